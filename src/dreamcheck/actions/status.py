@@ -1,0 +1,106 @@
+"""Where a project's memory is, what it costs, and whether a dream is due."""
+
+import time
+from pathlib import Path
+
+from msgspec import Struct
+
+from dreamcheck import clock
+from dreamcheck.actions.opening import opened
+from dreamcheck.agents.claude.injection import injected
+from dreamcheck.agents.project import Project
+from dreamcheck.changes import queue
+from dreamcheck.dream import marker, rigor
+from dreamcheck.errors import count
+from dreamcheck.gather import commits
+from dreamcheck.notes import textfile
+
+
+class Loaded(Struct):
+    path: str
+    tokens: int
+    kind: str  # user, project or index
+
+
+class IndexStatus(Struct):
+    lines: int
+    tokens: int
+    cut_lines: int
+    first_cut_line: int | None
+
+
+class LastDream(Struct):
+    commit: str
+    timestamp: str
+
+
+class Status(Struct, kw_only=True):
+    project: str
+    root: str
+    memory_dir: str
+    facts: int
+    pending: int
+    always_loaded: list[Loaded]
+    budgets: dict[str, int]  # In tokens, by the `kind` of what is loaded.
+    index: IndexStatus
+    on_demand: list[str]
+    transcript_dirs: list[str]
+    sessions: int
+    marker: LastDream | None
+    commits_since: int
+    reverify: list[str]
+    rigor: str
+    prune_pressure: str | None
+    kept_all: bool
+    dream_due: str | None
+    notices: list[str]
+
+
+def _always_loaded(project: Project) -> list[Loaded]:
+    loaded = [Loaded(str(i.note.path), textfile.tokens(injected(i.note.file)), i.owner) for i in project.instructions]
+    if not project.memory_enabled:
+        project.notices.add("auto memory is turned off in the client, so it loads no index and reads no fact")
+    elif project.store.index:
+        loaded.append(Loaded(str(project.store.index_path), project.index_load.loaded_tokens, "index"))
+    return loaded
+
+
+def _why_due(project: Project, last: marker.Marker, new_commits: int, sessions: list[Path]) -> str | None:
+    settings = project.settings.dream
+    new_sessions = sum(path.stat().st_mtime > (last.time or 0) for path in sessions if path.exists())
+    news = " and ".join(count(n, noun) for n, noun in ((new_commits, "commit"), (new_sessions, "session")) if n)
+    if last.time is None:
+        return f"{news} to read, and no dream yet" if news else None
+    is_old = time.time() - last.time >= settings.due_days * clock.DAY
+    return f"{news} since the last dream" if new_commits >= settings.due_commits or (news and is_old) else None
+
+
+def status(*, directory: str | Path = ".") -> Status:
+    """What the agent loads for the project in `directory`, and what awaits a dream. Reads only."""
+    with opened(directory, "look") as context:
+        project, budget = context.project, context.settings.budget
+        last, load = marker.read(project), project.index_load
+        new_commits = len(commits.since(context, last.commit, last.timestamp).signals)
+        sessions = [path for path in project.sessions.files if path.parent in project.sessions.folders]
+        project.shares_store  # noqa: B018 - it says so in a notice
+        return Status(
+            project=project.name,
+            root=str(project.root),
+            memory_dir=str(project.memory_dir),
+            facts=len(project.store.facts),
+            pending=len(queue.with_status(context.db, "pending")),
+            always_loaded=_always_loaded(project),
+            budgets={"user": budget.global_claude_md, "project": budget.claude_md, "index": budget.index},
+            index=IndexStatus(load.lines, load.tokens, len(load.cut), load.cut[0] if load.cut else None),
+            on_demand=[str(note.path) for note in project.team_notes if not project.is_always_loaded(note.path)],
+            transcript_dirs=list(map(str, project.sessions.folders)),
+            sessions=len(sessions),
+            marker=LastDream(last.commit, last.timestamp) if last.commit or last.timestamp else None,
+            commits_since=new_commits,
+            reverify=[fact.name for fact in rigor.due_facts(project, last, new_commits)],
+            rigor=rigor.suggested(new_commits, context.settings.rigor),
+            prune_pressure=rigor.pressure(project) or None,
+            kept_all=rigor.is_kept(project, last),
+            dream_due=_why_due(project, last, new_commits, sessions),
+            notices=project.notices,
+        )

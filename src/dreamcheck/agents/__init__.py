@@ -1,0 +1,1 @@
+"""What each client keeps where, what it loads, and its transcripts as common events."""

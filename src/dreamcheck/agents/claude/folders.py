@@ -1,0 +1,114 @@
+"""Where Claude Code keeps a project's memory and transcripts."""
+
+import os
+import re
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from dreamcheck.agents.claude import settings, transcript
+from dreamcheck.git import Checkout, find_checkout
+
+_SLUG_LENGTH = 200
+
+
+def _plain_slug(path: Path) -> str:
+    return re.sub(r"[^A-Za-z0-9]", lambda match: "--" if ord(match[0]) > 0xFFFF else "-", str(path))
+
+
+def slug(path: Path) -> str:
+    """The client's folder name for a path. It works in UTF-16 units, as JavaScript does."""
+    plain = _plain_slug(path)
+    if len(plain) <= _SLUG_LENGTH:
+        return plain
+    data, value = str(path).encode("utf-16-be", "surrogatepass"), 0
+    for n in range(0, len(data), 2):
+        value = (value * 31 + int.from_bytes(data[n : n + 2])) % 2**32
+    value, digits = min(value, 2**32 - value), ""
+    while value:
+        value, digit = divmod(value, 36)
+        digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
+    return f"{plain[:_SLUG_LENGTH]}-{digits or 0}"
+
+
+def _forced_name() -> str | None:
+    return os.environ.get("CLAUDE_CODE_PROJECT_DIR_NAME") or None
+
+
+def project_folder(path: Path) -> Path:
+    return settings.config_dir() / "projects" / (_forced_name() or slug(path))
+
+
+class MemoryFolder(NamedTuple):
+    path: Path
+    chosen_in: Path | None  # The settings file that moved it.
+
+
+def memory_folder(root: Path, layers: list[settings.Layer]) -> MemoryFolder:
+    layer = settings.layer_with(layers, "autoMemoryDirectory")
+    chosen = layer.values["autoMemoryDirectory"] if layer else None
+    # A relative value means the default folder, not the next layer's value.
+    if (
+        layer
+        and isinstance(chosen, str)
+        and "\0" not in chosen
+        and (chosen.startswith("~/") or Path(chosen).is_absolute())
+    ):
+        return MemoryFolder(Path(os.path.normpath(Path(chosen).expanduser())), layer.path)
+    return MemoryFolder(project_folder(root) / "memory", None)
+
+
+def memory_is_enabled(layers: list[settings.Layer]) -> bool:
+    disabled = settings.lookup(layers, "autoMemoryEnabled")[:1] == [False]
+    return not disabled and not settings.is_on("CLAUDE_CODE_DISABLE_AUTO_MEMORY")
+
+
+def _started_in(session: Path) -> Path | None:
+    try:
+        with session.open("rb") as file:
+            lines = islice(iter(lambda: file.readline(2**22), b""), 100)
+            folder = next(filter(None, map(transcript.folder_of, lines)), None)
+    except OSError:
+        return None
+    return Path(folder) if folder else None
+
+
+def _project_root(folder: Path) -> Path:
+    checkout = find_checkout(folder)
+    return checkout.main_root if checkout else folder
+
+
+class Sessions(NamedTuple):
+    files: list[Path]  # Main transcripts, each followed by those of its subagents.
+    folders: list[Path]
+    namesakes: list[Path]  # Other projects whose path gives the same slug, and so the same store.
+
+
+def sessions(cwd: Path, checkout: Checkout | None) -> Sessions:
+    """Each folder where a session started has its own transcript folder.
+
+    Slugs are lossy (`shop/api` and `shop-api` have the same), so the folder that a transcript records
+    decides whose it is.
+    """
+    root = checkout.main_root if checkout else cwd
+    trees = checkout.worktrees() if checkout else [cwd]
+    own = {project_folder(path) for path in (cwd, *trees)}
+    prefixes = tuple(f"{_plain_slug(tree)}-"[:_SLUG_LENGTH] for tree in trees if checkout and not _forced_name())
+    found = Sessions([], [], [])
+    for folder in sorted((settings.config_dir() / "projects").glob("*")):
+        if folder not in own and not folder.name.startswith(prefixes):
+            continue
+        for session in sorted(folder.glob("*.jsonl")):
+            start = _started_in(session)
+            if start and os.path.isdir(start):  # noqa: PTH112 - unlike Path.is_dir, this never raises
+                owner = _project_root(start.resolve())
+                ours = owner == root or (folder in own and project_folder(start.resolve()) != folder)
+                if owner != root and project_folder(owner) == project_folder(root) and owner not in found.namesakes:
+                    found.namesakes.append(owner)
+            else:
+                ours = folder in own or bool(start and any(start.is_relative_to(tree) for tree in trees))
+            if ours:
+                found.files.extend([session, *sorted(session.with_suffix("").glob("subagents/**/*.jsonl"))])
+                if folder not in found.folders:
+                    found.folders.append(folder)
+    return found

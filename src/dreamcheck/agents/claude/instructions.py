@@ -1,0 +1,94 @@
+"""The instruction files that Claude Code loads at the start of a session, in its order."""
+
+import os
+import re
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from wcmatch import glob
+
+from dreamcheck.agents.claude import settings
+from dreamcheck.config import Limits
+from dreamcheck.errors import Notices
+from dreamcheck.notes import markdown, note
+from dreamcheck.notes.note import Note
+
+_IMPORT = re.compile(r"(?<!\S)@((?:[^\s\\]|\\ )+)")
+_IMPORT_HOPS = 4
+_MAIN_FILES = ("CLAUDE.md", ".claude/CLAUDE.md")
+_FALLBACK_FILES = ("AGENTS.md", ".claude/AGENTS.md")
+
+Owner = Literal["user", "project"]
+
+
+class Instruction(NamedTuple):
+    note: Note
+    owner: Owner
+    imported: bool = False
+
+
+def rule_scope(rule: Note) -> list[str]:
+    """The globs in a rule's `paths:`. A rule that has some loads only when such a file is touched."""
+    paths = rule.header.fields.get("paths")
+    written = re.split(r",(?![^{]*\})", paths) if isinstance(paths, str) else paths
+    globs = [p.strip() for p in written if isinstance(p, str)] if isinstance(written, list) else []
+    return [pattern for pattern in globs if pattern not in ("", "**")]
+
+
+class _Loader:
+    def __init__(self, cwd: Path, layers: list[settings.Layer], limits: Limits, notices: Notices) -> None:
+        self.cwd, self.limits, self.notices = cwd, limits, notices
+        lists = [value for value in settings.lookup(layers, "claudeMdExcludes") if isinstance(value, list)]
+        self.excludes = [pattern for patterns in lists for pattern in patterns if isinstance(pattern, str)]
+        self.loaded: dict[str, Instruction] = {}
+
+    def exists(self, path: Path) -> bool:
+        flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
+        return os.path.isfile(path) and not glob.globmatch(path, self.excludes, flags=flags)  # noqa: PTH113
+
+    def add(self, path: Path, owner: Owner, hops: int = 0, is_rule: bool = False) -> None:
+        if not self.exists(path) or (real := os.path.realpath(path)) in self.loaded:
+            return
+        found = note.read_or_skip(path, self.limits, self.notices)
+        if found is None or (is_rule and rule_scope(found)):
+            return
+        self.loaded[real] = Instruction(found, owner, imported=hops > 0)
+        if hops < _IMPORT_HOPS:
+            for _, written in markdown.find_in_prose(_IMPORT, found.blocks):
+                self._import(written[1], Path(real).parent, owner, hops + 1)
+
+    def _import(self, written: str, folder: Path, owner: Owner, hops: int) -> None:
+        name = written.replace("\\ ", " ").partition("#")[0].rstrip(".")
+        path = Path(os.path.normpath(Path.home() / name[2:] if name.startswith("~/") else folder / name))
+        if not self.exists(path):
+            return
+        if owner == "project" and not path.resolve().is_relative_to(self.cwd):
+            self.notices.add(
+                f"not counted: the client loads the import {path} only after approval, as it is outside {self.cwd}"
+            )
+        else:
+            self.add(path, owner, hops)
+
+    def add_rules(self, folder: Path, owner: Owner) -> None:
+        for name in sorted(glob.glob("**/*.md", root_dir=folder, flags=glob.GLOBSTAR | glob.FOLLOW)):
+            self.add(folder / name, owner, is_rule=True)
+
+
+def always_loaded(cwd: Path, layers: list[settings.Layer], limits: Limits, notices: Notices) -> list[Instruction]:
+    if settings.is_on("CLAUDE_CODE_DISABLE_CLAUDE_MDS"):
+        return []
+    loader, config = _Loader(cwd, layers, limits, notices), settings.config_dir()
+    loader.add(config / "CLAUDE.md", "user")
+    loader.add_rules(config / "rules", "user")
+
+    folders = [*reversed(cwd.parents), cwd]
+    own_files = (folder / name for folder in folders for name in (*_MAIN_FILES, "CLAUDE.local.md"))
+    has_own = any(loader.exists(p) and p != config / "CLAUDE.md" and p.stat().st_size for p in own_files)
+    mode = settings.lookup(layers, "pluginConfigs", "agents-md@builtin", "options", "instructionFiles")
+    use_fallback = not has_own or mode[:1] == ["claude-md-and-agents-md"]
+    for folder in folders:
+        for name in (*_MAIN_FILES, *(_FALLBACK_FILES if use_fallback else ())):
+            loader.add(folder / name, "project")
+        loader.add_rules(folder / ".claude/rules", "project")
+        loader.add(folder / "CLAUDE.local.md", "project")
+    return list(loader.loaded.values())

@@ -1,0 +1,38 @@
+"""What a transcript holds, in terms that are the same for every client."""
+
+from typing import Literal, NamedTuple
+
+# Who spoke, and how. A `headless` prompt came without a terminal, so a program may have written it.
+Form = Literal["typed", "interjected", "refusal", "command", "headless", "assistant"]
+
+SHELL, READ, EDIT = "shell", "read", "edit"
+
+
+class Turn(NamedTuple):
+    uuid: str
+    session: str
+    at: str
+    form: Form
+    text: str
+
+
+class Call(NamedTuple):
+    id: str
+    tool: str  # One of the names above, or the client's own for any other tool.
+    input: str  # The command, path or query.
+
+
+class Result(NamedTuple):
+    call: str
+    uuid: str
+    session: str
+    at: str
+    error: str | None
+    ran: bool = True  # False for a call that was refused or cancelled.
+
+
+Event = Turn | Call | Result
+
+
+class BadRow(ValueError):
+    """A line that is not a transcript row."""

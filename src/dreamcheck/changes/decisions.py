@@ -1,0 +1,168 @@
+"""What the user can do with a proposal: accept it, perhaps in their own words, reject it or put it off."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from dreamcheck.changes import cost, edits, gate, queue, tombstones, writer
+from dreamcheck.changes.context import Context
+from dreamcheck.changes.draft import Draft
+from dreamcheck.changes.edits import Create, Point, SetLine
+from dreamcheck.changes.journal import Change
+from dreamcheck.changes.proposal import OPEN, Candidate, Proposal, Turned
+from dreamcheck.errors import Conflict, DreamcheckError, Refused
+from dreamcheck.notes import fact
+from dreamcheck.notes.textfile import digest
+from dreamcheck.verify import quotes
+
+
+def _require_open(context: Context, proposal: Proposal) -> None:
+    """Looks again, since another process may have decided it meanwhile."""
+    status = (queue.get(context.db, proposal.id) or proposal).status
+    if status not in OPEN:
+        raise Refused(f"proposal {proposal.id} is already {status}")
+
+
+def accept(
+    context: Context, proposal: Proposal, batch: str, content: str | None = None, unasked: bool = False
+) -> Change:
+    """Applies a proposal. `unasked` is for one that the user has not seen, which must harm nothing."""
+    with writer.locked(context):
+        if proposal.status not in ("rejected", "expired"):
+            _require_open(context, proposal)
+        final = _brought_up_to_date(context, proposal) if content is None else _reworded(context, proposal, content)
+        if not final.edits:
+            raise Refused(f"proposal {proposal.id} has no edit yet; give the new text with --content, or reject it")
+        return apply(context, final, batch, unasked)
+
+
+def apply(context: Context, proposal: Proposal, batch: str, unasked: bool = False) -> Change:
+    """Writes a proposal's edits and records it as accepted. Needs the writer's lock."""
+
+    def plan() -> Draft:
+        draft = edits.drafted(context.project, proposal.edits)
+        _require_room(context, proposal, cost.of(draft, proposal.files), unasked)
+        return draft
+
+    def settle(_: Change) -> None:
+        queue.set_status(context.db, proposal, "accepted")
+        if proposal.forgets:
+            tombstones.add(context.db, proposal.forgets, "forgot")
+        if proposal.candidate:
+            tombstones.lift(context.db, proposal.candidate.text)
+
+    return writer.commit(context, plan, f"{proposal.name}: {proposal.reason}", batch, proposal.id, settle)
+
+
+def _require_room(context: Context, proposal: Proposal, price: cost.Cost, unasked: bool) -> None:
+    budget = context.settings.budget.index
+    adds_a_pointer = any(isinstance(edit, Point) for edit in proposal.edits)
+    over = f"the index to ≈{price.index_after.tokens:,} tokens, over its budget of {budget:,}"
+    if adds_a_pointer and price.exceeds(budget):
+        if proposal.rigor == "HEAVY":
+            raise Refused(
+                f"{proposal.name} would take {over}; after a HEAVY pass, accept a prune or forget a fact first"
+            )
+        context.notices.add(f"the index is over its budget of {budget:,} tokens; the next dream offers a prune")
+    if price.cuts_more:
+        if unasked:
+            raise Refused(f"{proposal.name} would push a line of the index past the client's cut-off")
+        context.notices.add("the index is past the client's cut-off; `dreamcheck check` names the lines that are lost")
+
+
+def _brought_up_to_date(context: Context, proposal: Proposal) -> Proposal:
+    """A new fact passes the gate again, and goes back to the user if it would now touch other notes."""
+    if proposal.candidate is None:
+        return proposal
+    if proposal.candidate.revises:
+        gate.rescreen(context, proposal.candidate)
+        return proposal
+    candidate = replace(proposal.candidate, by="user", name="") if proposal.status == "rejected" else proposal.candidate
+    try:
+        gate.rescreen(context, proposal.candidate)
+        fresh = gate.place(context, candidate, proposal.rigor)
+    except Turned as error:
+        queue.set_status(context.db, proposal, "closed")
+        raise Refused(f"proposal {proposal.id} no longer applies: {error}") from error
+    fresh = replace(fresh, id=proposal.id, cycle=proposal.cycle, rigor=proposal.rigor)
+    seen, now = ({e for e in p.edits if not isinstance(e, Create | Point | edits.Unpoint)} for p in (proposal, fresh))
+    if not now <= seen:
+        queue.offer(context.db, fresh)
+        raise Conflict(f"proposal {proposal.id} would now change other notes than it showed; look at it again")
+    return fresh
+
+
+def current_text(context: Context, proposal: Proposal) -> str | None:
+    """The text that `content` would replace, or None if the proposal has no one text."""
+    if proposal.candidate:
+        return proposal.candidate.text
+    found = next((f for f in proposal.findings if f.is_stale or f.kind == "evidence_changed"), None)
+    note = context.project.read_note(Path(found.file)) if found else None
+    if found is None or note is None:
+        return None
+    return note.body if note.path in context.project.store.by_path else "".join(note.lines[found.line - 1 : found.line])
+
+
+def _reworded(context: Context, proposal: Proposal, content: str) -> Proposal:
+    if current_text(context, proposal) is None:
+        raise DreamcheckError(f"proposal {proposal.id} has no text that --content could replace")
+    if proposal.candidate:
+        # Evidence for the old words is kept as the origin. It was checked then, and may be gone now.
+        draft = replace(proposal.candidate, text=content, by="user", description="", title="", name="", evidence=[])
+        candidate = replace(gate.screen(context, draft), evidence=proposal.candidate.evidence)
+        fresh = gate.place(context, candidate, proposal.rigor)
+    elif Path(proposal.findings[0].file) in context.project.store.by_path:
+        fresh = gate.place(context, _new_wording(context, proposal, content))
+    else:
+        fresh = _new_line(context, proposal, content)
+    return replace(
+        fresh,
+        id=proposal.id,
+        kind=proposal.kind,
+        cycle=proposal.cycle,
+        rigor=proposal.rigor,
+        findings=proposal.findings,
+    )
+
+
+def _new_wording(context: Context, proposal: Proposal, content: str) -> Candidate:
+    old = context.project.store.by_path[Path(proposal.findings[0].file)]
+    tree = context.verifier.world.tree
+    # The cue is kept unless it only repeated the old words, or is itself what went stale.
+    outdated = any(f.line <= old.note.header.end and f.is_stale for f in proposal.findings)
+    keeps_cue = not outdated and old.description != fact.cue_for(old.statement)
+    candidate = Candidate(
+        text=content,
+        type=next((kind for kind in fact.TYPES if kind == old.type), "project"),
+        by="user",
+        description=old.description if keeps_cue else fact.cue_for(content),
+        revises=str(old.path),
+    )
+    cited = [now for item in old.evidence if item.kind == "file" and (now := quotes.refreshed(item, tree))]
+    return replace(gate.screen(context, candidate), evidence=cited)
+
+
+def _new_line(context: Context, proposal: Proposal, content: str) -> Proposal:
+    found = proposal.findings[0]
+    if "\n" in content.strip("\n"):
+        raise DreamcheckError(f"{found.file} takes single-line edits, and --content has several lines")
+    text = content[: len(content) - len(content.lstrip(" \t"))] + gate.cleaned(context, content)
+    gate.require_true(context, text.strip())
+    line = "".join(Draft(context.project).expect(Path(found.file)).lines[found.line - 1 : found.line])
+    if found.text not in line:
+        raise Conflict(f"{found.file}: line {found.line} has changed since this was proposed")
+    return replace(proposal, edits=[SetLine(found.file, found.line, digest(line), text if text.strip() else "")])
+
+
+def reject(context: Context, proposal: Proposal) -> None:
+    with context.db.transaction():
+        _require_open(context, proposal)
+        queue.set_status(context.db, proposal, "rejected")
+        if proposal.candidate and not proposal.candidate.revises:
+            tombstones.add(context.db, proposal.candidate.text, "rejected")
+
+
+def defer(context: Context, proposal: Proposal) -> None:
+    with context.db.transaction():
+        _require_open(context, proposal)
+        queue.set_status(context.db, proposal, "deferred", context.settings.review.defer_days)

@@ -1,0 +1,132 @@
+"""Files as a change would leave them, held in memory. Previews, costs and real writes all start here."""
+
+import difflib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from dreamcheck.agents.project import Project
+from dreamcheck.errors import Conflict, Refused
+from dreamcheck.notes import textfile
+from dreamcheck.notes.note import Note
+from dreamcheck.notes.textfile import TextFile
+from dreamcheck.redact import redact
+
+
+class Step(NamedTuple):
+    """One file's part in a change. None stands for no file, and an `after_mtime` of None for now."""
+
+    path: Path
+    before: bytes | None
+    after: bytes | None
+    before_mtime: int | None
+    after_mtime: int | None
+    mode: int | None
+    new_folders: int  # How many of the folders above it have to be made.
+
+
+@dataclass
+class _Entry:
+    shown: str
+    before: TextFile | None
+    before_mtime: int | None
+    after: TextFile | None
+    after_mtime: int | None
+    mode: int | None
+
+
+class Draft:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._entries: dict[Path, _Entry] = {}
+
+    def _entry(self, path: Path) -> _Entry:
+        real = path.resolve()  # An edit goes through a link, and leaves the link in place.
+        if real not in self._entries:
+            file = textfile.read(real, self.project.settings.limits.note_bytes)
+            status = real.stat() if file is not None else None
+            mtime, mode = (status.st_mtime_ns, status.st_mode & 0o7777) if status else (None, None)
+            self._entries[real] = _Entry(self.project.shown(path), file, mtime, file, mtime, mode)
+        return self._entries[real]
+
+    def read(self, path: Path) -> TextFile | None:
+        return self._entry(path).after
+
+    def original(self, path: Path) -> TextFile | None:
+        return self._entry(path).before
+
+    def note(self, path: Path) -> Note | None:
+        file = self.read(path)
+        return None if file is None else Note.of(path, file, 0)
+
+    def expect(self, path: Path, digest: str = "") -> TextFile:
+        """The file, provided that it is still what the proposal saw."""
+        file = self.read(path)
+        if file is None or (digest and file.digest != digest):
+            raise Conflict(f"{path}: {'is gone' if file is None else 'has changed'} since this was proposed")
+        return file
+
+    def write(self, path: Path, file: TextFile | None, fresh: bool = False) -> None:
+        """The client reads a fact's age from its mtime, so that is kept unless the text is `fresh`."""
+        self._require_ours(path, file)
+        entry = self._entry(path)
+        entry.after = file
+        if fresh:
+            entry.after_mtime = None
+
+    def restore(self, path: Path, file: TextFile | None, mtime: int | None, mode: int | None) -> None:
+        """Puts back what the journal holds. The path was allowed when the change was made."""
+        entry = self._entry(path)
+        entry.after, entry.after_mtime, entry.mode = file, mtime, entry.mode or mode
+
+    def move(self, source: Path, target: Path) -> None:
+        old, new = self._entry(source), self._entry(target)
+        self.write(target, old.after)
+        new.after_mtime, new.mode = old.after_mtime, old.mode
+        self.write(source, None)
+
+    def _require_ours(self, path: Path, file: TextFile | None) -> None:
+        project, real = self.project, path.resolve()
+        if real == (project.config_dir / "CLAUDE.md").resolve():
+            raise Refused(f"{path}: your global CLAUDE.md is only ever read")
+        if file is None and path.is_symlink():
+            raise Refused(f"{path}: is a link, so it cannot be archived; remove it yourself")
+        if Path(os.path.normpath(path)).is_relative_to(project.memory_dir):
+            project.require_own_store()
+        elif not real.is_relative_to(project.root) or file is None or self.original(path) is None:
+            raise Refused(f"{path}: is neither in the store nor an existing file of {project.root}")
+
+    def _changed(self) -> Iterator[tuple[Path, _Entry]]:
+        return ((path, entry) for path, entry in self._entries.items() if entry.before != entry.after)
+
+    def steps(self) -> list[Step]:
+        """New files first and removals last, so that a reader never meets a pointer to nothing new."""
+        steps = [
+            Step(
+                path,
+                None if entry.before is None else entry.before.encode(),
+                None if entry.after is None else entry.after.encode(),
+                entry.before_mtime,
+                entry.after_mtime,
+                entry.mode,
+                sum(not folder.exists() for folder in path.parents),
+            )
+            for path, entry in self._changed()
+        ]
+        return sorted(steps, key=lambda step: (step.before is not None, step.after is None))
+
+    def diff(self) -> str:
+        """A unified diff for people to read, with secrets taken out."""
+        lines: list[str] = []
+        for _, entry in self._changed():
+            before, after = (redact(f.text).splitlines() if f else [] for f in (entry.before, entry.after))
+            if entry.before is None and ".archive/" in entry.shown:
+                lines.append(f"+++ {entry.shown} (archived copy)")
+            elif before == after:
+                lines.append(f"+++ {entry.shown} (only secrets, which are never shown, are taken out)")
+            else:
+                old, new = (entry.shown if file else "/dev/null" for file in (entry.before, entry.after))
+                lines += difflib.unified_diff(before, after, old, new, n=1, lineterm="")
+        return "\n".join(lines)

@@ -1,0 +1,71 @@
+"""The record of every change, with the bytes that it takes to reverse it."""
+
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from dreamcheck.changes.draft import Step
+from dreamcheck.state.database import Database, to_path, to_text
+
+# `started` is a change that is being written, or whose writer died. `undo` is the reversal of others.
+Status = Literal["started", "done", "undone", "undo"]
+
+
+class Change(Struct):
+    id: str
+    batch: str  # Changes that were accepted together share one, and are undone together.
+    proposal: str
+    summary: str
+    at: str
+    status: Status
+
+
+_COLUMNS = ", ".join(Change.__struct_fields__)
+
+
+def start(db: Database, change: Change, steps: list[Step]) -> None:
+    with db.transaction():
+        db.run(
+            f"INSERT INTO changes (project, {_COLUMNS}) VALUES (:project, :id, :batch, :proposal, :summary,"
+            " :at, 'started')",
+            **{name: getattr(change, name) for name in Change.__struct_fields__},
+        )
+        for step in steps:
+            db.run(
+                "INSERT INTO steps VALUES (:id, :path, :before, :after, :before_mtime, :after_mtime, :mode,"
+                " :new_folders)",
+                **step._asdict() | {"id": change.id, "path": to_text(step.path)},
+            )
+
+
+def set_status(db: Database, change: Change, status: Status) -> None:
+    db.run("UPDATE changes SET status = :status WHERE id = :id", status=status, id=change.id)
+    change.status = status
+
+
+def discard(db: Database, change: Change) -> None:
+    db.run("DELETE FROM changes WHERE id = :id", id=change.id)
+
+
+def steps(db: Database, change: Change) -> list[Step]:
+    rows = db.run(f"SELECT {', '.join(Step._fields)} FROM steps WHERE change = :id ORDER BY rowid", id=change.id)
+    return [Step(to_path(path), *rest) for path, *rest in rows]
+
+
+def _select(db: Database, where: str, **values: object) -> list[Change]:
+    return [Change(*row) for row in db.run(f"SELECT {_COLUMNS} FROM changes WHERE {where} ORDER BY seq", **values)]
+
+
+def unfinished(db: Database) -> list[Change]:
+    return _select(db, "status = 'started'")
+
+
+def changes(db: Database) -> list[Change]:
+    """The project's changes, oldest first."""
+    return _select(db, "project = :project AND status != 'started'")
+
+
+def touching(db: Database, path: Path) -> list[Change]:
+    where = "status != 'started' AND id IN (SELECT change FROM steps WHERE path = :path)"
+    return _select(db, where, path=to_text(path.resolve()))

@@ -1,0 +1,84 @@
+"""A fact that might be remembered, and a proposed change."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from dreamcheck.changes.edits import Edit
+from dreamcheck.errors import Refused
+from dreamcheck.notes.fact import Checker, Evidence, FactType
+from dreamcheck.verify.finding import Finding
+
+Rigor = Literal["LIGHT", "SUBSTANTIAL", "HEAVY"]
+Target = Literal["memory", "AGENTS.md", "MEMORY.md", "CLAUDE.md"]
+
+# `closed` had its cause go away, and reopens if that returns. `expired` waited too long.
+Status = Literal["pending", "deferred", "accepted", "rejected", "closed", "expired"]
+OPEN: tuple[Status, ...] = ("pending", "deferred")
+
+NEW_FACT, CORRECTION, REVERIFY, PRUNE, FORGET = "new_fact", "correction", "reverify", "prune", "forget"
+
+# What a review offers first. A proposal below WEAK expires if nobody looks at it.
+URGENT, HIGH, NORMAL, WEAK, LOW = 90, 70, 50, 40, 20
+
+
+class Turned(Refused):
+    """The gate turned a candidate away. `check` names the check that did."""
+
+    def __init__(self, check: str, reason: str) -> None:
+        super().__init__(reason)
+        self.check = check
+
+
+class Candidate(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    text: str
+    type: FactType
+    by: Literal["rules", "model", "user"]
+    name: str = ""
+    title: str = ""
+    description: str = ""
+    why: str = ""
+    evidence: list[Evidence] = []
+    target: Target = "memory"
+    section: str = ""
+    supersedes: str = ""  # A fact that this one replaces.
+    revises: str = ""  # A fact that this is a new wording of.
+    unverified: bool = False  # The user wants it kept without vouching for it.
+    # The gate fills these in.
+    checked_by: Checker | None = None
+    needs_review: bool = False
+
+    @property
+    def said_at(self) -> str:
+        return max((item.at for item in self.evidence if item.kind == "user"), default="")
+
+    @property
+    def body(self) -> str:
+        return f"{self.text}\n\n**Why:** {self.why}" if self.why else self.text
+
+
+class Proposal(Struct, omit_defaults=True, kw_only=True):
+    id: str
+    kind: str
+    name: str  # Of the fact or file that it is about.
+    reason: str
+    value: int
+    details: list[str] = []
+    edits: list[Edit] = []
+    safe: bool = False
+    candidate: Candidate | None = None
+    findings: list[Finding] = []
+    forgets: str = ""  # A statement that is not to be learned again once this is accepted.
+    rigor: Rigor | None = None
+    cycle: str = ""  # Empty for one that the user made by a command.
+    status: Status = "pending"
+    since: str = ""  # When it took this status; for a deferred one, when it returns.
+    was_undone: bool = False
+
+    @property
+    def files(self) -> list[str]:
+        return list(dict.fromkeys([*(edit.file for edit in self.edits), *(f.file for f in self.findings)]))
+
+    @property
+    def is_safe(self) -> bool:
+        return self.safe and not self.was_undone

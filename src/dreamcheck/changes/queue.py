@@ -1,0 +1,79 @@
+"""The one queue of proposals."""
+
+import msgspec
+
+from dreamcheck import clock
+from dreamcheck.changes.context import Context
+from dreamcheck.changes.proposal import OPEN, WEAK, Proposal, Status
+from dreamcheck.errors import DreamcheckError
+from dreamcheck.notes.textfile import digest
+from dreamcheck.state.database import Database
+
+_DECODER = msgspec.json.Decoder(Proposal)
+
+
+def id_for(context: Context, *identity: object) -> str:
+    """The same proposal gets the same id each time, which is how a rejection is remembered."""
+    return digest(context.project.main_root, context.project.memory_dir, *identity, length=8)
+
+
+def save(db: Database, proposal: Proposal) -> None:
+    db.run(
+        "REPLACE INTO proposals VALUES (:id, :project, :status, :since, :data)",
+        id=proposal.id,
+        status=proposal.status,
+        since=proposal.since,
+        data=msgspec.json.encode(proposal).decode(),
+    )
+
+
+def set_status(db: Database, proposal: Proposal, status: Status, days: int = 0) -> None:
+    proposal.status, proposal.since = status, clock.now(days)
+    save(db, proposal)
+
+
+def get(db: Database, id: str) -> Proposal | None:
+    data = db.one("SELECT data FROM proposals WHERE project = :project AND id = :id", id=id)
+    return _DECODER.decode(data) if data else None
+
+
+def find(db: Database, prefix: str) -> Proposal:
+    sql = "SELECT data FROM proposals WHERE project = :project AND instr(id, :prefix) = 1"
+    found = [_DECODER.decode(data) for (data,) in db.run(sql, prefix=prefix.lower())] if prefix else []
+    found = [proposal for proposal in found if proposal.status in OPEN] or found
+    if len(found) > 1:
+        raise DreamcheckError(f"{prefix} could be any of: {', '.join(proposal.id for proposal in found[:8])}")
+    if not found:
+        raise DreamcheckError(f"no proposal {prefix} in this project; `dreamcheck review list` shows the ids")
+    return found[0]
+
+
+def with_status(db: Database, *statuses: Status) -> list[Proposal]:
+    """The most valuable first, and among equals the most recently said. A deferral ends by itself."""
+    sql = """SELECT data, iif(status = 'deferred' AND since <= :now, 'pending', status) AS current FROM proposals
+             WHERE project = :project AND current IN (SELECT value FROM json_each(:wanted)) ORDER BY id"""
+    rows = db.run(sql, now=clock.now(), wanted=msgspec.json.encode(statuses).decode())
+    found = [msgspec.structs.replace(_DECODER.decode(data), status=status) for data, status in rows]
+    return sorted(found, key=lambda p: (p.value, p.candidate.said_at if p.candidate else ""), reverse=True)
+
+
+def offer(db: Database, proposal: Proposal) -> bool:
+    """Queues a proposal, or brings its queued self up to date. True if it is new to the user."""
+    known = get(db, proposal.id)
+    if known and known.status in ("rejected", "expired"):
+        return False
+    if known and known.status in OPEN:
+        kept = {name: getattr(known, name) for name in ("status", "since", "cycle", "rigor", "was_undone")}
+        if (updated := msgspec.structs.replace(proposal, **kept)) != known:
+            save(db, updated)
+        return False
+    set_status(db, proposal, "pending")
+    return True
+
+
+def expire_weak(context: Context) -> list[Proposal]:
+    limit = clock.now(-context.settings.review.expire_days)
+    weak = [p for p in with_status(context.db, "pending") if p.value < WEAK and p.since < limit]
+    for proposal in weak:
+        set_status(context.db, proposal, "expired")
+    return weak

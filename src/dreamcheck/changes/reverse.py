@@ -1,0 +1,42 @@
+"""Taking our edit back out of a file that others may have edited since."""
+
+from difflib import SequenceMatcher
+
+from dreamcheck.changes.draft import Step
+from dreamcheck.errors import Conflict
+from dreamcheck.notes import index
+from dreamcheck.notes.textfile import TextFile
+
+
+def reverse(step: Step, current: bytes | None) -> bytes | None:
+    """What the file holds without this step. Raises Conflict if that would cost someone's edit."""
+    if current in (step.after, step.before):
+        return step.before
+    before = step.before
+    if before is None and step.path.name == index.NAME:
+        before = f"{index.HEADING}\n\n".encode()  # An index that we started may hold others' lines by now.
+    if current is None or before is None or step.after is None:
+        happened = "removed" if current is None else "created again" if step.after is None else "edited"
+        raise Conflict(f"{step.path}: has been {happened} since, and undoing would lose that")
+    merged = _without_edit(*map(TextFile.decode, (before, step.after, current)))
+    if merged is None:
+        raise Conflict(f"{step.path}: the same lines have been edited since, and undoing would lose that")
+    return merged.encode()
+
+
+def _without_edit(before: TextFile, after: TextFile, current: TextFile) -> TextFile | None:
+    matching = SequenceMatcher(None, after.lines, current.lines, autojunk=False).get_matching_blocks()
+    now_at = {old + n: new + n for old, new, size in matching for n in range(size)}
+    ours = SequenceMatcher(None, after.lines, before.lines, autojunk=False).get_opcodes()
+    for operation, start, end, first, last in reversed(ours):
+        restored = before.lines[first:last]
+        if operation == "insert":
+            above = next((now_at[n] + 1 for n in range(start - 1, -1, -1) if n in now_at), 0)
+            if not all(line in current.lines for line in restored if line.strip()):
+                current = current.splice(above, above, restored)
+        elif operation != "equal":
+            places = [now_at.get(n, -1) for n in range(start, end)]
+            if -1 in places or places[-1] - places[0] != end - start - 1:
+                return None
+            current = current.splice(places[0], places[-1] + 1, restored)
+    return current

@@ -1,0 +1,67 @@
+"""Stepping back through the journal."""
+
+from dreamcheck.changes import files, journal, queue, tombstones, writer
+from dreamcheck.changes.context import Context
+from dreamcheck.changes.draft import Draft
+from dreamcheck.changes.journal import Change
+from dreamcheck.changes.reverse import reverse
+from dreamcheck.errors import DreamcheckError, Refused
+from dreamcheck.notes.textfile import TextFile
+
+
+def _chosen(context: Context, prefix: str | None) -> list[Change]:
+    """The changes that an id means, newest first: one change, or all of a dream or a batch."""
+    every = journal.changes(context.db)[::-1]
+    done = [change for change in every if change.status == "done"]
+    if prefix is None:
+        if not done:
+            raise Refused("there is nothing to undo")
+        return [change for change in done if change.batch == done[0].batch]
+    ids = {
+        id
+        for c in every
+        if c.status != "undo"
+        for id in (c.id, c.batch, c.proposal)
+        if prefix and id.startswith(prefix)
+    }
+    if len(ids) != 1:
+        known = (
+            f"could be any of: {', '.join(sorted(ids)[:8])}" if ids else "is no change; `dreamcheck log` shows the ids"
+        )
+        raise DreamcheckError(f"{prefix} {known}")
+    if found := [change for change in done if ids & {change.id, change.batch, change.proposal}]:
+        return found
+    raise Refused(f"{prefix} has already been undone")
+
+
+def undo(context: Context, prefix: str | None) -> list[Change]:
+    """Reverses the changes together, or refuses and reverses none."""
+    db = context.db
+    with writer.locked(context):
+        chosen = _chosen(context, prefix)
+        steps = [step for change in chosen for step in reversed(journal.steps(db, change))]
+
+        def plan() -> Draft:
+            draft = Draft(context.project)
+            for step in steps:
+                file = draft.read(step.path)
+                current = None if file is None else file.encode()
+                earlier = reverse(step, current)
+                mtime = step.before_mtime if earlier == step.before else step.path.stat().st_mtime_ns
+                draft.restore(step.path, None if earlier is None else TextFile.decode(earlier), mtime, step.mode)
+            return draft
+
+        def settle(reversal: Change) -> None:
+            journal.set_status(db, reversal, "undo")
+            for change in chosen:
+                journal.set_status(db, change, "undone")
+                if proposal := queue.get(db, change.proposal):
+                    proposal.was_undone = True
+                    queue.set_status(db, proposal, "pending" if proposal.cycle else "closed")
+                    if proposal.forgets:
+                        tombstones.lift(db, proposal.forgets)
+
+        writer.commit(context, plan, f"undid {', '.join(change.id for change in chosen)}", writer.new_id(), then=settle)
+        for step in steps:
+            files.remove_empty_folders(step.path, step.new_folders)
+    return chosen

@@ -1,0 +1,101 @@
+"""The one writer. A change is journaled, staged in full, and only then put in place.
+
+Whatever stops it on the way, the journal holds what is needed to roll it back, and the next run does.
+"""
+
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from dreamcheck import clock
+from dreamcheck.changes import files, journal
+from dreamcheck.changes.context import Context
+from dreamcheck.changes.draft import Draft, Step
+from dreamcheck.changes.journal import Change
+from dreamcheck.changes.reverse import reverse
+from dreamcheck.errors import Conflict
+from dreamcheck.state import database
+
+_ATTEMPTS = 5
+
+
+class _Overtaken(Conflict):
+    """The client, which takes no lock of ours, wrote a file between our reading and replacing it."""
+
+
+def new_id() -> str:
+    return secrets.token_hex(4)
+
+
+@contextmanager
+def locked(context: Context) -> Iterator[None]:
+    """Excludes other writers, and starts from whole changes and freshly read notes."""
+    with database.lock("writer"):
+        for change in journal.unfinished(context.db):
+            _roll_back(context, change)
+            context.notices.add(f"rolled back a change that was interrupted: {change.summary}")
+        context.project.reread()
+        try:
+            yield
+        finally:
+            context.project.reread()
+
+
+def recover(context: Context) -> None:
+    if journal.unfinished(context.db):
+        with locked(context):
+            pass
+
+
+def commit(
+    context: Context,
+    plan: Callable[[], Draft],
+    summary: str,
+    batch: str,
+    proposal: str = "",
+    then: Callable[[Change], None] = lambda _: None,
+) -> Change:
+    """Writes what `plan` drafts. `then` runs in the transaction that completes it. Needs the lock."""
+    attempts = 0
+    while True:
+        steps = plan().steps()
+        change = Change(new_id(), batch, proposal, summary, clock.now(), "started")
+        journal.start(context.db, change, steps)
+        try:
+            _put_in_place(steps)
+            with context.db.transaction():
+                journal.set_status(context.db, change, "done")
+                then(change)
+            return change
+        except BaseException as error:
+            _roll_back(context, change, quietly=True)
+            attempts += 1
+            if not isinstance(error, _Overtaken) or attempts == _ATTEMPTS:
+                raise
+
+
+def _put_in_place(steps: list[Step]) -> None:
+    # A full disk or a read-only folder shows here, while every note is still untouched.
+    for step in steps:
+        files.require_writable(step.path)
+        if step.after is not None:
+            files.stage(step.path, step.after, step.after_mtime, step.mode)
+    for step in steps:
+        if files.read(step.path) != step.before:
+            raise _Overtaken(f"{step.path}: another program keeps changing it")
+        files.publish(step.path, remove=step.after is None)
+
+
+def _roll_back(context: Context, change: Change, quietly: bool = False) -> None:
+    for step in reversed(journal.steps(context.db, change)):
+        never_published = files.staging_path(step.path).exists()
+        current = files.read(step.path)
+        try:
+            if not never_published and (earlier := reverse(step, current)) != current:
+                files.write(step.path, earlier, step.before_mtime, step.mode)
+        except Conflict:
+            if not quietly:
+                context.notices.add(f"{step.path}: was edited after an interrupted change, and is left as it is")
+        files.unstage(step.path)
+        files.remove_empty_folders(step.path, step.new_folders)
+    journal.discard(context.db, change)

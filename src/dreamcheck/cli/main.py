@@ -1,0 +1,40 @@
+"""The command groups. Each command imports its action only when it runs, to keep every start quick."""
+
+import click
+
+from dreamcheck.cli import consolidate, dream, look, options, review, setup
+
+SECTIONS: dict[str, list[click.Command]] = {
+    "Look": [look.status, look.check, look.why, look.log, look.render],
+    "Consolidate": [
+        dream.dream,
+        consolidate.extract,
+        consolidate.remember,
+        review.review,
+        consolidate.undo,
+        consolidate.forget,
+    ],
+    "Set up": [setup.demo],
+}
+
+
+class _Sections(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{command.name:<9}", command.get_short_help_str(66)) for command in commands])
+
+
+@click.group(
+    cls=_Sections,
+    commands=[command for commands in SECTIONS.values() for command in commands],
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@options.shared
+@click.version_option(package_name="dreamcheck", message="dreamcheck %(version)s")
+@click.pass_context
+def main(context: click.Context) -> None:
+    """Memory for coding agents that is checked against the code. With no command, shows the status."""
+    if context.invoked_subcommand is None:
+        context.invoke(look.status)

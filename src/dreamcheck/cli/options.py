@@ -1,0 +1,81 @@
+"""What every command shares: `-C`, `--json`, and showing a result."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+import msgspec
+
+if TYPE_CHECKING:
+    from dreamcheck.render.screen import Screen
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _keep(context: click.Context, parameter: click.Parameter, value: object) -> None:
+    if value:
+        context.meta[f"dreamcheck.{parameter.name}"] = value
+
+
+def shared(command: Command) -> Command:
+    """These work before or after any command's name."""
+    kept: dict[str, Any] = {"expose_value": False, "callback": _keep}
+    click.option("--json", "json", is_flag=True, help="Print one JSON object and nothing else.", **kept)(command)
+    click.option("-C", "directory", metavar="DIR", help="Work as if started in this folder.", **kept)(command)
+    return command
+
+
+def in_project(command: Command) -> Command:
+    click.argument("project", required=False, expose_value=False, callback=_keep)(command)
+    return shared(command)
+
+
+every_project = click.option("--all", "everywhere", is_flag=True, help="For every project that dreamcheck knows.")
+
+
+def directory() -> Path:
+    meta = click.get_current_context().meta
+    return Path(meta.get("dreamcheck.directory", ".")) / str(meta.get("dreamcheck.project", "."))
+
+
+def directories(everywhere: bool) -> list[Path]:
+    from dreamcheck.actions.opening import known_projects
+
+    return known_projects() if everywhere else [directory()]
+
+
+def read_input(name: str) -> str:
+    """A file's text, or for "-" that of standard input."""
+    from dreamcheck.notes.textfile import TextFile
+
+    return TextFile.decode(sys.stdin.buffer.read() if name == "-" else (directory() / name).read_bytes()).text
+
+
+def want_json() -> None:
+    click.get_current_context().meta["dreamcheck.json"] = True
+
+
+def wants_json() -> bool:
+    return "dreamcheck.json" in click.get_current_context().meta
+
+
+def is_interactive() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty() and not wants_json())
+
+
+def print_json(result: object) -> None:
+    # ASCII only, so that it is valid in whatever encoding standard output has.
+    print(json.dumps(msgspec.to_builtins(result), indent=2 if sys.stdout.isatty() else None))
+
+
+def show(result: object, draw: Callable[["Screen"], None], notices: Iterable[str] = ()) -> None:
+    if wants_json():
+        print_json(result)
+        return
+    from dreamcheck.render.screen import Screen
+
+    Screen(errors=True).notices(dict.fromkeys(notices))
+    draw(Screen())

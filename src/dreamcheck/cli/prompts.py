@@ -1,0 +1,60 @@
+"""Reviewing in a terminal."""
+
+import click
+
+from dreamcheck.actions.review import Choice, Decided, Shown
+from dreamcheck.changes.proposal import PRUNE
+from dreamcheck.render import proposals
+from dreamcheck.render.screen import Screen
+
+_CHOICES = {
+    "a": Choice("accept"),
+    "r": Choice("reject"),
+    "k": Choice("reject"),
+    "d": Choice("defer"),
+    "s": Choice("skip"),
+    "q": Choice("quit"),
+}
+
+
+class TerminalReviewer:
+    def __init__(self) -> None:
+        self._screen = Screen()
+        self._shown: Shown | None = None
+
+    def ask(self, proposal: Shown, number: int, total: int) -> Choice:
+        if proposal != self._shown:
+            self._screen.line()
+            proposals.in_full(self._screen, proposal, f"[{number}/{total}] ", whole=False)
+            self._screen.line()
+            self._shown = proposal
+        words = [
+            *(["accept"] if proposal.diff or proposal.obstacle else []),
+            *(["edit"] if proposal.text is not None else []),
+            "keep them all" if proposal.kind == PRUNE else "reject",
+            *("defer", "skip", "quit"),
+        ]
+        question = ", ".join(f"[{word[0]}]{word[1:]}" for word in words)
+        while True:
+            try:
+                answer = click.prompt(question, default="skip").strip().lower()
+            except click.Abort:
+                return Choice("quit")
+            key = next((word[0] for word in words if answer and word.startswith(answer)), None)
+            if key in _CHOICES:
+                return _CHOICES[key]
+            if key == "e" and (text := self._edited(proposal.text or "")) is not None:
+                return Choice("accept", text)
+
+    def _edited(self, text: str) -> str | None:
+        try:
+            edited = click.edit(f"{text}\n", extension=".md")
+        except click.ClickException as error:
+            self._screen.line((f"{error.format_message()}; set EDITOR to an editor that works.", "red"))
+            return None
+        if edited is None:
+            self._screen.line("Nothing was saved, so nothing changed.")
+        return edited and edited.rstrip("\n")
+
+    def tell(self, decided: Decided) -> None:
+        proposals.decided(self._screen, decided)

@@ -1,0 +1,24 @@
+"""Times as we store them: ISO 8601 in UTC, so that they sort as text."""
+
+import time
+from datetime import UTC, datetime
+
+DAY = 86_400
+
+
+def iso(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def now(days: float = 0) -> str:
+    """The present, or that many days from it."""
+    return iso(time.time() + days * DAY)
+
+
+def parse(text: object) -> float | None:
+    """Seconds since the epoch, or None for what is no ISO time. A time with no zone is UTC."""
+    try:
+        moment = datetime.fromisoformat(str(text).strip())
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    except (ValueError, OverflowError):
+        return None

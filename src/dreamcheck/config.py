@@ -1,0 +1,148 @@
+"""Settings, and the folders where dreamcheck keeps its own files."""
+
+import difflib
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import platformdirs
+from msgspec import Struct, field
+
+from dreamcheck.errors import DreamcheckError, Notices, storage_error
+
+Positive = Annotated[int, msgspec.Meta(gt=0, le=10**10)]
+Days = Annotated[int, msgspec.Meta(gt=0, le=36_500)]
+
+
+class Budget(Struct):
+    index: Positive = 1500
+    claude_md: Positive = 4000
+    global_claude_md: Positive = 4000
+
+
+class Cutoff(Struct):
+    lines: Positive = 200
+    units: Positive = 25_000
+
+
+class Rigor(Struct):
+    substantial: Positive = 3
+    heavy: Positive = 8
+
+
+class Dream(Struct):
+    first_commits: Positive = 20
+    due_commits: Positive = 10
+    due_days: Days = 7
+    packet_signals: Positive = 100
+    packet_facts: Positive = 5
+
+
+class Prune(Struct):
+    facts: Positive = 40
+    keep_for: Positive = 10
+
+
+class Review(Struct):
+    limit: Positive = 7
+    defer_days: Days = 7
+    expire_days: Days = 30
+
+
+class History(Struct):
+    enabled: bool = True
+    keep_days: Days = 180
+    skip: list[str] = []
+
+
+class Limits(Struct):
+    note_bytes: Positive = 5_000_000
+    facts: Positive = 50_000
+    transcript_line_bytes: Positive = 64_000_000
+    nesting: Annotated[int, msgspec.Meta(gt=0, le=200)] = 100
+
+
+class Settings(Struct):
+    budget: Budget = field(default_factory=Budget)
+    cutoff: Cutoff = field(default_factory=Cutoff)
+    rigor: Rigor = field(default_factory=Rigor)
+    dream: Dream = field(default_factory=Dream)
+    prune: Prune = field(default_factory=Prune)
+    review: Review = field(default_factory=Review)
+    history: History = field(default_factory=History)
+    limits: Limits = field(default_factory=Limits)
+
+
+REPO_FILE = ".dreamcheck.toml"
+
+# Anyone can commit a settings file, so a repo gets a say only where it can do no harm.
+_REPO_SECTIONS = ("budget", "rigor", "dream", "prune")
+
+
+def _own_folder(platform_default: Path) -> Path:
+    chosen = os.environ.get("DREAMCHECK_HOME")
+    return Path(chosen).expanduser().absolute() if chosen else platform_default
+
+
+def data_dir() -> Path:
+    return _own_folder(platformdirs.user_data_path("dreamcheck", appauthor=False))
+
+
+def user_file() -> Path:
+    return _own_folder(platformdirs.user_config_path("dreamcheck", appauthor=False)) / "config.toml"
+
+
+def keys() -> list[str]:
+    return list(_flatten(msgspec.to_builtins(Settings())))
+
+
+def load(root: Path, notices: Notices) -> Settings:
+    """The defaults, under the user's file, under what the repo's file may set."""
+    values = _read(user_file(), notices)
+    for key, value in _read(root / REPO_FILE, notices).items():
+        if key.partition(".")[0] in _REPO_SECTIONS or (key, value) == ("history.enabled", False):
+            values[key] = value
+        else:
+            notices.add(f"{root / REPO_FILE}: ignored {key}, which only {user_file()} can set")
+    return _settings(values)
+
+
+def _settings(values: dict[str, Any]) -> Settings:
+    sections: dict[str, dict[str, Any]] = {}
+    for key, value in values.items():
+        section, _, name = key.partition(".")
+        sections.setdefault(section, {})[name] = value
+    return msgspec.convert(sections, Settings)
+
+
+def _flatten(table: dict[str, Any]) -> dict[str, Any]:
+    flat = {}
+    for section, values in table.items():
+        if isinstance(values, dict):
+            flat.update({f"{section}.{name}": value for name, value in values.items()})
+        else:
+            flat[section] = values
+    return flat
+
+
+def _read(path: Path, notices: Notices) -> dict[str, Any]:
+    try:
+        data = path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:
+        raise storage_error(error) from error
+    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    known = keys()
+    try:
+        values = _flatten(tomllib.loads(data.decode(encoding, errors="replace")))
+        for key in [key for key in values if key not in known]:
+            nearest = difflib.get_close_matches(key, known, n=1, cutoff=0)[0]
+            notices.add(f"{path}: ignored the unknown setting {key}; the nearest is {nearest}")
+            del values[key]
+        _settings(values)
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
+        raise DreamcheckError(f"{path}: {str(error).replace('$.', '')}") from error
+    return values

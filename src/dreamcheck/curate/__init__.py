@@ -1,0 +1,1 @@
+"""Proposals that mend or shrink a store."""

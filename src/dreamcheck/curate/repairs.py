@@ -1,0 +1,158 @@
+"""Proposals that mend findings."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from dreamcheck.changes import edits, proposal, queue
+from dreamcheck.changes.context import Context
+from dreamcheck.changes.edits import Edit, Point, Redact, Revise, Substitute, Unpoint
+from dreamcheck.changes.proposal import Proposal
+from dreamcheck.notes import fact, index
+from dreamcheck.notes.fact import Fact
+from dreamcheck.notes.note import Note
+from dreamcheck.notes.textfile import digest
+from dreamcheck.verify import quotes
+from dreamcheck.verify.finding import Finding
+from dreamcheck.verify.verifier import Survey
+
+
+def propose(context: Context, survey: Survey) -> Iterator[Proposal]:
+    """One proposal for each fact and way to mend it, and one for each line of any other note."""
+    notes = {str(note.path): note for note in survey.notes}
+    groups: dict[tuple[str, str, int | str], list[Finding]] = defaultdict(list)
+    owners = _pointer_owners(context)
+    for finding in survey.findings:
+        if finding.branch_only:
+            continue
+        way = "rename" if finding.rewrite else "stale" if finding.is_stale else finding.kind
+        is_fact = Path(finding.file) in context.project.store.by_path
+        if finding.is_stale and (owner := owners.get((finding.file, finding.line))):
+            groups[way, owner, 0].append(finding)
+        else:
+            part = finding.text if way == "broken_index" else 0 if is_fact or way == "secret" else finding.line
+            groups[way, finding.file, part].append(finding)
+    for (way, file, _), findings in groups.items():
+        # A fact's own findings go before those on its index line.
+        findings.sort(key=lambda finding: finding.file != file)
+        if way in _WAYS and (way in _STORE_WAYS or not _is_shared(context, Path(file))):
+            yield _WAYS[way](context, findings, notes)
+
+
+def _is_shared(context: Context, path: Path) -> bool:
+    """Whether a fact may be about another repo, so that this one proves nothing against it."""
+    return path.is_relative_to(context.project.memory_dir) and context.project.shares_store
+
+
+def _pointer_owners(context: Context) -> dict[tuple[str, int], str]:
+    """A cue repeats its fact's words, so the two are mended together."""
+    store = context.project.store
+    pointers = index.pointers(store.index) if store.index else []
+    return {
+        (str(store.index_path), p.line): str(path)
+        for p in pointers
+        if (path := store.folder / p.target) in store.by_path
+    }
+
+
+def _proposal(
+    context: Context,
+    findings: list[Finding],
+    planned: list[Edit],
+    value: int,
+    advice: str = "",
+    safe: bool = False,
+) -> Proposal:
+    project, path = context.project, Path(findings[0].file)
+    is_fact = path in project.store.by_path
+    messages = list(dict.fromkeys(finding.message for finding in findings))
+    more = f" (and {len(messages) - 1} more)" if len(messages) > 1 else ""
+    is_loaded = any(project.is_always_loaded(Path(f.file)) or f.file == str(project.store.index_path) for f in findings)
+    # The same reference on two lines of an instruction file is two proposals, told apart by their lines' text.
+    note = None if is_fact else project.read_note(path)
+    line = note.lines[findings[0].line - 1 : findings[0].line] if note else ""
+    return Proposal(
+        id=queue.id_for(context, *sorted({f.id for f in findings if f.file == str(path)}), line),
+        kind=findings[0].kind,
+        name=path.stem if is_fact else f"{project.shown(path)}:{findings[0].line}",
+        reason=f"{messages[0]}{more}{f'; {advice}' if advice else ''}",
+        value=value + 10 * (is_loaded and findings[0].is_stale),
+        edits=planned,
+        safe=safe and path.is_relative_to(project.memory_dir),
+        findings=findings,
+    )
+
+
+def _fact(context: Context, findings: list[Finding]) -> Fact | None:
+    return context.project.store.by_path.get(Path(findings[0].file))
+
+
+def _rename(context: Context, findings: list[Finding], notes: dict[str, Note]) -> Proposal:
+    pairs: dict[tuple[str, int], dict[str, str]] = defaultdict(dict)
+    for finding in findings:
+        pairs[finding.file, finding.line][finding.text] = finding.rewrite or finding.text
+    planned: list[Edit] = [
+        Substitute(file, line, digest(notes[file].file.lines[line - 1]), replacements)
+        for (file, line), replacements in pairs.items()
+    ]
+    return _proposal(context, findings, planned, proposal.HIGH, safe=all(f.kind == "stale_path" for f in findings))
+
+
+def _stale(context: Context, findings: list[Finding], notes: dict[str, Note]) -> Proposal:
+    """A short fact whose very statement is false can go. Anything else needs someone's words."""
+    found = _fact(context, findings)
+    is_all_it_says = found and len(found.note.body) < 600 and any(f.text in found.statement for f in findings)
+    if found and is_all_it_says and not found.is_preference:
+        planned = edits.archiving(context.project, found.note)
+        return _proposal(context, findings, planned, proposal.NORMAL, "archive the fact, or reword it")
+    return _proposal(context, findings, [], proposal.WEAK, "it needs new wording")
+
+
+def _evidence_changed(context: Context, findings: list[Finding], notes: dict[str, Note]) -> Proposal:
+    found = Fact(notes[findings[0].file])
+    evidence = [now for item in found.evidence if (now := quotes.refreshed(item, context.verifier.world.tree))]
+    planned: list[Edit] = [Revise(str(found.path), found.note.file.digest, fact.stamp("user", evidence))]
+    return _proposal(
+        context, findings, planned, proposal.NORMAL, "accept to vouch that the fact still holds, or reword it"
+    )
+
+
+def _orphan(context: Context, findings: list[Finding], notes: dict[str, Note]) -> Proposal:
+    store, found = context.project.store, Fact(notes[findings[0].file])
+    planned: list[Edit] = [Point(str(store.index_path), store.target(found.path), store.pointer_line(found))]
+    # A line made from a damaged, false or secret-bearing fact is not one to load unseen.
+    is_sound = not found.note.header.problem and not found.note.secrets
+    is_sound = is_sound and all(o.state != "false" for o in context.verifier.test_text(store.pointer_line(found)))
+    return _proposal(context, findings, planned, proposal.NORMAL, safe=is_sound)
+
+
+def _broken_pointer(context: Context, findings: list[Finding], notes: dict[str, Note]) -> Proposal:
+    finding = findings[0]
+    target = next(p.target for p in index.pointers(notes[finding.file]) if p.written == finding.text)
+    return _proposal(context, findings, [Unpoint(finding.file, target)], proposal.NORMAL, "drop its line")
+
+
+def _secret(context: Context, findings: list[Finding], notes: dict[str, Note]) -> Proposal:
+    note = notes[findings[0].file]
+    return _proposal(context, findings, [Redact(str(note.path), note.file.digest)], proposal.URGENT)
+
+
+# Findings of other kinds are reported, and have no edit that code could propose.
+_STORE_WAYS = {"orphaned_memory": _orphan, "broken_index": _broken_pointer, "secret": _secret}
+_WAYS = {"rename": _rename, "stale": _stale, "evidence_changed": _evidence_changed, **_STORE_WAYS}
+
+
+def reconcile(context: Context, survey: Survey, cycle: str) -> list[Proposal]:
+    """Makes the queue agree with a survey of the whole project. Returns the proposals that are new."""
+    current = list(propose(context, survey))
+    ids = {found.id for found in current}
+    new = []
+    with context.db.transaction():
+        for waiting in queue.with_status(context.db, *proposal.OPEN):
+            if waiting.findings and waiting.id not in ids:
+                queue.set_status(context.db, waiting, "closed")
+        for found in current:
+            found.cycle = cycle
+            if queue.offer(context.db, found):
+                new.append(found)
+    return new

@@ -1,0 +1,68 @@
+"""`.consolidation-state.json`: where the last dream ended. Other tools keep keys in it too."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dreamcheck import clock
+from dreamcheck.agents.project import Project
+from dreamcheck.changes import files
+from dreamcheck.errors import NewerFormat
+from dreamcheck.notes import textfile
+from dreamcheck.notes.textfile import TextFile
+
+NAME = ".consolidation-state.json"
+FORMAT = 1
+
+
+class Marker(NamedTuple):
+    commit: str = ""
+    timestamp: str = ""
+    kept_facts: int | None = None  # How many there were when the user chose to keep them all.
+
+    @property
+    def time(self) -> float | None:
+        return clock.parse(self.timestamp)
+
+
+def _load(project: Project) -> tuple[Path, TextFile | None, dict[str, Any] | None]:
+    """The file and its values, which are None if it cannot be understood."""
+    path = project.memory_dir / NAME
+    file = textfile.read(path, project.settings.limits.note_bytes)
+    try:
+        values = json.loads(file.text) if file and file.text.strip() else {}
+    except (ValueError, RecursionError):
+        values = None
+    if not isinstance(values, dict):
+        project.notices.add(f"{path}: is not a JSON object, so this counts as a first dream")
+        return path, file, None
+    if isinstance(version := values.get("dreamcheck_format"), int) and version > FORMAT:
+        raise NewerFormat(path, version, FORMAT)
+    return path, file, values
+
+
+def read(project: Project) -> Marker:
+    values = _load(project)[2] or {}
+    commit, timestamp, kept = (values.get(key) for key in ("commit", "timestamp", "standing_justify"))
+    facts = kept.get("facts") if isinstance(kept, dict) else None
+    return Marker(
+        commit if isinstance(commit, str) else "",
+        timestamp if isinstance(timestamp, str) else "",
+        facts if isinstance(facts, int) else None,
+    )
+
+
+def update(project: Project, **changed: Any) -> None:
+    """Needs the writer's lock."""
+    project.require_own_store()
+    path, file, values = _load(project)
+    if file and values is None:
+        files.write(path.with_name(f"{NAME}.unreadable"), file.encode())
+    text = json.dumps({**(values or {}), **changed, "dreamcheck_format": FORMAT}, indent=2)
+    old = file if file and file.lines else TextFile("\n")
+    files.write(path.resolve(), old.splice(0, len(old.lines), text.split("\n")).encode())
+
+
+def keep_all(project: Project) -> None:
+    kept = {"facts": len(project.store.facts), "index_tokens": project.index_load.tokens, "at": clock.now()}
+    update(project, standing_justify=kept)

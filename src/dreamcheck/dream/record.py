@@ -1,0 +1,190 @@
+"""The cycle record: what one dream did. Every field is optional, so other tools' records read too."""
+
+from msgspec import Struct, field
+
+from dreamcheck.changes.proposal import Proposal
+
+FORMAT = 1
+
+
+class Scope(Struct):
+    git_range: str = ""
+    git_commits: int = 0
+    session_candidates: int = 0
+    memories_reviewed: int = 0
+    signals: int = 0
+    signals_waiting: int = 0
+    secrets_withheld: int = 0
+
+
+class RigorUsed(Struct):
+    phase: str = "provisional"
+    prune_pressure: bool = False
+    prune_reason: str = ""
+    applied: str = ""
+    override_reason: str = ""
+    bands: tuple[int, int] = (3, 8)  # Where SUBSTANTIAL and HEAVY began, so that the tier can be derived.
+
+
+class Verification(Struct):
+    confirmed: int = 0
+    corrected: int = 0
+    unverifiable: int = 0
+    method: str = "inline"
+    claims_tested: int = 0
+    claims_false: int = 0
+
+
+class Entry(Struct):
+    action: str = ""
+    tier: str = "-"
+    store: str = "-"
+    scope: str = ""
+    name: str = ""
+    reason: str = ""
+    citation: str | None = ""
+    files: list[str] = []
+
+
+class Proposed(Struct):
+    id: str = ""
+    kind: str = ""
+    name: str = ""
+    reason: str = ""
+    safe: bool = False
+
+    @classmethod
+    def of(cls, proposal: Proposal) -> "Proposed":
+        return cls(proposal.id, proposal.kind, proposal.name, proposal.reason, proposal.is_safe)
+
+
+class ProjectInstructions(Struct):
+    before: int = 0
+    after: int = 0
+    before_tokens: int = 0
+    after_tokens: int = 0
+    budget_tokens: int = 4000
+    over: bool = False
+
+
+class GlobalInstructions(Struct):
+    present: bool = False
+    lines: int = 0
+    tokens: int = 0
+    budget_tokens: int = 4000
+    over: bool = False
+
+
+class Index(Struct):
+    before_lines: int = 0
+    after_lines: int = 0
+    before_bytes: int = 0
+    after_bytes: int = 0
+    before_tokens: int = 0
+    after_tokens: int = 0
+    budget_tokens: int = 1500
+    over: bool = False
+    cut_lines: int = 0
+
+
+class Facts(Struct):
+    before: int = 0
+    after: int = 0
+
+
+class Budget(Struct):
+    claude_md: ProjectInstructions = field(default_factory=ProjectInstructions)
+    global_claude_md: GlobalInstructions = field(default_factory=GlobalInstructions)
+    index: Index = field(default_factory=Index)
+    recall_facts: Facts = field(default_factory=Facts)
+
+
+class Health(Struct):
+    index_pointers_ok: bool = True
+    broken: list[str] = []
+    dangling_links: list[str] = []
+    findings: dict[str, int] = {}  # What is still open, by kind.
+
+
+class Shared(Struct):
+    name: str = ""
+    scope: str = ""
+
+
+class CrossProject(Struct):
+    global_store_facts: int = 0
+    pulled: list[Shared] = []
+    promoted: list[Shared] = []
+    refreshed: int = 0
+    gc_removed: int = 0
+
+
+class Node(Struct):
+    node: str = ""
+    trigger: bool = False
+    always_loaded_tokens: int = 0
+    mirror_index_tokens: int = 0
+    recall_tokens: int = 0
+    facts: int = 0
+    shared: int = 0
+
+
+class Totals(Struct):
+    nodes: int = 0
+    always_loaded_tokens: int = 0
+    mirror_index_tokens: int = 0
+    recall_tokens: int = 0
+
+
+class Network(Struct):
+    trigger: str = ""
+    nodes: list[Node] = []
+    totals: Totals = field(default_factory=Totals)
+
+
+class Uncovered(Struct):
+    source: str = ""
+    citation: str = ""
+    text: str = ""
+
+
+class MarkerStamp(Struct):
+    commit: str | None = ""
+    timestamp: str | None = ""
+
+
+class Record(Struct):
+    dreamcheck_format: int = FORMAT
+    cycle_id: str = ""
+    project: str = ""
+    session: str | None = ""
+    dry_run: bool = False
+    scope: Scope = field(default_factory=Scope)
+    rigor: RigorUsed = field(default_factory=RigorUsed)
+    verification: Verification = field(default_factory=Verification)
+    entries: list[Entry] = []
+    proposed: list[Proposed] = []  # By this dream, and still waiting at its end.
+    pending: int = 0  # All that wait, from any dream.
+    uncovered: list[Uncovered] = []  # The best few.
+    uncovered_total: int = 0
+    budget: Budget = field(default_factory=Budget)
+    health: Health = field(default_factory=Health)
+    cross_project: CrossProject = field(default_factory=CrossProject)
+    network: Network = field(default_factory=Network)
+    marker: MarkerStamp = field(default_factory=MarkerStamp)
+
+    @property
+    def magnitude(self) -> int:
+        return self.scope.git_commits + self.scope.session_candidates
+
+    @property
+    def writes(self) -> int:
+        return sum(entry.action in ("added", "corrected", "deleted") for entry in self.entries)
+
+    @property
+    def outcome(self) -> str:
+        """Follows from what was written, where rigor follows from what there was to read."""
+        if self.writes:
+            return "LIGHT PASS" if self.writes <= 2 else "SUBSTANTIAL PASS"
+        looked = self.magnitude or self.scope.memories_reviewed or self.scope.signals or self.entries or self.pending
+        return "NO-OP PASS" if looked else "NOTHING TO CONSOLIDATE"

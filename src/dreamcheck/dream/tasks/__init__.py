@@ -1,0 +1,8 @@
+"""The kinds of task that need a model's judgment. Any model answers them the same way."""
+
+from typing import Any
+
+from dreamcheck.dream.tasks import curate, recheck, verify
+from dreamcheck.dream.tasks.kind import Kind
+
+KINDS: dict[str, Kind[Any]] = {"curate": curate.KIND, "verify": verify.KIND, "recheck": recheck.KIND}

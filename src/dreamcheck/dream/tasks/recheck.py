@@ -1,0 +1,113 @@
+"""The task of looking again at a stored fact that code found wanting, or cannot test."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from dreamcheck import clock
+from dreamcheck.changes import edits, proposal, queue
+from dreamcheck.changes.context import Context
+from dreamcheck.changes.proposal import OPEN, Candidate, Proposal
+from dreamcheck.dream.cycle import Cycle, Task
+from dreamcheck.dream.tasks.kind import Citation, Kind, Verdict, submit
+from dreamcheck.notes import fact
+from dreamcheck.notes.fact import Fact
+from dreamcheck.notes.textfile import digest
+from dreamcheck.redact import redact
+from dreamcheck.state.database import to_text
+
+_LONGEST = 1500  # An answer replaces the whole body, so a fact too long to show whole is left to the user.
+
+_INSTRUCTIONS = (
+    "Read the repo and say whether this stored fact is true today: holds, corrected (give its whole new text), obsolete"
+    " or unsure. Cite lines for holds and corrected. That you cannot confirm it is unsure, not obsolete."
+)
+
+
+class Recheck(Struct, forbid_unknown_fields=True):
+    verdict: Literal["holds", "corrected", "obsolete", "unsure"]
+    text: str = ""
+    reason: Annotated[str, Meta(max_length=300)] = ""
+    evidence: Annotated[list[Citation], Meta(max_length=10)] = []
+
+
+def _fingerprint(context: Context, found: Fact) -> str:
+    return digest(found.note.file.digest, context.project.head)
+
+
+def _inputs(context: Context, cycle: Cycle) -> Iterator[dict[str, Any]]:
+    if any(task.kind == "recheck" for task in cycle.tasks) or context.project.shares_store:
+        return
+    store = context.project.store
+    problems: dict[str, list[str]] = {}
+    for waiting in queue.with_status(context.db, *OPEN):
+        for finding in waiting.findings:
+            if not finding.rewrite and (finding.is_stale or finding.kind == "evidence_changed"):
+                problems.setdefault(finding.file, []).append(finding.message)
+    earlier = {
+        row[0]: row[1:] for row in context.db.run("SELECT path, fingerprint, at FROM rechecks WHERE project = :project")
+    }
+    due = sorted(cycle.due, key=lambda file: earlier.get(file, ("", ""))[1])  # Each gets its turn.
+    inputs = [
+        {"fact": store.target(found.path), "text": found.note.body, "findings": problems.get(file, [])}
+        for file in dict.fromkeys([*problems, *due])
+        if (found := store.by_path.get(Path(file)))
+        and 0 < len(found.note.body) <= _LONGEST
+        and earlier.get(file, ("",))[0] != _fingerprint(context, found)
+    ]
+    yield from inputs[: context.settings.dream.packet_facts]
+
+
+def _take(context: Context, cycle: Cycle, task: Task, answer: Recheck) -> Iterator[Verdict]:
+    store = context.project.store
+    found = store.by_path.get(store.folder / task.input["fact"])
+    if found is None or found.note.body != task.input["text"]:
+        yield Verdict(task.id, "skipped", task.input["fact"], "the fact has changed meanwhile")
+        return
+    if answer.verdict == "unsure":
+        verdict = Verdict(task.id, "skipped", found.name, "left as it is")
+    elif answer.verdict == "obsolete":
+        verdict = _archive(context, cycle, task, found, redact(answer.reason))
+    elif not answer.evidence or (answer.verdict == "corrected" and not answer.text):
+        verdict = Verdict(task.id, "refused", found.name, "holds needs evidence, and corrected needs text too", "form")
+    else:
+        is_reworded = answer.verdict == "corrected"
+        candidate = Candidate(
+            text=answer.text if is_reworded else found.note.body,
+            type="project",
+            by="model",
+            description=fact.cue_for(answer.text) if is_reworded else "",
+            evidence=[citation.as_evidence() for citation in answer.evidence],
+            revises=str(found.path),
+        )
+        verdict = submit(context, cycle, task, candidate)
+    if verdict.verdict != "refused":
+        context.db.run(
+            "REPLACE INTO rechecks VALUES (:project, :path, :fingerprint, :at)",
+            path=to_text(found.path),
+            fingerprint=_fingerprint(context, found),
+            at=clock.now(),
+        )
+    yield verdict
+
+
+def _archive(context: Context, cycle: Cycle, task: Task, found: Fact, reason: str) -> Verdict:
+    if not reason:
+        return Verdict(task.id, "refused", found.name, "obsolete needs a reason", "form")
+    archiving = Proposal(
+        id=queue.id_for(context, proposal.FORGET, found.path, found.note.file.digest),
+        kind=proposal.FORGET,
+        name=found.name,
+        reason=f"a model judged it obsolete: {reason}",
+        value=proposal.LOW,
+        edits=edits.archiving(context.project, found.note),
+        cycle=cycle.id,
+    )
+    if queue.offer(context.db, archiving):
+        cycle.adopt(archiving)
+    return Verdict(task.id, "proposed", found.name, archiving.reason, proposal=archiving.id)
+
+
+KIND = Kind(_INSTRUCTIONS, Recheck, _inputs, _take)

@@ -1,0 +1,59 @@
+"""Expected failures, and the notices that say what a run skipped or assumed."""
+
+import errno
+import os
+
+
+class DreamcheckError(Exception):
+    """A failure that the user can act on. Its message is one line that names the cause."""
+
+    kind = "input"
+    exit_status = 2
+
+
+class Refused(DreamcheckError):
+    """A fact, proposal or undo was turned down, and nothing changed."""
+
+    kind = "refused"
+    exit_status = 1
+
+
+class Conflict(Refused):
+    """A file is no longer what an edit was planned against."""
+
+    kind = "conflict"
+
+
+class StorageError(DreamcheckError):
+    """A file or the database could not be read or written."""
+
+    kind = "storage"
+
+
+class NewerFormat(DreamcheckError):
+    """Stored data comes from a later release, and is left alone."""
+
+    kind = "newer_format"
+
+    def __init__(self, where: object, found: object, known: int) -> None:
+        super().__init__(f"{where}: has format {found}, and this dreamcheck reads up to {known}; upgrade it")
+
+
+def storage_error(error: OSError, path: object = None) -> StorageError:
+    causes = {errno.ENOSPC: "the disk is full", errno.EROFS: "the file system is read-only"}
+    cause = causes.get(error.errno or 0) or (error.strerror or str(error)).lower()
+    where = path or (os.fsdecode(error.filename) if isinstance(error.filename, str | bytes) else None)
+    return StorageError(f"{where}: {cause}" if where else cause)
+
+
+class Notices(list[str]):
+    """Each gap is said once, however often a run meets it."""
+
+    def add(self, message: object) -> None:
+        if str(message) not in self:
+            self.append(str(message))
+
+
+def count(number: int, noun: str) -> str:
+    """A number with its noun, for messages: "1 fact", "2 facts"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""From history and commits to signals, and from signals to candidates."""

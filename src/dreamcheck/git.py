@@ -1,0 +1,192 @@
+"""The one place that runs git. It only reads, and runs nothing that a repo or its config names."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from dreamcheck.errors import DreamcheckError
+from dreamcheck.redact import redact
+
+# Each of these could otherwise start a program, reach the network or reshape the output. No command
+# that compares the work tree (status, diff) is used at all, since those run a repo's clean filters.
+_SAFE_CONFIG = (
+    "core.fsmonitor=false",
+    f"core.hooksPath={os.devnull}",
+    "protocol.allow=never",
+    "log.showSignature=false",
+    "log.follow=false",
+    "color.ui=false",
+    "i18n.logOutputEncoding=UTF-8",
+)
+_KEPT_VARIABLES = ("GIT_CONFIG_", "GIT_EXEC_PATH")
+_SAFE_VARIABLES = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_ALLOW_PROTOCOL": "",
+    "GIT_TERMINAL_PROMPT": "0",
+    "LC_ALL": "C",
+}
+NO_DRIVERS = ("--no-ext-diff", "--no-textconv")
+
+
+class GitError(DreamcheckError):
+    kind = "git"
+
+
+class Commit(NamedTuple):
+    sha: str
+    authored: int
+    message: str
+
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0]
+
+
+class Checkout(NamedTuple):
+    root: Path
+    main_root: Path  # Shared by all linked worktrees: the main checkout, or the bare repository.
+    common_dir: Path
+
+    def worktrees(self) -> list[Path]:
+        linked = (_pointer(file) for file in sorted(self.common_dir.glob("worktrees/*/gitdir")))
+        return list(dict.fromkeys([self.main_root, self.root, *(path.parent for path in linked if path)]))
+
+
+def _pointer(file: Path) -> Path | None:
+    """Where one of git's one-line link files points."""
+    try:
+        target = os.fsdecode(file.read_bytes()).strip().removeprefix("gitdir:").strip()
+        return (file.parent / target).resolve()
+    except (OSError, ValueError):
+        return None
+
+
+def find_checkout(folder: Path) -> Checkout | None:
+    """Reads the layout from disk, so that a project is found alike with or without a working git."""
+    for root in (folder, *folder.parents):
+        dot_git = root / ".git"
+        if os.path.isdir(dot_git):  # noqa: PTH112 - unlike Path.is_dir, this never raises
+            return Checkout(root, root, dot_git)
+        if git_dir := _pointer(dot_git):
+            common = _pointer(git_dir / "commondir")
+            if common is None:
+                return Checkout(root, root, git_dir)
+            return Checkout(root, common.parent if common.name == ".git" else common, common)
+    return None
+
+
+def run(folder: Path, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> bytes:
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT_VARIABLES)}
+    options = [part for setting in _SAFE_CONFIG for part in ("-c", setting)]
+    try:
+        done = subprocess.run(
+            ["git", "--no-pager", *options, *args],
+            cwd=folder,
+            env=inherited | _SAFE_VARIABLES,
+            input=stdin,
+            capture_output=True,
+        )
+    except OSError as error:
+        raise GitError(f"git could not be started ({error.strerror}); is it installed?") from error
+    if done.returncode not in ok:
+        lines = done.stderr.decode(errors="replace").strip().splitlines() or [f"exit {done.returncode}"]
+        cause = next((line for line in lines if line.startswith("fatal:")), lines[-1])
+        raise GitError(f"{folder}: git failed: {redact(cause.removeprefix('fatal: '))}")
+    return done.stdout
+
+
+def literal(paths: Iterable[str]) -> list[str]:
+    """Paths as arguments that git takes for neither options nor patterns."""
+    return ["--", *(f":(literal){path}" for path in paths)]
+
+
+class Repo:
+    """A work tree and its history. Paths are relative to the root, with forward slashes."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        answer = self.text("rev-parse", "--is-shallow-repository", "-q", "--verify", "HEAD", ok=(0, 1)).split()
+        self.shallow = answer[0] == "true"
+        self.head = answer[1] if len(answer) > 1 else None
+
+    def text(self, *args: str, ok: tuple[int, ...] = (0,)) -> str:
+        return run(self.root, *args, ok=ok).decode(errors="replace").strip()
+
+    def fields(self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> list[str]:
+        """The output of a command that was given -z."""
+        return [part for part in os.fsdecode(run(self.root, *args, stdin=stdin, ok=ok)).split("\0") if part]
+
+    def resolve(self, sha: str) -> str | None:
+        """The full id of a commit given by some of its hex digits."""
+        if not re.fullmatch(r"[0-9a-fA-F]{7,64}", sha):
+            return None
+        return self.text("rev-parse", "-q", "--verify", f"{sha}^{{commit}}", ok=(0, 1, 128)) or None
+
+    def is_ancestor(self, commit: str, of: str) -> bool:
+        return not self.text("rev-list", "-1", commit, f"^{of}", "--")
+
+    def is_reachable(self, commit: str) -> bool:
+        return not self.text("rev-list", "-1", commit, "--not", "--branches", "--remotes", "--tags", "HEAD", "--")
+
+    @cached_property
+    def default_tips(self) -> list[str]:
+        """The default branch's commit, here and on the remote. HEAD stands in where none is known."""
+        listed = self.text(
+            "for-each-ref", "--format=%(refname) %(objectname) %(symref)", "refs/heads", "refs/remotes/origin"
+        )
+        refs = {name: rest for name, *rest in map(str.split, listed.splitlines())}
+        remote_default = [
+            ref.removeprefix("refs/remotes/origin/") for ref in refs.get("refs/remotes/origin/HEAD", [])[1:]
+        ]
+        for name in (*remote_default, "main", "master", "trunk", "develop"):
+            names = (f"refs/heads/{name}", f"refs/remotes/origin/{name}")
+            if tips := list(dict.fromkeys(refs[ref][0] for ref in names if ref in refs)):
+                return tips
+        return [self.head] if self.head else []
+
+    def commits(self, *selection: str) -> list[Commit]:
+        """Commits, newest first, with their messages redacted."""
+        rows = (
+            row.split(" ", 2) for row in self.text("log", "-z", "--format=%H %at %B", *selection).split("\0") if row
+        )
+        return [Commit(row[0], int(row[1] or 0), redact("".join(row[2:])).strip()) for row in rows]
+
+    def commit(self, sha: str) -> Commit:
+        return self.commits("-1", sha, "--")[0]
+
+    def ignored(self, paths: Iterable[str]) -> set[str]:
+        stdin = b"".join(os.fsencode(f"./{path}") + b"\0" for path in paths)
+        if not stdin:
+            return set()
+        found = self.fields("check-ignore", "--no-index", "-z", "--stdin", stdin=stdin, ok=(0, 1, 128))
+        return {path.removeprefix("./") for path in found}
+
+    def is_tracked(self, path: Path) -> bool:
+        return bool(self.text("ls-files", *literal([str(path)]), ok=(0, 128)))
+
+    def blobs(self, names: list[str]) -> Iterator[bytes | None]:
+        """The content of each blob id or `commit:path`; None for one that this clone lacks."""
+        if not names:
+            return
+        output = run(
+            self.root,
+            "cat-file",
+            "--batch",
+            stdin=b"".join(os.fsencode(n) + b"\n" for n in names),
+            ok=(0, 128),
+        )
+        position = 0
+        for _ in names:
+            end = output.find(b"\n", position)
+            header = output[position:end].split() if end >= 0 else []
+            if len(header) != 3 or not header[2].isdigit():
+                position = end + 1 if end >= 0 else len(output)
+                yield None
+                continue
+            position = end + int(header[2]) + 2
+            yield output[end + 1 : position - 1] if header[1] == b"blob" else None

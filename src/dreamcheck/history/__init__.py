@@ -1,0 +1,1 @@
+"""Each transcript, read once and kept redacted."""

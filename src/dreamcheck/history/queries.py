@@ -1,0 +1,78 @@
+"""Reading the stored history."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from dreamcheck.agents import events
+from dreamcheck.agents.events import Turn
+from dreamcheck.state.database import Database, to_text
+
+_TURN = "uuid, session, at, form, text"
+
+
+class FinishedCall(NamedTuple):
+    seq: int
+    uuid: str
+    session: str
+    at: str
+    tool: str
+    input: str
+    error: str | None
+
+
+_CALL = ", ".join(FinishedCall._fields)
+
+
+def human_turns(db: Database, after: int) -> Iterator[tuple[int, Turn]]:
+    """The human's turns that were stored after this sequence number, each with its own."""
+    sql = (
+        f"SELECT seq, {_TURN} FROM turns WHERE +project = :project AND seq > :after AND form != 'assistant' ORDER"
+        " BY seq"
+    )
+    for seq, *fields in db.run(sql, after=after):
+        yield seq, Turn(*fields)
+
+
+def human_turn(db: Database, uuid: str) -> Turn | None:
+    sql = f"SELECT {_TURN} FROM turns WHERE project = :project AND uuid = :uuid AND form != 'assistant'"
+    return next((Turn(*row) for row in db.run(sql, uuid=uuid).fetchall()), None)
+
+
+def reply_before(db: Database, uuid: str) -> str:
+    """What the agent last said before a turn."""
+    sql = """SELECT reply.text FROM turns AS turn JOIN turns AS reply USING (project, session)
+             WHERE project = :project AND turn.uuid = :uuid AND reply.seq < turn.seq AND reply.form = 'assistant'
+             ORDER BY reply.seq DESC LIMIT 1"""
+    return db.one(sql, uuid=uuid) or ""
+
+
+def call(db: Database, uuid: str) -> FinishedCall | None:
+    rows = db.run(f"SELECT {_CALL} FROM calls WHERE project = :project AND uuid = :uuid", uuid=uuid).fetchall()
+    return FinishedCall(*rows[0]) if rows else None
+
+
+def last_call(db: Database) -> int:
+    return db.one("SELECT max(seq) FROM calls") or 0
+
+
+def failures(db: Database, after: int) -> Iterator[FinishedCall]:
+    """The failed calls of every session that has gone on since this sequence number."""
+    sql = f"""SELECT {_CALL} FROM calls WHERE project = :project AND error IS NOT NULL
+              AND session IN (SELECT session FROM calls WHERE +project = :project AND seq > :after) ORDER BY seq"""
+    return (FinishedCall(*row) for row in db.run(sql, after=after))
+
+
+def calls_after(db: Database, earlier: FinishedCall, limit: int) -> list[FinishedCall]:
+    sql = (
+        f"SELECT {_CALL} FROM calls WHERE project = :project AND session = :session AND seq > :seq ORDER BY seq"
+        " LIMIT :limit"
+    )
+    return [FinishedCall(*row) for row in db.run(sql, session=earlier.session, seq=earlier.seq, limit=limit)]
+
+
+def last_reads(db: Database, folder: Path) -> dict[Path, str]:
+    """When a session last read each file below a folder."""
+    sql = """SELECT input, max(at) FROM calls WHERE project = :project AND tool = :tool AND error IS NULL
+             AND instr(input, :folder) = 1 GROUP BY input"""
+    return {Path(path): at for path, at in db.run(sql, tool=events.READ, folder=to_text(folder))}

@@ -1,0 +1,142 @@
+"""One memory in one file, in the client's format, with our own fields under `metadata`."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import msgspec
+
+from dreamcheck import clock
+from dreamcheck.notes import frontmatter, markdown
+from dreamcheck.notes.note import Note
+
+FORMAT = 1
+FactType = Literal["user", "feedback", "project", "reference"]
+TYPES: tuple[FactType, ...] = get_args(FactType)
+PREFERENCES = ("user", "feedback")
+Verdict = Literal["confirmed", "changed", "stale", "unverified"]
+Checker = Literal["code", "user", "model"]
+
+_WARNING = re.compile(r"\b(?:never|not|no|only|must|unless|except|warning|danger)\b|n['’]t\b", re.I)
+_NAME_FILLERS = frozenset("a an the we i to is are it that of in on for and please here redacted".split())
+
+
+class Evidence(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
+    kind: Literal["user", "file", "commit", "error"]
+    path: str = ""
+    lines: str = ""
+    commit: str = ""
+    session: str = ""
+    turn: str = ""
+    at: str = ""
+    quote: str = ""
+
+    @property
+    def source(self) -> str:
+        """What it comes from. Two quotes from one session, file or commit are one source."""
+        return self.path or self.commit or self.session
+
+    @property
+    def citation(self) -> str:
+        if self.kind == "file":
+            return f"{self.path}:{self.lines}" if self.lines else self.path
+        return f"commit {self.commit[:7]}" if self.kind == "commit" else f"session {self.session[:8]}"
+
+
+@dataclass(frozen=True)
+class Fact:
+    note: Note
+
+    @property
+    def path(self) -> Path:
+        return self.note.path
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    def _raw(self, key: str) -> Any:
+        """Clients have kept fields both at the top level and under `metadata`."""
+        fields = self.note.header.fields
+        metadata = fields.get("metadata")
+        return metadata[key] if isinstance(metadata, dict) and key in metadata else fields.get(key)
+
+    def get(self, key: str) -> str:
+        value = self._raw(key)
+        return " ".join(value.split()) if isinstance(value, str) else ""
+
+    @property
+    def description(self) -> str:
+        return self.get("description")
+
+    @property
+    def type(self) -> str:
+        return self.get("type").lower()
+
+    @property
+    def is_preference(self) -> bool:
+        return self.type in PREFERENCES
+
+    @cached_property
+    def statement(self) -> str:
+        """The first paragraph: what the fact says, before its reasons."""
+        lead = next((block.text for block in self.note.blocks if block.kind == "text"), self.description)
+        return " ".join(re.split(r"\n\*\*(?:Why|How to apply)", lead)[0].split())
+
+    @cached_property
+    def evidence(self) -> list[Evidence]:
+        items, found = self._raw("evidence"), []
+        for item in items if isinstance(items, list) else []:
+            try:
+                found.append(msgspec.convert(item, Evidence))
+            except msgspec.ValidationError:
+                continue  # Someone else's use of the same key.
+        return found
+
+    @property
+    def stated_at(self) -> float | None:
+        """When it was said or written, where the file records that."""
+        said = [time for item in self.evidence if item.kind == "user" and (time := clock.parse(item.at))]
+        return max(said) if said else clock.parse(self.get("modified"))
+
+    @property
+    def written_at(self) -> float:
+        return clock.parse(self.get("modified")) or self.note.mtime
+
+
+def stamp(checked_by: Checker | None, evidence: list[Evidence]) -> dict[str, Any]:
+    """The `metadata` fields that say what was proved just now, and by whom. None removes a field."""
+    return {
+        "modified": clock.now(),
+        "verdict": "confirmed" if checked_by else "unverified",
+        "checked_by": checked_by,
+        "evidence": msgspec.to_builtins(evidence) or None,
+        "dreamcheck_format": FORMAT,
+    }
+
+
+def compose(name: str, description: str, metadata: dict[str, Any], body: str) -> str:
+    fields = {"name": name, "description": description, "metadata": {k: v for k, v in metadata.items() if v}}
+    return "\n".join(["---", *frontmatter.dump(fields), "---", "", body, ""])
+
+
+def name_for(text: str) -> str:
+    """A file name from the first telling words, in any script."""
+    words = re.findall(r"[^\W_]+", re.sub("['’]", "", text.lower()))
+    name = "-".join([word for word in words if word not in _NAME_FILLERS][:6])[:48].strip("-")
+    return name if is_name(name) else f"{name}-fact".lstrip("-")
+
+
+def is_name(name: str) -> bool:
+    """Whether a fact can take this file name on every platform, and not be taken for another note."""
+    reserved = re.fullmatch(r"memory|claude|agents|con|prn|aux|nul|(?:com|lpt)\d", name, re.I)
+    return bool(re.fullmatch(r"[^\W_][\w.-]*", name)) and len(name.encode()) <= 200 and not reserved
+
+
+def cue_for(text: str) -> str:
+    """The index line's words: the first sentence, and every later one that warns. None is cut short."""
+    found = [" ".join(sentence.split()) for _, sentence in markdown.sentences(text.strip().split("\n\n")[0])]
+    whole = " ".join(found)
+    return whole if len(whole) <= 140 else " ".join([found[0], *filter(_WARNING.search, found[1:])])

@@ -1,0 +1,166 @@
+"""The YAML header of a note: read tolerantly, and edited by span so that other lines keep their bytes.
+
+Every scalar stays a string, so `0123456`, `3.10` and `no` mean what was typed.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from dreamcheck.errors import Conflict
+from dreamcheck.notes.textfile import TextFile
+
+_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_KEY = re.compile(r"""( *|\t+)["']?([\w-]+)["']? *:(?:[ \t]+(.*))?$""")
+
+
+@dataclass(frozen=True)
+class Header:
+    fields: dict[str, Any] = field(default_factory=dict)
+    end: int = 0  # The number of lines that it takes up; 0 where there is none.
+    problem: str = ""
+    problem_line: int = 1
+
+
+class _TooDeep(Exception):
+    pass
+
+
+def _bounds(lines: Sequence[str]) -> tuple[int, int | None] | None:
+    """The lines of the opening and the closing rule."""
+    start = next((n for n, line in enumerate(lines) if line.strip()), None)
+    if start is None or lines[start].rstrip() != "---":
+        return None
+    return start, next((n for n in range(start + 1, len(lines)) if lines[n].rstrip() in ("---", "...")), None)
+
+
+def parse(lines: Sequence[str], nesting: int = 100) -> Header:
+    bounds = _bounds(lines)
+    if bounds is None:
+        return Header()
+    start, end = bounds
+    inside = lines[start + 1 : end]
+    if inside and not any(_KEY.match(line) for line in inside[:20]):
+        return Header()  # A horizontal rule above ordinary text.
+    if end is None:
+        return Header(problem="the header has no closing ---", problem_line=start + 1)
+    unread: list[int] = []
+    try:
+        fields = _load(inside, nesting)
+        if not isinstance(fields, dict):
+            fields = _load_by_entry(lines, start + 1, end, nesting, unread)
+    except _TooDeep:
+        return Header({}, end + 1, f"the header nests more than {nesting} deep", start + 1)
+    if unread:
+        return Header(fields, end + 1, "this header line is not valid YAML", unread[0] + 1)
+    return Header(fields, end + 1)
+
+
+def _load(lines: Sequence[str], nesting: int) -> Any:
+    text = "\n".join(lines)
+    try:
+        # The composer recurses in C, so depth is measured on the event stream first.
+        if sum(map(text.count, "[{:-?")) > nesting:
+            depth = 0
+            for event in yaml.parse(text, _Loader):
+                depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+                if depth > nesting:
+                    raise _TooDeep
+        return yaml.load(text, _Loader)
+    except yaml.YAMLError:
+        return None
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _entries(lines: Sequence[str], start: int, end: int) -> Iterator[tuple[int, int]]:
+    """The spans of the entries at the outermost level of lines start to end."""
+    used = [n for n in range(start, end) if lines[n].strip() and not lines[n].lstrip().startswith("#")]
+    if not used:
+        return
+    first = last = used[0]
+    for n in used[1:]:
+        if _indent(lines[n]) <= _indent(lines[used[0]]) and not lines[n].lstrip().startswith("- "):
+            yield first, last + 1
+            first = n
+        last = n
+    yield first, last + 1
+
+
+def _load_by_entry(lines: Sequence[str], start: int, end: int, nesting: int, unread: list[int]) -> dict[str, Any]:
+    """For the invalid YAML that people and models write, such as `description: Build: run it twice`."""
+    if nesting < 0:
+        raise _TooDeep
+    fields: dict[str, Any] = {}
+    for first, after in _entries(lines, start, end):
+        entry, key = _load(lines[first:after], nesting), _KEY.match(lines[first])
+        if isinstance(entry, dict):
+            fields |= entry
+        elif not key:
+            unread.append(first)
+        elif not key[3]:
+            fields[key[2]] = _load_by_entry(lines, first + 1, after, nesting - 1, unread)
+        elif after > first + 1 and _KEY.match(lines[first + 1]):
+            # A key that was indented under a scalar by mistake.
+            fields |= _load_by_entry(lines, first, first + 1, nesting - 1, unread)
+            fields |= _load_by_entry(lines, first + 1, after, nesting - 1, unread)
+        else:
+            value = " ".join([key[3], *(line.strip() for line in lines[first + 1 : after])]).strip()
+            closer = {"[": "]", "{": "}", '"': '"', "'": "'"}.get(value[:1])
+            if closer and closer not in value[1:]:
+                unread.append(first)
+            quoted = value[:1] in ('"', "'") and value[-1] == value[0]
+            fields[key[2]] = value[1:-1] if quoted else value
+    return fields
+
+
+class _Dumper(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+
+# Text with line breaks goes on one line in double quotes, where no `---` in it can end the header.
+_Dumper.add_representer(
+    str,
+    lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, None if text.isprintable() else '"'),
+)
+
+
+def dump(fields: Mapping[str, Any], indent: str = "") -> list[str]:
+    text = yaml.dump(dict(fields), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10**9)
+    return [indent + line for line in text.split("\n")[:-1]]
+
+
+def _span(lines: Sequence[str], start: int, end: int, key: str) -> tuple[int, int] | None:
+    for first, after in _entries(lines, start, end):
+        if (match := _KEY.match(lines[first])) and match[2] == key:
+            return first, after
+    return None
+
+
+def set_field(file: TextFile, key: str, value: Any, under: str = "") -> TextFile:
+    """With one field set, or removed if the value is None. `under` names a top-level mapping."""
+    header = parse(file.lines)
+    if header.problem:
+        raise Conflict(f"line {header.problem_line}: {header.problem}; mend that first")
+    if not header.end:
+        file = file.splice(0, 0, ["---", "---", ""])
+    lines = file.lines
+    start, end, indent = (_bounds(lines) or (0,))[0] + 1, (header.end or 2) - 1, ""
+    if under:
+        parent = _span(lines, start, end, under)
+        if parent is None or parent[1] == parent[0] + 1:
+            # Absent, empty or written on one line: it becomes a block.
+            old = header.fields.get(under)
+            merged = {**(old if isinstance(old, dict) else {}), key: value}
+            return set_field(file, under, {k: v for k, v in merged.items() if v is not None} or None)
+        start, end = parent[0] + 1, parent[1]
+        child = lines[next(_entries(lines, start, end))[0]]
+        indent = child[: _indent(child)]
+    first, after = _span(lines, start, end, key) or (end, end)
+    return file.splice(first, after, [] if value is None else dump({key: value}, indent))

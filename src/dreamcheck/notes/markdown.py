@@ -1,0 +1,88 @@
+"""The blocks of a note, and the code spans and links in them, each with its place in the file."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Literal, NamedTuple
+from urllib.parse import unquote
+
+from markdown_it import MarkdownIt
+
+CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)(.{1,2000}?)(?<!`)\1(?!`)", re.S)
+LINK = re.compile(
+    r"""\[((?:[^\[\]\\]|\\.|\[[^\[\]]{0,200}\]){0,500})\]"""
+    r"""\(\s*(?:<([^<>\n]{1,500})>|((?:[^()\n"]|\([^()\s]{0,200}\)){1,500}?))(?:\s+"[^"\n]{0,200}")?\s*\)"""
+)
+WIKI_LINK = re.compile(r"\[\[([^\[\]|#\n]{1,200})(?:[|#][^\[\]\n]{0,200})?\]\]")
+_SENTENCE_END = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<=[.!?])\s+|(?<=[。！？])")
+
+Kind = Literal["text", "heading", "row", "code", "html"]
+
+
+class Block(NamedTuple):
+    kind: Kind
+    line: int  # Of its first line of content, from 1.
+    text: str
+    language: str = ""
+    depth: int = 0  # How many lists it is inside.
+
+
+@cache
+def _parser() -> MarkdownIt:
+    # Inline tokens carry no positions, so only blocks are parsed.
+    return MarkdownIt("commonmark").enable("table").disable("inline")
+
+
+def blocks(lines: list[str], skip: int = 0) -> list[Block]:
+    """The blocks after the first `skip` lines. Their text has one line for each line of the file."""
+    found, depth, opened = [], 0, ""
+    for token in _parser().parse("\n" * skip + "\n".join(lines[skip:])):
+        start, end = token.map or (0, 0)
+        if token.type == "inline" and opened in ("paragraph_open", "heading_open"):
+            found.append(
+                Block("heading" if opened == "heading_open" else "text", start + 1, token.content, depth=depth)
+            )
+        elif token.type == "tr_open":
+            found.append(Block("row", start + 1, lines[start], depth=depth))
+        elif token.type in ("fence", "code_block"):
+            language = (token.info.split() or [""])[0].lower()
+            found.append(Block("code", start + 1 + (token.type == "fence"), token.content, language, depth))
+        elif token.type == "html_block":
+            found.append(Block("html", start + 1, "\n".join(lines[start:end]), depth=depth))
+        elif token.type.startswith("list_item"):
+            depth += token.nesting
+        opened = token.type
+    return found
+
+
+def without_code(text: str, filler: str = " ") -> str:
+    """The text with its code spans covered, character for character."""
+    return CODE_SPAN.sub(lambda span: re.sub(r"[^\n]", filler, span[0]), text)
+
+
+def local_target(link: re.Match[str]) -> str | None:
+    """The file that a link points to, or None for a web page or an anchor."""
+    target = (link[2] or link[3]).strip()
+    if re.match(r"[A-Za-z][\w+.-]+:|#|//|www\.", target):
+        return None
+    return unquote(re.split(r"[#?]", target)[0]) or None
+
+
+def find_in_prose(pattern: re.Pattern[str], found: list[Block]) -> Iterator[tuple[int, re.Match[str]]]:
+    """Matches outside code, each with its line."""
+    for block in found:
+        if block.kind not in ("code", "html"):
+            text = without_code(block.text)
+            for match in pattern.finditer(text):
+                yield block.line + text.count("\n", 0, match.start()), match
+
+
+def sentences(text: str) -> Iterator[tuple[int, str]]:
+    """Each sentence with its offset. A full stop in a code span ends none."""
+    start = 0
+    for gap in _SENTENCE_END.finditer(without_code(text, "x")):
+        if text[start : gap.start()].strip():
+            yield start, text[start : gap.start()]
+        start = gap.end()
+    if text[start:].strip():
+        yield start, text[start:]

@@ -1,0 +1,68 @@
+"""A markdown file as everything but the writer sees it: with its secrets already taken out."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from dreamcheck import redact
+from dreamcheck.config import Limits
+from dreamcheck.errors import Notices, StorageError
+from dreamcheck.notes import frontmatter, markdown, textfile
+from dreamcheck.notes.textfile import TextFile
+
+
+@dataclass(frozen=True)
+class Note:
+    path: Path
+    file: TextFile  # As stored, for digests and sizes. Text to show or keep comes from `lines`.
+    lines: list[str]
+    secrets: list[redact.Secret]
+    header: frontmatter.Header
+    mtime: float
+
+    @classmethod
+    def of(cls, path: Path, file: TextFile, mtime: float, nesting: int = 100) -> "Note":
+        return _parse(path, file, mtime, nesting)
+
+    @property
+    def body(self) -> str:
+        return "\n".join(self.lines[self.header.end :]).strip()
+
+    @cached_property
+    def blocks(self) -> list[markdown.Block]:
+        return markdown.blocks(self.lines, self.header.end)
+
+    def sentences(self) -> list[tuple[int, str]]:
+        """Each sentence of the prose, with its line."""
+        return [
+            (block.line + block.text.count("\n", 0, offset), " ".join(sentence.split()))
+            for block in self.blocks
+            if block.kind == "text"
+            for offset, sentence in markdown.sentences(block.text)
+        ]
+
+    def line_of(self, text: str) -> int:
+        """The first line that holds the text, or else 1."""
+        return next((n for n, line in enumerate(self.lines, 1) if text in line), 1)
+
+
+# The writer rereads the store before each change, and nearly all of it is as before.
+@lru_cache(maxsize=2**13)
+def _parse(path: Path, file: TextFile, mtime: float, nesting: int) -> Note:
+    text, secrets = redact.scan(file.text)
+    lines = text.removesuffix("\n").split("\n")
+    return Note(path, file, lines, secrets, frontmatter.parse(lines, nesting), mtime)
+
+
+def read(path: Path, limits: Limits) -> Note | None:
+    file = textfile.read(path, limits.note_bytes)
+    return None if file is None else Note.of(path, file, path.stat().st_mtime, limits.nesting)
+
+
+def read_or_skip(path: Path, limits: Limits, notices: Notices) -> Note | None:
+    """One unreadable note must not stop the work on the others."""
+    try:
+        return read(path, limits)
+    except StorageError as error:
+        notices.add(f"skipped {error}")
+        return None

@@ -1,0 +1,102 @@
+"""A folder of facts with its index."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from dreamcheck.config import Limits
+from dreamcheck.errors import DreamcheckError, NewerFormat, Notices, StorageError, storage_error
+from dreamcheck.notes import fact, index, note
+from dreamcheck.notes.fact import Fact
+from dreamcheck.notes.note import Note
+
+# The client lists every folder but a hidden one when it rebuilds a missing index.
+ARCHIVE = ".archive"
+
+
+def link_key(name: str) -> str:
+    """What `[[links]]` are matched by: case, separators and a date at the end do not count."""
+    stem = index.normal(name.strip()).lower().removesuffix(".md").rpartition("/")[2]
+    return re.sub(r"-\d{4}-?\d\d-?\d\d$", "", re.sub(r"[-_ ]+", "-", stem))
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+    index: Note | None
+    facts: list[Fact]
+    sub_indexes: list[Note]
+    unread: list[Path]
+
+    @property
+    def index_path(self) -> Path:
+        return self.folder / index.NAME
+
+    @property
+    def notes(self) -> list[Note]:
+        return [*([self.index] if self.index else []), *self.sub_indexes, *(f.note for f in self.facts)]
+
+    def target(self, path: Path) -> str:
+        """A file of the store as the index would name it."""
+        return index.normal(path.relative_to(self.folder).as_posix())
+
+    def pointer_line(self, found: Fact) -> str:
+        cue = found.description or fact.cue_for(found.statement)
+        return index.pointer_line(self.target(found.path), found.get("name") or found.name, cue)
+
+    @cached_property
+    def by_path(self) -> dict[Path, Fact]:
+        return {found.path: found for found in self.facts}
+
+    def archived(self) -> list[Path]:
+        return sorted((self.folder / ARCHIVE).glob("*.md"))
+
+    def find(self, name: str) -> Fact:
+        """The fact with this file name or title, or the only one whose name starts so."""
+        wanted = link_key(name)
+        exact = [f for f in self.facts if name in (f.name, f.path.name, self.target(f.path), str(f.path))]
+        alike = [f for f in self.facts if wanted in (link_key(f.name), link_key(f.get("name") or f.name))]
+        matches = exact or alike or [f for f in self.facts if link_key(f.name).startswith(wanted)]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise DreamcheckError(f"{name} could be any of: {', '.join(self.target(f.path) for f in matches[:8])}")
+        raise NoSuchFact(f"no fact named {name} in {self.folder}")
+
+
+class NoSuchFact(DreamcheckError):
+    pass
+
+
+def markdown_files(folder: Path, limit: int, notices: Notices) -> list[Path]:
+    def report(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):
+            notices.add(f"skipped {storage_error(error)}")
+
+    found: list[Path] = []
+    for parent, folders, names in os.walk(folder, onerror=report):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += (Path(parent, n) for n in names if n.lower().endswith(".md") and not n.startswith("."))
+        if len(found) > limit + 1:
+            raise StorageError(f"{folder}: holds more than {limit:,} facts (limits.facts)")
+    return sorted(found)
+
+
+def load(folder: Path, limits: Limits, notices: Notices) -> Store:
+    main, facts, sub_indexes, unread = None, [], [], []
+    for path in markdown_files(folder, limits.facts, notices):
+        found = note.read_or_skip(path, limits, notices)
+        if found is None:
+            unread.append(path)
+        elif path == folder / index.NAME:
+            main = found
+        elif not found.header.end and len(index.pointers(found)) >= 3:
+            sub_indexes.append(found)
+        elif (version := Fact(found).get("dreamcheck_format")).isdecimal() and int(version[:9]) > fact.FORMAT:
+            notices.add(f"skipped {NewerFormat(path, version, fact.FORMAT)}")
+            unread.append(path)
+        else:
+            facts.append(Fact(found))
+    return Store(folder, main, facts, sub_indexes, unread)

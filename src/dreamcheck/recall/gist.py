@@ -1,0 +1,134 @@
+"""Comparing short statements by what they affirm and deny.
+
+Similarity alone cannot tell "push to main" from "never push to main", nor a limit of 30 from one of 60,
+so a statement is reduced to two sets of words, and every comparison is on those.
+"""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from dreamcheck.recall.topics import TOPICS
+
+_FILLERS = frozenset(
+    (
+        "a all also always an and any anything are as at be been by can directly do does ever every for from"
+        " going forward here i in into is it its just make_sure me must my now of on or our please prefer"
+        " preferred prefers project really remember repo run runs should so straight that the their then there"
+        " this to us use used user uses using want wants we when will with you your bitte immer direkt auf der"
+        " die das"
+    ).split()
+)
+_DENIALS = frozenset(
+    "never not no dont avoid stop without instead_of rather_than nie niemals nicht nunca jamais".split()
+)
+_SYNONYMS = {"brief": "short", "concise": "short", "answer": "reply", "response": "reply"}
+_PHRASES = re.compile(r"\b(make sure|instead of|rather than)\b")
+_CLAUSE_END = re.compile(r"[,;:!?—\n，。]|\.(?:\s|$)|\bbut\b")
+_ORDERING = re.compile(r"\b(?:before|after|then|than|into|from|calls|depends|imports|needs|requires)\b|\d\D+ \d")
+_WORD = re.compile(r"[\u3040-\u9fff]|\w+(?:[./-]\w+)*")
+_NUMBER_WORDS = dict(
+    zip("one two three four five six seven eight nine ten".split(), map(str, range(1, 11)), strict=True)
+)
+
+
+def stem(word: str) -> str:
+    word = _NUMBER_WORDS.get(word, word)
+    if word.isalpha() and len(word) > 3:
+        word = re.sub(r"ies$", "y", word)
+        word = re.sub(r"(?<=\w{3})(?:ation|ing|ed|(?<=[sxh])es|(?<!s)s)$", "", word)
+        word = _SYNONYMS.get(word, word)
+        word = re.sub(r"(?<=\w{3})e$|(?<=(\w))\1$", "", word)
+    return word
+
+
+def _stems(words: str | frozenset[str]) -> frozenset[str]:
+    return frozenset(map(stem, words.split() if isinstance(words, str) else words))
+
+
+_CHOICES = [(_stems(topic.options), _stems(topic.context)) for topic in TOPICS]
+
+
+class Gist(NamedTuple):
+    affirmed: frozenset[str]
+    denied: frozenset[str]
+    order: tuple[str, ...] = ()  # The words in sequence, where that matters: "lint before test".
+
+    @property
+    def words(self) -> frozenset[str]:
+        return self.affirmed | self.denied
+
+    @property
+    def numbers(self) -> frozenset[str]:
+        return frozenset(word for word in self.words if word[0].isdigit())
+
+    def _subject(self, other: "Gist") -> tuple["Gist", "Gist"]:
+        """Both without the words that only name a choice that both speak of."""
+        empty = frozenset[str]().union(
+            *(c for options, c in _CHOICES if options & self.words and options & other.words)
+        )
+        return Gist(self.affirmed - empty, self.denied - empty), Gist(other.affirmed - empty, other.denied - empty)
+
+    def covers(self, other: "Gist") -> bool:
+        """Whether this says all that the other says, and not much else."""
+        if self.words.isdisjoint(other.words):
+            return False
+        mine, theirs = self._subject(other)
+        # Choosing one option already rules out its rivals.
+        implied = frozenset[str]().union(
+            *(o - mine.affirmed for o, _ in _CHOICES if o & mine.affirmed & theirs.affirmed)
+        )
+        # A ban with more words is a narrower one: "never deploy on Fridays" is not "never deploy".
+        banned = theirs.denied <= implied or theirs.denied == mine.denied
+        contained = theirs.affirmed <= mine.affirmed and banned and self._is_ordered_like(other)
+        return contained and bool(theirs.words) and 2 * len(theirs.words) >= len(mine.words)
+
+    def _is_ordered_like(self, other: "Gist") -> bool:
+        return [w for w in self.order if w in other.order] == [w for w in other.order if w in self.order]
+
+    def resembles(self, other: "Gist") -> bool:
+        """Whether one is the other slightly reworded."""
+        if self.words.isdisjoint(other.words) or self.numbers != other.numbers or self.opposes(other):
+            return False
+        shared = len(self.affirmed & other.affirmed) + len(self.denied & other.denied)
+        total = len(self.affirmed | other.affirmed) + len(self.denied | other.denied)
+        return (shared >= 0.65 * total and self._is_ordered_like(other)) or (self.covers(other) and other.covers(self))
+
+    def opposes(self, other: "Gist", as_rules: bool = False) -> bool:
+        """Whether both are about the same thing and cannot both hold. In doubt, they can.
+
+        Two rules that differ in one number clash. Two facts need not: "worker 1 is slow", "worker 2 is slow".
+        """
+        mine, theirs = self._subject(other)
+        if _forbids(mine, theirs) or _forbids(theirs, mine):
+            return True
+        numbers = mine.numbers ^ theirs.numbers
+        if as_rules and len(mine.numbers) == len(theirs.numbers) == 1 and mine.words ^ theirs.words == numbers:
+            return bool(numbers) and mine.denied - numbers == theirs.denied - numbers
+        only_mine, only_theirs = mine.affirmed - theirs.affirmed, theirs.affirmed - mine.affirmed
+        named = (only_mine | only_theirs) - numbers
+        return any(named <= options and only_mine & options and only_theirs & options for options, _ in _CHOICES)
+
+
+def _forbids(rule: Gist, other: Gist) -> bool:
+    return bool(other.affirmed) and other.affirmed == rule.denied and other.denied <= rule.affirmed
+
+
+@lru_cache(maxsize=2**17)
+def gist(text: str) -> Gist:
+    text = _PHRASES.sub(lambda match: match[0].replace(" ", "_"), text.lower())
+    text = re.sub(r"(?:\b(?:do|does|is|are|ca|wo|should|must))?n['’]t\b|\bcannot\b", " not", text)
+    text = re.sub(r"(\bprefers?\b.{1,60}?) over ", r"\1 not ", text)
+    affirmed: set[str] = set()
+    denied: set[str] = set()
+    sequence: dict[str, None] = {}
+    for clause in _CLAUSE_END.split(text):
+        side = affirmed
+        for word in _WORD.findall(clause):
+            if word in _DENIALS:
+                side = denied
+            elif word not in _FILLERS:
+                side.add(stem(word))
+                sequence[stem(word)] = None
+    is_ordered = _ORDERING.search(text) or any(len(options & affirmed) > 1 for options, _ in _CHOICES)
+    return Gist(frozenset(affirmed), frozenset(denied), tuple(sequence) if is_ordered else ())

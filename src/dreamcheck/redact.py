@@ -1,0 +1,194 @@
+"""Finding secrets in text and taking them out, leaving the sentence around them.
+
+RE2 keeps every rule linear in the length of the text. A rule is compiled and run only when one of its
+keywords is present.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import re2
+from ahocorasick_rs import BytesAhoCorasick
+
+MARK = "[REDACTED"
+
+_PLACEHOLDER = re.compile(
+    r"[$<{%\[(*]|(?:your|my|the|some)[-_]|x{3}|\.\.\.|…"
+    r"|(?:true|false|none|null|nil|undefined|required|optional|str|string|bool|int|secret|token|password"
+    r"|pass|changeme|example|redacted|placeholder|value)$",
+    re.I,
+)
+_CODE = re.compile(r"[A-Za-z_][\w.:]*[(\[<]|[A-Za-z_]+(?:\.[A-Za-z_]+)+$|[A-Z]+(?:_[A-Z0-9]+)+$|~?\.*/[a-z.]+[/.]")
+_WORDS = re.compile(r"[A-Za-z][a-z]*(?:[-_ ]?[A-Za-z][a-z]+)*")
+
+
+def _literal(value: str) -> bool:
+    return not _PLACEHOLDER.match(value)
+
+
+def _not_code(value: str) -> bool:
+    return _literal(value) and not _CODE.match(value)
+
+
+def _not_words(value: str) -> bool:
+    return _not_code(value) and not _WORDS.fullmatch(value)
+
+
+def _quoted_secret(value: str) -> bool:
+    return _not_code(value) and (" " not in value or not _WORDS.fullmatch(value))
+
+
+def _random(value: str) -> bool:
+    return len(value) >= 12 and _not_words(value) and not re.fullmatch(r"[\d,._]+", value)
+
+
+def _has_digit_or_mixed_case(value: str) -> bool:
+    return bool(re.search(r"\d|[a-z][A-Z]", value))
+
+
+def _card(value: str) -> bool:
+    digits = [int(c) for c in reversed(value) if c.isdigit()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * d, 10)) for d in digits[1::2])) % 10 == 0
+
+
+def _person(value: str) -> bool:
+    return not re.match(r"git@|[^@]*no-?reply@|.*@\dx\.|.*\.(?:md|py|js|ts|json|service)$", value, re.I)
+
+
+class _Rule(NamedTuple):
+    kind: str
+    keywords: str
+    pattern: str  # The first group that takes part in a match is the secret.
+    accepts: Callable[[str], bool] = _literal
+
+
+_PASSWORD = r"(?:pass(?:word|wd|phrase|wort|code)|[_.-]pass|[_.-]pwd)"
+_KEY = (
+    r"(?:secret|token|credentials?|(?:api|access|private|secret|encryption|signing|master|license|auth"
+    r"|account|app|session|client)[_ .-]?key(?:_base)?)"
+)
+_KEY_WORDS = "secret token credential key"
+_ARGUMENT = r"""(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"'`]+))"""
+_IN_QUOTES = r"""\\?["'`]([^"'`\n\\]{4,})\\?["'`]"""
+_BARE = r"""([^\s"'`]{3,}[^\s"'`.,;:)\]}])"""
+_ASSIGN = r"""\\?["'*`]*[ \t]*(?::=|=>|[:=])[ \t*]*"""
+_SAID = r"(?: (?:for|of|to|on|für) (?:[\w.@/-]+ ){0,3}[\w.@/-]+)?(?: (?:is|was|ist|to|as|es|est))?(?: now| still)?:? +"
+
+_RULES = (
+    _Rule(
+        "private-key",
+        "-----begin",
+        r"(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----"
+        r"(?:(?s:.*?)-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----|(?:(?:\s|\\n)+[A-Za-z0-9+/=]{16,})+))",
+    ),
+    _Rule(
+        "token",
+        "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- xox xapp- akia asia aiza ya29. gocspx- npm_ pypi- hf_"
+        " k_live_ k_test_ whsec_ sg. dop_v1_ shpat_ lin_api_ gsk_ hvs. age-secret-key- eyj",
+        r"\b(gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|(?:xox[a-z]|xapp)-[\w-]{10,}"
+        r"|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{30,}|ya29\.[\w-]{20,}|GOCSPX-[\w-]{20,}"
+        r"|(?:npm|hf|whsec|gsk|shpat|lin_api|dop_v1)_[A-Za-z0-9]{24,}|pypi-[A-Z][\w-]{30,}"
+        r"|[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|SG\.[\w-]{16,}\.[\w-]{16,}|hvs\.[\w-]{20,}"
+        r"|AGE-SECRET-KEY-1[A-Z0-9]{40,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})",
+    ),
+    _Rule("token", "sk- xai-", r"(?:^|[^\w-])((?:sk|xai)-[\w-]{20,})", _has_digit_or_mixed_case),
+    _Rule("token", "hooks.slack.com /api/webhooks/", r"(?:hooks\.slack\.com/\w+|/api/webhooks)/([\w/-]{20,})"),
+    _Rule("password", "://", r"://[^\s/:@]*:([^\s/]+)@[\w\[]"),
+    _Rule("token", "://", r"://([\w-]{20,})@\w"),
+    _Rule("token", "sig= signature= key=", r"(?i)[?&](?:sig|[\w-]*signature|key)=([\w%+/=-]{16,})"),
+    _Rule("token", "bearer", r"(?i)\bbearer +([\w.~+/-]{8,}[\w=])", _not_words),
+    _Rule(
+        "token",
+        "authorization",
+        r"""(?i)authorization["']?: *["']?(?:basic|token|bearer) +([\w.~+/=-]{8,})""",
+        _not_code,
+    ),
+    _Rule("token", "cookie:", r"(?i)cookie: *[\w.-]+=([^\s;\"']{12,})"),
+    _Rule("password", "mysql mariadb", rf"\b(?:mysql|mariadb)\w*(?: [^\n|;&]*?)? -p{_ARGUMENT}"),
+    _Rule(
+        "password",
+        "sshpass login mongo",
+        rf"\b(?:sshpass|(?:docker|podman|az) login|mongosh)(?: [^\n|;&]*?)?? -p ?{_ARGUMENT}",
+    ),
+    _Rule("password", "redis-cli", rf"\bredis-cli(?: [^\n|;&]*?)? -a {_ARGUMENT}"),
+    _Rule("password", "curl", r"""\bcurl(?: [^\n|;&]*?)? (?:-u ?|--user[ =])["']?[^\s:"']*:([^\s"'`]+)"""),
+    _Rule(
+        "password",
+        "--pass --token --secret --api-key",
+        rf"--(?:password|passphrase|token|secret|api-key)[ =]{_ARGUMENT}",
+        _not_words,
+    ),
+    _Rule("password", "machine", r"\bmachine\s+\S+\s+login\s+\S+\s+password\s+([^\s`]+)"),
+    _Rule("password", "identified", r"(?i)identified by '([^'\n]+)'"),
+    _Rule("password", "pass pwd", rf"(?i){_PASSWORD}(?:{_ASSIGN}| (?:is|was|ist) ){_IN_QUOTES}", _not_code),
+    _Rule("secret", _KEY_WORDS, rf"(?i){_KEY}{_ASSIGN}{_IN_QUOTES}", _quoted_secret),
+    # With no spaces around it, `=` sets a variable or an option, and even a plain word is its value.
+    _Rule("password", "pass pwd", rf"(?i){_PASSWORD}={_BARE}", _not_code),
+    _Rule("secret", _KEY_WORDS, rf"\b[A-Z0-9_]*{_KEY.upper()}={_BARE}", _not_code),
+    _Rule("password", "pass pwd", rf"(?i){_PASSWORD}(?:{_ASSIGN}|{_SAID})[`\"']?{_BARE}", _not_words),
+    _Rule("password", "pass", r"(?im)\bpass(?:word|phrase) (?:is|was) ([a-z]+(?:-[a-z]+){2,})"),
+    _Rule("secret", _KEY_WORDS, rf"(?i){_KEY}{_ASSIGN}([\w+/=.~!@#$%^*-]{{7,}}[\w=!])", _not_words),
+    _Rule("secret", _KEY_WORDS, rf"(?i)\b{_KEY}{_SAID}[`\"']?([\w+=-]*\d[\w+/=-]*)", _random),
+    _Rule("secret", "_key=", rf"\b[A-Z0-9_]+_KEY=[\"']?{_BARE}", _random),
+    _Rule("email", "@", r"\b([\w.+-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,})\b", _person),
+    _Rule(
+        "card",
+        "3 4 5 6",
+        r"(?:^|[^\w./-])((?:4\d{3}|5[1-5]\d\d|6011)(?:[ -]?\d{4}){3}|3[47]\d\d[ -]?\d{6}[ -]?\d{5})\b",
+        _card,
+    ),
+)
+_KEYWORDS = [(word.encode(), rule) for rule in _RULES for word in rule.keywords.split()]
+_SCANNER = BytesAhoCorasick([word for word, _ in _KEYWORDS])
+
+
+class Secret(NamedTuple):
+    kind: str
+    line: int
+
+
+@cache
+def _compiled(pattern: str) -> Any:
+    return re2.compile(pattern.encode())
+
+
+def _spans(data: bytes) -> list[tuple[int, int, str]]:
+    """Where the secrets are, in order, with overlapping ones joined."""
+    hits = {hit[0] for hit in _SCANNER.find_matches_as_indexes(data.lower(), overlapping=True)}
+    found = []
+    for rule in {_KEYWORDS[hit][1] for hit in hits}:
+        for match in _compiled(rule.pattern).finditer(data):
+            group = next(n for n, value in enumerate(match.groups(), 1) if value is not None)
+            if rule.accepts(match.group(group).decode(errors="replace")):
+                found.append((match.start(group), _RULES.index(rule), match.end(group), rule.kind))
+    joined: list[tuple[int, int, str]] = []
+    for start, _, end, kind in sorted(found):
+        if joined and start < joined[-1][1]:
+            joined[-1] = (joined[-1][0], max(end, joined[-1][1]), joined[-1][2])
+        else:
+            joined.append((start, end, kind))
+    return joined
+
+
+def scan(text: str, keep: str = "") -> tuple[str, list[Secret]]:
+    """The text without its secrets, on as many lines as before, and what was taken out.
+
+    Secrets of the kind `keep` stay. Lone surrogates, which no database or terminal takes, become "?".
+    """
+    data = text.encode(errors="replace")
+    pieces, secrets, position, line = [], [], 0, 1
+    for start, end, kind in _spans(data):
+        if kind == keep:
+            continue
+        line += data.count(b"\n", position, start)
+        breaks = data.count(b"\n", start, end)
+        secrets.append(Secret(kind, line))
+        pieces += [data[position:start], f"{MARK}:{kind}]".encode(), b"\n" * breaks]
+        position, line = end, line + breaks
+    return b"".join([*pieces, data[position:]]).decode(errors="replace"), secrets
+
+
+def redact(text: str) -> str:
+    return scan(text)[0]

@@ -1,0 +1,57 @@
+"""Past dreams and changes."""
+
+from dreamcheck.actions.log import Log
+from dreamcheck.actions.undo import Undone
+from dreamcheck.changes.journal import Change
+from dreamcheck.render.dashboard import suggested_rigor
+from dreamcheck.render.screen import Screen, one_line
+
+
+def _when(time: str | None) -> str:
+    return (time or "")[:16].replace("T", " ").ljust(16)
+
+
+def change(screen: Screen, made: Change, indent: int = 0) -> None:
+    undone = ("(undone) " * (made.status == "undone"), "yellow")
+    screen.line(
+        (made.id, "cyan"),
+        f"  {_when(made.at)}  ",
+        undone,
+        one_line(made.summary, 200),
+        indent=indent,
+        hang=28,
+    )
+
+
+def log(screen: Screen, result: Log) -> None:
+    if result.cycles:
+        screen.line(
+            (f"{'DREAM':<8}  {'WHEN (UTC)':<16}  {'RIGOR':<11}  COMMITS  +  ~  -  INDEX  OUTCOME", "bold"),
+            wrap=False,
+        )
+    for record in result.cycles:
+        made = "".join(
+            f"{sum(e.action == action for e in record.entries):>3}" for action in ("added", "corrected", "deleted")
+        )
+        tier = record.rigor.applied or suggested_rigor(record)
+        sizes = f"{record.scope.git_commits:>7}{made}  {f'≈{record.budget.index.after_tokens}':>5}"
+        screen.line(
+            (f"{record.cycle_id or '-':<8}", "cyan"),
+            f"  {_when(record.marker.timestamp)}  {tier:<11}  {sizes}  {record.outcome}",
+            wrap=False,
+        )
+    if result.changes:
+        if result.cycles:
+            screen.line()
+        screen.line((f"{'CHANGE':<8}  {'WHEN (UTC)':<16}  WHAT", "bold"))
+    for made_change in result.changes:
+        change(screen, made_change)
+    if older := result.total_cycles + result.total_changes - len(result.cycles) - len(result.changes):
+        screen.line((f"{older} older not shown; --limit shows more.", "dim"))
+    if not result.cycles and not result.changes:
+        screen.line("No dream or change yet.")
+
+
+def undone(screen: Screen, result: Undone) -> None:
+    for made in result.undone:
+        screen.line(("Undid ", "green"), (made.id, "cyan"), f"  {one_line(made.summary, 200)}", hang=16)

@@ -1,0 +1,94 @@
+"""Proposals, and what became of them."""
+
+from pathlib import Path
+
+from dreamcheck.actions.review import Decided, Listing, Shown
+from dreamcheck.errors import count
+from dreamcheck.notes.fact import Evidence
+from dreamcheck.render.screen import Part, Screen, one_line
+
+_DIFF_STYLES = (("+++", "bold"), ("---", "bold"), ("+", "green"), ("-", "red"), ("@@", "cyan"))
+_DIFF_LINES = 60
+_SPEAKERS = {"user": "you said, in", "error": "a call failed in"}
+
+
+def _title(proposal: Shown) -> list[Part]:
+    price = (
+        f"  {'+' if proposal.tokens > 0 else '-'}≈{abs(proposal.tokens)} tokens"
+        if proposal.tokens
+        else "  no token cost"
+    )
+    return [
+        (f"{proposal.id}  ", "cyan"),
+        (f"{proposal.kind.replace('_', ' ')}  ", "bold"),
+        proposal.name,
+        (price if proposal.status in ("pending", "deferred") else f"  {proposal.status}", "dim"),
+        ("  safe" * proposal.safe, "green"),
+    ]
+
+
+def evidence(screen: Screen, item: Evidence, indent: int) -> None:
+    screen.line(
+        (
+            " ".join(filter(None, (_SPEAKERS.get(item.kind), item.citation, item.at and f"on {item.at[:10]}"))),
+            "dim",
+        ),
+        indent=indent,
+    )
+    for line in item.quote.split("\n"):
+        screen.line(("│ ", "dim"), line, indent=indent, hang=2)
+
+
+def in_full(screen: Screen, proposal: Shown, position: str = "", whole: bool = True) -> None:
+    screen.line((position, "dim"), *_title(proposal))
+    screen.line(one_line(proposal.reason), indent=2)
+    found = (f"{Path(f.file).name}:{f.line}: {f.message}" for f in proposal.findings if len(proposal.findings) > 1)
+    for detail in (*proposal.details, *found):
+        screen.line(f"· {detail}", indent=2, hang=2)
+    for item in proposal.evidence:
+        evidence(screen, item, indent=2)
+    if proposal.obstacle:
+        screen.line((f"⚠ {proposal.obstacle}", "yellow"), indent=2)
+    lines = proposal.diff.splitlines()
+    screen.line()
+    for line in lines if whole else lines[:_DIFF_LINES]:
+        screen.line(
+            (line, next((style for start, style in _DIFF_STYLES if line.startswith(start)), "")),
+            indent=2,
+            wrap=False,
+        )
+    if not whole and len(lines) > _DIFF_LINES:
+        screen.line(
+            (f"… {len(lines) - _DIFF_LINES} more lines: dreamcheck review show {proposal.id}", "dim"),
+            indent=2,
+        )
+    if not lines and proposal.text is not None and not proposal.obstacle:
+        screen.line(("No edit is known yet. New wording would replace this:", "dim"), indent=2)
+        for line in proposal.text.split("\n")[: None if whole else _DIFF_LINES]:
+            screen.line(("│ ", "dim"), line, indent=2, hang=2)
+
+
+def listing(screen: Screen, result: Listing, status: str) -> None:
+    several = len({proposal.project for proposal in result.proposals}) > 1
+    project = ""
+    for proposal in result.proposals:
+        if several and project != (project := proposal.project):
+            screen.line((project, "bold underline"))
+        screen.line(*_title(proposal), hang=10)
+        screen.line((one_line(proposal.reason), "dim"), indent=10)
+    if not result.proposals:
+        screen.line("Nothing to review." if status == "pending" else f"No proposal is {status}.")
+    elif result.waiting:
+        screen.line(f"{count(result.waiting, 'more proposal')} not shown; --limit shows more.")
+
+
+def decided(screen: Screen, result: Decided) -> None:
+    if result.refused:
+        screen.line(("Not done: ", "red"), result.refused)
+    else:
+        undo = f"   undo: dreamcheck undo {result.change}" if result.change else ""
+        screen.line((f"{result.status.capitalize()} ", "green"), result.name, (undo, "dim"))
+
+
+def remaining(screen: Screen, result: Listing) -> None:
+    screen.line(f"{count(result.waiting, 'proposal')} still waiting." if result.waiting else "Nothing left to review.")

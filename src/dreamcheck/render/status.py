@@ -1,0 +1,74 @@
+"""The overview of a project."""
+
+from pathlib import Path
+
+from dreamcheck.actions.status import Status
+from dreamcheck.curate.pruning import PRESSURES
+from dreamcheck.errors import count
+from dreamcheck.render.screen import Screen, gauge, short_path
+
+_GROUPS = {"user": "your own files", "project": "project files", "index": "auto-mem index"}
+
+
+def _loaded(screen: Screen, status: Status) -> None:
+    screen.heading("ALWAYS-LOADED", f"≈{sum(item.tokens for item in status.always_loaded)} tokens in every session")
+    for kind, label in _GROUPS.items():
+        files = [item for item in status.always_loaded if item.kind == kind]
+        if not files:
+            continue
+        used = status.index.tokens if kind == "index" else sum(item.tokens for item in files)
+        screen.line(label.ljust(16), *gauge(used, status.budgets[kind]), indent=4)
+        for item in files if kind != "index" else ():
+            screen.line((f"≈{item.tokens:<7} {short_path(item.path, Path(status.root))}", "dim"), indent=6, hang=9)
+    if status.index.cut_lines:
+        cut = (
+            f"⚠ the client cuts {count(status.index.cut_lines, 'line')} of the index, from line"
+            f" {status.index.first_cut_line}"
+        )
+        screen.line((cut, "red"), indent=4)
+    if status.on_demand:
+        screen.line(
+            (f"read on demand only: {', '.join(Path(path).name for path in status.on_demand)}", "dim"),
+            indent=4,
+        )
+    screen.line()
+
+
+def status(screen: Screen, status: Status) -> None:
+    screen.line((status.project, "bold"), ("  " + short_path(status.root), "dim"), wrap=False)
+    screen.line()
+    screen.row("MEMORY", short_path(status.memory_dir))
+    screen.row(
+        "",
+        f"{count(status.facts, 'fact')} · {count(status.index.lines, 'index line')}"
+        if status.facts
+        else "no facts yet",
+    )
+    folders = f" in {count(len(status.transcript_dirs), 'folder')}" if len(status.transcript_dirs) > 1 else ""
+    screen.row("SESSIONS", f"{count(status.sessions, 'transcript')}{folders}")
+    _loaded(screen, status)
+    if status.marker:
+        at = f" at {status.marker.commit[:7]}" if status.marker.commit else ""
+        screen.row("DREAMT", f"{status.marker.timestamp[:10]}{at} · {count(status.commits_since, 'commit')} since")
+    else:
+        screen.row("DREAMT", f"never · a first dream reads {count(status.commits_since, 'commit')}")
+    screen.row("RIGOR", f"{status.rigor}, provisionally")
+    if status.reverify:
+        more = f" and {len(status.reverify) - 3} more" if len(status.reverify) > 3 else ""
+        screen.row("REVERIFY", f"{', '.join(status.reverify[:3])}{more}")
+    if status.prune_pressure:
+        screen.row("PRUNE", PRESSURES[status.prune_pressure], "; you chose to keep them all" * status.kept_all)
+    if status.pending:
+        screen.row("REVIEW", f"{count(status.pending, 'proposal')} waiting", ("   dreamcheck review", "dim"))
+    if status.dream_due:
+        screen.line()
+        screen.line((f"A dream is due: {status.dream_due}. Run `dreamcheck dream`.", "dim"), indent=2)
+
+
+def statuses(screen: Screen, found: list[Status]) -> None:
+    for number, one in enumerate(found):
+        if number:
+            screen.line()
+        status(screen, one)
+    if not found:
+        screen.line("No project is known yet; a dream makes one known.")

@@ -1,0 +1,1 @@
+"""Our own SQLite database and its migrations."""

@@ -1,0 +1,113 @@
+"""The schema, as steps that are only ever appended. A database's version is the number it has run."""
+
+_FIRST = """
+CREATE TABLE projects (
+    id INTEGER PRIMARY KEY,
+    root TEXT NOT NULL,
+    memory_dir TEXT NOT NULL,
+    gathered_turn INTEGER NOT NULL DEFAULT 0,
+    gathered_call INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (root, memory_dir)
+);
+
+CREATE TABLE transcripts (
+    project INTEGER NOT NULL,
+    path TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    fingerprint TEXT NOT NULL,
+    PRIMARY KEY (project, path)
+);
+CREATE TABLE turns (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    project INTEGER NOT NULL,
+    uuid TEXT NOT NULL,
+    session TEXT NOT NULL,
+    at TEXT NOT NULL,
+    form TEXT NOT NULL,
+    text TEXT NOT NULL,
+    read_at TEXT NOT NULL,
+    UNIQUE (project, uuid)
+);
+CREATE INDEX turns_by_session ON turns (project, session, seq);
+CREATE INDEX turns_by_age ON turns (read_at);
+CREATE TABLE open_calls (
+    project INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    input TEXT NOT NULL,
+    read_at TEXT NOT NULL,
+    PRIMARY KEY (project, id)
+) WITHOUT ROWID;
+CREATE TABLE calls (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    project INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    uuid TEXT NOT NULL,
+    session TEXT NOT NULL,
+    at TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    input TEXT NOT NULL,
+    error TEXT,
+    read_at TEXT NOT NULL,
+    UNIQUE (project, id)
+);
+CREATE INDEX calls_by_session ON calls (project, session, seq);
+CREATE INDEX calls_by_age ON calls (read_at);
+
+CREATE TABLE signals (
+    project INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    source TEXT NOT NULL,
+    score REAL NOT NULL,
+    at TEXT NOT NULL,
+    state TEXT NOT NULL,
+    data TEXT NOT NULL,
+    read_at TEXT NOT NULL,
+    PRIMARY KEY (project, id)
+);
+CREATE TABLE proposals (
+    id TEXT PRIMARY KEY,
+    project INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    since TEXT NOT NULL,
+    data TEXT NOT NULL
+);
+CREATE TABLE tombstones (
+    project INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    cause TEXT NOT NULL,
+    at TEXT NOT NULL,
+    PRIMARY KEY (project, text)
+);
+CREATE TABLE changes (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    project INTEGER NOT NULL,
+    batch TEXT NOT NULL,
+    proposal TEXT NOT NULL,
+    summary TEXT NOT NULL,
+    at TEXT NOT NULL,
+    status TEXT NOT NULL
+);
+CREATE TABLE steps (
+    change TEXT NOT NULL REFERENCES changes (id) ON DELETE CASCADE,
+    path TEXT NOT NULL,
+    before BLOB,
+    after BLOB,
+    before_mtime INTEGER,
+    after_mtime INTEGER,
+    mode INTEGER,
+    new_folders INTEGER NOT NULL
+);
+CREATE INDEX steps_by_change ON steps (change);
+CREATE TABLE open_cycles (project INTEGER PRIMARY KEY, data TEXT NOT NULL);
+CREATE TABLE rechecks (
+    project INTEGER NOT NULL,
+    path TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    at TEXT NOT NULL,
+    PRIMARY KEY (project, path)
+)
+"""
+
+STEPS = (_FIRST,)
