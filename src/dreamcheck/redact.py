@@ -165,10 +165,10 @@ def _spans(data: bytes) -> list[tuple[int, int, str]]:
                 found.append((match.start(group), _RULES.index(rule), match.end(group), rule.kind))
     joined: list[tuple[int, int, str]] = []
     for start, _, end, kind in sorted(found):
-        if joined and start < joined[-1][1]:
-            joined[-1] = (joined[-1][0], max(end, joined[-1][1]), joined[-1][2])
-        else:
+        if not joined or start >= joined[-1][1]:
             joined.append((start, end, kind))
+        elif kind != "email":  # In a URL, the password and the host only look like an address.
+            joined[-1] = (joined[-1][0], max(end, joined[-1][1]), joined[-1][2])
     return joined
 
 

@@ -22,7 +22,7 @@ from dreamcheck.verify.finding import Finding
 _CODE = {
     "CLAUDE.md": "# Shop\n\nRun the tests with `make check`.\n",
     "Makefile": "check:\n\tpython -m unittest\n",
-    "src/billing.py": 'def send_invoice(order):\n    """Never twice for one order."""\n    return order.invoice_once()\n',
+    "src/billing.py": "def send_invoice(order):\n    return order.invoice_once()\n",
     "src/cart.py": "def total(items):\n    return sum(item.price for item in items)\n",
 }
 _FACTS = (

@@ -55,7 +55,7 @@ def why(directory: Path, name: str) -> Account:
     with opened(directory, "look") as context:
         project = context.project
         found = _find(project, name)
-        survey = context.verifier.survey_fact(found)
+        survey = context.verifier.survey_files([found.path])
         state = verdict(found, survey.findings)
         return Account(
             name=found.name,

@@ -70,9 +70,24 @@ def _require_room(context: Context, proposal: Proposal, price: cost.Cost, unaske
         context.notices.add("the index is past the client's cut-off; `dreamcheck check` names the lines that are lost")
 
 
+def _require_still_found(context: Context, proposal: Proposal) -> None:
+    """The code may have moved again while a repair waited."""
+    claims = {(f.id, f.rewrite) for f in proposal.findings if f.is_stale or f.kind == "evidence_changed"}
+    if claims:
+        found = context.verifier.survey_files({Path(finding.file) for finding in proposal.findings}).findings
+        if not claims <= {(finding.id, finding.rewrite) for finding in found if not finding.branch_only}:
+            raise Conflict(f"what proposal {proposal.id} would mend has changed since it was proposed")
+    for finding in proposal.findings:
+        if finding.kind == "broken_index" and (Path(finding.file).parent / finding.text).exists():
+            raise Conflict(f"{finding.text} exists again")
+        if finding.kind == "orphaned_memory" and not Path(finding.file).exists():
+            raise Conflict(f"{finding.file}: is gone since this was proposed")
+
+
 def _brought_up_to_date(context: Context, proposal: Proposal) -> Proposal:
     """A new fact passes the gate again, and goes back to the user if it would now touch other notes."""
     if proposal.candidate is None:
+        _require_still_found(context, proposal)
         return proposal
     if proposal.candidate.revises:
         gate.rescreen(context, proposal.candidate)

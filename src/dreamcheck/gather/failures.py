@@ -10,6 +10,7 @@ from dreamcheck.notes.textfile import digest
 from dreamcheck.verify import shell
 
 LOOK_AHEAD = 20  # How many later calls may hold the fix.
+_RETRY_WITHIN = 5
 
 _INCIDENTAL = frozenset("cd echo printf sleep head tail cat grep wc sort tee true export set source ls".split())
 _ENVIRONMENT = re.compile(
@@ -36,28 +37,32 @@ def _cause(error: str) -> str:
     return _short(" ".join((telling or lines or [error])[:2]))
 
 
+def _job(words: tuple[str, ...]) -> tuple[str, ...]:
+    """The program with its verbs, such as `gh pr diff`, leaving out options and what they work on."""
+    return (words[0], *[word for word in words[1:] if re.fullmatch(r"[a-z][a-z:-]*", word)][:2])
+
+
 def _shell_fix(failure: FinishedCall, later: list[FinishedCall]) -> tuple[str, float]:
     failed, edited = _main_command(failure.input), dict[str, None]()
+    was_wrong = _ENVIRONMENT.search(failure.error or "")
     for distance, call in enumerate(later):
-        if call.error is not None:
-            continue
-        if call.tool == events.EDIT:
+        if call.error is None and call.tool == events.EDIT:
             edited[PurePath(call.input).name] = None
-        elif call.tool == events.SHELL:
-            words = _main_command(call.input)
-            if words == failed and (edited or call.input == failure.input):
-                return (
-                    f"It passed after edits to {', '.join(list(edited)[:3])}."
-                    if edited
-                    else "It passed when run again.",
-                    0.5,
-                )
-            # The same job done another way: the same program and verb, the same arguments through another
-            # program, or the same program straight after it said that the call was wrong.
-            was_wrong = distance < 3 and _ENVIRONMENT.search(failure.error or "")
-            same_job = words[:2] == failed[:2] or (failed[1:] and words[-len(failed) + 1 :] == failed[1:])
-            if not edited and (same_job or (was_wrong and words[0] == failed[0])):
-                return f"Then `{_short(call.input)}` worked.", 2.0
+        if call.error is not None or call.tool != events.SHELL:
+            continue
+        words = _main_command(call.input)
+        if edited and words == failed:
+            return f"It passed after edits to {', '.join(list(edited)[:3])}.", 0.5
+        if call.input == failure.input:
+            return "It passed when run again.", 0.5
+        # The same job with other options, the same arguments through another program, or the same program
+        # straight after it said that the call was wrong. A part of the failed line that passes fixes nothing.
+        same_arguments = len(failed) > 1 and words[1 - len(failed) :] == failed[1:]
+        is_retry = (
+            _job(words) == _job(failed) or same_arguments or (was_wrong and distance < 2 and words[0] == failed[0])
+        )
+        if is_retry and not edited and distance < _RETRY_WITHIN and call.input not in failure.input:
+            return f"Then `{_short(call.input)}` worked.", 2.0 if was_wrong else 1.0
     return "", 0.0
 
 

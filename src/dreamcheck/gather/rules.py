@@ -88,6 +88,13 @@ _INTRODUCES_A_PASTE = _pattern(
     r"\b(?:says?|said|wrote|reads|log|output|error|comments?|feedback|review|message|readme|docs?|issue"
     r"|ticket|spec|requirements?)\b[^:]{0,40}:\s*$"
 )
+_OCCASIONS = {
+    "Git": "push pushen commit commits committing rebase merge squash branch",
+    "Releasing": "deploy deploying release releasing publish",
+    "Testing": "test tests mock",
+    "Replying": "reply replies answer answers respond responses emoji emojis",
+    "Code style": "indent format lint comments docstrings",
+}
 _LONGEST_SENTENCE, _LONGEST_TURN = 300, 2500
 
 
@@ -139,6 +146,14 @@ def _tidy(text: str) -> str:
     return text if text[-1] in ".!。！" else f"{text}."
 
 
+def _title(text: str) -> str:
+    """The occasion for a rule. Its index line already says the rule itself."""
+    words = set(re.findall(r"\w+", text.lower()))
+    choices = (topic.title for topic in TOPICS if len(topic.options & words) > 1)
+    occasions = (title for title, cues in _OCCASIONS.items() if words.intersection(cues.split()))
+    return next(choices, None) or next(occasions, "How to work")
+
+
 def candidates(signal: Signal) -> list[Candidate]:
     found, sentences = [], _spoken(signal.text) if signal.source == "human" else []
     while sentences:
@@ -149,11 +164,18 @@ def candidates(signal: Signal) -> list[Candidate]:
         if sentences and _CONTINUES.match(sentences[0]) and not sentences[0].endswith("?"):
             rest = sentences.pop(0)
             quote, text = f"{quote} {rest}", f"{text} {_tidy(_REMEMBER.sub('', rest, 1))}"
-        titles = (topic.title for topic in TOPICS if len(topic.options & set(re.findall(r"\w+", text.lower()))) > 1)
         evidence = Evidence(
             kind="user", session=signal.session_id or "", turn=signal.turn or "", at=signal.at, quote=quote
         )
-        found.append(Candidate(text=text, type=stated[1], by="rules", title=next(titles, ""), evidence=[evidence]))
+        found.append(
+            Candidate(
+                text=text,
+                type=stated[1],
+                by="rules",
+                title=_title(text) if stated[1] == "feedback" else "",
+                evidence=[evidence],
+            )
+        )
     return found
 
 

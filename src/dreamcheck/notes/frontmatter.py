@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from dreamcheck.errors import Conflict
-from dreamcheck.notes.textfile import TextFile
+from dreamcheck.notes.textfile import TextFile, readable
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _KEY = re.compile(r"""( *|\t+)["']?([\w-]+)["']? *:(?:[ \t]+(.*))?$""")
@@ -60,7 +60,7 @@ def parse(lines: Sequence[str], nesting: int = 100) -> Header:
 
 
 def _load(lines: Sequence[str], nesting: int) -> Any:
-    text = "\n".join(lines)
+    text = readable("\n".join(lines))
     try:
         # The composer recurses in C, so depth is measured on the event stream first.
         if sum(map(text.count, "[{:-?")) > nesting:

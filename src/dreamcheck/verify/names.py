@@ -18,6 +18,7 @@ _NOT_CODE = re.compile(
     r"|(?:^|/)(?:changelog|changes|news|history|license|readme)$|-lock\.\w+$|\.min\.\w+$",
     re.I,
 )
+_DATA = re.compile(r"\.(?:json[c5]?|ya?ml|toml|ini|cfg|xml|env)$")
 _WORD_BYTES = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")
 _DEFINING = re.compile(
     r"definition|declarat|_item$|_spec|signature|^(?:singleton_)?method$|^class$|^module$|assignment|_def$"
@@ -70,10 +71,10 @@ class SourceFile:
         return "comment" in node.type
 
     def is_definition(self, offset: int) -> bool:
-        """Without a grammar, any use in code has to pass for one."""
+        """Without a grammar, any use in code has to pass for one. A key in a data file is some tool's name."""
         node = self._node(offset)
         if node is None:
-            return not self.is_comment(offset)
+            return not self.is_comment(offset) and not _DATA.search(self.path)
         parent = node.parent
         if parent is None or not _DEFINING.search(parent.type):
             return False

@@ -86,24 +86,21 @@ class Verifier:
     def survey_project(self) -> Survey:
         return self.survey(self.own_notes(), [self._project.store])
 
-    def survey_fact(self, fact: Fact) -> Survey:
-        """One fact's own claims and evidence, leaving the store around it aside."""
-        whole = self.survey([], [Store(fact.path.parent, None, [fact], [], [])])
-        return whole._replace(
-            findings=[f for f in whole.findings if f.kind not in ("orphaned_memory", "dangling_link")]
-        )
+    def survey_files(self, paths: Iterable[Path]) -> Survey:
+        """What some notes claim and cite, leaving the store around them aside."""
+        notes = [note for path in paths if (note := self._project.read_note(path))]
+        stored = [note for note in notes if note.path.is_relative_to(self._project.memory_dir)]
+        return self._survey([note for note in notes if note not in stored], stored, [])
 
     def survey(self, notes: list[Note], stores: list[Store]) -> Survey:
-        facts = [fact for store in stores for fact in store.facts]
-        stored = [note for store in stores for note in store.notes]
-        sources = [
-            *(self._source(note, False) for note in notes),
-            *(self._source(note, True) for note in stored),
-        ]
+        return self._survey(notes, [note for store in stores for note in store.notes], stores)
+
+    def _survey(self, notes: list[Note], stored: list[Note], stores: list[Store]) -> Survey:
+        sources = [*(self._source(note, False) for note in notes), *(self._source(note, True) for note in stored)]
         outcomes = self._test(sources)
         findings = [
             *(_finding(outcome) for outcome in outcomes if outcome.state == "false"),
-            *(finding for fact in facts for finding in quotes.findings(fact, self.world)),
+            *(finding for note in stored for finding in quotes.findings(Fact(note), self.world)),
             *(finding for source in sources for finding in health.of_note(source.note)),
             *(finding for store in stores for finding in health.of_store(store, self._project.settings.cutoff)),
         ]

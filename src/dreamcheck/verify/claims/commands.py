@@ -13,6 +13,7 @@ from dreamcheck.verify.worktree import join
 
 KIND = "stale_command"
 
+_TOLD_TO_RUN = re.compile(r"(?:^|\b(?:run|runs|use|with|via|by)\b\W*)$", re.I)
 _RUNS_TASK = re.compile(rf"\b(?:{'|'.join(RUNNERS)}) ")
 _TASK = re.compile(r"[A-Za-z][\w:-]*")
 
@@ -59,5 +60,7 @@ def _test(mention: Mention, text: str, runner: Runner, call: Invocation, world: 
         )
     # With no history, a manifest that lists all its tasks is the proof, unless another could be meant.
     if call.explicit and mention.stance == "asserted" and not any(declares(tree.read(path)) for path in everywhere):
-        return Outcome(mention, KIND, "false", text, missing, branch_only=branch_only)
+        # A fact that only names a command in passing may be speaking of another project.
+        is_meant = not mention.source.in_store or mention.form == "shell" or _TOLD_TO_RUN.search(mention.before)
+        return Outcome(mention, KIND, "false" if is_meant else "absent", text, missing, branch_only=branch_only)
     return None
