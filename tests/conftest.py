@@ -1,0 +1,46 @@
+import os
+
+import pytest
+from hypothesis import settings
+from sandbox import Sandbox
+
+settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test sees the real home, client or git settings."""
+    for name in list(os.environ):
+        if name.startswith(("CLAUDE", "GIT_", "XDG_", "DREAMCHECK_")) or name in ("FORCE_COLOR", "COLUMNS", "VISUAL"):
+            monkeypatch.delenv(name)
+    home = tmp_path.resolve() / "home"
+    home.mkdir()
+    values = {
+        "HOME": home,
+        "USERPROFILE": home,
+        "CLAUDE_CONFIG_DIR": home / ".claude",
+        "DREAMCHECK_HOME": home / "dreamcheck",
+        "GIT_CONFIG_NOSYSTEM": 1,
+    }
+    for role in ("AUTHOR", "COMMITTER"):
+        values |= {f"GIT_{role}_NAME": "Dev", f"GIT_{role}_EMAIL": "dev@example.com"}
+    for name, value in values.items():
+        monkeypatch.setenv(name, str(value))
+    return home
+
+
+@pytest.fixture
+def shop(home):
+    """A repo with one commit, and no memory yet."""
+    box = Sandbox(home / "shop")
+    box.git("init", "-q", "-b", "main")
+    box.commit(
+        "Start",
+        {
+            "Makefile": "check:\n\techo ok\n",
+            "src/app.py": "PORT = 8080\nMAX_RETRIES = 3\n\n\ndef start_server():\n    return PORT\n",
+            "src/billing.py": "def send_invoice(order):\n    return order.total\n",
+        },
+    )
+    return box

@@ -1,0 +1,53 @@
+import pytest
+
+from dreamcheck.recall.gist import gist
+
+
+@pytest.mark.parametrize(
+    ("known", "new"),
+    [
+        ("We use pnpm, not npm.", "Use pnpm instead of npm"),
+        ("Always use pnpm.", "Use pnpm, not npm."),
+        ("Never push to main.", "Don't push directly to main"),
+        ("Keep replies short.", "Please keep your answers concise"),
+    ],
+)
+def test_a_rewording_is_covered(known, new):
+    assert gist(known).covers(gist(new))
+    assert not gist(known).opposes(gist(new))
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Indent with tabs", "Indent with spaces"),
+        ("Use tabs for indentation", "Indent with 4 spaces"),
+        ("Use pnpm, not npm", "Install packages with npm"),
+        ("Use pnpm, not npm", "Use npm, not pnpm"),
+        ("Always squash commits", "Never squash commits"),
+        ("Keep lines under 100 characters", "Keep lines under 120 characters"),
+    ],
+)
+def test_clashing_rules(one, other):
+    for a, b in ((one, other), (other, one)):
+        assert gist(a).opposes(gist(b), as_rules=True)
+        assert not gist(a).covers(gist(b))
+        assert not gist(a).resembles(gist(b))
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("The frontend uses pnpm", "The backend uses uv"),
+        ("The frontend uses pnpm", "The docs site uses npm"),
+        ("Never push to main", "CI deploys on push to main"),
+        ("Indent Go with tabs", "Indent Python with spaces"),
+        ("Worker 1 is slow", "Worker 2 is slow"),
+        ("Run lint before tests", "Run tests before lint"),
+        ("Never deploy", "Never deploy on Fridays"),
+    ],
+)
+def test_statements_that_are_neither_the_same_nor_clashing(one, other):
+    for a, b in ((one, other), (other, one)):
+        assert not gist(a).opposes(gist(b))
+        assert not gist(a).covers(gist(b))
