@@ -3,6 +3,7 @@ import os
 import sqlite3
 from contextlib import closing
 
+import pytest
 from sandbox import made_up_password, snapshot, write
 
 
@@ -261,3 +262,57 @@ def test_a_record_from_another_tool_is_drawn(shop):
     for expected in ("LIGHT PASS", "magnitude 2", "[2J[bold]", "promoted  <global> x", "≈280 (9%)"):
         assert expected in drawn
     assert "\x1b" not in drawn
+
+
+def test_a_wish_against_claude_md_waits_for_the_user(shop):
+    shop.write({"CLAUDE.md": "- Indent with tabs.\n"})
+    shop.say("Indent with spaces.")
+    [waiting] = shop.json("dream", "--yes")["proposed"]
+    assert 'CLAUDE.md:1 says "Indent with tabs."' in waiting["reason"]
+
+
+def test_a_commit_made_while_a_dream_is_open_is_not_lost(shop):
+    shop.run("dream", "begin")
+    shop.commit("Meanwhile")
+    shop.json("dream", "finish")
+    assert shop.json("dream")["scope"]["git_commits"] == 1
+
+
+def test_a_rename_leaves_the_link_to_a_fact_of_the_same_name(shop):
+    shop.commit("Add", {"RELEASING.md": "Steps.\n"})
+    shop.fact("RELEASING", "Text.", description="Follow `RELEASING.md`")
+    shop.move("RELEASING.md", "docs/release.md")
+    shop.json("dream", "--yes")
+    assert shop.index.read_text() == "- [RELEASING](RELEASING.md) — Follow `docs/release.md`\n"
+
+
+@pytest.mark.parametrize("ending", ["<details>\nText\n</details>\n", "```\nunclosed\n"])
+def test_an_orphan_gets_a_line_that_reads_as_one(shop, ending):
+    shop.fact("a", "Text.")
+    shop.append(shop.index, ending)
+    shop.fact("standup-10:30", "Text.", indexed=False)
+    assert "LIGHT PASS" in shop.run("dream", "--yes").out
+    assert shop.findings() == []
+
+
+@pytest.mark.parametrize(("lines", "cue"), [(201, "short"), (100, "x" * 280)], ids=["many lines", "long lines"])
+def test_after_an_overflow_is_repaired_the_last_line_loads_and_no_fact_is_lost(shop, lines, cue):
+    for number in range(lines):
+        shop.fact(f"f{number}", "Text.", type="feedback", description=cue)
+    [proposal] = shop.json("dream", "--yes")["proposed"]
+    shop.json("review", "accept", proposal["id"])
+    assert f"f{lines - 1}.md" in shop.index.read_text()
+    assert shop.findings() == []
+    assert shop.json("status")["facts"] == lines
+
+
+def test_a_fact_with_true_rules_beside_a_false_claim_is_not_offered_for_the_archive(shop):
+    shop.fact("billing", "Never bill on weekends. See `src/billing.py`.")
+    shop.commit("Drop", {"src/billing.py": None})
+    shop.json("dream")
+    assert shop.proposals()[0]["diff"] == ""
+
+
+def test_a_file_name_that_is_not_text_is_skipped(shop):
+    write(shop.memory / os.fsdecode(b"caf\xe9.md"), "Text.")
+    assert "not valid UTF-8" in shop.json("dream")["notices"][0]

@@ -9,6 +9,7 @@ from dreamcheck.recall.gist import gist
         ("We use pnpm, not npm.", "Use pnpm instead of npm"),
         ("Always use pnpm.", "Use pnpm, not npm."),
         ("Never push to main.", "Don't push directly to main"),
+        ("Never push to main; open a PR instead.", "Never push to main."),
         ("Keep replies short.", "Please keep your answers concise"),
     ],
 )
@@ -51,3 +52,18 @@ def test_statements_that_are_neither_the_same_nor_clashing(one, other):
     for a, b in ((one, other), (other, one)):
         assert not gist(a).opposes(gist(b))
         assert not gist(a).covers(gist(b))
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Always use eslint for linting.", "Always use prettier for formatting."),
+        ("Never deploy without a backup.", "Always deploy with a backup."),
+        ("Never use port 3000.", "Never use port 8080."),
+        ("Docker is slow.", "Always use docker."),
+        ("Rebasing is forbidden.", "Always rebase."),
+    ],
+)
+def test_rules_that_can_stand_side_by_side(one, other):
+    assert not gist(one).opposes(gist(other), as_rules=True)
+    assert not gist(one).covers(gist(other))

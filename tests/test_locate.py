@@ -194,3 +194,30 @@ def test_the_marker_and_what_is_due(shop):
     )
     shop.configure("[dream]\ndue_commits = 3")
     assert "A dream is due: 3 commits since the last dream" in shop.run().out
+
+
+def test_imports_and_rules_as_the_client_reads_them(shop, home):
+    shop.write(dict.fromkeys(("a.md", "b.md", "c.md", "d.png", ".claude/rules/.hidden.md"), "x"))
+    shop.write({"CLAUDE.md": "<!-- only a comment -->\n", "AGENTS.md": "@a.md, **@b.md** [@c.md](x) @d.png"})
+    (shop.root / ".claude/rules/outside.md").symlink_to(write(home / "outside.md", "x"))
+    assert loaded(shop) == [
+        f"shop/{name}" for name in ("CLAUDE.md", "AGENTS.md", "a.md", "b.md", "c.md", ".claude/rules/.hidden.md")
+    ]
+
+
+def test_a_worktree_inside_the_checkout_loads_only_its_own_copy(shop):
+    shop.commit("Docs", {"CLAUDE.md": "x"})
+    shop.git("worktree", "add", "-q", ".claude/worktrees/f")
+    assert loaded(Sandbox(shop.root / ".claude/worktrees/f")) == ["shop/.claude/worktrees/f/CLAUDE.md"]
+
+
+def test_a_missing_index_costs_what_the_client_would_write(shop):
+    shop.fact("port", "It is 8080.", indexed=False)
+    assert shop.json("status")["index"]["lines"] == 3
+
+
+def test_memory_stranded_by_a_rename_is_pointed_out(shop, home):
+    shop.fact("port", "It is 8080.")
+    shop.json("dream")
+    renamed = Sandbox(shop.root.rename(home / "store"))
+    assert str(shop.memory) in renamed.json("status")["notices"][0]

@@ -120,7 +120,7 @@ def test_a_new_fact_is_never_the_line_that_is_cut(shop):
         shop.fact(f"f{number}", f"Text {number}.")
     result = shop.json("remember", "Never push to main.")
     assert "Never push to main" in shop.index.read_text().splitlines()[0]
-    assert any("cut-off" in notice for notice in result["notices"])
+    assert any("f199.md past the client's cut-off" in notice for notice in result["notices"])
 
 
 def test_forget_archives_and_is_not_learned_again(shop):
@@ -151,3 +151,41 @@ def test_the_python_api(shop):
     }
     with pytest.raises(dreamcheck.DreamcheckError, match="none of"):
         dreamcheck.remember("Text.", type="idea", directory=shop.root)
+
+
+def test_a_correction_takes_only_its_sentence_out_of_a_fact_that_says_more(shop):
+    fact = shop.fact("habits", "- Use npm.\n- Never publish from a laptop.", type="feedback", description="Use npm")
+    assert shop.json("remember", "Use pnpm.")["notices"] == ['takes "Use npm." out of habits']
+    assert fact.read_text().endswith("---\n\n- Never publish from a laptop.\n")
+    assert shop.index.read_text().startswith("- [Habits](habits.md) — Never publish from a laptop.\n")
+
+
+def test_a_number_that_may_be_a_correction_is_pointed_out(shop):
+    shop.json("remember", "The timeout is 30 seconds.")
+    assert "differs from this only in a number" in shop.json("remember", "The timeout is 60 seconds.")["notices"][0]
+
+
+def test_a_name_or_cue_cannot_carry_the_secret(shop):
+    password = made_up_password()
+    for option in ("--name", "--description"):
+        assert "repeats a secret" in refusal(shop, f"The password is {password} there.", option, f"db-{password}")
+
+
+def test_forget_needs_the_whole_name(shop):
+    shop.fact("deploy-rollback", "Text.")
+    assert "did you mean deploy-rollback" in shop.json("forget", "deploy", status=2)["error"]["message"]
+
+
+def test_forget_takes_a_wrapped_line_whole(shop):
+    shop.fact("a", "Text.")
+    shop.fact("reset", "Text.", description="reset the database,\n  but NEVER on prod")
+    shop.json("forget", "reset")
+    assert shop.index.read_text() == "- [a](a.md) — About a\n"
+
+
+def test_undo_of_the_first_index_hides_no_fact(shop):
+    shop.fact("port", "It is 8080.", indexed=False)
+    shop.json("remember", "Keep replies short.")
+    shop.fact("theirs", "Text.")
+    shop.json("undo")
+    assert shop.findings() == []

@@ -51,9 +51,9 @@ def test_a_fact_edited_meanwhile_goes_back_to_the_queue(shop):
     fact = shop.fact("app", "The server is in `src/app.py`.")
     shop.commit("Drop", {"src/app.py": None})
     [proposal] = shop.json("dream")["proposed"]
-    shop.append(fact, "The user added this.\n")
+    shop.append(fact, "**Why:** the user added this.\n")
     assert "has changed" in shop.json("review", "accept", proposal["id"], status=1)["error"]["message"]
-    assert "-The user added this." in shop.proposals()[0]["diff"]
+    assert "-**Why:** the user added this." in shop.proposals()[0]["diff"]
 
 
 def test_a_repair_that_no_longer_holds_is_not_made(shop):
@@ -187,3 +187,15 @@ def test_in_a_terminal_a_dream_reviews_as_it_goes(shop, home):
     assert "Nothing left to review" in in_terminal(shop, ["review"], "d\n", {})
     shop.json("undo")
     assert shop.facts() == []
+
+
+def test_rewording_keeps_what_it_does_not_touch(shop):
+    body = "Start with `src/app.py`.\nThen ssh deploy@prod.example.org."
+    fact = write(shop.memory / "app.md", f"---\nmetadata:\n  evidence: incident 42\n---\n\n{body}\n")
+    shop.append(shop.index, "- [App](app.md)\n")
+    shop.move("src/app.py", "src/main.py")
+    shop.json("dream")
+    [proposal] = shop.proposals()
+    shop.json("review", "accept", proposal["id"], "--content", proposal["text"].replace("Start", "Begin"))
+    assert fact.read_text().endswith("Begin with `src/main.py`.\nThen ssh deploy@prod.example.org.\n")
+    assert "incident 42" in fact.read_text()

@@ -184,3 +184,12 @@ def test_wrong_submissions(shop):
     assert submit(shop, "nope", {})["verdicts"][0]["reason"] == "this dream has no such task"
     assert "unknown field `fact`" in submit(shop, "curate-1", {"fact": []})["verdicts"][0]["reason"]
     assert shop.spawn("dream", "submit", stdin=b'{"answers": []}').json["tasks"][0]["id"] == "curate-1"
+
+
+def test_a_one_off_does_not_become_a_safe_rule(shop):
+    cited = {"kind": "user", "turn": shop.say("Push to main for now."), "quote": "Push to main for now."}
+    begin(shop)
+    assert propose(shop, "Always push to main.", cited, type="feedback")["verdicts"][0]["verdict"] == "unverified"
+    propose(shop, "Push to main for now.", cited, type="feedback")
+    assert shop.json("dream", "finish", "--yes")["scope"]["session_candidates"] == 2
+    assert shop.facts() == []

@@ -171,3 +171,11 @@ def test_links_and_modes_survive(shop, home):
     assert shop.index.is_symlink()
     assert "short" in real.read_text()
     assert real.stat().st_mode & 0o777 == 0o640
+
+
+def test_recovery_never_erases_the_only_copy(shop):
+    original = shop.fact("port", "It is 8080.").read_bytes()
+    assert shop.spawn("forget", "port", prelude=KILL.format(n=6)).status == 9
+    write(shop.memory / "port.md", "The client's new text.")
+    shop.json("status")
+    assert (shop.memory / ".archive/port.md").read_bytes() == original

@@ -57,6 +57,12 @@ class History(Struct):
     skip: list[str] = []
 
 
+class Check(Struct):
+    url_hosts: list[str] = []
+    commits: Positive = 20_000
+    search_bytes: Positive = 60_000_000
+
+
 class Limits(Struct):
     note_bytes: Positive = 5_000_000
     facts: Positive = 50_000
@@ -72,6 +78,7 @@ class Settings(Struct):
     prune: Prune = field(default_factory=Prune)
     review: Review = field(default_factory=Review)
     history: History = field(default_factory=History)
+    check: Check = field(default_factory=Check)
     limits: Limits = field(default_factory=Limits)
 
 

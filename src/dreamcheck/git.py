@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -80,24 +80,67 @@ def find_checkout(folder: Path) -> Checkout | None:
     return None
 
 
-def run(folder: Path, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> bytes:
+def _start(folder: Path, args: Iterable[str], errors: int = subprocess.PIPE) -> "subprocess.Popen[bytes]":
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT_VARIABLES)}
     options = [part for setting in _SAFE_CONFIG for part in ("-c", setting)]
     try:
-        done = subprocess.run(
+        return subprocess.Popen(
             ["git", "--no-pager", *options, *args],
             cwd=folder,
             env=inherited | _SAFE_VARIABLES,
-            input=stdin,
-            capture_output=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=errors,
         )
     except OSError as error:
         raise GitError(f"git could not be started ({error.strerror}); is it installed?") from error
-    if done.returncode not in ok:
-        lines = done.stderr.decode(errors="replace").strip().splitlines() or [f"exit {done.returncode}"]
+
+
+def run(folder: Path, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> bytes:
+    with _start(folder, args) as process:
+        output, errors = process.communicate(stdin)
+    if process.returncode not in ok:
+        lines = errors.decode(errors="replace").strip().splitlines() or [f"exit {process.returncode}"]
         cause = next((line for line in lines if line.startswith("fatal:")), lines[-1])
         raise GitError(f"{folder}: git failed: {redact(cause.removeprefix('fatal: '))}")
-    return done.stdout
+    return output
+
+
+class BlobReader:
+    """File contents from history, through one process that stays open."""
+
+    # In a partial clone, git dies on each blob that it may not fetch. Starting it again and again is slow.
+    _MOST_STARTS = 20
+
+    def __init__(self, root: Path) -> None:
+        self._root, self._starts = root, 0
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def read(self, name: str) -> bytes | None:
+        """The content of a blob id or `commit:path`, or None if this clone has no such file."""
+        if self._process is None and self._starts < self._MOST_STARTS:
+            self._process, self._starts = (
+                _start(self._root, ("cat-file", "--batch"), subprocess.DEVNULL),
+                self._starts + 1,
+            )
+        process = self._process
+        if process is None or process.stdin is None or process.stdout is None or "\n" in name:
+            return None
+        process.stdin.write(os.fsencode(name) + b"\n")
+        process.stdin.flush()
+        header = process.stdout.readline().split()
+        if not header:
+            self.close()
+        if len(header) != 3 or not header[2].isdigit():
+            return None
+        content = process.stdout.read(int(header[2]))
+        process.stdout.read(1)
+        return content if header[1] == b"blob" else None
+
+    def close(self) -> None:
+        if self._process:
+            self._process.communicate()
+            self._process = None
 
 
 def literal(paths: Iterable[str]) -> list[str]:
@@ -110,6 +153,7 @@ class Repo:
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.blobs = BlobReader(root)
         answer = self.text("rev-parse", "--is-shallow-repository", "-q", "--verify", "HEAD", ok=(0, 1)).split()
         self.shallow = answer[0] == "true"
         self.head = answer[1] if len(answer) > 1 else None
@@ -169,24 +213,10 @@ class Repo:
     def is_tracked(self, path: Path) -> bool:
         return bool(self.text("ls-files", *literal([str(path)]), ok=(0, 128)))
 
-    def blobs(self, names: list[str]) -> Iterator[bytes | None]:
-        """The content of each blob id or `commit:path`; None for one that this clone lacks."""
-        if not names:
-            return
-        output = run(
-            self.root,
-            "cat-file",
-            "--batch",
-            stdin=b"".join(os.fsencode(n) + b"\n" for n in names),
-            ok=(0, 128),
+    def blame(self, path: str) -> dict[str, int]:
+        """When each line of a committed file was last written, by its text without outer spaces."""
+        output = self.text(
+            "blame", "-w", "--line-porcelain", "--no-textconv", "--ignore-revs-file=", "HEAD", "--", path, ok=(0, 128)
         )
-        position = 0
-        for _ in names:
-            end = output.find(b"\n", position)
-            header = output[position:end].split() if end >= 0 else []
-            if len(header) != 3 or not header[2].isdigit():
-                position = end + 1 if end >= 0 else len(output)
-                yield None
-                continue
-            position = end + int(header[2]) + 2
-            yield output[end + 1 : position - 1] if header[1] == b"blob" else None
+        times = re.findall(r"^committer-time (\d+)\n(?:[^\t].*\n)*\t(.*)", output, re.M)
+        return {text.strip(): int(time) for time, text in sorted(times, key=lambda pair: -int(pair[0]))}

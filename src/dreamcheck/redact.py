@@ -25,7 +25,7 @@ _WORDS = re.compile(r"[A-Za-z][a-z]*(?:[-_ ]?[A-Za-z][a-z]+)*")
 
 
 def _literal(value: str) -> bool:
-    return not _PLACEHOLDER.match(value)
+    return not _PLACEHOLDER.match(value) and "](" not in value  # As in a link titled "Admin password reset".
 
 
 def _not_code(value: str) -> bool:
@@ -64,7 +64,7 @@ class _Rule(NamedTuple):
     accepts: Callable[[str], bool] = _literal
 
 
-_PASSWORD = r"(?:pass(?:word|wd|phrase|wort|code)|[_.-]pass|[_.-]pwd)"
+_PASSWORD = r"(?:pass(?:word|wd|phrase|wort|code)|[_.-]pass|(?:\b|_)pwd?)"
 _KEY = (
     r"(?:secret|token|credentials?|(?:api|access|private|secret|encryption|signing|master|license|auth"
     r"|account|app|session|client)[_ .-]?key(?:_base)?)"
@@ -74,7 +74,10 @@ _ARGUMENT = r"""(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"'`]+))"""
 _IN_QUOTES = r"""\\?["'`]([^"'`\n\\]{4,})\\?["'`]"""
 _BARE = r"""([^\s"'`]{3,}[^\s"'`.,;:)\]}])"""
 _ASSIGN = r"""\\?["'*`]*[ \t]*(?::=|=>|[:=])[ \t*]*"""
-_SAID = r"(?: (?:for|of|to|on|für) (?:[\w.@/-]+ ){0,3}[\w.@/-]+)?(?: (?:is|was|ist|to|as|es|est))?(?: now| still)?:? +"
+_SAID = (
+    r"(?: (?:for|of|to|on|für) (?:[\w.@/-]+ ){0,3}[\w.@/-]+)?(?: (?:is|was|ist|to|as|es|est))?(?: now"
+    r"| still)?:?(?: +| *\r?\n *)"
+)
 
 _RULES = (
     _Rule(
@@ -122,12 +125,12 @@ _RULES = (
     ),
     _Rule("password", "machine", r"\bmachine\s+\S+\s+login\s+\S+\s+password\s+([^\s`]+)"),
     _Rule("password", "identified", r"(?i)identified by '([^'\n]+)'"),
-    _Rule("password", "pass pwd", rf"(?i){_PASSWORD}(?:{_ASSIGN}| (?:is|was|ist) ){_IN_QUOTES}", _not_code),
+    _Rule("password", "pass pw", rf"(?i){_PASSWORD}(?:{_ASSIGN}| (?:is|was|ist) ){_IN_QUOTES}", _not_code),
     _Rule("secret", _KEY_WORDS, rf"(?i){_KEY}{_ASSIGN}{_IN_QUOTES}", _quoted_secret),
     # With no spaces around it, `=` sets a variable or an option, and even a plain word is its value.
-    _Rule("password", "pass pwd", rf"(?i){_PASSWORD}={_BARE}", _not_code),
+    _Rule("password", "pass pw", rf"(?i){_PASSWORD}={_BARE}", _not_code),
     _Rule("secret", _KEY_WORDS, rf"\b[A-Z0-9_]*{_KEY.upper()}={_BARE}", _not_code),
-    _Rule("password", "pass pwd", rf"(?i){_PASSWORD}(?:{_ASSIGN}|{_SAID})[`\"']?{_BARE}", _not_words),
+    _Rule("password", "pass pw", rf"(?i){_PASSWORD}(?:{_ASSIGN}|{_SAID})[`\"']?{_BARE}", _not_words),
     _Rule("password", "pass", r"(?im)\bpass(?:word|phrase) (?:is|was) ([a-z]+(?:-[a-z]+){2,})"),
     _Rule("secret", _KEY_WORDS, rf"(?i){_KEY}{_ASSIGN}([\w+/=.~!@#$%^*-]{{7,}}[\w=!])", _not_words),
     _Rule("secret", _KEY_WORDS, rf"(?i)\b{_KEY}{_SAID}[`\"']?([\w+=-]*\d[\w+/=-]*)", _random),
@@ -192,3 +195,9 @@ def scan(text: str, keep: str = "") -> tuple[str, list[Secret]]:
 
 def redact(text: str) -> str:
     return scan(text)[0]
+
+
+def joined(text: str) -> str:
+    """Redacted text on one line. Joining lines can put a value next to its label, so it is looked at again."""
+    line = " ".join(text.split())
+    return redact(line) if "\n" in text else line

@@ -1,7 +1,7 @@
 """Opening a project for one action."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -20,7 +20,7 @@ Mode = Literal["look", "work", "rehearse"]
 def opened(directory: str | Path, mode: Mode) -> Iterator[Context]:
     try:
         with ExitStack() as stack:
-            project = Project(Path(directory))
+            project = stack.enter_context(closing(Project(Path(directory))))
             db = _database(stack, project, mode)
             db.select_project(project.main_root, project.memory_dir, register=mode != "look")
             context = Context(project, db)

@@ -124,7 +124,7 @@ def _decide(context: Context, proposal: Proposal, choice: Choice, batch: str) ->
     except Refused as error:
         decided.refused = str(error)
         if isinstance(error, Conflict) and proposal.findings:
-            repairs.reconcile(context, context.verifier.survey_project(), proposal.cycle)
+            repairs.reconcile(context, repairs.survey_all(context), proposal.cycle)
             decided.refused += "; the queue has been brought up to date"
     decided.status = (queue.get(context.db, proposal.id) or proposal).status
     return decided

@@ -60,7 +60,7 @@ def _always_loaded(project: Project) -> list[Loaded]:
     loaded = [Loaded(str(i.note.path), textfile.tokens(injected(i.note.file)), i.owner) for i in project.instructions]
     if not project.memory_enabled:
         project.notices.add("auto memory is turned off in the client, so it loads no index and reads no fact")
-    elif project.store.index:
+    elif project.store.loaded_index:
         loaded.append(Loaded(str(project.store.index_path), project.index_load.loaded_tokens, "index"))
     return loaded
 
@@ -75,6 +75,19 @@ def _why_due(project: Project, last: marker.Marker, new_commits: int, sessions: 
     return f"{news} since the last dream" if new_commits >= settings.due_commits or (news and is_old) else None
 
 
+def _point_out_stranded(project: Project) -> None:
+    """Renaming a folder gives it a new, empty store. The old one's marker still names a commit of this repo."""
+    if project.repo is None or project.store.facts:
+        return
+    for path in project.config_dir.glob(f"projects/*/memory/{marker.NAME}"):
+        old = marker.read(project, path.parent)
+        if not Path(old.project_path).exists() and project.repo.resolve(old.commit):
+            project.notices.add(
+                f"{path.parent} holds this repo's memory from {old.project_path}; move its files to"
+                f" {project.memory_dir}"
+            )
+
+
 def status(*, directory: str | Path = ".") -> Status:
     """What the agent loads for the project in `directory`, and what awaits a dream. Reads only."""
     with opened(directory, "look") as context:
@@ -83,6 +96,7 @@ def status(*, directory: str | Path = ".") -> Status:
         new_commits = len(commits.since(context, last.commit, last.timestamp).signals)
         sessions = [path for path in project.sessions.files if path.parent in project.sessions.folders]
         project.shares_store  # noqa: B018 - it says so in a notice
+        _point_out_stranded(project)
         return Status(
             project=project.name,
             root=str(project.root),

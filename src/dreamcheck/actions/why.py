@@ -12,6 +12,7 @@ from dreamcheck.changes.journal import Change
 from dreamcheck.history import queries
 from dreamcheck.notes.fact import Evidence, Fact
 from dreamcheck.notes.store import NoSuchFact, Store
+from dreamcheck.verify import quotes
 from dreamcheck.verify.finding import Finding
 from dreamcheck.verify.verifier import verdict
 
@@ -45,10 +46,10 @@ class Account(Struct, kw_only=True):
 def _find(project: Project, name: str) -> Fact:
     """A fact in use, or else one in the archive."""
     try:
-        return project.store.find(name)
+        return project.store.find(name, by_prefix=True)
     except NoSuchFact:
         archived = [Fact(note) for path in project.store.archived() if (note := project.read_note(path))]
-        return Store(project.memory_dir, None, archived, [], []).find(name)
+        return Store(project.memory_dir, None, archived, [], []).find(name, by_prefix=True)
 
 
 def why(directory: Path, name: str) -> Account:
@@ -70,7 +71,10 @@ def why(directory: Path, name: str) -> Account:
             session_id=found.get("originSessionId") or None,
             written=clock.iso(found.written_at),
             last_read=queries.last_reads(context.db, project.memory_dir).get(found.path),
-            evidence=found.evidence,
+            evidence=[
+                (item.kind == "file" and quotes.followed(item, context.verifier.world)) or item
+                for item in found.evidence
+            ],
             claims=[Tested(o.text, o.mention.line, o.state == "holds") for o in survey.outcomes if o.state != "absent"],
             findings=survey.findings,
             history=journal.touching(context.db, found.path),

@@ -61,11 +61,11 @@ class Project:
 
     @property
     def index_load(self) -> IndexLoad:
-        return index_load(self.store.index.file if self.store.index else None, self.settings.cutoff)
+        return index_load(self.store.loaded_index, self.settings.cutoff)
 
     @cached_property
     def instructions(self) -> list[instructions.Instruction]:
-        return instructions.always_loaded(self.cwd, self._layers, self.settings.limits, self.notices)
+        return instructions.always_loaded(self.cwd, self.checkout, self._layers, self.settings.limits, self.notices)
 
     @cached_property
     def team_notes(self) -> list[Note]:
@@ -105,6 +105,10 @@ class Project:
         """Drops the notes read so far, after something may have changed them."""
         for name in ("store", "instructions", "team_notes", "team_docs"):
             self.__dict__.pop(name, None)
+
+    def close(self) -> None:
+        if repo := self.__dict__.get("repo"):
+            repo.blobs.close()
 
     def shown(self, path: Path | str) -> str:
         """A path as short as it can be said without doubt: in the store, in the repo, or whole."""

@@ -5,12 +5,12 @@ from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import queries
 from dreamcheck.history.own_words import own_sentences
 from dreamcheck.notes.fact import Evidence
-from dreamcheck.redact import redact
+from dreamcheck.redact import joined, redact
 from dreamcheck.verify import quotes
 
 
 def _plain(text: str) -> str:
-    return " ".join(redact(text).split())
+    return joined(redact(text))
 
 
 def checked(context: Context, cited: Evidence) -> Evidence:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from dreamcheck.agents.claude.injection import IndexLoad, index_load, injected
 from dreamcheck.changes.draft import Draft
 from dreamcheck.notes import index, textfile
+from dreamcheck.notes.note import Note
 from dreamcheck.notes.textfile import TextFile
 
 
@@ -13,13 +14,15 @@ class Cost(NamedTuple):
     tokens: int  # More, or fewer, in every session.
     index_before: IndexLoad
     index_after: IndexLoad
-
-    @property
-    def cuts_more(self) -> bool:
-        return len(self.index_after.cut) > len(self.index_before.cut)
+    newly_cut: list[str]  # The facts whose lines would load no more, or not at all.
 
     def exceeds(self, budget: int) -> bool:
         return self.index_after.tokens > max(budget, self.index_before.tokens)
+
+
+def _cut_targets(path: Path, file: TextFile | None, load: IndexLoad) -> set[str]:
+    pointers = index.pointers(Note.of(path, file, 0)) if file and load.cut else []
+    return {pointer.target for pointer in pointers if pointer.line >= load.cut[0]}
 
 
 def of(draft: Draft, files: list[str]) -> Cost:
@@ -28,7 +31,11 @@ def of(draft: Draft, files: list[str]) -> Cost:
 
     project = draft.project
     path = project.memory_dir / index.NAME
-    before, after = (index_load(file, project.settings.cutoff) for file in (draft.original(path), draft.read(path)))
+    before, after = (
+        index_load(file, project.settings.cutoff)
+        for file in (draft.original(path) or project.store.loaded_index, draft.read(path) or project.store.loaded_index)
+    )
     loaded = [file for file in map(Path, files) if project.is_always_loaded(file)]
     tokens = after.tokens - before.tokens + sum(size(draft.read(f)) - size(draft.original(f)) for f in loaded)
-    return Cost(tokens, before, after)
+    newly_cut = _cut_targets(path, draft.read(path), after) - _cut_targets(path, draft.original(path), before)
+    return Cost(tokens, before, after, sorted(newly_cut))

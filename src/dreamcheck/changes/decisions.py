@@ -36,6 +36,18 @@ def accept(
         return apply(context, final, batch, unasked)
 
 
+def accept_safe(context: Context, proposals: list[Proposal], batch: str) -> list[Proposal]:
+    """Applies those that are safe, and returns them."""
+    taken = []
+    for proposal in (proposal for proposal in proposals if proposal.is_safe):
+        try:
+            accept(context, proposal, batch, unasked=True)
+            taken.append(proposal)
+        except Refused as error:
+            context.notices.add(f"left for review: {error}")
+    return taken
+
+
 def apply(context: Context, proposal: Proposal, batch: str, unasked: bool = False) -> Change:
     """Writes a proposal's edits and records it as accepted. Needs the writer's lock."""
 
@@ -46,6 +58,8 @@ def apply(context: Context, proposal: Proposal, batch: str, unasked: bool = Fals
 
     def settle(_: Change) -> None:
         queue.set_status(context.db, proposal, "accepted")
+        for detail in proposal.details if proposal.candidate else ():
+            context.notices.add(detail)
         if proposal.forgets:
             tombstones.add(context.db, proposal.forgets, "forgot")
         if proposal.candidate:
@@ -64,10 +78,11 @@ def _require_room(context: Context, proposal: Proposal, price: cost.Cost, unaske
                 f"{proposal.name} would take {over}; after a HEAVY pass, accept a prune or forget a fact first"
             )
         context.notices.add(f"the index is over its budget of {budget:,} tokens; the next dream offers a prune")
-    if price.cuts_more:
+    if price.newly_cut:
+        lost = f"the index line of {', '.join(price.newly_cut[:3])} past the client's cut-off"
         if unasked:
-            raise Refused(f"{proposal.name} would push a line of the index past the client's cut-off")
-        context.notices.add("the index is past the client's cut-off; `dreamcheck check` names the lines that are lost")
+            raise Refused(f"{proposal.name} would push {lost}")
+        context.notices.add(f"this pushed {lost}; the next dream offers to make room")
 
 
 def _require_still_found(context: Context, proposal: Proposal) -> None:
@@ -97,10 +112,14 @@ def _brought_up_to_date(context: Context, proposal: Proposal) -> Proposal:
         gate.rescreen(context, proposal.candidate)
         fresh = gate.place(context, candidate, proposal.rigor)
     except Turned as error:
+        proposal.reason = str(error)
         queue.set_status(context.db, proposal, "closed")
         raise Refused(f"proposal {proposal.id} no longer applies: {error}") from error
     fresh = replace(fresh, id=proposal.id, cycle=proposal.cycle, rigor=proposal.rigor)
-    seen, now = ({e for e in p.edits if not isinstance(e, Create | Point | edits.Unpoint)} for p in (proposal, fresh))
+    seen, now = (
+        {(e.file, getattr(e, "seen", "")) for e in p.edits if not isinstance(e, Create | Point | edits.Unpoint)}
+        for p in (proposal, fresh)
+    )
     if not now <= seen:
         queue.offer(context.db, fresh)
         raise Conflict(f"proposal {proposal.id} would now change other notes than it showed; look at it again")
@@ -115,7 +134,10 @@ def current_text(context: Context, proposal: Proposal) -> str | None:
     note = context.project.read_note(Path(found.file)) if found else None
     if found is None or note is None:
         return None
-    return note.body if note.path in context.project.store.by_path else "".join(note.lines[found.line - 1 : found.line])
+    text = note.body if note.path in context.project.store.by_path else "".join(note.lines[found.line - 1 : found.line])
+    for old, new in {finding.text: finding.rewrite for finding in proposal.findings if finding.rewrite}.items():
+        text = text.replace(old, new)
+    return text
 
 
 def _reworded(context: Context, proposal: Proposal, content: str) -> Proposal:
@@ -142,7 +164,6 @@ def _reworded(context: Context, proposal: Proposal, content: str) -> Proposal:
 
 def _new_wording(context: Context, proposal: Proposal, content: str) -> Candidate:
     old = context.project.store.by_path[Path(proposal.findings[0].file)]
-    tree = context.verifier.world.tree
     # The cue is kept unless it only repeated the old words, or is itself what went stale.
     outdated = any(f.line <= old.note.header.end and f.is_stale for f in proposal.findings)
     keeps_cue = not outdated and old.description != fact.cue_for(old.statement)
@@ -153,7 +174,9 @@ def _new_wording(context: Context, proposal: Proposal, content: str) -> Candidat
         description=old.description if keeps_cue else fact.cue_for(content),
         revises=str(old.path),
     )
-    cited = [now for item in old.evidence if item.kind == "file" and (now := quotes.refreshed(item, tree))]
+    cited = [
+        now for item in old.evidence if item.kind == "file" and (now := quotes.refreshed(item, context.verifier.world))
+    ]
     return replace(gate.screen(context, candidate), evidence=cited)
 
 

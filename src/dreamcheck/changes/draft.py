@@ -10,7 +10,6 @@ from typing import NamedTuple
 from dreamcheck.agents.project import Project
 from dreamcheck.errors import Conflict, Refused
 from dreamcheck.notes import textfile
-from dreamcheck.notes.note import Note
 from dreamcheck.notes.textfile import TextFile
 from dreamcheck.redact import redact
 
@@ -57,9 +56,9 @@ class Draft:
     def original(self, path: Path) -> TextFile | None:
         return self._entry(path).before
 
-    def note(self, path: Path) -> Note | None:
-        file = self.read(path)
-        return None if file is None else Note.of(path, file, 0)
+    def removes(self, path: Path) -> bool:
+        entry = self._entries.get(path.resolve())
+        return entry is not None and entry.after is None
 
     def expect(self, path: Path, digest: str = "") -> TextFile:
         """The file, provided that it is still what the proposal saw."""

@@ -18,6 +18,7 @@ from dreamcheck.agents.project import Project
 from dreamcheck.changes.draft import Draft
 from dreamcheck.errors import Conflict
 from dreamcheck.notes import frontmatter, index, markdown, store
+from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.textfile import TextFile, digest
 
@@ -64,13 +65,29 @@ class Revise(_Edit, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         file = draft.expect(self.path, self.seen)
+        note = Note.of(self.path, file, 0)
         for key, value in self.metadata.items():
-            file = frontmatter.set_field(file, key, value, "metadata")
+            kept = Fact(note).foreign_evidence if key == "evidence" else []
+            file = frontmatter.set_field(file, key, [*kept, *(value or [])] if kept else value, "metadata")
         if self.description:
             file = frontmatter.set_field(file, "description", self.description)
         if self.body:
-            file = file.splice(frontmatter.parse(file.lines).end, len(file.lines), ["", *self.body.split("\n")])
-        draft.write(self.path, file, fresh=True)
+            # The new text was written from the redacted one, and a line that it leaves alone stays as stored.
+            stored = dict(zip(note.lines, note.file.lines, strict=False)) | {"": ""}
+            lines = ["", *(stored.get(line, line) for line in self.body.split("\n"))]
+            file = file.splice(frontmatter.parse(file.lines).end, len(file.lines), lines)
+        draft.write(self.path, file, fresh=bool(self.metadata))
+
+
+def _pointers(path: Path, file: TextFile) -> list[index.Pointer]:
+    return index.pointers(Note.of(path, file, 0))
+
+
+def _own_item(file: TextFile, pointers: list[index.Pointer], number: int) -> tuple[int, int] | None:
+    """The list item on a line, provided that it is about one fact only."""
+    is_item = re.match(r"\s*(?:[-*+|]|\d+\.)?[\s*]*\[", file.lines[number - 1])
+    start, end = index.item_span(file.lines, number)
+    return (start, end) if is_item and sum(start < pointer.line <= end for pointer in pointers) == 1 else None
 
 
 class Point(_Edit, frozen=True):
@@ -81,21 +98,33 @@ class Point(_Edit, frozen=True):
     must_load: bool = False
 
     def apply(self, draft: Draft) -> None:
-        file = draft.read(self.path) or TextFile(f"{index.HEADING}\n\n")
-        pointers = index.pointers(Note.of(self.path, file, 0))
+        file = draft.read(self.path) or self._first_index(draft)
+        pointers = _pointers(self.path, file)
         if own := [pointer.line for pointer in pointers if pointer.target == self.target]:
-            if sum(pointer.line == own[0] for pointer in pointers) == 1:
-                draft.write(self.path, file.splice(own[0] - 1, own[0], [self.line]))
+            if span := _own_item(file, pointers, own[0]):
+                draft.write(self.path, file.splice(*span, [self.line]))
             return
         end = len(file.lines)
         while pointers and not file.lines[end - 1].strip():
             end -= 1
-        if (
-            self.must_load
-            and end + 1 in index_load(file.splice(end, end, [self.line]), draft.project.settings.cutoff).cut
-        ):
-            end = pointers[0].line - 1 if pointers else frontmatter.parse(file.lines).end
-        draft.write(self.path, file.splice(end, end, [self.line]))
+        top = pointers[0].line - 1 if pointers else frontmatter.parse(file.lines).end
+        # At the end it could be taken for part of an HTML or code block, or lie past the client's cut-off.
+        for at, lines in ((end, [self.line]), (end, ["", self.line]), (top, [self.line])):
+            new = file.splice(at, at, lines)
+            is_cut = (
+                self.must_load and at != top and at + len(lines) in index_load(new, draft.project.settings.cutoff).cut
+            )
+            if not is_cut and any(pointer.target == self.target for pointer in _pointers(self.path, new)):
+                draft.write(self.path, new)
+                return
+        raise Conflict(f"{self.path}: a line for {self.target} would not be read as a link")
+
+    def _first_index(self, draft: Draft) -> TextFile:
+        """The client lists every fact only while there is no index, so the first one must list them too."""
+        found = draft.project.store
+        return found.listing(
+            [f for f in found.facts if found.target(f.path) != self.target and not draft.removes(f.path)]
+        )
 
 
 class Unpoint(_Edit, frozen=True):
@@ -104,18 +133,42 @@ class Unpoint(_Edit, frozen=True):
     target: str
 
     def apply(self, draft: Draft) -> None:
-        note = draft.note(self.path)
-        if note is None:
+        file = draft.read(self.path)
+        if file is None:
             return
-        file, pointers = note.file, index.pointers(note)
+        pointers = _pointers(self.path, file)
         for number in sorted({pointer.line for pointer in pointers if pointer.target == self.target}, reverse=True):
-            line = file.lines[number - 1]
-            is_item = re.match(r"\s*(?:[-*+|]|\d+\.)?[\s*]*\[", line) and sum(p.line == number for p in pointers) == 1
-            file = file.splice(number - 1, number, [] if is_item else [markdown.LINK.sub(self._unlinked, line)])
+            if span := _own_item(file, pointers, number):
+                file = file.splice(*span, [])
+            else:
+                file = file.splice(number - 1, number, [markdown.LINK.sub(self._unlinked, file.lines[number - 1])])
         draft.write(self.path, file)
 
     def _unlinked(self, link: re.Match[str]) -> str:
         return link[1] if index.normal(markdown.local_target(link) or "") == self.target else link[0]
+
+
+class Shelve(_Edit, frozen=True):
+    """Moves index lines, as they are, into a second index that the first one links to."""
+
+    targets: tuple[str, ...]
+    shelf: str
+
+    def apply(self, draft: Draft) -> None:
+        file, shelf_path = draft.expect(self.path), self.path.with_name(self.shelf)
+        pointers = _pointers(self.path, file)
+        spans = [span for p in pointers if p.target in self.targets and (span := _own_item(file, pointers, p.line))]
+        if not spans:
+            raise Conflict(f"{self.path}: has changed since this was proposed")
+        shelf = draft.read(shelf_path) or TextFile("# More memories\n\n")
+        moved = [line for start, end in spans for line in file.lines[start:end]]
+        draft.write(shelf_path, shelf.splice(len(shelf.lines), len(shelf.lines), moved))
+        for span in reversed(spans):
+            file = file.splice(*span, [])
+        if all(pointer.target != self.shelf for pointer in pointers):
+            link = index.pointer_line(self.shelf, "More memories", "older facts; look here when no other line fits")
+            file = file.splice(spans[0][0], spans[0][0], [link])
+        draft.write(self.path, file)
 
 
 class _LineEdit(_Edit, frozen=True):
@@ -139,12 +192,28 @@ class Substitute(_LineEdit, frozen=True):
     def apply(self, draft: Draft) -> None:
         file, at = self._find(draft)
         options = "|".join(map(re.escape, sorted(self.pairs, key=len, reverse=True)))
-        line, made = re.subn(
-            rf"(?<![\w./-])(?:{options})(?![\w/-]|\.\w)", lambda old: self.pairs[old[0]], file.lines[at]
-        )
-        if not made:
+        # A link to a fact of the store is no reference to a file of the repo that had the same name.
+        links = markdown.LINK.finditer(file.lines[at]) if self.path.is_relative_to(draft.project.memory_dir) else ()
+        kept = [range(*link.span()) for link in links if (markdown.local_target(link) or "").endswith(".md")]
+
+        def new(old: re.Match[str]) -> str:
+            return old[0] if any(old.start() in span for span in kept) else self.pairs[old[0]]
+
+        line = re.sub(rf"(?<![\w./-])(?:{options})(?![\w/-]|\.\w)", new, file.lines[at])
+        if line == file.lines[at]:
             raise Conflict(f"{self.path}: line {self.line} does not hold {', '.join(self.pairs)} as written")
         draft.write(self.path, file.splice(at, at + 1, [line]))
+
+
+class Strike(_LineEdit, frozen=True):
+    """Takes one sentence out of a line, and the line with it if nothing else is left."""
+
+    sentence: str
+
+    def apply(self, draft: Draft) -> None:
+        file, at = self._find(draft)
+        rest = re.sub(rf"{re.escape(self.sentence)} *", "", file.lines[at], count=1).rstrip()
+        draft.write(self.path, file.splice(at, at + 1, [rest] if re.search(r"[^\W\d]", rest) else []))
 
 
 class SetLine(_LineEdit, frozen=True):
@@ -189,7 +258,7 @@ class Redact(_Edit, frozen=True):
         draft.write(self.path, file)
 
 
-Edit = Create | Archive | Revise | Point | Unpoint | Substitute | SetLine | AddLine | Redact
+Edit = Create | Archive | Revise | Point | Unpoint | Shelve | Strike | Substitute | SetLine | AddLine | Redact
 
 
 def drafted(project: Project, edits: Iterable[Edit]) -> Draft:

@@ -5,26 +5,25 @@ duplicates, earlier rejections, budget. Both run again when the user accepts.
 """
 
 import re
-from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from dreamcheck import clock, redact
-from dreamcheck.changes import citations, placement, tombstones
+from dreamcheck import redact
+from dreamcheck.changes import citations, overlap, placement, tombstones
 from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import Candidate, Proposal, Rigor, Turned
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import queries
+from dreamcheck.history.own_words import is_passing, without_opener
 from dreamcheck.notes import fact
-from dreamcheck.notes.fact import Checker, Evidence, Fact
-from dreamcheck.notes.note import Note
+from dreamcheck.notes.fact import Checker, Evidence
 from dreamcheck.recall.gist import gist
 from dreamcheck.verify import quotes
 from dreamcheck.verify.outcome import Outcome
-from dreamcheck.verify.verifier import proves
 
 _LONGEST = 10_000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_LONG_WORD = re.compile(r"(?<!\w)(?=[A-Za-z_]*\d)\w{8,}")
 _REASON = re.compile(r"\b(?:because|since|so that|otherwise|to avoid|due to|why)\b", re.I)
 
 
@@ -45,8 +44,12 @@ def require_true(context: Context, text: str) -> list[Outcome]:
 
 def screen(context: Context, candidate: Candidate) -> Candidate:
     """The candidate without secrets, with its evidence checked and with who confirmed it."""
-    one_line = {k: " ".join(cleaned(context, getattr(candidate, k)).split()) for k in ("description", "why", "section")}
+    withheld = set(_LONG_WORD.findall(candidate.text)) - set(_LONG_WORD.findall(redact.redact(candidate.text)))
+    one_line = {k: redact.joined(cleaned(context, getattr(candidate, k))) for k in ("description", "why", "section")}
     candidate = replace(candidate, text=cleaned(context, candidate.text), **one_line)
+    # A secret is told by its label, which a name or a cue that repeats it does not have.
+    if any(word.lower() in f"{candidate.name} {candidate.description} {candidate.why}".lower() for word in withheld):
+        raise Turned("secrets", "its name, cue or reason repeats a secret from its text")
     if not re.search(r"\w", re.sub(r"\[REDACTED:[\w-]+\]", "", candidate.text)):
         raise Turned("secrets" if redact.MARK in candidate.text else "form", "there is nothing in it that can be kept")
     if len(candidate.body) > _LONGEST and not candidate.revises:
@@ -63,14 +66,16 @@ def screen(context: Context, candidate: Candidate) -> Candidate:
     outcomes = _test_claims(context, candidate)
     if candidate.by == "model":
         _require_more_than_its_source(candidate)
-    return replace(candidate, checked_by=_checker(candidate, outcomes), needs_review=_needs_review(context, candidate))
+    return replace(
+        candidate, checked_by=_checker(context, candidate, outcomes), needs_review=_needs_review(context, candidate)
+    )
 
 
 def rescreen(context: Context, candidate: Candidate) -> None:
     """The repo may have moved while a proposal waited. What the user said, and commits, cannot have."""
     _test_claims(context, candidate)
     for item in candidate.evidence:
-        if item.kind == "file" and not quotes.locate(item.quote, context.verifier.world.tree.read(item.path) or b""):
+        if item.kind == "file" and not quotes.followed(item, context.verifier.world):
             raise Turned("evidence", f"the lines quoted from {item.path} have changed")
 
 
@@ -99,13 +104,15 @@ def _require_more_than_its_source(candidate: Candidate) -> None:
 
 
 def _says_the_same(quote: str, text: str) -> bool:
-    return not quote.endswith("?") and gist(quote).covers(gist(text)) and gist(text).covers(gist(quote))
+    """Word for word. The least rewording can turn "push to main for now" into a rule."""
+    said, written = (re.findall(r"\w+", without_opener(words).lower()) for words in (quote, text))
+    return said == written and not quote.endswith("?")
 
 
-def _checker(candidate: Candidate, outcomes: list[Outcome]) -> Checker | None:
+def _checker(context: Context, candidate: Candidate, outcomes: list[Outcome]) -> Checker | None:
     if candidate.unverified:
         return None
-    if proves(candidate.body, [outcome for outcome in outcomes if outcome.text in candidate.body]):
+    if context.verifier.proves(candidate.body, [outcome for outcome in outcomes if outcome.text in candidate.body]):
         return "code"
     spoken = f"{candidate.text} {candidate.why}"
     if candidate.by != "model" or any(_says_the_same(item.quote, spoken) for item in _user_quotes(candidate)):
@@ -119,39 +126,7 @@ def _needs_review(context: Context, candidate: Candidate) -> bool:
     if turns and all(turn and turn.form == "headless" for turn in turns):
         return True
     added = gist(f"{candidate.description}, {candidate.name.replace('-', ' ')}").words - gist(candidate.text).words
-    return candidate.by == "model" and bool(added)
-
-
-def _statements(found: Fact) -> Iterator[str]:
-    yield from (found.description, found.statement)
-    yield from (sentence for _, sentence in found.note.sentences())
-
-
-def _is_said(text: str, statements: Iterator[str]) -> bool:
-    return any(statement == text or gist(statement).covers(gist(text)) for statement in statements if statement)
-
-
-def _line_saying(text: str, note: Note) -> int | None:
-    return next((line for line, sentence in note.sentences() if _is_said(text, iter([sentence]))), None)
-
-
-def _corrected(context: Context, candidate: Candidate) -> list[Fact]:
-    """The facts that the candidate replaces. One that says more than the clashing rule is never among them."""
-    store, new = context.project.store, gist(candidate.text)
-    try:
-        found = [store.find(candidate.supersedes)] if candidate.supersedes else []
-    except DreamcheckError as error:
-        raise Turned("form", f"supersedes: {error}") from error
-    for old in store.facts:
-        as_rules = old.is_preference and candidate.type in fact.PREFERENCES
-        lead = fact.cue_for(old.statement)
-        if old not in found and any(new.opposes(gist(text), as_rules) for text in (old.description, lead) if text):
-            found.append(old)
-    said = clock.parse(candidate.said_at)
-    for old in found:
-        if candidate.by != "user" and said and (old.stated_at or 0) > said:
-            raise Turned("duplicate", f"{old.name} is newer, and says otherwise")
-    return found
+    return candidate.by == "model" and (bool(added) or any(is_passing(item.quote) for item in _user_quotes(candidate)))
 
 
 def place(context: Context, candidate: Candidate, rigor: Rigor | None = None) -> Proposal:
@@ -160,20 +135,20 @@ def place(context: Context, candidate: Candidate, rigor: Rigor | None = None) ->
     if candidate.revises:
         return placement.revision(context, candidate)
     for item in project.instructions:
-        if line := _line_saying(candidate.text, item.note):
+        if line := overlap.line_saying(candidate.text, item.note):
             raise Turned("duplicate", f"{project.shown(item.note.path)}:{line} already says this, and is always loaded")
-    corrected = _corrected(context, candidate)
+    clashes = overlap.clashes(project, candidate)
     for old in project.store.facts if candidate.target == "memory" else ():
-        if old not in corrected and _is_said(candidate.text, _statements(old)):
+        if overlap.fact_says(candidate.text, old) and old not in clashes.replaced:
             raise Turned("duplicate", f"already remembered as {old.name}")
     for stone in tombstones.matching(context.db, candidate.text):
         if candidate.by != "user":
             raise Turned("rejected", f'you {stone.cause} "{stone.text}" on {stone.at[:10]}')
         context.notices.add(f"you {stone.cause} this on {stone.at[:10]}; asking for it now overrides that")
-    documented = (f"`{project.shown(n.path)}`" for n in project.team_docs if _line_saying(candidate.text, n))
+    documented = (f"`{project.shown(n.path)}`" for n in project.team_docs if overlap.line_saying(candidate.text, n))
     where = next(documented, None)
     if candidate.target == "memory":
-        return placement.fact_file(context, candidate, corrected, where)
+        return placement.fact_file(context, candidate, clashes, where)
     if where:
         raise Turned("duplicate", f"{where} already says this")
     return placement.team_line(context, candidate, rigor)

@@ -27,6 +27,7 @@ def propose(context: Context, candidate: Candidate, cycle: str, rigor: Rigor) ->
         if old.target == candidate.target and (old.text == candidate.text or gist(old.text).covers(new)):
             if old.checked_by or not candidate.checked_by:
                 return Intake(_reinforced(context, waiting, old, candidate), is_new=False)
+            waiting.reason = "the same has been proposed again, with proof"
             queue.set_status(context.db, waiting, "closed")
         elif candidate.said_at and old.said_at and new.opposes(gist(old.text), old.type in PREFERENCES):
             if old.said_at > candidate.said_at:

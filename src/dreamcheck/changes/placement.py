@@ -1,17 +1,20 @@
 """The edits that put a candidate into the store, or into one of the team's files."""
 
 import re
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
 from dreamcheck.agents.claude.injection import injected
 from dreamcheck.changes import edits, proposal, queue
 from dreamcheck.changes.context import Context
-from dreamcheck.changes.edits import AddLine, Create, Edit, Point, Revise
+from dreamcheck.changes.edits import AddLine, Create, Edit, Point, Revise, Strike
+from dreamcheck.changes.overlap import Clashes
 from dreamcheck.changes.proposal import Candidate, Proposal, Rigor, Turned
 from dreamcheck.errors import Conflict, DreamcheckError
 from dreamcheck.notes import fact, index, textfile
 from dreamcheck.notes.fact import Fact
+from dreamcheck.recall.gist import gist
 
 _DRIFTING_COUNT = re.compile(
     r"\b\d[\d,]*\+? (?:\w+ )?(?:tests|files|modules|lines|packages|functions|endpoints|commits)\b"
@@ -58,8 +61,8 @@ def _free_name(context: Context, candidate: Candidate, corrected: list[Fact]) ->
     return next(name for n in count(1) if (name := base if n == 1 else f"{base}-{n}").lower() not in taken)
 
 
-def fact_file(context: Context, candidate: Candidate, corrected: list[Fact], documented_in: str | None) -> Proposal:
-    project, store = context.project, context.project.store
+def fact_file(context: Context, candidate: Candidate, clashes: Clashes, documented_in: str | None) -> Proposal:
+    project, store, corrected = context.project, context.project.store, clashes.replaced
     name = _free_name(context, candidate, corrected)
     cue = candidate.description or fact.cue_for(candidate.text)
     metadata = {
@@ -77,14 +80,34 @@ def fact_file(context: Context, candidate: Candidate, corrected: list[Fact], doc
         f"{loaded_cue} See {documented_in}." if documented_in else loaded_cue,
     )
     planned = [edit for old in corrected for edit in edits.archiving(project, old.note, name)]
+    planned += _strikes(context, candidate, clashes)
     planned.append(Create(str(store.folder / f"{name}.md"), fact.compose(name, cue, metadata, body)))
-    if store.index is None:
-        # The client lists every fact only while there is no index, so the first one must list them too.
-        kept = (old for old in store.facts if old not in corrected)
-        planned += (Point(str(store.index_path), store.target(old.path), store.pointer_line(old)) for old in kept)
     planned.append(Point(str(store.index_path), index.normal(f"{name}.md"), line, must_load=True))
-    notes = [f"replaces {old.name}" for old in corrected] + ([f"points to {documented_in}"] if documented_in else [])
-    return _proposal(context, candidate, name, planned, "; ".join(notes), replaces=bool(corrected))
+    details = [*(f'takes "{sentence}" out of {old.name}' for old, _, sentence in clashes.struck), *clashes.doubts]
+    notes = [
+        *(f"replaces {old.name}" for old in corrected),
+        *([f"points to {documented_in}"] if documented_in else []),
+        *details,
+    ]
+    made = _proposal(context, candidate, name, planned, "; ".join(notes), replaces=bool(corrected or clashes.struck))
+    made.details, made.safe = details, made.safe and not details
+    return made
+
+
+def _strikes(context: Context, candidate: Candidate, clashes: Clashes) -> Iterator[Edit]:
+    for old, line, sentence in clashes.struck:
+        if gist(candidate.text).opposes(gist(old.description), as_rules=True) or sentence in old.description:
+            cue = fact.cue_for(" ".join(text for _, text in old.points if text != sentence))
+            yield Revise(str(old.path), "", {}, description=cue)
+            yield from _new_cue(context, old, cue)
+        yield Strike(str(old.path), line, textfile.digest(old.note.file.lines[line - 1]), sentence)
+
+
+def _new_cue(context: Context, old: Fact, cue: str) -> Iterator[Edit]:
+    store = context.project.store
+    target = store.target(old.path)
+    if cue and store.index and any(pointer.target == target for pointer in index.pointers(store.index)):
+        yield Point(str(store.index_path), target, index.pointer_line(target, old.get("name") or old.name, cue))
 
 
 def revision(context: Context, candidate: Candidate) -> Proposal:
@@ -100,11 +123,7 @@ def revision(context: Context, candidate: Candidate) -> Proposal:
     planned: list[Edit] = [
         Revise(str(old.path), old.note.file.digest, fact.stamp(candidate.checked_by, evidence), cue, body)
     ]
-    target = store.target(old.path)
-    if cue and store.index and any(pointer.target == target for pointer in index.pointers(store.index)):
-        planned.append(
-            Point(str(store.index_path), target, index.pointer_line(target, old.get("name") or old.name, cue))
-        )
+    planned += _new_cue(context, old, cue)
     made = _proposal(
         context, candidate, old.name, planned, f"rewords {old.name}" if body else "still holds", replaces=True
     )

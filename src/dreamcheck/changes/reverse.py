@@ -13,8 +13,9 @@ def reverse(step: Step, current: bytes | None) -> bytes | None:
     if current in (step.after, step.before):
         return step.before
     before = step.before
-    if before is None and step.path.name == index.NAME:
-        before = f"{index.HEADING}\n\n".encode()  # An index that we started may hold others' lines by now.
+    if before is None and step.after and step.path.name == index.NAME:
+        # An index that we started holds others' lines by now, so it stays. Only its last line was our edit.
+        before = b"".join(step.after.splitlines(keepends=True)[:-1])
     if current is None or before is None or step.after is None:
         happened = "removed" if current is None else "created again" if step.after is None else "edited"
         raise Conflict(f"{step.path}: has been {happened} since, and undoing would lose that")

@@ -14,6 +14,7 @@ from dreamcheck.changes.draft import Draft, Step
 from dreamcheck.changes.journal import Change
 from dreamcheck.changes.reverse import reverse
 from dreamcheck.errors import Conflict
+from dreamcheck.notes.store import ARCHIVE
 from dreamcheck.state import database
 
 _ATTEMPTS = 5
@@ -87,13 +88,17 @@ def _put_in_place(steps: list[Step]) -> None:
 
 
 def _roll_back(context: Context, change: Change, quietly: bool = False) -> None:
+    in_doubt = False
     for step in reversed(journal.steps(context.db, change)):
+        if in_doubt and step.path.parent.name == ARCHIVE:
+            continue  # The archived copy may be the only one left.
         never_published = files.staging_path(step.path).exists()
         current = files.read(step.path)
         try:
             if not never_published and (earlier := reverse(step, current)) != current:
                 files.write(step.path, earlier, step.before_mtime, step.mode)
         except Conflict:
+            in_doubt = True
             if not quietly:
                 context.notices.add(f"{step.path}: was edited after an interrupted change, and is left as it is")
         files.unstage(step.path)

@@ -1,13 +1,13 @@
 """Commands that only read."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from dreamcheck.cli import options
 
 if TYPE_CHECKING:
-    from dreamcheck.render.screen import Screen
+    from dreamcheck.actions.check import CheckResult
 
 
 @click.command()
@@ -26,30 +26,60 @@ def status(everywhere: bool) -> None:
 @click.command()
 @click.argument("files", nargs=-1)
 @click.option(
-    "--format", "form", type=click.Choice(["text", "json"]), default="text", help="How to print the findings."
+    "--format",
+    "form",
+    type=click.Choice(["text", "json", "sarif", "github"]),
+    default="text",
+    help="How to print the findings.",
 )
+@click.option("--fix", is_flag=True, help="Send repairs to review.")
+@click.option("--yes", "-y", is_flag=True, help="With --fix, apply the safe ones.")
+@click.option("--since", metavar="REV", help="Report only what has been broken since this revision.")
+@click.option("--repo-only", is_flag=True, help="Leave out your own memory of the project.")
+@click.option("--urls", is_flag=True, help="Also test links to the hosts in check.url_hosts.")
+@click.option("--baseline", metavar="FILE", help="In place of .dreamcheck-baseline.json.")
+@click.option("--no-baseline", is_flag=True, help="Report what the baseline holds too.")
+@click.option("--write-baseline", is_flag=True, help="Record the repo's findings, so that only new ones fail.")
 @options.every_project
 @options.shared
-def check(files: tuple[str, ...], form: str, everywhere: bool) -> int:
+def check(files: tuple[str, ...], form: str, everywhere: bool, **given: Any) -> int:
     """Test what notes say against the repo.
 
-    With no FILES, checks the project's memory and instruction files. Exits with 1 if there are findings.
+    With no FILES, checks the project's memory and every client's instruction files. Exits with 1 if there are findings.
     """
-    from dreamcheck.actions.check import check, combined
+    from dreamcheck.actions import check
 
-    if everywhere and files:
-        raise click.UsageError("--all takes no files.")
-    if form == "json":
-        options.want_json()
-    result = combined([check(files, directory=directory) for directory in options.directories(everywhere)])
-
-    def draw(screen: "Screen") -> None:
-        from dreamcheck.render import findings
-
-        findings.report(screen, result, options.directory().resolve())
-
-    options.show(result, draw, result.notices)
+    chosen = check.Options(**given)
+    for is_wrong, complaint in (
+        (everywhere and (files or form in ("sarif", "github")), "--all takes no files, and prints text or json."),
+        (chosen.yes and not chosen.fix, "--yes goes with --fix."),
+        (
+            chosen.write_baseline and (chosen.since or chosen.fix),
+            "--write-baseline goes with neither --since nor --fix.",
+        ),
+        (options.wants_json() and form in ("sarif", "github"), f"Choose --json or --format {form}."),
+    ):
+        if is_wrong:
+            raise click.UsageError(complaint)
+    result = check.combined([check.run(directory, files, chosen) for directory in options.directories(everywhere)])
+    if form == "json" or options.wants_json():
+        options.print_json(result)
+    else:
+        _print_findings(result, form)
     return int(bool(result.findings))
+
+
+def _print_findings(result: "CheckResult", form: str) -> None:
+    from dreamcheck.render import annotations, findings
+    from dreamcheck.render.screen import Screen
+
+    Screen(errors=True).notices(result.notices)
+    if form == "sarif":
+        options.print_json(annotations.sarif(result))
+    elif form == "github":
+        click.echo(annotations.github(result), nl=False)
+    else:
+        findings.report(Screen(), result, options.directory().resolve())
 
 
 @click.command()

@@ -54,10 +54,6 @@ def read_input(name: str) -> str:
     return TextFile.decode(sys.stdin.buffer.read() if name == "-" else (directory() / name).read_bytes()).text
 
 
-def want_json() -> None:
-    click.get_current_context().meta["dreamcheck.json"] = True
-
-
 def wants_json() -> bool:
     return "dreamcheck.json" in click.get_current_context().meta
 

@@ -36,10 +36,7 @@ class TerminalReviewer:
         ]
         question = ", ".join(f"[{word[0]}]{word[1:]}" for word in words)
         while True:
-            try:
-                answer = click.prompt(question, default="skip").strip().lower()
-            except click.Abort:
-                return Choice("quit")
+            answer = click.prompt(question, default="skip").strip().lower()
             key = next((word[0] for word in words if answer and word.startswith(answer)), None)
             if key in _CHOICES:
                 return _CHOICES[key]

@@ -25,6 +25,7 @@ class Task(Struct):
 
 class Cycle(Struct):
     record: Record
+    head: str = ""  # Commits are gathered up to here.
     override: Rigor | None = None
     proposals: list[str] = []
     due: list[str] = []  # Facts to be looked at again, oldest first.

@@ -18,6 +18,7 @@ FORMAT = 1
 class Marker(NamedTuple):
     commit: str = ""
     timestamp: str = ""
+    project_path: str = ""
     kept_facts: int | None = None  # How many there were when the user chose to keep them all.
 
     @property
@@ -25,9 +26,9 @@ class Marker(NamedTuple):
         return clock.parse(self.timestamp)
 
 
-def _load(project: Project) -> tuple[Path, TextFile | None, dict[str, Any] | None]:
+def _load(project: Project, folder: Path | None = None) -> tuple[Path, TextFile | None, dict[str, Any] | None]:
     """The file and its values, which are None if it cannot be understood."""
-    path = project.memory_dir / NAME
+    path = (folder or project.memory_dir) / NAME
     file = textfile.read(path, project.settings.limits.note_bytes)
     try:
         values = json.loads(file.text) if file and file.text.strip() else {}
@@ -41,15 +42,12 @@ def _load(project: Project) -> tuple[Path, TextFile | None, dict[str, Any] | Non
     return path, file, values
 
 
-def read(project: Project) -> Marker:
-    values = _load(project)[2] or {}
-    commit, timestamp, kept = (values.get(key) for key in ("commit", "timestamp", "standing_justify"))
+def read(project: Project, folder: Path | None = None) -> Marker:
+    values = _load(project, folder)[2] or {}
+    commit, timestamp, path = (v if isinstance(v := values.get(k), str) else "" for k in Marker._fields[:3])
+    kept = values.get("standing_justify")
     facts = kept.get("facts") if isinstance(kept, dict) else None
-    return Marker(
-        commit if isinstance(commit, str) else "",
-        timestamp if isinstance(timestamp, str) else "",
-        facts if isinstance(facts, int) else None,
-    )
+    return Marker(commit, timestamp, path, facts if isinstance(facts, int) else None)
 
 
 def update(project: Project, **changed: Any) -> None:

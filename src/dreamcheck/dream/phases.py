@@ -5,18 +5,19 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from dreamcheck import clock, redact
-from dreamcheck.changes import cost, decisions, edits, proposal, queue, writer
+from dreamcheck.changes import decisions, proposal, queue, writer
 from dreamcheck.changes.context import Context
+from dreamcheck.changes.edits import Point
 from dreamcheck.changes.proposal import OPEN, Rigor, Turned
 from dreamcheck.curate import pruning, repairs
 from dreamcheck.dream import cycle as cycles
 from dreamcheck.dream import cycle_log, marker, rigor, tally
 from dreamcheck.dream.cycle import Cycle
 from dreamcheck.dream.record import MarkerStamp, Record
-from dreamcheck.errors import Refused
 from dreamcheck.gather import commits, rules, signals
 from dreamcheck.gather.collect import collect
 from dreamcheck.history.reading import Progress
+from dreamcheck.notes import textfile
 from dreamcheck.verify.verifier import Survey
 
 
@@ -31,7 +32,7 @@ def begin(context: Context, override: Override | None = None, progress: Progress
     last = marker.read(project)
     recent = commits.since(context, last.commit, last.timestamp)
     collect(context, recent.signals, progress)
-    survey = context.verifier.survey_project()
+    survey = repairs.survey_all(context)
     with db.transaction():
         cycle = cycles.current(db) or _new_cycle(context, recent.label)
         if override:
@@ -39,6 +40,7 @@ def begin(context: Context, override: Override | None = None, progress: Progress
                 override.rigor,
                 redact.redact(override.reason),
             )
+        cycle.head = project.head or ""
         _learn(context, cycle)
         cycle.due = [str(fact.path) for fact in rigor.due_facts(project, last, cycle.record.scope.git_commits)]
         cycle.record.scope.memories_reviewed = len(project.store.facts)
@@ -87,13 +89,9 @@ def _curate(context: Context, cycle: Cycle, survey: Survey) -> None:
 
 def _held_tokens(context: Context, cycle: Cycle) -> int:
     """What the index would grow by if the new facts that HEAVY rigor can hold back were accepted."""
-    total = 0
-    for waiting in queue.with_status(context.db, "pending"):
-        if waiting.candidate and "HEAVY" in (waiting.rigor, waiting.id in cycle.proposals and cycle.rigor()):
-            with suppress(Refused):
-                price = cost.of(edits.drafted(context.project, waiting.edits), [])
-                total += max(price.tokens, 0)
-    return total
+    held = (p for p in queue.with_status(context.db, "pending") if p.kind == proposal.NEW_FACT)
+    heavy = (p for p in held if "HEAVY" in (p.rigor, p.id in cycle.proposals and cycle.rigor()))
+    return sum(textfile.tokens(f"{edit.line}\n") for p in heavy for edit in p.edits if isinstance(edit, Point))
 
 
 def _prune(context: Context, cycle: Cycle, survey: Survey) -> None:
@@ -102,7 +100,8 @@ def _prune(context: Context, cycle: Cycle, survey: Survey) -> None:
     pressure = rigor.pressure(project, held)
     if pressure:
         cycle.record.rigor.prune_pressure, cycle.record.rigor.prune_reason = True, pressure
-    is_due = bool(pressure) and not rigor.is_kept(project, marker.read(project))
+    cycle.record.rigor.kept_all = rigor.is_kept(project, marker.read(project))
+    is_due = bool(pressure) and not cycle.record.rigor.kept_all
     plan = pruning.propose(context, survey, pressure, held) if is_due else None
     for waiting in queue.with_status(db, *OPEN):
         if waiting.kind == proposal.PRUNE:
@@ -119,19 +118,14 @@ def _prune(context: Context, cycle: Cycle, survey: Survey) -> None:
 
 
 def accept_safe(context: Context, cycle: Cycle) -> None:
-    for waiting in queue.with_status(context.db, "pending"):
-        if waiting.is_safe:
-            try:
-                decisions.accept(context, waiting, cycle.id, unasked=True)
-            except Refused as error:
-                context.notices.add(f"left for review: {error}")
+    decisions.accept_safe(context, queue.with_status(context.db, "pending"), cycle.id)
 
 
 def finish(context: Context, cycle: Cycle) -> Record:
     """Closes a dream. One that met nothing new leaves the marker and the log as they are."""
     project, db, record = context.project, context.db, cycle.record
     project.reread()
-    survey = context.verifier.survey_project()
+    survey = repairs.survey_all(context)
     with db.transaction():
         _curate(context, cycle, survey)  # What was accepted may have mended, or moved, other things.
         cycle.save(db)
@@ -140,13 +134,18 @@ def finish(context: Context, cycle: Cycle) -> Record:
     record.dry_run = not db.is_kept
     last = marker.read(project)
     did_something = record.magnitude or record.scope.signals or record.entries or cycle.proposals
-    if not did_something and (last.timestamp or not project.store.facts) and last.commit == (project.head or ""):
+    if not did_something and (last.timestamp or not project.store.facts) and last.commit == cycle.head:
         record.marker = MarkerStamp(last.commit, last.timestamp)
     elif db.is_kept:
-        record.marker = MarkerStamp(project.head or "", clock.now())
+        record.marker = MarkerStamp(cycle.head, clock.now())
         with writer.locked(context):
             cycle_log.append(project, record)
-            marker.update(project, commit=record.marker.commit, timestamp=record.marker.timestamp)
+            marker.update(
+                project,
+                commit=record.marker.commit,
+                timestamp=record.marker.timestamp,
+                project_path=str(project.main_root),
+            )
     with db.transaction():
         signals.advance(db, "taken", "waiting")
         signals.advance(db, "passed", "done")

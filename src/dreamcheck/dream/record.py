@@ -21,6 +21,7 @@ class RigorUsed(Struct):
     phase: str = "provisional"
     prune_pressure: bool = False
     prune_reason: str = ""
+    kept_all: bool = False
     applied: str = ""
     override_reason: str = ""
     bands: tuple[int, int] = (3, 8)  # Where SUBSTANTIAL and HEAVY began, so that the tier can be derived.
@@ -184,7 +185,7 @@ class Record(Struct):
     @property
     def outcome(self) -> str:
         """Follows from what was written, where rigor follows from what there was to read."""
-        if self.writes:
+        if self.writes or any(entry.action == "reconciled" and entry.files for entry in self.entries):
             return "LIGHT PASS" if self.writes <= 2 else "SUBSTANTIAL PASS"
         looked = self.magnitude or self.scope.memories_reviewed or self.scope.signals or self.entries or self.pending
         return "NO-OP PASS" if looked else "NOTHING TO CONSOLIDATE"

@@ -56,7 +56,7 @@ def _measure_after(project: Project, budget: Budget) -> None:
 def _action(accepted: Proposal) -> str:
     if accepted.kind == proposal.NEW_FACT:
         return "added"
-    if accepted.kind in ("orphaned_memory", "broken_index", "evidence_changed", proposal.REVERIFY):
+    if accepted.kind in ("orphaned_memory", "broken_index", "index_overflow", "evidence_changed", proposal.REVERIFY):
         return "reconciled"
     return "deleted" if not accepted.candidate and any(isinstance(e, Archive) for e in accepted.edits) else "corrected"
 

@@ -8,7 +8,7 @@ import re
 
 from dreamcheck.changes.proposal import Candidate
 from dreamcheck.gather.signals import Signal
-from dreamcheck.history.own_words import own_lines, own_sentences
+from dreamcheck.history.own_words import is_passing, own_lines, own_sentences, without_opener
 from dreamcheck.notes.fact import Evidence, FactType
 from dreamcheck.recall.topics import TOPICS, topic_of
 
@@ -17,10 +17,6 @@ def _pattern(text: str) -> re.Pattern[str]:
     return re.compile(text, re.I)
 
 
-_OPENER = _pattern(
-    r"(?:(?:no+|nope|yes|ok(?:ay)?|also|and|but|oh|hey|wait|actually|btw|by the way|fyi|again|note|important|correction"
-    r"|one more thing|thanks|in general|as a rule|nein|übrigens|und)(?:\s*[,:;.!—–-]+\s*|\s+(?=\w))|please,? )*"
-)
 _STANDING = _pattern(r"(?:from now on|going forward|in (?:the )?future|from here on|henceforth)\b[,:]? *(?:please )?")
 _REMEMBER = _pattern(r"remember(?: this| for (?:the future|next time))?(?: that |[:,] *| to (?=always|never))")
 
@@ -47,6 +43,8 @@ _ORDER = _pattern(
     r"|(?:always )?(?:ask|check with) (?:me )?(?:first )?before \w+ing\b"
     r"|(?:don'?t (?:use|add|put|write)|do not (?:use|add|put|write)"
     rf"|stop (?:using|adding)) (?:any )?(?:emojis?|em[- ]dashes|co-authored-by|(?:{_OPTION})\W*$)"
+    r"|prefer [\w-]+(?: [\w-]+)? over [\w-]+(?: [\w-]+)?[.!]*$|no [^,]{3,40}, ever\b"
+    rf"|(?:don'?t|do not|never) use `?(?:{_OPTION})`?[,;] use `?(?:{_OPTION})\b"
     r"|indent (?:\w+ )?(?:with|using) (?:\w+ )?(?:tabs|spaces)\b"
     rf"|keep (?:your |all )?(?:{_STYLE}) (?:short|brief|concise|small|terse|under \d+)\b"
     r"|(?:answer|reply|respond) (?:only )?in (?:english|german|french|spanish|japanese|chinese|portuguese)\b"
@@ -76,18 +74,23 @@ _IDENTITY = _pattern(
     r"|colou?r-?blind|new to [A-Z]?\w+\W*$)"
 )
 
-# A sentence that leans on the conversation, or limits itself to the task, means nothing next month.
-_PASSING = _pattern(
-    r"\b(?:for now|for today|this time|right now|today|yet|until|maybe|perhaps|i (?:think|guess)|option|above|below)\b"
-    r"|\b(?:this|that|these|those) (?!repo|project|codebase|team|machine)\w+"
-    r"|\b(?:this|that|these|those|the (?:first|second|latter|former))\W*$"
-    r"|^(?:\S+ ){1,3}(?:it|them)\b|[?？]\W*$|:$"
+_CONTINUES = _pattern(
+    r"(?:remember that )?it(?:'s| is) |(?:use|run) \S.{0,60} instead\W*$"
+    r"|(?:because|otherwise|unless|except|but only|only (?:if|when)) "
 )
-_CONTINUES = _pattern(r"(?:remember that )?it(?:'s| is) |(?:use|run) \S.{0,60} instead\W*$|(?:because|otherwise) ")
+# Said anywhere in a turn, these limit or take back what else it says.
+_NOT_FOR_KEEPS = _pattern(
+    r"\b(?:just kidding|scratch that|(?:only|just) for (?:this|now|today)|for (?:this \w+|now|today) only)\b"
+    r"|^for (?:this \w+|now|today)\b"
+)
+_ORDERS_WORK = _pattern(
+    r"(?:please |can you |let'?s )*(?:add|implement|create|build|write|make|refactor) (?:an?|the|me) "
+)
 _INTRODUCES_A_PASTE = _pattern(
     r"\b(?:says?|said|wrote|reads|log|output|error|comments?|feedback|review|message|readme|docs?|issue"
     r"|ticket|spec|requirements?)\b[^:]{0,40}:\s*$"
 )
+_ANY_OCCASION = "How to work"
 _OCCASIONS = {
     "Git": "push pushen commit commits committing rebase merge squash branch",
     "Releasing": "deploy deploying release releasing publish",
@@ -100,12 +103,12 @@ _LONGEST_SENTENCE, _LONGEST_TURN = 300, 2500
 
 def _statement(sentence: str) -> tuple[str, FactType] | None:
     """The standing order in a sentence, without the words that only lead up to it."""
-    text = sentence[_OPENER.match(sentence).end() :]  # type: ignore[union-attr]  # The pattern can be empty.
+    text = without_opener(sentence)
     plain = text.replace("’", "'")
     lead = _STANDING.match(plain) or _REMEMBER.match(plain)
     if lead:
         text, plain = text[lead.end() :], plain[lead.end() :]
-    if _PASSING.search(plain) or not 4 <= len(text) <= _LONGEST_SENTENCE:
+    if is_passing(plain) or not 4 <= len(text) <= _LONGEST_SENTENCE:
         return None
     if _ORDER.match(plain) or _OTHER_LANGUAGES.match(plain) or _is_choice(plain):
         return text, "feedback"
@@ -151,14 +154,22 @@ def _title(text: str) -> str:
     words = set(re.findall(r"\w+", text.lower()))
     choices = (topic.title for topic in TOPICS if len(topic.options & words) > 1)
     occasions = (title for title, cues in _OCCASIONS.items() if words.intersection(cues.split()))
-    return next(choices, None) or next(occasions, "How to work")
+    return next(choices, None) or next(occasions, _ANY_OCCASION)
 
 
 def candidates(signal: Signal) -> list[Candidate]:
     found, sentences = [], _spoken(signal.text) if signal.source == "human" else []
+    if any(map(_NOT_FOR_KEEPS.search, sentences)):
+        return []
+    is_specification = False
     while sentences:
         quote = sentences.pop(0)
-        if not (stated := _statement(quote)):
+        stated = _statement(quote)
+        is_specification |= not stated and bool(_ORDERS_WORK.match(quote))
+        # After "add a retry helper", "always log the attempt" is about the helper.
+        if not stated or (
+            is_specification and _title(quote) == _ANY_OCCASION and not _STANDING.match(without_opener(quote))
+        ):
             continue
         text = _tidy(stated[0])
         if sentences and _CONTINUES.match(sentences[0]) and not sentences[0].endswith("?"):

@@ -9,7 +9,29 @@ _NOT_PROSE = re.compile(
     r"\s*(?:[>❯⏺⎿│|$#]|//|\[?\d{2,4}[-:/]\d\d|\[[\w:. -]{1,30}\]|(?:ERROR|WARN\w*|INFO|DEBUG|FATAL|FAIL\w*|npm ERR!)\b"
     r"|(?:error|warning|fatal|hint|note|remote|panic):|[\w./-]{1,200}:\d+)|\t| {4}"
 )
+_OPENER = re.compile(
+    r"(?:(?:no+|nope|yes|ok(?:ay)?|also|and|but|oh|hey|wait|actually|btw|by the way|fyi|again|note|important|correction"
+    r"|one more thing|thanks|in general|as a rule|nein|übrigens|und)(?:\s*[,:;.!—–-]+\s*|\s+(?=\w))|please,? )*",
+    re.I,
+)
+_PASSING = re.compile(
+    r"\b(?:for now|for today|this time|right now|today|yet|until|maybe|perhaps|i (?:think|guess)|option|above|below)\b"
+    r"|\b(?:this|that|these|those) (?!repo|project|codebase|team|machine)\w+"
+    r"|\b(?:this|that|these|those|the (?:first|second|latter|former))\W*$"
+    r"|^(?:\S+ ){1,3}(?:it|them)\b|[?？]\W*$|:$",
+    re.I,
+)
 _LIST_MARK = re.compile(r"^\s*(?:[-*•]|\d{1,2}[.)])\s+")
+
+
+def without_opener(sentence: str) -> str:
+    """Without words such as "no," or "also, please", which only lead up to it."""
+    return _OPENER.sub("", sentence, 1)
+
+
+def is_passing(sentence: str) -> bool:
+    """Whether it leans on the conversation or limits itself to the task, and so means nothing next month."""
+    return bool(_PASSING.search(sentence))
 
 
 def own_lines(text: str) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 
 import msgspec
 
-from dreamcheck import clock
+from dreamcheck import clock, redact
 from dreamcheck.notes import frontmatter, markdown
 from dreamcheck.notes.note import Note
 
@@ -20,7 +20,9 @@ Verdict = Literal["confirmed", "changed", "stale", "unverified"]
 Checker = Literal["code", "user", "model"]
 
 _WARNING = re.compile(r"\b(?:never|not|no|only|must|unless|except|warning|danger)\b|n['’]t\b", re.I)
-_NAME_FILLERS = frozenset("a an the we i to is are it that of in on for and please here redacted".split())
+_EXPLANATION = re.compile(r"\W*(?:why|how to apply|reason|related)\W*:", re.I)
+_FOLLOWS_ON = re.compile(r"(?:it|this|that|because|otherwise|unless|except)\b", re.I)
+_NAME_FILLERS = frozenset("a an the we i to is are it that of in on for and please here".split())
 
 
 class Evidence(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -43,6 +45,13 @@ class Evidence(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
         if self.kind == "file":
             return f"{self.path}:{self.lines}" if self.lines else self.path
         return f"commit {self.commit[:7]}" if self.kind == "commit" else f"session {self.session[:8]}"
+
+
+def _as_evidence(item: object) -> Evidence | None:
+    try:
+        return msgspec.convert(item, Evidence)
+    except msgspec.ValidationError:
+        return None
 
 
 @dataclass(frozen=True)
@@ -83,17 +92,32 @@ class Fact:
     def statement(self) -> str:
         """The first paragraph: what the fact says, before its reasons."""
         lead = next((block.text for block in self.note.blocks if block.kind == "text"), self.description)
-        return " ".join(re.split(r"\n\*\*(?:Why|How to apply)", lead)[0].split())
+        return redact.joined(re.split(r"\n\*\*(?:Why|How to apply)", lead)[0])
+
+    @cached_property
+    def points(self) -> list[tuple[int, str]]:
+        """Each thing that the fact says, with its line: its sentences, without those that only explain."""
+        found: list[tuple[int, str]] = []
+        for line, sentence in self.note.sentences:
+            if _EXPLANATION.match(sentence):
+                break
+            if not (found and _FOLLOWS_ON.match(sentence)):
+                found.append((line, sentence))
+        return found
 
     @cached_property
     def evidence(self) -> list[Evidence]:
-        items, found = self._raw("evidence"), []
-        for item in items if isinstance(items, list) else []:
-            try:
-                found.append(msgspec.convert(item, Evidence))
-            except msgspec.ValidationError:
-                continue  # Someone else's use of the same key.
-        return found
+        return [ours for item in self._evidence_items if (ours := _as_evidence(item))]
+
+    @property
+    def foreign_evidence(self) -> list[Any]:
+        """What someone else keeps under the same key."""
+        return [item for item in self._evidence_items if not _as_evidence(item)]
+
+    @property
+    def _evidence_items(self) -> list[Any]:
+        items = self._raw("evidence")
+        return items if isinstance(items, list) else [items] if items else []
 
     @property
     def stated_at(self) -> float | None:
@@ -124,7 +148,7 @@ def compose(name: str, description: str, metadata: dict[str, Any], body: str) ->
 
 def name_for(text: str) -> str:
     """A file name from the first telling words, in any script."""
-    words = re.findall(r"[^\W_]+", re.sub("['’]", "", text.lower()))
+    words = re.findall(r"[^\W_]+", re.sub(r"['’]|\[redacted:[\w-]+\]", "", text.lower()))
     name = "-".join([word for word in words if word not in _NAME_FILLERS][:6])[:48].strip("-")
     return name if is_name(name) else f"{name}-fact".lstrip("-")
 

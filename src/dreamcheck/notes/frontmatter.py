@@ -74,6 +74,14 @@ def _load(lines: Sequence[str], nesting: int) -> Any:
         return None
 
 
+def load_yaml(lines: Sequence[str]) -> Any:
+    """Any YAML, with scalars as strings. None if it is invalid or nests too deep."""
+    try:
+        return _load(lines, 100)
+    except _TooDeep:
+        return None
+
+
 def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 

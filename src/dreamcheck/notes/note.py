@@ -32,10 +32,11 @@ class Note:
     def blocks(self) -> list[markdown.Block]:
         return markdown.blocks(self.lines, self.header.end)
 
+    @cached_property
     def sentences(self) -> list[tuple[int, str]]:
         """Each sentence of the prose, with its line."""
         return [
-            (block.line + block.text.count("\n", 0, offset), " ".join(sentence.split()))
+            (block.line + block.text.count("\n", 0, offset), redact.joined(sentence))
             for block in self.blocks
             if block.kind == "text"
             for offset, sentence in markdown.sentences(block.text)

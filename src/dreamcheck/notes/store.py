@@ -11,6 +11,7 @@ from dreamcheck.errors import DreamcheckError, NewerFormat, Notices, StorageErro
 from dreamcheck.notes import fact, index, note
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
+from dreamcheck.notes.textfile import TextFile, readable
 
 # The client lists every folder but a hidden one when it rebuilds a missing index.
 ARCHIVE = ".archive"
@@ -53,14 +54,26 @@ class Store:
     def archived(self) -> list[Path]:
         return sorted((self.folder / ARCHIVE).glob("*.md"))
 
-    def find(self, name: str) -> Fact:
-        """The fact with this file name or title, or the only one whose name starts so."""
+    @cached_property
+    def loaded_index(self) -> TextFile | None:
+        """The index, or where there is none the one that the client would write from the facts."""
+        if self.index or not self.facts:
+            return self.index.file if self.index else None
+        return self.listing(self.facts)
+
+    def listing(self, facts: list[Fact]) -> TextFile:
+        return TextFile("\n".join([index.HEADING, "", *map(self.pointer_line, facts), ""]))
+
+    def find(self, name: str, by_prefix: bool = False) -> Fact:
+        """The fact with this file name or title. Only for looking may the start of a name do."""
         wanted = link_key(name)
         exact = [f for f in self.facts if name in (f.name, f.path.name, self.target(f.path), str(f.path))]
         alike = [f for f in self.facts if wanted in (link_key(f.name), link_key(f.get("name") or f.name))]
         matches = exact or alike or [f for f in self.facts if link_key(f.name).startswith(wanted)]
-        if len(matches) == 1:
+        if len(matches) == 1 and (exact or alike or by_prefix):
             return matches[0]
+        if len(matches) == 1:
+            raise NoSuchFact(f"no fact named {name}; did you mean {matches[0].name}?")
         if matches:
             raise DreamcheckError(f"{name} could be any of: {', '.join(self.target(f.path) for f in matches[:8])}")
         raise NoSuchFact(f"no fact named {name} in {self.folder}")
@@ -78,7 +91,11 @@ def markdown_files(folder: Path, limit: int, notices: Notices) -> list[Path]:
     found: list[Path] = []
     for parent, folders, names in os.walk(folder, onerror=report):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        found += (Path(parent, n) for n in names if n.lower().endswith(".md") and not n.startswith("."))
+        for name in (name for name in names if name.lower().endswith(".md") and not name.startswith(".")):
+            if readable(name) == name:
+                found.append(Path(parent, name))
+            else:
+                notices.add(f"skipped {Path(parent, readable(name))}: its name is not valid UTF-8")
         if len(found) > limit + 1:
             raise StorageError(f"{folder}: holds more than {limit:,} facts (limits.facts)")
     return sorted(found)

@@ -46,12 +46,19 @@ def _stems(words: str | frozenset[str]) -> frozenset[str]:
     return frozenset(map(stem, words.split() if isinstance(words, str) else words))
 
 
-_CHOICES = [(_stems(topic.options), _stems(topic.context)) for topic in TOPICS]
+class _Choice(NamedTuple):
+    options: frozenset[str]
+    context: frozenset[str]
+    is_exclusive: bool
+
+
+_CHOICES = [_Choice(_stems(topic.options), _stems(topic.context), topic.is_exclusive) for topic in TOPICS]
 
 
 class Gist(NamedTuple):
     affirmed: frozenset[str]
     denied: frozenset[str]
+    choices: frozenset[_Choice] = frozenset()  # Those of which it names an option.
     order: tuple[str, ...] = ()  # The words in sequence, where that matters: "lint before test".
 
     @property
@@ -64,24 +71,26 @@ class Gist(NamedTuple):
 
     def _subject(self, other: "Gist") -> tuple["Gist", "Gist"]:
         """Both without the words that only name a choice that both speak of."""
-        empty = frozenset[str]().union(
-            *(c for options, c in _CHOICES if options & self.words and options & other.words)
-        )
+        if self.choices.isdisjoint(other.choices):
+            return self, other
+        empty = frozenset[str]().union(*(choice.context for choice in self.choices & other.choices))
         return Gist(self.affirmed - empty, self.denied - empty), Gist(other.affirmed - empty, other.denied - empty)
 
+    def _rivals(self, other: "Gist") -> list[frozenset[str]]:
+        return [choice.options for choice in self.choices & other.choices if choice.is_exclusive]
+
     def covers(self, other: "Gist") -> bool:
-        """Whether this says all that the other says, and not much else."""
-        if self.words.isdisjoint(other.words):
-            return False
+        """Whether this says all that the other says, about the same thing."""
         mine, theirs = self._subject(other)
+        if not theirs.affirmed <= mine.affirmed or not (theirs.affirmed or theirs.denied):
+            return False
         # Choosing one option already rules out its rivals.
-        implied = frozenset[str]().union(
-            *(o - mine.affirmed for o, _ in _CHOICES if o & mine.affirmed & theirs.affirmed)
-        )
+        implied = frozenset[str]().union(*(o - mine.affirmed for o in self._rivals(other) if o & theirs.affirmed))
         # A ban with more words is a narrower one: "never deploy on Fridays" is not "never deploy".
-        banned = theirs.denied <= implied or theirs.denied == mine.denied
-        contained = theirs.affirmed <= mine.affirmed and banned and self._is_ordered_like(other)
-        return contained and bool(theirs.words) and 2 * len(theirs.words) >= len(mine.words)
+        is_banned = theirs.denied <= implied or theirs.denied == mine.denied
+        # A few more words may change everything: "Docker is slow" is not "use Docker".
+        is_close = not theirs.affirmed or 2 * len(mine.affirmed - theirs.affirmed) < len(theirs.affirmed)
+        return is_banned and is_close and self._is_ordered_like(other)
 
     def _is_ordered_like(self, other: "Gist") -> bool:
         return [w for w in self.order if w in other.order] == [w for w in other.order if w in self.order]
@@ -94,20 +103,29 @@ class Gist(NamedTuple):
         total = len(self.affirmed | other.affirmed) + len(self.denied | other.denied)
         return (shared >= 0.65 * total and self._is_ordered_like(other)) or (self.covers(other) and other.covers(self))
 
+    def differs_in_a_number(self, other: "Gist") -> bool:
+        if len(self.affirmed) != len(other.affirmed) or len(self.affirmed) < 2 or self.denied != other.denied:
+            return False
+        differing = self.affirmed ^ other.affirmed
+        return len(differing) == 2 and differing == self.numbers | other.numbers
+
     def opposes(self, other: "Gist", as_rules: bool = False) -> bool:
         """Whether both are about the same thing and cannot both hold. In doubt, they can.
 
         Two rules that differ in one number clash. Two facts need not: "worker 1 is slow", "worker 2 is slow".
         """
         mine, theirs = self._subject(other)
-        if _forbids(mine, theirs) or _forbids(theirs, mine):
+        if _forbids(mine, theirs) or _forbids(theirs, mine) or (as_rules and mine.differs_in_a_number(theirs)):
             return True
-        numbers = mine.numbers ^ theirs.numbers
-        if as_rules and len(mine.numbers) == len(theirs.numbers) == 1 and mine.words ^ theirs.words == numbers:
-            return bool(numbers) and mine.denied - numbers == theirs.denied - numbers
-        only_mine, only_theirs = mine.affirmed - theirs.affirmed, theirs.affirmed - mine.affirmed
-        named = (only_mine | only_theirs) - numbers
-        return any(named <= options and only_mine & options and only_theirs & options for options, _ in _CHOICES)
+        for options in self._rivals(other):
+            only_mine, only_theirs = mine.affirmed - theirs.affirmed, theirs.affirmed - mine.affirmed
+            if (
+                only_mine & options
+                and only_theirs & options
+                and only_mine | only_theirs <= options | mine.numbers | theirs.numbers
+            ):
+                return True
+        return False
 
 
 def _forbids(rule: Gist, other: Gist) -> bool:
@@ -125,10 +143,11 @@ def gist(text: str) -> Gist:
     for clause in _CLAUSE_END.split(text):
         side = affirmed
         for word in _WORD.findall(clause):
-            if word in _DENIALS:
+            if word in _DENIALS and not (word == "without" and side is denied):  # There it is a condition.
                 side = denied
             elif word not in _FILLERS:
                 side.add(stem(word))
                 sequence[stem(word)] = None
-    is_ordered = _ORDERING.search(text) or any(len(options & affirmed) > 1 for options, _ in _CHOICES)
-    return Gist(frozenset(affirmed), frozenset(denied), tuple(sequence) if is_ordered else ())
+    choices = frozenset(choice for choice in _CHOICES if not choice.options.isdisjoint(sequence))
+    is_ordered = _ORDERING.search(text) or any(len(choice.options & affirmed) > 1 for choice in choices)
+    return Gist(frozenset(affirmed), frozenset(denied), choices, tuple(sequence) if is_ordered else ())

@@ -1,4 +1,4 @@
-"""Choices where taking one option rules out the others."""
+"""Choices between tools or styles."""
 
 from typing import NamedTuple
 
@@ -7,10 +7,11 @@ class Topic(NamedTuple):
     title: str
     options: frozenset[str]
     context: str  # Words that name the choice, and so do not narrow a statement about it.
+    is_exclusive: bool  # Whether taking one option rules out the others. A project may use two linters.
 
 
-def _topic(title: str, options: str, context: str) -> Topic:
-    return Topic(title, frozenset(options.split()), context)
+def _topic(title: str, options: str, context: str, is_exclusive: bool = True) -> Topic:
+    return Topic(title, frozenset(options.split()), context, is_exclusive)
 
 
 _PACKAGES = "install package manager manage dependency dependencies script"
@@ -26,12 +27,15 @@ TOPICS = (
         "Python formatting",
         "black ruff yapf autopep8 flake8 pylint",
         "format lint formatter linter code python",
+        is_exclusive=False,
     ),
-    _topic("JavaScript formatting", "prettier biome eslint oxlint", "format lint formatter linter code"),
-    _topic("Type checking", "mypy pyright", "type check checker"),
+    _topic(
+        "JavaScript formatting", "prettier biome eslint oxlint", "format lint formatter linter code", is_exclusive=False
+    ),
+    _topic("Type checking", "mypy pyright", "type check checker", is_exclusive=False),
     _topic("Containers", "docker podman", "container build"),
-    _topic("Updating a branch", "rebase merge", "branch update git pull"),
-    _topic("Searching", "grep rg ripgrep", "search code"),
+    _topic("Updating a branch", "rebase merge", "branch update git pull", is_exclusive=False),
+    _topic("Searching", "grep rg ripgrep", "search code", is_exclusive=False),
     _topic("Quotes", "single double", "quote string"),
     _topic("Spelling", "british american", "english spelling write"),
     _topic("Language", "english german french spanish japanese chinese portuguese", "answer reply respond write"),

@@ -86,7 +86,10 @@ def _summary(screen: Screen, record: Record) -> None:
     if used.applied and used.applied != suggested:
         screen.row("", _joined(f"applied {used.applied}", used.override_reason))
     if used.prune_pressure:
-        screen.row("PRUNE", ("⚠ ", "yellow"), PRESSURES.get(used.prune_reason, used.prune_reason or "under pressure"))
+        cause = PRESSURES.get(used.prune_reason, used.prune_reason or "under pressure")
+        screen.row(
+            "PRUNE", ("⚠ " * (not used.kept_all), "yellow"), cause, "; you chose to keep them all" * used.kept_all
+        )
 
 
 def _entry(screen: Screen, entry: Entry) -> None:
@@ -124,7 +127,7 @@ def _decisions(screen: Screen, record: Record) -> None:
         if (rest := record.pending - len(listed)) > 0:
             screen.line(f"and {rest} more" if listed else f"{count(rest, 'proposal')} from earlier dreams", indent=4)
     if record.uncovered:
-        screen.heading("NOT COVERED", f"{record.uncovered_total} commits and signals gave no candidate; the likeliest")
+        screen.heading("NOT COVERED", f"{count(record.uncovered_total, 'signal')} with no candidate; the likeliest")
         commits = [item for item in record.uncovered if item.source == "commit"]
         for item in commits[:3] + [item for item in record.uncovered if item not in commits][:3]:
             screen.line((f"{item.source:<7}{item.citation[:7]}  ", "dim"), one_line(item.text, 56), indent=4, hang=16)
@@ -190,7 +193,7 @@ def _health(screen: Screen, record: Record) -> None:
         "broken_index": len(health.broken),
         "dangling_link": len(health.dangling_links),
     } | health.findings
-    problems = [f"{number} {kind.replace('_', ' ')}" for kind, number in kinds.items() if number]
+    problems = [f"{kind} ({number})" for kind, number in kinds.items() if number]
     screen.line()
     if problems or not health.index_pointers_ok:
         screen.row(

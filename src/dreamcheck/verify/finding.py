@@ -5,6 +5,24 @@ from pathlib import Path
 import msgspec
 
 from dreamcheck.notes.textfile import digest
+from dreamcheck.verify.past import Break
+
+KINDS = {
+    "stale_path": "A file or folder is gone",
+    "stale_symbol": "A name has left the code",
+    "stale_command": "A task or console script is not in its manifest",
+    "stale_dependency": "A dependency is no longer declared, or not at that version",
+    "stale_value": "A constant, key or runtime has another value",
+    "stale_commit": "A commit is on no branch or tag",
+    "evidence_changed": "Lines that a fact quotes were edited",
+    "broken_index": "An index line points to no file",
+    "orphaned_memory": "No index line points to a fact",
+    "dangling_link": "A link points to no fact",
+    "index_overflow": "The client cuts the index",
+    "bad_frontmatter": "A header cannot be read",
+    "secret": "A note holds a credential",
+    "dead_url": "A web page is gone",
+}
 
 
 class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -23,11 +41,18 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
     commit: str | None = None
     branch_only: bool = False
     rewrite: str | None = None  # The replacement in the form that the note uses.
+    uncommitted: bool = False
+    column: int = 0  # From 1, where `text` stands on the line.
+    excerpt: str = ""
 
     @classmethod
     def at(cls, kind: str, file: Path, line: int, text: str, message: str) -> "Finding":
         # The line is left out of the id, so that a finding stays itself when text is added above it.
         return cls(digest(kind, file, text, length=8), kind, str(file), line, text, message)
+
+    def caused(self, cause: Break | None, branch_only: bool) -> "Finding":
+        commit = cause.commit if cause else None
+        return msgspec.structs.replace(self, commit=commit or None, uncommitted=commit == "", branch_only=branch_only)
 
     @property
     def is_stale(self) -> bool:

@@ -2,21 +2,24 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 from dreamcheck.notes import markdown
 from dreamcheck.notes.markdown import Block
 from dreamcheck.notes.note import Note
+from dreamcheck.verify import trees
 from dreamcheck.verify.stance import Stance, stance
 
-Form = Literal["code", "link", "prose", "shell"]
+Form = Literal["code", "link", "bold", "prose", "shell", "tree"]
 
-_SHELL_LANGUAGES = ("", "sh", "bash", "zsh", "shell", "console", "fish")
-_WORD = re.compile(r"""[^\s`*"'“”‘’()\[\]|,;]+""")
-_PATH_LIKE = re.compile(r"\w/|\w\.[A-Za-z]")
+_SHELL_LANGUAGES = ("", "sh", "bash", "zsh", "shell", "console", "fish", "sh-session", "powershell")
+_WORD = re.compile(r"""[^\s`*"'“”‘’()\[\]|,;]+(?:\(\))?""")
+# A word of prose is a reference only by its form: a path, a file name, a call or a CamelCase name.
+_TELLING = re.compile(r"\w/|\w\.[A-Za-z]|\w\(\)|^[A-Z][a-z0-9]+[A-Z][a-z]|[A-Za-z]_[A-Za-z]")
+_BOLD = re.compile(r"\*\*([^\s*]{1,200}?):?\*\*")
 _CONTEXT = 200  # Characters on each side that the stance is read from.
 
 
@@ -25,6 +28,7 @@ class Source:
     """A note, with what is needed to read its references."""
 
     note: Note
+    folder: str  # Its own, from which its links start.
     bases: tuple[str, ...]  # The folders that its paths may start from, likeliest first; "" is the root.
     written: float
     in_store: bool = False
@@ -36,58 +40,108 @@ class Mention:
     line: int
     text: str
     form: Form
-    before: str = ""
+    before: str = ""  # The rest of its sentence, with code spans covered by underscores.
     after: str = ""
+    topics: tuple[str, ...] = ()
+    block: int = 0  # The line on which its block starts.
+    path: str = ""  # For an entry of a tree: with its parents.
 
     @cached_property
     def stance(self) -> Stance:
-        return stance(self.before, self.after)
+        return stance(self.before, self.after, self.topics)
+
+    @property
+    def is_claim(self) -> bool:
+        """Whether the note presents the thing as being there, and to be used."""
+        return self.stance in ("asserted", "loose")
 
 
-def mentions(source: Source) -> Iterator[Mention]:
-    note = source.note
-    if isinstance(description := note.header.fields.get("description"), str):
-        line = note.line_of("description:")
-        yield from _in_text(source, Block("text", line, " ".join(description.split())))
-    for block in note.blocks:
-        if block.kind == "code" and block.language in _SHELL_LANGUAGES:
-            yield from _in_shell(source, block)
-        elif block.kind not in ("code", "html"):
-            yield from _in_text(source, block)
+class Passage:
+    """A paragraph, heading or table row."""
+
+    def __init__(self, source: Source, block: Block, topics: tuple[str, ...] = ()) -> None:
+        self.source, self.text, self._line, self._topics = source, block.text, block.line, topics
+        self.words = markdown.without_code(block.text, "_").replace("\n", " ")
+
+    @cached_property
+    def _sentence_starts(self) -> list[int]:
+        return [0, *(offset for offset, _ in markdown.sentences(self.text) if offset), len(self.text) + 1]
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [match.end() for match in re.finditer("\n", self.text)]
+
+    def sentence(self, offset: int) -> tuple[int, int]:
+        number = bisect_right(self._sentence_starts, offset)
+        return self._sentence_starts[number - 1], self._sentence_starts[number]
+
+    def mention(self, start: int, end: int, form: Form, text: str = "") -> Mention:
+        first, last = self.sentence(start)
+        before, after = self.words[max(first, start - _CONTEXT) : start], self.words[end : min(last, end + _CONTEXT)]
+        line = self._line + bisect_right(self._line_starts, start)
+        return Mention(self.source, line, text or self.text[start:end], form, before, after, self._topics, self._line)
+
+    def mentions(self) -> Iterator[Mention]:
+        rest = markdown.without_code(self.text)
+        links = list(markdown.LINK.finditer(rest))
+        for link in links:
+            if markdown.local_target(link):
+                yield self.mention(*link.span(), "link", (link[2] or link[3]).strip())
+        for span in markdown.CODE_SPAN.finditer(self.text):
+            if span[2].strip() and not any(link.start() < span.start() < link.end() for link in links):
+                yield self.mention(*span.span(), "code", " ".join(span[2].split()))
+        rest = markdown.LINK.sub(lambda link: " " * len(link[0]), rest)
+        bold = {match.start(1) for match in _BOLD.finditer(rest)}
+        for word in _WORD.finditer(rest):
+            if _TELLING.search(word[0]):
+                end = word.start() + len(word[0].rstrip(".:!?"))
+                yield self.mention(word.start(), end, "bold" if word.start() in bold else "prose")
 
 
-def _in_shell(source: Source, block: Block) -> Iterator[Mention]:
-    for number, line in enumerate(block.text.split("\n"), block.line):
-        if (command := line.strip().removeprefix("$ ")) and not command.startswith("#"):
-            yield Mention(source, number, command, "shell")
+@dataclass
+class Scan:
+    """What a set of notes says. Kinds of claim with a wording of their own search the passages."""
+
+    mentions: list[Mention] = field(default_factory=list)
+    passages: list[Passage] = field(default_factory=list)
 
 
-def _references(text: str) -> Iterator[tuple[int, int, str, Form]]:
-    """Start, end, text and form of each."""
-    rest = markdown.without_code(text)
-    links = list(markdown.LINK.finditer(rest))
-    for link in links:
-        if markdown.local_target(link):
-            yield link.start(), link.end(), (link[2] or link[3]).strip(), "link"
-    for span in markdown.CODE_SPAN.finditer(text):
-        if not any(link.start() < span.start() < link.end() for link in links):
-            yield span.start(), span.end(), " ".join(span[2].split()), "code"
-    for word in _WORD.finditer(markdown.LINK.sub(lambda link: " " * len(link[0]), rest)):
-        if _PATH_LIKE.search(word[0]):
-            written = word[0].rstrip(".:!?")
-            yield word.start(), word.start() + len(written), written, "prose"
+def scan(sources: Iterable[Source]) -> Scan:
+    found = Scan()
+    for source in sources:
+        note, heading, lead = source.note, "", ""
+        if isinstance(description := note.header.fields.get("description"), str):
+            found.passages.append(
+                Passage(source, Block("text", note.line_of("description:"), " ".join(description.split())))
+            )
+        for block in note.blocks:
+            is_led_into = block.depth or block.kind in ("code", "row")
+            topics = (heading, lead if is_led_into else "")
+            if block.kind == "code":
+                found.mentions += _in_code(source, block, topics)
+            elif block.kind != "html":
+                found.passages.append(Passage(source, block, topics))
+            if block.kind == "heading":
+                heading, lead = block.text, ""
+            elif not is_led_into:
+                lead = block.text.rpartition("\n")[2] if block.text.rstrip("*").endswith(":") else ""
+    found.mentions += (mention for passage in found.passages for mention in passage.mentions())
+    return found
 
 
-def _in_text(source: Source, block: Block) -> Iterator[Mention]:
-    text = block.text
-    references = sorted(_references(text))
-    if not references:
-        return
-    starts = [0, *(offset for offset, _ in markdown.sentences(text) if offset), len(text) + 1]
-    line_starts = [match.end() for match in re.finditer("\n", text)]
-    words = markdown.without_code(text, "_").replace("\n", " ")
-    for start, end, written, form in references:
-        sentence = bisect_right(starts, start)
-        before = words[max(starts[sentence - 1], start - _CONTEXT) : start]
-        after = words[end : min(starts[sentence], end + _CONTEXT)]
-        yield Mention(source, block.line + bisect_right(line_starts, start), written, form, before, after)
+def _in_code(source: Source, block: Block, topics: tuple[str, ...]) -> Iterator[Mention]:
+    """Of code blocks, only trees and shell commands speak of the repo. Other code is a sample."""
+    if drawn := list(trees.entries(block.text)):
+        for entry in drawn:
+            yield Mention(
+                source, block.line + entry.offset, entry.name, "tree", "", entry.remark, topics, block.line, entry.path
+            )
+    elif block.language in _SHELL_LANGUAGES:
+        comment = ""
+        for number, line in enumerate(block.text.split("\n"), block.line):
+            command = line.strip().removeprefix("$ ").removesuffix("\\")
+            if not command or command.startswith("#"):
+                comment = command
+            else:
+                remark = command.partition(" #")[2]
+                yield Mention(source, number, command, "shell", "", remark, (*topics, comment), block.line)

@@ -1,42 +1,50 @@
-"""Finding names in source files, and telling a definition from a use or a comment."""
+"""Where names stand in the code now."""
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ahocorasick_rs import BytesAhoCorasick
 
-from dreamcheck.verify import grammars
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
+from dreamcheck.verify import syntax
+from dreamcheck.verify.syntax import SourceFile
+from dreamcheck.verify.worktree import WorkTree
 
 _NOT_CODE = re.compile(
-    r"\.(?:mdx?|mdc|markdown|rst|txt|adoc|lock|sum|svg|png|jpe?g|gif|pdf|ico|woff2?|map|snap|jsonl|csv|log|patch|diff)$"
-    r"|(?:^|/)(?:changelog|changes|news|history|license|readme)$|-lock\.\w+$|\.min\.\w+$",
+    r"\.(?:mdx?|mdc|markdown|rst|txt|adoc|lock|sum|svg|png|jpe?g|gif|webp|pdf|ico|woff2?|ttf|map|snap|jsonl|csv|log"
+    r"|patch|diff|zip|gz|wasm|mp[34]|bin|po)$|(?:^|/)(?:changelog|changes|news|history|license|readme|\.cursorrules)$"
+    r"|-lock\.\w+$|\.min\.\w+$|^\.dreamcheck-baseline",
     re.I,
 )
-_DATA = re.compile(r"\.(?:json[c5]?|ya?ml|toml|ini|cfg|xml|env)$")
-_WORD_BYTES = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")
-_DEFINING = re.compile(
-    r"definition|declarat|_item$|_spec|signature|^(?:singleton_)?method$|^class$|^module$|assignment|_def$"
-    r"|variant|_elem$"
+_TEST = re.compile(
+    r"(?:^|/)(?:tests?|specs?|__tests__|e2e|testdata|fixtures|migrations)/|(?:^|/)test_"
+    r"|[._-](?:tests?|spec)\.\w+$|Tests?\.\w+$|/tests\.rs$"
 )
-_COMMENT_LINE = re.compile(rb"\s*(?:#|//|--|;|/?\*|<!--)")
+_WORD_BYTES = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")
+_PLAINLY_DEFINED = re.compile(
+    rb"\s*(?:(?:pub(?:\(\w+\))?|export|default|async|public|private|static|abstract|final) )*"
+    rb"(?:def|fn|func|function|class|struct|enum|trait|interface|type|const|module) (?:\([\w *]+\) )?$"
+)
+_PLAINLY_USED = re.compile(rb"""[^"'`#/*]*[(.=:<,&] ?$""")
+_USES_THAT_SETTLE = 12  # So many places that look like code are not all inside strings and comments.
 
 
 def is_code(path: str) -> bool:
     return not _NOT_CODE.search(path)
 
 
+def is_test(path: str) -> bool:
+    return bool(_TEST.search(path))
+
+
 class Scanner:
     """Looks for many names in one pass."""
 
     def __init__(self, names: Collection[str]) -> None:
-        self._names = sorted(names)
-        self._automaton = BytesAhoCorasick([name.encode() for name in self._names])
+        self.names = sorted(names)
+        self._automaton = BytesAhoCorasick([name.encode() for name in self.names])
 
     def offsets(self, content: bytes) -> dict[str, list[int]]:
         """Where each name stands as a whole word."""
@@ -46,36 +54,94 @@ class Scanner:
                 end < len(content) and content[end] in _WORD_BYTES
             )
             if not joined:
-                found[self._names[index]].append(start)
+                found[self.names[index]].append(start)
         return found
 
 
-class SourceFile:
-    def __init__(self, path: str, content: bytes) -> None:
-        self.path, self.content = path, content
+def offsets(name: str, content: bytes) -> list[int]:
+    word = re.escape(name.encode())
+    return [match.start() for match in re.finditer(word + rb"(?!\w)(?<!\w" + word + rb")", content)]
+
+
+def definitions(name: str, file: SourceFile) -> list[int]:
+    return [offset for offset in offsets(name, file.content) if file.role(offset) == "definition"]
+
+
+@dataclass
+class Presence:
+    in_code: bool = False  # As an identifier, outside tests.
+    in_strings: bool = False  # Outside tests.
+    in_tests: bool = False
+    defined_in_tests: bool = False
+
+
+class Code:
+    def __init__(self, tree: WorkTree) -> None:
+        self._tree = tree
+        self._presence: dict[str, Presence] = {}
 
     @cached_property
-    def _root(self) -> "Node | None":
-        grammar = grammars.grammar_for(self.path)
-        return grammars.parser(grammar).parse(self.content).root_node if grammar else None
+    def _paths(self) -> list[str]:
+        """Where a name is likeliest to be settled comes first."""
+        return sorted(
+            filter(is_code, self._tree.paths.files), key=lambda path: (is_test(path), syntax.is_data(path), path)
+        )
 
-    def _node(self, offset: int) -> "Node | None":
-        return self._root.descendant_for_byte_range(offset, offset + 1) if self._root else None
+    def _file(self, path: str) -> SourceFile:
+        content = self._tree.read(path) or b""
+        return SourceFile(path, b"" if b"\0" in content[:1000] else content)
 
-    def is_comment(self, offset: int) -> bool:
-        node = self._node(offset)
-        if node is None:
-            return bool(_COMMENT_LINE.match(self.content, self.content.rfind(b"\n", 0, offset) + 1))
-        if node.type == "string_content" and node.parent and node.parent.parent:
-            return node.parent.parent.type == "expression_statement"  # A docstring.
-        return "comment" in node.type
+    def holding(self, wanted: Collection[str]) -> Iterator[tuple[SourceFile, dict[str, list[int]]]]:
+        """Each file that holds any of the names, with where."""
+        scanner = Scanner(wanted)
+        for file in map(self._file, self._paths if wanted else ()):
+            if found := scanner.offsets(file.content):
+                yield file, found
 
-    def is_definition(self, offset: int) -> bool:
-        """Without a grammar, any use in code has to pass for one. A key in a data file is some tool's name."""
-        node = self._node(offset)
-        if node is None:
-            return not self.is_comment(offset) and not _DATA.search(self.path)
-        parent = node.parent
-        if parent is None or not _DEFINING.search(parent.type):
-            return False
-        return any(node in parent.children_by_field_name(field) for field in ("name", "left", "declarator"))
+    def presence(self, wanted: Collection[str]) -> dict[str, Presence]:
+        if new := {name for name in wanted if name not in self._presence}:
+            self._presence |= self._search(new)
+        return {name: self._presence[name] for name in wanted}
+
+    def _search(self, unsettled: set[str]) -> dict[str, Presence]:
+        """Parsing is slow, so it is kept for the few names that no plain sighting settles."""
+        found = {name: Presence() for name in unsettled}
+        doubtful: dict[str, list[tuple[SourceFile, list[int]]]] = defaultdict(list)
+        uses: dict[str, int] = defaultdict(int)
+        scanner, wasted = Scanner(unsettled), 0
+        for path in self._paths:
+            if not unsettled:
+                break
+            if wasted > 200 + 2 * len(unsettled):
+                scanner, wasted = Scanner(unsettled), 0
+            file = self._file(path)
+            for name, places in scanner.offsets(file.content).items():
+                if name not in unsettled:
+                    wasted += len(places)
+                    continue
+                doubtful[name].append((file, places))
+                if file.grammar and not is_test(path):
+                    lines = [file.before(place) for place in places[:_USES_THAT_SETTLE]]
+                    uses[name] += sum(bool(_PLAINLY_USED.match(line)) for line in lines)
+                    if uses[name] >= _USES_THAT_SETTLE or any(map(_PLAINLY_DEFINED.match, lines)):
+                        found[name].in_code = True
+                        unsettled.discard(name)
+                        del doubtful[name]
+        for name, sightings in doubtful.items():
+            _weigh(found[name], sightings)
+        return found
+
+
+def _weigh(presence: Presence, sightings: list[tuple[SourceFile, list[int]]]) -> None:
+    for file, places in sorted(sightings, key=lambda item: (is_test(item[0].path), len(item[0].content))):
+        if is_test(file.path) and presence.in_tests and not any(_PLAINLY_DEFINED.match(file.before(p)) for p in places):
+            continue
+        roles = {file.role(place) for place in places[:200]}
+        if is_test(file.path):
+            presence.in_tests |= roles != {"comment"}
+            presence.defined_in_tests |= "definition" in roles
+        elif roles & {"definition", "use"}:
+            presence.in_code = True
+            return
+        else:
+            presence.in_strings |= "string" in roles

@@ -1,128 +1,176 @@
-"""What git can prove about how the work tree came to be."""
+"""What git can prove about how the work tree came to be.
 
-from collections import Counter
-from collections.abc import Callable
+One `git log` gives every version of every file, with its commit and time. All else is looked up in that.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
-from dreamcheck import git
 from dreamcheck.errors import Notices
-from dreamcheck.git import GitError, Repo
+from dreamcheck.git import Repo
+from dreamcheck.redact import redact
 from dreamcheck.verify.worktree import PathSet, WorkTree
 
-UNCOMMITTED = ""
-_MOST_VERSIONS = 300  # Of one file, when looking for the commit that changed it.
+_SAMPLES = 12  # Versions of one file that are tried when looking for one in which a claim held.
 
 
 class Break(NamedTuple):
-    """The commit that made a claim false, or UNCOMMITTED."""
+    """The commit that made a claim false. For an edit that is not committed, `commit` is empty."""
 
     commit: str
+    time: float
+    subject: str = ""
+
+    def __str__(self) -> str:
+        subject = redact(self.subject)
+        short = subject if len(subject) <= 60 else f"{subject[:59].rstrip()}…"
+        return f'{self.commit[:7]} "{short}"' if self.commit else "an uncommitted change"
+
+
+UNCOMMITTED = Break("", float("inf"))
+
+
+class Revision(NamedTuple):
+    """One commit's edit of one file. The blob ids are empty where there is no file."""
+
+    by: Break
+    before: str
+    after: str
+
+
+Test = Callable[[bytes], bool]
 
 
 class Past:
-    def __init__(self, repo: Repo, head: str, tree: WorkTree, notices: Notices) -> None:
-        self.repo, self.head, self._tree, self._notices = repo, head, tree, notices
-        self._renames: dict[str, dict[str, str]] = {}
-        self._on_default: dict[str, bool] = {}
-        self._described: dict[str, str] = {UNCOMMITTED: "an uncommitted change"}
+    def __init__(self, repo: Repo, head: str, tree: WorkTree, most_commits: int, notices: Notices) -> None:
+        self.repo, self.head, self.tree, self.notices = repo, head, tree, notices
+        self._most_commits = most_commits
         if repo.shallow:
             notices.add("this clone is shallow, so breaks before its first commit cannot be proved")
+        # git reads its history on another core while the work tree is searched.
+        log = ("log", "-z", "--raw", "--root", "--no-abbrev", "--no-renames", "--date-order", "--format=%x01%H %ct %s")
+        pool = ThreadPoolExecutor(1)
+        self._log = pool.submit(repo.fields, *log, f"-{most_commits}", head, "--", ok=(0, 128))
+        pool.shutdown(wait=False)
 
     @cached_property
-    def _deletions(self) -> dict[str, str]:
-        """For each file that is gone, the last commit that deleted it; newest first."""
-        committed = self.repo.fields("ls-tree", "-rz", "--name-only", self.head)
-        found = {path: UNCOMMITTED for path in committed if path not in self._tree.paths.files}
-        log = (
-            "log",
-            "-z",
-            "--no-renames",
-            "--diff-filter=D",
-            "--name-only",
-            "--format=%x01%H",
-            self.head,
-            "--",
-        )
-        commit = UNCOMMITTED
-        for field in self.repo.fields(*log):
+    def _committed(self) -> dict[str, str]:
+        entries = (entry.split(None, 3) for entry in self.repo.fields("ls-tree", "-rz", self.head))
+        return {path: blob for _, _, blob, path in entries}
+
+    @cached_property
+    def revisions(self) -> dict[str, list[Revision]]:
+        """Each file's edits, newest first. The first stands for whatever is not committed yet."""
+        found = defaultdict(list, {path: [Revision(UNCOMMITTED, blob, "")] for path, blob in self._committed.items()})
+        fields, commit, commits = iter(self._log.result()), UNCOMMITTED, 0
+        for field in fields:
             if field.startswith("\x01"):
-                commit = field[1:]
-            elif (path := field.removeprefix("\n")) not in self._tree.paths.files:
-                found.setdefault(path, commit)
-        return found
+                sha, time, subject = field[1:].split(" ", 2)
+                commit, commits = Break(sha, int(time or 0), subject), commits + 1
+            else:
+                _, _, before, after, status = field.split()
+                found[next(fields)].append(
+                    Revision(commit, "" if status == "A" else before, "" if status == "D" else after)
+                )
+        if commits == self._most_commits:
+            self.notices.add(f"only the latest {commits:,} commits were read for proof (check.commits)")
+        return dict(found)
+
+    @cached_property
+    def removals(self) -> dict[str, Break]:
+        """For each file that is gone, what deleted it."""
+        present = self.tree.paths.files
+        gone = ((path, revisions) for path, revisions in self.revisions.items() if path not in present)
+        return {path: by for path, revisions in gone if (by := next((r.by for r in revisions if not r.after), None))}
 
     @cached_property
     def gone(self) -> PathSet:
-        return PathSet(self._deletions)
+        return PathSet(self.removals)
 
     def removal(self, path: str) -> Break:
         """What removed a file that is gone, or the last file of a folder."""
-        if path in self._deletions:
-            return Break(self._deletions[path])
-        return Break(next(commit for file, commit in self._deletions.items() if file.startswith(f"{path}/")))
+        return self.removals.get(path) or max((self.removals[f] for f in self.gone.below(path)), key=lambda by: by.time)
 
-    def _renames_in(self, commit: str) -> dict[str, str]:
-        if commit not in self._renames:
-            compare = ("diff-tree", commit, "-r", "--no-commit-id") if commit else ("diff-index", "--cached", self.head)
-            options = ("-z", "--name-status", "--diff-filter=R", "-l5000", *git.NO_DRIVERS)
-            try:
-                fields = self.repo.fields(*compare, *options, "-M")
-            except GitError:
-                self._notices.add("this clone lacks some file contents, so only exact renames are followed")
-                fields = self.repo.fields(*compare, *options, "-M100%")
-            self._renames[commit] = dict(zip(fields[1::3], fields[2::3], strict=True))
-        return self._renames[commit]
+    def has_commit(self, prefix: str) -> bool:
+        """Whether one of the commits that changed files has this id."""
+        return any(sha.startswith(prefix) for sha in self._by_start.get(prefix[:7], ()))
 
-    def _next_name(self, path: str) -> str | None:
-        commit = self.removal(path).commit
-        renames = self._renames_in(commit)
-        if path in self._deletions:
-            return renames.get(path)
-        # A folder has moved if most of the files that left with it kept their places below one new folder.
-        inside = [file for file, by in self._deletions.items() if by == commit and file.startswith(f"{path}/")]
-        tails = {file: file[len(path) :] for file in inside}
-        homes = Counter(renames[f].removesuffix(tail) for f, tail in tails.items() if renames.get(f, "").endswith(tail))
-        return next((home for home, files in homes.most_common(1) if files * 2 > len(inside)), None)
+    @cached_property
+    def _by_start(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for sha in self._by_commit:
+            found[sha[:7]].append(sha)
+        return found
 
-    def successor(self, path: str) -> str | None:
-        """Where a file or folder that is gone stands now, through any number of renames."""
-        seen = set()
-        current: str | None = path
-        while current and current not in self._tree.paths:
-            if current in seen or current not in self.gone:
-                return None
-            seen.add(current)
-            current = self._next_name(current)
-        return current
+    def edited_by(self, commit: Break) -> dict[str, Revision]:
+        return self._by_commit.get(commit.commit, {})
 
-    def last_held(self, path: str, holds: Callable[[bytes], bool]) -> Break | None:
-        """What ended the last version of a file for which `holds` is true. None if there was none."""
-        selection = (f"-{_MOST_VERSIONS}", self.head, *git.literal([path]))
-        commits = self.repo.text("rev-list", *selection).split()
-        newer = UNCOMMITTED
-        for start in range(0, len(commits), 25):
-            batch = commits[start : start + 25]
-            for commit, content in zip(batch, self.repo.blobs([f"{c}:{path}" for c in batch]), strict=True):
-                if content is not None and holds(content):
-                    return Break(newer)
-                newer = commit
-        return None
+    @cached_property
+    def _by_commit(self) -> dict[str, dict[str, Revision]]:
+        found: dict[str, dict[str, Revision]] = defaultdict(dict)
+        for path, revisions in self.revisions.items():
+            for revision in revisions:
+                found[revision.by.commit][path] = revision
+        return found
 
-    def is_on_default(self, cause: Break) -> bool:
-        if cause.commit not in self._on_default:
-            tips = self.repo.default_tips if cause.commit else []
-            self._on_default[cause.commit] = any(self.repo.is_ancestor(cause.commit, tip) for tip in tips)
-        return self._on_default[cause.commit]
+    def blob_at(self, path: str, time: float) -> str:
+        """The file's blob as of a time, or "" if there was no such file."""
+        revisions = self.revisions.get(path, [])
+        later = [revision for revision in revisions if revision.by.time > time]
+        return later[-1].before if later else ""
 
-    def holds_on_default(self, path: str, holds: Callable[[bytes], bool]) -> bool:
-        """Whether `holds` is true of the file wherever the default branch stands."""
-        versions = self.repo.blobs([f"{tip}:{path}" for tip in self.repo.default_tips])
+    def existed(self, path: str, time: float) -> bool:
+        return any(self.blob_at(file, time) for file in (path, *islice(self.gone.below(path), 200)))
+
+    def read(self, blob: str) -> bytes | None:
+        content = self.repo.blobs.read(blob) if blob else None
+        if blob and content is None:
+            self.notices.add("this clone lacks some earlier file contents, so fewer breaks can be proved")
+        return content
+
+    def samples(self, path: str, times: Iterable[float] = ()) -> list[str]:
+        """Blobs from across a file's life, the newest first, with those of the given times among them."""
+        earlier = [revision.before for revision in self.revisions.get(path, ()) if revision.before]
+        wanted = {
+            *earlier[:: len(earlier) // _SAMPLES + 1],
+            *earlier[:2],
+            *(self.blob_at(path, time) for time in times),
+        }
+        return [blob for blob in dict.fromkeys(earlier) if blob in wanted]
+
+    def last_held(self, path: str, holds: Test, time: float = 0, known: str = "") -> Revision | None:
+        """The edit that ended a claim about a file. `known` is a blob in which it is known to hold."""
+
+        def held(blob: str) -> bool:
+            return (content := self.read(blob)) is not None and holds(content)
+
+        revisions = [revision for revision in self.revisions.get(path, ()) if revision.before]
+        known = known or next(filter(held, self.samples(path, [time])), "")
+        older = next((n for n, revision in enumerate(revisions) if revision.before == known), None)
+        if older is None:
+            return None
+        newer = -1
+        while older - newer > 1:
+            middle = (older + newer) // 2
+            newer, older = (newer, middle) if held(revisions[middle].before) else (middle, older)
+        # Where branches ran side by side, the neighbour in time may be on another one.
+        suspects = [*revisions[older : older + 20], *revisions[:older][::-1][:20]]
+        return next((r for r in suspects if not held(r.after) and held(r.before)), revisions[older])
+
+    @cached_property
+    def _off_default(self) -> set[str]:
+        return {
+            "",
+            *self.repo.text("rev-list", self.head, *(f"^{tip}" for tip in self.repo.default_tips), "--").split(),
+        }
+
+    def differs_on_default(self, cause: Break | None, path: str, holds: Test = lambda _: True) -> bool:
+        """Whether a break has not reached the default branch, or has been mended there."""
+        if cause and cause.commit in self._off_default:
+            return True
+        versions = (self.repo.blobs.read(f"{tip}:{path}") for tip in self.repo.default_tips)
         return all(content is not None and holds(content) for content in versions)
-
-    def describe(self, cause: Break) -> str:
-        if cause.commit not in self._described:
-            subject = self.repo.commit(cause.commit).subject
-            short = subject if len(subject) <= 60 else f"{subject[:59].rstrip()}…"
-            self._described[cause.commit] = f'{cause.commit[:7]} "{short}"'
-        return self._described[cause.commit]

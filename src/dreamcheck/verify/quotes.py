@@ -1,51 +1,70 @@
 """Quoted lines of a file, as evidence: taking them, finding them again, and noticing an edit."""
 
+import posixpath
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import accumulate
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from dreamcheck.errors import DreamcheckError, count
 from dreamcheck.notes.fact import Evidence, Fact
-from dreamcheck.notes.textfile import TextFile
 from dreamcheck.redact import redact
+from dreamcheck.verify import documents
 from dreamcheck.verify.finding import Finding
-from dreamcheck.verify.outcome import World
 from dreamcheck.verify.worktree import WorkTree, join
+from dreamcheck.verify.world import World
 
 MOST_LINES = 40
+_DISTINCTIVE_TOKENS = 3  # Fewer could stand in another file by chance.
+
+# What formatters add and take away is left out: spaces, commas, semicolons and the kind of quote.
+_TOKEN = re.compile(r"\w+|[^\w\s,;]")
+_CONTINUES = frozenset("+-*/%.|&?")
 
 
-def _lines(content: bytes) -> list[str]:
+class _Text(NamedTuple):
+    lines: list[str]
+    tokens: str  # Each after a space.
+    starts: list[int]  # Where each line begins in `tokens`, and then where the last one ends.
+
+    def span(self, start: int, end: int) -> tuple[int, int]:
+        return bisect_right(self.starts, start), bisect_left(self.starts, end)
+
+
+def _tokens(text: str) -> str:
+    return "".join(f" {token}" for token in _TOKEN.findall(text.replace("'", '"')))
+
+
+@lru_cache(maxsize=64)
+def _text(content: bytes) -> _Text:
     # Quotes are stored redacted, so they are looked for in redacted text.
-    return redact(TextFile.decode(content).text).removesuffix("\n").split("\n")
+    lines = redact(documents.text(content)).removesuffix("\n").split("\n")
+    tokens = list(map(_tokens, lines))
+    return _Text(lines, "".join(tokens) + " ", [0, *accumulate(map(len, tokens))])
 
 
-def _squeezed(text: str) -> str:
-    return "".join(text.split())
-
-
-def _span(first: int, last: int) -> str:
+def _range(first: int, last: int) -> str:
     return str(first) if first == last else f"{first}-{last}"
 
 
-def locate(quote: str, content: bytes) -> str | None:
-    """The lines that hold a quote, however it is indented or wrapped now."""
-    lines, wanted = [_squeezed(line) for line in _lines(content)], _squeezed(quote)
-    whole, ends = "".join(lines), list(accumulate(map(len, lines)))
-    edges = {0, *ends}
-    for match in re.finditer(re.escape(wanted), whole) if wanted else ():
-        start, end = match.span()
-        # `LIMIT = 3` is not found in `LIMIT = 30`.
-        if all(edge in edges or not whole[edge - 1 : edge + 1].replace("_", "a").isalnum() for edge in (start, end)):
-            return _span(1 + sum(e <= start for e in ends), 1 + sum(e < end for e in ends))
+def locate(quote: str, content: bytes | None, partly: bool = False) -> str | None:
+    """The lines that hold a quote, however it is formatted now. Unless `partly`, `X = 3` is not in `X = 3 * 60`."""
+    text, wanted = _text(content or b""), _tokens(quote)
+    for match in re.finditer(re.escape(wanted) + "(?= )", text.tokens) if wanted else ():
+        first, last = text.span(*match.span())
+        rest = text.tokens[match.end() : text.starts[last]]
+        if partly or rest[1:2] not in _CONTINUES or rest.startswith((" / /", " / *")):
+            return _range(first, last)
     return None
 
 
 def _read(path: str, tree: WorkTree) -> tuple[str, bytes]:
     relative = join("", path.removeprefix(f"{tree.root.as_posix()}/"))
-    if not relative or not (tree.root / relative).resolve().is_relative_to(tree.root):
+    if not relative or "\0" in relative or not (tree.root / relative).resolve().is_relative_to(tree.root):
         raise DreamcheckError(f"{path} is outside the project")
     content = tree.read(relative)
     if content is None:
@@ -58,41 +77,63 @@ def _read(path: str, tree: WorkTree) -> tuple[str, bytes]:
 def take(path: str, lines: str, tree: WorkTree) -> Evidence:
     """Evidence from lines of a file, given as `12` or `12-20`."""
     path, content = _read(path, tree)
-    found, match = _lines(content), re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", lines)
+    found, match = _text(content).lines, re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", lines)
     first, last = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
     if not 1 <= first <= last <= len(found):
         raise DreamcheckError(f"{path} has {count(len(found), 'line')}, so {lines or 'nothing'} is no range in it")
     quote = "\n".join(found[first - 1 : last]).strip()
-    if last - first >= MOST_LINES or not 0 < len(quote) <= MOST_LINES * 200:
+    if last - first >= MOST_LINES or not _tokens(quote) or len(quote) > MOST_LINES * 200:
         raise DreamcheckError(f"{path}:{lines}: cite between 1 and {MOST_LINES} lines of text")
-    return Evidence(kind="file", path=path, lines=_span(first, last), quote=quote)
+    return Evidence(kind="file", path=path, lines=_range(first, last), quote=quote)
 
 
 def confirm(path: str, quote: str, tree: WorkTree) -> Evidence:
     """Evidence from a quote that someone claims is in a file, widened to whole lines."""
     path, content = _read(path, tree)
-    flat = _squeezed(redact(quote))
-    lines = [_squeezed(line) for line in _lines(content)]
-    start = "".join(lines).find(flat) if flat else -1
-    if start < 0:
+    lines = locate(redact(quote), content, partly=True)
+    if lines is None:
         raise DreamcheckError(f"{path} does not hold the quote")
-    ends = list(accumulate(map(len, lines)))
-    return take(path, _span(1 + sum(e <= start for e in ends), 1 + sum(e < start + len(flat) for e in ends)), tree)
+    return take(path, lines, tree)
 
 
-def refreshed(item: Evidence, tree: WorkTree) -> Evidence | None:
+def followed(item: Evidence, world: World) -> Evidence | None:
+    """The evidence where its lines stand now, in its own file or one that they moved to. None if they were edited."""
+    tree = world.tree
+    if lines := locate(item.quote, tree.read(item.path)):
+        return replace(item, lines=lines)
+    if _tokens(item.quote).count(" ") < _DISTINCTIVE_TOKENS or (past := world.past) is None:
+        return None
+    # Only a file that changed together with the quoted one can have taken its lines.
+    edit = past.last_held(item.path, lambda content: bool(locate(item.quote, content)))
+    changed = (
+        ()
+        if edit is None
+        else past.edited_by(edit.by)
+        if edit.by.commit
+        else tree.touched | tree.paths.files - past.revisions.keys()
+    )
+    suffix = posixpath.splitext(item.path)[1]
+    for path in sorted(changed):
+        home = (world.successor(path) if path in past.removals else path) if path.endswith(suffix) else None
+        earlier = past.read(r.before) if home and edit and (r := past.edited_by(edit.by).get(path)) else None
+        if home and (lines := locate(item.quote, tree.read(home))) and not locate(item.quote, earlier):
+            return replace(item, path=home, lines=lines)
+    return None
+
+
+def refreshed(item: Evidence, world: World) -> Evidence | None:
     """The evidence with the lines that now stand in its quote's place, or None if none resemble it."""
     from rapidfuzz import fuzz, process
 
-    content = tree.read(item.path) if item.kind == "file" else None
-    if content is None:
-        return None if item.kind == "file" else item
-    if span := locate(item.quote, content):
-        return replace(item, lines=span)
-    lines, size = _lines(content), item.quote.count("\n") + 1
+    if item.kind != "file":
+        return item
+    if same := followed(item, world):
+        return same
+    path = item.path if world.tree.exists(item.path) else world.successor(item.path) or item.path
+    lines, size = _text(world.tree.read(path) or b"").lines, item.quote.count("\n") + 1
     windows = ["\n".join(lines[n : n + size]).strip() for n in range(len(lines))]
     best = process.extractOne(item.quote, windows, scorer=fuzz.ratio, score_cutoff=60)
-    return best and replace(item, lines=_span(best[2] + 1, min(best[2] + size, len(lines))), quote=best[0])
+    return best and replace(item, path=path, lines=_range(best[2] + 1, min(best[2] + size, len(lines))), quote=best[0])
 
 
 def findings(fact: Fact, world: World) -> Iterator[Finding]:
@@ -103,37 +144,30 @@ def findings(fact: Fact, world: World) -> Iterator[Finding]:
 
 def _findings(fact: Fact, item: Evidence, world: World) -> Iterator[Finding]:
     def holds(content: bytes | None) -> bool:
-        return content is not None and locate(item.quote, content) is not None
+        return locate(item.quote, content) is not None
 
-    tree, past, path = world.tree, world.past, item.path
-    line = fact.note.line_of(f"path: {path}")
-    if not tree.exists(path):
-        if not past or path not in past.gone:
+    path = item.path
+    if holds(world.tree.read(path)):
+        return
+    past, line = world.past, fact.note.line_of(f"path: {path}")
+    if not world.tree.exists(path):
+        if not past or path not in past.removals:
             return  # It may be on another branch.
-        if successor := past.successor(path):
+        if successor := world.successor(path):
             cause = past.removal(path)
-            moved = Finding.at(
-                "stale_path",
-                fact.path,
-                line,
-                path,
-                f"{path} was renamed to {successor} in {past.describe(cause)}",
-            )
+            moved = Finding.at("stale_path", fact.path, line, path, f"{path} was renamed to {successor} in {cause}")
             yield replace(
-                moved,
-                replacement=successor,
-                rewrite=successor,
-                commit=cause.commit or None,
-                branch_only=not past.is_on_default(cause),
+                moved.caused(cause, past.differs_on_default(cause, path)), replacement=successor, rewrite=successor
             )
             path = successor
-    if holds(tree.read(path)):
+    if followed(replace(item, path=path), world):
         return
-    edit = past.last_held(path, holds) if past else None
-    message = f"the lines quoted from {path} changed" + (f" in {past.describe(edit)}" if past and edit else "")
-    if tree.exists(path) and (now := refreshed(replace(item, path=path), tree)):
-        differing = [text.strip() for text in now.quote.split("\n") if _squeezed(text) not in _squeezed(item.quote)]
+    edit = past.last_held(path, holds, fact.written_at) if past else None
+    message = f"the lines quoted from {path} changed" + (f" in {edit.by}" if edit else "")
+    if now := refreshed(replace(item, path=path), world):
+        differing = [
+            text.strip() for text in now.quote.split("\n") if f"{_tokens(text)} " not in f"{_tokens(item.quote)} "
+        ]
         message += f"; it now reads: {differing[0][:120]}" if differing else ""
-    branch_only = bool(past and (past.holds_on_default(path, holds) or (edit and not past.is_on_default(edit))))
     changed = Finding.at("evidence_changed", fact.path, line, item.citation, message)
-    yield replace(changed, commit=(edit and edit.commit) or None, branch_only=branch_only)
+    yield changed.caused(edit and edit.by, bool(past and past.differs_on_default(edit and edit.by, path, holds)))

@@ -1,10 +1,14 @@
 """Shell text as the simple commands in it. It is parsed, never run."""
 
+import posixpath
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from dreamcheck.verify import grammars
+from dreamcheck.verify.mentions import Mention, Source
+from dreamcheck.verify.worktree import join
 
 
 class Command(NamedTuple):
@@ -27,3 +31,19 @@ def _commands(line: str) -> Iterator[Command]:
             parts = [name, *node.children_by_field_name("argument")]
             words = tuple((part.text or b"").decode().strip("\"'") for part in parts)
             yield Command(words, line.encode()[name.start_byte : parts[-1].end_byte].decode())
+
+
+class Folders:
+    """Follows `cd` through the lines of shell blocks, read in order."""
+
+    def __init__(self) -> None:
+        self._entered: dict[tuple[Source, int], list[str]] = defaultdict(list)
+
+    def bases(self, mention: Mention) -> tuple[str, ...]:
+        """Where a command may run. Each line of a block may go on from the last, or start afresh."""
+        earlier = self._entered[mention.source, mention.block] if mention.form == "shell" else []
+        own = [words[1] for words, _ in commands(mention.text) if words[0] == "cd" and len(words) > 1]
+        routes = [[*earlier, *own], [*earlier[-1:], *own], own]
+        earlier += own
+        found = (join(base, posixpath.join("", *route)) for route in routes for base in mention.source.bases)
+        return tuple(dict.fromkeys(folder for folder in found if folder is not None))

@@ -3,38 +3,68 @@
 import re
 from typing import Literal
 
-# asserted: it is there. loose: it may be an example, or something to make. denied: it is named in order
-# to forbid it. past: the sentence itself says that it is gone, or yet to be made.
-Stance = Literal["asserted", "loose", "denied", "past"]
+# asserted: it is there. loose: it may be something to add. example: it only illustrates. denied: it is
+# named in order to forbid it. planned: the reader is to make it. past: the note itself says that it is gone.
+Stance = Literal["asserted", "loose", "example", "denied", "planned", "past"]
 
-_GONE = r"(?:removed|deleted|dropped|renamed|moved|replaced|retired|superseded|deprecated|merged|split|folded)"
+_GONE = r"(?:removed|deleted|dropped|renamed|moved|replaced|retired|superseded|deprecated|merged|split|folded|killed)"
 _PAST_BEFORE = re.compile(
-    rf"\b(?:{_GONE}(?!.*(?:\b(?:to|into|by|with)\b|→|->))|formerly|previously|originally|used to|no longer|no more"
-    r"|replaces|supersedes|migrated (?:away )?from|there (?:is|are) no)\b(?!.*\bnow\b)"
-    r"|\b(?:old|former|legacy|was|were|obsolete|create|creates|recreate|reintroduce|no)\W+(?:\w+\W+)?$"
-    r"|\b(?:write|writes|written|save|saves|saved|output|outputs|dump|dumps)\b[^,;]{0,40}\bto\W*$",
+    rf"\b(?:{_GONE}(?!.*(?:\b(?:to|into|by|with|in favou?r of)\b|→|->))|formerly|previously|originally|historically"
+    r"|(?<!is )(?<!are )(?<!be )used to|no longer|no more|replaces|replacing|supersedes|there (?:is|are) no"
+    r"|(?:migrat|switch|port|mov)(?:ed|ing|ion) (?:away |over )?(?:from|off)(?!.*\bto\b))\b(?!.*\bnow\b)"
+    r"|\b(?:old|former|legacy|obsolete|earlier|prior|previous)\W+(?:\w+\W+){0,2}$"
+    r"|\b(?:was|were|no)[\s*:]+(?:in |at )?$",
     re.I,
 )
 _PAST_AFTER = re.compile(
-    rf"^[^.;]{{0,60}}?(?:\b(?:was|were|been|got)(?: \w+ly| since| all)? {_GONE}"
-    r"|\b(?:is|are)(?: now)? (?:gone|obsolete|dead)"
-    r"|\bno longer\b|\bused to\b|\b(?:does|do|did)(?: not|n['’]t) exist|\bif (?:it )?(?:exists|present))"
-    rf"|^\W*(?:(?:is|are) )?(?:now )?(?:{_GONE}|became|gone)\b|^[`*\s]*(?:→|->)",
+    rf"^[^.;]{{0,60}}?(?:\b(?:was|were|been|got|is|are)(?: \w+ly| since| all| now| both)? (?:{_GONE}|gone"
+    r"|obsolete|dead)"
+    r"(?! (?:with|when|on|at|after|automatically|if|per)\b)"
+    r"|\bno longer\b|\b(?:does|do|did)(?: not|n['’]t) exist|\bstop(?:s|ped)? being\b)"
+    rf"|^\W*(?:now )?(?:{_GONE}|became|gone|used to|legacy\))(?!\w)|^[*\s]*(?:→|->)\s*_",
     re.I,
 )
-_DENIED = re.compile(r"(?:\b(?:never|not|avoid|instead of|rather than)|n['’]t)\b[^,;:—]{0,40}$", re.I)
+_PLANNED_BEFORE = re.compile(
+    r"\b(?:create|creates|creating|recreate|reintroduce|generates?|produces?|emits?"
+    r"|scaffolds?)\b:?(?: (?:an?|the|new|file|folder|directory|\W*_+\W*|and|or))*\W*$"
+    r"|\b(?:write|writes|written|save|saves|saved|output|outputs|dump|dumps)\b[^,;]{0,40}\bto\W*$",
+    re.I,
+)
+_PLANNED_AFTER = re.compile(
+    r"^[^.;]{0,30}?\b(?:if (?:it |one )?(?:exists|(?:is )?present|available|any)"
+    r"|(?:will|to) be (?:created|added|written))\b",
+    re.I,
+)
+_DENIED = re.compile(
+    r"(?:\b(?:never|not|avoid|instead of|rather than|unlike|without)|n['’]t|❌)(?!\w)[^,;:—]{0,40}$"
+    r"|\b(?:bad|wrong):\W*$",
+    re.I,
+)
+_EXAMPLE = re.compile(r"(?:\be\.g\.|\bfor (?:example|instance)|\bexample:|\bsay,)[^()]{0,80}$", re.I)
 _LOOSE = re.compile(
-    r"\b(?:e\.g|example|such as|like|create|add|new|generat\w+|writ\w+|output|optional\w*|if|would|could|will"
-    r"|plan\w*|todo|call it|named?|your|override\w*)\b",
+    r"\b(?:such as|like|create|add|new|generat\w+|writ\w+|optional\w*|if|would|could|will|planned|todo|call it|named?"
+    r"|your|override\w*)\b",
     re.I,
+)
+_PAST_TOPIC = re.compile(
+    r"^\W*(?:\w+ ){0,2}(?:removed|deleted|dropped|retired|deprecated|obsolete|changelog)\b(?! (?:when|if|by)\b)"
+    r"|^\W*(?:history|before|old \w+|previous \w+|what was \w+)\W*$",
+    re.I,
+)
+_DENIED_TOPIC = re.compile(
+    r"^\W*(?:(?:do not|don['’]t|never)(?: use| do)?|avoid|forbidden|banned|anti-?patterns?)\W*$", re.I
 )
 
 
-def stance(before: str, after: str) -> Stance:
-    """`before` and `after` are the rest of the reference's sentence."""
+def stance(before: str, after: str, topics: tuple[str, ...] = ()) -> Stance:
+    """`before` and `after` are the rest of the sentence, `topics` the heading and the line that leads into a list."""
     before = before.rpartition(";")[2]
-    if _PAST_BEFORE.search(before) or _PAST_AFTER.search(after):
+    if _PAST_BEFORE.search(before) or _PAST_AFTER.search(after) or any(map(_PAST_TOPIC.search, topics)):
         return "past"
-    if _DENIED.search(before):
+    if _PLANNED_BEFORE.search(before) or _PLANNED_AFTER.search(after):
+        return "planned"
+    if _DENIED.search(before) or any(map(_DENIED_TOPIC.search, topics)):
         return "denied"
+    if _EXAMPLE.search(before):
+        return "example"
     return "loose" if _LOOSE.search(before) else "asserted"

@@ -3,25 +3,26 @@
 import posixpath
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from dreamcheck.agents.claude.instructions import rule_scope
-from dreamcheck.agents.project import Project
+from dreamcheck.agents import note_files
+from dreamcheck.agents.project import TEAM_FILES, Project
+from dreamcheck.notes import store
 from dreamcheck.notes.fact import Fact, Verdict
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.store import Store
 from dreamcheck.notes.textfile import TextFile
-from dreamcheck.verify import health, quotes
-from dreamcheck.verify.claims import KINDS
+from dreamcheck.verify import health, ignores, quotes
+from dreamcheck.verify.claims import KINDS, symbols
 from dreamcheck.verify.finding import Finding
-from dreamcheck.verify.mentions import Source, mentions
-from dreamcheck.verify.outcome import Outcome, World
-from dreamcheck.verify.past import Past
-from dreamcheck.verify.worktree import WorkTree
+from dreamcheck.verify.mentions import Source, scan
+from dreamcheck.verify.outcome import Outcome
+from dreamcheck.verify.worktree import is_foreign, join
+from dreamcheck.verify.world import World
 
 # Words that add nothing to the claim that something exists, or is defined in a file.
 _CONNECTIVES = frozenset(
@@ -32,10 +33,22 @@ _CONNECTIVES = frozenset(
 )
 
 
-class Survey(NamedTuple):
+@dataclass(frozen=True)
+class Survey:
     findings: list[Finding]
     outcomes: list[Outcome]
     notes: list[Note]
+    stores: list[Store]
+
+    @cached_property
+    def by_file(self) -> dict[str, Note]:
+        return {str(note.path): note for note in self.notes}
+
+    def store_of(self, path: Path) -> Store:
+        return next(found for found in self.stores if path.is_relative_to(found.folder))
+
+    def with_findings(self, findings: list[Finding]) -> "Survey":
+        return Survey(findings, self.outcomes, self.notes, self.stores)
 
 
 def verdict(fact: Fact, findings: Iterable[Finding]) -> Verdict:
@@ -48,43 +61,34 @@ def verdict(fact: Fact, findings: Iterable[Finding]) -> Verdict:
     return "confirmed" if fact.get("verdict") == "confirmed" and fact.get("checked_by") else "unverified"
 
 
-def proves(statement: str, outcomes: list[Outcome]) -> bool:
-    """Whether the whole statement is a claim that code tested, and found true."""
-    if not outcomes or any(outcome.state != "holds" for outcome in outcomes):
-        return False
-    for outcome in sorted(outcomes, key=lambda o: -len(o.text)):
-        statement = statement.replace(outcome.text, " ")
-    words = set(re.findall(r"\w+", statement.lower()))
-    if not words <= _CONNECTIVES:
-        return False
-    paths = [outcome for outcome in outcomes if outcome.kind == "stale_path"]
-    others = [outcome for outcome in outcomes if outcome not in paths]
-    if len(outcomes) == 1:
-        return bool(outcomes[0].found_in) and not (paths and words & {"class", "constant", "function", "method"})
-    # That two things exist does not show that one is in the other.
-    return len(paths) == 1 and all(set(other.found_in) & set(paths[0].found_in) for other in others)
-
-
 class Verifier:
     def __init__(self, project: Project) -> None:
         self._project = project
+        self.world = World(project)
 
-    @cached_property
-    def world(self) -> World:
-        project = self._project
-        tree = WorkTree(project.root, project.repo, project.notices)
-        past = Past(project.repo, project.head, tree, project.notices) if project.repo and project.head else None
-        return World(tree, past, project.notices)
-
-    def own_notes(self) -> list[Note]:
-        """The instruction files and team memory that speak of this project."""
-        project = self._project
-        loaded = [item.note for item in project.instructions if item.owner == "project"]
-        inside = [n for n in loaded if n.path.is_relative_to(project.root) and n.path.suffix.lower() == ".md"]
-        return list({note.path.resolve(): note for note in reversed([*inside, *project.team_notes])}.values())[::-1]
-
-    def survey_project(self) -> Survey:
-        return self.survey(self.own_notes(), [self._project.store])
+    def survey_project(self, repo_only: bool = False, also: Iterable[Path] = ()) -> Survey:
+        """Its memory, its subagents' memory, and the instruction files of every client."""
+        project, tree = self._project, self.world.tree
+        folders = note_files.subagent_stores(project.root)
+        stores = [
+            *([] if repo_only else [project.store]),
+            *(store.load(f, project.settings.limits, project.notices) for f in folders),
+        ]
+        loaded = (item.note.path for item in project.instructions if item.note.path.suffix.lower() == ".md")
+        paths = [
+            *(
+                path
+                for path in loaded
+                if path.is_relative_to(project.root) and not path.is_relative_to(project.config_dir)
+            ),
+            *(project.root / name for name in TEAM_FILES),
+            *note_files.instruction_files(project.root, (path for path in tree.paths.files if not is_foreign(path))),
+            *also,
+        ]
+        loose = [path for path in paths if not any(path.is_relative_to(found.folder) for found in stores)]
+        # Where one is a link to another, the file itself is the one to name.
+        distinct = {path.resolve(): path for path in sorted(loose, key=lambda path: not path.is_symlink())}
+        return self.survey([note for path in distinct.values() if (note := project.read_note(path))], stores)
 
     def survey_files(self, paths: Iterable[Path]) -> Survey:
         """What some notes claim and cite, leaving the store around them aside."""
@@ -104,39 +108,84 @@ class Verifier:
             *(finding for source in sources for finding in health.of_note(source.note)),
             *(finding for store in stores for finding in health.of_store(store, self._project.settings.cutoff)),
         ]
-        unique = {(f.file, f.line, f.kind, f.text): _explained(f) for f in findings}
-        return Survey([unique[key] for key in sorted(unique)], outcomes, [source.note for source in sources])
+        read = [source.note for source in sources]
+        by_file = {str(note.path): note for note in read}
+        unique = {
+            (f.file, f.line, f.kind, f.text): _placed(f, by_file[f.file])
+            for f in ignores.without_ignored(findings, read)
+        }
+        return Survey([unique[key] for key in sorted(unique)], outcomes, read, stores)
 
     def test_text(self, text: str) -> list[Outcome]:
         """The claims in a statement that is not a note yet."""
         note = Note.of(self._project.memory_dir / "new.md", TextFile(text), float("inf"))
         return self._test([self._source(note, True)])
 
+    def proves(self, statement: str, outcomes: list[Outcome]) -> bool:
+        """Whether the whole statement is a claim that code tested, and found true."""
+        if not outcomes or any(outcome.state != "holds" for outcome in outcomes):
+            return False
+        for outcome in sorted(outcomes, key=lambda o: -len(o.text)):
+            statement = statement.replace(outcome.text, " ")
+        words = set(re.findall(r"\w+", statement.lower()))
+        if not words <= _CONNECTIVES:
+            return False
+        values = [outcome.text for outcome in outcomes if outcome.kind == "stale_value"]
+        paths = [outcome for outcome in outcomes if outcome.kind == "stale_path"]
+        others = [o for o in outcomes if o not in paths and (o.text in values or not any(o.text in v for v in values))]
+        homes = [set(symbols.homes(o.mention, self.world) if o.kind == symbols.KIND else o.found_in) for o in others]
+        if len(paths) + len(others) == 1:
+            return all(homes) and not (paths and words & {"class", "constant", "function", "method"})
+        # That two things exist does not show that one is in the other.
+        return len(paths) == 1 and all(home & set(paths[0].found_in) for home in homes)
+
     def _test(self, sources: list[Source]) -> list[Outcome]:
-        found = [mention for source in sources for mention in mentions(source)]
-        return [outcome for test in KINDS for outcome in test(found, self.world)] if found else []
+        found = scan(sources)
+        if not found.passages and not found.mentions:
+            return []
+        self.world.past  # noqa: B018 - starts git reading its history
+        heard: dict[tuple[Source, int, str], Outcome] = {}
+        for outcome in (outcome for test in KINDS for outcome in test(found, self.world)):
+            key = (outcome.mention.source, outcome.mention.line, outcome.text)
+            if (
+                key not in heard
+                or heard[key].state == "absent"
+                or (outcome.state == "holds" and outcome.kind != heard[key].kind)
+            ):
+                heard[key] = outcome
+        # A fact that says in one place that a thing is gone is not wrong to speak of it in another.
+        false = {(o.mention.source, o.text) for o in heard.values() if o.state == "false" and o.mention.source.in_store}
+        told = {(m.source, m.text) for m in found.mentions if (m.source, m.text) in false and m.stance == "past"}
+        return [outcome for outcome in heard.values() if (outcome.mention.source, outcome.text) not in told]
 
     def _source(self, note: Note, in_store: bool) -> Source:
-        root, bases = self._project.root, [""]
+        root, bases, folder = self._project.root, [""], ""
         if note.path.is_relative_to(root) and not in_store:
-            folder = note.path.parent.relative_to(root).as_posix()
+            folder = posixpath.dirname(note.path.relative_to(root).as_posix())
             # A note in a client's own folder, such as `svc/.claude/rules/`, speaks of the folder around that.
             home = re.split(r"(?:^|/)\.", folder)[0]
-            scopes = (posixpath.dirname(re.split(r"[*?{\[]", glob)[0]) for glob in rule_scope(note))
-            bases = [home, *scopes, "", "" if folder == "." else folder]
-        return Source(note, tuple(dict.fromkeys(bases)), Fact(note).written_at, in_store)
+            scopes = [posixpath.dirname(re.split(r"[*?{\[]", glob)[0]) for glob in note_files.scope(note)]
+            bases = [home, *(base for scope in scopes if (base := join(home, scope))), "", folder]
+        return Source(note, folder, tuple(dict.fromkeys(bases)), Fact(note).written_at, in_store)
 
 
 def _finding(outcome: Outcome) -> Finding:
     mention = outcome.mention
+    found = Finding.at(outcome.kind, mention.source.note.path, mention.line, outcome.text, outcome.message)
     return replace(
-        Finding.at(outcome.kind, Path(mention.source.note.path), mention.line, outcome.text, outcome.message),
-        replacement=outcome.replacement,
-        rewrite=outcome.rewrite,
-        commit=(outcome.cause and outcome.cause.commit) or None,
-        branch_only=outcome.branch_only,
+        found.caused(outcome.cause, outcome.branch_only), replacement=outcome.replacement, rewrite=outcome.rewrite
     )
 
 
-def _explained(finding: Finding) -> Finding:
-    return replace(finding, message=f"differs on this branch: {finding.message}") if finding.branch_only else finding
+def _placed(finding: Finding, note: Note) -> Finding:
+    """With its line as a reader should see it. A reference that wraps onto the next line cannot be rewritten."""
+    line = "".join(note.lines[finding.line - 1 : finding.line])
+    whole = re.search(rf"(?<![\w./-]){re.escape(finding.text)}(?![\w/-])", line) if finding.text else None
+    column = whole.start() if whole else line.find(finding.text) if finding.text else -1
+    return replace(
+        finding,
+        message=f"differs on this branch: {finding.message}" if finding.branch_only else finding.message,
+        column=column + 1,
+        excerpt=line[:1000] if column >= 0 else "",
+        rewrite=finding.rewrite if whole else None,
+    )

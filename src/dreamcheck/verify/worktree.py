@@ -2,7 +2,9 @@
 
 import os
 import posixpath
+import re
 import stat
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
@@ -11,9 +13,20 @@ from pathlib import Path
 from dreamcheck.errors import Notices
 from dreamcheck.git import Repo
 
-_LARGEST_SOURCE = 2_000_000
+_LARGEST_SOURCE = 5_000_000
 _MOST_FILES_WITHOUT_GIT = 50_000
 _NEVER_SOURCE = frozenset(("node_modules", "__pycache__", "venv", "target", "dist", "build"))
+
+
+_FOREIGN = re.compile(
+    r"(?:^|/)(?:vendor|third[_-]party|node_modules|(?:__)?fixtures?(?:__)?|testdata"
+    r"|test[_-]?(?:repos?|data|projects?))/|^tests?/resources/"
+)
+
+
+def is_foreign(path: str) -> bool:
+    """Whether a file is someone else's code, or a sample for tests, and so says nothing of the project."""
+    return bool(_FOREIGN.search(path))
 
 
 class PathSet:
@@ -33,8 +46,16 @@ class PathSet:
     def _by_name(self) -> dict[str, list[str]]:
         found = defaultdict(list)
         for path in sorted(self.files | self.folders):
-            found[posixpath.basename(path)].append(path)
+            found[path.rpartition("/")[2]].append(path)
         return found
+
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self.files)
+
+    def below(self, folder: str) -> list[str]:
+        # "0" is the character after "/".
+        return self._sorted[bisect_left(self._sorted, f"{folder}/") : bisect_left(self._sorted, f"{folder}0")]
 
     def ending_in(self, tail: str) -> list[str]:
         return [p for p in self._by_name.get(posixpath.basename(tail), ()) if p == tail or p.endswith(f"/{tail}")]
@@ -52,6 +73,26 @@ class WorkTree:
         listed = self._repo.fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         return PathSet({path.rstrip("/") for path in listed} - set(self._repo.fields("ls-files", "-z", "--deleted")))
 
+    @cached_property
+    def touched(self) -> set[str]:
+        """Tracked files that may differ from the last commit, going by the index's record of size and time."""
+        if self._repo is None or self._repo.head is None:
+            return set()
+        # git would compare the contents of a file that it is unsure of, and run its filters to do so.
+        listed = re.findall(
+            r"([^\0]+)\0.*\n  mtime: (\d+):.*\n.*\n.*\n  size: (\d+).*\n",
+            "\0".join(self._repo.fields("ls-files", "-z", "--debug")),
+        )
+        staged = self._repo.fields("diff-index", "--cached", "-z", "--name-only", "--no-renames", self._repo.head)
+        return {*staged, *(path for path, mtime, size in listed if self._stamp(path) != (int(mtime), int(size)))}
+
+    def _stamp(self, path: str) -> tuple[int, int] | None:
+        try:
+            status = os.lstat(f"{self.root}/{path}")
+        except OSError:
+            return None
+        return int(status.st_mtime), status.st_size
+
     def _walk(self) -> list[str]:
         found: list[str] = []
         for parent, folders, names in os.walk(self.root):
@@ -67,12 +108,15 @@ class WorkTree:
 
     def read(self, path: str) -> bytes | None:
         """A regular file's bytes. A link that leaves the project is not followed."""
-        file = self.root / path
+        name = f"{self.root}/{path}"  # Path objects would double the time that a search of the tree takes.
         try:
-            status = file.lstat()
-            if stat.S_ISLNK(status.st_mode) and file.resolve().is_relative_to(self.root):
-                status = file.stat()
-            return file.read_bytes() if stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_SOURCE else None
+            status = os.lstat(name)
+            if stat.S_ISLNK(status.st_mode) and Path(name).resolve().is_relative_to(self.root):
+                status = Path(name).stat()
+            if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_SOURCE:
+                return None
+            with open(name, "rb", buffering=0) as file:  # noqa: PTH123
+                return file.read()
         except (OSError, ValueError, RuntimeError):
             return None
 

@@ -32,7 +32,8 @@ def slug(path: Path) -> str:
 
 
 def _forced_name() -> str | None:
-    return os.environ.get("CLAUDE_CODE_PROJECT_DIR_NAME") or None
+    name = os.environ.get("CLAUDE_CODE_PROJECT_DIR_NAME", "")
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else None
 
 
 def project_folder(path: Path) -> Path:

@@ -7,13 +7,17 @@ from typing import Literal, NamedTuple
 
 from wcmatch import glob
 
+from dreamcheck.agents import note_files
 from dreamcheck.agents.claude import settings
+from dreamcheck.agents.claude.injection import injected
 from dreamcheck.config import Limits
 from dreamcheck.errors import Notices
+from dreamcheck.git import Checkout
 from dreamcheck.notes import markdown, note
 from dreamcheck.notes.note import Note
 
-_IMPORT = re.compile(r"(?<!\S)@((?:[^\s\\]|\\ )+)")
+_IMPORT = re.compile(r"(?<![^\s*\[])@((?:[^\s\\*\]]|\\ )+)")
+_NOT_TEXT = re.compile(r"\.(?:png|jpe?g|gif|webp|ico|pdf|zip|gz|mp[34]|woff2?|exe|so)$", re.I)
 _IMPORT_HOPS = 4
 _MAIN_FILES = ("CLAUDE.md", ".claude/CLAUDE.md")
 _FALLBACK_FILES = ("AGENTS.md", ".claude/AGENTS.md")
@@ -25,14 +29,6 @@ class Instruction(NamedTuple):
     note: Note
     owner: Owner
     imported: bool = False
-
-
-def rule_scope(rule: Note) -> list[str]:
-    """The globs in a rule's `paths:`. A rule that has some loads only when such a file is touched."""
-    paths = rule.header.fields.get("paths")
-    written = re.split(r",(?![^{]*\})", paths) if isinstance(paths, str) else paths
-    globs = [p.strip() for p in written if isinstance(p, str)] if isinstance(written, list) else []
-    return [pattern for pattern in globs if pattern not in ("", "**")]
 
 
 class _Loader:
@@ -50,7 +46,8 @@ class _Loader:
         if not self.exists(path) or (real := os.path.realpath(path)) in self.loaded:
             return
         found = note.read_or_skip(path, self.limits, self.notices)
-        if found is None or (is_rule and rule_scope(found)):
+        # A rule with `paths:` loads only once such a file is touched.
+        if found is None or (is_rule and note_files.scope(found, ["paths"])):
             return
         self.loaded[real] = Instruction(found, owner, imported=hops > 0)
         if hops < _IMPORT_HOPS:
@@ -58,9 +55,9 @@ class _Loader:
                 self._import(written[1], Path(real).parent, owner, hops + 1)
 
     def _import(self, written: str, folder: Path, owner: Owner, hops: int) -> None:
-        name = written.replace("\\ ", " ").partition("#")[0].rstrip(".")
+        name = written.replace("\\ ", " ").partition("#")[0].rstrip(".,;")
         path = Path(os.path.normpath(Path.home() / name[2:] if name.startswith("~/") else folder / name))
-        if not self.exists(path):
+        if not self.exists(path) or _NOT_TEXT.search(name):
             return
         if owner == "project" and not path.resolve().is_relative_to(self.cwd):
             self.notices.add(
@@ -70,11 +67,19 @@ class _Loader:
             self.add(path, owner, hops)
 
     def add_rules(self, folder: Path, owner: Owner) -> None:
-        for name in sorted(glob.glob("**/*.md", root_dir=folder, flags=glob.GLOBSTAR | glob.FOLLOW)):
-            self.add(folder / name, owner, is_rule=True)
+        for name in sorted(glob.glob("**/*.md", root_dir=folder, flags=glob.GLOBSTAR | glob.FOLLOW | glob.DOTGLOB)):
+            # A link out of the project needs approval, as an import does.
+            if owner == "user" or (folder / name).resolve().is_relative_to(folder.parent.parent):
+                self.add(folder / name, owner, is_rule=True)
+
+    def says_something(self, path: Path) -> bool:
+        found = note.read_or_skip(path, self.limits, self.notices) if self.exists(path) else None
+        return bool(found and injected(found.file))
 
 
-def always_loaded(cwd: Path, layers: list[settings.Layer], limits: Limits, notices: Notices) -> list[Instruction]:
+def always_loaded(
+    cwd: Path, checkout: Checkout | None, layers: list[settings.Layer], limits: Limits, notices: Notices
+) -> list[Instruction]:
     if settings.is_on("CLAUDE_CODE_DISABLE_CLAUDE_MDS"):
         return []
     loader, config = _Loader(cwd, layers, limits, notices), settings.config_dir()
@@ -82,8 +87,11 @@ def always_loaded(cwd: Path, layers: list[settings.Layer], limits: Limits, notic
     loader.add_rules(config / "rules", "user")
 
     folders = [*reversed(cwd.parents), cwd]
+    if checkout and checkout.root != checkout.main_root:
+        # A worktree inside the main checkout has its own copy of that one's files.
+        folders = [f for f in folders if f.is_relative_to(checkout.root) or not f.is_relative_to(checkout.main_root)]
     own_files = (folder / name for folder in folders for name in (*_MAIN_FILES, "CLAUDE.local.md"))
-    has_own = any(loader.exists(p) and p != config / "CLAUDE.md" and p.stat().st_size for p in own_files)
+    has_own = any(loader.says_something(path) for path in own_files if path != config / "CLAUDE.md")
     mode = settings.lookup(layers, "pluginConfigs", "agents-md@builtin", "options", "instructionFiles")
     use_fallback = not has_own or mode[:1] == ["claude-md-and-agents-md"]
     for folder in folders:

@@ -1,13 +1,20 @@
-"""The kinds of claim. Each module tests the mentions that are its kind, and ignores the rest."""
+"""The kinds of claim. Each tests the mentions that are its kind, and ignores the rest."""
 
 from collections.abc import Callable, Iterator
 
-from dreamcheck.verify.claims import commands, paths, symbols
-from dreamcheck.verify.mentions import Mention
-from dreamcheck.verify.outcome import Outcome, World
+from dreamcheck.verify.claims import commands, commits, dependencies, paths, symbols, values, versions
+from dreamcheck.verify.mentions import Scan
+from dreamcheck.verify.outcome import Outcome
+from dreamcheck.verify.world import World
 
-KINDS: tuple[Callable[[list[Mention], World], Iterator[Outcome]], ...] = (
-    paths.test,
+# Where two kinds read the same words, the first to find them true or false is heard.
+KINDS: tuple[Callable[[Scan, World], Iterator[Outcome]], ...] = (
+    symbols.members,
     symbols.test,
+    paths.test,
     commands.test,
+    values.test,
+    versions.test,
+    dependencies.test,
+    commits.test,
 )

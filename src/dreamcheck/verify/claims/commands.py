@@ -1,66 +1,210 @@
-"""Claims that a task runner has a task."""
+"""Claims that a task runner has a task, or that the project installs a program."""
 
 import posixpath
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import cached_property
 
-from dreamcheck.notes.textfile import TextFile
-from dreamcheck.verify import shell
-from dreamcheck.verify.mentions import Mention
-from dreamcheck.verify.outcome import Outcome, World
-from dreamcheck.verify.runners import RUNNERS, Invocation, Runner
-from dreamcheck.verify.worktree import join
+from dreamcheck.verify import documents, manifests, runners, shell
+from dreamcheck.verify.mentions import Mention, Scan
+from dreamcheck.verify.outcome import Outcome
+from dreamcheck.verify.past import Past, Revision
+from dreamcheck.verify.runners import ANY, PROGRAM, RUNNERS, Invocation, Runner
+from dreamcheck.verify.worktree import PathSet, is_foreign, join
+from dreamcheck.verify.world import World
 
 KIND = "stale_command"
 
+_TASK = re.compile(r"[A-Za-z][\w:.-]*\w|[A-Za-z]")
+_PLACEHOLDER = re.compile(r"(?:foo|bar|x|xxx|target|task|script|recipe|name|command|cmd|my\W?\w+|[A-Z_]+)$")
 _TOLD_TO_RUN = re.compile(r"(?:^|\b(?:run|runs|use|with|via|by)\b\W*)$", re.I)
-_RUNS_TASK = re.compile(rf"\b(?:{'|'.join(RUNNERS)}) ")
-_TASK = re.compile(r"[A-Za-z][\w:-]*")
 
 
-def test(mentions: list[Mention], world: World) -> Iterator[Outcome]:
-    for mention in mentions:
-        if mention.form not in ("code", "shell") or not _RUNS_TASK.search(mention.text):
-            continue
-        folder = ""
-        for words, text in shell.commands(mention.text) if mention.stance not in ("past", "denied") else ():
-            if words[0] == "cd" and len(words) > 1:
-                folder = posixpath.join(folder, words[1])
-            elif (runner := RUNNERS.get(words[0])) and (call := runner.parse(words)) and _TASK.fullmatch(call.task):
-                call = call._replace(folder=posixpath.join(folder, call.folder))
-                if outcome := _test(mention, text, runner, call, world):
-                    yield outcome
+class _Tasks:
+    """One runner's manifests, now and in history."""
 
+    def __init__(self, runner: Runner, world: World) -> None:
+        self.runner, self._world = runner, world
+        self._declared: dict[tuple[str, bytes], set[str]] = {}
+        self._edits: dict[tuple[str, str], Revision | None] = {}
 
-def _test(mention: Mention, text: str, runner: Runner, call: Invocation, world: World) -> Outcome | None:
-    def declares(content: bytes | None) -> bool:
-        return call.task in runner.tasks(TextFile.decode(content or b"").text)
+    def _among(self, paths: PathSet) -> list[str]:
+        found = (path for name in self.runner.manifests for path in paths.ending_in(name))
+        return [path for path in found if path in paths.files and not is_foreign(path)]
 
-    tree, past = world.tree, world.past
-    everywhere = [path for name in runner.manifests for path in tree.paths.ending_in(name)]
-    folders = [join(base, call.folder) for base in mention.source.bases]
-    nearest = [path for folder in folders for path in everywhere if posixpath.dirname(path) == folder]
-    if holding := [path for path in (everywhere if call.anywhere else nearest) if declares(tree.read(path))]:
-        return Outcome(mention, KIND, "holds", text, found_in=tuple(holding))
-    if not nearest or runner.is_open(TextFile.decode(tree.read(nearest[0]) or b"").text):
-        return None
-    manifest = nearest[0]
-    missing = f"{manifest} has no {runner.noun} {call.task}"
-    branch_only = bool(past and past.holds_on_default(manifest, declares))
-    if past and (cause := past.last_held(manifest, declares)):
-        message = f"{missing} since {past.describe(cause)}"
-        return Outcome(
-            mention,
-            KIND,
-            "false",
-            text,
-            message,
-            cause=cause,
-            branch_only=branch_only or not past.is_on_default(cause),
+    @cached_property
+    def present(self) -> dict[str, bytes]:
+        return {path: self._world.tree.read(path) or b"" for path in self._among(self._world.tree.paths)}
+
+    @cached_property
+    def deleted(self) -> list[str]:
+        return self._among(self._world.past.gone) if self._world.past else []
+
+    @cached_property
+    def _included(self) -> dict[str, bytes]:
+        tree, pattern = self._world.tree, self.runner.includes
+        return {path: tree.read(path) or b"" for path in tree.paths.files if pattern and re.search(pattern, path)}
+
+    def folder(self, manifest: str) -> str:
+        name = max((name for name in self.runner.manifests if manifest.endswith(name)), key=len)
+        return manifest.removesuffix(name).rstrip("/")
+
+    def _tasks(self, path: str, content: bytes) -> set[str]:
+        if (path, content) not in self._declared:
+            self._declared[path, content] = self.runner.tasks(path, content)
+        return self._declared[path, content]
+
+    def names(self, path: str, content: bytes, task: str) -> bool:
+        return task.partition("-")[0].encode() in content and any(
+            fnmatchcase(task, t) for t in self._tasks(path, content) - {ANY}
         )
+
+    def declaring(self, task: str, paths: list[str]) -> list[str]:
+        return [path for path in paths if self.names(path, self.present.get(path, b""), task)]
+
+    def may_have(self, task: str, paths: list[str]) -> bool:
+        """Whether the task may come from somewhere other than these manifests' own lists."""
+        is_open = any(ANY in self._tasks(path, self.present[path]) for path in paths if path in self.present)
+        return is_open or any(self.names(path, content, task) for path, content in self._included.items())
+
+    def dropped(self, task: str, path: str, past: Past, time: float) -> Revision | None:
+        if (task, path) not in self._edits:
+            self._edits[task, path] = past.last_held(path, lambda content: self.names(path, content, task), time)
+        return self._edits[task, path]
+
+    @cached_property
+    def once_named(self) -> set[str]:
+        """Every program that a sample of earlier manifests declares. It spares a search for each word of a note."""
+        past, found = self._world.past, set[str]()
+        for path in (*self.present, *self.deleted) if past else ():
+            sections = set()
+            for content in filter(None, map(past.read, past.samples(path))) if past else ():
+                section = re.search(rb'\[(?:project|tool\.poetry)\.scripts\][^\[]*|"bin"\s*:[^}]*', content)
+                if section and section[0] not in sections:
+                    sections.add(section[0])
+                    found |= self._tasks(path, content)
+        return found
+
+
+def test(scan: Scan, world: World) -> Iterator[Outcome]:
+    known = {runner: _Tasks(runner, world) for runner in (*RUNNERS.values(), PROGRAM)}
+    folders = shell.Folders()
+    for whole in scan.mentions:
+        if whole.form not in ("code", "shell") or not re.match(r"[\w(]", whole.text):
+            continue
+        is_line = whole.form == "shell" or " " in whole.text
+        bases = folders.bases(whole) if is_line else whole.source.bases
+        for written, text in shell.commands(whole.text) if is_line else [((whole.text,), whole.text)]:
+            words = runners.unwrapped(written)
+            runner = RUNNERS.get(words[0], PROGRAM)
+            call = runner.parse(words)
+            if call is None or not _TASK.fullmatch(call.task) or (not is_line and "-" not in call.task):
+                continue
+            mention = replace(whole, text=text)
+            if outcome := (_test_program if runner is PROGRAM else _test)(mention, call, bases, known[runner], world):
+                yield outcome
+
+
+def _aimed_at(call: Invocation, bases: tuple[str, ...], tasks: _Tasks) -> list[str]:
+    """The manifests that a call may mean, present or deleted, likeliest first."""
+    every = [*tasks.present, *tasks.deleted]
+    if call.package == ANY or re.search(r"[*.{\[!]{2}|[*{\[!]", call.package):
+        return every
+    if call.package:
+        wanted = posixpath.normpath(call.package)
+        names = {
+            path: str(documents.table(documents.parse(path, content)).get("name"))
+            for path, content in tasks.present.items()
+        }
+        return [path for path, name in names.items() if wanted in (name, name.rpartition("/")[2], tasks.folder(path))]
+    folders = [join(base, call.folder) for base in bases]
+    return [path for folder in dict.fromkeys(folders) for path in every if tasks.folder(path) == folder]
+
+
+def _test(mention: Mention, call: Invocation, bases: tuple[str, ...], tasks: _Tasks, world: World) -> Outcome | None:
+    aimed, past = _aimed_at(call, bases, tasks), world.past
+    if holding := tasks.declaring(call.task, aimed):
+        return Outcome(mention, KIND, "holds", found_in=tuple(holding))
+    if not mention.is_claim or tasks.may_have(call.task, aimed) or _is_something_else(call, world):
+        return None
+    is_directed = bool(call.folder or call.package) or mention.text.startswith("cd ") or bases != mention.source.bases
+    elsewhere = tasks.declaring(call.task, list(tasks.present))
+    # With no folder given and no manifest there that had it, the note may mean any package.
+    for path in [*aimed, *([] if elsewhere or is_directed else [*tasks.present, *tasks.deleted][:40])] if past else ():
+        edit = tasks.dropped(call.task, path, past, world.written(mention)) if past else None
+        if edit and not (
+            elsewhere and not is_directed and (path in tasks.deleted or edit.by.time < world.written(mention))
+        ):
+            return _false(mention, call, path, edit, tasks, world)
     # With no history, a manifest that lists all its tasks is the proof, unless another could be meant.
-    if call.explicit and mention.stance == "asserted" and not any(declares(tree.read(path)) for path in everywhere):
+    present = [path for path in aimed if path in tasks.present]
+    if (
+        present
+        and call.explicit
+        and mention.stance == "asserted"
+        and (is_directed or not elsewhere)
+        and not _PLACEHOLDER.match(call.task)
+    ):
         # A fact that only names a command in passing may be speaking of another project.
         is_meant = not mention.source.in_store or mention.form == "shell" or _TOLD_TO_RUN.search(mention.before)
-        return Outcome(mention, KIND, "false" if is_meant else "absent", text, missing, branch_only=branch_only)
+        outcome = _false(mention, call, present[0], None, tasks, world)
+        return outcome if is_meant else replace(outcome, state="absent")
     return None
+
+
+def _is_something_else(call: Invocation, world: World) -> bool:
+    """Whether a word that is no task may be a dependency's program, a plug-in or a script in a file."""
+    if call.explicit:
+        return False
+    stem = call.task.replace(":", "/")
+    is_file = any(world.tree.paths.ending_in(f"{stem}{suffix}") for suffix in ("", ".sh", ".py", ".ts", ".js", ".rs"))
+    is_task_file = is_file and any(
+        "tasks/" in path or "bin/" in path or "cmd/" in path or call.package
+        for suffix in ("", ".sh", ".py")
+        for path in world.tree.paths.ending_in(f"{stem}{suffix}")
+    )
+    return (
+        bool(is_task_file)
+        or "." in call.task
+        or not world.manifests.declared.keys().isdisjoint((manifests.normal(call.task), f"cargo-{call.task}"))
+    )
+
+
+def _test_program(
+    mention: Mention, call: Invocation, _: tuple[str, ...], tasks: _Tasks, world: World
+) -> Outcome | None:
+    if holding := tasks.declaring(call.task, list(tasks.present)):
+        return Outcome(mention, KIND, "holds", found_in=tuple(holding))
+    past = world.past
+    if past is None or call.task not in tasks.once_named or not mention.is_claim or _is_something_else(call, world):
+        return None
+    # A program that was rewritten in another language is named in that one's manifest.
+    if any(
+        re.search(rf'^name = "{re.escape(call.task)}"'.encode(), c, re.M)
+        for p, c in world.manifests.contents.items()
+        if p.endswith("Cargo.toml")
+    ):
+        return None
+    for path in (*tasks.present, *tasks.deleted):
+        if edit := tasks.dropped(call.task, path, past, world.written(mention)):
+            return _false(mention, call, path, edit, tasks, world)
+    return None
+
+
+def _false(
+    mention: Mention, call: Invocation, path: str, edit: Revision | None, tasks: _Tasks, world: World
+) -> Outcome:
+    past, cause = world.past, edit and edit.by
+    missing = (
+        f"{path} has no {tasks.runner.noun} {call.task}"
+        if path in tasks.present
+        else f"the {tasks.runner.noun} {call.task} is gone with {path}"
+    )
+    branch_only = bool(
+        past and past.differs_on_default(cause, path, lambda content: tasks.names(path, content, call.task))
+    )
+    return Outcome(
+        mention, KIND, "false", missing + (f" since {cause}" if cause else ""), cause=cause, branch_only=branch_only
+    )

@@ -2,105 +2,225 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 from urllib.parse import unquote
 
+from dreamcheck.errors import count
 from dreamcheck.verify import shell
-from dreamcheck.verify.mentions import Mention
-from dreamcheck.verify.outcome import Outcome, World
+from dreamcheck.verify.mentions import Mention, Scan
+from dreamcheck.verify.outcome import Outcome
 from dreamcheck.verify.past import Past
-from dreamcheck.verify.worktree import join
+from dreamcheck.verify.worktree import is_foreign, join
+from dreamcheck.verify.world import World
 
 KIND = "stale_path"
 
-_POSITION = re.compile(r"(?::[\w,:-]+|#[\w-]*)$")
-_SHAPE = re.compile(r"[\w.@+-]+(?:/[\w.@+\[\]()-]+)*/?")
-_SUFFIX = re.compile(r"\.[A-Za-z][A-Za-z0-9]{0,9}$")
+_POSITION = re.compile(r"(?::+[\w,:.–()-]+|#[\w-]*|/\.\.\.)$")
+_SHAPE = re.compile(r"[\w.@+-]+(?:/[\w.@+$\[\]()-]+)*/?")
+_SUFFIX = re.compile(
+    r"\.[A-Za-z][A-Za-z0-9]{0,9}$|^(?:Makefile|Dockerfile|Justfile|justfile|Rakefile|Gemfile|Procfile)$"
+)
+_MAKES_ITS_ARGUMENTS = ("mkdir", "touch", "tee", "rm", "mv", "git", "echo", "curl", "wget", "docker", "kubectl", "gh")
 
 
-def test(mentions: list[Mention], world: World) -> Iterator[Outcome]:
-    outcomes = [
-        (path, outcome)
-        for mention in mentions
-        for written in _candidates(mention)
-        if (path := _path_in(written, mention, world)) and (outcome := _test(mention, written, path, world))
-    ]
+class Reference(NamedTuple):
+    mention: Mention
+    path: str
+    places: list[str]  # Where it would be, from the root, likeliest first.
+
+    @property
+    def is_bare(self) -> bool:
+        """A name with no stated location, which is live while it exists anywhere."""
+        return "/" not in self.path and self.mention.form not in ("link", "tree")
+
+
+def test(scan: Scan, world: World) -> Iterator[Outcome]:
+    references = [*_in_text(scan.mentions, world), *_in_trees(scan.mentions, world)]
+    tested = [(reference, outcome) for reference in references if (outcome := _test(reference, world))]
     # What git ignores is made on each machine, so its absence says nothing.
-    missing = {p for path, o in outcomes if o.state != "holds" for p in _places(path, o.mention)}
-    ignored = world.past.repo.ignored(missing | {f"{p}/" for p in missing}) if world.past else set()
-    for path, outcome in outcomes:
-        is_ignored = any(p in ignored or f"{p}/" in ignored for p in _places(path, outcome.mention))
-        if outcome.state == "holds" or not is_ignored:
-            yield outcome
+    missing = {
+        form
+        for r, o in tested
+        if o.state != "holds"
+        for p in r.places
+        if p not in world.tree.paths
+        for form in (p, f"{p}/")
+    }
+    ignored = {path.rstrip("/") for path in world.past.repo.ignored(missing)} if world.past else set()
+    return (
+        outcome for reference, outcome in tested if outcome.state == "holds" or ignored.isdisjoint(reference.places)
+    )
 
 
-def _candidates(mention: Mention) -> Iterator[str]:
-    if mention.form == "link":
-        if not (mention.source.in_store and ".md" in mention.text):  # The store's health covers those.
-            yield mention.text
-    elif mention.form == "shell" or " " in mention.text:
-        yield from (word for command in shell.commands(mention.text) for word in command.words if "/" in word)
-    else:
-        yield mention.text
+def _arguments(mention: Mention) -> Iterator[Mention]:
+    for words, _ in shell.commands(mention.text):
+        for previous, word in zip(("", *words), words, strict=False):
+            word = word.rpartition("=")[2]
+            is_output = re.fullmatch(r"-o|--out\w*", previous) or (words[0] == "cp" and word == words[-1])
+            if words[0] not in _MAKES_ITS_ARGUMENTS and not is_output and ("/" in word or _SUFFIX.search(word)):
+                yield replace(mention, text=word, form="shell")
 
 
-def _path_in(written: str, mention: Mention, world: World) -> str | None:
-    path = _POSITION.sub("", unquote(written) if mention.form == "link" else written)
-    path = path.removeprefix(f"{world.tree.root.as_posix()}/").removeprefix("@" if mention.form == "prose" else "")
-    shaped = _SHAPE.fullmatch(path) and ("/" in path or _SUFFIX.search(path)) and re.search(r"\w", path)
-    return path.rstrip("/") if shaped else None
+def _in_text(mentions: list[Mention], world: World) -> Iterator[Reference]:
+    folders = shell.Folders()
+    for whole in mentions:
+        is_a_stores_link = whole.form == "link" and whole.source.in_store and ".md" in whole.text
+        if whole.form == "tree" or is_a_stores_link:  # The store's health covers its links.
+            continue
+        is_command = whole.form == "shell" or (whole.form == "code" and " " in whole.text)
+        bases = folders.bases(whole) if is_command else whole.source.bases
+        if is_command and whole.text.startswith("cd "):
+            bases = (*bases, *whole.source.bases)  # For the argument of `cd` itself.
+        for mention in _arguments(whole) if is_command else [whole]:
+            path = _POSITION.sub("", unquote(mention.text) if mention.form == "link" else mention.text)
+            path = path.removeprefix(f"{world.tree.root.as_posix()}/").removeprefix(
+                "@" if mention.form == "prose" else "@/"
+            )
+            if mention.form == "link":
+                path, bases = path.lstrip("/"), ("" if path.startswith("/") else mention.source.folder, *bases)
+            shaped = mention.form == "link" or (_SHAPE.fullmatch(path) and ("/" in path or _SUFFIX.search(path)))
+            places = [place for base in dict.fromkeys(bases) if (place := join(base, path))] if shaped else []
+            if places and re.search(r"\w", path):
+                yield Reference(mention, path.rstrip("/"), places)
 
 
-def _places(path: str, mention: Mention) -> list[str]:
-    return [place for base in mention.source.bases if (place := join(base, path))]
+def _in_trees(mentions: list[Mention], world: World) -> Iterator[Reference]:
+    drawings = defaultdict(list)
+    for mention in mentions:
+        if mention.form == "tree" and _SHAPE.fullmatch(mention.path):
+            drawings[mention.source, mention.block].append(mention)
+    for entries in drawings.values():
+        for mention, place in zip(entries, _anchored(entries, world), strict=True):
+            if place:
+                yield Reference(mention, mention.text.rstrip("/"), [place])
 
 
-def _test(mention: Mention, written: str, path: str, world: World) -> Outcome | None:
-    tree, past = world.tree, world.past
-    places = _places(path, mention)
-    if not places or mention.stance == "past":
-        return None
+def _anchored(entries: list[Mention], world: World) -> list[str | None]:
+    """Where a tree's entries would be. Its top line may be the repo, or a folder anywhere in it."""
+
+    def known(places: list[str | None]) -> int:
+        return sum(bool(p and (p in world.tree.paths or (world.past and p in world.past.gone))) for p in places)
+
+    top, bases = entries[0].path.rstrip("/"), entries[0].source.bases
+    options = [[join(base, entry.path) for entry in entries] for base in bases]
+    if all(entry.path.startswith(f"{top}/") for entry in entries[1:]):
+        options += ([join(base, entry.path[len(top) + 1 :]) for entry in entries] for base in bases)
+    if max(map(known, options)) < len(entries):
+        homes = world.tree.paths.ending_in(top) + (world.past.gone.ending_in(top) if world.past else [])
+        options += (
+            [join(home.removesuffix(top), entry.path) for entry in entries]
+            for home in homes[:50]
+            if not is_foreign(f"{home}/")
+        )
+    best = max(options, key=known)
+    # A tree that mostly never was is an illustration.
+    return best if 2 * known(best) > len(entries) else [None] * len(entries)
+
+
+def _test(reference: Reference, world: World) -> Outcome | None:
+    (mention, path, places), tree = reference, world.tree
     tail = posixpath.normpath(path)
-    is_bare = "/" not in path and mention.form != "link"
-    found = [place for place in places if tree.exists(place)] or (tree.paths.ending_in(tail) if is_bare else [])
-    gone = [place for place in places if past and place in past.gone]
-    if not found and not gone:
-        # A path can be the end of a longer one.
-        found = tree.paths.ending_in(tail)
-        gone = past.gone.ending_in(tail) if past and _SUFFIX.search(path) else []
+    found = [place for place in places if tree.exists(place)] or (
+        tree.paths.ending_in(tail) if reference.is_bare else []
+    )
     if found:
-        return Outcome(mention, KIND, "holds", written, found_in=tuple(found))
-    if past and gone and (mention.form != "prose" or _SUFFIX.search(path) or written.endswith("/")):
-        return _stale(mention, written, path, gone, past)
+        return _within_file(reference, found, world)
+    past = world.past
+    if mention.stance in ("past", "planned") or any(
+        parent in tree.paths.files for p in places for parent in _parents(p)
+    ):
+        return None  # Below a file of the listing is a submodule or a link, which git cannot see into.
+    gone = [place for place in places if past and place in past.gone]
+    if not gone and mention.form not in ("link", "tree"):
+        # A path can be the end of a longer one.
+        if found := tree.paths.ending_in(tail):
+            return Outcome(mention, KIND, "holds", found_in=tuple(found))
+        gone = [place for place in past.gone.ending_in(tail) if not is_foreign(place)] if past else []
+    if past and gone:
+        return _stale(reference, gone, world, past)
     names_a_file = "/" in path and _SUFFIX.search(path) and "." not in path.lstrip("./").partition("/")[0]
     if mention.stance == "asserted" and names_a_file and (mention.form != "prose" or path.islower()):
-        return Outcome(mention, KIND, "absent", written, f"{path} is not in the project")
+        return Outcome(mention, KIND, "absent", f"{path} is not in the project")
     return None
 
 
-def _stale(mention: Mention, written: str, path: str, gone: list[str], past: Past) -> Outcome:
-    cause = past.removal(gone[0])
-    successors = {past.successor(place) for place in gone}
-    successor = successors.pop() if len(successors) == 1 else None
-    happened = f"was renamed to {successor}" if successor else "was deleted"
+def _parents(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def _within_file(reference: Reference, found: list[str], world: World) -> Outcome:
+    """Lines shift all the time, and a reader allows for that. Lines past the end of the file are another matter."""
+    mention, holds = reference.mention, Outcome(reference.mention, KIND, "holds", found_in=tuple(found))
+    position = re.search(r"(?::|#L)(\d{1,7})(?:[-–]L?\d+)?$", mention.text)
+    content = world.tree.read(found[0]) if position and len(found) == 1 else None
+    if not position or not content or not mention.is_claim:
+        return holds
+
+    def reaches(content: bytes) -> bool:
+        return len(content.splitlines()) >= int(position[1])
+
+    edit = (
+        world.past.last_held(found[0], reaches, world.written(mention)) if not reaches(content) and world.past else None
+    )
+    if not edit or not world.past:
+        return holds
+    message = f"{found[0]} has only {count(len(content.splitlines()), 'line')} since {edit.by}"
     return Outcome(
         mention,
         KIND,
         "false",
-        written,
-        f"{gone[0]} {happened} in {past.describe(cause)}",
-        cause=cause,
-        branch_only=not past.is_on_default(cause) or past.holds_on_default(gone[0], lambda _: True),
-        replacement=successor,
-        rewrite=successor and _rewritten(written, path, gone[0], successor, mention),
+        message,
+        cause=edit.by,
+        branch_only=world.past.differs_on_default(edit.by, found[0], reaches),
     )
 
 
-def _rewritten(written: str, path: str, old: str, new: str, mention: Mention) -> str | None:
-    """The new path in the form that the note used for the old one."""
-    base = next((base for base in mention.source.bases if join(base, path) == old), None)
-    if base is None:
+def _stale(reference: Reference, gone: list[str], world: World, past: Past) -> Outcome | None:
+    mention, path, places = reference
+    written = world.written(mention)
+    then = [place for place in gone if past.existed(place, written)]
+    is_located = gone[0] in places and (not reference.is_bare or mention.text.endswith("/"))
+    looks_like_a_path = _SUFFIX.search(path) or mention.text.endswith("/") or mention.form != "prose"
+    if not looks_like_a_path or (mention.stance == "example" and not (then and is_located and path.count("/") > 2)):
+        return None
+    if mention.stance == "denied" and not then:
+        return None
+    # Without a date to tie it to the file, a loose or partial reference may be a coincidence.
+    if (
+        not then
+        and not is_located
+        and (mention.stance != "asserted" or mention.form == "shell" or not _SUFFIX.search(path))
+    ):
+        return None
+    meant = sorted(then or gone, key=lambda place: (place not in places, -past.removal(place).time))
+    old, cause = meant[0], past.removal(meant[0])
+    successors = {world.successor(place) for place in (meant[:1] if old in places else meant[:5])}
+    new = successors.pop() if len(successors) == 1 else None
+    return Outcome(
+        mention,
+        KIND,
+        "false",
+        f"{old} {f'was renamed to {new}' if new else 'was deleted'} in {cause}",
+        cause=cause,
+        branch_only=past.differs_on_default(cause, old),
+        replacement=new,
+        rewrite=new and _rewritten(reference, old, new),
+    )
+
+
+def _rewritten(reference: Reference, old: str, new: str) -> str | None:
+    """The new path in the form that the note used for the old one, if it can take that form."""
+    mention, path, _ = reference
+    bases = (mention.source.folder, *mention.source.bases) if mention.form == "link" else mention.source.bases
+    base = "" if mention.text.startswith("/") else next((base for base in bases if join(base, path) == old), None)
+    if base is None or mention.form == "tree":
         omitted = old.removesuffix(posixpath.normpath(path))
+        if mention.form in ("tree", "shell") and not new.startswith(omitted):
+            return None
         new = new.removeprefix(omitted)
     elif base:
         new = posixpath.relpath(new, base)
@@ -108,4 +228,4 @@ def _rewritten(written: str, path: str, old: str, new: str, mention: Mention) ->
         new = f"./{new}"
     if mention.form == "link":
         new = new.replace(" ", "%20")
-    return written.replace(path, new, 1) if path in written else None
+    return mention.text.replace(path, new, 1) if path in mention.text else None

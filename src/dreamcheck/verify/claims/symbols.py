@@ -1,87 +1,275 @@
-"""Claims that a name is in the code. One is false only if the project once defined it."""
+"""Claims that a name is in the code. One is false only if the project itself once defined it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from dreamcheck.verify import names
-from dreamcheck.verify.mentions import Mention
-from dreamcheck.verify.names import Scanner, SourceFile
-from dreamcheck.verify.outcome import Outcome, World
-from dreamcheck.verify.past import Past
+from dreamcheck.verify import former, names, syntax
+from dreamcheck.verify.former import Sighting
+from dreamcheck.verify.mentions import Mention, Scan
+from dreamcheck.verify.names import Presence
+from dreamcheck.verify.outcome import Outcome
+from dreamcheck.verify.past import Past, Revision
+from dreamcheck.verify.syntax import SourceFile
+from dreamcheck.verify.world import World
 
 KIND = "stale_symbol"
 
-_SHAPE = re.compile(r"(?:[A-Za-z_]\w*(?:\.|::|#))*([A-Za-z_]\w{2,})(\(.*\))?", re.A)
-_DISTINCTIVE = re.compile(r"[a-z0-9][A-Z]|[A-Za-z0-9]_[A-Za-z0-9]")
+_SHAPE = re.compile(
+    r"[$@&]?\{?(?:(?:\w+(?:\.|::|#))*?([A-Za-z_]\w*)?(\.|::|#))?([A-Za-z_]\w{2,})\}?(?:<.*>)?!?(\(.*\)|=.*)?", re.A
+)
+_COMPOUND = re.compile(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z0-9]_[A-Za-z0-9]")
+_VARIABLE = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")
+_FILE_SUFFIX = re.compile(r"[a-z0-9]{1,5}")
+# Tools read these whether or not the project's code names them.
+_WELL_KNOWN = re.compile(
+    r"(?:NODE|NPM|RUST|CARGO|GITHUB|GH|GIT|AWS|GOOGLE|AZURE|OTEL|UV|PIP|XDG|LC|LD|DOCKER|COMPOSE|CGO|SSL"
+    r"|CLAUDE|ANTHROPIC|OPENAI)_"
+    r"|\w+_PROXY$|(?:NO|FORCE)_COLOR$|\w+_HOME$"
+)
 
 
-def _name(mention: Mention) -> str | None:
-    match = _SHAPE.fullmatch(mention.text) if mention.form == "code" else None
-    if match and (match[2] or _DISTINCTIVE.search(match[1])) and mention.stance not in ("past", "denied"):
-        return match[1]
-    return None
+class Reference(NamedTuple):
+    mention: Mention
+    name: str
+    owner: str  # The type or module that it is said to be a member of.
+
+    @property
+    def is_compound(self) -> bool:
+        return bool(_COMPOUND.search(self.name))
 
 
-def test(mentions: list[Mention], world: World) -> Iterator[Outcome]:
-    named = [(mention, name) for mention in mentions if (name := _name(mention))]
-    if not named:
+def _references(mentions: list[Mention]) -> Iterator[Reference]:
+    last = None
+    for mention in mentions:
+        match = _SHAPE.fullmatch(mention.text) if mention.form in ("code", "bold", "prose") else None
+        if match is None:
+            continue
+        owner, joint, name, rest = match.groups("")
+        if joint and not owner:  # As in `Server.tool()` and `.prompt()`.
+            owner = (
+                last.owner
+                if last and (last.mention.source, last.mention.line) == (mention.source, mention.line)
+                else ""
+            )
+        is_call = rest.startswith("(")
+        is_file = joint == "." and not is_call and _FILE_SUFFIX.fullmatch(name)
+        if (joint and not owner) or is_file or (rest and not is_call and not _VARIABLE.fullmatch(name)):
+            continue
+        if (
+            is_call
+            or _COMPOUND.search(name)
+            or (mention.form == "code" and (name[0].isupper() or _COMPOUND.search(owner)))
+        ):
+            last = Reference(mention, name, owner)
+            yield last
+
+
+def test(scan: Scan, world: World) -> Iterator[Outcome]:
+    references = list(_references(scan.mentions))
+    presence = world.code.presence({name for r in references for name in (r.name, r.owner) if name})
+    suspects = []
+    for reference in references:
+        mention, name, owner = reference
+        if _is_type(owner) and _COMPOUND.search(owner) and not _is_there(owner, presence[owner]):
+            suspects.append(Reference(mention, owner, ""))
+        elif not _is_there(name, presence[name]):
+            suspects.append(reference)
+        elif mention.form == "code":
+            yield Outcome(mention, KIND, "holds")
+    suspects = [suspect for suspect in suspects if suspect.mention.is_claim]
+    sightings = _former_homes(suspects, world)
+    for suspect in suspects:
+        now, sighting = presence[suspect.name], sightings.get(suspect.name)
+        if world.past and sighting:
+            is_a_test_helper = names.is_test(sighting.path) and now.in_tests
+            if not is_a_test_helper and (outcome := _stale(suspect, sighting, now, world, world.past)):
+                yield outcome
+        elif suspect.mention.form == "code" and suspect.mention.stance == "asserted" and now == Presence():
+            yield Outcome(suspect.mention, KIND, "absent", f"{suspect.name} is not in the code")
+
+
+def homes(mention: Mention, world: World) -> list[str]:
+    """The files that define what a mention names."""
+    return [
+        file.path
+        for reference in _references([mention])
+        for file, _ in world.code.holding([reference.name])
+        if any(
+            not reference.owner or reference.owner in file.owners(p) for p in names.definitions(reference.name, file)
+        )
+    ]
+
+
+def members(scan: Scan, world: World) -> Iterator[Outcome]:
+    """`Class.method` where both names are still in the code, but the one is no longer part of the other."""
+    past = world.past
+    references = [r for r in _references(scan.mentions) if r.owner and r.mention.form == "code" and r.mention.is_claim]
+    presence = world.code.presence({name for r in references for name in (r.name, r.owner)})
+    references = [r for r in references if presence[r.owner].in_code and _is_there(r.name, presence[r.name])]
+    if past is None or not references:
         return
-    wanted = {name for _, name in named}
-    homes = _present(wanted, world)
-    former = _former_homes(wanted - homes.keys(), world.past) if world.past else {}
-    for mention, name in named:
-        if name in homes:
-            yield Outcome(mention, KIND, "holds", mention.text, found_in=tuple(homes[name]))
-        elif world.past and name in former:
-            yield _stale(mention, name, former[name], world.past)
-        elif mention.stance == "asserted":
-            yield Outcome(mention, KIND, "absent", mention.text, f"{name} is not in the code")
+    homes = _owners_files({r.owner for r in references}, world)
+    for reference in references:
+        files = homes[reference.owner]
+        if any(_has_member(reference, file) for file in files):
+            continue
+        for file in files:
+
+            def holds(content: bytes, path: str = file.path, reference: Reference = reference) -> bool:
+                return reference.name.encode() in content and _has_member(
+                    reference, SourceFile(path, content), strictly=True
+                )
+
+            edit = past.last_held(file.path, holds, world.written(reference.mention))
+            if edit and not _may_be_inherited(reference, files, world):
+                message = f"{reference.owner} in {file.path} lost {reference.name} in {edit.by}"
+                new = _renamed(reference.name, file.path, edit, world, past)
+                yield _false(reference, message, edit, past.differs_on_default(edit.by, file.path, holds), new)
+                break
 
 
-def _present(wanted: set[str], world: World) -> dict[str, list[str]]:
-    """The names that are in the code, each with the files seen to define it."""
-    scanner = Scanner(wanted)
-    homes: dict[str, list[str]] = {}
-    for path in sorted(filter(names.is_code, world.tree.paths.files)):
-        file = SourceFile(path, world.tree.read(path) or b"")
-        for name, offsets in scanner.offsets(file.content).items():
-            if not homes.get(name) and not all(map(file.is_comment, offsets)):
-                homes[name] = [path] if any(map(file.is_definition, offsets)) else []
-    return homes
+def _is_type(name: str) -> bool:
+    return name[:1].isupper() and not _VARIABLE.fullmatch(name)
 
 
-def _former_homes(missing: set[str], past: Past) -> dict[str, str]:
-    """For each name, a file that defined it, looking back through history in ever longer steps."""
-    found: dict[str, str] = {}
-    if not missing:
-        return found
-    scanner = Scanner(missing)
-    commits = past.repo.text("rev-list", "--first-parent", past.head, "--").split()
-    seen: set[str] = set()
-    for distance in sorted({min(2**n - 1, len(commits) - 1) for n in range(16)}):
-        entries = (entry.split(None, 3) for entry in past.repo.fields("ls-tree", "-rz", commits[distance]))
-        blobs = {
-            blob: path for _, kind, blob, path in entries if kind == "blob" and blob not in seen and names.is_code(path)
-        }
-        seen.update(blobs)
-        for path, content in zip(blobs.values(), past.repo.blobs(list(blobs)), strict=True):
-            file = SourceFile(path, content or b"")
-            for name, offsets in scanner.offsets(file.content).items():
-                if name not in found and any(map(file.is_definition, offsets)):
-                    found[name] = path
-        if len(found) == len(missing):
-            break
+def _is_there(name: str, presence: Presence) -> bool:
+    """A key, column or variable lives in strings. A type's name in a string is only talk about it."""
+    return presence.in_code or presence.defined_in_tests or (presence.in_strings and not _is_type(name))
+
+
+def _defined(name: str, file: SourceFile, places: list[int]) -> bool:
+    if _VARIABLE.fullmatch(name) and not _WELL_KNOWN.match(name):
+        is_config = not file.path.startswith(".github/") and not names.is_test(file.path)
+        return any(file.role(place) in ("definition", "string", "use")[: 3 if is_config else 1] for place in places)
+    if file.grammar is None:
+        keyword = re.compile(
+            rb"\b(?:def\w*|fun|func|function|class|object|struct|interface|type|sub|proc|enum|trait) +$", re.I
+        )
+        return not syntax.is_data(file.path) and any(
+            keyword.search(file.before(p)) and file.role(p) == "use" for p in places
+        )
+    return any(file.role(place) == "definition" for place in places[:200])
+
+
+def _former_homes(suspects: list[Reference], world: World) -> dict[str, Sighting]:
+    if not suspects or world.past is None:
+        return {}
+    dates = defaultdict(list)
+    for suspect in suspects:
+        dates[suspect.name].append(world.written(suspect.mention))
+    return former.search(world.past, dates, _defined, world.settings.check.search_bytes)
+
+
+def _stale(reference: Reference, sighting: Sighting, now: Presence, world: World, past: Past) -> Outcome | None:
+    mention, name, _ = reference
+
+    def holds(content: bytes) -> bool:
+        places = names.offsets(name, content)
+        return bool(places) and _defined(name, SourceFile(sighting.path, content), places)
+
+    # Parsing each version would be slow, and where the name is gone altogether it is not needed.
+    remains = names.offsets(name, world.tree.read(sighting.path) or b"")
+    edit = past.last_held(
+        sighting.path, holds if remains else lambda c: bool(names.offsets(name, c)), known=sighting.blob
+    )
+    if edit is None:
+        return None
+    if (moved := world.successor(sighting.path) if sighting.path in past.removals else None) and (
+        later := past.last_held(moved, holds)
+    ):
+        edit, sighting = later, Sighting(moved, later.before)
+    # A plain word, or a name in running text, could be anything. Only its date can tie it to the definition.
+    is_doubtful = not reference.is_compound or mention.form == "prose" or mention.stance == "loose"
+    if (is_doubtful and edit.by.time < world.written(mention)) or (mention.form == "prose" and now.in_strings):
+        return None
+    where = "tests" if now.in_tests else "strings" if now.in_strings else ""
+    message = (
+        f"{name} left {sighting.path} in {edit.by}, and"
+        f" {f'survives only in {where}' if where else 'is nowhere else in the code'}"
+    )
+    new = _renamed(name, sighting.path, edit, world, past)
+    return _false(reference, message, edit, past.differs_on_default(edit.by, sighting.path, holds), new)
+
+
+def _false(reference: Reference, message: str, edit: Revision, branch_only: bool, new: str | None) -> Outcome:
+    mention, name, _ = reference
+    if new:
+        message = f"{name} was renamed to {new} in {edit.by}"
+    rewrite = new and re.sub(rf"\b{name}\b", new, mention.text)
+    return Outcome(
+        mention, KIND, "false", message, cause=edit.by, branch_only=branch_only, replacement=new, rewrite=rewrite
+    )
+
+
+def _renamed(name: str, path: str, edit: Revision, world: World, past: Past) -> str | None:
+    """The new name, if the edit put it where the old one stood and left the lines that follow much as they were."""
+    from rapidfuzz import fuzz
+
+    old = SourceFile(path, past.read(edit.before) or b"")
+    new = (past.read(edit.after) if edit.by.commit else world.tree.read(path)) or b""
+    place = next((p for p in names.offsets(name, old.content) if new and _defined(name, old, [p])), None)
+    if place is None:
+        return None
+    end = place + len(name)
+    body = old.content[end : end + 300].split(b"\n\n")[0]
+    line = re.escape(old.before(place)) + rb"(\w+)(?=" + re.escape(old.after(end).rstrip()) + rb"\s*$)"
+    found = {
+        match[1].decode()
+        for match in re.finditer(line, new, re.M)
+        if not names.offsets(match[1].decode(), old.content)
+        and fuzz.ratio(body, new[match.end() : match.end() + len(body)]) >= 85
+    }
+    successor = found.pop() if len(found) == 1 else None
+    return (
+        successor
+        if successor and names.offsets(successor, world.tree.read(world.successor(path) or path) or b"")
+        else None
+    )
+
+
+def _owners_files(owners: set[str], world: World) -> dict[str, list[SourceFile]]:
+    """For a type, the files that define or extend it. For a module, those that bear its name."""
+    found: dict[str, list[SourceFile]] = defaultdict(list)
+    opens = re.compile(
+        rb"\b(?:class|struct|interface|enum|trait|impl|extension|module|type|protocol|record|func \()[^\n=(){}.]*$"
+    )
+    for file, sightings in world.code.holding(set(filter(_is_type, owners))):
+        for owner, places in sightings.items():
+            if file.grammar and not names.is_test(file.path) and any(opens.search(file.before(p)) for p in places):
+                found[owner].append(file)
+    modules = {owner for owner in owners if not _is_type(owner)}
+    for path in world.tree.paths.files if modules else ():
+        folder, stem = ["", *path.rpartition(".")[0].split("/")][-2:]
+        for owner in modules & {folder, stem}:
+            if (file := SourceFile(path, world.tree.read(path) or b"")).grammar and not names.is_test(path):
+                found[owner].append(file)
     return found
 
 
-def _stale(mention: Mention, name: str, home: str, past: Past) -> Outcome:
-    scanner = Scanner([name])
+def _has_member(reference: Reference, file: SourceFile, strictly: bool = False) -> bool:
+    """Unless `strictly`, a sign that it is set or passed on counts too: `self.name`, or a module's re-export."""
+    name, places = reference.name, names.offsets(reference.name, file.content)
+    if not _is_type(reference.owner):
+        roles = ("definition",) if strictly else ("definition", "use")
+        return any(file.role(place) in roles and not (strictly and file.owners(place)) for place in places)
+    if not strictly and re.search(rb"(?:\bself\.|\bthis\.|@|[ ,]:)" + name.encode() + rb"\b", file.content):
+        return True
+    return any(file.role(place) == "definition" and reference.owner in file.owners(place) for place in places)
 
-    def defines(content: bytes) -> bool:
-        return any(map(SourceFile(home, content).is_definition, scanner.offsets(content)[name]))
 
-    cause = past.last_held(home, defines)
-    when = f" in {past.describe(cause)}" if cause else ""
-    branch_only = past.holds_on_default(home, defines) or not (cause and past.is_on_default(cause))
-    message = f"{name} left {home}{when}, and is nowhere else in the code"
-    return Outcome(mention, KIND, "false", mention.text, message, cause=cause, branch_only=branch_only)
+def _may_be_inherited(reference: Reference, files: list[SourceFile], world: World) -> bool:
+    """Whether another type that the owner's declaration names defines the member."""
+    declarations = (
+        re.search(
+            rf"\b{reference.owner}\b([^\n]*(?:\n\s*(?:include |extend |\*?[A-Z][\w.]*$)[^\n]*)*)".encode(),
+            file.content[p:],
+            re.M,
+        )
+        for file in files
+        for p in names.definitions(reference.owner, file)
+    )
+    bases = {base.decode() for match in declarations if match for base in re.findall(rb"\b[A-Z]\w+", match[1])}
+    homes = _owners_files(bases - {reference.owner}, world)
+    return any(names.definitions(reference.name, file) for files in homes.values() for file in files)

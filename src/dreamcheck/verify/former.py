@@ -1,0 +1,97 @@
+"""Searching earlier versions of the code for names that are not in it now.
+
+Most such names are a library's and were never here, so the search cannot stop at success. It looks in the
+likeliest versions first, and stops at a budget of bytes.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+from dreamcheck import clock
+from dreamcheck.errors import count
+from dreamcheck.verify import names, syntax
+from dreamcheck.verify.names import Scanner
+from dreamcheck.verify.past import Past
+from dreamcheck.verify.syntax import SourceFile
+from dreamcheck.verify.worktree import is_foreign
+
+_MOST_DATES = 6
+_DAYS_BACK = (120, 360, 30, 240, 720)
+
+
+class Sighting(NamedTuple):
+    path: str
+    blob: str
+
+
+def _spread(times: list[float]) -> list[float]:
+    """The latest date, and a few from across the rest."""
+    days = sorted({int(time // clock.DAY): time for time in sorted(times)}.values(), reverse=True)
+    return days[:: len(days) // _MOST_DATES + 1]
+
+
+def _versions(past: Past, paths: list[str], times: list[float]) -> Iterator[Sighting]:
+    """Versions that differ from the committed one, as of each time."""
+    for time in times:
+        for path in paths:
+            blob, newest = past.blob_at(path, time), past.revisions[path][0]
+            if blob and (newest.by.commit or blob != newest.before or path in past.removals):
+                yield Sighting(path, blob)
+
+
+def search(
+    past: Past, dates: dict[str, list[float]], accepts: Callable[[str, SourceFile, list[int]], bool], budget: int
+) -> dict[str, Sighting]:
+    """For each name, a version of a file in which `accepts` finds it. `dates` is when notes named it."""
+    found: dict[str, Sighting] = {}
+    if not dates:
+        return found
+    paths = sorted(
+        (p for p in past.revisions if names.is_code(p) and not is_foreign(p)),
+        key=lambda p: (names.is_test(p), syntax.is_data(p)),
+    )
+    sources = [path for path in paths if not names.is_test(path)]
+    latest = max((r.by.time for path in paths for r in past.revisions[path][:2] if r.by.commit), default=0)
+    dated = [time for times in dates.values() for time in times if time < latest]
+    columns = zip_longest(*([Sighting(path, r.before) for r in past.revisions[path] if r.before] for path in paths))
+    stages = [
+        (_versions(past, paths, _spread(dated)), budget),
+        (_uncommitted(past, paths), budget),
+        # A note that is newer than the code gives no time to look at, so it gets the longer search.
+        (
+            chain(
+                _versions(past, sources, [latest - days * clock.DAY for days in _DAYS_BACK]),
+                (sighting for column in columns for sighting in column if sighting),
+            ),
+            budget // 15 if len(dated) == sum(map(len, dates.values())) else budget,
+        ),
+    ]
+    scanner, seen = Scanner(dates), set[str]()
+    for versions, left in stages:
+        for sighting in versions:
+            if len(found) == len(dates):
+                return found
+            if left <= 0:
+                break
+            if sighting.blob not in seen:
+                seen.add(sighting.blob)
+                file = SourceFile(sighting.path, past.read(sighting.blob) or b"")
+                left -= len(file.content)
+                for name, places in scanner.offsets(file.content).items():
+                    if name not in found and accepts(name, file, places):
+                        found[name] = sighting
+    if left <= 0:
+        past.notices.add(
+            f"only part of history was searched for {count(len(dates) - len(found), 'name')} that the code"
+            " does not hold (check.search_bytes)"
+        )
+    return found
+
+
+def _uncommitted(past: Past, paths: list[str]) -> Iterator[Sighting]:
+    """The committed version of each file that may have been edited since."""
+    touched = past.tree.touched
+    return (
+        Sighting(path, r.before) for path in paths if path in touched and not (r := past.revisions[path][0]).by.commit
+    )

@@ -1,0 +1,50 @@
+"""What claims are tested against: the work tree, and the history behind it."""
+
+from functools import cached_property
+from pathlib import Path
+
+from dreamcheck.agents.project import Project
+from dreamcheck.verify.manifests import Manifests
+from dreamcheck.verify.mentions import Mention
+from dreamcheck.verify.names import Code
+from dreamcheck.verify.past import Past
+from dreamcheck.verify.renames import Renames
+from dreamcheck.verify.worktree import WorkTree
+
+
+class World:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self.settings, self.notices = project.settings, project.notices
+        self.tree = WorkTree(project.root, project.repo, project.notices)
+        self.code = Code(self.tree)
+        self.manifests = Manifests(self.tree)
+        self._blames: dict[Path, dict[str, int]] = {}
+
+    @cached_property
+    def past(self) -> Past | None:
+        repo = self._project.repo
+        return (
+            Past(repo, repo.head, self.tree, self.settings.check.commits, self.notices) if repo and repo.head else None
+        )
+
+    @cached_property
+    def _renames(self) -> Renames | None:
+        return Renames(self.past) if self.past else None
+
+    def successor(self, path: str) -> str | None:
+        return self._renames.successor(path) if self._renames else None
+
+    def written(self, mention: Mention) -> float:
+        """When a mention's line was written: by blame, or else by the fact's `modified` or the file's mtime."""
+        source = mention.source
+        if source.note.path not in self._blames:
+            self._blames[source.note.path] = self._blame(source.note.path.resolve())
+        line = "".join(source.note.file.lines[mention.line - 1 : mention.line]).strip()
+        return min(source.written, self._blames[source.note.path].get(line, source.written))
+
+    def _blame(self, path: Path) -> dict[str, int]:
+        if self.past is None or not path.is_relative_to(self.tree.root):
+            return {}
+        relative = path.relative_to(self.tree.root).as_posix()
+        return self.past.repo.blame(relative) if relative in self.past.revisions else {}
