@@ -1,6 +1,5 @@
 """Settings, and the folders where dreamcheck keeps its own files."""
 
-import difflib
 import os
 import tomllib
 from pathlib import Path
@@ -146,6 +145,8 @@ def _read(path: Path, notices: Notices) -> dict[str, Any]:
     try:
         values = _flatten(tomllib.loads(data.decode(encoding, errors="replace")))
         for key in [key for key in values if key not in known]:
+            import difflib
+
             nearest = difflib.get_close_matches(key, known, n=1, cutoff=0)[0]
             notices.add(f"{path}: ignored the unknown setting {key}; the nearest is {nearest}")
             del values[key]

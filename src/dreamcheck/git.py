@@ -3,8 +3,11 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Generator, Iterable
+from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -111,6 +114,7 @@ class BlobReader:
 
     # In a partial clone, git dies on each blob that it may not fetch. Starting it again and again is slow.
     _MOST_STARTS = 20
+    _AHEAD = 40  # Requests in flight. They fit into any pipe, so writing them never waits.
 
     def __init__(self, root: Path) -> None:
         self._root, self._starts = root, 0
@@ -118,27 +122,47 @@ class BlobReader:
 
     def read(self, name: str) -> bytes | None:
         """The content of a blob id or `commit:path`, or None if this clone has no such file."""
+        return self._receive() if "\n" not in name and self._send([name]) else None
+
+    def read_all(self, blobs: Iterable[str]) -> Generator[bytes | None, None, None]:
+        """In order, while git unpacks the next ones on another core. It takes a reader of its own."""
+        reader, rest, asked = BlobReader(self._root), iter(blobs), deque[str]()
+        try:
+            while True:
+                more = list(islice(rest, self._AHEAD - len(asked))) if len(asked) <= self._AHEAD // 2 else []
+                asked += more
+                if not asked or not reader._send(more if reader._process else list(asked)):
+                    return
+                asked.popleft()
+                yield reader._receive()
+        finally:
+            reader.close()
+
+    def _send(self, names: list[str]) -> bool:
         if self._process is None and self._starts < self._MOST_STARTS:
             self._process, self._starts = (
                 _start(self._root, ("cat-file", "--batch"), subprocess.DEVNULL),
                 self._starts + 1,
             )
-        process = self._process
-        if process is None or process.stdin is None or process.stdout is None or "\n" in name:
-            return None
-        process.stdin.write(os.fsencode(name) + b"\n")
-        process.stdin.flush()
-        header = process.stdout.readline().split()
+        if names and self._process and self._process.stdin:
+            with suppress(BrokenPipeError):  # It shows as a missing answer.
+                os.write(self._process.stdin.fileno(), b"".join(os.fsencode(name) + b"\n" for name in names))
+        return self._process is not None
+
+    def _receive(self) -> bytes | None:
+        answers = self._process.stdout if self._process else None
+        header = answers.readline().split() if answers else []
         if not header:
             self.close()
-        if len(header) != 3 or not header[2].isdigit():
+        if answers is None or len(header) != 3 or not header[2].isdigit():
             return None
-        content = process.stdout.read(int(header[2]))
-        process.stdout.read(1)
+        content = answers.read(int(header[2]))
+        answers.read(1)
         return content if header[1] == b"blob" else None
 
     def close(self) -> None:
         if self._process:
+            self._process.kill()
             self._process.communicate()
             self._process = None
 

@@ -150,6 +150,18 @@ _SCANNER = BytesAhoCorasick([word for word, _ in _KEYWORDS])
 class Secret(NamedTuple):
     kind: str
     line: int
+    is_credential: bool  # Not an address, a sample such as `sk-...`, or a default such as `postgres`.
+
+
+def _is_credential(kind: str, value: bytes, after: bytes) -> bool:
+    if kind in ("private-key", "card"):
+        return True
+    is_sample = after.startswith((b"..", "…".encode())) or re.search(
+        rb"xxxx|XXXX|\.\.\.|(?i:your|example|changeme|dummy|fake)|^test|123456|^---", value
+    )
+    return (
+        kind != "email" and len(value) >= 7 and not is_sample and bool(re.search(rb"\d|[a-z][A-Z].*[a-z][A-Z]", value))
+    )
 
 
 @cache
@@ -175,19 +187,20 @@ def _spans(data: bytes) -> list[tuple[int, int, str]]:
     return joined
 
 
-def scan(text: str, keep: str = "") -> tuple[str, list[Secret]]:
+def scan(text: str, credentials_only: bool = False) -> tuple[str, list[Secret]]:
     """The text without its secrets, on as many lines as before, and what was taken out.
 
-    Secrets of the kind `keep` stay. Lone surrogates, which no database or terminal takes, become "?".
+    Lone surrogates, which no database or terminal takes, become "?".
     """
     data = text.encode(errors="replace")
     pieces, secrets, position, line = [], [], 0, 1
     for start, end, kind in _spans(data):
-        if kind == keep:
+        is_credential = _is_credential(kind, data[start:end], data[end : end + 3])
+        if credentials_only and not is_credential:
             continue
         line += data.count(b"\n", position, start)
         breaks = data.count(b"\n", start, end)
-        secrets.append(Secret(kind, line))
+        secrets.append(Secret(kind, line, is_credential))
         pieces += [data[position:start], f"{MARK}:{kind}]".encode(), b"\n" * breaks]
         position, line = end, line + breaks
     return b"".join([*pieces, data[position:]]).decode(errors="replace"), secrets

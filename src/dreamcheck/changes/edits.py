@@ -251,7 +251,7 @@ class Redact(_Edit, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         file = draft.expect(self.path, self.seen)
-        clean = redact.scan(file.text, keep="email")[0].split("\n")
+        clean = redact.scan(file.text, credentials_only=True)[0].split("\n")
         for at, (old, new) in enumerate(zip(file.text.split("\n"), clean, strict=True)):
             if old != new:
                 file = file.splice(at, at + 1, [new])

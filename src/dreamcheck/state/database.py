@@ -7,8 +7,6 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from dreamcheck import config
 from dreamcheck.errors import NewerFormat, StorageError
 from dreamcheck.state.migrations import STEPS
@@ -68,6 +66,8 @@ def to_path(value: str | bytes) -> Path:
 @contextmanager
 def lock(name: str) -> Iterator[None]:
     """Excludes other dreamcheck processes. The system releases it when its holder dies."""
+    import filelock
+
     path = config.data_dir() / f"{name}.lock"
     try:
         with filelock.FileLock(path, timeout=_PATIENCE, mode=0o600):

@@ -5,7 +5,8 @@ likeliest versions first, and stops at a budget of bytes.
 """
 
 from collections.abc import Callable, Iterator
-from itertools import chain, zip_longest
+from contextlib import closing
+from itertools import chain, tee, zip_longest
 from typing import NamedTuple
 
 from dreamcheck import clock
@@ -51,12 +52,13 @@ def search(
         (p for p in past.revisions if names.is_code(p) and not is_foreign(p)),
         key=lambda p: (names.is_test(p), syntax.is_data(p)),
     )
-    sources = [path for path in paths if not names.is_test(path)]
+    sources = [path for path in paths if not names.is_test(path) and not syntax.is_data(path)]
     latest = max((r.by.time for path in paths for r in past.revisions[path][:2] if r.by.commit), default=0)
     dated = [time for times in dates.values() for time in times if time < latest]
     columns = zip_longest(*([Sighting(path, r.before) for r in past.revisions[path] if r.before] for path in paths))
     stages = [
-        (_versions(past, paths, _spread(dated)), budget),
+        (_versions(past, sources, _spread(dated)), budget),
+        (_versions(past, paths[len(sources) :], _spread(dated)), budget // 30),
         (_uncommitted(past, paths), budget),
         # A note that is newer than the code gives no time to look at, so it gets the longer search.
         (
@@ -64,23 +66,23 @@ def search(
                 _versions(past, sources, [latest - days * clock.DAY for days in _DAYS_BACK]),
                 (sighting for column in columns for sighting in column if sighting),
             ),
-            budget // 15 if len(dated) == sum(map(len, dates.values())) else budget,
+            budget // 30 if len(dated) == sum(map(len, dates.values())) else budget,
         ),
     ]
     scanner, seen = Scanner(dates), set[str]()
     for versions, left in stages:
-        for sighting in versions:
-            if len(found) == len(dates):
-                return found
-            if left <= 0:
-                break
-            if sighting.blob not in seen:
+        asked, answered = tee(s for s in versions if s.blob not in seen)
+        with closing(past.read_all(sighting.blob for sighting in asked)) as contents:
+            for sighting, content in zip(answered, contents, strict=False):
                 seen.add(sighting.blob)
-                file = SourceFile(sighting.path, past.read(sighting.blob) or b"")
-                left -= len(file.content)
-                for name, places in scanner.offsets(file.content).items():
+                file = SourceFile(sighting.path, content)
+                for name, places in scanner.offsets(content).items():
                     if name not in found and accepts(name, file, places):
                         found[name] = sighting
+                if len(found) == len(dates):
+                    return found
+                if (left := left - len(content)) <= 0:
+                    break
     if left <= 0:
         past.notices.add(
             f"only part of history was searched for {count(len(dates) - len(found), 'name')} that the code"

@@ -19,8 +19,7 @@ def of_note(note: Note) -> Iterator[Finding]:
     if note.header.problem:
         line = note.header.problem_line
         yield Finding.at("bad_frontmatter", note.path, line, note.lines[line - 1].strip()[:80], note.header.problem)
-    # An address is kept out of what we store, but one in a note is usually meant to be there.
-    for kind, line in dict.fromkeys(secret for secret in note.secrets if secret.kind != "email"):
+    for kind, line, _ in dict.fromkeys(secret for secret in note.secrets if secret.is_credential):
         text = note.lines[line - 1].strip()[:120]
         yield Finding.at(
             "secret", note.path, line, text, f"holds a {kind.replace('-', ' ')}; take it out and replace it"

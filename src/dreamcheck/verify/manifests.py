@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from dreamcheck.verify import documents
@@ -105,13 +105,17 @@ _READERS = [
         r"\.ruby-version": _lines(r"^(?:ruby-)?(\d[\d.]*)", "ruby"),
     }.items()
 ]
+_ENDINGS = tuple(
+    ".json .toml file .txt .in .mod .gemspec .gradle .kts .xml .csproj .props .yaml -versions -version .nvmrc".split()
+)
 _ANY = re.compile("|".join(pattern.pattern for pattern, _ in _READERS))
 
 
 def is_manifest(path: str) -> bool:
-    return bool(_ANY.search(path)) and not is_foreign(path)
+    return path.endswith(_ENDINGS) and bool(_ANY.search(path)) and not is_foreign(path)
 
 
+@lru_cache(maxsize=256)
 def declared(path: str, content: bytes) -> dict[str, list[str]]:
     reader = next(reader for pattern, reader in _READERS if pattern.search(path))
     found = defaultdict(list)
@@ -120,7 +124,7 @@ def declared(path: str, content: bytes) -> dict[str, list[str]]:
         name = normal(name.rpartition("/")[2] if ":" in name and "@" not in name else name).rpartition(":")[2]
         if name and (version or name not in RUNTIMES):
             found[name].append(version.strip())
-    return found
+    return dict(found)
 
 
 class Declaration(NamedTuple):

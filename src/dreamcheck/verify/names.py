@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from ahocorasick_rs import BytesAhoCorasick
 
@@ -31,12 +31,18 @@ _PLAINLY_USED = re.compile(rb"""[^"'`#/*]*[(.=:<,&] ?$""")
 _USES_THAT_SETTLE = 12  # So many places that look like code are not all inside strings and comments.
 
 
+@cache
 def is_code(path: str) -> bool:
     return not _NOT_CODE.search(path)
 
 
+@cache
 def is_test(path: str) -> bool:
     return bool(_TEST.search(path))
+
+
+def is_type(name: str) -> bool:
+    return name[:1].isupper() and not (name.isupper() and "_" in name)
 
 
 class Scanner:
@@ -74,11 +80,17 @@ class Presence:
     in_tests: bool = False
     defined_in_tests: bool = False
 
+    def shows(self, name: str) -> bool:
+        """A key, column or variable lives in strings. A type's name in a string is only talk about it."""
+        return self.in_code or self.defined_in_tests or (self.in_strings and not is_type(name))
+
 
 class Code:
     def __init__(self, tree: WorkTree) -> None:
         self._tree = tree
         self._presence: dict[str, Presence] = {}
+        self._files: dict[str, SourceFile] = {}
+        self._room = 100_000_000
 
     @cached_property
     def _paths(self) -> list[str]:
@@ -88,8 +100,15 @@ class Code:
         )
 
     def _file(self, path: str) -> SourceFile:
+        """Each kind of claim searches the tree, so what fits is kept in memory."""
+        if path in self._files:
+            return self._files[path]
         content = self._tree.read(path) or b""
-        return SourceFile(path, b"" if b"\0" in content[:1000] else content)
+        file = SourceFile(path, b"" if b"\0" in content[:1000] else content)
+        self._room -= len(file.content)
+        if self._room > 0:
+            self._files[path] = file
+        return file
 
     def holding(self, wanted: Collection[str]) -> Iterator[tuple[SourceFile, dict[str, list[int]]]]:
         """Each file that holds any of the names, with where."""
@@ -128,11 +147,12 @@ class Code:
                         unsettled.discard(name)
                         del doubtful[name]
         for name, sightings in doubtful.items():
-            _weigh(found[name], sightings)
+            _weigh(name, found[name], sightings)
         return found
 
 
-def _weigh(presence: Presence, sightings: list[tuple[SourceFile, list[int]]]) -> None:
+def _weigh(name: str, presence: Presence, sightings: list[tuple[SourceFile, list[int]]]) -> None:
+    """Small files first, and only until the name is known to be there."""
     for file, places in sorted(sightings, key=lambda item: (is_test(item[0].path), len(item[0].content))):
         if is_test(file.path) and presence.in_tests and not any(_PLAINLY_DEFINED.match(file.before(p)) for p in places):
             continue
@@ -140,8 +160,8 @@ def _weigh(presence: Presence, sightings: list[tuple[SourceFile, list[int]]]) ->
         if is_test(file.path):
             presence.in_tests |= roles != {"comment"}
             presence.defined_in_tests |= "definition" in roles
-        elif roles & {"definition", "use"}:
-            presence.in_code = True
-            return
         else:
+            presence.in_code |= bool(roles & {"definition", "use"})
             presence.in_strings |= "string" in roles
+        if presence.shows(name):
+            return

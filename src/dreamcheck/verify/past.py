@@ -4,9 +4,10 @@ One `git log` gives every version of every file, with its commit and time. All e
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from contextlib import closing
+from functools import cache, cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from dreamcheck.redact import redact
 from dreamcheck.verify.worktree import PathSet, WorkTree
 
 _SAMPLES = 12  # Versions of one file that are tried when looking for one in which a claim held.
+_SUBMODULE = "160000"
 
 
 class Break(NamedTuple):
@@ -60,24 +62,34 @@ class Past:
     @cached_property
     def _committed(self) -> dict[str, str]:
         entries = (entry.split(None, 3) for entry in self.repo.fields("ls-tree", "-rz", self.head))
-        return {path: blob for _, _, blob, path in entries}
+        return {path: blob for _, kind, blob, path in entries if kind == "blob"}
+
+    @cached_property
+    def _commits(self) -> dict[str, dict[str, Revision]]:
+        """What each commit did to each file, newest first. The first stands for whatever is not committed yet."""
+        found = {"": {path: Revision(UNCOMMITTED, blob, "") for path, blob in self._committed.items()}}
+        fields, commit = iter(self._log.result()), UNCOMMITTED
+        for field in fields:
+            if field[0] == "\x01":
+                sha, time, subject = field[1:].split(" ", 2)
+                commit = Break(sha, int(time or 0), subject)
+                edits = found[sha] = {}
+                continue
+            old_mode, new_mode, before, after, status = field.split()
+            path = next(fields)
+            if _SUBMODULE not in (old_mode[1:], new_mode):
+                edits[path] = Revision(commit, "" if status == "A" else before, "" if status == "D" else after)
+        if len(found) > self._most_commits:
+            self.notices.add(f"only the latest {self._most_commits:,} commits were read for proof (check.commits)")
+        return found
 
     @cached_property
     def revisions(self) -> dict[str, list[Revision]]:
-        """Each file's edits, newest first. The first stands for whatever is not committed yet."""
-        found = defaultdict(list, {path: [Revision(UNCOMMITTED, blob, "")] for path, blob in self._committed.items()})
-        fields, commit, commits = iter(self._log.result()), UNCOMMITTED, 0
-        for field in fields:
-            if field.startswith("\x01"):
-                sha, time, subject = field[1:].split(" ", 2)
-                commit, commits = Break(sha, int(time or 0), subject), commits + 1
-            else:
-                _, _, before, after, status = field.split()
-                found[next(fields)].append(
-                    Revision(commit, "" if status == "A" else before, "" if status == "D" else after)
-                )
-        if commits == self._most_commits:
-            self.notices.add(f"only the latest {commits:,} commits were read for proof (check.commits)")
+        """Each file's edits, newest first."""
+        found = defaultdict(list)
+        for edits in self._commits.values():
+            for path, revision in edits.items():
+                found[path].append(revision)
         return dict(found)
 
     @cached_property
@@ -96,39 +108,40 @@ class Past:
         return self.removals.get(path) or max((self.removals[f] for f in self.gone.below(path)), key=lambda by: by.time)
 
     def has_commit(self, prefix: str) -> bool:
-        """Whether one of the commits that changed files has this id."""
+        """Whether one of the commits that were read has this id."""
         return any(sha.startswith(prefix) for sha in self._by_start.get(prefix[:7], ()))
 
     @cached_property
     def _by_start(self) -> dict[str, list[str]]:
         found = defaultdict(list)
-        for sha in self._by_commit:
+        for sha in self._commits:
             found[sha[:7]].append(sha)
         return found
 
     def edited_by(self, commit: Break) -> dict[str, Revision]:
-        return self._by_commit.get(commit.commit, {})
-
-    @cached_property
-    def _by_commit(self) -> dict[str, dict[str, Revision]]:
-        found: dict[str, dict[str, Revision]] = defaultdict(dict)
-        for path, revisions in self.revisions.items():
-            for revision in revisions:
-                found[revision.by.commit][path] = revision
-        return found
+        return self._commits.get(commit.commit, {})
 
     def blob_at(self, path: str, time: float) -> str:
         """The file's blob as of a time, or "" if there was no such file."""
-        revisions = self.revisions.get(path, [])
-        later = [revision for revision in revisions if revision.by.time > time]
-        return later[-1].before if later else ""
+        blob = ""
+        for revision in self.revisions.get(path, ()):
+            if revision.by.time <= time:
+                break
+            blob = revision.before
+        return blob
 
     def existed(self, path: str, time: float) -> bool:
         return any(self.blob_at(file, time) for file in (path, *islice(self.gone.below(path), 200)))
 
     def read(self, blob: str) -> bytes | None:
-        content = self.repo.blobs.read(blob) if blob else None
-        if blob and content is None:
+        return self._noting_a_gap(self.repo.blobs.read(blob)) if blob else None
+
+    def read_all(self, blobs: Iterable[str]) -> Generator[bytes, None, None]:
+        with closing(self.repo.blobs.read_all(blobs)) as contents:
+            yield from (self._noting_a_gap(content) or b"" for content in contents)
+
+    def _noting_a_gap(self, content: bytes | None) -> bytes | None:
+        if content is None:
             self.notices.add("this clone lacks some earlier file contents, so fewer breaks can be proved")
         return content
 
@@ -145,11 +158,12 @@ class Past:
     def last_held(self, path: str, holds: Test, time: float = 0, known: str = "") -> Revision | None:
         """The edit that ended a claim about a file. `known` is a blob in which it is known to hold."""
 
+        @cache
         def held(blob: str) -> bool:
             return (content := self.read(blob)) is not None and holds(content)
 
         revisions = [revision for revision in self.revisions.get(path, ()) if revision.before]
-        known = known or next(filter(held, self.samples(path, [time])), "")
+        known = known or next(filter(held, [self.blob_at(path, time), *self.samples(path)]), "")
         older = next((n for n, revision in enumerate(revisions) if revision.before == known), None)
         if older is None:
             return None

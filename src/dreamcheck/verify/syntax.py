@@ -1,7 +1,7 @@
 """Telling what a name is at one place in a source file: a definition, a use, part of a string or a comment."""
 
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Literal
 
 from dreamcheck.verify import grammars
@@ -107,3 +107,9 @@ def _ancestors(node: "Node") -> list["Node"]:
         node = node.parent
         found.append(node)
     return found
+
+
+@lru_cache(maxsize=64)
+def source_file(path: str, content: bytes) -> SourceFile:
+    """Several claims often ask about one version of one file, which is then parsed once."""
+    return SourceFile(path, content)

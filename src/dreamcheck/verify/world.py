@@ -44,7 +44,8 @@ class World:
         return min(source.written, self._blames[source.note.path].get(line, source.written))
 
     def _blame(self, path: Path) -> dict[str, int]:
-        if self.past is None or not path.is_relative_to(self.tree.root):
+        repo = self._project.repo
+        if repo is None or not path.is_relative_to(self.tree.root):
             return {}
         relative = path.relative_to(self.tree.root).as_posix()
-        return self.past.repo.blame(relative) if relative in self.past.revisions else {}
+        return repo.blame(relative) if relative in self.tree.paths.files else {}

@@ -5,8 +5,6 @@ import re
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from wcmatch import glob
-
 from dreamcheck.agents import note_files
 from dreamcheck.agents.claude import settings
 from dreamcheck.agents.claude.injection import injected
@@ -39,8 +37,12 @@ class _Loader:
         self.loaded: dict[str, Instruction] = {}
 
     def exists(self, path: Path) -> bool:
-        flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
-        return os.path.isfile(path) and not glob.globmatch(path, self.excludes, flags=flags)  # noqa: PTH113
+        return os.path.isfile(path) and not (self.excludes and self._is_excluded(path))  # noqa: PTH113
+
+    def _is_excluded(self, path: Path) -> bool:
+        from wcmatch import glob
+
+        return glob.globmatch(path, self.excludes, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE)
 
     def add(self, path: Path, owner: Owner, hops: int = 0, is_rule: bool = False) -> None:
         if not self.exists(path) or (real := os.path.realpath(path)) in self.loaded:
@@ -67,6 +69,10 @@ class _Loader:
             self.add(path, owner, hops)
 
     def add_rules(self, folder: Path, owner: Owner) -> None:
+        if not os.path.isdir(folder):  # noqa: PTH112 - unlike Path.is_dir, this never raises
+            return
+        from wcmatch import glob
+
         for name in sorted(glob.glob("**/*.md", root_dir=folder, flags=glob.GLOBSTAR | glob.FOLLOW | glob.DOTGLOB)):
             # A link out of the project needs approval, as an import does.
             if owner == "user" or (folder / name).resolve().is_relative_to(folder.parent.parent):

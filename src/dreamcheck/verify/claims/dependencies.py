@@ -1,11 +1,11 @@
 """Claims that the project uses a library or tool: false once no manifest declares one that some did."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
 
-from dreamcheck.verify import documents, manifests
+from dreamcheck.verify import manifests
 from dreamcheck.verify.mentions import Mention, Passage, Scan
 from dreamcheck.verify.outcome import Outcome
 from dreamcheck.verify.past import Past
@@ -14,6 +14,8 @@ from dreamcheck.verify.world import World
 KIND = "stale_dependency"
 
 _NAME = re.compile(r"(?<![\w./@-])@?[A-Za-z][\w.-]*(?:/[\w.-]+){0,3}(?<![.-])")
+_DECLARING = re.compile(rb"""(?:^\s*(?:require |- id: )?|["'>])(@?[A-Za-z][\w./:-]*)""", re.M)
+_MOST_MISSES = 3  # A word that has so often proved to be no dependency is a key, such as "description".
 _INTRODUCED = re.compile(
     r"(?:\b(?:with|using|uses?|used|via|runs?|by|prefers?|through|needs?|requires?|on)|[+(:,&|]|\band|^)[\s*]*$", re.I
 )
@@ -28,7 +30,7 @@ _EVERYDAY = frozenset(
     " requests resolve"
     " rich router safety schedule schema script server shared shell source stream string sync system table"
     " temp term test"
-    " testing tests text time timeout token tool tools tracing type types typing ui url util utils validator"
+    " testing tests text time timeout token tool tools tracing type types typescript typing ui url util utils validator"
     " version watch"
     " web wheel which workspace xml yaml".split()
 )
@@ -70,7 +72,7 @@ def test(scan: Scan, world: World) -> Iterator[Outcome]:
     ]
     presence = world.code.presence({form for _, m in suspects for form in (m.text, m.text.lower().replace("-", "_"))})
     for name, mention in suspects:
-        is_imported = presence[mention.text].in_code or presence[mention.text.lower().replace("-", "_")].in_code
+        is_imported = any(presence[form].in_code for form in (mention.text, mention.text.lower().replace("-", "_")))
         if (
             not is_imported
             and not _is_still_run(name, world)
@@ -104,22 +106,25 @@ def _is_still_run(name: str, world: World) -> bool:
 def _dropped(names: set[str], scan: Scan, world: World, past: Past) -> dict[str, list[tuple[str, str]]]:
     """For each name that some manifest declared, those manifests, each with a blob that does."""
     times = sorted({passage.source.written for passage in scan.passages})
+    versions = [
+        (path, blob)
+        for path in filter(manifests.is_manifest, past.revisions)
+        for blob in past.samples(path, times[:: len(times) // 4 + 1])
+    ]
     found: dict[str, dict[str, str]] = defaultdict(dict)
-    for path in filter(manifests.is_manifest, past.revisions):
-        seen = set(world.manifests.contents.get(path, b"").splitlines())
-        for blob in past.samples(path, times[:: len(times) // 4 + 1]):
-            # Parsing is slow, so it waits until a line that has since gone holds one of the names.
-            content = past.read(blob) or b""
-            lines = set(content.splitlines()) - seen
-            seen |= lines
-            tokens = {
-                manifests.normal(part)
-                for token in _NAME.findall(documents.text(b"\n".join(lines)))
-                for part in (token, token.rpartition("/")[2])
-            }
-            if tokens & names - _EVERYDAY or (tokens & names and len(seen) < 60):
-                for name in manifests.declared(path, content).keys() & names:
-                    found[name].setdefault(path, blob)
+    seen = {path: set(content.splitlines()) for path, content in world.manifests.contents.items()}
+    misses = Counter[str]()
+    for (path, blob), content in zip(versions, past.read_all(blob for _, blob in versions), strict=False):
+        # Parsing is slow, so it waits for a line that has since gone and that may declare one of the names.
+        lines = set(content.splitlines()) - seen.setdefault(path, set())
+        seen[path] |= lines
+        written = {token.decode() for token in _DECLARING.findall(b"\n".join(lines))}
+        hints = {manifests.normal(part) for token in written for part in (token, *re.split("[/:]", token))} & names
+        if any(misses[name] < _MOST_MISSES for name in hints):
+            declared = manifests.declared(path, content).keys() & names
+            misses.update(hints - declared)
+            for name in declared:
+                found[name].setdefault(path, blob)
     return {name: list(blobs.items()) for name, blobs in found.items()}
 
 

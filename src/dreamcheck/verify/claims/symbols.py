@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dreamcheck.verify import former, names, syntax
 from dreamcheck.verify.former import Sighting
 from dreamcheck.verify.mentions import Mention, Scan
-from dreamcheck.verify.names import Presence
+from dreamcheck.verify.names import Presence, is_type
 from dreamcheck.verify.outcome import Outcome
 from dreamcheck.verify.past import Past, Revision
 from dreamcheck.verify.syntax import SourceFile
@@ -21,12 +21,13 @@ _SHAPE = re.compile(
 )
 _COMPOUND = re.compile(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z0-9]_[A-Za-z0-9]")
 _VARIABLE = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")
+_MAY_DEFINE = re.compile(rb"(?:func \(.*?\)|class .*[{:]|[^=(/#\"'])*")
 _FILE_SUFFIX = re.compile(r"[a-z0-9]{1,5}")
 # Tools read these whether or not the project's code names them.
 _WELL_KNOWN = re.compile(
     r"(?:NODE|NPM|RUST|CARGO|GITHUB|GH|GIT|AWS|GOOGLE|AZURE|OTEL|UV|PIP|XDG|LC|LD|DOCKER|COMPOSE|CGO|SSL"
     r"|CLAUDE|ANTHROPIC|OPENAI)_"
-    r"|\w+_PROXY$|(?:NO|FORCE)_COLOR$|\w+_HOME$"
+    r"|\w+_PROXY$|\w*COLOR(?:_FORCE)?$|\w+_HOME$"
 )
 
 
@@ -66,15 +67,19 @@ def _references(mentions: list[Mention]) -> Iterator[Reference]:
             yield last
 
 
-def test(scan: Scan, world: World) -> Iterator[Outcome]:
+def _looked_up(scan: Scan, world: World) -> tuple[list[Reference], dict[str, Presence]]:
     references = list(_references(scan.mentions))
-    presence = world.code.presence({name for r in references for name in (r.name, r.owner) if name})
+    return references, world.code.presence({name for r in references for name in (r.name, r.owner) if name})
+
+
+def test(scan: Scan, world: World) -> Iterator[Outcome]:
+    references, presence = _looked_up(scan, world)
     suspects = []
     for reference in references:
         mention, name, owner = reference
-        if _is_type(owner) and _COMPOUND.search(owner) and not _is_there(owner, presence[owner]):
+        if is_type(owner) and _COMPOUND.search(owner) and not presence[owner].shows(owner):
             suspects.append(Reference(mention, owner, ""))
-        elif not _is_there(name, presence[name]):
+        elif not presence[name].shows(name):
             suspects.append(reference)
         elif mention.form == "code":
             yield Outcome(mention, KIND, "holds")
@@ -105,9 +110,9 @@ def homes(mention: Mention, world: World) -> list[str]:
 def members(scan: Scan, world: World) -> Iterator[Outcome]:
     """`Class.method` where both names are still in the code, but the one is no longer part of the other."""
     past = world.past
-    references = [r for r in _references(scan.mentions) if r.owner and r.mention.form == "code" and r.mention.is_claim]
-    presence = world.code.presence({name for r in references for name in (r.name, r.owner)})
-    references = [r for r in references if presence[r.owner].in_code and _is_there(r.name, presence[r.name])]
+    every, presence = _looked_up(scan, world)
+    references = [r for r in every if r.owner and r.mention.form == "code" and r.mention.is_claim]
+    references = [r for r in references if presence[r.owner].in_code and presence[r.name].shows(r.name)]
     if past is None or not references:
         return
     homes = _owners_files({r.owner for r in references}, world)
@@ -119,7 +124,7 @@ def members(scan: Scan, world: World) -> Iterator[Outcome]:
 
             def holds(content: bytes, path: str = file.path, reference: Reference = reference) -> bool:
                 return reference.name.encode() in content and _has_member(
-                    reference, SourceFile(path, content), strictly=True
+                    reference, syntax.source_file(path, content), strictly=True
                 )
 
             edit = past.last_held(file.path, holds, world.written(reference.mention))
@@ -128,15 +133,6 @@ def members(scan: Scan, world: World) -> Iterator[Outcome]:
                 new = _renamed(reference.name, file.path, edit, world, past)
                 yield _false(reference, message, edit, past.differs_on_default(edit.by, file.path, holds), new)
                 break
-
-
-def _is_type(name: str) -> bool:
-    return name[:1].isupper() and not _VARIABLE.fullmatch(name)
-
-
-def _is_there(name: str, presence: Presence) -> bool:
-    """A key, column or variable lives in strings. A type's name in a string is only talk about it."""
-    return presence.in_code or presence.defined_in_tests or (presence.in_strings and not _is_type(name))
 
 
 def _defined(name: str, file: SourceFile, places: list[int]) -> bool:
@@ -167,7 +163,7 @@ def _stale(reference: Reference, sighting: Sighting, now: Presence, world: World
 
     def holds(content: bytes) -> bool:
         places = names.offsets(name, content)
-        return bool(places) and _defined(name, SourceFile(sighting.path, content), places)
+        return bool(places) and _defined(name, syntax.source_file(sighting.path, content), places)
 
     # Parsing each version would be slow, and where the name is gone altogether it is not needed.
     remains = names.offsets(name, world.tree.read(sighting.path) or b"")
@@ -207,7 +203,7 @@ def _renamed(name: str, path: str, edit: Revision, world: World, past: Past) -> 
     """The new name, if the edit put it where the old one stood and left the lines that follow much as they were."""
     from rapidfuzz import fuzz
 
-    old = SourceFile(path, past.read(edit.before) or b"")
+    old = syntax.source_file(path, past.read(edit.before) or b"")
     new = (past.read(edit.after) if edit.by.commit else world.tree.read(path)) or b""
     place = next((p for p in names.offsets(name, old.content) if new and _defined(name, old, [p])), None)
     if place is None:
@@ -235,15 +231,15 @@ def _owners_files(owners: set[str], world: World) -> dict[str, list[SourceFile]]
     opens = re.compile(
         rb"\b(?:class|struct|interface|enum|trait|impl|extension|module|type|protocol|record|func \()[^\n=(){}.]*$"
     )
-    for file, sightings in world.code.holding(set(filter(_is_type, owners))):
+    for file, sightings in world.code.holding(set(filter(is_type, owners))):
         for owner, places in sightings.items():
             if file.grammar and not names.is_test(file.path) and any(opens.search(file.before(p)) for p in places):
                 found[owner].append(file)
-    modules = {owner for owner in owners if not _is_type(owner)}
+    modules = {owner for owner in owners if not is_type(owner)}
     for path in world.tree.paths.files if modules else ():
         folder, stem = ["", *path.rpartition(".")[0].split("/")][-2:]
         for owner in modules & {folder, stem}:
-            if (file := SourceFile(path, world.tree.read(path) or b"")).grammar and not names.is_test(path):
+            if (file := syntax.source_file(path, world.tree.read(path) or b"")).grammar and not names.is_test(path):
                 found[owner].append(file)
     return found
 
@@ -251,7 +247,9 @@ def _owners_files(owners: set[str], world: World) -> dict[str, list[SourceFile]]
 def _has_member(reference: Reference, file: SourceFile, strictly: bool = False) -> bool:
     """Unless `strictly`, a sign that it is set or passed on counts too: `self.name`, or a module's re-export."""
     name, places = reference.name, names.offsets(reference.name, file.content)
-    if not _is_type(reference.owner):
+    if strictly or is_type(reference.owner):  # Spares parsing a file in which the name is only used.
+        places = [place for place in places if _MAY_DEFINE.fullmatch(file.before(place))]
+    if not is_type(reference.owner):
         roles = ("definition",) if strictly else ("definition", "use")
         return any(file.role(place) in roles and not (strictly and file.owners(place)) for place in places)
     if not strictly and re.search(rb"(?:\bself\.|\bthis\.|@|[ ,]:)" + name.encode() + rb"\b", file.content):

@@ -137,7 +137,7 @@ def _test(statement: Statement, settings: list[tuple[str, str | None]], world: W
         def holds(content: bytes, path: str = path) -> bool:
             return any(
                 v is not None and _same(statement.value, v, has_unit)
-                for v in _values(statement.key, SourceFile(path, content))
+                for v in _values(statement.key, syntax.source_file(path, content))
             )
 
         edit = past.last_held(path, holds, world.written(mention)) if past else None
