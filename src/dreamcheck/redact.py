@@ -157,7 +157,7 @@ def _is_credential(kind: str, value: bytes, after: bytes) -> bool:
     if kind in ("private-key", "card"):
         return True
     is_sample = after.startswith((b"..", "…".encode())) or re.search(
-        rb"xxxx|XXXX|\.\.\.|(?i:your|example|changeme|dummy|fake)|^test|123456|^---", value
+        rb"xxxx|XXXX|\.\.\.|(?i:your|example|changeme|dummy|fake)|\btest|123456|^---", value
     )
     return (
         kind != "email" and len(value) >= 7 and not is_sample and bool(re.search(rb"\d|[a-z][A-Z].*[a-z][A-Z]", value))

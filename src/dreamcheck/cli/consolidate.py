@@ -12,10 +12,10 @@ def extract(limit: int) -> None:
     """Show what no dream has handled yet, best first."""
     from dreamcheck.actions.extract import extract
     from dreamcheck.render import signals
-    from dreamcheck.render.screen import reading_progress
+    from dreamcheck.render.progress import working
 
-    with reading_progress() as progress:
-        result = extract(options.directory(), limit, progress)
+    with working("Gathering") as activity:
+        result = extract(options.directory(), limit, activity.reading)
     options.show(result, lambda screen: signals.extraction(screen, result), result.notices)
 
 

@@ -71,11 +71,11 @@ def dream(context: click.Context, yes: bool, dry_run: bool, rigor: str | None, r
         return
     from dreamcheck.actions.dream import dream
     from dreamcheck.cli.prompts import TerminalReviewer
-    from dreamcheck.render.screen import reading_progress
+    from dreamcheck.render.progress import working
 
-    reviewer = TerminalReviewer() if options.is_interactive() else None
-    with reading_progress() as progress:
-        result = dream(options.directory(), yes, dry_run, _override(rigor, reason), reviewer, progress)
+    with working("Dreaming") as activity:
+        reviewer = TerminalReviewer(activity) if options.is_interactive() else None
+        result = dream(options.directory(), yes, dry_run, _override(rigor, reason), reviewer, activity.reading)
     _show(result)
 
 
@@ -85,10 +85,10 @@ def dream(context: click.Context, yes: bool, dry_run: bool, rigor: str | None, r
 def begin(rigor: str | None, reason: str | None) -> None:
     """Open a dream and print its tasks for an agent, as JSON."""
     from dreamcheck.actions.dream import begin
-    from dreamcheck.render.screen import reading_progress
+    from dreamcheck.render.progress import working
 
-    with reading_progress() as progress:
-        packet = begin(options.directory(), _override(rigor, reason), progress)
+    with working("Dreaming") as activity:
+        packet = begin(options.directory(), _override(rigor, reason), activity.reading)
     options.print_json(packet)
 
 

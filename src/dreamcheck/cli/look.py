@@ -48,6 +48,7 @@ def check(files: tuple[str, ...], form: str, everywhere: bool, **given: Any) -> 
     With no FILES, checks the project's memory and every client's instruction files. Exits with 1 if there are findings.
     """
     from dreamcheck.actions import check
+    from dreamcheck.render.progress import working
 
     chosen = check.Options(**given)
     for is_wrong, complaint in (
@@ -61,7 +62,8 @@ def check(files: tuple[str, ...], form: str, everywhere: bool, **given: Any) -> 
     ):
         if is_wrong:
             raise click.UsageError(complaint)
-    result = check.combined([check.run(directory, files, chosen) for directory in options.directories(everywhere)])
+    with working("Checking"):
+        result = check.combined([check.run(directory, files, chosen) for directory in options.directories(everywhere)])
     if form == "json" or options.wants_json():
         options.print_json(result)
     else:

@@ -5,6 +5,7 @@ import click
 from dreamcheck.actions.review import Choice, Decided, Shown
 from dreamcheck.changes.proposal import PRUNE
 from dreamcheck.render import proposals
+from dreamcheck.render.progress import Activity
 from dreamcheck.render.screen import Screen
 
 _CHOICES = {
@@ -18,11 +19,14 @@ _CHOICES = {
 
 
 class TerminalReviewer:
-    def __init__(self) -> None:
+    def __init__(self, activity: Activity | None = None) -> None:
+        self._activity = activity
         self._screen = Screen()
         self._shown: Shown | None = None
 
     def ask(self, proposal: Shown, number: int, total: int) -> Choice:
+        if self._activity:
+            self._activity.stop()
         if proposal != self._shown:
             self._screen.line()
             proposals.in_full(self._screen, proposal, f"[{number}/{total}] ", whole=False)

@@ -1,23 +1,16 @@
 """Lines on a terminal. Whatever is printed stays text: no markup, no control characters."""
 
 import re
-import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.text import Text
-
-if TYPE_CHECKING:
-    from dreamcheck.history.reading import Progress
 
 Part = str | tuple[str, str]  # Text, or text with a style.
 
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LABEL_WIDTH = 10
-_PROGRESS_FROM = 20_000_000  # Bytes. Less is read before a bar could be seen.
 
 
 def plain(text: str) -> str:
@@ -88,23 +81,3 @@ class Screen:
     def notices(self, notices: Iterable[str]) -> None:
         for notice in notices:
             self.line(("note: ", "yellow"), one_line(notice), hang=6)
-
-
-@contextmanager
-def reading_progress() -> Iterator["Progress"]:
-    """A bar on standard error, which appears only for a long read in a terminal."""
-    from rich.progress import BarColumn, DownloadColumn, Progress
-
-    bar = Progress("Reading transcripts", BarColumn(), DownloadColumn(), console=Console(stderr=True), transient=True)
-    task = bar.add_task("")
-
-    def report(done: int, total: int) -> None:
-        if total >= _PROGRESS_FROM and sys.stderr.isatty():
-            bar.update(task, completed=done, total=total)
-            (bar.start if done < total else bar.stop)()
-
-    try:
-        yield report
-    finally:
-        if bar.live.is_started:
-            bar.stop()

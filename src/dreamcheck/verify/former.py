@@ -41,6 +41,12 @@ def _versions(past: Past, paths: list[str], times: list[float]) -> Iterator[Sigh
                 yield Sighting(path, blob)
 
 
+def _all_versions(past: Past, paths: list[str]) -> Iterator[Sighting]:
+    """Each file's latest version, then each one's version before that, and so on."""
+    rows = ([Sighting(path, r.before) for r in past.revisions[path] if r.before] for path in paths)
+    yield from filter(None, chain.from_iterable(zip_longest(*rows)))
+
+
 def search(
     past: Past, dates: dict[str, list[float]], accepts: Callable[[str, SourceFile, list[int]], bool], budget: int
 ) -> dict[str, Sighting]:
@@ -55,7 +61,6 @@ def search(
     sources = [path for path in paths if not names.is_test(path) and not syntax.is_data(path)]
     latest = max((r.by.time for path in paths for r in past.revisions[path][:2] if r.by.commit), default=0)
     dated = [time for times in dates.values() for time in times if time < latest]
-    columns = zip_longest(*([Sighting(path, r.before) for r in past.revisions[path] if r.before] for path in paths))
     stages = [
         (_versions(past, sources, _spread(dated)), budget),
         (_versions(past, paths[len(sources) :], _spread(dated)), budget // 30),
@@ -64,7 +69,8 @@ def search(
         (
             chain(
                 _versions(past, sources, [latest - days * clock.DAY for days in _DAYS_BACK]),
-                (sighting for column in columns for sighting in column if sighting),
+                _all_versions(past, sources),
+                _all_versions(past, paths[len(sources) :]),
             ),
             budget // 30 if len(dated) == sum(map(len, dates.values())) else budget,
         ),

@@ -15,6 +15,7 @@ Pairs = Iterator[tuple[str, str]]
 RUNTIMES = frozenset(("python", "node", "go", "rust", "ruby", "java", "bun", "deno", "php", "pnpm", "yarn", "npm"))
 _ALIASES = {
     "nodejs": "node",
+    "node-js": "node",
     "golang": "go",
     "next-js": "next",
     "nextjs": "next",

@@ -123,9 +123,9 @@ def _mise(words: Sequence[str]) -> Invocation | None:
     return Invocation(operands[1], _first(options, "-C", "--cd"), explicit=False) if is_run else None
 
 
-def _mise_tasks(path: str, content: bytes) -> set[str]:
+def _aliased_tasks(path: str, content: bytes) -> set[str]:
     tasks = table(documents.parse(path, content), "tasks")
-    aliases = (table(task).get("alias", []) for task in tasks.values())
+    aliases = (table(task).get("alias") or table(task).get("aliases", []) for task in tasks.values())
     return {*tasks, *(str(name) for alias in aliases for name in (alias if isinstance(alias, list) else [alias]))}
 
 
@@ -158,6 +158,11 @@ def _tox_environments(path: str, content: bytes) -> set[str]:
     return {name for word in re.findall(r"\w+", text) for name in (word, f"{word}-{ANY}")}
 
 
+def _task(words: Sequence[str]) -> Invocation | None:
+    options, operands = split(words[1:], ("-d", "--dir"))
+    return Invocation(operands[0], _first(options, "-d", "--dir"), explicit=False) if operands else None
+
+
 _CARGO_BUILT_INS = frozenset(
     "add b bench build c check clean clippy d doc fix fmt init install new publish r run t test tree update".split()
 )
@@ -187,7 +192,10 @@ RUNNERS = {
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), _NODE),
     "make": Runner("target", ("GNUmakefile", "Makefile", "makefile"), _make, _make_targets, r"\.ma?k$|Makefile\.\w+$"),
     "just": Runner("recipe", ("justfile", "Justfile", ".justfile"), _just, _recipes, r"\.just$"),
-    "mise": Runner("task", ("mise.toml", ".mise.toml", ".config/mise.toml", ".mise/config.toml"), _mise, _mise_tasks),
+    "mise": Runner(
+        "task", ("mise.toml", ".mise.toml", ".config/mise.toml", ".mise/config.toml"), _mise, _aliased_tasks
+    ),
+    "task": Runner("task", ("Taskfile.yml", "Taskfile.yaml"), _task, _aliased_tasks, r"(?i)taskfile.*\.ya?ml$"),
     "poe": Runner("poe task", ("pyproject.toml", "poe_tasks.toml"), _poe, _poe_tasks),
     "tox": Runner("tox environment", ("tox.ini", "tox.toml", "pyproject.toml"), _tox, _tox_environments),
     "cargo": Runner("alias", (".cargo/config.toml", ".cargo/config"), _cargo, _keys("alias")),

@@ -46,6 +46,16 @@ _LOOSE = re.compile(
     r"|your|override\w*)\b",
     re.I,
 )
+_LOOKS_BACK = re.compile(
+    rf"\b(?:was|were|had|did|{_GONE}|lived|came|arrived|became|broke|earlier|old|legacy|former|v\d"
+    r"|instead(?! of))\b"
+    r"|#\d{2,}|\b20\d\d-\d\d",
+    re.I,
+)
+_PAST_TENSE = re.compile(
+    r"[\s*]*(?:\w+ly )?(?!used |based |defined |located |stored |named |called )[a-z]+[a-df-z]ed\b"
+)
+_FORBIDS = re.compile(r"\W*(?:do not|don['’]t|never|avoid)\b", re.I)
 _PAST_TOPIC = re.compile(
     r"^\W*(?:\w+ ){0,2}(?:removed|deleted|dropped|retired|deprecated|obsolete|changelog)\b(?! (?:when|if|by)\b)"
     r"|^\W*(?:history|before|old \w+|previous \w+|what was \w+)\W*$",
@@ -59,7 +69,12 @@ _DENIED_TOPIC = re.compile(
 def stance(before: str, after: str, topics: tuple[str, ...] = ()) -> Stance:
     """`before` and `after` are the rest of the sentence, `topics` the heading and the line that leads into a list."""
     before = before.rpartition(";")[2]
-    if _PAST_BEFORE.search(before) or _PAST_AFTER.search(after) or any(map(_PAST_TOPIC.search, topics)):
+    if (
+        before.count("~~") % 2
+        or _PAST_BEFORE.search(before)
+        or _PAST_AFTER.search(after)
+        or any(map(_PAST_TOPIC.search, topics))
+    ):
         return "past"
     if _PLANNED_BEFORE.search(before) or _PLANNED_AFTER.search(after):
         return "planned"
@@ -68,3 +83,8 @@ def stance(before: str, after: str, topics: tuple[str, ...] = ()) -> Stance:
     if _EXAMPLE.search(before):
         return "example"
     return "loose" if _LOOSE.search(before) else "asserted"
+
+
+def is_narrative(before: str, after: str) -> bool:
+    """Whether a sentence looks back or warns, which may be why it names something that was already gone."""
+    return bool(_LOOKS_BACK.search(f"{before} {after}") or _PAST_TENSE.match(after) or _FORBIDS.match(before))

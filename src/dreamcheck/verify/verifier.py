@@ -1,7 +1,9 @@
 """Testing notes against one project."""
 
+import math
 import posixpath
 import re
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +23,7 @@ from dreamcheck.verify.claims import KINDS, symbols
 from dreamcheck.verify.finding import Finding
 from dreamcheck.verify.mentions import Source, scan
 from dreamcheck.verify.outcome import Outcome
+from dreamcheck.verify.stance import is_narrative
 from dreamcheck.verify.worktree import is_foreign, join
 from dreamcheck.verify.world import World
 
@@ -118,7 +121,7 @@ class Verifier:
 
     def test_text(self, text: str) -> list[Outcome]:
         """The claims in a statement that is not a note yet."""
-        note = Note.of(self._project.memory_dir / "new.md", TextFile(text), float("inf"))
+        note = Note.of(self._project.memory_dir / "new.md", TextFile(text), time.time())
         return self._test([self._source(note, True)])
 
     def proves(self, statement: str, outcomes: list[Outcome]) -> bool:
@@ -145,7 +148,7 @@ class Verifier:
             return []
         self.world.past  # noqa: B018 - starts git reading its history
         heard: dict[tuple[Source, int, str], Outcome] = {}
-        for outcome in (outcome for test in KINDS for outcome in test(found, self.world)):
+        for outcome in (o for test in KINDS for o in test(found, self.world) if not self._is_hindsight(o)):
             key = (outcome.mention.source, outcome.mention.line, outcome.text)
             if (
                 key not in heard
@@ -158,6 +161,11 @@ class Verifier:
         told = {(m.source, m.text) for m in found.mentions if (m.source, m.text) in false and m.stance == "past"}
         return [outcome for outcome in heard.values() if (outcome.mention.source, outcome.text) not in told]
 
+    def _is_hindsight(self, outcome: Outcome) -> bool:
+        """Whether the author seems to have known that the thing was gone."""
+        mention, cause = outcome.mention, outcome.cause
+        return bool(cause and is_narrative(mention.before, mention.after) and cause.time < self.world.written(mention))
+
     def _source(self, note: Note, in_store: bool) -> Source:
         root, bases, folder = self._project.root, [""], ""
         if note.path.is_relative_to(root) and not in_store:
@@ -166,7 +174,8 @@ class Verifier:
             home = re.split(r"(?:^|/)\.", folder)[0]
             scopes = [posixpath.dirname(re.split(r"[*?{\[]", glob)[0]) for glob in note_files.scope(note)]
             bases = [home, *(base for scope in scopes if (base := join(home, scope))), "", folder]
-        return Source(note, folder, tuple(dict.fromkeys(bases)), Fact(note).written_at, in_store)
+        written = math.floor(Fact(note).written_at)  # git counts whole seconds.
+        return Source(note, folder, tuple(dict.fromkeys(bases)), written, in_store)
 
 
 def _finding(outcome: Outcome) -> Finding:

@@ -4,6 +4,7 @@ from functools import cached_property
 from pathlib import Path
 
 from dreamcheck.agents.project import Project
+from dreamcheck.notes.fact import Fact
 from dreamcheck.verify.manifests import Manifests
 from dreamcheck.verify.mentions import Mention
 from dreamcheck.verify.names import Code
@@ -37,11 +38,17 @@ class World:
 
     def written(self, mention: Mention) -> float:
         """When a mention's line was written: by blame, or else by the fact's `modified` or the file's mtime."""
-        source = mention.source
-        if source.note.path not in self._blames:
-            self._blames[source.note.path] = self._blame(source.note.path.resolve())
-        line = "".join(source.note.file.lines[mention.line - 1 : mention.line]).strip()
-        return min(source.written, self._blames[source.note.path].get(line, source.written))
+        return min(mention.source.written, self._blamed(mention) or mention.source.written)
+
+    def is_dated(self, mention: Mention) -> bool:
+        """Whether that time is on record. An mtime may be only that of a copy."""
+        return bool(self._blamed(mention) or Fact(mention.source.note).get("modified"))
+
+    def _blamed(self, mention: Mention) -> int | None:
+        note = mention.source.note
+        if note.path not in self._blames:
+            self._blames[note.path] = self._blame(note.path.resolve())
+        return self._blames[note.path].get("".join(note.file.lines[mention.line - 1 : mention.line]).strip())
 
     def _blame(self, path: Path) -> dict[str, int]:
         repo = self._project.repo

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from dreamcheck.verify.claims import commands, commits, dependencies, paths, symbols, values, versions
+from dreamcheck.verify.claims import commands, commits, dependencies, modules, paths, symbols, values, versions
 from dreamcheck.verify.mentions import Scan
 from dreamcheck.verify.outcome import Outcome
 from dreamcheck.verify.world import World
@@ -12,6 +12,7 @@ KINDS: tuple[Callable[[Scan, World], Iterator[Outcome]], ...] = (
     symbols.members,
     symbols.test,
     paths.test,
+    modules.test,
     commands.test,
     values.test,
     versions.test,

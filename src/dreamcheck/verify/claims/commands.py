@@ -158,18 +158,14 @@ def _is_something_else(call: Invocation, world: World) -> bool:
     """Whether a word that is no task may be a dependency's program, a plug-in or a script in a file."""
     if call.explicit:
         return False
-    stem = call.task.replace(":", "/")
-    is_file = any(world.tree.paths.ending_in(f"{stem}{suffix}") for suffix in ("", ".sh", ".py", ".ts", ".js", ".rs"))
-    is_task_file = is_file and any(
-        "tasks/" in path or "bin/" in path or "cmd/" in path or call.package
-        for suffix in ("", ".sh", ".py")
-        for path in world.tree.paths.ending_in(f"{stem}{suffix}")
+    tails = (call.task.replace(":", "/") + suffix for suffix in ("", ".sh", ".py"))
+    is_a_file = any(
+        re.search(r"(?:tasks|bin|cmd)/", path) for tail in tails for path in world.tree.paths.ending_in(tail)
     )
-    return (
-        bool(is_task_file)
-        or "." in call.task
-        or not world.manifests.declared.keys().isdisjoint((manifests.normal(call.task), f"cargo-{call.task}"))
+    is_a_dependency = not world.manifests.declared.keys().isdisjoint(
+        (manifests.normal(call.task), f"cargo-{call.task}")
     )
+    return is_a_file or is_a_dependency or "." in call.task
 
 
 def _test_program(

@@ -16,6 +16,11 @@ KIND = "stale_dependency"
 _NAME = re.compile(r"(?<![\w./@-])@?[A-Za-z][\w.-]*(?:/[\w.-]+){0,3}(?<![.-])")
 _DECLARING = re.compile(rb"""(?:^\s*(?:require |- id: )?|["'>])(@?[A-Za-z][\w./:-]*)""", re.M)
 _MOST_MISSES = 3  # A word that has so often proved to be no dependency is a key, such as "description".
+_USED = re.compile(r"\b(?:with|uses?|using|via|depends on)\W*$", re.I)
+_A_PACKAGE = re.compile(r" (?:library|package|crate|gem)\b")
+_A_SERVICE = re.compile(
+    r"[\s*]*(?:API|account|key|token|dashboard|server|instance|cluster|database|format|style)s?\b", re.I
+)
 _INTRODUCED = re.compile(
     r"(?:\b(?:with|using|uses?|used|via|runs?|by|prefers?|through|needs?|requires?|on)|[+(:,&|]|\band|^)[\s*]*$", re.I
 )
@@ -82,14 +87,10 @@ def test(scan: Scan, world: World) -> Iterator[Outcome]:
 
 
 def _is_meant(name: str, mention: Mention) -> bool:
-    if not mention.is_claim or len(name) < 3:
+    if not mention.is_claim or len(name) < 3 or _A_SERVICE.match(mention.after):
         return False
     if mention.form == "code":
-        return name not in _EVERYDAY or bool(
-            re.search(
-                r"\b(?:uses?|using|with|via|librar|package|crate|gem|depend)", mention.before + mention.after, re.I
-            )
-        )
+        return name not in _EVERYDAY or bool(_USED.search(mention.before) or _A_PACKAGE.match(mention.after))
     is_proper = not mention.text.islower() and mention.before.strip(" *-|")
     return name not in _EVERYDAY and bool(is_proper or "-" in name or _INTRODUCED.search(mention.before))
 
@@ -139,11 +140,7 @@ def _stale(name: str, mention: Mention, homes: list[tuple[str, str]], world: Wor
         return None
     edit, path = max(edits, key=lambda item: item[0].by.time)
     # A word in running text is taken for the package only if that was in use when the word was written.
-    if (
-        mention.form == "prose"
-        and edit.by.time < world.written(mention)
-        and not re.search(r"\b(?:with|uses?|using|via)\W*$", mention.before, re.I)
-    ):
+    if mention.form == "prose" and edit.by.time < world.written(mention) and not _USED.search(mention.before):
         return None
     branch_only = past.differs_on_default(edit.by, path, partial(declares, path))
     message = f"{name} left {path} in {edit.by}, and no manifest declares it"

@@ -29,7 +29,7 @@ _MAKES_ITS_ARGUMENTS = ("mkdir", "touch", "tee", "rm", "mv", "git", "echo", "cur
 class Reference(NamedTuple):
     mention: Mention
     path: str
-    places: list[str]  # Where it would be, from the root, likeliest first.
+    places: tuple[str, ...]  # Where it would be, from the root, likeliest first.
 
     @property
     def is_bare(self) -> bool:
@@ -41,18 +41,26 @@ def test(scan: Scan, world: World) -> Iterator[Outcome]:
     references = [*_in_text(scan.mentions, world), *_in_trees(scan.mentions, world)]
     tested = [(reference, outcome) for reference in references if (outcome := _test(reference, world))]
     # What git ignores is made on each machine, so its absence says nothing.
-    missing = {
-        form
+    missing = {r: _expected(r, world) for r, outcome in tested if outcome.state != "holds"}
+    asked = {form for places in missing.values() for place in places for form in (place, f"{place}/")}
+    ignored = {path.rstrip("/") for path in world.past.repo.ignored(asked)} if world.past else set()
+    # A bare name that the code spells out, written after its file went, is a file that the program handles.
+    doubtful = {
+        r
         for r, o in tested
-        if o.state != "holds"
-        for p in r.places
-        if p not in world.tree.paths
-        for form in (p, f"{p}/")
+        if o.cause and r.is_bare and _SUFFIX.search(r.path) and o.cause.time < world.written(r.mention)
     }
-    ignored = {path.rstrip("/") for path in world.past.repo.ignored(missing)} if world.past else set()
-    return (
-        outcome for reference, outcome in tested if outcome.state == "holds" or ignored.isdisjoint(reference.places)
-    )
+    handled = world.code.presence({reference.path for reference in doubtful})
+    for reference, outcome in tested:
+        is_handled = reference in doubtful and handled[reference.path].in_strings
+        if outcome.state == "holds" or (ignored.isdisjoint(missing[reference]) and not is_handled):
+            yield outcome
+
+
+def _expected(reference: Reference, world: World) -> list[str]:
+    """Where a missing path was, or else where it would most likely be."""
+    gone = [place for place in reference.places if world.past and place in world.past.gone]
+    return [place for place in gone or reference.places[:1] if place not in world.tree.paths]
 
 
 def _arguments(mention: Mention) -> Iterator[Mention]:
@@ -79,12 +87,12 @@ def _in_text(mentions: list[Mention], world: World) -> Iterator[Reference]:
             path = path.removeprefix(f"{world.tree.root.as_posix()}/").removeprefix(
                 "@" if mention.form == "prose" else "@/"
             )
-            if mention.form == "link":
+            if mention.form == "link" or (path.startswith("/") and path.count("/") > 1 and _SUFFIX.search(path)):
                 path, bases = path.lstrip("/"), ("" if path.startswith("/") else mention.source.folder, *bases)
             shaped = mention.form == "link" or (_SHAPE.fullmatch(path) and ("/" in path or _SUFFIX.search(path)))
             places = [place for base in dict.fromkeys(bases) if (place := join(base, path))] if shaped else []
             if places and re.search(r"\w", path):
-                yield Reference(mention, path.rstrip("/"), places)
+                yield Reference(mention, path.rstrip("/"), tuple(places))
 
 
 def _in_trees(mentions: list[Mention], world: World) -> Iterator[Reference]:
@@ -95,7 +103,7 @@ def _in_trees(mentions: list[Mention], world: World) -> Iterator[Reference]:
     for entries in drawings.values():
         for mention, place in zip(entries, _anchored(entries, world), strict=True):
             if place:
-                yield Reference(mention, mention.text.rstrip("/"), [place])
+                yield Reference(mention, mention.text.rstrip("/"), (place,))
 
 
 def _anchored(entries: list[Mention], world: World) -> list[str | None]:
@@ -134,15 +142,31 @@ def _test(reference: Reference, world: World) -> Outcome | None:
     ):
         return None  # Below a file of the listing is a submodule or a link, which git cannot see into.
     gone = [place for place in places if past and place in past.gone]
-    if not gone and mention.form not in ("link", "tree"):
-        # A path can be the end of a longer one.
-        if found := tree.paths.ending_in(tail):
+    if mention.form not in ("link", "tree"):
+        # A path can be the end of a longer one. A namesake elsewhere does not save one that was meant in full.
+        found = tree.paths.ending_in(tail)
+        was_gone_by_then = (
+            past and gone and found and world.is_dated(mention) and past.removal(gone[0]).time < world.written(mention)
+        )
+        is_nearer = (
+            gone
+            and (home := mention.source.bases[0])
+            and not gone[0].startswith(home)
+            and any(f.startswith(f"{home}/") for f in found)
+        )
+        if found and (not gone or was_gone_by_then or is_nearer):
             return Outcome(mention, KIND, "holds", found_in=tuple(found))
-        gone = [place for place in past.gone.ending_in(tail) if not is_foreign(place)] if past else []
+        if past and not gone and ("/" in tail or _SUFFIX.search(tail) or not path.startswith("./")):
+            gone = [place for place in past.gone.ending_in(tail) if not is_foreign(place)]
     if past and gone:
         return _stale(reference, gone, world, past)
     names_a_file = "/" in path and _SUFFIX.search(path) and "." not in path.lstrip("./").partition("/")[0]
-    if mention.stance == "asserted" and names_a_file and (mention.form != "prose" or path.islower()):
+    if (
+        mention.stance == "asserted"
+        and names_a_file
+        and mention.text[0] != "/"
+        and (mention.form != "prose" or path.islower())
+    ):
         return Outcome(mention, KIND, "absent", f"{path} is not in the project")
     return None
 
@@ -196,7 +220,7 @@ def _stale(reference: Reference, gone: list[str], world: World, past: Past) -> O
         and (mention.stance != "asserted" or mention.form == "shell" or not _SUFFIX.search(path))
     ):
         return None
-    meant = sorted(then or gone, key=lambda place: (place not in places, -past.removal(place).time))
+    meant = sorted(then or gone, key=lambda place: (place not in places, -past.removal(place).time, len(place)))
     old, cause = meant[0], past.removal(meant[0])
     successors = {world.successor(place) for place in (meant[:1] if old in places else meant[:5])}
     new = successors.pop() if len(successors) == 1 else None

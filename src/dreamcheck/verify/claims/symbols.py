@@ -22,6 +22,7 @@ _SHAPE = re.compile(
 _COMPOUND = re.compile(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z0-9]_[A-Za-z0-9]")
 _VARIABLE = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")
 _MAY_DEFINE = re.compile(rb"(?:func \(.*?\)|class .*[{:]|[^=(/#\"'])*")
+_SHOWCASE = re.compile(r"^\.github/|(?:^|/)(?:examples?|samples?|templates?|docs?)/")
 _FILE_SUFFIX = re.compile(r"[a-z0-9]{1,5}")
 # Tools read these whether or not the project's code names them.
 _WELL_KNOWN = re.compile(
@@ -137,7 +138,7 @@ def members(scan: Scan, world: World) -> Iterator[Outcome]:
 
 def _defined(name: str, file: SourceFile, places: list[int]) -> bool:
     if _VARIABLE.fullmatch(name) and not _WELL_KNOWN.match(name):
-        is_config = not file.path.startswith(".github/") and not names.is_test(file.path)
+        is_config = not _SHOWCASE.search(file.path) and not names.is_test(file.path)
         return any(file.role(place) in ("definition", "string", "use")[: 3 if is_config else 1] for place in places)
     if file.grammar is None:
         keyword = re.compile(

@@ -21,8 +21,8 @@ _LITERAL = rf"""{_NUMBER}|"[^"`\n]{{0,100}}"|'[^'`\n]{{0,100}}'|[Tt]rue|[Ff]alse
 _IN_ONE_SPAN = re.compile(rf"""`"?(?P<key>{_KEY})"?(?P<verb> = |: |=)(?P<value>{_LITERAL})`""")
 _IN_WORDS = re.compile(
     rf"(?:`(?P<key>{_KEY})`|\b(?P<bare>[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+))(?: (?:in|of) `?[\w./-]+`?)?"
-    r"(?P<verb> (?:is|equals|defaults to|=)(?: (?:set to|currently|now|still))?| \(default:?|(?<=`):) "
-    rf"\**(?P<value>`[^`\s]{{1,100}}`|(?:{_LITERAL})(?![%/x-]|\d|\.\d))"
+    r"(?P<verb> (?:is|equals|defaults to|=)(?: (?:set to|currently|now|still))?|(?P<open> \()default:?|(?<=`):) "
+    rf"\**(?P<value>`[^`\s]{{1,100}}`|(?:{_LITERAL})(?![%/x-]|\d|\.\d))(?(open)\)?)"
 )
 _ASSIGNED = re.compile(
     rf"""[\w-]+(?:\s*:[^=\n]{{1,40}}|\s+\w+)?\s*(?::?=|\s)\s*({_LITERAL})(?:[uif]\d+|usize|[LlUuf]|\.freeze"""
