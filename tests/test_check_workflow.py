@@ -229,3 +229,9 @@ def test_the_action_annotates_what_a_pull_request_breaks(shop, home):
         env = os.environ | {"SINCE": since, "GITHUB_ACTION_PATH": str(home / "action"), "RUNNER_TEMP": str(home)}
         done = subprocess.run(["bash", "-e", "-c", step["run"]], cwd=shop.root, env=env, capture_output=True, text=True)
         assert (done.returncode, done.stdout.count("::error ")) == (1, annotations)
+
+
+def test_since_knows_a_renamed_note(moved):
+    base = moved.commit("Docs", {"CLAUDE.md": STALE})
+    moved.move("CLAUDE.md", "AGENTS.md")
+    assert moved.findings("--since", base) == []

@@ -42,7 +42,7 @@ BODY = "def work():\n    return [1, 2, 3]\n"
         ("Run `tool --config=./lib/old.py`.", "./lib/old.py", "./lib/new.py"),
         ("```\nshop/\n├── lib/\n│   └── old.py  # the worker\n└── src/\n```", "old.py", "new.py"),
         ("```text\nlib/\n  old.py\n```", "old.py", "new.py"),
-        ("Run `python -m lib.old`.", "lib.old", None),
+        ("Run `python -m lib.old`.", "lib.old", "lib.new"),
     ],
 )
 def test_a_path_in_each_form(drift, shop, note, text, rewrite):
@@ -427,7 +427,8 @@ def test_the_commit_on_a_merged_branch_is_named(drift, shop):
 
 
 @pytest.mark.parametrize(
-    ("option", "said", "found"), [("--depth=1", "shallow", []), ("--filter=blob:none", "lacks", ["lib/old.py"])]
+    ("option", "said", "found"),
+    [("--depth=1", "shallow", []), ("--filter=blob:none", "lacks", ["lib/old.py"]), ("--filter=tree:0", "lacks", [])],
 )
 def test_a_clone_with_less_history_finds_less_and_says_so(drift, shop, home, option, said, found):
     drift("Call `work()` in `lib/old.py`.", {"lib/old.py": BODY}, {"lib/old.py": None, "lib/other.py": "x = 1\n"})
@@ -446,3 +447,107 @@ def test_a_cap_on_history_is_said(drift, shop, setting):
     drift("Call `work()` and `theirs()`.", {"a.py": BODY}, {"a.py": ""})
     shop.configure(f"[check]\n{setting}")
     assert f"check.{setting.split()[0]}" in " ".join(shop.run("check", "--json").json["notices"])
+
+
+def test_a_folder_is_not_saved_by_a_namesake(drift):
+    before = {"client/a.js": "let a = 1\n", "core/client/b.js": "let b = 2\n"}
+    assert texts(drift("The UI is in `client/`.", before, {"client/a.js": None})) == ["client/"]
+
+
+def test_a_file_that_was_renamed_and_then_deleted(drift, shop):
+    drift("See `lib/old.py`.", {"lib/old.py": BODY}, {"lib/old.py": None, "lib/new.py": BODY})
+    last = shop.commit("Drop", {"lib/new.py": None})
+    assert f"renamed in {shop.broke[:7]}, and deleted in {last[:7]}" in shop.findings()[0]["message"]
+
+
+def test_names_inside_commands(drift):
+    before = {"a.py": 'MODE = env("SHOP_MODE")\n', "requirements.txt": "quillo\n"}
+    findings = drift(
+        "Run `uv run quillo .`\n```sh\nexport SHOP_MODE=1\n```", before, {"a.py": "", "requirements.txt": ""}
+    )
+    assert texts(findings) == ["quillo", "SHOP_MODE"]
+
+
+def test_accounts_examples_and_folders_named_in_words(drift):
+    note = "It is verified against vite@7.0.0.\n\nRun `npm run dev` from `web/`.\n\nExamples:\n\n- `task_1.txt`"
+    scripts = {"scripts": {"dev": "x"}}
+    before = {
+        "package.json": package(**scripts, devDependencies={"vite": "7.0.0"}),
+        "web/package.json": package(**scripts),
+        "out/task_1.txt": "x",
+    }
+    assert (
+        drift(note, before, {"package.json": package(devDependencies={"vite": "8.0.0"}), "out/task_1.txt": None}) == []
+    )
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        "`PORT = 0` disables the server.",
+        "`MAX_RETRIES` is 1 in CI.",
+        "`MAX_RETRIES` is 2 per core.",
+        "In production `MAX_RETRIES` is 32.",
+        "`MAX_RETRIES` is 1 to 16.",
+        "In the infra repo, run `make plan`.",
+        "```sh\ncd other-lib\nmake install\n```",
+    ],
+)
+def test_what_history_never_had_must_be_plainly_said(shop, note):
+    shop.write({"CLAUDE.md": note})
+    assert shop.findings() == []
+
+
+@pytest.mark.parametrize(
+    ("note", "text"),
+    [
+        ("Soft-deleted users are handled in `lib/old.py`.", "lib/old.py"),
+        ("The legacy importer is `lib/old.py`.", "lib/old.py"),
+        ("We removed the cache from `lib/old.py`.", "lib/old.py"),
+        ("计费逻辑在lib/old.py里", "lib/old.py"),
+        ("See `lib\\old.py`.", "lib\\old.py"),
+        ("See `docs/My Guide.md`.", "docs/My Guide.md"),
+        ("Never commit without running `make lint`.", "make lint"),
+        ("Run `make check lint`.", "make check lint"),
+        ("Render `<HomeView />`.", "<HomeView />"),
+        ("See `a.tsx::HomeView`.", "a.tsx::HomeView"),
+        ("Use `Color.DarkBlue`.", "Color.DarkBlue"),
+        ("It has `MAX_SIZE=3`.", "MAX_SIZE=3"),
+        ("| Key | Value |\n|---|---|\n| `MAX_SIZE` | 3 |", "`MAX_SIZE` | 3"),
+    ],
+)
+def test_other_ways_to_say_it(drift, note, text):
+    code = "export const MAX_SIZE = {}\nenum Color {{ Red, {} }}\n"
+    before = {"lib/old.py": BODY, "docs/My Guide.md": "x", "Makefile": "check:\nlint:\n"}
+    before["a.tsx"] = code.format(3, "DarkBlue") + "function HomeView() {}\n"
+    after = {"lib/old.py": None, "docs/My Guide.md": None, "Makefile": "check:\n", "a.tsx": code.format(4, "")}
+    assert texts(drift(note, before, after)) == [text]
+
+
+def test_an_equal_value_proves_no_rename(drift):
+    [finding] = drift("See `MAX_TRIES`.", {"a.py": "MAX_TRIES = 3\n"}, {"a.py": "WORKER_COUNT = 3\n"})
+    assert "replacement" not in finding
+
+
+def test_a_variable_that_a_settings_class_reads(drift):
+    after = {"a.py": "class S(BaseSettings):\n    database_url: str\n"}
+    assert drift("Set `DATABASE_URL`.", {"a.py": "x = env['DATABASE_URL']\n"}, after) == []
+
+
+def test_a_folder_that_left_its_caches_behind(drift):
+    before = {"api/a.py": BODY, ".gitignore": "__pycache__\n", "api/__pycache__/a.pyc": "x"}
+    assert texts(drift("Handlers are in `api/`.", before, {"api/a.py": None, "http/a.py": BODY})) == ["api/"]
+
+
+def test_a_facts_link_to_a_page_of_the_repo_is_mended_label_and_all(shop):
+    shop.commit("Add", {"docs/guide.md": "Text.\n"})
+    fact = shop.fact("guide", "Read [docs/guide.md](docs/guide.md#top).")
+    shop.move("docs/guide.md", "docs/manual.md")
+    shop.json("check", "--fix", "--yes")
+    assert fact.read_text().endswith("Read [docs/manual.md](docs/manual.md#top).\n")
+
+
+def test_evidence_that_was_commented_out(shop):
+    shop.json("remember", "The bank allows three tries.", "--cite", "src/app.py:2")
+    shop.write({"src/app.py": "# MAX_RETRIES = 3\nMAX_RETRIES = 9\n"})
+    assert [finding["kind"] for finding in shop.findings()] == ["evidence_changed"]

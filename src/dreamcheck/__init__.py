@@ -5,6 +5,8 @@ The names in `__all__` are the public API. Every module below this one is privat
 
 import importlib
 
+__version__ = "0.1.0"
+
 TYPE_CHECKING = False  # Importing `typing` would slow every start.
 if TYPE_CHECKING:
     from dreamcheck.actions.check import CheckResult, check

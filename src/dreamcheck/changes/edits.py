@@ -194,7 +194,7 @@ class Substitute(_LineEdit, frozen=True):
         options = "|".join(map(re.escape, sorted(self.pairs, key=len, reverse=True)))
         # A link to a fact of the store is no reference to a file of the repo that had the same name.
         links = markdown.LINK.finditer(file.lines[at]) if self.path.is_relative_to(draft.project.memory_dir) else ()
-        kept = [range(*link.span()) for link in links if (markdown.local_target(link) or "").endswith(".md")]
+        kept = [range(*link.span()) for link in links if markdown.is_within_store(link[2] or link[3], self.path)]
 
         def new(old: re.Match[str]) -> str:
             return old[0] if any(old.start() in span for span in kept) else self.pairs[old[0]]

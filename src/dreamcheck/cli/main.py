@@ -2,6 +2,7 @@
 
 import click
 
+from dreamcheck import __version__
 from dreamcheck.cli import consolidate, dream, look, options, review, setup
 
 SECTIONS: dict[str, list[click.Command]] = {
@@ -32,7 +33,7 @@ class _Sections(click.Group):
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @options.shared
-@click.version_option(package_name="dreamcheck", message="dreamcheck %(version)s")
+@click.version_option(__version__, message="dreamcheck %(version)s")
 @click.pass_context
 def main(context: click.Context) -> None:
     """Memory for coding agents that is checked against the code. With no command, shows the status."""

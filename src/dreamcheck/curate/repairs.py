@@ -103,7 +103,9 @@ def _fact(context: Context, findings: list[Finding]) -> Fact | None:
 def _rename(context: Context, findings: list[Finding], survey: Survey) -> Proposal:
     pairs: dict[tuple[str, int], dict[str, str]] = defaultdict(dict)
     for finding in findings:
-        pairs[finding.file, finding.line][finding.text] = finding.rewrite or finding.text
+        pairs[finding.file, finding.line][finding.text] = new = finding.rewrite or finding.text
+        if "#" in finding.text:  # A link's label often repeats its target, without the anchor.
+            pairs[finding.file, finding.line][finding.text.partition("#")[0]] = new.partition("#")[0]
     planned: list[Edit] = [
         Substitute(file, line, digest(survey.by_file[file].file.lines[line - 1]), replacements)
         for (file, line), replacements in pairs.items()
@@ -115,7 +117,7 @@ def _stale(context: Context, findings: list[Finding], survey: Survey) -> Proposa
     """A fact with a false claim in every sentence can go. Anything else needs someone's words."""
     found = _fact(context, findings)
     is_all_it_says = found and found.points and all(any(f.text in point for f in findings) for _, point in found.points)
-    if found and is_all_it_says and not found.is_preference:
+    if found and is_all_it_says and not found.is_preference and not any(f.replacement for f in findings):
         planned = edits.archiving(context.project, found.note)
         return _proposal(context, findings, planned, proposal.NORMAL, "archive the fact, or reword it")
     return _proposal(context, findings, [], proposal.WEAK, "it needs new wording")

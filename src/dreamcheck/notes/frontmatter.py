@@ -8,12 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import yaml
-
 from dreamcheck.errors import Conflict
 from dreamcheck.notes.textfile import TextFile, readable
 
-_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _KEY = re.compile(r"""( *|\t+)["']?([\w-]+)["']? *:(?:[ \t]+(.*))?$""")
 
 
@@ -60,16 +57,19 @@ def parse(lines: Sequence[str], nesting: int = 100) -> Header:
 
 
 def _load(lines: Sequence[str], nesting: int) -> Any:
+    import yaml  # Most instruction files have no header, and need not wait for this.
+
+    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     text = readable("\n".join(lines))
     try:
         # The composer recurses in C, so depth is measured on the event stream first.
         if sum(map(text.count, "[{:-?")) > nesting:
             depth = 0
-            for event in yaml.parse(text, _Loader):
+            for event in yaml.parse(text, loader):
                 depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
                 if depth > nesting:
                     raise _TooDeep
-        return yaml.load(text, _Loader)
+        return yaml.load(text, loader)
     except yaml.YAMLError:
         return None
 
@@ -127,20 +127,19 @@ def _load_by_entry(lines: Sequence[str], start: int, end: int, nesting: int, unr
     return fields
 
 
-class _Dumper(yaml.SafeDumper):
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, False)
-
-
-# Text with line breaks goes on one line in double quotes, where no `---` in it can end the header.
-_Dumper.add_representer(
-    str,
-    lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, None if text.isprintable() else '"'),
-)
-
-
 def dump(fields: Mapping[str, Any], indent: str = "") -> list[str]:
-    text = yaml.dump(dict(fields), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10**9)
+    import yaml
+
+    class Dumper(yaml.SafeDumper):
+        def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+            super().increase_indent(flow, False)
+
+    def represent_text(dumper: Dumper, text: str) -> yaml.Node:
+        # Text with line breaks goes on one line in double quotes, where no `---` in it can end the header.
+        return dumper.represent_scalar("tag:yaml.org,2002:str", text, None if text.isprintable() else '"')
+
+    Dumper.add_representer(str, represent_text)
+    text = yaml.dump(dict(fields), Dumper=Dumper, sort_keys=False, allow_unicode=True, width=10**9)
     return [indent + line for line in text.split("\n")[:-1]]
 
 

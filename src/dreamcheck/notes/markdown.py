@@ -1,8 +1,10 @@
 """The blocks of a note, and the code spans and links in them, each with its place in the file."""
 
+import os
 import re
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
@@ -66,6 +68,12 @@ def local_target(link: re.Match[str]) -> str | None:
     if re.match(r"[A-Za-z][\w+.-]+:|#|//|www\.", target):
         return None
     return unquote(re.split(r"[#?]", target)[0]) or None
+
+
+def is_within_store(target: str, note: Path) -> bool:
+    """Whether a link in a store's note means another note. One with a folder in it may mean a page of the repo."""
+    path = unquote(target.partition("#")[0]).removeprefix("./")
+    return path.endswith(".md") and ("/" not in path or note.name == "MEMORY.md" or os.path.lexists(note.parent / path))
 
 
 def find_in_prose(pattern: re.Pattern[str], found: list[Block]) -> Iterator[tuple[int, re.Match[str]]]:

@@ -1,10 +1,10 @@
 """Findings for machines that annotate code: SARIF, and GitHub's workflow commands."""
 
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from dreamcheck import __version__
 from dreamcheck.actions.check import CheckResult
 from dreamcheck.notes.textfile import digest
 from dreamcheck.render.screen import plain
@@ -36,7 +36,7 @@ def sarif(result: CheckResult) -> dict[str, Any]:
     rules = [{"id": kind, "shortDescription": {"text": meaning}} for kind, meaning in KINDS.items()]
     notices = [{"level": "note", "message": {"text": notice}} for notice in result.notices]
     run = {
-        "tool": {"driver": {"name": "dreamcheck", "version": version("dreamcheck"), "rules": rules}},
+        "tool": {"driver": {"name": "dreamcheck", "version": __version__, "rules": rules}},
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notices}],
         "originalUriBaseIds": {"SRCROOT": {"uri": f"{Path(result.root).as_uri().rstrip('/')}/"}},
         "columnKind": "unicodeCodePoints",

@@ -18,6 +18,7 @@ from dreamcheck.verify.syntax import SourceFile
 from dreamcheck.verify.worktree import is_foreign
 
 _MOST_DATES = 6
+_GLANCE = 30  # A place where a name is unlikely to be gets this fraction of the budget.
 _DAYS_BACK = (120, 360, 30, 240, 720)
 
 
@@ -61,22 +62,22 @@ def search(
     sources = [path for path in paths if not names.is_test(path) and not syntax.is_data(path)]
     latest = max((r.by.time for path in paths for r in past.revisions[path][:2] if r.by.commit), default=0)
     dated = [time for times in dates.values() for time in times if time < latest]
+    older = (latest - days * clock.DAY for days in _DAYS_BACK)
+    anywhere = chain(
+        _versions(past, sources, list(older)), _all_versions(past, sources), _all_versions(past, paths[len(sources) :])
+    )
+    # A note that is newer than the code gives no time to look at, so it gets the long search.
+    is_undated = len(dated) < sum(map(len, dates.values()))
     stages = [
-        (_versions(past, sources, _spread(dated)), budget),
-        (_versions(past, paths[len(sources) :], _spread(dated)), budget // 30),
-        (_uncommitted(past, paths), budget),
-        # A note that is newer than the code gives no time to look at, so it gets the longer search.
-        (
-            chain(
-                _versions(past, sources, [latest - days * clock.DAY for days in _DAYS_BACK]),
-                _all_versions(past, sources),
-                _all_versions(past, paths[len(sources) :]),
-            ),
-            budget // 30 if len(dated) == sum(map(len, dates.values())) else budget,
-        ),
+        (_versions(past, sources, _spread(dated)), True),
+        (_versions(past, paths[len(sources) :], _spread(dated)), False),
+        (_uncommitted(past, paths), True),
+        (anywhere, is_undated),
     ]
     scanner, seen = Scanner(dates), set[str]()
-    for versions, left in stages:
+    cut_short = False
+    for versions, is_needed in stages:
+        left = budget if is_needed else budget // _GLANCE
         asked, answered = tee(s for s in versions if s.blob not in seen)
         with closing(past.read_all(sighting.blob for sighting in asked)) as contents:
             for sighting, content in zip(answered, contents, strict=False):
@@ -88,8 +89,9 @@ def search(
                 if len(found) == len(dates):
                     return found
                 if (left := left - len(content)) <= 0:
+                    cut_short |= is_needed
                     break
-    if left <= 0:
+    if cut_short:
         past.notices.add(
             f"only part of history was searched for {count(len(dates) - len(found), 'name')} that the code"
             " does not hold (check.search_bytes)"

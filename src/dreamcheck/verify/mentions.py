@@ -16,9 +16,9 @@ from dreamcheck.verify.stance import Stance, stance
 Form = Literal["code", "link", "bold", "prose", "shell", "tree"]
 
 _SHELL_LANGUAGES = ("", "sh", "bash", "zsh", "shell", "console", "fish", "sh-session", "powershell")
-_WORD = re.compile(r"""[^\s`*"'“”‘’()\[\]|,;]+(?:\(\))?""")
+_WORD = re.compile(r"""[^\s`*"'“”‘’()\[\]|,;\u3000-\u9fff\uff00-\uffef]+(?:\(\))?""")
 # A word of prose is a reference only by its form: a path, a file name, a call or a CamelCase name.
-_TELLING = re.compile(r"\w/|\w\.[A-Za-z]|\w\(\)|^[A-Z][a-z0-9]+[A-Z][a-z]|[A-Za-z]_[A-Za-z]")
+_TELLING = re.compile(r"\w/|\w\.[A-Za-z]|\w\(\)|^I?[A-Z][a-z0-9]+[A-Z][a-z]|[A-Za-z]_[A-Za-z]")
 _BOLD = re.compile(r"\*\*([^\s*]{1,200}?):?\*\*")
 _CONTEXT = 200  # Characters on each side that the stance is read from.
 

@@ -19,7 +19,7 @@ _NOT_CODE = re.compile(
     re.I,
 )
 _TEST = re.compile(
-    r"(?:^|/)(?:tests?|specs?|__tests__|e2e|testdata|fixtures|migrations)/|(?:^|/)test_"
+    r"(?:^|/)(?:tests?(?:[-_]\w+)?|specs?|__tests__|e2e|testdata|fixtures|migrations)/|(?:^|/)test_"
     r"|[._-](?:tests?|spec)\.\w+$|Tests?\.\w+$|/tests\.rs$"
 )
 _WORD_BYTES = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")

@@ -12,7 +12,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from dreamcheck.errors import Notices
-from dreamcheck.git import Repo
+from dreamcheck.git import GitError, Repo
 from dreamcheck.redact import redact
 from dreamcheck.verify.worktree import PathSet, WorkTree
 
@@ -56,7 +56,7 @@ class Past:
         # git reads its history on another core while the work tree is searched.
         log = ("log", "-z", "--raw", "--root", "--no-abbrev", "--no-renames", "--date-order", "--format=%x01%H %ct %s")
         pool = ThreadPoolExecutor(1)
-        self._log = pool.submit(repo.fields, *log, f"-{most_commits}", head, "--", ok=(0, 128))
+        self._log = pool.submit(repo.fields, *log, f"-{most_commits}", head, "--")
         pool.shutdown(wait=False)
 
     @cached_property
@@ -68,7 +68,11 @@ class Past:
     def _commits(self) -> dict[str, dict[str, Revision]]:
         """What each commit did to each file, newest first. The first stands for whatever is not committed yet."""
         found = {"": {path: Revision(UNCOMMITTED, blob, "") for path, blob in self._committed.items()}}
-        fields, commit = iter(self._log.result()), UNCOMMITTED
+        try:
+            fields, commit = iter(self._log.result()), UNCOMMITTED
+        except GitError:
+            self.notices.add("this clone lacks its earlier trees, so history proves nothing; fetch it without a filter")
+            return found
         for field in fields:
             if field[0] == "\x01":
                 sha, time, subject = field[1:].split(" ", 2)

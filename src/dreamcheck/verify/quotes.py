@@ -57,7 +57,8 @@ def locate(quote: str, content: bytes | None, partly: bool = False) -> str | Non
     for match in re.finditer(re.escape(wanted) + "(?= )", text.tokens) if wanted else ():
         first, last = text.span(*match.span())
         rest = text.tokens[match.end() : text.starts[last]]
-        if partly or rest[1:2] not in _CONTINUES or rest.startswith((" / /", " / *")):
+        is_commented_out = text.tokens[text.starts[first - 1] : match.start()].startswith((" #", " / /", " - -"))
+        if partly or (not is_commented_out and (rest[1:2] not in _CONTINUES or rest.startswith((" / /", " / *")))):
             return _range(first, last)
     return None
 

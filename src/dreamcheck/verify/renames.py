@@ -62,13 +62,12 @@ class Renames:
         )
         return next((home for home, files in homes.most_common(1) if files * 2 > len(inside)), None)
 
-    def successor(self, path: str) -> str | None:
-        """Where a file or folder that is gone stands now."""
-        seen = set()
-        current: str | None = path
-        while current and current not in self._past.tree.paths:
-            if current in seen or current not in self._past.gone:
-                return None
-            seen.add(current)
-            current = self._next_name(current)
-        return current
+    def names(self, path: str) -> list[str]:
+        """The names that a file or folder has had, from this one to its last."""
+        found = [path]
+        while found[-1] in self._past.gone and found[-1] not in self._past.tree.paths:
+            following = self._next_name(found[-1])
+            if following is None or following in found:
+                break
+            found.append(following)
+        return found

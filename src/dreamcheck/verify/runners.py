@@ -15,6 +15,7 @@ class Invocation(NamedTuple):
     folder: str = ""
     package: str = ""  # The workspace package that it is aimed at, or ANY.
     explicit: bool = True  # False where the word could also be a program or a built-in.
+    more: tuple[str, ...] = ()  # Further tasks in the same call.
 
 
 class Runner(NamedTuple):
@@ -90,7 +91,7 @@ def _make(words: Sequence[str]) -> Invocation | None:
     operands = [operand for operand in operands if not operand.isdecimal()]
     if not operands or options.keys() & {"-f", "--file"}:
         return None
-    return Invocation(operands[0], _first(options, "-C", "--directory"))
+    return Invocation(operands[0], _first(options, "-C", "--directory"), more=tuple(operands[1:]))
 
 
 def _make_targets(_: str, content: bytes) -> set[str]:
@@ -141,10 +142,9 @@ def _poe_tasks(path: str, content: bytes) -> set[str]:
 
 
 def _tox(words: Sequence[str]) -> Invocation | None:
-    environment = _first(split(words[1:], ("-e",))[0], "-e").partition(",")[0]
-    return (
-        None if not environment or re.match(r"(?:py|pypy)[\d.]*(?:-|$)|ALL$", environment) else Invocation(environment)
-    )
+    given = _first(split(words[1:], ("-e",))[0], "-e").split(",")
+    own = [name for name in given if name and not re.match(r"(?:py|pypy)[\d.]*(?:-|$)|ALL$", name)]
+    return Invocation(own[0], more=tuple(own[1:])) if own else None
 
 
 def _tox_environments(path: str, content: bytes) -> set[str]:

@@ -1,5 +1,6 @@
 """Telling what a branch broke from what was broken before it."""
 
+from functools import cache
 from pathlib import Path
 
 from dreamcheck.errors import DreamcheckError
@@ -23,12 +24,21 @@ def new_findings(findings: list[Finding], notes: list[Note], revision: str, worl
     commits = set(repo.text("rev-list", past.head, f"^{start}", "--").split())
     by_path = {str(note.path): note for note in notes}
 
+    @cache
+    def earlier_notes() -> str:
+        changed = repo.fields("diff-index", "--cached", "-z", "--name-only", "--no-renames", "--diff-filter=DMT", base)
+        return "\n".join(
+            documents.text(repo.blobs.read(f"{base}:{p}")) for p in changed if p.endswith((".md", ".mdc", "rules"))
+        )
+
     def is_newly_written(finding: Finding) -> bool:
         file = Path(finding.file).resolve()
         path = file.relative_to(repo.root).as_posix() if file.is_relative_to(repo.root) else ""
         if path not in world.tree.paths.files:
             return False
-        before = documents.text(repo.blobs.read(f"{base}:{path}"))
+        # A note that is new here may be an old one under another name.
+        own = repo.blobs.read(f"{base}:{path}")
+        before = documents.text(own) if own is not None else earlier_notes()
         # A line that was only reworded around a reference that was already false is not this branch's doing.
         line = by_path[finding.file].file.text.split("\n")[finding.line - 1]
         return (finding.text if finding.is_stale else line) not in before

@@ -9,10 +9,11 @@ Stance = Literal["asserted", "loose", "example", "denied", "planned", "past"]
 
 _GONE = r"(?:removed|deleted|dropped|renamed|moved|replaced|retired|superseded|deprecated|merged|split|folded|killed)"
 _PAST_BEFORE = re.compile(
-    rf"\b(?:{_GONE}(?!.*(?:\b(?:to|into|by|with|in favou?r of)\b|→|->))|formerly|previously|originally|historically"
+    rf"(?<!-)\b(?:{_GONE}(?!.*(?:\b(?:to|into|by|with|in favou?r of|is|are)\b|→|->)| .+ from\W*$)|formerly"
+    r"|previously|originally|historically"
     r"|(?<!is )(?<!are )(?<!be )used to|no longer|no more|replaces|replacing|supersedes|there (?:is|are) no"
     r"|(?:migrat|switch|port|mov)(?:ed|ing|ion) (?:away |over )?(?:from|off)(?!.*\bto\b))\b(?!.*\bnow\b)"
-    r"|\b(?:old|former|legacy|obsolete|earlier|prior|previous)\W+(?:\w+\W+){0,2}$"
+    r"|\b(?:old|former|legacy|obsolete|earlier|prior|previous)\W+(?:(?!is\b|are\b)\w+\W+){0,2}$"
     r"|\b(?:was|were|no)[\s*:]+(?:in |at )?$",
     re.I,
 )
@@ -36,11 +37,12 @@ _PLANNED_AFTER = re.compile(
     re.I,
 )
 _DENIED = re.compile(
-    r"(?:\b(?:never|not|avoid|instead of|rather than|unlike|without)|n['’]t|❌)(?!\w)[^,;:—]{0,40}$"
+    r"(?:\b(?:never|not|avoid|instead of|rather than|unlike)|n['’]t"
+    r"|❌)(?!\w)(?!.*\b(?:without|until|before|unless|forget|skip)\b)[^,;:—]{0,40}$"
     r"|\b(?:bad|wrong):\W*$",
     re.I,
 )
-_EXAMPLE = re.compile(r"(?:\be\.g\.|\bfor (?:example|instance)|\bexample:|\bsay,)[^()]{0,80}$", re.I)
+_EXAMPLE = re.compile(r"(?:\be\.g\.|\bfor (?:example|instance)|\bexamples?(?: \w+)?\W*:|\bsay,)[^()]{0,80}$", re.I)
 _LOOSE = re.compile(
     r"\b(?:such as|like|create|add|new|generat\w+|writ\w+|optional\w*|if|would|could|will|planned|todo|call it|named?"
     r"|your|override\w*)\b",
@@ -61,6 +63,7 @@ _PAST_TOPIC = re.compile(
     r"|^\W*(?:history|before|old \w+|previous \w+|what was \w+)\W*$",
     re.I,
 )
+_EXAMPLE_TOPIC = re.compile(r"\b(?:examples?|naming)\b[\w ]{0,20}\W*:\W*$", re.I)
 _DENIED_TOPIC = re.compile(
     r"^\W*(?:(?:do not|don['’]t|never)(?: use| do)?|avoid|forbidden|banned|anti-?patterns?)\W*$", re.I
 )
@@ -80,7 +83,7 @@ def stance(before: str, after: str, topics: tuple[str, ...] = ()) -> Stance:
         return "planned"
     if _DENIED.search(before) or any(map(_DENIED_TOPIC.search, topics)):
         return "denied"
-    if _EXAMPLE.search(before):
+    if _EXAMPLE.search(before) or any(map(_EXAMPLE_TOPIC.search, topics[1:])):
         return "example"
     return "loose" if _LOOSE.search(before) else "asserted"
 

@@ -72,6 +72,8 @@ class SourceFile:
         if node.parent and node.parent.type in _NAME_WRAPPERS:
             node = node.parent
         parent = node.parent
+        if parent and parent.type == "enum_body":
+            return True
         if (
             parent is None
             or not _DEFINING.search(parent.type)

@@ -77,7 +77,7 @@ def findings(notes: list[Note], hosts: list[str], notices: Notices) -> list[Find
         for block in (block for block in note.blocks if block.kind != "code"):
             for match in _URL.finditer(block.text):
                 written = match[0].rstrip(".,;:!?")
-                if MARK not in written and not re.search(r"[{$]", written):
+                if MARK not in written and not re.search(r"[{$<*]|/:", block.text[match.start() : match.end() + 1]):
                     places[urldefrag(written).url if _is_listed(written, hosts) else ""].append(
                         (note.path, block.line + block.text.count("\n", 0, match.start()), written)
                     )

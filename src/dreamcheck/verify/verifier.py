@@ -150,11 +150,7 @@ class Verifier:
         heard: dict[tuple[Source, int, str], Outcome] = {}
         for outcome in (o for test in KINDS for o in test(found, self.world) if not self._is_hindsight(o)):
             key = (outcome.mention.source, outcome.mention.line, outcome.text)
-            if (
-                key not in heard
-                or heard[key].state == "absent"
-                or (outcome.state == "holds" and outcome.kind != heard[key].kind)
-            ):
+            if key not in heard or heard[key].state == "absent" or _overrules(outcome, heard[key]):
                 heard[key] = outcome
         # A fact that says in one place that a thing is gone is not wrong to speak of it in another.
         false = {(o.mention.source, o.text) for o in heard.values() if o.state == "false" and o.mention.source.in_store}
@@ -164,7 +160,11 @@ class Verifier:
     def _is_hindsight(self, outcome: Outcome) -> bool:
         """Whether the author seems to have known that the thing was gone."""
         mention, cause = outcome.mention, outcome.cause
-        return bool(cause and is_narrative(mention.before, mention.after) and cause.time < self.world.written(mention))
+        if cause is None or not is_narrative(mention.before, mention.after):
+            return False
+        # The commit that removes a thing often also writes the line that says so.
+        written = self.world.written(mention)
+        return cause.time < written or (cause.time == written and self.world.is_dated(mention))
 
     def _source(self, note: Note, in_store: bool) -> Source:
         root, bases, folder = self._project.root, [""], ""
@@ -176,6 +176,13 @@ class Verifier:
             bases = [home, *(base for scope in scopes if (base := join(home, scope))), "", folder]
         written = math.floor(Fact(note).written_at)  # git counts whole seconds.
         return Source(note, folder, tuple(dict.fromkeys(bases)), written, in_store)
+
+
+def _overrules(later: Outcome, earlier: Outcome) -> bool:
+    """A word that is alive as one kind of thing is not dead as another. But a live name may have a wrong value."""
+    if later.kind == "stale_value":
+        return later.state == "false" or earlier.state == "holds"
+    return later.state == "holds" and later.kind != earlier.kind and ":" not in later.text  # Not `a.py::name`.
 
 
 def _finding(outcome: Outcome) -> Finding:

@@ -19,7 +19,7 @@ _NEVER_SOURCE = frozenset(("node_modules", "__pycache__", "venv", "target", "dis
 
 
 _FOREIGN = re.compile(
-    r"(?:^|/)(?:vendor|third[_-]party|node_modules|(?:__)?fixtures?(?:__)?|testdata"
+    r"(?:^|/)(?:vendor|third[_-]party|node_modules|dist|[\w-]+-static|(?:__)?fixtures?(?:__)?|testdata"
     r"|test[_-]?(?:repos?|data|projects?))/|^tests?/resources/"
 )
 
@@ -27,6 +27,11 @@ _FOREIGN = re.compile(
 def is_foreign(path: str) -> bool:
     """Whether a file is someone else's code, or a sample for tests, and so says nothing of the project."""
     return bool(_FOREIGN.search(path))
+
+
+def is_showcase(path: str) -> bool:
+    """Whether a file shows how the project might be used or built, and is not the project itself."""
+    return bool(re.search(r"^\.github/|(?:^|/)(?:examples?|samples?|templates?|docs?)/", path))
 
 
 class PathSet:
@@ -105,6 +110,13 @@ class WorkTree:
 
     def exists(self, path: str) -> bool:
         return path in self.paths or os.path.lexists(self.root / path)
+
+    def holds_only_caches(self, folder: str) -> bool:
+        for _, folders, names in os.walk(self.root / folder):
+            folders[:] = [name for name in folders if name not in _NEVER_SOURCE]
+            if set(names) - {".DS_Store"}:
+                return False
+        return True
 
     def read(self, path: str) -> bytes | None:
         """A regular file's bytes. A link that leaves the project is not followed."""

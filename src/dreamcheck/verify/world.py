@@ -34,7 +34,19 @@ class World:
         return Renames(self.past) if self.past else None
 
     def successor(self, path: str) -> str | None:
-        return self._renames.successor(path) if self._renames else None
+        """Where a file or folder stands now, through any number of renames."""
+        last = self._renames.names(path)[-1] if self._renames else path
+        return last if last in self.tree.paths else None
+
+    def fate(self, path: str, successor: str | None) -> str:
+        """What became of a path that is gone, in words."""
+        assert self.past and self._renames
+        cause, last = self.past.removal(path), self._renames.names(path)[-1]
+        if successor:
+            return f"{path} was renamed to {successor} in {cause}"
+        if last != path and last in self.past.gone and last not in self.tree.paths:
+            return f"{path} was renamed in {cause.commit[:7]}, and deleted in {self.past.removal(last)}"
+        return f"{path} was {'deleted' if last == path else 'moved'} in {cause}"
 
     def written(self, mention: Mention) -> float:
         """When a mention's line was written: by blame, or else by the fact's `modified` or the file's mtime."""

@@ -19,6 +19,9 @@ KIND = "stale_command"
 
 _TASK = re.compile(r"[A-Za-z][\w:.-]*\w|[A-Za-z]")
 _PLACEHOLDER = re.compile(r"(?:foo|bar|x|xxx|target|task|script|recipe|name|command|cmd|my\W?\w+|[A-Z_]+)$")
+_NAMES_A_FOLDER = re.compile(
+    r"\b(?:from|in|inside|under|within) (?:the |each |that )?(?:_|\S*/|\w+ (?:folder|directory|package))", re.I
+)
 _TOLD_TO_RUN = re.compile(r"(?:^|\b(?:run|runs|use|with|via|by)\b\W*)$", re.I)
 
 
@@ -103,8 +106,10 @@ def test(scan: Scan, world: World) -> Iterator[Outcome]:
             if call is None or not _TASK.fullmatch(call.task) or (not is_line and "-" not in call.task):
                 continue
             mention = replace(whole, text=text)
-            if outcome := (_test_program if runner is PROGRAM else _test)(mention, call, bases, known[runner], world):
-                yield outcome
+            calls = (call._replace(task=task) for task in (call.task, *call.more) if _TASK.fullmatch(task))
+            judge = _test_program if runner is PROGRAM else _test
+            outcomes = [outcome for one in calls if (outcome := judge(mention, one, bases, known[runner], world))]
+            yield from sorted(outcomes, key=lambda outcome: outcome.state != "false")[:1]
 
 
 def _aimed_at(call: Invocation, bases: tuple[str, ...], tasks: _Tasks) -> list[str]:
@@ -131,6 +136,8 @@ def _test(mention: Mention, call: Invocation, bases: tuple[str, ...], tasks: _Ta
         return None
     is_directed = bool(call.folder or call.package) or mention.text.startswith("cd ") or bases != mention.source.bases
     elsewhere = tasks.declaring(call.task, list(tasks.present))
+    if elsewhere and _NAMES_A_FOLDER.search(f"{mention.before} {mention.after}"):
+        return None
     # With no folder given and no manifest there that had it, the note may mean any package.
     for path in [*aimed, *([] if elsewhere or is_directed else [*tasks.present, *tasks.deleted][:40])] if past else ():
         edit = tasks.dropped(call.task, path, past, world.written(mention)) if past else None
@@ -140,6 +147,9 @@ def _test(mention: Mention, call: Invocation, bases: tuple[str, ...], tasks: _Ta
             return _false(mention, call, path, edit, tasks, world)
     # With no history, a manifest that lists all its tasks is the proof, unless another could be meant.
     present = [path for path in aimed if path in tasks.present]
+    has_left = bases != mention.source.bases and not (bases and (not bases[0] or bases[0] in world.tree.paths))
+    if has_left or "." in call.task or call.task == "env" or re.search(r"\brepo(?:sitory)?\b", mention.before):
+        return None
     if (
         present
         and call.explicit

@@ -11,7 +11,7 @@ from dreamcheck.verify.world import World
 
 KIND = "stale_commit"
 
-_SHA = re.compile(r"(?<![\w/@#=:.-])(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{7,40}(?![\w/-]|\.\w)")
+_SHA = re.compile(r"(?<![\w/@#=:.+-])(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{7,40}(?![\w/-]|\.\w)")
 _CALLED_A_COMMIT = re.compile(
     r"\b(?:commits?|(?:fixed|landed|introduced|added|merged|reverted) (?:in|by))[\s:_*(]*$", re.I
 )

@@ -17,9 +17,12 @@ _NAME = re.compile(r"(?<![\w./@-])@?[A-Za-z][\w.-]*(?:/[\w.-]+){0,3}(?<![.-])")
 _DECLARING = re.compile(rb"""(?:^\s*(?:require |- id: )?|["'>])(@?[A-Za-z][\w./:-]*)""", re.M)
 _MOST_MISSES = 3  # A word that has so often proved to be no dependency is a key, such as "description".
 _USED = re.compile(r"\b(?:with|uses?|using|via|depends on)\W*$", re.I)
+_DEPENDED_ON = re.compile(r"\b(?:uses|we use|using|via|depends on)\W*$", re.I)
 _A_PACKAGE = re.compile(r" (?:library|package|crate|gem)\b")
 _A_SERVICE = re.compile(
-    r"[\s*]*(?:API|account|key|token|dashboard|server|instance|cluster|database|format|style)s?\b", re.I
+    r"[\s*]*(?:API|account|key|token|dashboard|server|instance|cluster|database|format|style|text|colou?r"
+    r"|background)s?\b",
+    re.I,
 )
 _INTRODUCED = re.compile(
     r"(?:\b(?:with|using|uses?|used|via|runs?|by|prefers?|through|needs?|requires?|on)|[+(:,&|]|\band|^)[\s*]*$", re.I
@@ -53,13 +56,14 @@ def _words(scan: Scan) -> dict[str, list[tuple[Passage, re.Match[str]]]]:
 
 
 def _mention(passage: Passage, word: re.Match[str]) -> Mention | None:
-    """In a code span, only the first word names a package."""
+    """In a code span, only the first word names a package, or the one that is run."""
     start, end = word.span()
     if passage.words[start] != "_":
         return passage.mention(start, end, "bold" if passage.text[max(0, start - 2) : start] == "**" else "prose")
-    if passage.text[start - 1] != "`" or passage.text[end : end + 1] not in "` @=":
+    is_run = re.search(r"`(?:uv|poetry|pdm) run $|`(?:pnpm|bundle) exec $", passage.text[max(0, start - 20) : start])
+    if (passage.text[start - 1] != "`" and not is_run) or passage.text[end : end + 1] not in "` @=":
         return None
-    return passage.mention(start - 1, passage.text.find("`", end) + 1, "code", word[0])
+    return passage.mention(passage.text.rfind("`", 0, start), passage.text.find("`", end) + 1, "code", word[0])
 
 
 def test(scan: Scan, world: World) -> Iterator[Outcome]:
@@ -90,7 +94,7 @@ def _is_meant(name: str, mention: Mention) -> bool:
     if not mention.is_claim or len(name) < 3 or _A_SERVICE.match(mention.after):
         return False
     if mention.form == "code":
-        return name not in _EVERYDAY or bool(_USED.search(mention.before) or _A_PACKAGE.match(mention.after))
+        return name not in _EVERYDAY or bool(_DEPENDED_ON.search(mention.before) or _A_PACKAGE.match(mention.after))
     is_proper = not mention.text.islower() and mention.before.strip(" *-|")
     return name not in _EVERYDAY and bool(is_proper or "-" in name or _INTRODUCED.search(mention.before))
 
@@ -143,5 +147,5 @@ def _stale(name: str, mention: Mention, homes: list[tuple[str, str]], world: Wor
     if mention.form == "prose" and edit.by.time < world.written(mention) and not _USED.search(mention.before):
         return None
     branch_only = past.differs_on_default(edit.by, path, partial(declares, path))
-    message = f"{name} left {path} in {edit.by}, and no manifest declares it"
+    message = f"{mention.text} left {path} in {edit.by}, and no manifest declares it"
     return Outcome(mention, KIND, "false", message, cause=edit.by, branch_only=branch_only)

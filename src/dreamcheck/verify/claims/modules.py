@@ -21,6 +21,12 @@ def _files(module: str, paths: PathSet) -> list[str]:
     ]
 
 
+def _dotted(new: str, old: str, module: str) -> str | None:
+    root = old.rpartition(module.replace(".", "/"))[0]
+    name = re.sub(r"(?:/__init__)?\.py$", "", new.removeprefix(root)).replace("/", ".")
+    return name if new.startswith(root) and re.fullmatch(r"[\w.]+", name) else None
+
+
 def test(scan: Scan, world: World) -> Iterator[Outcome]:
     tree, past = world.tree, world.past
     for whole in scan.mentions if past else ():
@@ -35,7 +41,7 @@ def test(scan: Scan, world: World) -> Iterator[Outcome]:
         gone = _files(module, past.gone)
         if gone and ("." in package or match.start(1) or not world.code.presence([name])[name].in_code):
             cause, new = past.removal(gone[0]), world.successor(gone[0])
-            message = f"{gone[0]} {f'was renamed to {new}' if new else 'was deleted'} in {cause}"
+            message = world.fate(gone[0], new)
             yield Outcome(
                 mention,
                 KIND,
@@ -44,4 +50,5 @@ def test(scan: Scan, world: World) -> Iterator[Outcome]:
                 cause=cause,
                 branch_only=past.differs_on_default(cause, gone[0]),
                 replacement=new,
+                rewrite=new and _dotted(new, gone[0], module),
             )

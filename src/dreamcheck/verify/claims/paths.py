@@ -9,6 +9,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from dreamcheck.errors import count
+from dreamcheck.notes import markdown
 from dreamcheck.verify import shell
 from dreamcheck.verify.mentions import Mention, Scan
 from dreamcheck.verify.outcome import Outcome
@@ -20,6 +21,7 @@ KIND = "stale_path"
 
 _POSITION = re.compile(r"(?::+[\w,:.–()-]+|#[\w-]*|/\.\.\.)$")
 _SHAPE = re.compile(r"[\w.@+-]+(?:/[\w.@+$\[\]()-]+)*/?")
+_SPACED = re.compile(r"\w[\w-]*/(?:[\w-]+/)*\w+(?: \w+)+\.\w{1,5}")
 _SUFFIX = re.compile(
     r"\.[A-Za-z][A-Za-z0-9]{0,9}$|^(?:Makefile|Dockerfile|Justfile|justfile|Rakefile|Gemfile|Procfile)$"
 )
@@ -75,21 +77,32 @@ def _arguments(mention: Mention) -> Iterator[Mention]:
 def _in_text(mentions: list[Mention], world: World) -> Iterator[Reference]:
     folders = shell.Folders()
     for whole in mentions:
-        is_a_stores_link = whole.form == "link" and whole.source.in_store and ".md" in whole.text
+        is_a_stores_link = (
+            whole.form == "link"
+            and whole.source.in_store
+            and markdown.is_within_store(whole.text, whole.source.note.path)
+        )
         if whole.form == "tree" or is_a_stores_link:  # The store's health covers its links.
             continue
-        is_command = whole.form == "shell" or (whole.form == "code" and " " in whole.text)
+        is_spaced_path = whole.form == "code" and _SPACED.fullmatch(whole.text)
+        is_command = whole.form == "shell" or (whole.form == "code" and " " in whole.text and not is_spaced_path)
         bases = folders.bases(whole) if is_command else whole.source.bases
         if is_command and whole.text.startswith("cd "):
             bases = (*bases, *whole.source.bases)  # For the argument of `cd` itself.
         for mention in _arguments(whole) if is_command else [whole]:
-            path = _POSITION.sub("", unquote(mention.text) if mention.form == "link" else mention.text)
+            path = _POSITION.sub(
+                "", unquote(mention.text) if mention.form == "link" else mention.text.replace("\\", "/")
+            )
             path = path.removeprefix(f"{world.tree.root.as_posix()}/").removeprefix(
                 "@" if mention.form == "prose" else "@/"
             )
             if mention.form == "link" or (path.startswith("/") and path.count("/") > 1 and _SUFFIX.search(path)):
                 path, bases = path.lstrip("/"), ("" if path.startswith("/") else mention.source.folder, *bases)
-            shaped = mention.form == "link" or (_SHAPE.fullmatch(path) and ("/" in path or _SUFFIX.search(path)))
+            shaped = (
+                mention.form == "link"
+                or is_spaced_path
+                or (_SHAPE.fullmatch(path) and ("/" in path or _SUFFIX.search(path)))
+            )
             places = [place for base in dict.fromkeys(bases) if (place := join(base, path))] if shaped else []
             if places and re.search(r"\w", path):
                 yield Reference(mention, path.rstrip("/"), tuple(places))
@@ -131,12 +144,16 @@ def _anchored(entries: list[Mention], world: World) -> list[str | None]:
 def _test(reference: Reference, world: World) -> Outcome | None:
     (mention, path, places), tree = reference, world.tree
     tail = posixpath.normpath(path)
-    found = [place for place in places if tree.exists(place)] or (
+    found = [place for place in places if _exists(place, world)] or (
         tree.paths.ending_in(tail) if reference.is_bare else []
     )
-    if found:
-        return _within_file(reference, found, world)
     past = world.past
+    # `client/` is that folder and no namesake, if it was there when the line was written.
+    is_folder = mention.text.endswith("/") and found and found[0] not in places
+    if found and not (
+        is_folder and past and any(p in past.gone and past.existed(p, world.written(mention)) for p in places)
+    ):
+        return _within_file(reference, found, world)
     if mention.stance in ("past", "planned") or any(
         parent in tree.paths.files for p in places for parent in _parents(p)
     ):
@@ -145,16 +162,7 @@ def _test(reference: Reference, world: World) -> Outcome | None:
     if mention.form not in ("link", "tree"):
         # A path can be the end of a longer one. A namesake elsewhere does not save one that was meant in full.
         found = tree.paths.ending_in(tail)
-        was_gone_by_then = (
-            past and gone and found and world.is_dated(mention) and past.removal(gone[0]).time < world.written(mention)
-        )
-        is_nearer = (
-            gone
-            and (home := mention.source.bases[0])
-            and not gone[0].startswith(home)
-            and any(f.startswith(f"{home}/") for f in found)
-        )
-        if found and (not gone or was_gone_by_then or is_nearer):
+        if found and not (past and gone and _is_meant_in_full(mention, gone[0], found, world, past)):
             return Outcome(mention, KIND, "holds", found_in=tuple(found))
         if past and not gone and ("/" in tail or _SUFFIX.search(tail) or not path.startswith("./")):
             gone = [place for place in past.gone.ending_in(tail) if not is_foreign(place)]
@@ -169,6 +177,20 @@ def _test(reference: Reference, world: World) -> Outcome | None:
     ):
         return Outcome(mention, KIND, "absent", f"{path} is not in the project")
     return None
+
+
+def _is_meant_in_full(mention: Mention, gone: str, namesakes: list[str], world: World, past: Past) -> bool:
+    """Not if it was gone when the line was written, nor if a namesake lies below the note and it did not."""
+    home = f"{mention.source.bases[0]}/"
+    is_nearer = not gone.startswith(home) and any(path.startswith(home) for path in namesakes)
+    return not is_nearer and not (world.is_dated(mention) and past.removal(gone).time < world.written(mention))
+
+
+def _exists(place: str, world: World) -> bool:
+    """A folder that moved often leaves itself behind, empty or with caches in it."""
+    if place in world.tree.paths or not world.tree.exists(place):
+        return place in world.tree.paths
+    return not (world.past and place in world.past.gone.folders and world.tree.holds_only_caches(place))
 
 
 def _parents(path: str) -> Iterator[str]:
@@ -220,6 +242,8 @@ def _stale(reference: Reference, gone: list[str], world: World, past: Past) -> O
         and (mention.stance != "asserted" or mention.form == "shell" or not _SUFFIX.search(path))
     ):
         return None
+    if not then and reference.is_bare and not is_located and world.is_dated(mention) and gone[0] not in places:
+        return None
     meant = sorted(then or gone, key=lambda place: (place not in places, -past.removal(place).time, len(place)))
     old, cause = meant[0], past.removal(meant[0])
     successors = {world.successor(place) for place in (meant[:1] if old in places else meant[:5])}
@@ -228,7 +252,7 @@ def _stale(reference: Reference, gone: list[str], world: World, past: Past) -> O
         mention,
         KIND,
         "false",
-        f"{old} {f'was renamed to {new}' if new else 'was deleted'} in {cause}",
+        world.fate(old, new),
         cause=cause,
         branch_only=past.differs_on_default(cause, old),
         replacement=new,
@@ -243,7 +267,8 @@ def _rewritten(reference: Reference, old: str, new: str) -> str | None:
     base = "" if mention.text.startswith("/") else next((base for base in bases if join(base, path) == old), None)
     if base is None or mention.form == "tree":
         omitted = old.removesuffix(posixpath.normpath(path))
-        if mention.form in ("tree", "shell") and not new.startswith(omitted):
+        # The part that the note leaves out may be given by a parent in a tree or list, or by `cd`.
+        if not new.startswith(omitted) and (mention.form in ("tree", "shell") or reference.is_bare):
             return None
         new = new.removeprefix(omitted)
     elif base:
@@ -252,4 +277,6 @@ def _rewritten(reference: Reference, old: str, new: str) -> str | None:
         new = f"./{new}"
     if mention.form == "link":
         new = new.replace(" ", "%20")
+    elif " " in new and mention.form != "code":
+        return None
     return mention.text.replace(path, new, 1) if path in mention.text else None

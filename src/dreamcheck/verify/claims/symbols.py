@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from dreamcheck.verify import former, names, syntax
@@ -12,6 +13,7 @@ from dreamcheck.verify.names import Presence, is_type
 from dreamcheck.verify.outcome import Outcome
 from dreamcheck.verify.past import Past, Revision
 from dreamcheck.verify.syntax import SourceFile
+from dreamcheck.verify.worktree import is_showcase
 from dreamcheck.verify.world import World
 
 KIND = "stale_symbol"
@@ -19,10 +21,12 @@ KIND = "stale_symbol"
 _SHAPE = re.compile(
     r"[$@&]?\{?(?:(?:\w+(?:\.|::|#))*?([A-Za-z_]\w*)?(\.|::|#))?([A-Za-z_]\w{2,})\}?(?:<.*>)?!?(\(.*\)|=.*)?", re.A
 )
+_WRAPPING = re.compile(
+    r"^[\w./-]+\.[a-z]{1,4}::?(?=[A-Za-z_])|^<(?=[A-Z]\w+ ?/>)| ?/>$|(?<=\w)\?$"
+)  # `a.py::name`, `<Name />`
 _COMPOUND = re.compile(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z0-9]_[A-Za-z0-9]")
 _VARIABLE = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")
 _MAY_DEFINE = re.compile(rb"(?:func \(.*?\)|class .*[{:]|[^=(/#\"'])*")
-_SHOWCASE = re.compile(r"^\.github/|(?:^|/)(?:examples?|samples?|templates?|docs?)/")
 _FILE_SUFFIX = re.compile(r"[a-z0-9]{1,5}")
 # Tools read these whether or not the project's code names them.
 _WELL_KNOWN = re.compile(
@@ -45,7 +49,10 @@ class Reference(NamedTuple):
 def _references(mentions: list[Mention]) -> Iterator[Reference]:
     last = None
     for mention in mentions:
-        match = _SHAPE.fullmatch(mention.text) if mention.form in ("code", "bold", "prose") else None
+        if mention.form == "shell" or (mention.form == "code" and " " in mention.text):
+            for name in re.findall(rf"(?:^|\s)({_VARIABLE.pattern})=", mention.text):
+                yield Reference(replace(mention, text=name, form="code"), name, "")
+        match = _SHAPE.fullmatch(_WRAPPING.sub("", mention.text)) if mention.form in ("code", "bold", "prose") else None
         if match is None:
             continue
         owner, joint, name, rest = match.groups("")
@@ -138,7 +145,7 @@ def members(scan: Scan, world: World) -> Iterator[Outcome]:
 
 def _defined(name: str, file: SourceFile, places: list[int]) -> bool:
     if _VARIABLE.fullmatch(name) and not _WELL_KNOWN.match(name):
-        is_config = not _SHOWCASE.search(file.path) and not names.is_test(file.path)
+        is_config = not is_showcase(file.path) and not names.is_test(file.path)
         return any(file.role(place) in ("definition", "string", "use")[: 3 if is_config else 1] for place in places)
     if file.grammar is None:
         keyword = re.compile(
@@ -181,6 +188,12 @@ def _stale(reference: Reference, sighting: Sighting, now: Presence, world: World
     is_doubtful = not reference.is_compound or mention.form == "prose" or mention.stance == "loose"
     if (is_doubtful and edit.by.time < world.written(mention)) or (mention.form == "prose" and now.in_strings):
         return None
+    # A settings class reads `DATABASE_URL` into a field of the same name in lower case.
+    was_a_string = _VARIABLE.fullmatch(name) and f'"{name}"'.encode() in (past.read(edit.before) or b"").replace(
+        b"'", b'"'
+    )
+    if was_a_string and world.code.presence([name.lower()])[name.lower()].in_code and _reads_settings(world):
+        return None
     where = "tests" if now.in_tests else "strings" if now.in_strings else ""
     message = (
         f"{name} left {sighting.path} in {edit.by}, and"
@@ -188,6 +201,11 @@ def _stale(reference: Reference, sighting: Sighting, now: Presence, world: World
     )
     new = _renamed(name, sighting.path, edit, world, past)
     return _false(reference, message, edit, past.differs_on_default(edit.by, sighting.path, holds), new)
+
+
+def _reads_settings(world: World) -> bool:
+    loaders = ("BaseSettings", "AutomaticEnv", "envconfig", "envy")
+    return any(found.in_code for found in world.code.presence(loaders).values())
 
 
 def _false(reference: Reference, message: str, edit: Revision, branch_only: bool, new: str | None) -> Outcome:
@@ -212,12 +230,19 @@ def _renamed(name: str, path: str, edit: Revision, world: World, past: Past) -> 
     end = place + len(name)
     body = old.content[end : end + 300].split(b"\n\n")[0]
     line = re.escape(old.before(place)) + rb"(\w+)(?=" + re.escape(old.after(end).rstrip()) + rb"\s*$)"
+    # `LIMIT = 3` has too little body to be known again by, so there the names must be alike.
+    is_telling = (
+        b"\n" in body.strip()
+        or len(old.after(end)) > 25
+        or bool(old.before(place).strip(b" \t") and not name.isupper())
+    )
     found = {
         match[1].decode()
         for match in re.finditer(line, new, re.M)
         if not names.offsets(match[1].decode(), old.content)
         and fuzz.ratio(body, new[match.end() : match.end() + len(body)]) >= 85
     }
+    found = {other for other in found if (is_telling and not name.isupper()) or fuzz.ratio(name, other) >= 50}
     successor = found.pop() if len(found) == 1 else None
     return (
         successor

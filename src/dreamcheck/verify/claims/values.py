@@ -21,7 +21,8 @@ _LITERAL = rf"""{_NUMBER}|"[^"`\n]{{0,100}}"|'[^'`\n]{{0,100}}'|[Tt]rue|[Ff]alse
 _IN_ONE_SPAN = re.compile(rf"""`"?(?P<key>{_KEY})"?(?P<verb> = |: |=)(?P<value>{_LITERAL})`""")
 _IN_WORDS = re.compile(
     rf"(?:`(?P<key>{_KEY})`|\b(?P<bare>[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+))(?: (?:in|of) `?[\w./-]+`?)?"
-    r"(?P<verb> (?:is|equals|defaults to|=)(?: (?:set to|currently|now|still))?|(?P<open> \()default:?|(?<=`):) "
+    r"(?P<verb> (?:is|equals|defaults to|=)(?: (?:set to|currently|now|still))?|(?P<open> \()default:?"
+    r"|(?<=`):|(?<=`) \||(?<=`)(?P<aside> \())(?(aside)| )"
     rf"\**(?P<value>`[^`\s]{{1,100}}`|(?:{_LITERAL})(?![%/x-]|\d|\.\d))(?(open)\)?)"
 )
 _ASSIGNED = re.compile(
@@ -31,6 +32,13 @@ _ASSIGNED = re.compile(
 _TELLS_TO_SET = re.compile(
     r"\b(?:set|sets|setting|use|using|pass|passing|with|when|if|unless|until|try|add|enable|export|via|once)\b", re.I
 )
+# With these, a sentence speaks of one environment, or of what another value would do.
+_QUALIFIED = re.compile(
+    r"\** (?:per|times|to \d|or\b|(?:in|on|for|under|during) (?!_|[\w./-]+\.\w)"
+    r"|(?:disables|enables|means|makes|turns|gives|would|will)\b)"
+)
+_SCOPED = re.compile(r"\b(?:in|on|for|under|during) (?!_|[\w./-]+\.\w)[\w-]+,? (?:the )?$", re.I)
+_NOTHING_MORE = re.compile(r"\**(?:\s*$|[.,;)]| \(| in _| in [\w./-]+\.\w| (?:because|so|and|by default)\b)")
 _FILE = re.compile(r"[\w./-]+\.[a-z]{1,5}\b")
 _STRUCTURED = (".json", ".jsonc", ".toml", ".yaml", ".yml")
 _UNIT_FACTORS = (60, 1000, 1024, 3600, 60_000, 86_400, 10**6, 2**20, 100)
@@ -72,11 +80,18 @@ def _statements(scan: Scan, world: World) -> Iterator[Statement]:
             mention = passage.mention(*match.span(), "code", match[0].strip("`") if in_span else match[0])
             if mention.stance != "asserted" or MARK in match["value"] or _TELLS_TO_SET.search(mention.before[-40:]):
                 continue
+            if _QUALIFIED.match(mention.after) or _SCOPED.search(mention.before):
+                continue
             key = match["key"] or match["bare"]
             named = _FILE.findall(passage.text[slice(*passage.sentence(match.start()))])
             files = tuple(path for name in named for path in world.tree.paths.ending_in(name))
             is_literal = re.fullmatch(_LITERAL, match["value"].strip("`"))
-            is_plain = is_literal and (files or key.isupper() or "." in key) and match["verb"] not in ("=", ":")
+            is_plain = (
+                is_literal
+                and (files or key.isupper() or "." in key)
+                and match["verb"] not in ("=", ":", " |", " (")
+                and _NOTHING_MORE.match(mention.after)
+            )
             yield Statement(mention, key, match["value"], files, bool(is_plain))
 
 
@@ -108,12 +123,15 @@ def test(scan: Scan, world: World) -> Iterator[Outcome]:
     for file, found in world.code.holding({statement.name for statement in statements}):
         for name in found:
             holders[name].append(file)
-    settings: dict[tuple[str, tuple[str, ...]], list[tuple[str, str | None]]] = {}
+    settings: dict[tuple[str, tuple[str, ...], bool], list[tuple[str, str | None]]] = {}
     for statement in statements:
-        if (wanted := (statement.key, statement.files)) not in settings:
+        about_tests = names.is_test(f"{statement.mention.source.folder}/")
+        if (wanted := (statement.key, statement.files, about_tests)) not in settings:
             named = [file for file in holders[statement.name] if file.path in statement.files]
             files = named or [
-                f for f in holders[statement.name] if not names.is_test(f.path) and not is_foreign(f.path)
+                f
+                for f in holders[statement.name]
+                if (about_tests or not names.is_test(f.path)) and not is_foreign(f.path)
             ]
             # A word that stands in very many files is too common to say which is meant.
             settings[wanted] = (
@@ -153,7 +171,7 @@ def _test(statement: Statement, settings: list[tuple[str, str | None]], world: W
                 mention,
                 KIND,
                 "false",
-                f"{statement.key} is {new} in {path}" + (f" since {edit.by}" if edit else ""),
+                f"{statement.key} is {new} in {path}" + (f"; it stopped being {old} in {edit.by}" if edit else ""),
                 cause=edit and edit.by,
                 branch_only=bool(past and past.differs_on_default(edit and edit.by, path, holds)),
                 replacement=new,

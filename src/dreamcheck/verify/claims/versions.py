@@ -7,16 +7,18 @@ from dreamcheck.verify import manifests
 from dreamcheck.verify.manifests import Declaration
 from dreamcheck.verify.mentions import Mention, Scan
 from dreamcheck.verify.outcome import Outcome
+from dreamcheck.verify.stance import is_narrative
+from dreamcheck.verify.worktree import is_showcase
 from dreamcheck.verify.world import World
 
 Version = tuple[int, ...]
 
 _STATED = re.compile(
-    r"(?<![\w./@-])(@?[A-Za-z][\w./-]*?)(?:[`*]*:?[`*]* \(?(?:version |v|>= ?|≥ ?)?[`*]*|@\^?|[=>~]=)"
+    r"(?<![\w./@-])(@?[A-Za-z][\w./-]*?)(?:[`*]*:?[`*]*(?: +\|)? \(?(?:version |v|>= ?|≥ ?)?[`*]*|@\^?|[=>~]=)"
     r"(\d{1,3}(?:\.\d{1,3}){0,2})(?:\.x)?(?![\w%/-]|\.\d|[,–]\d)"
 )
 _REQUIRES = re.compile(r"\b(?:needs?|requires?|required|minimum|at least|pinned to|targets?)\b[^,;]{0,20}$", re.I)
-_HISTORY = re.compile(r"\b(?:since|before|until|from|in|as of|on|under|than|to)[\s*]*$", re.I)
+_HISTORY = re.compile(r"\b(?:since|before|until|from|in|as of|on|under|than|to|against|vs\.?)[\s*]*$", re.I)
 
 
 def _numbers(text: str) -> Version:
@@ -47,7 +49,12 @@ def test(scan: Scan, world: World) -> Iterator[Outcome]:
             name = manifests.normal(match[1])
             declarations = [item for item in world.manifests.declared.get(name, ()) if _floor(item.version)]
             # "go 2 levels up" is no version.
-            is_version = "." in match[2] or not match[1].islower() or not match[0][len(match[1])].isspace()
+            is_version = (
+                "." in match[2]
+                or not match[1].islower()
+                or name in manifests.RUNTIMES - {"go"}
+                or not match[0][len(match[1])].isspace()
+            )
             if declarations and is_version:
                 mention = passage.mention(*match.span(), "prose")
                 if outcome := _test(mention, name, match[2], declarations, world):
@@ -64,12 +71,15 @@ def _test(mention: Mention, name: str, written: str, declarations: list[Declarat
     if (
         mention.stance != "asserted"
         or (_HISTORY.search(mention.before) and not is_required)
-        or re.match(r"\W*(?:or|and|to|through|-|,) ?\d", mention.after)
+        or re.match(r"\W*(?:or|and|to|through|vs|-|,)[ ._]*[\d_]", mention.after)
     ):
         return None
     if not is_minimum and any(_allows(stated, item.version) for item in declarations):
         return None
-    for path, version in declarations:
+    # What some function needs stays true when the project moves on.
+    if is_narrative(mention.before, mention.after) or re.search(r"_ (?:needs|requires) $", mention.before):
+        return None
+    for path, version in (item for item in declarations if not is_showcase(item.path)):
 
         def holds(content: bytes, path: str = path) -> bool:
             return written.encode() in content and any(
@@ -77,13 +87,15 @@ def _test(mention: Mention, name: str, written: str, declarations: list[Declarat
             )
 
         edit = past.last_held(path, holds, world.written(mention)) if past else None
+        if edit and not is_required and world.is_dated(mention) and edit.by.time < world.written(mention):
+            continue
         if edit or (is_required and all(stated < _floor(item.version)[: len(stated)] for item in declarations)):
             new = ".".join(map(str, _floor(version)[: len(stated)]))
             return Outcome(
                 mention,
                 kind,
                 "false",
-                f"{path} has {name} {version}" + (f" since {edit.by}" if edit else ""),
+                f"{path} has {name} {version}" + (f"; it moved on from {written} in {edit.by}" if edit else ""),
                 cause=edit and edit.by,
                 branch_only=bool(past and past.differs_on_default(edit and edit.by, path, holds)),
                 replacement=new,
