@@ -551,3 +551,10 @@ def test_evidence_that_was_commented_out(shop):
     shop.json("remember", "The bank allows three tries.", "--cite", "src/app.py:2")
     shop.write({"src/app.py": "# MAX_RETRIES = 3\nMAX_RETRIES = 9\n"})
     assert [finding["kind"] for finding in shop.findings()] == ["evidence_changed"]
+
+
+def test_a_folder_that_became_a_submodule(drift, shop):
+    assert len(drift("See `lib/` and `lib/old.py`.", {"lib/old.py": BODY}, {"lib/old.py": None})) == 2
+    shop.git("update-index", "--add", "--cacheinfo", f"160000,{shop.broke},lib")
+    shop.git("commit", "-qm", "Make it a submodule")
+    assert shop.findings() == []

@@ -8,20 +8,17 @@ from functools import cache, cached_property
 
 from ahocorasick_rs import BytesAhoCorasick
 
-from dreamcheck.verify import syntax
+from dreamcheck.verify import baseline, syntax
 from dreamcheck.verify.syntax import SourceFile
 from dreamcheck.verify.worktree import WorkTree
 
-_NOT_CODE = re.compile(
-    r"\.(?:mdx?|mdc|markdown|rst|txt|adoc|lock|sum|svg|png|jpe?g|gif|webp|pdf|ico|woff2?|ttf|map|snap|jsonl|csv|log"
-    r"|patch|diff|zip|gz|wasm|mp[34]|bin|po)$|(?:^|/)(?:changelog|changes|news|history|license|readme|\.cursorrules)$"
-    r"|-lock\.\w+$|\.min\.\w+$|^\.dreamcheck-baseline",
-    re.I,
+_NOT_CODE = frozenset(
+    "md mdx mdc markdown rst txt adoc lock sum svg png jpg jpeg gif webp pdf ico woff woff2 ttf map snap jsonl csv log"
+    " patch diff zip gz wasm mp3 mp4 bin po changelog changes news history license readme cursorrules".split()
 )
-_TEST = re.compile(
-    r"(?:^|/)(?:tests?(?:[-_]\w+)?|specs?|__tests__|e2e|testdata|fixtures|migrations)/|(?:^|/)test_"
-    r"|[._-](?:tests?|spec)\.\w+$|Tests?\.\w+$|/tests\.rs$"
-)
+_GENERATED = ("-lock.json", "-lock.yaml", ".min.js", ".min.css", baseline.NAME)
+_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?(?:[-_]\w+)?|specs?|__tests__|e2e|testdata|fixtures|migrations)(?:/|$)")
+_TEST_FILE = re.compile(r"test_|tests\.rs$|.*(?:[._-](?:tests?|spec)|Tests?)\.\w+$")
 _WORD_BYTES = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")
 _PLAINLY_DEFINED = re.compile(
     rb"\s*(?:(?:pub(?:\(\w+\))?|export|default|async|public|private|static|abstract|final) )*"
@@ -31,14 +28,19 @@ _PLAINLY_USED = re.compile(rb"""[^"'`#/*]*[(.=:<,&] ?$""")
 _USES_THAT_SETTLE = 12  # So many places that look like code are not all inside strings and comments.
 
 
-@cache
 def is_code(path: str) -> bool:
-    return not _NOT_CODE.search(path)
+    return path.rpartition("/")[2].rpartition(".")[2].lower() not in _NOT_CODE and not path.endswith(_GENERATED)
+
+
+@cache
+def _holds_tests(folder: str) -> bool:
+    return bool(_TEST_FOLDER.search(folder))
 
 
 @cache
 def is_test(path: str) -> bool:
-    return bool(_TEST.search(path))
+    folder, _, name = path.rpartition("/")
+    return _holds_tests(folder) or bool(_TEST_FILE.match(name))
 
 
 def is_type(name: str) -> bool:

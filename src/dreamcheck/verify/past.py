@@ -60,14 +60,16 @@ class Past:
         pool.shutdown(wait=False)
 
     @cached_property
-    def _committed(self) -> dict[str, str]:
-        entries = (entry.split(None, 3) for entry in self.repo.fields("ls-tree", "-rz", self.head))
-        return {path: blob for _, kind, blob, path in entries if kind == "blob"}
+    def _entries(self) -> list[list[str]]:
+        """Mode, kind, id and path of everything that is committed."""
+        return [entry.split(None, 3) for entry in self.repo.fields("ls-tree", "-rz", self.head)]
 
     @cached_property
     def _commits(self) -> dict[str, dict[str, Revision]]:
         """What each commit did to each file, newest first. The first stands for whatever is not committed yet."""
-        found = {"": {path: Revision(UNCOMMITTED, blob, "") for path, blob in self._committed.items()}}
+        found = {
+            "": {path: Revision(UNCOMMITTED, blob, "") for mode, _, blob, path in self._entries if mode != _SUBMODULE}
+        }
         try:
             fields, commit = iter(self._log.result()), UNCOMMITTED
         except GitError:
@@ -100,7 +102,12 @@ class Past:
     def removals(self) -> dict[str, Break]:
         """For each file that is gone, what deleted it."""
         present = self.tree.paths.files
-        gone = ((path, revisions) for path, revisions in self.revisions.items() if path not in present)
+        submodules = tuple(f"{path}/" for mode, _, _, path in self._entries if mode == _SUBMODULE)
+        gone = (
+            (p, revisions)
+            for p, revisions in self.revisions.items()
+            if p not in present and not p.startswith(submodules)
+        )
         return {path: by for path, revisions in gone if (by := next((r.by for r in revisions if not r.after), None))}
 
     @cached_property

@@ -42,7 +42,11 @@ _DENIED = re.compile(
     r"|\b(?:bad|wrong):\W*$",
     re.I,
 )
-_EXAMPLE = re.compile(r"(?:\be\.g\.|\bfor (?:example|instance)|\bexamples?(?: \w+)?\W*:|\bsay,)[^()]{0,80}$", re.I)
+_EXAMPLE = re.compile(
+    r"(?:\be\.g\.|\bfor (?:example|instance)|\bexamples?(?: \w+)?\W*:|\bsay,"
+    r"|\b(?:naming|conventions?|patterns?)\b.{0,30}\blike)[^()]{0,80}$",
+    re.I,
+)
 _LOOSE = re.compile(
     r"\b(?:such as|like|create|add|new|generat\w+|writ\w+|optional\w*|if|would|could|will|planned|todo|call it|named?"
     r"|your|override\w*)\b",

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 Role = Literal["definition", "use", "string", "comment"]
 
-_DATA = re.compile(r"\.(?:json[c5]?|ya?ml|toml|ini|cfg|xml|plist|properties|html?)$|(?:^|[/.])env(?:\.\w+)?$")
+_DATA = frozenset("json jsonc json5 yaml yml toml ini cfg xml plist properties htm html env".split())
 _DEFINING = re.compile(
     r"definition|declarat|_item$|_spec|signature|^(?:singleton_)?method$|^class$|^module$|assignment|_def$|variant"
     r"|_elem$|enumerator|enum_(?:constant|entry)|^alias$"
@@ -25,7 +25,7 @@ _COMMENT_LINE = re.compile(rb"\s*(?:#|//|--|;|/?\*|<!--)|[^\"'\n]*\s(?:#|//|--) 
 
 
 def is_data(path: str) -> bool:
-    return bool(_DATA.search(path))
+    return path.rpartition(".")[2] in _DATA or ".env." in path
 
 
 class SourceFile:

@@ -7,7 +7,7 @@ import stat
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from dreamcheck.errors import Notices
@@ -26,7 +26,12 @@ _FOREIGN = re.compile(
 
 def is_foreign(path: str) -> bool:
     """Whether a file is someone else's code, or a sample for tests, and so says nothing of the project."""
-    return bool(_FOREIGN.search(path))
+    return _is_foreign_folder(path.rpartition("/")[0])
+
+
+@cache
+def _is_foreign_folder(folder: str) -> bool:
+    return bool(_FOREIGN.search(f"{folder}/"))
 
 
 def is_showcase(path: str) -> bool:

@@ -137,7 +137,12 @@ def test(scan: Scan, world: World) -> Iterator[Outcome]:
             settings[wanted] = (
                 [(f.path, v) for f in files for v in _values(statement.key, f)] if len(files) <= 60 else []
             )
-        if settings[wanted] and (outcome := _test(statement, settings[wanted], world)):
+        outcome = _test(statement, settings[wanted], world) if settings[wanted] else None
+        # With no history to go by, any code that sets that very value may be what the note means.
+        as_code = f".{statement.name} = {statement.value.strip('`')}".encode()
+        if outcome and (
+            outcome.state == "holds" or outcome.cause or all(as_code not in f.content for f in holders[statement.name])
+        ):
             yield outcome
 
 
