@@ -558,3 +558,10 @@ def test_a_folder_that_became_a_submodule(drift, shop):
     shop.git("update-index", "--add", "--cacheinfo", f"160000,{shop.broke},lib")
     shop.git("commit", "-qm", "Make it a submodule")
     assert shop.findings() == []
+
+
+def test_the_commit_that_ended_a_symbol_is_not_one_that_moved_it_or_tidied_up(drift, shop):
+    drift("Call `do_work()`.", {"a.py": "def do_work(): ...\n"}, {"a.py": "", "b.py": "x = 1\ndef do_work(): ...\n"})
+    ended = shop.commit("Drop", {"b.py": "# do_work is gone\n"})
+    shop.commit("Tidy", {"b.py": ""})
+    assert [finding["commit"] for finding in shop.findings()] == [ended]

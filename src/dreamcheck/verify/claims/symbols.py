@@ -1,9 +1,11 @@
 """Claims that a name is in the code. One is false only if the project itself once defined it."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from dreamcheck.verify import former, names, syntax
@@ -30,10 +32,13 @@ _MAY_DEFINE = re.compile(rb"(?:func \(.*?\)|class .*[{:]|[^=(/#\"'])*")
 _FILE_SUFFIX = re.compile(r"[a-z0-9]{1,5}")
 # Tools read these whether or not the project's code names them.
 _WELL_KNOWN = re.compile(
-    r"(?:NODE|NPM|RUST|CARGO|GITHUB|GH|GIT|AWS|GOOGLE|AZURE|OTEL|UV|PIP|XDG|LC|LD|DOCKER|COMPOSE|CGO|SSL"
+    r"(?:NODE|NPM|RUST|CARGO|GITHUB|GH|GIT|AWS|GOOGLE|AZURE|OTEL|UV|PIP|XDG|LC|LD|DOCKER|CGO|SSL"
     r"|CLAUDE|ANTHROPIC|OPENAI)_"
-    r"|\w+_PROXY$|\w*COLOR(?:_FORCE)?$|\w+_HOME$"
+    r"|COMPOSE_(?:FILE|PRO\w+)$|\w+_PROXY$|\w*COLOR(?:_FORCE)?$|\w+_HOME$"
 )
+
+
+_MOST_MOVES, _MOST_FILES = 10, 40
 
 
 class Reference(NamedTuple):
@@ -144,6 +149,8 @@ def members(scan: Scan, world: World) -> Iterator[Outcome]:
 
 
 def _defined(name: str, file: SourceFile, places: list[int]) -> bool:
+    if _WELL_KNOWN.match(name) and file.grammar == "bash":
+        return False
     if _VARIABLE.fullmatch(name) and not _WELL_KNOWN.match(name):
         is_config = not is_showcase(file.path) and not names.is_test(file.path)
         return any(file.role(place) in ("definition", "string", "use")[: 3 if is_config else 1] for place in places)
@@ -166,24 +173,43 @@ def _former_homes(suspects: list[Reference], world: World) -> dict[str, Sighting
     return former.search(world.past, dates, _defined, world.settings.check.search_bytes)
 
 
+def _defines(name: str, path: str, content: bytes | None) -> bool:
+    places = names.offsets(name, content or b"")
+    return bool(content and places) and _defined(name, syntax.source_file(path, content or b""), places)
+
+
+def _last_home(name: str, sighting: Sighting, past: Past) -> tuple[str, Revision] | None:
+    """The edit that ended a definition, following it from file to file where one commit moved it."""
+    path, blob = sighting
+    for _ in range(_MOST_MOVES):
+        # Parsing each version is slow, so the name alone is tried first.
+        edit = past.last_held(path, lambda content: bool(names.offsets(name, content)), known=blob)
+        if edit and not (
+            _defines(name, path, past.read(edit.before)) and not names.offsets(name, past.read(edit.after) or b"")
+        ):
+            edit = past.last_held(path, partial(_defines, name, path), known=blob)
+        if edit is None or not edit.by.commit:
+            return edit and (path, edit)
+        suffix = posixpath.splitext(path)[1]
+        others = [
+            Sighting(p, r.after)
+            for p, r in past.edited_by(edit.by).items()
+            if p != path and p.endswith(suffix) and r.after and not names.is_test(p)
+        ]
+        others.sort(key=lambda other: posixpath.basename(other.path) != posixpath.basename(path))
+        moved = next((o for o in others[:_MOST_FILES] if _defines(name, o.path, past.read(o.blob))), None)
+        if moved is None:
+            return path, edit
+        path, blob = moved
+    return None
+
+
 def _stale(reference: Reference, sighting: Sighting, now: Presence, world: World, past: Past) -> Outcome | None:
     mention, name, _ = reference
-
-    def holds(content: bytes) -> bool:
-        places = names.offsets(name, content)
-        return bool(places) and _defined(name, syntax.source_file(sighting.path, content), places)
-
-    # Parsing each version would be slow, and where the name is gone altogether it is not needed.
-    remains = names.offsets(name, world.tree.read(sighting.path) or b"")
-    edit = past.last_held(
-        sighting.path, holds if remains else lambda c: bool(names.offsets(name, c)), known=sighting.blob
-    )
-    if edit is None:
+    ended = _last_home(name, sighting, past)
+    if ended is None:
         return None
-    if (moved := world.successor(sighting.path) if sighting.path in past.removals else None) and (
-        later := past.last_held(moved, holds)
-    ):
-        edit, sighting = later, Sighting(moved, later.before)
+    path, edit = ended
     # A plain word, or a name in running text, could be anything. Only its date can tie it to the definition.
     is_doubtful = not reference.is_compound or mention.form == "prose" or mention.stance == "loose"
     if (is_doubtful and edit.by.time < world.written(mention)) or (mention.form == "prose" and now.in_strings):
@@ -196,11 +222,11 @@ def _stale(reference: Reference, sighting: Sighting, now: Presence, world: World
         return None
     where = "tests" if now.in_tests else "strings" if now.in_strings else ""
     message = (
-        f"{name} left {sighting.path} in {edit.by}, and"
+        f"{name} left {path} in {edit.by}, and"
         f" {f'survives only in {where}' if where else 'is nowhere else in the code'}"
     )
-    new = _renamed(name, sighting.path, edit, world, past)
-    return _false(reference, message, edit, past.differs_on_default(edit.by, sighting.path, holds), new)
+    new = _renamed(name, path, edit, world, past)
+    return _false(reference, message, edit, past.differs_on_default(edit.by, path, partial(_defines, name, path)), new)
 
 
 def _reads_settings(world: World) -> bool:
