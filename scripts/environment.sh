@@ -3,7 +3,15 @@
 
 venv=${DREAMCHECK_VENV:-$root/.venv}
 
+# With no terminal, the next hook shows this to the user.
+leave_news() {
+    if [ -n "${DREAMCHECK_UNATTENDED-}" ] && [ "$1" != "$(cat "$venv.told" 2>/dev/null)" ]; then
+        printf '%s' "$1" >"$venv.news" 2>/dev/null || true
+    fi
+}
+
 give_up() {
+    leave_news "$1"
     echo "dreamcheck: $1" >&2
     exit 2
 }
@@ -18,8 +26,10 @@ find_python() {
     return 1
 }
 
+# Ready means installed from this checkout since its dependencies last changed.
 is_ready() {
-    [ -x "$venv/bin/dreamcheck" ] && [ "$(cat "$venv/ready-$1" 2>/dev/null)" = "$stamp" ]
+    [ -x "$venv/bin/python" ] && [ -f "$venv/ready-$1" ] && read -r source <"$venv/ready-$1" && [ "$source" -ef "$root" ] &&
+        ! [ "$root/pyproject.toml" -nt "$venv/ready-$1" ] && ! [ "$root/constraints.txt" -nt "$venv/ready-$1" ]
 }
 
 # Two first runs at once must not install over each other.
@@ -54,20 +64,33 @@ install_with_pip() {
     "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -c constraints.txt -e "$1"
 }
 
+# A plugin's folder changes with its version, and the user's link should follow.
+follow_update() {
+    link=${HOME-}/.local/bin/dreamcheck
+    case $root:$(readlink "$link" 2>/dev/null) in
+        */plugins/cache/*:*/plugins/cache/*/dreamcheck/*) ln -sf "$root/bin/dreamcheck" "$link" ;;
+    esac
+}
+
 ensure_environment() {
-    stamp="$root $(cat "$root/pyproject.toml" "$root/constraints.txt" | cksum)"
     is_ready "$1" && return
     case $venv in /*) ;; *) venv=$PWD/$venv ;; esac
     command -v uv >/dev/null || find_python >/dev/null || give_up "needs Python 3.11 or newer, or uv, on the PATH"
     take_lock
     if ! is_ready "$1"; then
         echo "dreamcheck: setting up $venv (once; it takes up to a minute)" >&2
-        if [ "$1" = dev ]; then package='.[dev]'; else package=.; fi
+        if [ "$1" = dev ]; then package='.[dev]'; else package='.[anthropic,openai]'; fi
         if ! log=$(cd "$root" && { install_with_uv "$package" || install_with_pip "$package"; } 2>&1); then
             echo "$log" | tail -n 8 >&2
-            give_up "could not install into $venv; it needs Python's venv module and a reachable package index"
+            case $log in
+                *ensurepip* | *"No module named venv"*) give_up "needs Python's venv module (on Debian, python3-venv) or uv" ;;
+                *) give_up "could not fetch its packages; check the network, or run $root/bin/dreamcheck to see why" ;;
+            esac
         fi
-        echo "$stamp" | tee "$venv/ready-run" >"$venv/ready-$1"
+        "$venv/bin/python" -m compileall -q "$root/src" >/dev/null 2>&1 || true
+        follow_update
+        [ -e "$link" ] || leave_news 'ready. Say "dream" to consolidate memory, or "put dreamcheck on my PATH" to use it in your terminal too.'
+        echo "$root" | tee "$venv/ready-run" >"$venv/ready-$1"
     fi
     rm -rf "$venv.lock"
     trap - EXIT

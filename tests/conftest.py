@@ -12,7 +12,9 @@ settings.load_profile("repeatable")
 def home(tmp_path, monkeypatch):
     """No test sees the real home, client or git settings."""
     for name in list(os.environ):
-        if name.startswith(("CLAUDE", "GIT_", "XDG_", "DREAMCHECK_")) or name in ("FORCE_COLOR", "COLUMNS", "VISUAL"):
+        if name.startswith(
+            ("CLAUDE", "CODEX", "GEMINI", "ANTHROPIC", "OPENAI", "GIT_", "XDG_", "DREAMCHECK_")
+        ) or name in ("FORCE_COLOR", "COLUMNS", "VISUAL"):
             monkeypatch.delenv(name)
     home = tmp_path.resolve() / "home"
     home.mkdir()

@@ -1,17 +1,27 @@
-"""The entry point."""
+"""The entry point. The client waits for a hook, so that is told apart before anything else loads."""
 
 import gc
 import sys
 
 
 def main() -> None:
-    # A run makes many small objects that live to its end, so collecting them is wasted time.
-    gc.set_threshold(200_000)
-    from dreamcheck.cli.boundary import run
+    arguments = sys.argv[1:]
+    if arguments == ["hook"]:
+        from dreamcheck.hooks import entry
 
-    status = run(sys.argv[1:])
-    gc.freeze()
-    sys.exit(status)
+        entry.run()
+    elif arguments == ["mcp"]:
+        from dreamcheck.mcp.server import serve
+
+        serve()
+    else:
+        # A run makes many small objects that live to its end, so collecting them is wasted time.
+        gc.set_threshold(200_000)
+        from dreamcheck.cli.boundary import run
+
+        status = run(arguments)
+        gc.freeze()
+        sys.exit(status)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import platformdirs
@@ -37,6 +37,7 @@ class Dream(Struct):
     due_days: Days = 7
     packet_signals: Positive = 100
     packet_facts: Positive = 5
+    narrate: bool = True
 
 
 class Prune(Struct):
@@ -62,6 +63,27 @@ class Check(Struct):
     search_bytes: Positive = 60_000_000
 
 
+class Backend(Struct):
+    name: Literal["none", "claude", "anthropic", "openai"] = "none"
+    model: str = ""
+    base_url: str = ""
+    api_key_env: str = ""
+    timeout: Positive = 120
+    retries: Annotated[int, msgspec.Meta(ge=0, le=10)] = 2
+    max_calls: Positive = 20
+    input_price: Annotated[float, msgspec.Meta(ge=0)] = 0
+    output_price: Annotated[float, msgspec.Meta(ge=0)] = 0
+
+
+class Hooks(Struct):
+    start_characters: Positive = 2400
+    tool_characters: Positive = 800
+    session_characters: Positive = 8000
+    wait_ms: Positive = 500
+    gather: bool = True
+    auto_accept: bool = False
+
+
 class Limits(Struct):
     note_bytes: Positive = 5_000_000
     facts: Positive = 50_000
@@ -78,6 +100,8 @@ class Settings(Struct):
     review: Review = field(default_factory=Review)
     history: History = field(default_factory=History)
     check: Check = field(default_factory=Check)
+    backend: Backend = field(default_factory=Backend)
+    hooks: Hooks = field(default_factory=Hooks)
     limits: Limits = field(default_factory=Limits)
 
 
@@ -100,8 +124,18 @@ def user_file() -> Path:
     return _own_folder(platformdirs.user_config_path("dreamcheck", appauthor=False)) / "config.toml"
 
 
+def as_values(settings: Settings) -> dict[str, Any]:
+    return _flatten(msgspec.to_builtins(settings))
+
+
+def nearest(key: str) -> str:
+    import difflib
+
+    return difflib.get_close_matches(key, keys(), n=1, cutoff=0)[0]
+
+
 def keys() -> list[str]:
-    return list(_flatten(msgspec.to_builtins(Settings())))
+    return list(as_values(Settings()))
 
 
 def load(root: Path, notices: Notices) -> Settings:
@@ -112,10 +146,10 @@ def load(root: Path, notices: Notices) -> Settings:
             values[key] = value
         else:
             notices.add(f"{root / REPO_FILE}: ignored {key}, which only {user_file()} can set")
-    return _settings(values)
+    return from_values(values)
 
 
-def _settings(values: dict[str, Any]) -> Settings:
+def from_values(values: dict[str, Any]) -> Settings:
     sections: dict[str, dict[str, Any]] = {}
     for key, value in values.items():
         section, _, name = key.partition(".")
@@ -145,12 +179,9 @@ def _read(path: Path, notices: Notices) -> dict[str, Any]:
     try:
         values = _flatten(tomllib.loads(data.decode(encoding, errors="replace")))
         for key in [key for key in values if key not in known]:
-            import difflib
-
-            nearest = difflib.get_close_matches(key, known, n=1, cutoff=0)[0]
-            notices.add(f"{path}: ignored the unknown setting {key}; the nearest is {nearest}")
+            notices.add(f"{path}: ignored the unknown setting {key}; the nearest is {nearest(key)}")
             del values[key]
-        _settings(values)
+        from_values(values)
     except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
         raise DreamcheckError(f"{path}: {str(error).replace('$.', '')}") from error
     return values

@@ -55,6 +55,12 @@ class Checkout(NamedTuple):
     main_root: Path  # Shared by all linked worktrees: the main checkout, or the bare repository.
     common_dir: Path
 
+    def head_files(self) -> list[Path]:
+        """Files and folders of which one changes whenever HEAD or the default branch moves."""
+        own = _pointer(self.root / ".git") or self.common_dir
+        shared = ("packed-refs", "refs/heads", "refs/remotes/origin", "reftable")
+        return [own / "HEAD", own / "logs/HEAD", *(self.common_dir / name for name in shared)]
+
     def worktrees(self) -> list[Path]:
         linked = (_pointer(file) for file in sorted(self.common_dir.glob("worktrees/*/gitdir")))
         return list(dict.fromkeys([self.main_root, self.root, *(path.parent for path in linked if path)]))

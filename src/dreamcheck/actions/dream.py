@@ -10,7 +10,7 @@ from dreamcheck.actions.opening import opened
 from dreamcheck.changes import queue
 from dreamcheck.changes.context import Context
 from dreamcheck.dream import cycle as cycles
-from dreamcheck.dream import packet, phases, tally
+from dreamcheck.dream import packet, phases, tally, unattended
 from dreamcheck.dream.cycle import Cycle
 from dreamcheck.dream.packet import KindOfTask, OpenTask
 from dreamcheck.dream.phases import Override
@@ -29,6 +29,7 @@ class Dreamt(NamedTuple):
 class Packet(Struct, kw_only=True):
     cycle_id: str
     rigor: str
+    narrate: bool
     verdicts: list[Verdict] = []
     tasks: list[OpenTask]
     kinds: dict[str, KindOfTask]
@@ -47,9 +48,15 @@ def dream(
     override: Override | None = None,
     reviewer: review.Reviewer | None = None,
     progress: Progress | None = None,
+    backend: str | None = None,
 ) -> Dreamt:
     with opened(directory, "rehearse" if dry_run else "work") as context:
         cycle = phases.begin(context, override, progress)
+        backend = backend or context.settings.backend.name
+        if backend != "none" and dry_run:
+            context.notices.add("a dry run calls no model, so this shows what rules alone would propose")
+        elif backend != "none":
+            unattended.answer_tasks(context, cycle, backend)
         if yes and not dry_run:
             phases.accept_safe(context, cycle)
         elif reviewer and not dry_run:
@@ -67,6 +74,7 @@ def _packet(context: Context, cycle: Cycle) -> Packet:
     return Packet(
         cycle_id=cycle.id,
         rigor=cycle.rigor(),
+        narrate=context.settings.dream.narrate,
         tasks=tasks,
         kinds=packet.describe(tasks),
         signals_waiting=max(0, signals.count(context.db, signals.UNHANDLED) - len(offered)),

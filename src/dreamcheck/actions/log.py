@@ -10,6 +10,7 @@ from dreamcheck.changes.journal import Change
 from dreamcheck.dream import cycle_log
 from dreamcheck.dream.record import Record
 from dreamcheck.errors import DreamcheckError
+from dreamcheck.models import ledger
 
 
 class Log(Struct):
@@ -26,6 +27,23 @@ def log(directory: Path, limit: int) -> Log:
         cycles = cycle_log.read(context.project)[::-1]
         changes = [change for change in journal.changes(context.db)[::-1] if change.status != "undo"]
         return Log(cycles[:limit], changes[:limit], len(cycles), len(changes), context.notices)
+
+
+class Spending(Struct):
+    calls: list[ledger.Call]
+    total_calls: int
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float
+    unpriced_calls: int
+
+
+def spending(directory: Path, limit: int) -> Spending:
+    with opened(directory, "look") as context:
+        calls = ledger.calls(context.db)
+    read, written = sum(call.input_tokens for call in calls), sum(call.output_tokens for call in calls)
+    unpriced = sum(call.cost_usd is None and call.input_tokens > 0 for call in calls)
+    return Spending(calls[:limit], len(calls), read, written, sum(call.cost_usd or 0 for call in calls), unpriced)
 
 
 def cycle(directory: Path, prefix: str) -> Record:

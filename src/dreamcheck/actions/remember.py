@@ -27,7 +27,7 @@ class Remembered(Struct):
     notices: list[str]
 
 
-def _citation(written: str) -> Evidence:
+def citation(written: str) -> Evidence:
     match = re.fullmatch(r"(.+):L?(\d+(?:-\d+)?)", written)
     if match is None:
         raise DreamcheckError(f"cite lines as PATH:12 or PATH:12-20, not {written}")
@@ -59,7 +59,7 @@ def remember(
         by="user",
         name=(name or "").removesuffix(".md"),
         description=description or "",
-        evidence=[_citation(written) for written in ([cite] if isinstance(cite, str) else cite)],
+        evidence=[citation(written) for written in ([cite] if isinstance(cite, str) else cite)],
         unverified=unverified,
     )
     with opened(directory, "work") as context, writer.locked(context):

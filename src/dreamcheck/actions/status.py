@@ -1,6 +1,7 @@
 """Where a project's memory is, what it costs, and whether a dream is due."""
 
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -8,6 +9,7 @@ from msgspec import Struct
 from dreamcheck import clock
 from dreamcheck.actions.opening import opened
 from dreamcheck.agents.claude.injection import injected
+from dreamcheck.agents.clients import OTHERS
 from dreamcheck.agents.project import Project
 from dreamcheck.changes import queue
 from dreamcheck.dream import marker, rigor
@@ -29,6 +31,12 @@ class IndexStatus(Struct):
     first_cut_line: int | None
 
 
+class OtherClient(Struct):
+    name: str
+    sessions: int
+    always_loaded: list[Loaded]
+
+
 class LastDream(Struct):
     commit: str
     timestamp: str
@@ -46,6 +54,7 @@ class Status(Struct, kw_only=True):
     on_demand: list[str]
     transcript_dirs: list[str]
     sessions: int
+    other_clients: list[OtherClient]
     marker: LastDream | None
     commits_since: int
     reverify: list[str]
@@ -63,6 +72,25 @@ def _always_loaded(project: Project) -> list[Loaded]:
     elif project.store.loaded_index:
         loaded.append(Loaded(str(project.store.index_path), project.index_load.loaded_tokens, "index"))
     return loaded
+
+
+def _other_clients(project: Project) -> Iterator[OtherClient]:
+    def read(path: Path) -> str | None:
+        note = project.read_note(path)
+        return note.file.text if note else None
+
+    for name, client in OTHERS.items():
+        if client.home().is_dir():
+            files = list(client.loaded(project.place, read))
+            for file in (file for file in files if file.is_cut):
+                project.notices.add(f"{name} cuts {file.path}: the project's instruction files are over its limit")
+            loaded = [
+                Loaded(
+                    str(f.path), textfile.tokens(f.text), "user" if f.path.is_relative_to(client.home()) else "project"
+                )
+                for f in files
+            ]
+            yield OtherClient(name, len(client.transcripts(project.place)), loaded)
 
 
 def _why_due(project: Project, last: marker.Marker, new_commits: int, sessions: list[Path]) -> str | None:
@@ -109,6 +137,7 @@ def status(*, directory: str | Path = ".") -> Status:
             on_demand=[str(note.path) for note in project.team_notes if not project.is_always_loaded(note.path)],
             transcript_dirs=list(map(str, project.sessions.folders)),
             sessions=len(sessions),
+            other_clients=list(_other_clients(project)),
             marker=LastDream(last.commit, last.timestamp) if last.commit or last.timestamp else None,
             commits_since=new_commits,
             reverify=[fact.name for fact in rigor.due_facts(project, last, new_commits)],

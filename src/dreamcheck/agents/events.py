@@ -1,5 +1,6 @@
 """What a transcript holds, in terms that are the same for every client."""
 
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 # Who spoke, and how. A `headless` prompt came without a terminal, so a program may have written it.
@@ -32,6 +33,14 @@ class Result(NamedTuple):
 
 
 Event = Turn | Call | Result
+
+
+class Loaded(NamedTuple):
+    """A file that a client puts into every session, as far as it does."""
+
+    path: Path
+    text: str
+    is_cut: bool = False
 
 
 class BadRow(ValueError):

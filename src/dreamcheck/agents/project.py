@@ -1,11 +1,14 @@
 """A project as the client sees it from one folder."""
 
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
 from dreamcheck import config, git
-from dreamcheck.agents.claude import folders, instructions, settings
+from dreamcheck.agents.claude import folders, instructions, settings, transcript
 from dreamcheck.agents.claude.injection import IndexLoad, index_load
+from dreamcheck.agents.clients import OTHERS, Parser
+from dreamcheck.agents.place import Place
 from dreamcheck.errors import DreamcheckError, Notices
 from dreamcheck.notes import note, store
 from dreamcheck.notes.note import Note
@@ -22,14 +25,15 @@ class Project:
         self.notices = Notices()
         self.cwd = folder.resolve()
         self.checkout = git.find_checkout(self.cwd)
+        self.place = Place(self.cwd, self.checkout)
         # Claims are tested in this work tree, while all of a repo's work trees share one store.
         self.root = self.checkout.root if self.checkout else self.cwd
         self.main_root = self.checkout.main_root if self.checkout else self.cwd
         self.settings = config.load(self.root, self.notices)
         self.config_dir = settings.config_dir()
-        self._layers = settings.load(self.cwd, self.checkout, self.settings.limits.note_bytes, self.notices)
-        self.memory_dir, self._memory_chosen_in = folders.memory_folder(self.main_root, self._layers)
-        self.memory_enabled = folders.memory_is_enabled(self._layers)
+        self.layers = settings.load(self.cwd, self.checkout, self.settings.limits.note_bytes, self.notices)
+        self.memory_dir, self._memory_chosen_in = folders.memory_folder(self.main_root, self.layers)
+        self.memory_enabled = folders.memory_is_enabled(self.layers)
 
     @property
     def name(self) -> str:
@@ -65,7 +69,7 @@ class Project:
 
     @cached_property
     def instructions(self) -> list[instructions.Instruction]:
-        return instructions.always_loaded(self.cwd, self.checkout, self._layers, self.settings.limits, self.notices)
+        return instructions.always_loaded(self.cwd, self.checkout, self.layers, self.settings.limits, self.notices)
 
     @cached_property
     def team_notes(self) -> list[Note]:
@@ -81,7 +85,14 @@ class Project:
 
     @cached_property
     def sessions(self) -> folders.Sessions:
-        return folders.sessions(self.cwd, self.checkout)
+        return folders.sessions(self.place)
+
+    def transcripts(self) -> dict[Path, Callable[[Path], Parser]]:
+        """Every client's, each with the way to read it."""
+        found: dict[Path, Callable[[Path], Parser]] = dict.fromkeys(self.sessions.files, lambda _: transcript.parse)
+        for client in OTHERS.values():
+            found |= dict.fromkeys(client.transcripts(self.place), client.parser)
+        return found
 
     @cached_property
     def shares_store(self) -> bool:

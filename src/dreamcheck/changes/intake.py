@@ -16,7 +16,7 @@ class Intake(NamedTuple):
     is_new: bool
 
 
-def propose(context: Context, candidate: Candidate, cycle: str, rigor: Rigor) -> Intake:
+def propose(context: Context, candidate: Candidate, cycle: str, rigor: Rigor | None) -> Intake:
     """Raises Turned if the gate does."""
     candidate = gate.screen(context, candidate)
     new = gist(candidate.text)

@@ -5,11 +5,9 @@ import io
 import json
 import os
 import sys
-import traceback
 
 import click
 
-from dreamcheck import clock, config
 from dreamcheck.cli.main import main
 from dreamcheck.errors import DreamcheckError, storage_error
 from dreamcheck.redact import redact
@@ -45,15 +43,11 @@ def _fail(arguments: list[str], kind: str, message: str, status: int) -> int:
 
 
 def _log_traceback() -> str:
-    path = config.data_dir() / "error.log"
-    try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.touch(mode=0o600)
-        with path.open("a", encoding="utf-8") as file:
-            file.write(f"{clock.now()}\n{redact(traceback.format_exc())}\n")
-    except OSError:
-        return "the traceback could not be saved"
-    return f"the traceback is in {path}"
+    from dreamcheck.actions import failures
+
+    return (
+        f"the traceback is in {failures.location()}" if failures.log_traceback() else "the traceback could not be saved"
+    )
 
 
 def run(arguments: list[str]) -> int:

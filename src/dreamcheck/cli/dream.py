@@ -55,16 +55,23 @@ class _StepOrProject(click.Group):
 @click.group(cls=_StepOrProject, invoke_without_command=True, subcommand_metavar="[PROJECT | STEP]")
 @_yes
 @click.option("--dry-run", is_flag=True, help="Show what it would propose, and leave no trace.")
+@click.option(
+    "--backend",
+    type=click.Choice(["claude", "anthropic", "openai", "none"]),
+    help="The model that judges, in place of backend.name.",
+)
 @_rigor_options
 @options.shared
 @click.pass_context
-def dream(context: click.Context, yes: bool, dry_run: bool, rigor: str | None, reason: str | None) -> None:
+def dream(
+    context: click.Context, yes: bool, dry_run: bool, backend: str | None, rigor: str | None, reason: str | None
+) -> None:
     """Learn from sessions and commits, verify, and propose changes.
 
     In a terminal you review as it goes. Elsewhere the proposals are queued for `dreamcheck review`.
     """
     if context.invoked_subcommand:
-        if yes or dry_run or rigor or reason:
+        if yes or dry_run or backend or rigor or reason:
             raise click.UsageError(
                 f"Those options are for a whole dream, not for `dream {context.invoked_subcommand}`."
             )
@@ -75,7 +82,7 @@ def dream(context: click.Context, yes: bool, dry_run: bool, rigor: str | None, r
 
     with working("Dreaming") as activity:
         reviewer = TerminalReviewer(activity) if options.is_interactive() else None
-        result = dream(options.directory(), yes, dry_run, _override(rigor, reason), reviewer, activity.reading)
+        result = dream(options.directory(), yes, dry_run, _override(rigor, reason), reviewer, activity.reading, backend)
     _show(result)
 
 

@@ -105,13 +105,19 @@ def why(name: str) -> None:
     show_default=True,
     help="How many dreams, and how many changes.",
 )
+@click.option("--llm", is_flag=True, help="List the calls to a model, with tokens and cost.")
 @options.shared
-def log(cycle_id: str | None, limit: int) -> None:
+def log(cycle_id: str | None, limit: int, llm: bool) -> None:
     """List past dreams and changes, or show one dream's dashboard."""
     from dreamcheck.actions import log
     from dreamcheck.render import dashboard, history
 
-    if cycle_id:
+    if llm and cycle_id:
+        raise click.UsageError("--llm takes no dream.")
+    if llm:
+        spent = log.spending(options.directory(), limit)
+        options.show(spent, lambda screen: history.spending(screen, spent))
+    elif cycle_id:
         record = log.cycle(options.directory(), cycle_id)
         options.show(record, lambda screen: dashboard.dashboard(screen, record))
     else:

@@ -15,7 +15,7 @@ SECTIONS: dict[str, list[click.Command]] = {
         consolidate.undo,
         consolidate.forget,
     ],
-    "Set up": [setup.demo],
+    "Set up": [setup.demo, setup.install, setup.uninstall, setup.doctor, setup.config, setup.mcp, setup.hook],
 }
 
 

@@ -3,6 +3,7 @@
 import click
 
 from dreamcheck.cli import options
+from dreamcheck.cli.options import Command
 
 
 @click.command()
@@ -14,3 +15,83 @@ def demo() -> None:
 
     result = demo()
     options.show(result, lambda screen: view.demo(screen, result))
+
+
+def _register(adding: bool, client: str | None, yes: bool, dry_run: bool) -> None:
+    from dreamcheck.actions import install as actions
+    from dreamcheck.render import setup
+    from dreamcheck.render.screen import Screen
+
+    def consent(items: list[actions.Item]) -> bool:
+        if not options.wants_json():
+            setup.plan(Screen(), items, adding)
+        return not dry_run and (yes or not options.is_interactive() or click.confirm("Go ahead?", default=True))
+
+    result = (actions.install if adding else actions.uninstall)(client, consent)
+    summary = "Done. It takes effect in the client's next session." if client != "path" else "Done."
+    summary = summary if result.applied else "Nothing was changed." if result.changes else "There is nothing to do."
+    options.show(result, lambda screen: screen.line(summary), result.notices)
+
+
+def _registering(command: Command) -> Command:
+    options.shared(command)
+    click.option("--dry-run", is_flag=True, help="Only show what would change.")(command)
+    click.option("--yes", "-y", is_flag=True, help="Do not ask first in a terminal.")(command)
+    return click.argument("client", required=False, type=click.Choice(["claude", "codex", "gemini", "cursor", "path"]))(
+        command
+    )
+
+
+@click.command()
+@_registering
+def install(client: str | None, yes: bool, dry_run: bool) -> None:
+    """Register hooks, skills and the MCP server with a client.
+
+    With no client, for each that is found. `path` links dreamcheck into ~/.local/bin.
+    """
+    _register(True, client, yes, dry_run)
+
+
+@click.command()
+@_registering
+def uninstall(client: str | None, yes: bool, dry_run: bool) -> None:
+    """Take back what install added. Your data stays."""
+    _register(False, client, yes, dry_run)
+
+
+@click.command()
+@options.in_project
+def doctor() -> int:
+    """Explain what is in use, and what is wrong."""
+    from dreamcheck.actions.doctor import doctor
+    from dreamcheck.render import setup
+
+    result = doctor(options.directory())
+    options.show(result, lambda screen: setup.diagnosis(screen, result))
+    return int(any(check.state == "problem" for check in result.checks))
+
+
+@click.command()
+@click.argument("key", required=False)
+@click.argument("value", required=False)
+@options.shared
+def config(key: str | None, value: str | None) -> None:
+    """Show the settings in force, or set one of yours."""
+    from dreamcheck.actions.settings import settings
+    from dreamcheck.render import setup
+
+    result = settings(options.directory(), key, value)
+    options.show(result, lambda screen: setup.settings(screen, result), result.notices)
+
+
+def _started_by_a_client(name: str, help: str) -> click.Command:
+    """The entry point runs these before the command line loads. They are here to be listed and explained."""
+
+    def complain() -> None:
+        raise click.UsageError(f"`{name}` takes no options; run it in the project's folder.")
+
+    return click.Command(name, callback=complain, help=help)
+
+
+mcp = _started_by_a_client("mcp", "Serve MCP on standard input and output.")
+hook = _started_by_a_client("hook", "Answer a client's hook payload on standard input.")

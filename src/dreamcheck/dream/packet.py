@@ -10,6 +10,7 @@ from dreamcheck.dream.cycle import Cycle, Task
 from dreamcheck.dream.tasks import KINDS
 from dreamcheck.dream.tasks.kind import Verdict
 from dreamcheck.errors import DreamcheckError
+from dreamcheck.models.judge import schema_of
 from dreamcheck.redact import redact
 
 
@@ -47,14 +48,7 @@ def open_tasks(context: Context, cycle: Cycle) -> list[OpenTask]:
 
 
 def describe(tasks: list[OpenTask]) -> dict[str, KindOfTask]:
-    return {task.kind: KindOfTask(KINDS[task.kind].instructions, _schema(KINDS[task.kind].answer)) for task in tasks}
-
-
-def _schema(answer: type) -> dict[str, Any]:
-    """With the object itself at the root, which model APIs insist on."""
-    _, parts = msgspec.json.schema_components([answer])
-    root: dict[str, Any] = parts.pop(answer.__name__)
-    return root | {"$defs": parts} if parts else root
+    return {task.kind: KindOfTask(KINDS[task.kind].instructions, schema_of(KINDS[task.kind].answer)) for task in tasks}
 
 
 def parse(data: str, where: str) -> Submission:
@@ -83,8 +77,12 @@ def take(context: Context, cycle: Cycle, submission: Submission) -> list[Verdict
         except msgspec.ValidationError as error:
             verdicts.append(Verdict(task.id, "refused", reason=redact(str(error)), check="form"))
             continue
-        verdicts += list(kind.take(context, cycle, task, answer)) or [
-            Verdict(task.id, "skipped", reason="nothing to keep")
-        ]
-        task.answered = True
+        verdicts += apply(context, cycle, task.id, answer)
     return verdicts
+
+
+def apply(context: Context, cycle: Cycle, id: str, answer: Struct) -> list[Verdict]:
+    task = next(task for task in cycle.tasks if task.id == id)
+    verdicts = list(KINDS[task.kind].take(context, cycle, task, answer))
+    task.answered = True
+    return verdicts or [Verdict(task.id, "skipped", reason="nothing to keep")]

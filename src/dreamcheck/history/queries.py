@@ -39,6 +39,15 @@ def human_turn(db: Database, uuid: str) -> Turn | None:
     return next((Turn(*row) for row in db.run(sql, uuid=uuid).fetchall()), None)
 
 
+def turn_holding(db: Database, quote: str) -> str | None:
+    """The human's latest turn with these words in it."""
+    sql = (
+        "SELECT uuid FROM turns WHERE project = :project AND form != 'assistant' AND instr(text, :quote) ORDER"
+        " BY seq DESC LIMIT 1"
+    )
+    return str(uuid) if quote and (uuid := db.one(sql, quote=quote)) else None
+
+
 def reply_before(db: Database, uuid: str) -> str:
     """What the agent last said before a turn."""
     sql = """SELECT reply.text FROM turns AS turn JOIN turns AS reply USING (project, session)

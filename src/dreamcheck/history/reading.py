@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from dreamcheck import clock, config
-from dreamcheck.agents.claude import transcript
+from dreamcheck.agents.clients import Parser
 from dreamcheck.agents.events import BadRow, Call, Event, Turn
 from dreamcheck.agents.project import Project
 from dreamcheck.errors import count, storage_error
@@ -14,6 +14,8 @@ from dreamcheck.redact import redact
 from dreamcheck.state.database import Database, location, to_text
 
 Progress = Callable[[int, int], None]  # Bytes done, and bytes in all.
+
+FIRST_NOTICE = "your sessions are now kept"
 
 _BATCH_BYTES = 16_000_000
 _KEPT_TEXT, _KEPT_INPUT, _KEPT_ERROR = 20_000, 2_000, 1_500
@@ -39,17 +41,18 @@ def catch_up(project: Project, db: Database, progress: Progress | None = None) -
     if not is_enabled(project):
         project.notices.add("history is turned off for this project, so no transcript was read")
         return
-    unread = dict(_unread(project, db))
+    parsers = project.transcripts()
+    unread = dict(_unread(project, db, list(parsers)))
     if unread and db.is_kept and not db.one("SELECT 1 FROM transcripts LIMIT 1"):
         project.notices.add(
-            f"your sessions are now kept, redacted, for {days} days in {location()}, on this computer only. "
+            f"{FIRST_NOTICE}, redacted, for {days} days in {location()}, on this computer only. "
             f"To stop that, put `enabled = false` under [history] in {config.REPO_FILE} for one project, "
             f"or in {config.user_file()} for all"
         )
     done, total = 0, sum(size - start for start, size in unread.values())
     for path, (start, size) in unread.items():
         try:
-            for position in _read(project, db, path, start):
+            for position in _read(project, db, path, start, parsers[path](path)):
                 if progress:
                     progress(done + min(position, size) - start, total)
         except OSError as error:
@@ -63,12 +66,12 @@ def _fingerprint(file: BinaryIO, position: int) -> str:
     return hashlib.sha256(file.read(min(position, 4096))).hexdigest()
 
 
-def _unread(project: Project, db: Database) -> Iterator[tuple[Path, tuple[int, int]]]:
+def _unread(project: Project, db: Database, paths: list[Path]) -> Iterator[tuple[Path, tuple[int, int]]]:
     known = {
         row[0]: row[1:]
         for row in db.run("SELECT path, position, fingerprint FROM transcripts WHERE project = :project")
     }
-    for path in project.sessions.files:
+    for path in paths:
         position, fingerprint = known.get(to_text(path), (0, ""))
         try:
             with path.open("rb") as file:
@@ -91,7 +94,7 @@ def _lines(file: BinaryIO, limit: int) -> Iterator[_Line]:
         yield _Line(None, file.tell())
 
 
-def _read(project: Project, db: Database, path: Path, position: int) -> Iterator[int]:
+def _read(project: Project, db: Database, path: Path, position: int, parse: Parser) -> Iterator[int]:
     """Stores a transcript's events in batches, yielding the position after each."""
     limit = project.settings.limits.transcript_line_bytes
     bad = oversized = 0
@@ -104,7 +107,7 @@ def _read(project: Project, db: Database, path: Path, position: int) -> Iterator
                 for data, end in _lines(file, limit):
                     oversized += data is None
                     try:
-                        for event in transcript.parse(data) if data and not data.isspace() else ():
+                        for event in parse(data) if data and not data.isspace() else ():
                             _store(db, event, now)
                     except BadRow:
                         if data and not data.endswith(b"\n"):

@@ -1,8 +1,9 @@
 """Past dreams and changes."""
 
-from dreamcheck.actions.log import Log
+from dreamcheck.actions.log import Log, Spending
 from dreamcheck.actions.undo import Undone
 from dreamcheck.changes.journal import Change
+from dreamcheck.errors import count
 from dreamcheck.render.dashboard import suggested_rigor
 from dreamcheck.render.screen import Screen, one_line
 
@@ -50,6 +51,34 @@ def log(screen: Screen, result: Log) -> None:
         screen.line((f"{older} older not shown; --limit shows more.", "dim"))
     if not result.cycles and not result.changes:
         screen.line("No dream or change yet.")
+
+
+def spending(screen: Screen, result: Spending) -> None:
+    if not result.calls:
+        screen.line("No model has been called for this project.")
+        return
+    screen.line(
+        (f"{'WHEN (UTC)':<16}  {'TASK':<10} {'IN':>6} {'OUT':>6} {'USD':>8}  {'OUTCOME':<13}  MODEL", "bold"),
+        wrap=False,
+    )
+    for call in result.calls:
+        cost = "?" if call.cost_usd is None else f"{call.cost_usd:.4f}"
+        outcome = (f"{call.outcome:<13}", "green" if call.outcome == "ok" else "red")
+        screen.line(
+            f"{_when(call.at)}  {call.task:<10} {call.input_tokens:>6} {call.output_tokens:>6} {cost:>8}  ",
+            outcome,
+            f"  {call.backend}/{call.model}",
+            wrap=False,
+        )
+    unpriced = (
+        f"; {result.unpriced_calls} without a price, which backend.input_price and output_price give"
+        if result.unpriced_calls
+        else ""
+    )
+    screen.line(
+        f"{count(result.total_calls, 'call')}, {result.input_tokens:,} tokens in, {result.output_tokens:,}"
+        f" out, ${result.cost_usd:.4f}{unpriced}"
+    )
 
 
 def undone(screen: Screen, result: Undone) -> None:

@@ -47,6 +47,13 @@ def status(screen: Screen, status: Status) -> None:
     folders = f" in {count(len(status.transcript_dirs), 'folder')}" if len(status.transcript_dirs) > 1 else ""
     screen.row("SESSIONS", f"{count(status.sessions, 'transcript')}{folders}")
     _loaded(screen, status)
+    for client in status.other_clients:
+        names = ", ".join(short_path(item.path, Path(status.root)) for item in client.always_loaded) or "nothing"
+        screen.row(
+            client.name.upper(),
+            f"{count(client.sessions, 'transcript')} · loads {names}"
+            f" (≈{sum(item.tokens for item in client.always_loaded)})",
+        )
     if status.marker:
         at = f" at {status.marker.commit[:7]}" if status.marker.commit else ""
         screen.row("DREAMT", f"{status.marker.timestamp[:10]}{at} · {count(status.commits_since, 'commit')} since")

@@ -69,6 +69,7 @@ def lock(name: str) -> Iterator[None]:
     import filelock
 
     path = config.data_dir() / f"{name}.lock"
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
         with filelock.FileLock(path, timeout=_PATIENCE, mode=0o600):
             yield

@@ -110,4 +110,20 @@ CREATE TABLE rechecks (
 )
 """
 
-STEPS = (_FIRST,)
+_LEDGER = """
+CREATE TABLE model_calls (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    project INTEGER NOT NULL,
+    at TEXT NOT NULL,
+    backend TEXT NOT NULL,
+    model TEXT NOT NULL,
+    task TEXT NOT NULL,
+    input_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    cost_usd REAL,
+    seconds REAL NOT NULL,
+    outcome TEXT NOT NULL
+)
+"""
+
+STEPS = (_FIRST, _LEDGER)

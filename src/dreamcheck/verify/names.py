@@ -93,6 +93,7 @@ class Code:
         self._presence: dict[str, Presence] = {}
         self._files: dict[str, SourceFile] = {}
         self._room = 100_000_000
+        self.witnesses: set[str] = set()  # Files in which a name that was asked about has been seen.
 
     @cached_property
     def _paths(self) -> list[str]:
@@ -141,6 +142,7 @@ class Code:
                     wasted += len(places)
                     continue
                 doubtful[name].append((file, places))
+                self.witnesses.add(path)
                 if file.grammar and not is_test(path):
                     lines = [file.before(place) for place in places[:_USES_THAT_SETTLE]]
                     uses[name] += sum(bool(_PLAINLY_USED.match(line)) for line in lines)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dreamcheck.agents.claude import settings, transcript
-from dreamcheck.git import Checkout, find_checkout
+from dreamcheck.agents.place import Place, project_root
 
 _SLUG_LENGTH = 200
 
@@ -74,25 +74,19 @@ def _started_in(session: Path) -> Path | None:
     return Path(folder) if folder else None
 
 
-def _project_root(folder: Path) -> Path:
-    checkout = find_checkout(folder)
-    return checkout.main_root if checkout else folder
-
-
 class Sessions(NamedTuple):
     files: list[Path]  # Main transcripts, each followed by those of its subagents.
     folders: list[Path]
     namesakes: list[Path]  # Other projects whose path gives the same slug, and so the same store.
 
 
-def sessions(cwd: Path, checkout: Checkout | None) -> Sessions:
+def sessions(place: Place) -> Sessions:
     """Each folder where a session started has its own transcript folder.
 
     Slugs are lossy (`shop/api` and `shop-api` have the same), so the folder that a transcript records
     decides whose it is.
     """
-    root = checkout.main_root if checkout else cwd
-    trees = checkout.worktrees() if checkout else [cwd]
+    (cwd, checkout), root, trees = place, place.root, place.trees
     own = {project_folder(path) for path in (cwd, *trees)}
     prefixes = tuple(f"{_plain_slug(tree)}-"[:_SLUG_LENGTH] for tree in trees if checkout and not _forced_name())
     found = Sessions([], [], [])
@@ -102,12 +96,12 @@ def sessions(cwd: Path, checkout: Checkout | None) -> Sessions:
         for session in sorted(folder.glob("*.jsonl")):
             start = _started_in(session)
             if start and os.path.isdir(start):  # noqa: PTH112 - unlike Path.is_dir, this never raises
-                owner = _project_root(start.resolve())
+                owner = project_root(start.resolve())
                 ours = owner == root or (folder in own and project_folder(start.resolve()) != folder)
                 if owner != root and project_folder(owner) == project_folder(root) and owner not in found.namesakes:
                     found.namesakes.append(owner)
             else:
-                ours = folder in own or bool(start and any(start.is_relative_to(tree) for tree in trees))
+                ours = folder in own or bool(start and place.owns(start))
             if ours:
                 found.files.extend([session, *sorted(session.with_suffix("").glob("subagents/**/*.jsonl"))])
                 if folder not in found.folders:

@@ -17,11 +17,13 @@ from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.textfile import digest
 from dreamcheck.redact import redact
 from dreamcheck.state.database import to_text
+from dreamcheck.verify import documents, quotes
 
 _LONGEST = 1500  # An answer replaces the whole body, so a fact too long to show whole is left to the user.
 
 _INSTRUCTIONS = (
-    "Read the repo and say whether this stored fact is true today: holds, corrected (give its whole new text), obsolete"
+    "From the code shown, and the repo if you can read it, say whether this stored fact is true today:"
+    " holds, corrected (give its whole new text), obsolete"
     " or unsure. Cite lines for holds and corrected. That you cannot confirm it is unsure, not obsolete."
 )
 
@@ -35,6 +37,23 @@ class Recheck(Struct, forbid_unknown_fields=True):
 
 def _fingerprint(context: Context, found: Fact) -> str:
     return digest(found.note.file.digest, context.project.head)
+
+
+def _code(context: Context, found: Fact) -> list[dict[str, str]]:
+    """Lines of the files that the fact cites or names, for a model that cannot open them itself."""
+    world = context.verifier.world
+    cited = {
+        now.path: int(now.lines.partition("-")[0] or 1)
+        for item in found.evidence
+        if item.kind == "file" and (now := quotes.refreshed(item, world))
+    }
+    named = (path for outcome in context.verifier.survey_files([found.path]).outcomes for path in outcome.found_in)
+    shown = []
+    for path in [path for path in dict.fromkeys([*cited, *named]) if path in world.tree.paths.files][:2]:
+        first = max(1, cited.get(path, 1) - 10)
+        lines = redact(documents.text(world.tree.read(path))).split("\n")[first - 1 : first + 39]
+        shown.append({"path": path, "from_line": str(first), "text": "\n".join(lines)[:_LONGEST]})
+    return shown
 
 
 def _inputs(context: Context, cycle: Cycle) -> Iterator[dict[str, Any]]:
@@ -51,7 +70,12 @@ def _inputs(context: Context, cycle: Cycle) -> Iterator[dict[str, Any]]:
     }
     due = sorted(cycle.due, key=lambda file: earlier.get(file, ("", ""))[1])  # Each gets its turn.
     inputs = [
-        {"fact": store.target(found.path), "text": found.note.body, "findings": problems.get(file, [])}
+        {
+            "fact": store.target(found.path),
+            "text": found.note.body,
+            "findings": problems.get(file, []),
+            "code": _code(context, found),
+        }
         for file in dict.fromkeys([*problems, *due])
         if (found := store.by_path.get(Path(file)))
         and 0 < len(found.note.body) <= _LONGEST

@@ -1,0 +1,26 @@
+"""Keeping the traceback of a failure that nobody is there to see."""
+
+import traceback
+from pathlib import Path
+
+from dreamcheck import clock, config
+from dreamcheck.redact import redact
+
+_LARGEST = 1_000_000
+
+
+def location() -> Path:
+    return config.data_dir() / "error.log"
+
+
+def log_traceback() -> bool:
+    """Of the exception that is being handled. False if it could not be written."""
+    path = location()
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+        with path.open("w" if path.stat().st_size > _LARGEST else "a", encoding="utf-8") as file:
+            file.write(f"{clock.now()}\n{redact(traceback.format_exc())}\n")
+    except OSError:
+        return False
+    return True

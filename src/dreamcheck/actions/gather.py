@@ -1,0 +1,33 @@
+"""Queuing what rules can learn from a session that is ending, so that it need not wait for a dream."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from dreamcheck.actions.opening import opened
+from dreamcheck.changes import decisions, intake, queue, writer
+from dreamcheck.changes.proposal import Turned
+from dreamcheck.gather import rules, signals
+from dreamcheck.gather.collect import collect
+from dreamcheck.history import reading
+
+
+def gather(directory: Path) -> str | None:
+    """Returns the notice on what is kept, if this was the first time that any session was read."""
+    with opened(directory, "look") as context:
+        project = context.project
+        if not context.settings.hooks.gather or not project.memory_enabled or not project.transcripts():
+            return None
+    with opened(directory, "work") as context:
+        db, batch, offered = context.db, writer.new_id(), []
+        collect(context, [])
+        with db.transaction():
+            for signal in sorted(signals.best(db, ["new"], "human"), key=lambda signal: signal.at):
+                candidates = rules.candidates(signal)
+                for candidate in candidates:
+                    with suppress(Turned):
+                        offered.append(intake.propose(context, candidate, batch, None).proposal.id)
+                if rules.is_exhausted(signal, candidates):
+                    signals.mark(db, [signal.id], "done")
+        if context.settings.hooks.auto_accept:
+            decisions.accept_safe(context, [p for p in queue.with_status(db, "pending") if p.id in offered], batch)
+        return next((notice for notice in context.notices if notice.startswith(reading.FIRST_NOTICE)), None)

@@ -1,0 +1,100 @@
+"""One entry point for every event. Whatever goes wrong, it prints nothing and exits with 0."""
+
+import json
+import os
+import sys
+
+from dreamcheck.hooks import cache, jobs, moments
+from dreamcheck.hooks.cache import Cache
+from dreamcheck.hooks.session import Told
+
+Payload = dict[str, object]
+
+_EDITS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+_OWED = "owed"  # The start of the session could not wait for its check.
+
+
+def _text(values: object, key: str) -> str:
+    value = values.get(key) if isinstance(values, dict) else None
+    return value if isinstance(value, str) else ""
+
+
+def _review_line(known: Cache, told: Told) -> list[str]:
+    """Said once, and again only when something new waits."""
+    project, ids = known.about["memory_dir"], moments.waiting(known)
+    if set(ids) <= set((told.get(project, "review") or "").split()):
+        return []
+    told.set(project, "review", " ".join(ids))
+    return [
+        f"dreamcheck: {len(ids)} memory proposal{'s await' if len(ids) > 1 else ' awaits'} review; the review"
+        " skill or `dreamcheck review` shows them."
+    ]
+
+
+def _greeting(cwd: str, session: str, told: Told, room: str) -> tuple[list[str], list[str]]:
+    """For the model, and for the user."""
+    known = moments.current(cwd, "notes", "code")
+    if known is None or told.get(session, _OWED):
+        told.set(session, _OWED, None if known else "yes")
+    if known is None:
+        return [], []
+    review, budgets = _review_line(known, told), known.about["hooks"]
+    lines = told.choose(
+        session, [*moments.stale_loaded_notes(known), *review], budgets[room], budgets["session_characters"]
+    )
+    if mail := told.get("user", "mail"):
+        told.set("user", "mail", None)
+    return lines, [*review, *filter(None, [mail])]
+
+
+def _about_tool(payload: Payload, cwd: str) -> tuple[Cache | None, list[str]]:
+    tool, given = _text(payload, "tool_name"), payload.get("tool_input")
+    path = os.path.realpath(os.path.join(cwd, _text(given, "file_path") or _text(given, "notebook_path")))
+    if payload["hook_event_name"] == "PostToolUseFailure":
+        known = moments.current(cwd, "notes") if tool == "Bash" and not payload.get("is_interrupt") else None
+        return known, moments.on_failure(known, _text(given, "command"), _text(payload, "error")) if known else []
+    if tool == "Read" and path.endswith(".md"):
+        known = cache.load(cwd)
+        return known, moments.on_read(known, cwd, path)
+    known = moments.current(cwd, "notes") if tool in _EDITS and not path.endswith("MEMORY.md") else None
+    return known, moments.on_edit(known, path, _text(given, "old_string")) if known else []
+
+
+def _respond(payload: Payload) -> Payload:
+    event = _text(payload, "hook_event_name")
+    # The payload's folder follows the agent's `cd`, while memory is that of the folder where it started.
+    cwd = os.environ.get("CLAUDE_PROJECT_DIR") or _text(payload, "cwd")
+    session = f"{_text(payload, 'session_id')}/{_text(payload, 'agent_id')}"
+    lines, messages = list[str](), list[str]()
+    if not os.path.isdir(cwd):
+        return {}
+    if event in ("PreCompact", "SessionEnd"):
+        jobs.request("gather", cwd)
+    elif event in ("SessionStart", "UserPromptSubmit"):
+        told = Told()
+        if payload.get("source") == "compact":
+            told.start_over(session)
+        if event == "SessionStart":
+            lines, messages = _greeting(cwd, session, told, "start_characters")
+        elif told.get(session, _OWED):
+            lines, messages = _greeting(cwd, session, told, "tool_characters")
+    elif event in ("PostToolUse", "PostToolUseFailure"):
+        known, lines = _about_tool(payload, cwd)
+        budgets = known.about["hooks"] if known else {"tool_characters": 800, "session_characters": 8000}
+        lines = lines and Told().choose(session, lines, budgets["tool_characters"], budgets["session_characters"])
+    context = {"hookEventName": event, "additionalContext": "\n".join(lines)}
+    answer: Payload = {"hookSpecificOutput": lines and context, "systemMessage": "\n".join(messages)}
+    return {key: value for key, value in answer.items() if value}
+
+
+def run() -> None:
+    try:
+        payload = {} if sys.stdin.isatty() else json.loads(sys.stdin.buffer.read())
+        if isinstance(payload, dict) and (answer := _respond(payload)):
+            print(json.dumps(answer), flush=True)
+    except (ValueError, RecursionError, KeyboardInterrupt):
+        pass  # Not a payload.
+    except Exception:  # noqa: BLE001 - a hook fails open
+        from dreamcheck.actions.failures import log_traceback
+
+        log_traceback()

@@ -1,0 +1,1 @@
+"""Back ends: a prompt and a schema in, a validated value out."""
