@@ -142,3 +142,12 @@ def test_an_openai_compatible_server(shop, monkeypatch):
     assert shop.json("log", "--llm")["cost_usd"] == 0.5
     shop.commit("More")
     assert "connection" in shop.json("dream", "--backend", "openai")["notices"][0]
+
+
+def test_an_interrupted_call_is_in_the_ledger(shop, api, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("anthropic.resources.Messages.create", interrupt)
+    assert shop.run("dream").status == 130
+    assert outcomes(shop) == ["sent"]

@@ -139,7 +139,7 @@ def test_a_dream_ends_with_a_verified_fact_in_the_next_session(box, api):
 
     def submit(task, answer):
         answers = json.dumps({"answers": [{"task": task, "answer": answer}]})
-        return tool("Bash", command=f"dreamcheck dream submit - <<'ANSWERS'\n{answers}\nANSWERS")
+        return tool("Bash", command=f"dreamcheck dream submit - <<< '{answers}'")
 
     def curate(request):
         [task] = json.loads(last(request))["tasks"]

@@ -18,7 +18,6 @@ from dreamcheck.dream.record import Proposed, Record, Uncovered
 from dreamcheck.dream.tasks.kind import Verdict
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.gather import signals
-from dreamcheck.history.reading import Progress
 
 
 class Dreamt(NamedTuple):
@@ -47,11 +46,10 @@ def dream(
     dry_run: bool = False,
     override: Override | None = None,
     reviewer: review.Reviewer | None = None,
-    progress: Progress | None = None,
     backend: str | None = None,
 ) -> Dreamt:
     with opened(directory, "rehearse" if dry_run else "work") as context:
-        cycle = phases.begin(context, override, progress)
+        cycle = phases.begin(context, override)
         backend = backend or context.settings.backend.name
         if backend != "none" and dry_run:
             context.notices.add("a dry run calls no model, so this shows what rules alone would propose")
@@ -92,9 +90,9 @@ def _open_cycle(context: Context) -> Cycle:
     return cycle
 
 
-def begin(directory: Path, override: Override | None = None, progress: Progress | None = None) -> Packet:
+def begin(directory: Path, override: Override | None = None) -> Packet:
     with opened(directory, "work") as context:
-        phases.begin(context, override, progress)
+        phases.begin(context, override)
         with context.db.transaction():
             return _packet(context, _open_cycle(context))
 

@@ -13,7 +13,6 @@ from dreamcheck.dream import marker
 from dreamcheck.gather import commits, rules, signals
 from dreamcheck.gather.collect import collect
 from dreamcheck.gather.signals import Signal
-from dreamcheck.history.reading import Progress
 from dreamcheck.notes import fact
 from dreamcheck.recall.gist import gist
 
@@ -62,10 +61,10 @@ def _candidates(context: Context) -> list[Learned]:
     return found
 
 
-def extract(directory: Path, limit: int, progress: Progress | None = None) -> Extraction:
+def extract(directory: Path, limit: int) -> Extraction:
     with opened(directory, "work") as context:
         last = marker.read(context.project)
-        collect(context, commits.since(context, last.commit, last.timestamp).signals, progress)
+        collect(context, commits.since(context, last.commit, last.timestamp).signals)
         best = [
             signal
             if len(signal.text) <= _SHOWN_CHARACTERS

@@ -14,8 +14,8 @@ def extract(limit: int) -> None:
     from dreamcheck.render import signals
     from dreamcheck.render.progress import working
 
-    with working("Gathering") as activity:
-        result = extract(options.directory(), limit, activity.reading)
+    with working("Gathering"):
+        result = extract(options.directory(), limit)
     options.show(result, lambda screen: signals.extraction(screen, result), result.notices)
 
 

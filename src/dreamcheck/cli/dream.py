@@ -82,7 +82,7 @@ def dream(
 
     with working("Dreaming") as activity:
         reviewer = TerminalReviewer(activity) if options.is_interactive() else None
-        result = dream(options.directory(), yes, dry_run, _override(rigor, reason), reviewer, activity.reading, backend)
+        result = dream(options.directory(), yes, dry_run, _override(rigor, reason), reviewer, backend)
     _show(result)
 
 
@@ -94,8 +94,8 @@ def begin(rigor: str | None, reason: str | None) -> None:
     from dreamcheck.actions.dream import begin
     from dreamcheck.render.progress import working
 
-    with working("Dreaming") as activity:
-        packet = begin(options.directory(), _override(rigor, reason), activity.reading)
+    with working("Dreaming"):
+        packet = begin(options.directory(), _override(rigor, reason))
     options.print_json(packet)
 
 

@@ -16,7 +16,6 @@ from dreamcheck.dream.cycle import Cycle
 from dreamcheck.dream.record import MarkerStamp, Record
 from dreamcheck.gather import commits, rules, signals
 from dreamcheck.gather.collect import collect
-from dreamcheck.history.reading import Progress
 from dreamcheck.notes import textfile
 from dreamcheck.verify.verifier import Survey
 
@@ -26,12 +25,12 @@ class Override(NamedTuple):
     reason: str
 
 
-def begin(context: Context, override: Override | None = None, progress: Progress | None = None) -> Cycle:
+def begin(context: Context, override: Override | None = None) -> Cycle:
     """Everything up to the review. If a dream is open, this goes on with it."""
     project, db = context.project, context.db
     last = marker.read(project)
     recent = commits.since(context, last.commit, last.timestamp)
-    collect(context, recent.signals, progress)
+    collect(context, recent.signals)
     survey = repairs.survey_all(context)
     with db.transaction():
         cycle = cycles.current(db) or _new_cycle(context, recent.label)

@@ -2,6 +2,7 @@
 
 import json
 
+from dreamcheck import progress
 from dreamcheck.changes.context import Context
 from dreamcheck.dream import packet
 from dreamcheck.dream.cycle import Cycle
@@ -18,6 +19,7 @@ def answer_tasks(context: Context, cycle: Cycle, backend: str) -> None:
         # A fact is judged as soon as it is proposed, so that the cap leaves none half done.
         task = min(tasks, key=lambda task: task.kind != "verify")
         kind = KINDS[task.kind]
+        progress.report(f"Asking {backend}: {task.id}", len(cycle.tasks) - len(tasks), len(cycle.tasks))
         parts = (
             kind.instructions,
             f"Schema: {json.dumps(schema_of(kind.answer))}",

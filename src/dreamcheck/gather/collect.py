@@ -7,7 +7,6 @@ from dreamcheck.changes.context import Context
 from dreamcheck.gather import failures, ranking, rules, signals
 from dreamcheck.gather.signals import Signal
 from dreamcheck.history import queries, reading
-from dreamcheck.history.reading import Progress
 from dreamcheck.notes.textfile import digest
 
 _RULE_BONUS = 10
@@ -26,9 +25,9 @@ def _of_turn(turn: Turn) -> Signal:
     return replace(signal, score=signal.score + _RULE_BONUS) if rules.candidates(signal) else signal
 
 
-def collect(context: Context, commits: list[Signal], progress: Progress | None = None) -> None:
+def collect(context: Context, commits: list[Signal]) -> None:
     db = context.db
-    reading.catch_up(context.project, db, progress)
+    reading.catch_up(context.project, db)
     with db.transaction():
         last_turn, last_call = db.run(
             "SELECT gathered_turn, gathered_call FROM projects WHERE id = :project"

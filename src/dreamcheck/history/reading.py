@@ -1,19 +1,17 @@
 """Streaming transcripts into the database from where the last read ended."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from dreamcheck import clock, config
+from dreamcheck import clock, config, progress
 from dreamcheck.agents.clients import Parser
 from dreamcheck.agents.events import BadRow, Call, Event, Turn
 from dreamcheck.agents.project import Project
 from dreamcheck.errors import count, storage_error
 from dreamcheck.redact import redact
 from dreamcheck.state.database import Database, location, to_text
-
-Progress = Callable[[int, int], None]  # Bytes done, and bytes in all.
 
 FIRST_NOTICE = "your sessions are now kept"
 
@@ -33,7 +31,7 @@ def is_enabled(project: Project) -> bool:
     return settings.enabled and not any(project.main_root.is_relative_to(folder) for folder in skipped)
 
 
-def catch_up(project: Project, db: Database, progress: Progress | None = None) -> None:
+def catch_up(project: Project, db: Database) -> None:
     """Reads what is new in the project's transcripts, and drops what has been kept long enough."""
     days = project.settings.history.keep_days
     for table in _AGED_TABLES:
@@ -53,8 +51,7 @@ def catch_up(project: Project, db: Database, progress: Progress | None = None) -
     for path, (start, size) in unread.items():
         try:
             for position in _read(project, db, path, start, parsers[path](path)):
-                if progress:
-                    progress(done + min(position, size) - start, total)
+                progress.report("Reading transcripts", done + min(position, size) - start, total)
         except OSError as error:
             project.notices.add(f"skipped {storage_error(error, path)}")
         done += size - start

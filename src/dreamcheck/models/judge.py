@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from dreamcheck import clock, config
+from dreamcheck import config
 from dreamcheck.models import anthropic_api, claude_cli, ledger, openai_api
 from dreamcheck.models.backend import Failure, Reply
 from dreamcheck.state.database import Database
@@ -60,38 +60,35 @@ class Judge:
         if self._calls == self._settings.max_calls:
             raise Failure("cap", f"this run has made its {self._calls} calls (backend.max_calls)")
         self._calls += 1
-        start = time.monotonic()
+        settings, start = self._settings, time.monotonic()
+        row = ledger.open_call(self._db, settings.name, settings.model, task)
         try:
-            reply = BACKENDS[self._settings.name].complete(self._settings, prompt, schema_of(answer))
+            reply = BACKENDS[settings.name].complete(settings, prompt, schema_of(answer))
         except Failure as failure:
-            self._record(task, failure.spent, start, failure.kind)
+            self._record(row, failure.spent, start, failure.kind)
             raise
         # What was spent is on record before anything can go wrong with reading it.
-        row = self._record(task, reply, start, "received")
+        self._record(row, reply, start, "received")
         try:
             value = msgspec.json.decode(
                 re.sub(r"\A\s*```\w*|```\s*\Z", "", reply.text).encode(errors="replace"), type=answer
             )
         except (ValueError, RecursionError) as error:
-            ledger.set_outcome(self._db, row, "invalid_reply")
+            ledger.update(self._db, row, outcome="invalid_reply")
             raise Failure("invalid_reply", str(error)) from error
-        ledger.set_outcome(self._db, row, "ok")
+        ledger.update(self._db, row, outcome="ok")
         return value
 
-    def _record(self, task: str, reply: Reply, start: float, outcome: str) -> int:
+    def _record(self, row: int, reply: Reply, start: float, outcome: str) -> None:
         settings, cost = self._settings, reply.cost_usd
         if cost is None and (settings.input_price or settings.output_price):
             cost = (reply.input_tokens * settings.input_price + reply.output_tokens * settings.output_price) / 1e6
-        seconds = round(time.monotonic() - start, 2)
-        call = ledger.Call(
-            clock.now(),
-            settings.name,
-            settings.model,
-            task,
-            reply.input_tokens,
-            reply.output_tokens,
-            cost,
-            seconds,
-            outcome,
+        ledger.update(
+            self._db,
+            row,
+            input_tokens=reply.input_tokens,
+            output_tokens=reply.output_tokens,
+            cost_usd=cost,
+            seconds=round(time.monotonic() - start, 2),
+            outcome=outcome,
         )
-        return ledger.add(self._db, call)

@@ -2,6 +2,7 @@
 
 from msgspec import Struct, structs
 
+from dreamcheck import clock
 from dreamcheck.state.database import Database
 
 
@@ -14,19 +15,22 @@ class Call(Struct):
     output_tokens: int
     cost_usd: float | None
     seconds: float
-    outcome: str  # `ok`, a failure's class, or `received` if the run ended before the reply was read.
+    outcome: str  # `ok`, a failure's class, or how far an interrupted call got: `sent` or `received`.
 
 
 _COLUMNS = Call.__struct_fields__
 
 
-def add(db: Database, call: Call) -> int:
+def open_call(db: Database, backend: str, model: str, task: str) -> int:
+    """Written before the request goes out, since a provider also bills a call that nobody waited for."""
+    call = Call(clock.now(), backend, model, task, 0, 0, None, 0, "sent")
     sql = f"INSERT INTO model_calls (project, {', '.join(_COLUMNS)}) VALUES (:project, :{', :'.join(_COLUMNS)})"
     return db.run(sql, **structs.asdict(call)).lastrowid or 0
 
 
-def set_outcome(db: Database, row: int, outcome: str) -> None:
-    db.run("UPDATE model_calls SET outcome = :outcome WHERE seq = :row", outcome=outcome, row=row)
+def update(db: Database, row: int, **values: object) -> None:
+    assignments = ", ".join(f"{name} = :{name}" for name in values)
+    db.run(f"UPDATE model_calls SET {assignments} WHERE seq = :row", row=row, **values)
 
 
 def calls(db: Database) -> list[Call]:

@@ -5,21 +5,22 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from dreamcheck import progress
+
 _PATIENCE = 0.7  # Seconds.
 
 
 class Activity:
     def __init__(self, label: str) -> None:
         self._label = label
-        self._read = (0, 0)
+        self._step = progress.Step(label, 0, 0)
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._show, daemon=True)
         if sys.stderr.isatty():
             self._thread.start()
 
-    def reading(self, done: int, total: int) -> None:
-        """Reports bytes of transcripts."""
-        self._read = (done, total)
+    def reached(self, step: progress.Step) -> None:
+        self._step = step
 
     def stop(self) -> None:
         self._done.set()
@@ -34,17 +35,19 @@ class Activity:
 
         columns = ("{task.description}", BarColumn(), TimeElapsedColumn())
         with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-            reading, working = bar.add_task("Reading transcripts", visible=False), bar.add_task(self._label, total=None)
+            counted, working = bar.add_task("", visible=False), bar.add_task(self._label, total=None)
             while not self._done.wait(0.1):
-                done, total = self._read
-                bar.update(reading, completed=done, total=total or None, visible=done < total)
+                label, done, total = self._step
+                bar.update(counted, description=label, completed=done, total=total or None, visible=done < total)
                 bar.update(working, visible=done >= total)
 
 
 @contextmanager
 def working(label: str) -> Iterator[Activity]:
     activity = Activity(label)
+    earlier = progress.listener.set(activity.reached)
     try:
         yield activity
     finally:
+        progress.listener.reset(earlier)
         activity.stop()
