@@ -14,6 +14,21 @@ from dreamcheck.models.backend import (
     missing_package,
 )
 
+_MOST_REPETITIONS = 1000
+
+
+def _for_a_grammar(schema: Any) -> Any:
+    """Without long limits, for which llama.cpp drops the whole schema and tells only its log. Code checks them."""
+    if isinstance(schema, list):
+        return [_for_a_grammar(part) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        key: _for_a_grammar(value)
+        for key, value in schema.items()
+        if not (key in ("maxLength", "maxItems") and isinstance(value, int) and value > _MOST_REPETITIONS)
+    }
+
 
 def _complete(settings: config.Backend, prompt: str, schema: dict[str, Any]) -> Reply:
     try:
@@ -36,7 +51,10 @@ def _complete(settings: config.Backend, prompt: str, schema: dict[str, Any]) -> 
                 model=settings.model,
                 max_completion_tokens=MOST_OUTPUT_TOKENS,
                 messages=[{"role": "system", "content": SYSTEM}, {"role": "user", "content": prompt}],
-                response_format={"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}},
+                response_format={
+                    "type": "json_schema",
+                    "json_schema": {"name": "answer", "schema": _for_a_grammar(schema)},
+                },
             )
         usage, text = completion.usage, completion.choices[0].message.content or ""
         return (
