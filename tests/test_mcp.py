@@ -41,6 +41,7 @@ def test_the_tools(shop):
     assert status["memory_dir"] == str(shop.memory)
     assert (len(check["findings"]), check["findings_left_out"]) == (20, 30)
     assert [proposal["id"] for proposal in listed["proposals"]] == [queued["proposal"]]
+    assert "evidence" not in listed["proposals"][0]
     assert shop.facts() == []
     for result, cause in zip(results[4:], ("user's own words", "missing.md: no such file"), strict=True):
         assert result.is_error

@@ -40,11 +40,13 @@ def _bounded(value: Any, most: int = _MOST_ITEMS) -> Any:
         return value
     result: dict[str, Any] = {}
     for key, item in value.items():
+        if key in _LEFT_OUT:
+            continue
         if isinstance(item, list):
             result[key] = [_bounded(element, 3) for element in item[:most]]
             if len(item) > most:
                 result[f"{key}_left_out"] = len(item) - most
-        elif key not in _LEFT_OUT:
+        else:
             result[key] = _bounded(item, most)
     return result
 
