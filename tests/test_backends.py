@@ -1,6 +1,7 @@
 """The API back ends, through their real SDKs, against scripted servers on loopback."""
 
 import json
+import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -139,6 +140,8 @@ def test_an_openai_compatible_server(shop, monkeypatch):
             server.shutdown()
     assert (record["verification"]["confirmed"], outcomes(shop)) == (1, ["invalid_reply", "ok", "ok"])
     assert asked[0]["response_format"]["json_schema"]["schema"]["type"] == "object"
+    limits = re.findall(r'"maxLength": (\d+)', json.dumps(asked[0]["response_format"]))
+    assert 0 < max(map(int, limits)) < 2000  # Or llama.cpp ignores the schema.
     assert shop.json("log", "--llm")["cost_usd"] == 0.5
     shop.commit("More")
     assert "connection" in shop.json("dream", "--backend", "openai")["notices"][0]
@@ -151,3 +154,11 @@ def test_an_interrupted_call_is_in_the_ledger(shop, api, monkeypatch):
     monkeypatch.setattr("anthropic.resources.Messages.create", interrupt)
     assert shop.run("dream").status == 130
     assert outcomes(shop) == ["sent"]
+
+
+def test_the_doctor_blames_only_the_back_end_that_failed(shop, api):
+    api.script = [HTTPError(401)]
+    shop.json("dream")
+    assert "ended in auth" in str(shop.json("doctor", status=1))
+    api.configure('model = "another"')
+    assert api.url in str(shop.json("doctor"))

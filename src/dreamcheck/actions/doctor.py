@@ -19,6 +19,7 @@ from dreamcheck.dream import marker
 from dreamcheck.errors import DreamcheckError, count
 from dreamcheck.history import reading
 from dreamcheck.models import judge, ledger
+from dreamcheck.redact import redact
 from dreamcheck.state import database
 
 
@@ -93,7 +94,7 @@ def _errors(_: Project) -> Iterator[Check]:
 
 
 def _hooks(project: Project) -> Iterator[Check]:
-    plugin, installed = install.plugin_is_enabled(), install.receipts().clients
+    plugin, installed = install.plugin_is_enabled(project.layers), install.receipts().clients
     if client_settings.lookup(project.layers, "disableAllHooks")[:1] == [True]:
         yield Check(
             "hooks", "problem", "disableAllHooks is set in Claude Code", "Remove it to be warned of stale notes."
@@ -114,28 +115,23 @@ def _hooks(project: Project) -> Iterator[Check]:
             "Claude Code does not run dreamcheck",
             "Install the plugin, or run `dreamcheck install claude`.",
         )
-    for client, entries in installed.items():
-        for_files = (entry for entry in entries if client != "path")
-        lost = [
-            e.what
-            for e in for_files
-            if not registration.is_present(e, file.raw if (file := install.read(e.file)) else "")
-        ]
-        programs = (e.value["command"] for e in entries if isinstance(e.value, dict) and "command" in e.value)
-        lost += [f"the program {program}" for program in programs if not Path(program).exists()]
-        if lost:
-            yield Check(
-                client,
-                "problem",
-                f"missing: {', '.join(lost)}",
-                f"Run `dreamcheck uninstall {client}`, then `install {client}`.",
-            )
-        elif client != "path":
-            yield Check(
-                client,
-                "ok",
-                f"registered in {', '.join(dict.fromkeys(e.file for e in entries if e.keys or client == 'codex'))}",
-            )
+    yield from (_registered(client, entries) for client, entries in installed.items() if client != "path")
+
+
+def _registered(client: str, entries: list[registration.Entry]) -> Check:
+    try:
+        lost = [e.what for e in entries if not registration.is_present(e, f.raw if (f := install.read(e.file)) else "")]
+    except DreamcheckError as error:
+        return Check(client, "problem", str(error))
+    programs = (e.value["command"] for e in entries if isinstance(e.value, dict) and "command" in e.value)
+    lost += [f"the program {program}" for program in programs if not Path(program).exists()]
+    remedy = f"Run `dreamcheck install {client}`."
+    if lost:
+        return Check(client, "problem", f"missing: {', '.join(lost)}", remedy)
+    if {e.text for e in entries if e.file.endswith(".md")} - {e.text for e in install.wanted(client)}:
+        return Check(client, "problem", "its skills are those of another version", remedy)
+    used = dict.fromkeys(e.file for e in entries if not e.file.endswith(".md"))
+    return Check(client, "ok", f"registered in {', '.join(used)}")
 
 
 def _path(_: Project) -> Iterator[Check]:
@@ -178,13 +174,18 @@ def _backend(project: Project) -> Iterator[Check]:
     }
     if missing := [what for what, is_lacking in lacks.items() if is_lacking]:
         yield Check(
-            "back end", "problem", f"{name} needs {' and '.join(missing)}", "Until then, dreams use rules alone."
+            "back end",
+            "problem",
+            redact(f"{name} needs {' and '.join(missing)}"),
+            "Until then, dreams use rules alone.",
         )
         return
     with database.throwaway(copied=False) if not database.location().exists() else database.connect() as db:
         db.select_project(project.main_root, project.memory_dir, register=False)
-        outcome = next((call.outcome for call in ledger.calls(db)), "ok")
-    detail = f"{name}, model {chosen.model}{'; it spends your Claude quota' * (name == 'claude')}"
+        own = (call for call in ledger.calls(db) if (call.backend, call.model) == (name, chosen.model))
+        outcome = next((call.outcome for call in own), "ok")
+    where = redact(f" at {chosen.base_url}") if chosen.base_url and name != "claude" else ""
+    detail = f"{name}, model {chosen.model}{where}{'; it spends your Claude quota' * (name == 'claude')}"
     yield (
         Check("back end", "ok", detail)
         if outcome == "ok"

@@ -1,6 +1,7 @@
 """Registering dreamcheck with a client, and taking exactly that back."""
 
 import os
+import shutil
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -69,20 +70,17 @@ def read(file: str) -> TextFile | None:
 
 def _write(file: str, text: str | None) -> None:
     path, old = Path(file).resolve(), read(file)
-    mode = path.stat().st_mode & 0o7777 if old else None
+    mode = path.stat().st_mode & 0o7777 if old else 0o600  # A client later puts keys into these files.
     files.write(path, None if text is None else replace(old or TextFile(), raw=text).encode(), mode=mode)
     if text is None and path.name == "SKILL.md":
         files.remove_empty_folders(path, 2)
 
 
-def plugin_is_enabled() -> bool:
-    plugins = settings.lookup(settings.load(Path.home(), None, _LARGEST, Notices()), "enabledPlugins")
-    return any(
-        on and name.startswith("dreamcheck@")
-        for layer in plugins
-        if isinstance(layer, dict)
-        for name, on in layer.items()
-    )
+def plugin_is_enabled(layers: list[settings.Layer]) -> bool:
+    found = (layer for layer in settings.lookup(layers, "enabledPlugins") if isinstance(layer, dict))
+    # The first layer that names a plugin decides.
+    plugins = {name: on for layer in reversed(list(found)) for name, on in layer.items()}
+    return any(on and name.startswith("dreamcheck@") for name, on in plugins.items())
 
 
 def link_location() -> Path:
@@ -110,7 +108,7 @@ def _install_link(consent: Consent, notices: Notices) -> Registered:
         return Registered(items, False, notices)
     with database.lock("install"):
         found = receipts()
-        found.clients["path"] = [Entry(str(link), "a link", made_file=True)]
+        found.clients["path"] = [Entry(str(link), "a link", text=str(target), made_file=True)]
         _save(found)
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(target)
@@ -119,19 +117,58 @@ def _install_link(consent: Consent, notices: Notices) -> Registered:
     return Registered(items, True, notices)
 
 
-def _planned(clients: list[str]) -> tuple[dict[str, list[Entry]], dict[str, str]]:
-    """What is missing for each client, and each file as it would then be."""
-    entries: dict[str, list[Entry]] = {}
-    texts: dict[str, str] = {}
+class _Plan(Struct):
+    new: list[Entry] = []
+    kept: list[Entry] = []  # From an earlier install, and changed by the user since.
+    texts: dict[str, str | None] = {}  # Each file as it would then be.
+
+    def text(self, file: str) -> str | None:
+        return self.texts[file] if file in self.texts else old.raw if (old := read(file)) else None
+
+
+def wanted(client: str) -> list[Entry]:
+    return CLIENTS[client][1]([sys.executable, "-P", "-m", "dreamcheck"])
+
+
+def _without(entry: Entry, text: str) -> str | None:
+    shorter = registration.removed(entry, text)
+    return None if entry.made_file and not shorter.strip("{}\r\n ") else shorter
+
+
+def _planned(client: str) -> _Plan:
+    """What an earlier version or environment registered makes way."""
+    plan, entries = _Plan(), wanted(client)
+    if all(registration.is_present(entry, plan.text(entry.file) or "") for entry in entries):
+        return plan
+    for entry in reversed(receipts().clients.get(client, [])):
+        text = plan.text(entry.file)
+        if text is None or not registration.is_present(entry, text):
+            continue
+        if entry.file in {e.file for e in entries} and (shorter := _without(entry, text)) != text:
+            plan.texts[entry.file] = shorter
+        else:
+            plan.kept.insert(0, entry)
+    for entry in entries:
+        text = plan.text(entry.file)
+        if not registration.is_present(entry, text or ""):
+            files.require_writable(Path(entry.file).resolve())
+            entry.made_file = text is None
+            plan.texts[entry.file] = registration.added(entry, text or "")
+            plan.new.append(entry)
+    return plan
+
+
+def _plans(clients: list[str], notices: Notices) -> dict[str, _Plan]:
+    """One client's broken file does not hold up the others."""
+    plans = {}
     for client in clients:
-        for entry in CLIENTS[client][1]([sys.executable, "-P", "-m", "dreamcheck"]):
-            old = read(entry.file)
-            text = texts.get(entry.file, old.raw if old else "")
-            if not registration.is_present(entry, text):
-                entry.made_file = old is None and entry.file not in texts
-                texts[entry.file] = registration.added(entry, text)
-                entries.setdefault(client, []).append(entry)
-    return entries, texts
+        try:
+            plans[client] = _planned(client)
+        except DreamcheckError as error:
+            if len(clients) == 1 or isinstance(error, NewerFormat):
+                raise
+            notices.add(f"skipped {client}: {error}")
+    return {client: plan for client, plan in plans.items() if plan.new}
 
 
 def _items(entries: dict[str, list[Entry]]) -> list[Item]:
@@ -150,33 +187,43 @@ def install(client: str | None, consent: Consent) -> Registered:
     clients = [client] if client else [name for name, (home, _) in CLIENTS.items() if home().is_dir()]
     if not clients:
         raise DreamcheckError(f"found no client's config folder; name one of {', '.join(CLIENTS)}")
-    if "claude" in clients and plugin_is_enabled():
+    if "claude" in clients and plugin_is_enabled(settings.load(Path.home(), None, _LARGEST, Notices())):
         clients.remove("claude")
         notices.add("Claude Code has the dreamcheck plugin, which needs nothing more")
-    items = _items(_planned(clients)[0])
+    items = _items({name: plan.new for name, plan in _plans(clients, notices).items()})
     if not items or not consent(items):
         return Registered(items, False, notices)
     with database.lock("install"):
-        entries, texts = _planned(clients)  # The client may have written its files while the user was reading.
+        plans = _plans(clients, notices)  # The client may have written its files while the user was reading.
         found = receipts()
-        for name, new in entries.items():
-            found.clients.setdefault(name, []).extend(new)
+        found.clients.update({name: [*plan.kept, *plan.new] for name, plan in plans.items()})
         _save(found)  # First, so that whatever is written can be taken back.
-        for file, text in texts.items():
-            _write(file, text)
+        for plan in plans.values():
+            for file, text in plan.texts.items():
+                _write(file, text)
+    if "claude" in plans and not shutil.which("dreamcheck"):
+        notices.add("the skills run `dreamcheck`, which is not on your PATH; run `dreamcheck install path`")
     return Registered(items, True, notices)
 
 
+def _is_our_link(entry: Entry) -> bool:
+    """pipx and uv put theirs in the same place. The launcher re-aims ours when the plugin is updated."""
+    target = str(Path(entry.file).readlink()) if Path(entry.file).is_symlink() else ""
+    return bool(target) and (target == entry.text or "/plugins/cache/" in target)
+
+
 def _take_back(entry: Entry, notices: Notices) -> None:
+    left = f"{entry.file}: {entry.what} has been changed or removed since, and is left as it is"
     if entry.what == "a link":
-        if Path(entry.file).is_symlink():
+        if _is_our_link(entry):
             Path(entry.file).unlink()
-    elif old := read(entry.file):
-        text = registration.removed(entry, old.raw)
-        if text == old.raw:
-            notices.add(f"{entry.file}: {entry.what} has been changed or removed since, and is left as it is")
         else:
-            _write(entry.file, None if entry.made_file and not text.strip("{}\r\n ") else text)
+            notices.add(left)
+    elif old := read(entry.file):
+        if (text := _without(entry, old.raw)) == old.raw:
+            notices.add(left)
+        else:
+            _write(entry.file, text)
 
 
 def uninstall(client: str | None, consent: Consent) -> Registered:
@@ -186,9 +233,16 @@ def uninstall(client: str | None, consent: Consent) -> Registered:
         return Registered(items, False, notices)
     with database.lock("install"):
         found = receipts()
+        errors: list[DreamcheckError] = []
         for name in {item.client for item in items}:
             for entry in reversed(found.clients.pop(name, [])):
-                _take_back(entry, notices)
+                try:
+                    _take_back(entry, notices)
+                except DreamcheckError as error:  # Its receipt stays for the next try, and the others go on.
+                    found.clients.setdefault(name, []).insert(0, entry)
+                    errors.append(error)
         _save(found)
+    if errors:
+        raise DreamcheckError(f"{errors[0]}. Then run uninstall again; all that could be taken back has been")
     notices.add(f"your memory stays, and so does dreamcheck's own data in {config.data_dir()}")
     return Registered(items, True, notices)

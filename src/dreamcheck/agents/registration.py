@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -102,7 +103,16 @@ def _parsed(entry: Entry, text: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise DreamcheckError(f"{entry.file}: is not plain JSON ({error}), so it is left alone") from error
+        raise DreamcheckError(
+            f"{entry.file}: is not plain JSON ({error}); mend it, or take its comments out"
+        ) from error
+
+
+def _toml(text: str) -> dict[str, Any] | None:
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return None
 
 
 def _at(document: Any, keys: list[str]) -> Any:
@@ -111,11 +121,48 @@ def _at(document: Any, keys: list[str]) -> Any:
     return document
 
 
+def _holds(found: Any, ours: Any) -> bool:
+    if isinstance(ours, dict):
+        return isinstance(found, dict) and all(_holds(found.get(key), value) for key, value in ours.items())
+    if isinstance(ours, list):
+        return isinstance(found, list) and all(any(_holds(item, value) for item in found) for value in ours)
+    return bool(found == ours)
+
+
 def is_present(entry: Entry, text: str) -> bool:
+    """Also where the user has added to it, say a time-out or a variable."""
+    if entry.file.endswith(".toml"):
+        return _holds(_toml(text), _toml(entry.text))
     if not entry.keys:
         return entry.text.strip() in text.replace("\r\n", "\n")
     found = _at(_parsed(entry, text), entry.keys) if text.strip() else None
+    return _holds(found, [entry.value] if entry.is_item else entry.value)
+
+
+def _is_untouched(entry: Entry, text: str) -> bool:
+    found = _at(_parsed(entry, text), entry.keys) if text.strip() else None
     return isinstance(found, list) and entry.value in found if entry.is_item else bool(found == entry.value)
+
+
+def _with_table(entry: Entry, text: str) -> str:
+    if _toml(text) is None:
+        raise DreamcheckError(f"{entry.file}: is not valid TOML; mend it first")
+    if "\r\n" in text:
+        entry.text = entry.text.replace("\n", "\r\n")
+    if _toml(text + entry.text) is None:
+        raise DreamcheckError(
+            f"{entry.file}: mcp_servers is an inline table or already has dreamcheck in another form; change that first"
+        )
+    return text + entry.text
+
+
+def _without_table(entry: Entry, text: str) -> str:
+    """Keys that the user added to our table would otherwise pass to the table above it."""
+    keys, ours = ["mcp_servers", "dreamcheck"], entry.text.strip()
+    if _at(_toml(text), keys) != _at(_toml(ours), keys):
+        return text
+    # Where more follows, the line end that we put first may be the only one before it.
+    return text.removesuffix(entry.text) if text.endswith(entry.text) else text.replace(ours, "", 1)
 
 
 def _value_start(text: str, start: int, key: str) -> int | None:
@@ -130,10 +177,12 @@ def _value_start(text: str, start: int, key: str) -> int | None:
 
 def added(entry: Entry, text: str) -> str:
     """The text with the entry in it. JSON is not rewritten: the value goes in first place, as one line."""
+    if entry.file.endswith(".toml"):
+        return _with_table(entry, text)
     if not entry.keys:
-        if text.strip() and (entry.file.endswith(".md") or entry.text.strip().partition("\n")[0] in text):
+        if text.strip():
             raise DreamcheckError(f"{entry.file}: already has {entry.what} in another form; remove that first")
-        return text + entry.text
+        return entry.text
     text = text if text.strip() else "{\n}\n"
     _parsed(entry, text)
     start, keys = len(text) - len(text.lstrip()), list(entry.keys)
@@ -153,14 +202,16 @@ def added(entry: Entry, text: str) -> str:
 
 def removed(entry: Entry, text: str) -> str:
     """Byte for byte if it stands as it was put in. A file that was reformatted since is written anew."""
+    if entry.file.endswith(".toml"):
+        return _without_table(entry, text)
     if not entry.keys:
-        return text.replace(entry.text, "", 1) if entry.text in text else text.replace(entry.text.strip(), "", 1)
-    if not is_present(entry, text):
+        return "" if text.replace("\r\n", "\n").strip() == entry.text.strip() else text
+    if not _is_untouched(entry, text):
         return text
     if entry.text and text.count(entry.text) == 1:
         shorter = text.replace(entry.text, "")
         try:
-            if not is_present(entry, shorter):
+            if not _is_untouched(entry, shorter):
                 return shorter
         except DreamcheckError:
             pass  # Something was added next to it, and needs its comma.
