@@ -5,13 +5,12 @@ Each fact names a file, a function and a constant of its own, and one in twenty 
 the same for both sizes. Times are the best of five runs, so the system's file cache is warm.
 """
 
-import argparse
 import json
-import os
 import subprocess
 import tempfile
-import time
 from pathlib import Path
+
+from timing import quickest, scratch_environment
 
 MODULES, PER_MODULE = 500, 10
 
@@ -50,22 +49,14 @@ def fill(store: Path, facts: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--program", default="dreamcheck")
-    program = parser.parse_args().program
     with tempfile.TemporaryDirectory() as home:
-        root, env = Path(home, "repo"), {"PATH": os.environ["PATH"], "HOME": home}
+        root, env = Path(home, "repo"), scratch_environment(home)
         make_repo(root, env)
 
-        def run(*args: str) -> tuple[float, dict]:
-            start = time.perf_counter()
-            done = subprocess.run([program, *args, "--json"], cwd=root, env=env, capture_output=True)
-            return time.perf_counter() - start, json.loads(done.stdout)
-
-        store, seconds = Path(run("status")[1]["memory_dir"]), {}
+        store, seconds = Path(quickest(["status"], root, env, 1)[1]["memory_dir"]), {}
         for facts in (0, 500, 5000):
             fill(store, facts)
-            seconds[facts], result = min((run("check") for _ in range(5)), key=lambda timed: timed[0])
+            seconds[facts], result = quickest(["check"], root, env)
             stale = sum(finding["kind"] == "stale_path" for finding in result["findings"])
             print(f"{facts} facts: {seconds[facts]:.2f} s, {result['claims']} claims, {stale} stale")
     print(json.dumps({"ratio": round((seconds[5000] - seconds[0]) / (seconds[500] - seconds[0]), 1)}))

@@ -163,3 +163,11 @@ class Sandbox:
     def stored_bytes(self):
         """Everything that dreamcheck may have written."""
         return b"".join(p.read_bytes() for folder in (self.memory, self.data) for p in folder.rglob("*") if p.is_file())
+
+
+def project(root, files=None):
+    """A repo with one commit."""
+    box = Sandbox(root)
+    box.git("init", "-q", "-b", "main")
+    box.commit("Start", files)
+    return box

@@ -3,7 +3,7 @@ import os
 import time
 
 import pytest
-from sandbox import write
+from sandbox import project, write
 
 
 def settle(box):
@@ -206,3 +206,27 @@ def test_a_damaged_cache_is_rebuilt(shop):
         path.write_bytes(os.urandom(5000))
     assert fire(shop, "SessionStart") == {}
     assert "no target test" in start(shop, "b")
+
+
+def test_the_beacon_speaks_once_when_a_store_in_use_is_behind(shop, home):
+    def share(text):
+        project(home / text[:4]).json("remember", text, "--scope", "user-global")
+
+    share("Keep replies short.")
+    assert start(shop, "unused") == ""
+    shop.fact("port", "It is 8080.")
+    assert "memory is 1 shared fact behind" in start(shop, "behind")
+    assert (start(shop, "again"), shop.facts()) == ("", ["port"])
+    shop.json("snooze")
+    share("Never force-push.")
+    assert start(shop, "snoozed") == ""
+    shop.json("snooze", 0)
+    assert "2 shared facts behind" in start(shop, "woken")
+    shop.json("pull")
+    assert start(shop, "in sync") == ""
+
+
+def test_a_claim_that_a_fact_repeats_is_told_once(shop):
+    shop.json("remember", "The port is in `src/app.py`.", "--name", "port", "--cite", "src/app.py:1")
+    shop.move("src/app.py", "src/main.py")
+    assert tool(shop, "Read", file_path=str(shop.memory / "port.md")).count("was renamed") == 1

@@ -216,8 +216,9 @@ def test_a_missing_index_costs_what_the_client_would_write(shop):
     assert shop.json("status")["index"]["lines"] == 3
 
 
-def test_memory_stranded_by_a_rename_is_pointed_out(shop, home):
+def test_memory_stranded_by_a_rename_is_found_by_its_marker_alone(shop, home):
     shop.fact("port", "It is 8080.")
     shop.json("dream")
+    (shop.data / "state.db").unlink()
     renamed = Sandbox(shop.root.rename(home / "store"))
     assert str(shop.memory) in renamed.json("status")["notices"][0]

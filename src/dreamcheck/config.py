@@ -84,6 +84,16 @@ class Hooks(Struct):
     auto_accept: bool = False
 
 
+class Fleet(Struct):
+    give: bool = True
+    take: bool = True
+    skip: list[str] = []
+    ceiling: Annotated[int, msgspec.Meta(gt=0, le=100)] = 60
+    snooze_days: Days = 7
+    remote: str = ""
+    own_remotes: list[str] = []
+
+
 class Limits(Struct):
     note_bytes: Positive = 5_000_000
     facts: Positive = 50_000
@@ -102,6 +112,7 @@ class Settings(Struct):
     check: Check = field(default_factory=Check)
     backend: Backend = field(default_factory=Backend)
     hooks: Hooks = field(default_factory=Hooks)
+    fleet: Fleet = field(default_factory=Fleet)
     limits: Limits = field(default_factory=Limits)
 
 
@@ -109,6 +120,7 @@ REPO_FILE = ".dreamcheck.toml"
 
 # Anyone can commit a settings file, so a repo gets a say only where it can do no harm.
 _REPO_SECTIONS = ("budget", "rigor", "dream", "prune")
+_REPO_MAY_TURN_OFF = ("history.enabled", "fleet.give", "fleet.take")
 
 
 def _own_folder(platform_default: Path) -> Path:
@@ -122,6 +134,10 @@ def data_dir() -> Path:
 
 def user_file() -> Path:
     return _own_folder(platformdirs.user_config_path("dreamcheck", appauthor=False)) / "config.toml"
+
+
+def is_below(root: Path, folders: list[str]) -> bool:
+    return any(root.is_relative_to(Path(folder).expanduser().resolve()) for folder in folders)
 
 
 def as_values(settings: Settings) -> dict[str, Any]:
@@ -142,7 +158,7 @@ def load(root: Path, notices: Notices) -> Settings:
     """The defaults, under the user's file, under what the repo's file may set."""
     values = _read(user_file(), notices)
     for key, value in _read(root / REPO_FILE, notices).items():
-        if key.partition(".")[0] in _REPO_SECTIONS or (key, value) == ("history.enabled", False):
+        if key.partition(".")[0] in _REPO_SECTIONS or (key in _REPO_MAY_TURN_OFF and value is False):
             values[key] = value
         else:
             notices.add(f"{root / REPO_FILE}: ignored {key}, which only {user_file()} can set")

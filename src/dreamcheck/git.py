@@ -1,4 +1,4 @@
-"""The one place that runs git. It only reads, and runs nothing that a repo or its config names."""
+"""The one place that runs git. In a project it only reads, and runs nothing that the repo or its config names."""
 
 import os
 import re
@@ -26,6 +26,8 @@ _SAFE_CONFIG = (
     "i18n.logOutputEncoding=UTF-8",
 )
 _KEPT_VARIABLES = ("GIT_CONFIG_", "GIT_EXEC_PATH")
+_TRANSPORT_VARIABLES = ("GIT_SSH", "GIT_ASKPASS", "GIT_SSL_", "GIT_AUTHOR_", "GIT_COMMITTER_")
+_ONLINE_SECONDS = 120
 _SAFE_VARIABLES = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_NO_LAZY_FETCH": "1",
@@ -89,14 +91,18 @@ def find_checkout(folder: Path) -> Checkout | None:
     return None
 
 
-def _start(folder: Path, args: Iterable[str], errors: int = subprocess.PIPE) -> "subprocess.Popen[bytes]":
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT_VARIABLES)}
+def _start(
+    folder: Path, args: Iterable[str], errors: int = subprocess.PIPE, online: bool = False
+) -> "subprocess.Popen[bytes]":
+    kept = _KEPT_VARIABLES + _TRANSPORT_VARIABLES * online
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(kept)}
+    protocols = {"GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"} if online else {}
     options = [part for setting in _SAFE_CONFIG for part in ("-c", setting)]
     try:
         return subprocess.Popen(
             ["git", "--no-pager", *options, *args],
             cwd=folder,
-            env=inherited | _SAFE_VARIABLES,
+            env=inherited | _SAFE_VARIABLES | protocols,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=errors,
@@ -105,13 +111,19 @@ def _start(folder: Path, args: Iterable[str], errors: int = subprocess.PIPE) -> 
         raise GitError(f"git could not be started ({error.strerror}); is it installed?") from error
 
 
-def run(folder: Path, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> bytes:
-    with _start(folder, args) as process:
-        output, errors = process.communicate(stdin)
+def run(folder: Path, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,), online: bool = False) -> bytes:
+    """`online` is for a repository of our own, and lets git reach a remote as the user has set it up to."""
+    with _start(folder, args, online=online) as process:
+        try:
+            output, errors = process.communicate(stdin, _ONLINE_SECONDS if online else None)
+        except subprocess.TimeoutExpired as error:
+            process.kill()
+            raise GitError(f"git {args[0]} got no answer in {_ONLINE_SECONDS} seconds") from error
     if process.returncode not in ok:
         lines = errors.decode(errors="replace").strip().splitlines() or [f"exit {process.returncode}"]
-        cause = next((line for line in lines if line.startswith("fatal:")), lines[-1])
-        raise GitError(f"{folder}: git failed: {redact(cause.removeprefix('fatal: '))}")
+        cause = next((line for line in lines if line.startswith(("fatal:", " ! "))), lines[-1])
+        where = f"git {args[0]}" if online else f"{folder}: git"
+        raise GitError(f"{where} failed: {redact(cause.removeprefix('fatal: ').strip())}")
     return output
 
 
@@ -200,6 +212,13 @@ class Repo:
         if not re.fullmatch(r"[0-9a-fA-F]{7,64}", sha):
             return None
         return self.text("rev-parse", "-q", "--verify", f"{sha}^{{commit}}", ok=(0, 1, 128)) or None
+
+    @cached_property
+    def origin(self) -> str:
+        """The address of the remote, or "". It may hold a secret."""
+        listed = self.text("config", "--get-regexp", r"^remote\..*\.url$", ok=(0, 1))
+        urls = {key: url for key, _, url in (line.partition(" ") for line in listed.splitlines())}
+        return urls.get("remote.origin.url") or next(iter(urls.values()), "")
 
     def is_ancestor(self, commit: str, of: str) -> bool:
         return not self.text("rev-list", "-1", commit, f"^{of}", "--")

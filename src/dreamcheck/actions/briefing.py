@@ -8,11 +8,19 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from dreamcheck import config
+from dreamcheck import clock, config
+from dreamcheck.actions.opening import opened
 from dreamcheck.agents import note_files
 from dreamcheck.agents.project import Project
-from dreamcheck.notes import index, markdown
+from dreamcheck.changes.context import Context
+from dreamcheck.changes.proposal import CONFLICT
+from dreamcheck.dream import marker
+from dreamcheck.errors import count
+from dreamcheck.fleet.mirrors import Standing
+from dreamcheck.notes import index, markdown, sharing
 from dreamcheck.notes.fact import Fact
+from dreamcheck.notes.store import MARKER
+from dreamcheck.notes.textfile import digest
 from dreamcheck.state import database
 from dreamcheck.verify.finding import Finding
 from dreamcheck.verify.verifier import Survey, Verifier
@@ -52,6 +60,12 @@ def _warning(project: Project, finding: Finding) -> str | None:
     return f"dreamcheck: {place}: {_line(finding.message)}." if finding.kind == "index_overflow" else None
 
 
+def _distinct(findings: list[Finding]) -> list[Finding]:
+    """A fact's cue, evidence and text often make the same claim."""
+    first = {(finding.file, finding.message): finding for finding in reversed(findings)}
+    return [finding for finding in findings if first[finding.file, finding.message] is finding]
+
+
 def problems_of(cwd: str, file: str) -> list[str]:
     """What is wrong with one fact right now. Nothing, for a file that is no fact."""
     with closing(Project(Path(cwd))) as project:
@@ -60,7 +74,7 @@ def problems_of(cwd: str, file: str) -> list[str]:
         if folder is None or (folder == project.memory_dir and project.shares_store):
             return []
         findings = Verifier(project).survey_files([folder / Path(file).relative_to(folder.resolve())]).findings
-        return [text for finding in findings if (text := _warning(project, finding))]
+        return [text for finding in _distinct(findings) if (text := _warning(project, finding))]
 
 
 def _recallable(project: Project, fact: Fact) -> Recallable:
@@ -79,6 +93,7 @@ def _recallable(project: Project, fact: Fact) -> Recallable:
 def _watched_notes(project: Project, survey: Survey) -> list[Path]:
     """A folder's own time changes when a file comes or goes in it."""
     notes = [*(note.path for note in survey.notes), *project.store.unread]
+    shared = [project.global_dir, project.memory_dir / MARKER, *(note.path for note in project.global_store.notes)]
     settings = [config.user_file(), project.root / config.REPO_FILE, *(layer.path for layer in project.layers)]
     return list(
         dict.fromkeys(
@@ -87,6 +102,7 @@ def _watched_notes(project: Project, survey: Survey) -> list[Path]:
                 *notes,
                 *(path.parent for path in notes if path.is_relative_to(project.memory_dir)),
                 *settings,
+                *shared,
             ]
         )
     )
@@ -97,6 +113,8 @@ def _watched_code(project: Project, verifier: Verifier, survey: Survey) -> list[
     names |= {item.path for fact in project.store.facts for item in fact.evidence if item.kind == "file"}
     if survey.outcomes:
         names |= verifier.world.code.witnesses | verifier.world.tree.touched
+    if any(map(sharing.stacks, project.global_store.facts)):
+        names |= {".", *verifier.world.manifests.contents}
     could_load = (
         folder / name
         for folder in project.place.folders
@@ -109,7 +127,23 @@ def _watched_code(project: Project, verifier: Verifier, survey: Survey) -> list[
     ]
 
 
-def _briefing(project: Project, verifier: Verifier, survey: Survey, is_whole: bool) -> Briefing:
+def _beacon(context: Context) -> dict[str, Any]:
+    """Silent for a project that keeps no memory, and about what a pull would not bring."""
+    project = context.project
+    is_used = project.memory_enabled and (project.store.facts or project.store.index)
+    behind = [found for found in Standing(context).pulls if found.kind != CONFLICT] if is_used else []
+    missing = count(len(behind), "shared fact")
+    line = f"dreamcheck: this project's memory is {missing} behind; `dreamcheck pull` or a dream catches up."
+    until = behind and clock.parse(marker.read(project).beacon_snooze_until)
+    return {
+        "line": line if behind else "",
+        "state": digest(until, *(found.id for found in behind)),
+        "after": until or 0,
+    }
+
+
+def _briefing(context: Context, survey: Survey, is_whole: bool) -> Briefing:
+    project, verifier = context.project, context.verifier
     loaded = {str(item.note.path) for item in project.instructions} | {str(project.memory_dir / index.NAME)}
     # A fact in a store that other projects share may be true of one of them.
     doubted = project.memory_dir if project.shares_store else None
@@ -120,12 +154,17 @@ def _briefing(project: Project, verifier: Verifier, survey: Survey, is_whole: bo
         "root": str(project.main_root),
         "memory_dir": str(project.memory_dir),
         "database": str(database.location()),
+        "beacon": _beacon(context) if is_whole else None,
         "hooks": msgspec.to_builtins(project.settings.hooks),
     }
     facts = [fact for store in survey.stores for fact in store.facts if str(fact.path) not in stale]
     return Briefing(
         about,
-        [(os.path.realpath(f.file), text, f.file in loaded) for f in findings if (text := _warning(project, f))],
+        [
+            (os.path.realpath(f.file), text, f.file in loaded)
+            for f in _distinct(findings)
+            if (text := _warning(project, f))
+        ],
         [_recallable(project, fact) for fact in facts],
         _watched_notes(project, survey) if is_whole else [],
         _watched_code(project, verifier, survey) if is_whole else [],
@@ -135,8 +174,8 @@ def _briefing(project: Project, verifier: Verifier, survey: Survey, is_whole: bo
 
 def briefings(directory: Path) -> Iterator[Briefing]:
     """For a large store a partial one first, and then the whole."""
-    with closing(Project(directory)) as project:
-        verifier = Verifier(project)
+    with opened(directory, "look") as context:
+        project, verifier = context.project, context.verifier
         loaded = [
             i.note
             for i in project.instructions
@@ -144,6 +183,6 @@ def briefings(directory: Path) -> Iterator[Briefing]:
         ]
         if project.memory_enabled and len(list(project.memory_dir.glob("*.md"))) > _QUICK_STORE:
             first = verifier.survey_files([*(note.path for note in loaded), project.memory_dir / index.NAME])
-            yield _briefing(project, verifier, first, is_whole=False)
+            yield _briefing(context, first, is_whole=False)
         whole = verifier.survey(loaded, [project.store] if project.memory_enabled else [])
-        yield _briefing(project, verifier, whole, is_whole=True)
+        yield _briefing(context, whole, is_whole=True)

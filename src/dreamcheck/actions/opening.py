@@ -9,6 +9,7 @@ from dreamcheck.agents.project import Project
 from dreamcheck.changes import journal, writer
 from dreamcheck.changes.context import Context
 from dreamcheck.errors import StorageError, storage_error
+from dreamcheck.fleet import identity
 from dreamcheck.state import database
 from dreamcheck.state.database import Database
 
@@ -24,6 +25,8 @@ def opened(directory: str | Path, mode: Mode) -> Iterator[Context]:
             db = _database(stack, project, mode)
             db.select_project(project.main_root, project.memory_dir, register=mode != "look")
             context = Context(project, db)
+            if mode != "look":
+                identity.record(context)
             if db.is_kept:
                 writer.recover(context)
             elif journal.unfinished(db):

@@ -7,19 +7,23 @@ from pathlib import Path
 from msgspec import Struct
 
 from dreamcheck.actions.opening import opened
-from dreamcheck.changes import decisions, gate, queue, writer
+from dreamcheck.changes import decisions, edits, gate, queue, writer
 from dreamcheck.changes.edits import Archive
 from dreamcheck.changes.proposal import Candidate
 from dreamcheck.errors import DreamcheckError
+from dreamcheck.fleet import scopes
+from dreamcheck.fleet.mirrors import Standing
 from dreamcheck.gather import rules
-from dreamcheck.notes import fact
-from dreamcheck.notes.fact import Evidence
+from dreamcheck.notes import fact, sharing
+from dreamcheck.notes.fact import Evidence, Fact
+from dreamcheck.notes.note import Note
 
 
 class Remembered(Struct):
     name: str
     file: str
     type: str
+    scope: str
     verdict: str
     checked_by: str | None
     supersedes: list[str]
@@ -42,6 +46,8 @@ def remember(
     description: str | None = None,
     cite: Iterable[str] = (),
     unverified: bool = False,
+    scope: str = "project-local",
+    stacks: Iterable[str] = (),
     directory: str | Path = ".",
 ) -> Remembered:
     """Sends one fact through the gate and stores it. Raises DreamcheckError if the gate refuses it.
@@ -51,6 +57,12 @@ def remember(
     chosen = next((known for known in fact.TYPES if known == (type or rules.type_of(text))), None)
     if chosen is None:
         raise DreamcheckError(f"the type {type} is none of {', '.join(fact.TYPES)}")
+    shared = next((known for known in sharing.SHARED if known == scope), None)
+    tags = [stacks] if isinstance(stacks, str) else list(stacks)
+    if shared is None and (scope != "project-local" or tags):
+        raise DreamcheckError(
+            f"the scope is project-local, {' or '.join(sharing.SHARED)}, and only stack-general takes stacks"
+        )
     if not text.strip():
         raise DreamcheckError("there is no text to remember")
     candidate = Candidate(
@@ -66,11 +78,16 @@ def remember(
         candidate = gate.screen(context, candidate)
         proposal = gate.place(context, candidate)
         proposal.id = queue.id_for(context, writer.new_id())
+        if shared:
+            path = context.project.memory_dir / f"{proposal.name}.md"
+            new = Fact(Note.of(path, edits.drafted(context.project, proposal.edits).expect(path), 0))
+            proposal.edits += scopes.promotion(Standing(context), new, shared, tags).edits
         change = decisions.apply(context, proposal, writer.new_id())
         return Remembered(
             name=proposal.name,
             file=str(context.project.memory_dir / f"{proposal.name}.md"),
             type=chosen,
+            scope=scope,
             verdict="confirmed" if candidate.checked_by else "unverified",
             checked_by=candidate.checked_by,
             supersedes=[edit.path.stem for edit in proposal.edits if isinstance(edit, Archive)],

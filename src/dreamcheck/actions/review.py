@@ -1,6 +1,5 @@
 """Looking at proposals, and deciding them."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
@@ -95,7 +94,8 @@ def listing(directories: list[Path], status: Status, limit: int | None) -> Listi
     result = Listing([], 0, [])
     for directory in directories:
         with opened(directory, "look") as context:
-            found = queue.with_status(context.db, status)
+            is_first = directory == directories[0]
+            found = [p for p in queue.with_status(context.db, status) if is_first or not p.is_global]
             offered = found[: limit or context.settings.review.limit]
             result.proposals += [shown(context, proposal) for proposal in offered]
             result.waiting += len(found) - len(offered)
@@ -130,18 +130,12 @@ def _decide(context: Context, proposal: Proposal, choice: Choice, batch: str) ->
     return decided
 
 
-def _batches(context: Context) -> Callable[[], str]:
-    """What is accepted while a dream is open belongs to that dream."""
-    cycle = cycles.current(context.db)
-    return (lambda: cycle.id) if cycle else writer.new_id
-
-
 def decide(directory: Path, verb: Verb, ids: list[str], content: str | None = None) -> Decisions:
     if content is not None and len(ids) > 1:
         raise DreamcheckError("--content is the text of one proposal, so give one id")
     with opened(directory, "work") as context:
         chosen = {proposal.id: proposal for proposal in (queue.find(context.db, id) for id in ids)}
-        batch = _batches(context)()
+        batch = cycles.batch(context.db)
         decided = [_decide(context, proposal, Choice(verb, content), batch) for proposal in chosen.values()]
         if len(decided) == 1 and decided[0].refused:
             raise Refused(decided[0].refused)
@@ -151,7 +145,6 @@ def decide(directory: Path, verb: Verb, ids: list[str], content: str | None = No
 def walk(context: Context, reviewer: Reviewer) -> int:
     """Offers the most valuable proposals one by one. Returns how many still wait."""
     offered = [proposal.id for proposal in queue.with_status(context.db, "pending")][: context.settings.review.limit]
-    batch = _batches(context)
     for number, id in enumerate(offered, 1):
         while (proposal := queue.get(context.db, id)) and proposal.status in OPEN:
             choice = reviewer.ask(shown(context, proposal), number, len(offered))
@@ -159,7 +152,7 @@ def walk(context: Context, reviewer: Reviewer) -> int:
                 return len(queue.with_status(context.db, "pending"))
             if choice.verb == "skip":
                 break
-            decided = _decide(context, proposal, choice, batch())
+            decided = _decide(context, proposal, choice, cycles.batch(context.db))
             reviewer.tell(decided)
             if not decided.refused:
                 break

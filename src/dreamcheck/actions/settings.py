@@ -43,7 +43,7 @@ def _value(key: str, written: str) -> object:
     return value
 
 
-def _change(key: str, value: object) -> object:
+def change(key: str, value: object) -> object:
     """Returns the value that the file had. Nothing else in it need be valid, so a bad value can be mended."""
     path, (section, _, name) = config.user_file().resolve(), key.partition(".")
     with database.lock("settings"):
@@ -66,7 +66,7 @@ def _change(key: str, value: object) -> object:
 def settings(directory: Path, key: str | None, value: str | None) -> InForce:
     if key and key not in config.keys():  # noqa: SIM118 - not a dict
         raise DreamcheckError(f"there is no setting {key}; the nearest is {config.nearest(key)}")
-    before = _change(key, _value(key, value)) if key and value is not None else None
+    before = change(key, _value(key, value)) if key and value is not None else None
     with closing(Project(directory)) as project:
         values = {k: redact(v) if isinstance(v, str) else v for k, v in config.as_values(project.settings).items()}
     if key == "backend.name" and before not in (None, "none", value) and value != "none":

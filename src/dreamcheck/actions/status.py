@@ -12,10 +12,12 @@ from dreamcheck.agents.claude.injection import injected
 from dreamcheck.agents.clients import OTHERS
 from dreamcheck.agents.project import Project
 from dreamcheck.changes import queue
+from dreamcheck.changes.context import Context
 from dreamcheck.dream import marker, rigor
 from dreamcheck.errors import count
+from dreamcheck.fleet import identity
 from dreamcheck.gather import commits
-from dreamcheck.notes import textfile
+from dreamcheck.notes import sharing, textfile
 
 
 class Loaded(Struct):
@@ -48,6 +50,8 @@ class Status(Struct, kw_only=True):
     memory_dir: str
     facts: int
     pending: int
+    mirrors: int
+    kin: list[str]  # Other clones of its remote.
     always_loaded: list[Loaded]
     budgets: dict[str, int]  # In tokens, by the `kind` of what is loaded.
     index: IndexStatus
@@ -103,17 +107,12 @@ def _why_due(project: Project, last: marker.Marker, new_commits: int, sessions: 
     return f"{news} since the last dream" if new_commits >= settings.due_commits or (news and is_old) else None
 
 
-def _point_out_stranded(project: Project) -> None:
-    """Renaming a folder gives it a new, empty store. The old one's marker still names a commit of this repo."""
-    if project.repo is None or project.store.facts:
-        return
-    for path in project.config_dir.glob(f"projects/*/memory/{marker.NAME}"):
-        old = marker.read(project, path.parent)
-        if not Path(old.project_path).exists() and project.repo.resolve(old.commit):
-            project.notices.add(
-                f"{path.parent} holds this repo's memory from {old.project_path}; move its files to"
-                f" {project.memory_dir}"
-            )
+def _point_out_identity(context: Context) -> None:
+    project = context.project
+    if not project.shares_store and (others := identity.housemates(context)):
+        project.notices.add(f"{project.memory_dir} is shared with {', '.join(map(str, others))}")
+    for found in identity.stranded(context):
+        project.notices.add(f"{found.reason}: `dreamcheck pull` or a dream proposes that")
 
 
 def status(*, directory: str | Path = ".") -> Status:
@@ -123,14 +122,15 @@ def status(*, directory: str | Path = ".") -> Status:
         last, load = marker.read(project), project.index_load
         new_commits = len(commits.since(context, last.commit, last.timestamp).signals)
         sessions = [path for path in project.sessions.files if path.parent in project.sessions.folders]
-        project.shares_store  # noqa: B018 - it says so in a notice
-        _point_out_stranded(project)
+        _point_out_identity(context)
         return Status(
             project=project.name,
             root=str(project.root),
             memory_dir=str(project.memory_dir),
             facts=len(project.store.facts),
             pending=len(queue.with_status(context.db, "pending")),
+            mirrors=sum(map(sharing.is_mirror, project.store.facts)),
+            kin=list(map(str, identity.kin(context))),
             always_loaded=_always_loaded(project),
             budgets={"user": budget.global_claude_md, "project": budget.claude_md, "index": budget.index},
             index=IndexStatus(load.lines, load.tokens, len(load.cut), load.cut[0] if load.cut else None),

@@ -1,5 +1,6 @@
 """A project as the client sees it from one folder."""
 
+import os
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +32,7 @@ class Project:
         self.main_root = self.checkout.main_root if self.checkout else self.cwd
         self.settings = config.load(self.root, self.notices)
         self.config_dir = settings.config_dir()
+        self.global_dir = self.config_dir / "memory"
         self.layers = settings.load(self.cwd, self.checkout, self.settings.limits.note_bytes, self.notices)
         self.memory_dir, self._memory_chosen_in = folders.memory_folder(self.main_root, self.layers)
         self.memory_enabled = folders.memory_is_enabled(self.layers)
@@ -62,6 +64,19 @@ class Project:
     @cached_property
     def store(self) -> Store:
         return store.load(self.memory_dir, self.settings.limits, self.notices)
+
+    @cached_property
+    def global_store(self) -> Store:
+        return store.load(self.global_dir, self.settings.limits, self.notices)
+
+    def store_at(self, path: Path) -> Store:
+        return self.global_store if path.is_relative_to(self.global_dir) else self.store
+
+    def is_client_store(self, path: Path) -> bool:
+        """Whether a file lies in the global store, or in any project's store at its usual place."""
+        path = Path(os.path.normpath(path))
+        stores = (folder for folder in path.parents if folder.name == "memory")
+        return any(f == self.global_dir or f.parent.parent == self.config_dir / "projects" for f in stores)
 
     @property
     def index_load(self) -> IndexLoad:
@@ -114,7 +129,7 @@ class Project:
 
     def reread(self) -> None:
         """Drops the notes read so far, after something may have changed them."""
-        for name in ("store", "instructions", "team_notes", "team_docs"):
+        for name in ("store", "global_store", "instructions", "team_notes", "team_docs"):
             self.__dict__.pop(name, None)
 
     def close(self) -> None:
@@ -126,6 +141,8 @@ class Project:
         path = Path(path)
         if path.is_relative_to(self.memory_dir):
             return f"memory/{path.relative_to(self.memory_dir).as_posix()}"
+        if path.is_relative_to(self.global_dir):
+            return f"global/{path.relative_to(self.global_dir).as_posix()}"
         return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else str(path)
 
     def require_own_store(self) -> None:

@@ -7,12 +7,13 @@ from msgspec.structs import replace
 from dreamcheck.changes import cost, edits, gate, queue, tombstones, writer
 from dreamcheck.changes.context import Context
 from dreamcheck.changes.draft import Draft
-from dreamcheck.changes.edits import Create, Point, SetLine
+from dreamcheck.changes.edits import Create, Point, Put, SetLine
 from dreamcheck.changes.journal import Change
 from dreamcheck.changes.proposal import OPEN, Candidate, Proposal, Turned
 from dreamcheck.errors import Conflict, DreamcheckError, Refused
 from dreamcheck.notes import fact
 from dreamcheck.notes.textfile import digest
+from dreamcheck.state import projects
 from dreamcheck.verify import quotes
 
 
@@ -38,8 +39,12 @@ def accept(
 
 def accept_safe(context: Context, proposals: list[Proposal], batch: str) -> list[Proposal]:
     """Applies those that are safe, and returns them."""
+    return accept_unasked(context, [proposal for proposal in proposals if proposal.is_safe], batch)
+
+
+def accept_unasked(context: Context, proposals: list[Proposal], batch: str) -> list[Proposal]:
     taken = []
-    for proposal in (proposal for proposal in proposals if proposal.is_safe):
+    for proposal in proposals:
         try:
             accept(context, proposal, batch, unasked=True)
             taken.append(proposal)
@@ -64,15 +69,17 @@ def apply(context: Context, proposal: Proposal, batch: str, unasked: bool = Fals
             tombstones.add(context.db, proposal.forgets, "forgot")
         if proposal.candidate:
             tombstones.lift(context.db, proposal.candidate.text)
+        for edit in proposal.edits:
+            if isinstance(edit, edits.Adopt):
+                projects.inherit(context.db, edit.path.parent)
 
     return writer.commit(context, plan, f"{proposal.name}: {proposal.reason}", batch, proposal.id, settle)
 
 
 def _require_room(context: Context, proposal: Proposal, price: cost.Cost, unasked: bool) -> None:
     budget = context.settings.budget.index
-    adds_a_pointer = any(isinstance(edit, Point) for edit in proposal.edits)
     over = f"the index to ≈{price.index_after.tokens:,} tokens, over its budget of {budget:,}"
-    if adds_a_pointer and price.exceeds(budget):
+    if proposal.added_lines and price.exceeds(budget):
         if proposal.rigor == "HEAVY":
             raise Refused(
                 f"{proposal.name} would take {over}; after a HEAVY pass, accept a prune or forget a fact first"
@@ -103,6 +110,8 @@ def _brought_up_to_date(context: Context, proposal: Proposal) -> Proposal:
     """A new fact passes the gate again, and goes back to the user if it would now touch other notes."""
     if proposal.candidate is None:
         _require_still_found(context, proposal)
+        if proposal.wording and not proposal.is_global:
+            gate.require_true(context, proposal.wording)
         return proposal
     if proposal.candidate.revises:
         gate.rescreen(context, proposal.candidate)
@@ -130,6 +139,8 @@ def current_text(context: Context, proposal: Proposal) -> str | None:
     """The text that `content` would replace, or None if the proposal has no one text."""
     if proposal.candidate:
         return proposal.candidate.text
+    if proposal.wording:
+        return proposal.wording
     found = next((f for f in proposal.findings if f.is_stale or f.kind == "evidence_changed"), None)
     note = context.project.read_note(Path(found.file)) if found else None
     if found is None or note is None:
@@ -143,6 +154,12 @@ def current_text(context: Context, proposal: Proposal) -> str | None:
 def _reworded(context: Context, proposal: Proposal, content: str) -> Proposal:
     if current_text(context, proposal) is None:
         raise DreamcheckError(f"proposal {proposal.id} has no text that --content could replace")
+    if proposal.wording:
+        text = gate.screened_text(context, content)
+        if not proposal.is_global:
+            gate.require_true(context, text)
+        planned = [e.reworded(text) if isinstance(e, Put) and e.body == proposal.wording else e for e in proposal.edits]
+        return replace(proposal, edits=planned, wording=text)
     if proposal.candidate:
         # Evidence for the old words is kept as the origin. It was checked then, and may be gone now.
         draft = replace(proposal.candidate, text=content, by="user", description="", title="", name="", evidence=[])

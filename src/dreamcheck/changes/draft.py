@@ -94,6 +94,8 @@ class Draft:
             raise Refused(f"{path}: is a link, so it cannot be archived; remove it yourself")
         if Path(os.path.normpath(path)).is_relative_to(project.memory_dir):
             project.require_own_store()
+        elif project.is_client_store(path):
+            return
         elif not real.is_relative_to(project.root) or file is None or self.original(path) is None:
             raise Refused(f"{path}: is neither in the store nor an existing file of {project.root}")
 

@@ -34,6 +34,20 @@ def cleaned(context: Context, text: str) -> str:
     return text.strip()
 
 
+def screened_text(context: Context, text: str) -> str:
+    """The checks that need no repo."""
+    text = cleaned(context, text)
+    _require_substance(text)
+    if len(text) > _LONGEST:
+        raise Turned("form", f"a fact holds at most {_LONGEST:,} characters")
+    return text
+
+
+def _require_substance(text: str) -> None:
+    if not re.search(r"\w", re.sub(r"\[REDACTED:[\w-]+\]", "", text)):
+        raise Turned("secrets" if redact.MARK in text else "form", "there is nothing in it that can be kept")
+
+
 def require_true(context: Context, text: str) -> list[Outcome]:
     outcomes = context.verifier.test_text(text)
     for outcome in outcomes:
@@ -50,8 +64,7 @@ def screen(context: Context, candidate: Candidate) -> Candidate:
     # A secret is told by its label, which a name or a cue that repeats it does not have.
     if any(word.lower() in f"{candidate.name} {candidate.description} {candidate.why}".lower() for word in withheld):
         raise Turned("secrets", "its name, cue or reason repeats a secret from its text")
-    if not re.search(r"\w", re.sub(r"\[REDACTED:[\w-]+\]", "", candidate.text)):
-        raise Turned("secrets" if redact.MARK in candidate.text else "form", "there is nothing in it that can be kept")
+    _require_substance(candidate.text)
     if len(candidate.body) > _LONGEST and not candidate.revises:
         raise Turned("form", f"a fact holds at most {_LONGEST:,} characters")
     if candidate.name and (not fact.is_name(candidate.name) or redact.redact(candidate.name) != candidate.name):

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from dreamcheck.changes import gate, queue
 from dreamcheck.changes.context import Context
-from dreamcheck.changes.proposal import OPEN, Candidate, Proposal, Rigor, Turned
+from dreamcheck.changes.proposal import OPEN, PULL, Candidate, Proposal, Rigor, Turned
+from dreamcheck.notes import fact
 from dreamcheck.notes.fact import PREFERENCES
 from dreamcheck.recall.gist import gist
 
@@ -22,6 +23,8 @@ def propose(context: Context, candidate: Candidate, cycle: str, rigor: Rigor | N
     new = gist(candidate.text)
     for waiting in queue.with_status(context.db, *OPEN) if not candidate.revises else ():
         old = waiting.candidate
+        if waiting.kind == PULL and gist(fact.cue_for(waiting.wording)).covers(new):
+            raise Turned("duplicate", f"the shared fact {waiting.name} says this, and waits to be pulled")
         if old is None or old.revises:
             continue
         if old.target == candidate.target and (old.text == candidate.text or gist(old.text).covers(new)):

@@ -27,10 +27,11 @@ class Clashes(NamedTuple):
     replaced: list[Fact]  # The candidate contradicts all that these say.
     struck: list[tuple[Fact, int, str]]  # One sentence, with its line, of a fact that says more.
     doubts: list[str]  # Those that stay as they are, in words for the user.
+    instructions: list[str]  # Those of them that are in instruction files, as `file:line`.
 
 
 def clashes(project: Project, candidate: Candidate) -> Clashes:
-    new, found = gist(candidate.text), Clashes([], [], [])
+    new, found = gist(candidate.text), Clashes([], [], [], [])
     try:
         found.replaced.extend([project.store.find(candidate.supersedes)] if candidate.supersedes else [])
     except DreamcheckError as error:
@@ -51,7 +52,8 @@ def clashes(project: Project, candidate: Candidate) -> Clashes:
     for note in (item.note for item in project.instructions):
         for line, text in note.sentences:
             if new.opposes(gist(text), is_rule):
-                found.doubts.append(f'{project.shown(note.path)}:{line} says "{text}", and is always loaded; edit it')
+                found.instructions.append(f"{project.shown(note.path)}:{line}")
+                found.doubts.append(f'{found.instructions[-1]} says "{text}", and is always loaded; edit it')
     said = clock.parse(candidate.said_at)
     for old in (*found.replaced, *(fact for fact, _, _ in found.struck)):
         if candidate.by != "user" and said and (old.stated_at or 0) > said:

@@ -67,7 +67,8 @@ def fact_file(context: Context, candidate: Candidate, clashes: Clashes, document
     cue = candidate.description or fact.cue_for(candidate.text)
     metadata = {
         "type": "reference" if documented_in else candidate.type,
-        "scope": "project-local",
+        "scope": candidate.scope,
+        "stacks": candidate.stacks,
         "originSessionId": next((item.session for item in candidate.evidence if item.session), None),
         "supersedes": [old.name for old in corrected],
         **fact.stamp(candidate.checked_by, candidate.evidence),

@@ -4,9 +4,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from dreamcheck.changes.edits import Edit
+from dreamcheck.changes.edits import Edit, Point, Put
 from dreamcheck.errors import Refused
 from dreamcheck.notes.fact import Checker, Evidence, FactType
+from dreamcheck.notes.sharing import Scope
 from dreamcheck.verify.finding import Finding
 
 Rigor = Literal["LIGHT", "SUBSTANTIAL", "HEAVY"]
@@ -17,6 +18,8 @@ Status = Literal["pending", "deferred", "accepted", "rejected", "closed", "expir
 OPEN: tuple[Status, ...] = ("pending", "deferred")
 
 NEW_FACT, CORRECTION, REVERIFY, PRUNE, FORGET = "new_fact", "correction", "reverify", "prune", "forget"
+PULL, REFRESH, CONFLICT, GC, PROMOTE, DEMOTE = "pull", "refresh", "conflict", "gc", "promote", "demote"
+ADOPT, SYNC = "adopt", "sync"
 
 # What a review offers first. A proposal below WEAK expires if nobody looks at it.
 URGENT, HIGH, NORMAL, WEAK, LOW = 90, 70, 50, 40, 20
@@ -41,6 +44,8 @@ class Candidate(Struct, frozen=True, omit_defaults=True, kw_only=True):
     evidence: list[Evidence] = []
     target: Target = "memory"
     section: str = ""
+    scope: Scope = "project-local"  # Any other is a wish: the fact lands here, and its promotion is proposed.
+    stacks: list[str] = []
     supersedes: str = ""  # A fact that this one replaces.
     revises: str = ""  # A fact that this is a new wording of.
     unverified: bool = False  # The user wants it kept without vouching for it.
@@ -69,8 +74,10 @@ class Proposal(Struct, omit_defaults=True, kw_only=True):
     candidate: Candidate | None = None
     findings: list[Finding] = []
     forgets: str = ""  # A statement that is not to be learned again once this is accepted.
+    wording: str = ""  # The text that its `Put` edits write, if the user may choose another.
+    is_global: bool = False  # It concerns only the global store, so every project offers it and one decides it.
     rigor: Rigor | None = None
-    cycle: str = ""  # Empty for one that the user made by a command.
+    cycle: str = ""  # The dream or run that queued it. Empty for one that a command applied at once.
     status: Status = "pending"
     since: str = ""  # When it took this status; for a deferred one, when it returns.
     was_undone: bool = False
@@ -78,6 +85,11 @@ class Proposal(Struct, omit_defaults=True, kw_only=True):
     @property
     def files(self) -> list[str]:
         return list(dict.fromkeys([*(edit.file for edit in self.edits), *(f.file for f in self.findings)]))
+
+    @property
+    def added_lines(self) -> list[str]:
+        """The index lines that it writes."""
+        return [edit.line for edit in self.edits if isinstance(edit, Point | Put)]
 
     @property
     def is_safe(self) -> bool:

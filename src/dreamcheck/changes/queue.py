@@ -1,5 +1,7 @@
 """The one queue of proposals."""
 
+from collections.abc import Container
+
 import msgspec
 
 from dreamcheck import clock
@@ -19,8 +21,9 @@ def id_for(context: Context, *identity: object) -> str:
 
 def save(db: Database, proposal: Proposal) -> None:
     db.run(
-        "REPLACE INTO proposals VALUES (:id, :project, :status, :since, :data)",
+        "REPLACE INTO proposals VALUES (:id, iif(:is_global, 0, :project), :status, :since, :data)",
         id=proposal.id,
+        is_global=proposal.is_global,
         status=proposal.status,
         since=proposal.since,
         data=msgspec.json.encode(proposal).decode(),
@@ -33,12 +36,12 @@ def set_status(db: Database, proposal: Proposal, status: Status, days: int = 0) 
 
 
 def get(db: Database, id: str) -> Proposal | None:
-    data = db.one("SELECT data FROM proposals WHERE project = :project AND id = :id", id=id)
+    data = db.one("SELECT data FROM proposals WHERE project IN (:project, 0) AND id = :id", id=id)
     return _DECODER.decode(data) if data else None
 
 
 def find(db: Database, prefix: str) -> Proposal:
-    sql = "SELECT data FROM proposals WHERE project = :project AND instr(id, :prefix) = 1"
+    sql = "SELECT data FROM proposals WHERE project IN (:project, 0) AND instr(id, :prefix) = 1"
     found = [_DECODER.decode(data) for (data,) in db.run(sql, prefix=prefix.lower())] if prefix else []
     found = [proposal for proposal in found if proposal.status in OPEN] or found
     if len(found) > 1:
@@ -51,7 +54,7 @@ def find(db: Database, prefix: str) -> Proposal:
 def with_status(db: Database, *statuses: Status) -> list[Proposal]:
     """The most valuable first, and among equals the most recently said. A deferral ends by itself."""
     sql = """SELECT data, iif(status = 'deferred' AND since <= :now, 'pending', status) AS current FROM proposals
-             WHERE project = :project AND current IN (SELECT value FROM json_each(:wanted)) ORDER BY id"""
+             WHERE project IN (:project, 0) AND current IN (SELECT value FROM json_each(:wanted)) ORDER BY id"""
     rows = db.run(sql, now=clock.now(), wanted=msgspec.json.encode(statuses).decode())
     found = [msgspec.structs.replace(_DECODER.decode(data), status=status) for data, status in rows]
     return sorted(found, key=lambda p: (p.value, p.candidate.said_at if p.candidate else ""), reverse=True)
@@ -60,7 +63,7 @@ def with_status(db: Database, *statuses: Status) -> list[Proposal]:
 def offer(db: Database, proposal: Proposal) -> bool:
     """Queues a proposal, or brings its queued self up to date. True if it is new to the user."""
     known = get(db, proposal.id)
-    if known and known.status in ("rejected", "expired"):
+    if is_rejected(db, proposal.id) or (known and known.status == "expired"):
         return False
     if known and known.status in OPEN:
         kept = {name: getattr(known, name) for name in ("status", "since", "cycle", "rigor", "was_undone")}
@@ -69,6 +72,20 @@ def offer(db: Database, proposal: Proposal) -> bool:
         return False
     set_status(db, proposal, "pending")
     return True
+
+
+def replace_kinds(db: Database, kinds: Container[str], current: list[Proposal]) -> list[Proposal]:
+    """Makes `current` the open proposals of these kinds. Returns those that are new to the user."""
+    ids = {proposal.id for proposal in current}
+    with db.transaction():
+        for waiting in with_status(db, *OPEN):
+            if waiting.kind in kinds and waiting.id not in ids:
+                set_status(db, waiting, "closed")
+        return [proposal for proposal in current if offer(db, proposal)]
+
+
+def is_rejected(db: Database, id: str) -> bool:
+    return bool(db.one("SELECT 1 FROM proposals WHERE id = :id AND status = 'rejected'", id=id))
 
 
 def expire_weak(context: Context) -> list[Proposal]:

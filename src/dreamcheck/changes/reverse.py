@@ -4,7 +4,9 @@ from difflib import SequenceMatcher
 
 from dreamcheck.changes.draft import Step
 from dreamcheck.errors import Conflict
-from dreamcheck.notes import index
+from dreamcheck.notes import index, sharing
+from dreamcheck.notes.fact import Fact
+from dreamcheck.notes.note import Note
 from dreamcheck.notes.textfile import TextFile
 
 
@@ -12,6 +14,10 @@ def reverse(step: Step, current: bytes | None) -> bytes | None:
     """What the file holds without this step. Raises Conflict if that would cost someone's edit."""
     if current in (step.after, step.before):
         return step.before
+    if current and step.after and b"project_ids:" in current:
+        ours, now = _fact(step, step.after), _fact(step, current)
+        if sharing.with_holders(ours.note.file, []).text == sharing.with_holders(now.note.file, []).text:
+            return step.before and _with_later_holders(_fact(step, step.before), ours, now)
     before = step.before
     if before is None and step.after and step.path.name == index.NAME:
         # An index that we started holds others' lines by now, so it stays. Only its last line was our edit.
@@ -23,6 +29,16 @@ def reverse(step: Step, current: bytes | None) -> bytes | None:
     if merged is None:
         raise Conflict(f"{step.path}: the same lines have been edited since, and undoing would lose that")
     return merged.encode()
+
+
+def _fact(step: Step, content: bytes) -> Fact:
+    return Fact(Note.of(step.path, TextFile.decode(content), 0))
+
+
+def _with_later_holders(before: Fact, ours: Fact, now: Fact) -> bytes:
+    """Every project that pulls a fact writes to the same two lines of it, which is no reason to refuse an undo."""
+    held = sharing.merged_holders(*map(sharing.holders, (ours, before, now)))
+    return sharing.with_holders(before.note.file, held).encode()
 
 
 def _without_edit(before: TextFile, after: TextFile, current: TextFile) -> TextFile | None:

@@ -36,6 +36,13 @@ def extract(limit: int) -> None:
     help="Lines that support it, from the repo's root. May be repeated.",
 )
 @click.option("--unverified", is_flag=True, help="Keep it without vouching for it, and mark it so.")
+@click.option(
+    "--scope",
+    type=click.Choice(["project-local", "stack-general", "user-global"]),
+    default="project-local",
+    help="Where it applies.",
+)
+@options.stacks
 @options.shared
 def remember(
     text: str,
@@ -44,6 +51,8 @@ def remember(
     description: str | None,
     cite: tuple[str, ...],
     unverified: bool,
+    scope: str,
+    stacks: tuple[str, ...],
 ) -> None:
     """Check one fact and store it.
 
@@ -59,6 +68,8 @@ def remember(
         description=description,
         cite=cite,
         unverified=unverified,
+        scope=scope,
+        stacks=stacks,
         directory=options.directory(),
     )
     options.show(result, lambda screen: facts.remembered(screen, result), result.notices)

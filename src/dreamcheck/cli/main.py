@@ -3,7 +3,7 @@
 import click
 
 from dreamcheck import __version__
-from dreamcheck.cli import consolidate, dream, look, options, review, setup
+from dreamcheck.cli import consolidate, dream, fleet, look, options, review, setup
 
 SECTIONS: dict[str, list[click.Command]] = {
     "Look": [look.status, look.check, look.why, look.log, look.render],
@@ -15,6 +15,7 @@ SECTIONS: dict[str, list[click.Command]] = {
         consolidate.undo,
         consolidate.forget,
     ],
+    "Fleet": [fleet.pull, fleet.promote, fleet.demote, fleet.gc, fleet.tokens, fleet.network, fleet.snooze, fleet.sync],
     "Set up": [setup.demo, setup.install, setup.uninstall, setup.doctor, setup.config, setup.mcp, setup.hook],
 }
 

@@ -34,6 +34,13 @@ def in_project(command: Command) -> Command:
 
 
 every_project = click.option("--all", "everywhere", is_flag=True, help="For every project that dreamcheck knows.")
+stacks = click.option(
+    "--stack",
+    "stacks",
+    multiple=True,
+    metavar="TAG",
+    help="With stack-general: a stack or a dependency. May be repeated.",
+)
 
 
 def directory() -> Path:

@@ -8,7 +8,7 @@ from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import Proposal
 from dreamcheck.errors import count
 from dreamcheck.history import queries
-from dreamcheck.notes import index, markdown, textfile
+from dreamcheck.notes import index, markdown, sharing, textfile
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.store import link_key
 from dreamcheck.verify.verifier import Survey
@@ -18,7 +18,7 @@ PRESSURES = {"index-over-budget": "the index is over its budget", "many-facts": 
 
 
 def _weakest_first(context: Context, survey: Survey) -> list[tuple[Fact, str]]:
-    """Preferences work from the index without ever being read, so they are never among these."""
+    """Preferences work from the index without ever being read, and a mirror would come back."""
     store = context.project.store
     read = queries.last_reads(context.db, store.folder)
     stale = {finding.file for finding in survey.findings if finding.is_stale and not finding.branch_only}
@@ -38,7 +38,11 @@ def _weakest_first(context: Context, survey: Survey) -> list[tuple[Fact, str]]:
         use = f"last read {read[found.path][:10]}" if found.path in read else "no read on record"
         return f"{'has a stale claim, ' * (str(found.path) in stale)}{use}, written {clock.iso(found.written_at)[:10]}"
 
-    eligible = [found for found in store.facts if not found.is_preference and not found.path.is_symlink()]
+    eligible = [
+        found
+        for found in store.facts
+        if not (found.is_preference or found.path.is_symlink() or sharing.is_mirror(found))
+    ]
     return [(found, weakness(found)) for found in sorted(eligible, key=strength)]
 
 

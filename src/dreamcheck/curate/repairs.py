@@ -11,7 +11,7 @@ from dreamcheck.changes import edits, proposal, queue
 from dreamcheck.changes.context import Context
 from dreamcheck.changes.edits import Edit, Point, Redact, Revise, Shelve, Substitute, Unpoint
 from dreamcheck.changes.proposal import Proposal
-from dreamcheck.notes import fact, index
+from dreamcheck.notes import fact, index, sharing
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.store import Store
 from dreamcheck.notes.textfile import digest
@@ -31,6 +31,8 @@ def propose(context: Context, survey: Survey) -> Iterator[Proposal]:
             continue
         way = "rename" if finding.rewrite else "stale" if finding.is_stale else finding.kind
         is_fact = Path(finding.file) in context.project.store.by_path
+        if finding.is_stale and _is_mirror(context, owners.get((finding.file, finding.line), finding.file)):
+            way = "mirror"
         if way in ("orphaned_memory", "index_overflow") and not _can_mend(
             context, survey.store_of(Path(finding.file)), way
         ):
@@ -55,6 +57,11 @@ def _can_mend(context: Context, store: Store, way: str) -> bool:
 def _is_shared(context: Context, path: Path) -> bool:
     """Whether a fact may be about another repo, so that this one proves nothing against it."""
     return path.is_relative_to(context.project.memory_dir) and context.project.shares_store
+
+
+def _is_mirror(context: Context, file: str) -> bool:
+    found = context.project.store.by_path.get(Path(file))
+    return found is not None and sharing.is_mirror(found)
 
 
 def _pointer_owners(context: Context) -> dict[tuple[str, int], str]:
@@ -123,6 +130,13 @@ def _stale(context: Context, findings: list[Finding], survey: Survey) -> Proposa
     return _proposal(context, findings, [], proposal.WEAK, "it needs new wording")
 
 
+def _false_mirror(context: Context, findings: list[Finding], survey: Survey) -> Proposal:
+    """It may be true in other projects, so its words are left alone."""
+    found = _fact(context, findings)
+    planned = edits.archiving(context.project, found.note) if found else []
+    return _proposal(context, findings, planned, proposal.NORMAL, "this shared fact is false here, so drop its mirror")
+
+
 def _evidence_changed(context: Context, findings: list[Finding], survey: Survey) -> Proposal:
     found = Fact(survey.by_file[findings[0].file])
     evidence = [now for item in found.evidence if (now := quotes.refreshed(item, context.verifier.world))]
@@ -179,7 +193,13 @@ _STORE_WAYS = {
     "index_overflow": _overflow,
     "secret": _secret,
 }
-_WAYS = {"rename": _rename, "stale": _stale, "evidence_changed": _evidence_changed, **_STORE_WAYS}
+_WAYS = {
+    "rename": _rename,
+    "stale": _stale,
+    "mirror": _false_mirror,
+    "evidence_changed": _evidence_changed,
+    **_STORE_WAYS,
+}
 
 
 class Offered(NamedTuple):

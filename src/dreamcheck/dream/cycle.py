@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from dreamcheck import config
-from dreamcheck.changes import intake, queue
+from dreamcheck.changes import intake, queue, writer
 from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import OPEN, Candidate, Proposal, Rigor, Turned
 from dreamcheck.dream import rigor
@@ -72,6 +72,12 @@ class Cycle(Struct):
 def current(db: Database) -> Cycle | None:
     data = db.one("SELECT data FROM open_cycles WHERE project = :project")
     return msgspec.json.decode(data, type=Cycle) if data else None
+
+
+def batch(db: Database) -> str:
+    """What is applied while a dream is open belongs to that dream."""
+    cycle = current(db)
+    return cycle.id if cycle else writer.new_id()
 
 
 def close(db: Database) -> None:

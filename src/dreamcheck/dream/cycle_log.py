@@ -10,10 +10,10 @@ from dreamcheck.changes import files
 from dreamcheck.dream.record import FORMAT, Record
 from dreamcheck.errors import DreamcheckError, NewerFormat
 from dreamcheck.notes import textfile
+from dreamcheck.notes.store import CYCLE_LOG
 from dreamcheck.notes.textfile import TextFile
 from dreamcheck.redact import redact
 
-NAME = ".consolidation-log.jsonl"
 _LARGEST = 500_000_000
 
 
@@ -40,7 +40,7 @@ def parse(text: str, where: str) -> Record:
 
 
 def _path(project: Project) -> Path:
-    return project.memory_dir / NAME
+    return project.memory_dir / CYCLE_LOG
 
 
 def read(project: Project) -> list[Record]:

@@ -9,9 +9,9 @@ from dreamcheck.agents.project import Project
 from dreamcheck.changes import files
 from dreamcheck.errors import NewerFormat
 from dreamcheck.notes import textfile
+from dreamcheck.notes.store import MARKER
 from dreamcheck.notes.textfile import TextFile
 
-NAME = ".consolidation-state.json"
 FORMAT = 1
 
 
@@ -19,6 +19,7 @@ class Marker(NamedTuple):
     commit: str = ""
     timestamp: str = ""
     project_path: str = ""
+    beacon_snooze_until: str = ""
     kept_facts: int | None = None  # How many there were when the user chose to keep them all.
 
     @property
@@ -28,7 +29,7 @@ class Marker(NamedTuple):
 
 def _load(project: Project, folder: Path | None = None) -> tuple[Path, TextFile | None, dict[str, Any] | None]:
     """The file and its values, which are None if it cannot be understood."""
-    path = (folder or project.memory_dir) / NAME
+    path = (folder or project.memory_dir) / MARKER
     file = textfile.read(path, project.settings.limits.note_bytes)
     try:
         values = json.loads(file.text) if file and file.text.strip() else {}
@@ -44,10 +45,10 @@ def _load(project: Project, folder: Path | None = None) -> tuple[Path, TextFile 
 
 def read(project: Project, folder: Path | None = None) -> Marker:
     values = _load(project, folder)[2] or {}
-    commit, timestamp, path = (v if isinstance(v := values.get(k), str) else "" for k in Marker._fields[:3])
+    commit, timestamp, path, snooze = (v if isinstance(v := values.get(k), str) else "" for k in Marker._fields[:4])
     kept = values.get("standing_justify")
     facts = kept.get("facts") if isinstance(kept, dict) else None
-    return Marker(commit, timestamp, path, facts if isinstance(facts, int) else None)
+    return Marker(commit, timestamp, path, snooze, facts if isinstance(facts, int) else None)
 
 
 def update(project: Project, **changed: Any) -> None:
@@ -55,7 +56,7 @@ def update(project: Project, **changed: Any) -> None:
     project.require_own_store()
     path, file, values = _load(project)
     if file and values is None:
-        files.write(path.with_name(f"{NAME}.unreadable"), file.encode())
+        files.write(path.with_name(f"{MARKER}.unreadable"), file.encode())
     text = json.dumps({**(values or {}), **changed, "dreamcheck_format": FORMAT}, indent=2)
     old = file if file and file.lines else TextFile("\n")
     files.write(path.resolve(), old.splice(0, len(old.lines), text.split("\n")).encode())

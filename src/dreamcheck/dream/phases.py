@@ -7,11 +7,10 @@ from typing import NamedTuple
 from dreamcheck import clock, redact
 from dreamcheck.changes import decisions, proposal, queue, writer
 from dreamcheck.changes.context import Context
-from dreamcheck.changes.edits import Point
 from dreamcheck.changes.proposal import OPEN, Rigor, Turned
 from dreamcheck.curate import pruning, repairs
 from dreamcheck.dream import cycle as cycles
-from dreamcheck.dream import cycle_log, marker, rigor, tally
+from dreamcheck.dream import cycle_log, marker, rigor, sharing, tally
 from dreamcheck.dream.cycle import Cycle
 from dreamcheck.dream.record import MarkerStamp, Record
 from dreamcheck.gather import commits, rules, signals
@@ -40,7 +39,11 @@ def begin(context: Context, override: Override | None = None) -> Cycle:
                 redact.redact(override.reason),
             )
         cycle.head = project.head or ""
+        sharing.propose(context, cycle)  # First, so that what is shared is not learned again.
+        rigor_before = cycle.rigor()
         _learn(context, cycle)
+        if cycle.rigor() != rigor_before:
+            sharing.propose(context, cycle)
         cycle.due = [str(fact.path) for fact in rigor.due_facts(project, last, cycle.record.scope.git_commits)]
         cycle.record.scope.memories_reviewed = len(project.store.facts)
         cycle.record.verification.claims_tested = sum(outcome.state != "absent" for outcome in survey.outcomes)
@@ -88,9 +91,9 @@ def _curate(context: Context, cycle: Cycle, survey: Survey) -> None:
 
 def _held_tokens(context: Context, cycle: Cycle) -> int:
     """What the index would grow by if the new facts that HEAVY rigor can hold back were accepted."""
-    held = (p for p in queue.with_status(context.db, "pending") if p.kind == proposal.NEW_FACT)
+    held = (p for p in queue.with_status(context.db, "pending") if p.kind in (proposal.NEW_FACT, proposal.PULL))
     heavy = (p for p in held if "HEAVY" in (p.rigor, p.id in cycle.proposals and cycle.rigor()))
-    return sum(textfile.tokens(f"{edit.line}\n") for p in heavy for edit in p.edits if isinstance(edit, Point))
+    return sum(textfile.tokens(f"{line}\n") for p in heavy for line in p.added_lines)
 
 
 def _prune(context: Context, cycle: Cycle, survey: Survey) -> None:
@@ -113,7 +116,9 @@ def _prune(context: Context, cycle: Cycle, survey: Survey) -> None:
         if queue.offer(db, plan):
             cycle.adopt(plan)
     elif is_due:
-        context.notices.add("the store is under prune pressure, but holds only preferences, which are never pruned")
+        context.notices.add(
+            "the store is under prune pressure, but holds only preferences and mirrors, which are never pruned"
+        )
 
 
 def accept_safe(context: Context, cycle: Cycle) -> None:
@@ -126,6 +131,7 @@ def finish(context: Context, cycle: Cycle) -> Record:
     project.reread()
     survey = repairs.survey_all(context)
     with db.transaction():
+        sharing.propose(context, cycle)
         _curate(context, cycle, survey)  # What was accepted may have mended, or moved, other things.
         cycle.save(db)
     tally.complete(context, cycle, survey)

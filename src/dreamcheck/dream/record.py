@@ -3,6 +3,7 @@
 from msgspec import Struct, field
 
 from dreamcheck.changes.proposal import Proposal
+from dreamcheck.fleet.network import Costs
 
 FORMAT = 1
 
@@ -117,30 +118,11 @@ class CrossProject(Struct):
     pulled: list[Shared] = []
     promoted: list[Shared] = []
     refreshed: int = 0
+    held: int = 0
+    universal: int = 0
+    differential: int = 0
+    edges: int = 0
     gc_removed: int = 0
-
-
-class Node(Struct):
-    node: str = ""
-    trigger: bool = False
-    always_loaded_tokens: int = 0
-    mirror_index_tokens: int = 0
-    recall_tokens: int = 0
-    facts: int = 0
-    shared: int = 0
-
-
-class Totals(Struct):
-    nodes: int = 0
-    always_loaded_tokens: int = 0
-    mirror_index_tokens: int = 0
-    recall_tokens: int = 0
-
-
-class Network(Struct):
-    trigger: str = ""
-    nodes: list[Node] = []
-    totals: Totals = field(default_factory=Totals)
 
 
 class Uncovered(Struct):
@@ -171,7 +153,7 @@ class Record(Struct):
     budget: Budget = field(default_factory=Budget)
     health: Health = field(default_factory=Health)
     cross_project: CrossProject = field(default_factory=CrossProject)
-    network: Network = field(default_factory=Network)
+    network: Costs = field(default_factory=Costs)
     marker: MarkerStamp = field(default_factory=MarkerStamp)
 
     @property

@@ -9,6 +9,7 @@ from dreamcheck.changes import journal, proposal, queue
 from dreamcheck.changes.context import Context
 from dreamcheck.changes.edits import Archive
 from dreamcheck.changes.proposal import OPEN, Proposal
+from dreamcheck.dream import sharing
 from dreamcheck.dream.cycle import Cycle
 from dreamcheck.dream.record import Budget, Entry, GlobalInstructions, Health, Proposed, Uncovered
 from dreamcheck.gather import signals
@@ -54,8 +55,10 @@ def _measure_after(project: Project, budget: Budget) -> None:
 
 
 def _action(accepted: Proposal) -> str:
-    if accepted.kind == proposal.NEW_FACT:
+    if accepted.kind in (proposal.NEW_FACT, proposal.PULL, proposal.ADOPT):
         return "added"
+    if accepted.kind in (proposal.PROMOTE, proposal.DEMOTE, proposal.REFRESH):
+        return "reconciled"
     if accepted.kind in ("orphaned_memory", "broken_index", "index_overflow", "evidence_changed", proposal.REVERIFY):
         return "reconciled"
     return "deleted" if not accepted.candidate and any(isinstance(e, Archive) for e in accepted.edits) else "corrected"
@@ -63,14 +66,14 @@ def _action(accepted: Proposal) -> str:
 
 def _entries(project: Project, decided: Proposal, action: str, reason: str) -> list[Entry]:
     path = Path(decided.files[0])
-    in_store = path.is_relative_to(project.memory_dir)
+    in_store = path.is_relative_to(project.memory_dir) or project.is_client_store(path)
     is_loaded = path.name == index.NAME if in_store else project.is_always_loaded(path)
     cited = [item.commit or item.session for item in decided.candidate.evidence] if decided.candidate else []
     entry = Entry(
         action=action,
         tier="always-loaded" if is_loaded else "recall" if in_store else "on-demand",
         store="auto-mem" if in_store else "repo",
-        scope="project-local",
+        scope=sharing.scope_of(decided),
         name=decided.name,
         reason=reason,
         citation=next(filter(None, (*cited, *(finding.commit for finding in decided.findings))), ""),
@@ -128,4 +131,4 @@ def complete(context: Context, cycle: Cycle, survey: Survey) -> None:
     record.health = Health(
         not broken, broken, list(dict.fromkeys(dangling)), dict(Counter(f.kind for f in survey.findings))
     )
-    record.cross_project.global_store_facts = sum(p.name != index.NAME for p in project.config_dir.glob("memory/*.md"))
+    sharing.tally(context, record, [found for found in concerned if found.id in written])

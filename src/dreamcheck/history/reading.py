@@ -27,8 +27,7 @@ class _Line(NamedTuple):
 
 def is_enabled(project: Project) -> bool:
     settings = project.settings.history
-    skipped = (Path(folder).expanduser().resolve() for folder in settings.skip)
-    return settings.enabled and not any(project.main_root.is_relative_to(folder) for folder in skipped)
+    return settings.enabled and not config.is_below(project.main_root, settings.skip)
 
 
 def catch_up(project: Project, db: Database) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 
 from dreamcheck.hooks import cache, jobs, moments
 from dreamcheck.hooks.cache import Cache
@@ -31,6 +32,15 @@ def _review_line(known: Cache, told: Told) -> list[str]:
     ]
 
 
+def _beacon(known: Cache, told: Told) -> list[str]:
+    """Said once, and again only when more is behind or a snooze has ended."""
+    project, beacon = known.about["memory_dir"], known.about.get("beacon")
+    if not beacon or time.time() < beacon["after"] or told.get(project, "beacon") == beacon["state"]:
+        return []
+    told.set(project, "beacon", beacon["state"])
+    return [beacon["line"]] if beacon["line"] else []
+
+
 def _greeting(cwd: str, session: str, told: Told, room: str) -> tuple[list[str], list[str]]:
     """For the model, and for the user."""
     known = moments.current(cwd, "notes", "code")
@@ -38,7 +48,7 @@ def _greeting(cwd: str, session: str, told: Told, room: str) -> tuple[list[str],
         told.set(session, _OWED, None if known else "yes")
     if known is None:
         return [], []
-    review, budgets = _review_line(known, told), known.about["hooks"]
+    review, budgets = [*_review_line(known, told), *_beacon(known, told)], known.about["hooks"]
     lines = told.choose(
         session, [*moments.stale_loaded_notes(known), *review], budgets[room], budgets["session_characters"]
     )

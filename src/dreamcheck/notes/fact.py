@@ -76,6 +76,12 @@ class Fact:
         value = self._raw(key)
         return " ".join(value.split()) if isinstance(value, str) else ""
 
+    def names(self, key: str) -> list[str]:
+        """A field that holds a list, in YAML or with commas."""
+        value = self._raw(key)
+        items = value.strip("[]").split(",") if isinstance(value, str) else value if isinstance(value, list) else []
+        return [item.strip() for item in items if isinstance(item, str) and item.strip()]
+
     @property
     def description(self) -> str:
         return self.get("description")

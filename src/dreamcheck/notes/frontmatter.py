@@ -138,7 +138,12 @@ def dump(fields: Mapping[str, Any], indent: str = "") -> list[str]:
         # Text with line breaks goes on one line in double quotes, where no `---` in it can end the header.
         return dumper.represent_scalar("tag:yaml.org,2002:str", text, None if text.isprintable() else '"')
 
+    def represent_list(dumper: Dumper, items: list[Any]) -> yaml.Node:
+        # Other tools read a list of names only where it stands on one line.
+        return dumper.represent_sequence("tag:yaml.org,2002:seq", items, all(isinstance(i, str) for i in items))
+
     Dumper.add_representer(str, represent_text)
+    Dumper.add_representer(list, represent_list)
     text = yaml.dump(dict(fields), Dumper=Dumper, sort_keys=False, allow_unicode=True, width=10**9)
     return [indent + line for line in text.split("\n")[:-1]]
 
@@ -171,3 +176,17 @@ def set_field(file: TextFile, key: str, value: Any, under: str = "") -> TextFile
         indent = child[: _indent(child)]
     first, after = _span(lines, start, end, key) or (end, end)
     return file.splice(first, after, [] if value is None else dump({key: value}, indent))
+
+
+def set_metadata(file: TextFile, key: str, value: Any) -> TextFile:
+    """Sets one of our fields under `metadata`, or on its own line outside it, where another tool put it."""
+    header, lines = parse(file.lines), file.lines
+    if key in header.fields and not header.problem:
+        start, end = _span(lines, (_bounds(lines) or (0,))[0] + 1, header.end - 1, "metadata") or (0, 0)
+        for at in (n for n in range(header.end - 1) if not start <= n < end):
+            match = _KEY.match(lines[at])
+            has_more = lines[at + 1].startswith((" ", "\t"))
+            if match and match[2] == key and match[3] and (not has_more or _KEY.match(lines[at + 1])):
+                new = [] if value is None and not has_more else dump({key: value or ""}, match[1])
+                return set_field(file.splice(at, at + 1, new), key, None, "metadata")
+    return set_field(file, key, value, "metadata")

@@ -15,6 +15,8 @@ from dreamcheck.notes.textfile import TextFile, readable
 
 # The client lists every folder but a hidden one when it rebuilds a missing index.
 ARCHIVE = ".archive"
+MARKER = ".consolidation-state.json"
+CYCLE_LOG = ".consolidation-log.jsonl"
 
 
 def link_key(name: str) -> str:

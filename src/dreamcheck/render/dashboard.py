@@ -5,6 +5,7 @@ from dreamcheck.curate.pruning import PRESSURES
 from dreamcheck.dream import rigor
 from dreamcheck.dream.record import Entry, Record
 from dreamcheck.errors import count
+from dreamcheck.render import fleet
 from dreamcheck.render.screen import Part, Screen, gauge, one_line
 
 _ACTIONS = {
@@ -165,26 +166,13 @@ def _fleet(screen: Screen, record: Record) -> None:
         for verb, moved in (("↓ pulled    ", shared.pulled), ("↑ promoted  ", shared.promoted)):
             for item in moved:
                 screen.line(verb, f"{_SCOPES.get(item.scope, item.scope)} {item.name}", indent=4)
-        if shared.refreshed or shared.gc_removed:
-            screen.line(f"{shared.refreshed} refreshed · {shared.gc_removed} orphaned mirrors removed", indent=4)
+        figures = {"refreshed": shared.refreshed, "held": shared.held, "orphans removed": shared.gc_removed}
+        figures |= {"universal": shared.universal, "differential": shared.differential, "edges": shared.edges}
+        if any(figures.values()):
+            screen.line(_joined(*(f"{number} {what}" for what, number in figures.items() if number)), indent=4)
     if totals.always_loaded_tokens or totals.recall_tokens:
-        screen.heading("NETWORK", "estimated token cost")
-        screen.line(
-            f"total  ≈{totals.always_loaded_tokens} always-loaded · ≈{totals.recall_tokens} recall pool",
-            indent=4,
-        )
-        if totals.mirror_index_tokens and totals.always_loaded_tokens:
-            screen.line(
-                f"of which ≈{totals.mirror_index_tokens}"
-                f" ({totals.mirror_index_tokens / totals.always_loaded_tokens:.0%}) from mirrors",
-                indent=4,
-            )
-        for node in record.network.nodes:
-            screen.line(
-                f"{node.node}{' (this one)' * node.trigger}  ≈{node.always_loaded_tokens} always-loaded ·"
-                f" {count(node.facts, 'fact')}",
-                indent=4,
-            )
+        screen.heading("NETWORK")
+        fleet.costs(screen, record.network, indent=4, most=5)
 
 
 def _health(screen: Screen, record: Record) -> None:

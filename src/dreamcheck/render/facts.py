@@ -28,7 +28,7 @@ def remembered(screen: Screen, result: Remembered) -> None:
     screen.line(
         ("Remembered ", "green"),
         (result.name, "bold"),
-        f" ({result.type}), ",
+        f" ({result.type}{f', {result.scope}' * (result.scope != 'project-local')}), ",
         _verdict(result.verdict, result.checked_by),
     )
     for name in result.supersedes:

@@ -77,7 +77,7 @@ def spending(screen: Screen, result: Spending) -> None:
     )
     screen.line(
         f"{count(result.total_calls, 'call')}, {result.input_tokens:,} tokens in, {result.output_tokens:,}"
-        f" out, ${result.cost_usd:.4f}{unpriced}"
+        f" out, {f'${result.cost_usd:.4f}' if result.cost_usd or not unpriced else 'cost unknown'}{unpriced}"
     )
 
 

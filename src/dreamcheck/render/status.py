@@ -44,6 +44,10 @@ def status(screen: Screen, status: Status) -> None:
         if status.facts
         else "no facts yet",
     )
+    if status.mirrors:
+        screen.row("SHARED", f"{status.mirrors} of them mirrored from the global store")
+    if status.kin:
+        screen.row("CLONES", ", ".join(map(short_path, status.kin)))
     folders = f" in {count(len(status.transcript_dirs), 'folder')}" if len(status.transcript_dirs) > 1 else ""
     screen.row("SESSIONS", f"{count(status.sessions, 'transcript')}{folders}")
     _loaded(screen, status)

@@ -126,4 +126,18 @@ CREATE TABLE model_calls (
 )
 """
 
-STEPS = (_FIRST, _LEDGER)
+_FLEET = """
+ALTER TABLE projects ADD COLUMN identity TEXT NOT NULL DEFAULT '';
+ALTER TABLE projects ADD COLUMN remote TEXT NOT NULL DEFAULT '';
+ALTER TABLE projects ADD COLUMN landmark TEXT NOT NULL DEFAULT '';
+CREATE TABLE synced (
+    remote TEXT NOT NULL,
+    name TEXT NOT NULL,
+    agreed TEXT NOT NULL,
+    offered TEXT NOT NULL,
+    proposal TEXT NOT NULL,
+    PRIMARY KEY (remote, name)
+)
+"""
+
+STEPS = (_FIRST, _LEDGER, _FLEET)

@@ -121,8 +121,18 @@ class Verifier:
 
     def test_text(self, text: str) -> list[Outcome]:
         """The claims in a statement that is not a note yet."""
-        note = Note.of(self._project.memory_dir / "new.md", TextFile(text), time.time())
-        return self._test([self._source(note, True)])
+        return self._test([self._as_new(text)])
+
+    def test_facts(self, facts: list[Fact]) -> dict[Path, list[Outcome]]:
+        """The claims in facts from anywhere, as if each were written into this project's store now."""
+        sources = {self._as_new(f"{fact.note.body}\n\n{fact.description}"): fact.path for fact in facts}
+        found: dict[Path, list[Outcome]] = {fact.path: [] for fact in facts}
+        for outcome in self._test(list(sources)):
+            found[sources[outcome.mention.source]].append(outcome)
+        return found
+
+    def _as_new(self, text: str) -> Source:
+        return self._source(Note.of(self._project.memory_dir / "new.md", TextFile(text), time.time()), True)
 
     def proves(self, statement: str, outcomes: list[Outcome]) -> bool:
         """Whether the whole statement is a claim that code tested, and found true."""

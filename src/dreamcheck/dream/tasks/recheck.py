@@ -12,7 +12,7 @@ from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import OPEN, Candidate, Proposal
 from dreamcheck.dream.cycle import Cycle, Task
 from dreamcheck.dream.tasks.kind import Citation, Kind, Verdict, submit
-from dreamcheck.notes import fact
+from dreamcheck.notes import fact, sharing
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.textfile import digest
 from dreamcheck.redact import redact
@@ -78,6 +78,7 @@ def _inputs(context: Context, cycle: Cycle) -> Iterator[dict[str, Any]]:
         }
         for file in dict.fromkeys([*problems, *due])
         if (found := store.by_path.get(Path(file)))
+        and not sharing.is_mirror(found)
         and 0 < len(found.note.body) <= _LONGEST
         and earlier.get(file, ("",))[0] != _fingerprint(context, found)
     ]

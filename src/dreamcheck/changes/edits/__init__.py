@@ -1,0 +1,77 @@
+"""The kinds of edit that a proposal can hold.
+
+An edit says what to do, not what the file becomes. So it can be redone on an index that the client has
+added to meanwhile, and the queue never holds a copy of a note's other lines, secrets included.
+"""
+
+from collections.abc import Iterable
+
+from dreamcheck.agents.project import Project
+from dreamcheck.changes.draft import Draft
+from dreamcheck.changes.edits.adoption import Adopt
+from dreamcheck.changes.edits.facts import Archive, Create, Expect, Hold, Put, Revise
+from dreamcheck.changes.edits.lines import AddLine, Redact, SetLine, Strike, Substitute
+from dreamcheck.changes.edits.pointers import Point, Shelve, Unpoint
+from dreamcheck.notes import index, sharing
+from dreamcheck.notes.fact import Fact
+from dreamcheck.notes.note import Note
+
+__all__ = [
+    "AddLine",
+    "Adopt",
+    "Archive",
+    "Create",
+    "Edit",
+    "Expect",
+    "Hold",
+    "Point",
+    "Put",
+    "Redact",
+    "Revise",
+    "SetLine",
+    "Shelve",
+    "Strike",
+    "Substitute",
+    "Unpoint",
+    "archiving",
+    "drafted",
+]
+
+Edit = (
+    Create
+    | Archive
+    | Revise
+    | Point
+    | Unpoint
+    | Shelve
+    | Strike
+    | Substitute
+    | SetLine
+    | AddLine
+    | Redact
+    | Put
+    | Expect
+    | Hold
+    | Adopt
+)
+
+
+def drafted(project: Project, edits: Iterable[Edit]) -> Draft:
+    draft = Draft(project)
+    for edit in edits:
+        edit.apply(draft)
+    return draft
+
+
+def archiving(project: Project, note: Note, superseded_by: str = "") -> list[Edit]:
+    """The edits that take a fact out of use."""
+    found = project.store_at(note.path)
+    edits: list[Edit] = [Archive(str(note.path), note.file.digest, superseded_by)]
+    if found.folder == project.global_dir:
+        edits = [Expect(str(note.path), sharing.revision(Fact(note))), Archive(str(note.path), "", superseded_by)]
+    for listing in (*([found.index] if found.index else []), *found.sub_indexes):
+        if note.path.is_relative_to(listing.path.parent):
+            target = index.normal(note.path.relative_to(listing.path.parent).as_posix())
+            if any(pointer.target == target for pointer in index.pointers(listing)):
+                edits.append(Unpoint(str(listing.path), target))
+    return edits

@@ -1,0 +1,130 @@
+"""Edits of a whole fact."""
+
+from itertools import count
+from typing import Any
+
+from msgspec.structs import replace
+
+from dreamcheck.changes.draft import Draft
+from dreamcheck.changes.edits.base import FileEdit
+from dreamcheck.changes.edits.pointers import Point
+from dreamcheck.errors import Conflict
+from dreamcheck.notes import fact, frontmatter, index, sharing, store
+from dreamcheck.notes.fact import Fact
+from dreamcheck.notes.note import Note
+from dreamcheck.notes.textfile import TextFile
+
+
+class Create(FileEdit, frozen=True):
+    text: str
+
+    def apply(self, draft: Draft) -> None:
+        if draft.read(self.path) is not None:
+            raise Conflict(f"{self.path}: has been created since this was proposed")
+        draft.write(self.path, TextFile(self.text), fresh=True)
+
+
+class Archive(FileEdit, frozen=True):
+    seen: str
+    superseded_by: str = ""
+
+    def apply(self, draft: Draft) -> None:
+        file = draft.expect(self.path, self.seen)
+        if self.superseded_by and not frontmatter.parse(file.lines).problem:
+            draft.write(self.path, frontmatter.set_field(file, "superseded_by", self.superseded_by, "metadata"))
+        folder = draft.project.store_at(self.path).folder / store.ARCHIVE
+        names = (folder / f"{self.path.stem}{f'.{n}' if n > 1 else ''}.md" for n in count(1))
+        draft.move(self.path, next(path for path in names if draft.read(path) is None))
+
+
+class Revise(FileEdit, frozen=True):
+    """A fact that has been looked at again: new `metadata` fields, and perhaps new words."""
+
+    seen: str
+    metadata: dict[str, Any]
+    description: str = ""
+    body: str = ""
+
+    def apply(self, draft: Draft) -> None:
+        file = draft.expect(self.path, self.seen)
+        note = Note.of(self.path, file, 0)
+        for key, value in self.metadata.items():
+            kept = Fact(note).foreign_evidence if key == "evidence" else []
+            file = frontmatter.set_metadata(file, key, [*kept, *(value or [])] if kept else value)
+        if self.description:
+            file = frontmatter.set_field(file, "description", self.description)
+        if self.body:
+            # The new text was written from the redacted one, and a line that it leaves alone stays as stored.
+            stored = dict(zip(note.lines, note.file.lines, strict=False)) | {"": ""}
+            lines = ["", *(stored.get(line, line) for line in self.body.split("\n"))]
+            file = file.splice(frontmatter.parse(file.lines).end, len(file.lines), lines)
+        draft.write(self.path, file, fresh=bool(self.metadata))
+
+
+class Expect(FileEdit, frozen=True):
+    """Changes nothing, and needs the fact to say what it did. Provenance may have grown meanwhile."""
+
+    seen: str  # A revision, or empty for a file that must not exist.
+
+    def apply(self, draft: Draft) -> None:
+        file = draft.read(self.path)
+        if ("" if file is None else sharing.revision(Fact(Note.of(self.path, file, 0)))) != self.seen:
+            happened = "is gone" if file is None else "has changed" if self.seen else "has been created"
+            raise Conflict(f"{self.path}: {happened} since this was proposed")
+
+
+class Put(Expect, frozen=True):
+    """A fact in these words, with its index line: a new one, or in place of the revision that was seen."""
+
+    description: str
+    body: str
+    metadata: dict[str, Any]
+    mirror_of: str = ""
+
+    def reworded(self, body: str) -> "Put":
+        is_derived = self.description == fact.cue_for(self.body)
+        return replace(self, body=body, description=fact.cue_for(body) if is_derived else self.description)
+
+    @property
+    def line(self) -> str:
+        marks = [" (unverified)" * (self.metadata.get("verdict") == "unverified")]
+        marks += [f" [{self.metadata['scope']}]"] if self.metadata.get("scope") in sharing.SHARED else []
+        cue = self.description or fact.cue_for(self.body)
+        return index.pointer_line(self.path.name, self.path.stem, cue + "".join(marks))
+
+    def apply(self, draft: Draft) -> None:
+        super().apply(draft)
+        marks = sharing.mirror_fields(self.mirror_of, self.description, self.body) if self.mirror_of else {}
+        if file := draft.read(self.path):
+            old = Fact(Note.of(self.path, file, 0))
+            if not self.mirror_of:
+                draft.write(self.path, sharing.unmirrored(file))
+            cue = "" if self.description == old.description else self.description
+            Revise(self.file, "", self.metadata | marks, cue, "" if self.body == old.note.body else self.body).apply(
+                draft
+            )
+        else:
+            text = fact.compose(self.path.stem, self.description, self.metadata | marks, self.body)
+            draft.write(self.path, TextFile(text), fresh=True)
+        if self.path.parent in (draft.project.memory_dir, draft.project.global_dir):
+            listing, is_own = self.path.with_name(index.NAME), self.path.parent == draft.project.memory_dir
+            Point(str(listing), index.normal(self.path.name), self.line, must_load=is_own).apply(draft)
+
+
+class Hold(FileEdit, frozen=True):
+    """Adds a project to a shared fact's provenance, or takes it out."""
+
+    id: str
+    name: str
+    holds: bool = True
+
+    def apply(self, draft: Draft) -> None:
+        file = draft.read(self.path)
+        if file is None and self.holds:
+            raise Conflict(f"{self.path}: is gone since this was proposed")
+        if file is not None and not frontmatter.parse(file.lines).problem:
+            before = sharing.holders(Fact(Note.of(self.path, file, 0)))
+            others = {h for h in before if not (self.id and h.id == self.id) and h != sharing.Holder(self.name)}
+            after = others | {sharing.Holder(self.name, self.id)} if self.holds else others
+            if after != before:
+                draft.write(self.path, sharing.with_holders(file, after))

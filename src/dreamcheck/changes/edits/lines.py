@@ -1,0 +1,100 @@
+"""Edits of single lines, in any note."""
+
+import re
+
+from dreamcheck import redact
+from dreamcheck.changes.draft import Draft
+from dreamcheck.changes.edits.base import FileEdit
+from dreamcheck.errors import Conflict
+from dreamcheck.notes import markdown
+from dreamcheck.notes.note import Note
+from dreamcheck.notes.textfile import TextFile, digest
+
+_BULLET = re.compile(r"[-*+] +")
+
+
+class _LineEdit(FileEdit, frozen=True):
+    line: int
+    seen: str
+
+    def _find(self, draft: Draft) -> tuple[TextFile, int]:
+        """The line that the proposal saw, wherever it has moved."""
+        file = draft.expect(self.path)
+        same = [n for n, line in enumerate(file.lines) if digest(line) == self.seen]
+        if not same:
+            raise Conflict(f"{self.path}: line {self.line} has changed since this was proposed")
+        return file, min(same, key=lambda n: abs(n + 1 - self.line))
+
+
+class Substitute(_LineEdit, frozen=True):
+    """Replaces whole references on one line: `x.ts`, but not the start of `x.ts.bak`."""
+
+    pairs: dict[str, str]
+
+    def apply(self, draft: Draft) -> None:
+        file, at = self._find(draft)
+        options = "|".join(map(re.escape, sorted(self.pairs, key=len, reverse=True)))
+        # A link to a fact of the store is no reference to a file of the repo that had the same name.
+        links = markdown.LINK.finditer(file.lines[at]) if self.path.is_relative_to(draft.project.memory_dir) else ()
+        kept = [range(*link.span()) for link in links if markdown.is_within_store(link[2] or link[3], self.path)]
+
+        def new(old: re.Match[str]) -> str:
+            return old[0] if any(old.start() in span for span in kept) else self.pairs[old[0]]
+
+        line = re.sub(rf"(?<![\w./-])(?:{options})(?![\w/-]|\.\w)", new, file.lines[at])
+        if line == file.lines[at]:
+            raise Conflict(f"{self.path}: line {self.line} does not hold {', '.join(self.pairs)} as written")
+        draft.write(self.path, file.splice(at, at + 1, [line]))
+
+
+class Strike(_LineEdit, frozen=True):
+    """Takes one sentence out of a line, and the line with it if nothing else is left."""
+
+    sentence: str
+
+    def apply(self, draft: Draft) -> None:
+        file, at = self._find(draft)
+        rest = re.sub(rf"{re.escape(self.sentence)} *", "", file.lines[at], count=1).rstrip()
+        draft.write(self.path, file.splice(at, at + 1, [rest] if re.search(r"[^\W\d]", rest) else []))
+
+
+class SetLine(_LineEdit, frozen=True):
+    text: str
+
+    def apply(self, draft: Draft) -> None:
+        file, at = self._find(draft)
+        draft.write(self.path, file.splice(at, at + 1, [self.text] if self.text else []))
+
+
+class AddLine(FileEdit, frozen=True):
+    """One line at the end of a section, or of the file, as a list item if the line above is one."""
+
+    text: str
+    section: str = ""
+
+    def apply(self, draft: Draft) -> None:
+        note = Note.of(self.path, draft.expect(self.path), 0)
+        lines, end = note.file.lines, len(note.file.lines)
+        if self.section:
+            headings = [block for block in note.blocks if block.kind == "heading"]
+            at = next((n for n, block in enumerate(headings) if block.text.lower() == self.section.lower()), None)
+            if at is None:
+                raise Conflict(f"{self.path}: has no section {self.section}")
+            end = headings[at + 1].line - 1 if at + 1 < len(headings) else end
+        while end and not lines[end - 1].strip():
+            end -= 1
+        bullet = _BULLET.match(next((line for line in reversed(lines[:end]) if not line.startswith(" ")), ""))
+        added = [bullet[0] + self.text] if bullet else ["", self.text] if end else [self.text]
+        draft.write(self.path, note.file.splice(end, end, added))
+
+
+class Redact(FileEdit, frozen=True):
+    seen: str
+
+    def apply(self, draft: Draft) -> None:
+        file = draft.expect(self.path, self.seen)
+        clean = redact.scan(file.text, credentials_only=True)[0].split("\n")
+        for at, (old, new) in enumerate(zip(file.text.split("\n"), clean, strict=True)):
+            if old != new:
+                file = file.splice(at, at + 1, [new])
+        draft.write(self.path, file)

@@ -1,0 +1,1 @@
+"""Sharing facts between projects and machines. It reads, and returns proposals."""

@@ -1,0 +1,188 @@
+"""Comparing the global store with a remote, fact by fact, against what both last agreed on."""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from dreamcheck import redact
+from dreamcheck.changes import edits, gate, overlap, proposal, queue
+from dreamcheck.changes.context import Context
+from dreamcheck.changes.edits import Edit, Hold, Put
+from dreamcheck.changes.proposal import Proposal, Turned
+from dreamcheck.fleet.mirrors import travelling_fields
+from dreamcheck.notes import fact, index, sharing
+from dreamcheck.notes.fact import Fact
+from dreamcheck.notes.note import Note
+from dreamcheck.notes.sharing import Holder
+from dreamcheck.notes.textfile import TextFile, digest
+from dreamcheck.recall.gist import gist
+
+_PRIVATE = ("confidential", "secret")
+
+
+class _Base(NamedTuple):
+    """A fact's texts as they travel. An empty one stands for no fact."""
+
+    agreed: str = ""
+    offered: str = ""  # The remote's, when it was put to the user
+    proposal: str = ""  # in this proposal.
+
+
+@dataclass
+class Plan:
+    outgoing: dict[str, str] = field(default_factory=dict)
+    sent: list[str] = field(default_factory=list)  # Those of them that changed in more than provenance.
+    incoming: list[Proposal] = field(default_factory=list)
+    provenance: list[Edit] = field(default_factory=list)
+    bases: dict[str, _Base] = field(default_factory=dict)
+
+
+def _holders(found: Fact | None) -> set[Holder]:
+    return (
+        {h for h in sharing.holders(found) if re.fullmatch(r"[^/\\\x00-\x1f]{1,100}", h.name + h.id)}
+        if found
+        else set()
+    )
+
+
+def _exported(found: Fact | None, holders: set[Holder]) -> str:
+    """Only these fields leave the machine: no evidence, session or path."""
+    if found is None:
+        return ""
+    fields = travelling_fields(found) | sharing.holder_fields(holders) | {"modified": None}
+    return fact.compose(found.name, found.description, fields, found.note.body)
+
+
+def _revision(found: Fact | None) -> str:
+    return sharing.revision(found) if found else ""
+
+
+class Exchange:
+    def __init__(self, context: Context, url: str, is_own: bool) -> None:
+        self._context, self._project = context, context.project
+        self._remote, self._is_own = digest(url), is_own
+
+    def _fact(self, name: str, file: TextFile) -> Fact | None:
+        path = self._project.global_dir / f"{name}.md"
+        return Fact(Note.of(path, file, 0, self._context.settings.limits.nesting)) if file.raw else None
+
+    def _bases(self) -> dict[str, _Base]:
+        db = self._context.db
+        rows = db.run("SELECT name, agreed, offered, proposal FROM synced WHERE remote = :remote", remote=self._remote)
+        bases = {name: _Base(*rest) for name, *rest in rows}
+        for name, base in bases.items():
+            decided = queue.get(db, base.proposal) if base.proposal else None
+            # To reject the other side of a conflict is to choose one's own, which then travels.
+            if decided and (decided.status == "accepted" or (decided.status == "rejected" and decided.details)):
+                bases[name] = _Base(base.offered)
+        return bases
+
+    def plan(self, remote: dict[str, TextFile | None]) -> Plan:
+        store, plan = self._project.global_store, Plan()
+        # A store that is missing, here or there, has not had every fact deleted.
+        bases = self._bases() if remote and store.folder.is_dir() else {}
+        local = {f.name: f for f in store.facts if sharing.is_shared(f)}
+        left_alone = {path.stem for path in store.unread} | {f.name for f in store.facts if f.note.header.problem}
+        left_alone |= {name for name, f in local.items() if f.get("sensitivity").lower() in _PRIVATE}
+        for name in sorted(local.keys() | remote.keys() | bases.keys()):
+            base, file = bases.get(name, _Base()), remote.get(name, TextFile())
+            plan.bases[name] = base
+            theirs = self._fact(name, file) if file else None
+            if name in left_alone or file is None or f"{name}.md" == index.NAME:
+                continue
+            if not fact.is_name(name) or (theirs and not self._is_readable(theirs)):
+                if name in local or (theirs and theirs.note.header.end):
+                    self._context.notices.add(f"left {name} out: it is not a shared fact that both sides can read")
+                continue
+            self._compare(plan, name, local.get(name), theirs)
+        return plan
+
+    def _is_readable(self, theirs: Fact) -> bool:
+        version = theirs.get("dreamcheck_format")
+        return sharing.is_shared(theirs) and not theirs.note.header.problem and version in ("", str(fact.FORMAT))
+
+    def _compare(self, plan: Plan, name: str, ours: Fact | None, theirs: Fact | None) -> None:
+        agreed = self._fact(name, TextFile(plan.bases[name].agreed))
+        if _revision(ours) != _revision(theirs) != _revision(agreed):
+            self._receive(plan, name, ours, theirs, is_conflict=_revision(ours) != _revision(agreed))
+            return
+        held = sharing.merged_holders(_holders(agreed), _holders(ours), _holders(theirs))
+        text, is_edited = _exported(ours, held), _revision(ours) != _revision(theirs)
+        if ours and (redact.MARK in text or redact.redact(text) != text):
+            if is_edited:
+                self._context.notices.add(f"did not send {name}: it holds a secret or a personal detail")
+                return
+        elif is_edited or (ours and held != _holders(theirs)):
+            plan.outgoing[name] = text
+            plan.sent += [name] * is_edited
+        plan.bases[name] = _Base(text)
+        if ours:
+            plan.provenance += [Hold(str(ours.path), h.id, h.name, holds=False) for h in sorted(_holders(ours) - held)]
+            plan.provenance += [Hold(str(ours.path), h.id, h.name) for h in sorted(held - _holders(ours))]
+
+    def _receive(self, plan: Plan, name: str, ours: Fact | None, theirs: Fact | None, is_conflict: bool) -> None:
+        made = Proposal(
+            id=digest(proposal.SYNC, self._remote, name, _revision(ours), _revision(theirs), length=8),
+            kind=proposal.SYNC,
+            name=name,
+            reason="deleted on the remote",
+            value=proposal.HIGH if is_conflict else proposal.NORMAL,
+            is_global=True,
+        )
+        if theirs:
+            try:
+                put = self._screened(ours, theirs)
+            except Turned as error:
+                self._context.notices.add(f"refused the remote's {name}: {error}")
+                return
+            made.edits, made.wording = [put], put.body
+            made.reason = f'{"edited" if ours else "new"} on the remote: "{fact.cue_for(put.body)}"'
+        elif ours:
+            made.edits = edits.archiving(self._project, ours.note)
+        if is_conflict:
+            made.details = [f"it was {'edited' if ours else 'deleted'} here too; reject this to keep your side"]
+            made.reason += f"; {made.details[0]}"
+        doubt = self._doubt(theirs) if theirs and not ours else ""
+        made.reason += doubt
+        made.value += bool(doubt)
+        plan.incoming.append(made)
+        plan.bases[name] = _Base(plan.bases[name].agreed, _exported(theirs, _holders(theirs)), made.id)
+
+    def _screened(self, ours: Fact | None, theirs: Fact) -> Put:
+        if ours is None and any(n.path.stem.lower() == theirs.name.lower() for n in self._project.global_store.notes):
+            raise Turned("duplicate", "another note in the global store has that name")
+        if theirs.note.secrets:
+            self._context.notices.add(f"withheld a secret in the remote's {theirs.name}")
+        body, cue = gate.screened_text(self._context, theirs.note.body), gate.cleaned(self._context, theirs.description)
+        fields = travelling_fields(theirs) | ({} if ours else sharing.holder_fields(_holders(theirs)))
+        if not self._is_own and theirs.get("verdict") != "unverified":  # Whoever confirmed it was someone else.
+            fields |= {"verdict": None, "checked_by": None}
+        return Put(str(theirs.path), _revision(ours), cue, body, fields)
+
+    def _doubt(self, theirs: Fact) -> str:
+        for old in self._project.global_store.facts:
+            if overlap.fact_says(theirs.statement, old):
+                return f"; {old.name} says the same"
+            if gist(theirs.statement).opposes(gist(old.statement), old.is_preference):
+                return f"; {old.name} says otherwise"
+        return ""
+
+    def needs_review(self, incoming: Proposal) -> bool:
+        return not self._is_own or incoming.value > proposal.NORMAL or incoming.was_undone
+
+    def keep(self, plan: Plan) -> None:
+        """Records what was agreed, and makes the queue hold just what is to come in from this remote."""
+        db = self._context.db
+        with db.transaction():
+            earlier = {id for (id,) in db.run("SELECT proposal FROM synced WHERE remote = :r", r=self._remote)}
+            for waiting in queue.with_status(db, *proposal.OPEN):
+                if waiting.id in earlier - {base.proposal for base in plan.bases.values()}:
+                    queue.set_status(db, waiting, "closed")
+            db.run("DELETE FROM synced WHERE remote = :remote", remote=self._remote)
+            for name, base in plan.bases.items():
+                if any(base):
+                    sql = "INSERT INTO synced VALUES (:remote, :name, :agreed, :offered, :proposal)"
+                    db.run(sql, remote=self._remote, name=name, **base._asdict())
+            for incoming in plan.incoming:
+                incoming.cycle = proposal.SYNC
+                queue.offer(db, incoming)

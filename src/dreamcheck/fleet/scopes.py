@@ -1,0 +1,197 @@
+"""Moving a fact up or down the cascade: project-local, stack-general, user-global."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from dreamcheck import config, redact
+from dreamcheck.changes import edits, overlap, proposal
+from dreamcheck.changes.edits import Edit
+from dreamcheck.changes.proposal import Proposal, Turned
+from dreamcheck.errors import DreamcheckError, Notices
+from dreamcheck.fleet import census, identity, stacks
+from dreamcheck.fleet.mirrors import Standing, allows, put
+from dreamcheck.notes import fact, sharing
+from dreamcheck.notes.fact import Fact
+from dreamcheck.notes.sharing import Scope
+from dreamcheck.notes.textfile import digest
+from dreamcheck.recall.gist import Gist, gist
+from dreamcheck.verify.claims import symbols
+from dreamcheck.verify.manifests import is_manifest, normal
+from dreamcheck.verify.outcome import Outcome
+
+# What any project of a kind has, so that naming it ties a fact to none.
+_CONVENTIONAL = re.compile(
+    r"(?:\./)?(?:\.[\w.-]+|[A-Z][A-Z_]+(?:\.md)?|\w+file|\.github/workflows|src|tests?|docs|lib|node_modules"
+    r"|(?:conftest|setup|manage|__init__)\.py|[\w.-]*(?:config|lock|compose)[\w.-]*|(?:tox|mypy|pytest)\.ini)/?"
+)
+
+
+def local_tie(standing: Standing, found: Fact, outcomes: list[Outcome]) -> str:
+    """Why a fact cannot leave this project, or ""."""
+    project, text = standing.project, f"{found.description}\n{found.note.body}"
+    if redact.MARK in text:
+        return "it holds a secret or a personal detail, or the place of one"
+    if re.search(rf"{re.escape(str(project.main_root))}(?![\w-])", text):
+        return "it names this project's folder"
+    for outcome in (outcome for outcome in outcomes if outcome.state != "absent"):
+        name = outcome.text
+        is_own_file = outcome.kind == "stale_path" and not _CONVENTIONAL.fullmatch(name)
+        if is_own_file and ("/" in name or not is_manifest(name)):
+            return f"it names {name}, a file of this project"
+        is_own_name = outcome.kind == symbols.KIND and symbols.homes(outcome.mention, standing.context.verifier.world)
+        if is_own_name or outcome.kind == "stale_commit":
+            return f"it names {name}, which is this project's own"
+    return ""
+
+
+def _tags(standing: Standing, scope: Scope, wanted: list[str], found: Fact) -> list[str]:
+    if scope == "user-global":
+        if wanted:
+            raise DreamcheckError("--stack goes with --scope stack-general")
+        return []
+    tags = list(dict.fromkeys(map(normal, wanted))) or stacks.named_in(found.note.body, standing.stacks)
+    if not tags:
+        in_use = ", ".join(tag for tag in stacks.NAMED if tag in standing.stacks)
+        raise DreamcheckError(f"say which stack with --stack: {in_use}, or any dependency that this project declares")
+    for tag in (tag for tag in tags if tag not in standing.stacks and tag not in stacks.NAMED):
+        raise DreamcheckError(
+            f"{tag} is neither a known stack ({', '.join(stacks.NAMED)}) nor a dependency declared here"
+        )
+    return tags
+
+
+def _canonical_for(standing: Standing, found: Fact) -> Fact | None:
+    """The shared fact that this one is already. Raises Turned if the global store stands in its way."""
+    store, ref = standing.project.global_store, sharing.mirror_of(found.note.file.text)
+    for shared in store.facts:
+        is_copy = shared.name == found.name and sharing.wording(shared)[0] == sharing.wording(found)[0]
+        if shared.name == ref or is_copy:
+            return shared
+    for shared in store.facts:
+        if shared.name.lower() == found.name.lower():
+            raise Turned("duplicate", f"another shared fact is named {shared.name}; rename this one")
+        if sharing.is_shared(shared) and standing.applies(shared):
+            if overlap.fact_says(found.statement, shared):
+                raise Turned("duplicate", f"it is already shared as {shared.name}")
+            if gist(found.statement).opposes(gist(shared.statement), found.is_preference and shared.is_preference):
+                raise Turned("duplicate", f"the shared fact {shared.name} says otherwise; demote that first")
+    return None
+
+
+def _where(scope: Scope, tags: list[str]) -> str:
+    return f"with projects that use {' or '.join(tags)}" if scope == "stack-general" else "with every project"
+
+
+def promotion(standing: Standing, found: Fact, scope: Scope, wanted: list[str]) -> Proposal:
+    """The fact goes to the global store, and stays here as its mirror."""
+    project = standing.project
+    if not standing.gives:
+        raise Turned("scope", "this project shares nothing (fleet.give, fleet.skip)")
+    if not fact.is_name(found.name):
+        raise Turned("form", f"{found.name} cannot be a file name in every store; rename it")
+    outcomes = standing.context.verifier.test_facts([found])[found.path]
+    for outcome in (outcome for outcome in outcomes if outcome.state == "false"):
+        raise Turned("claims", f"it is not true of the repo: {outcome.message}")
+    if tie := local_tie(standing, found, outcomes):
+        raise Turned("scope", f"{found.name} cannot be shared: {tie}")
+    tags, shared = _tags(standing, scope, wanted, found), _canonical_for(standing, found)
+    is_behind = shared and sharing.is_mirror(found) and sharing.is_as_pulled(found, found)
+    words = shared if shared and is_behind else found
+    path = shared.path if shared else project.global_dir / f"{found.name}.md"
+    planned: list[Edit] = [
+        put(found.path, found, words, path.stem, scope=scope, stacks=tags or None),
+        put(path, shared, words, scope=scope, stacks=tags or None),
+        standing.hold(path),
+    ]
+    if shared and sharing.is_mirror(found) and sharing.revision(shared) == sharing.revision(found):
+        is_as_asked = (sharing.scope(shared), sorted(sharing.stacks(shared))) == (scope, sorted(tags))
+        planned = [] if is_as_asked else planned
+    return standing.proposal(proposal.PROMOTE, found.name, f"share it {_where(scope, tags)}", planned)
+
+
+def demotion(standing: Standing, shared: Fact, scope: Scope, wanted: list[str]) -> Proposal:
+    """Other projects' mirrors become orphans, which their own `gc` collects."""
+    project, mirror = standing.project, standing.mirrors.get(shared.name)
+    if scope == "stack-general":
+        tags = _tags(standing, scope, wanted, shared)
+        planned: list[Edit] = [put(shared.path, shared, shared, scope=scope, stacks=tags)]
+        if mirror and sharing.is_as_pulled(mirror, mirror):
+            planned.append(put(mirror.path, mirror, shared, shared.name, scope=scope, stacks=tags))
+        reason = f"share it only {_where(scope, tags)}"
+    else:
+        if wanted:
+            raise DreamcheckError("--stack goes with --scope stack-general")
+        path = mirror.path if mirror else project.memory_dir / f"{shared.name}.md"
+        words = mirror if mirror and not sharing.is_as_pulled(mirror, mirror) else shared
+        kept = [put(path, mirror, words, scope=scope, stacks=None)] if mirror or not path.exists() else []
+        planned, reason = [*kept, *edits.archiving(project, shared.note)], "keep it in this project only"
+    return standing.proposal(proposal.DEMOTE, shared.name, reason, planned, scope)
+
+
+def _learned_elsewhere(standing: Standing) -> Iterator[tuple[str, Gist]]:
+    project, kin = standing.project, identity.kin(standing.context)
+    for member in census.members(standing.context):
+        if member.folder == project.memory_dir or member.root in kin or (member.root and not member.root.is_dir()):
+            continue
+        try:
+            if member.root and not allows(config.load(member.root, Notices()).fleet, member.root, "give"):
+                continue
+        except DreamcheckError:
+            continue  # Its settings cannot be read, so it may have opted out.
+        for holding in (holding for holding in member.facts if not holding.mirror_of):
+            yield (
+                member.name,
+                gist(sharing.without_header(holding.text).partition("\n\n")[0].partition("\n**")[0][:1000]),
+            )
+
+
+def _twins(standing: Standing, own: list[Fact]) -> dict[Path, str]:
+    """For each fact that another project has learned too, that project."""
+    by_word: dict[str, list[Fact]] = {}
+    for found in own:
+        for word in gist(found.statement).words:
+            by_word.setdefault(word, []).append(found)
+    twins: dict[Path, str] = {}
+    for name, theirs in _learned_elsewhere(standing) if own else ():
+        rarest = sorted((by_word[word] for word in theirs.words if word in by_word), key=len)[:2]
+        twins |= {f.path: name for facts in rarest for f in facts if gist(f.statement).resembles(theirs)}
+    return twins
+
+
+def promotions(standing: Standing) -> Iterator[Proposal]:
+    own = [found for found in standing.project.store.facts if not sharing.is_mirror(found)] if standing.gives else []
+    twins = _twins(standing, own)
+    for found in (f for f in own if f.path in twins or sharing.is_shared(f)):
+        scope, tags, why = sharing.scope(found), sharing.stacks(found), "it is marked as one that generalises"
+        if scope == "project-local":
+            tags, why = stacks.named_in(found.note.body, standing.stacks), f"{twins[found.path]} has learned the same"
+            scope = "stack-general" if tags else "user-global"
+        if found.name in standing.shared:
+            continue
+        try:
+            made = promotion(standing, found, scope, tags if scope == "stack-general" else [])
+        except DreamcheckError as error:
+            if sharing.is_shared(found):
+                standing.project.notices.add(f"{found.name} stays in this project: {error}")
+        else:
+            yield replace(made, reason=f"{why}; {made.reason}")
+
+
+def demotions(standing: Standing) -> Iterator[Proposal]:
+    """For shared facts that this project holds, and that claim more ground than their words allow."""
+    held = [shared for name, shared in standing.shared.items() if name in standing.mirrors and standing.gives]
+    claims = standing.context.verifier.test_facts(held)
+    for shared in held:
+        if (tie := local_tie(standing, shared, claims[shared.path])) and redact.MARK not in shared.note.body:
+            made = demotion(standing, shared, "project-local", [])
+            yield replace(made, reason=f"{tie}; {made.reason}")
+        elif sharing.scope(shared) == "user-global" and shared.type != "user":
+            tags = stacks.named_in(shared.statement, standing.stacks)
+            # Once rejected, it is not asked again by the next project that holds the fact.
+            id = digest(proposal.DEMOTE, shared.path, sharing.revision(shared), length=8)
+            if tags:
+                made = demotion(standing, shared, "stack-general", tags)
+                yield replace(made, id=id, reason=f"it depends on {', '.join(tags)}; {made.reason}")
