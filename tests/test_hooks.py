@@ -46,9 +46,9 @@ def tool(box, name, event="PostToolUse", error="", **given):
 
 def test_silent_with_no_memory_and_with_nothing_to_say(shop):
     assert start(shop) == ""
+    assert not (shop.data / "state.db").exists()
     shop.fact("port", "See `src/app.py`.")
     assert start(shop) == ""
-    assert not (shop.data / "state.db").exists()
 
 
 def test_a_stale_loaded_note_is_told_to_each_session_and_after_a_compaction(shop):
@@ -230,3 +230,10 @@ def test_a_claim_that_a_fact_repeats_is_told_once(shop):
     shop.json("remember", "The port is in `src/app.py`.", "--name", "port", "--cite", "src/app.py:1")
     shop.move("src/app.py", "src/main.py")
     assert tool(shop, "Read", file_path=str(shop.memory / "port.md")).count("was renamed") == 1
+
+
+def test_a_session_start_takes_the_snapshot_that_shows_a_later_removal(shop):
+    short = shop.fact("short", "Keep replies short.", "feedback")
+    start(shop)
+    short.unlink()
+    assert [change["summary"] for change in shop.json("log", "--external")["changes"]] == ["removed short.md"]

@@ -94,6 +94,16 @@ class Fleet(Struct):
     own_remotes: list[str] = []
 
 
+class Audit(Struct):
+    grace_days: Annotated[int, msgspec.Meta(ge=0, le=36_500)] = 14
+    unused_days: Days = 30
+    sweep_days: Days = 7
+    pairs: Positive = 50
+    reasons: Positive = 10
+    similarity: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.65
+    documented: list[str] = []
+
+
 class Limits(Struct):
     note_bytes: Positive = 5_000_000
     facts: Positive = 50_000
@@ -112,6 +122,7 @@ class Settings(Struct):
     check: Check = field(default_factory=Check)
     backend: Backend = field(default_factory=Backend)
     hooks: Hooks = field(default_factory=Hooks)
+    audit: Audit = field(default_factory=Audit)
     fleet: Fleet = field(default_factory=Fleet)
     limits: Limits = field(default_factory=Limits)
 
@@ -158,7 +169,11 @@ def load(root: Path, notices: Notices) -> Settings:
     """The defaults, under the user's file, under what the repo's file may set."""
     values = _read(user_file(), notices)
     for key, value in _read(root / REPO_FILE, notices).items():
-        if key.partition(".")[0] in _REPO_SECTIONS or (key in _REPO_MAY_TURN_OFF and value is False):
+        if (
+            key.partition(".")[0] in _REPO_SECTIONS
+            or key == "audit.documented"
+            or (key in _REPO_MAY_TURN_OFF and value is False)
+        ):
             values[key] = value
         else:
             notices.add(f"{root / REPO_FILE}: ignored {key}, which only {user_file()} can set")

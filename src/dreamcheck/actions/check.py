@@ -12,7 +12,9 @@ from dreamcheck.agents import note_files
 from dreamcheck.agents.project import Project
 from dreamcheck.changes import files as atomic
 from dreamcheck.changes.context import Context
+from dreamcheck.curate import audit
 from dreamcheck.errors import DreamcheckError, count
+from dreamcheck.history import reading
 from dreamcheck.notes import index, note, store
 from dreamcheck.verify import baseline, ignores, since
 from dreamcheck.verify.finding import Finding
@@ -39,6 +41,8 @@ class Options(NamedTuple):
     write_baseline: bool = False
     fix: bool = False
     yes: bool = False
+    deep: bool = False
+    backend: str | None = None
 
 
 def _store_folder(project: Project, path: Path) -> Path | None:
@@ -73,11 +77,34 @@ def _survey_of(project: Project, verifier: Verifier, paths: list[Path]) -> Surve
     )
 
 
+def _deepened(context: Context, survey: Survey, options: Options) -> Survey:
+    from dreamcheck.changes import writer
+    from dreamcheck.curate import reach, repairs
+    from dreamcheck.dream import sweep, unattended
+
+    backend = options.backend or context.settings.backend.name
+    if backend == "none":
+        sweep.make_due(context.db)
+        context.notices.add(
+            "with no back end only rules have judged; your agent does the sweep when you next say dream"
+        )
+    else:
+        unattended.answer_apart(context, backend, ("pair", "reason"))
+    weak = audit.with_more(survey.with_findings([]), list(reach.weak_cues(context.project.store)))
+    if options.fix:
+        repairs.offer(context, weak, writer.new_id(), is_deep=True)
+    return audit.with_more(survey, weak.findings)
+
+
 def _survey(context: Context, files: Iterable[str | Path], options: Options) -> Survey:
     project, verifier = context.project, context.verifier
     paths = [Path(os.path.normpath(project.cwd / file)) for file in files]
     paths = [path if path.is_relative_to(project.memory_dir) else path.parent.resolve() / path.name for path in paths]
     survey = _survey_of(project, verifier, paths) if paths else verifier.survey_project(repo_only=options.repo_only)
+    survey = audit.extended(context, survey, options.repo_only)
+    if options.deep:
+        survey = _deepened(context, survey, options)
+    survey = audit.as_the_queue_has_it(context, survey)
     findings = survey.findings
     if options.urls:
         from dreamcheck.verify import urls
@@ -109,7 +136,10 @@ def _fix(context: Context, survey: Survey, yes: bool, result: CheckResult) -> No
     from dreamcheck.curate import repairs
 
     batch = writer.new_id()
-    ids = {found.id for found in repairs.offer(context, survey, batch).current}
+    deep = {finding.id: p.id for p in queue.with_status(context.db, "pending") if p.is_deep for finding in p.findings}
+    cheap = survey.with_findings([finding for finding in survey.findings if finding.id not in deep])
+    ids = {found.id for found in repairs.offer(context, cheap, batch).current}
+    ids |= {deep[finding.id] for finding in survey.findings if finding.id in deep}
     waiting = [found for found in queue.with_status(context.db, "pending") if found.id in ids]
     taken = decisions.accept_safe(context, waiting, batch) if yes else []
     mended = {(finding.id, finding.line) for found in taken for finding in found.findings}
@@ -118,8 +148,10 @@ def _fix(context: Context, survey: Survey, yes: bool, result: CheckResult) -> No
 
 
 def run(directory: str | Path, files: Iterable[str | Path], options: Options) -> CheckResult:
-    with opened(directory, "work" if options.fix else "look") as context:
+    with opened(directory, "work" if options.fix or options.deep else "look") as context:
         project = context.project
+        if options.deep:
+            reading.catch_up(project, context.db)
         survey = _survey(context, files, options)
         findings = _beyond_baseline(project, survey, options)
         claims = sum(outcome.state != "absent" for outcome in survey.outcomes)

@@ -11,6 +11,14 @@ from dreamcheck.gather.collect import collect
 from dreamcheck.history import reading
 
 
+def snapshot(directory: Path) -> None:
+    with opened(directory, "look") as context:
+        if not context.project.memory_enabled or not context.project.memory_dir.is_dir():
+            return
+    with opened(directory, "work") as context:
+        writer.take_snapshot(context)
+
+
 def gather(directory: Path) -> str | None:
     """Returns the notice on what is kept, if this was the first time that any session was read."""
     with opened(directory, "look") as context:

@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dreamcheck.actions.opening import opened
-from dreamcheck.changes import journal
+from dreamcheck.changes import journal, writer
 from dreamcheck.changes.journal import Change
 from dreamcheck.dream import cycle_log
 from dreamcheck.dream.record import Record
@@ -27,6 +27,13 @@ def log(directory: Path, limit: int) -> Log:
         cycles = cycle_log.read(context.project)[::-1]
         changes = [change for change in journal.changes(context.db)[::-1] if change.status != "undo"]
         return Log(cycles[:limit], changes[:limit], len(cycles), len(changes), context.notices)
+
+
+def external(directory: Path, limit: int) -> Log:
+    with opened(directory, "work") as context:
+        writer.take_snapshot(context)
+        changes = journal.external(context.db)[::-1]
+        return Log([], changes[:limit], 0, len(changes), context.notices)
 
 
 class Spending(Struct):

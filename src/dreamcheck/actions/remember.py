@@ -48,6 +48,8 @@ def remember(
     unverified: bool = False,
     scope: str = "project-local",
     stacks: Iterable[str] = (),
+    journey: str | None = None,
+    layer: str | None = None,
     directory: str | Path = ".",
 ) -> Remembered:
     """Sends one fact through the gate and stores it. Raises DreamcheckError if the gate refuses it.
@@ -63,6 +65,8 @@ def remember(
         raise DreamcheckError(
             f"the scope is project-local, {' or '.join(sharing.SHARED)}, and only stack-general takes stacks"
         )
+    if layer not in (None, "self", "ego", "shadow"):
+        raise DreamcheckError(f"the layer {layer} is none of self, ego, shadow")
     if not text.strip():
         raise DreamcheckError("there is no text to remember")
     candidate = Candidate(
@@ -73,6 +77,8 @@ def remember(
         description=description or "",
         evidence=[citation(written) for written in ([cite] if isinstance(cite, str) else cite)],
         unverified=unverified,
+        journey=journey or "",
+        layer=layer or "",
     )
     with opened(directory, "work") as context, writer.locked(context):
         candidate = gate.screen(context, candidate)

@@ -1,10 +1,11 @@
 """Looking at proposals, and deciding them."""
 
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, cast
 
 from msgspec import Struct
 
+from dreamcheck import clock
 from dreamcheck.actions.opening import opened
 from dreamcheck.changes import cost, decisions, edits, queue, writer
 from dreamcheck.changes.context import Context
@@ -13,10 +14,17 @@ from dreamcheck.curate import repairs
 from dreamcheck.dream import cycle as cycles
 from dreamcheck.dream import marker
 from dreamcheck.errors import Conflict, DreamcheckError, Refused
-from dreamcheck.notes.fact import Evidence
+from dreamcheck.notes.fact import Evidence, FactType
 from dreamcheck.verify.finding import Finding
 
-Verb = Literal["accept", "reject", "defer"]
+Verb = Literal["accept", "reject", "defer", "prune", "reclassify", "acknowledge"]
+
+
+class Source(Struct):
+    name: str
+    title: str
+    type: str
+    date: str
 
 
 class Shown(Struct, kw_only=True):
@@ -32,6 +40,10 @@ class Shown(Struct, kw_only=True):
     details: list[str]
     evidence: list[Evidence]
     findings: list[Finding]
+    sources: list[Source] = []
+    target: str = ""
+    needs_wording: bool = False
+    is_about_a_fact: bool = False  # Whether it can be pruned or reclassified.
     text: str | None = None  # What `content` would replace.
     diff: str = ""
     obstacle: str | None = None  # Why its edits cannot be made as the files stand.
@@ -58,7 +70,7 @@ class Decisions(Struct):
 
 class Choice(NamedTuple):
     verb: Verb | Literal["skip", "quit"]
-    content: str | None = None
+    content: str | None = None  # The user's text, or the type to reclassify as.
 
 
 class Reviewer(Protocol):
@@ -80,6 +92,16 @@ def shown(context: Context, proposal: Proposal) -> Shown:
         evidence=proposal.candidate.evidence if proposal.candidate else [],
         findings=proposal.findings,
     )
+    facts = context.project.store.by_path
+    view.is_about_a_fact = bool(proposal.findings) and Path(proposal.findings[0].file) in facts
+    if proposal.sources:
+        view.target, view.needs_wording, view.text = proposal.target, proposal.needs_wording, proposal.wording
+        view.sources = [
+            Source(path.stem, f.get("name") or f.name, f.type, clock.iso(f.written_at)[:10])
+            if (f := facts.get(path))
+            else Source(path.stem, path.stem, "", "")
+            for path in map(Path, proposal.sources)
+        ]
     if proposal.status in OPEN:
         view.text = decisions.current_text(context, proposal)
         try:
@@ -113,6 +135,12 @@ def _decide(context: Context, proposal: Proposal, choice: Choice, batch: str) ->
     try:
         if choice.verb == "accept":
             decided.change = decisions.accept(context, proposal, batch, choice.content).id
+        elif choice.verb == "prune":
+            decided.change = decisions.prune(context, proposal, batch).id
+        elif choice.verb == "reclassify":
+            decided.change = decisions.reclassify(context, proposal, batch, cast("FactType", choice.content)).id
+        elif choice.verb == "acknowledge":
+            decisions.acknowledge(context, proposal)
         elif choice.verb == "defer":
             decisions.defer(context, proposal)
         elif proposal.kind == PRUNE:
@@ -131,7 +159,7 @@ def _decide(context: Context, proposal: Proposal, choice: Choice, batch: str) ->
 
 
 def decide(directory: Path, verb: Verb, ids: list[str], content: str | None = None) -> Decisions:
-    if content is not None and len(ids) > 1:
+    if verb == "accept" and content is not None and len(ids) > 1:
         raise DreamcheckError("--content is the text of one proposal, so give one id")
     with opened(directory, "work") as context:
         chosen = {proposal.id: proposal for proposal in (queue.find(context.db, id) for id in ids)}

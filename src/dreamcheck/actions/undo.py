@@ -5,8 +5,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from dreamcheck.actions.opening import opened
+from dreamcheck.changes import decisions, journal, writer
 from dreamcheck.changes import undo as reversal
 from dreamcheck.changes.journal import Change
+from dreamcheck.curate import removals
 
 
 class Undone(Struct):
@@ -16,4 +18,9 @@ class Undone(Struct):
 
 def undo(directory: Path, id: str | None) -> Undone:
     with opened(directory, "work") as context:
+        for change in (c for c in journal.external(context.db) if id and len(id) > 3 and c.id.startswith(id)):
+            with writer.locked(context):
+                if restoring := removals.restoring(context, change):  # With its index line.
+                    decisions.apply(context, restoring, writer.new_id())
+                    return Undone([change], context.notices)
         return Undone(reversal.undo(context, id), context.notices)

@@ -9,7 +9,7 @@ from dreamcheck.actions.opening import opened
 from dreamcheck.agents.project import Project
 from dreamcheck.changes import journal
 from dreamcheck.changes.journal import Change
-from dreamcheck.history import queries
+from dreamcheck.history import usage
 from dreamcheck.notes.fact import Evidence, Fact
 from dreamcheck.notes.store import NoSuchFact, Store
 from dreamcheck.verify import quotes
@@ -70,7 +70,7 @@ def why(directory: Path, name: str) -> Account:
             checked_by=found.get("checked_by") if state == "confirmed" else None,
             session_id=found.get("originSessionId") or None,
             written=clock.iso(found.written_at),
-            last_read=queries.last_reads(context.db, project.memory_dir).get(found.path),
+            last_read=usage.last_uses(context.db, project.memory_dir).get(found.name),
             evidence=[
                 (item.kind == "file" and quotes.followed(item, context.verifier.world)) or item
                 for item in found.evidence

@@ -4,17 +4,20 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from dreamcheck.changes import cost, edits, gate, queue, tombstones, writer
+from dreamcheck.changes import basis, cost, edits, gate, queue, tombstones, writer
 from dreamcheck.changes.context import Context
 from dreamcheck.changes.draft import Draft
-from dreamcheck.changes.edits import Create, Point, Put, SetLine
+from dreamcheck.changes.edits import Create, Point, SetLine
 from dreamcheck.changes.journal import Change
-from dreamcheck.changes.proposal import OPEN, Candidate, Proposal, Turned
+from dreamcheck.changes.proposal import OPEN, REMOVED, Candidate, Proposal, Turned
 from dreamcheck.errors import Conflict, DreamcheckError, Refused
-from dreamcheck.notes import fact
+from dreamcheck.notes import fact, sharing
+from dreamcheck.notes.fact import Fact, FactType
 from dreamcheck.notes.textfile import digest
 from dreamcheck.state import projects
 from dreamcheck.verify import quotes
+
+_REWORDABLE = ("evidence_changed", "date_decayed", "contradiction", "duplicate", "lapsed_reason", "unused")
 
 
 def _require_open(context: Context, proposal: Proposal) -> None:
@@ -29,10 +32,10 @@ def accept(
 ) -> Change:
     """Applies a proposal. `unasked` is for one that the user has not seen, which must harm nothing."""
     with writer.locked(context):
-        if proposal.status not in ("rejected", "expired"):
+        if proposal.status not in ("rejected", "acknowledged", "expired"):
             _require_open(context, proposal)
         final = _brought_up_to_date(context, proposal) if content is None else _reworded(context, proposal, content)
-        if not final.edits:
+        if not final.edits or final.needs_wording:
             raise Refused(f"proposal {proposal.id} has no edit yet; give the new text with --content, or reject it")
         return apply(context, final, batch, unasked)
 
@@ -94,6 +97,9 @@ def _require_room(context: Context, proposal: Proposal, price: cost.Cost, unaske
 
 def _require_still_found(context: Context, proposal: Proposal) -> None:
     """The code may have moved again while a repair waited."""
+    is_about_two = any(finding.other for finding in proposal.findings)
+    if (is_about_two or proposal.is_deep) and basis.of(context.project, proposal.findings) != proposal.basis:
+        raise Conflict(f"the notes that proposal {proposal.id} is about have changed since it was proposed")
     claims = {(f.id, f.rewrite) for f in proposal.findings if f.is_stale or f.kind == "evidence_changed"}
     if claims:
         found = context.verifier.survey_files({Path(finding.file) for finding in proposal.findings}).findings
@@ -141,7 +147,7 @@ def current_text(context: Context, proposal: Proposal) -> str | None:
         return proposal.candidate.text
     if proposal.wording:
         return proposal.wording
-    found = next((f for f in proposal.findings if f.is_stale or f.kind == "evidence_changed"), None)
+    found = next((f for f in proposal.findings if f.is_stale or f.kind in _REWORDABLE), None)
     note = context.project.read_note(Path(found.file)) if found else None
     if found is None or note is None:
         return None
@@ -158,8 +164,8 @@ def _reworded(context: Context, proposal: Proposal, content: str) -> Proposal:
         text = gate.screened_text(context, content)
         if not proposal.is_global:
             gate.require_true(context, text)
-        planned = [e.reworded(text) if isinstance(e, Put) and e.body == proposal.wording else e for e in proposal.edits]
-        return replace(proposal, edits=planned, wording=text)
+        planned = [edit.reworded(proposal.wording, text) for edit in proposal.edits]
+        return replace(proposal, edits=planned, wording=text, needs_wording=False)
     if proposal.candidate:
         # Evidence for the old words is kept as the origin. It was checked then, and may be gone now.
         draft = replace(proposal.candidate, text=content, by="user", description="", title="", name="", evidence=[])
@@ -204,7 +210,7 @@ def _new_line(context: Context, proposal: Proposal, content: str) -> Proposal:
     text = content[: len(content) - len(content.lstrip(" \t"))] + gate.cleaned(context, content)
     gate.require_true(context, text.strip())
     line = "".join(Draft(context.project).expect(Path(found.file)).lines[found.line - 1 : found.line])
-    if found.text not in line:
+    if found.text[:20] not in line:
         raise Conflict(f"{found.file}: line {found.line} has changed since this was proposed")
     return replace(proposal, edits=[SetLine(found.file, found.line, digest(line), text if text.strip() else "")])
 
@@ -215,6 +221,43 @@ def reject(context: Context, proposal: Proposal) -> None:
         queue.set_status(context.db, proposal, "rejected")
         if proposal.candidate and not proposal.candidate.revises:
             tombstones.add(context.db, proposal.candidate.text, "rejected")
+        if proposal.kind == REMOVED:
+            tombstones.add(context.db, proposal.target, "forgot")
+
+
+def acknowledge(context: Context, proposal: Proposal) -> None:
+    if not proposal.findings:
+        raise DreamcheckError(f"proposal {proposal.id} has no finding to acknowledge; reject or defer it")
+    with context.db.transaction():
+        _require_open(context, proposal)
+        queue.set_status(context.db, proposal, "acknowledged")
+
+
+def _subject(context: Context, proposal: Proposal) -> Fact:
+    found = context.project.store.by_path.get(Path(proposal.findings[0].file)) if proposal.findings else None
+    if found is None:
+        raise DreamcheckError(f"proposal {proposal.id} is not about one stored fact")
+    return found
+
+
+def prune(context: Context, proposal: Proposal, batch: str) -> Change:
+    """Archives the fact that a finding is about, in place of what was proposed."""
+    with writer.locked(context):
+        _require_open(context, proposal)
+        found = _subject(context, proposal)
+        planned = edits.archiving(context.project, found.note)
+        return apply(context, replace(proposal, edits=planned, forgets=found.statement, reason="you pruned it"), batch)
+
+
+def reclassify(context: Context, proposal: Proposal, batch: str, type: FactType) -> Change:
+    """Gives another type to a stored fact, or accepts a new one with it."""
+    if proposal.candidate and not proposal.candidate.revises:
+        return accept(context, replace(proposal, candidate=replace(proposal.candidate, type=type, by="user")), batch)
+    with writer.locked(context):
+        _require_open(context, proposal)
+        found = _subject(context, proposal)
+        planned: list[edits.Edit] = [edits.Mark(str(found.path), sharing.revision(found), {"type": type})]
+        return apply(context, replace(proposal, edits=planned, reason=f"you reclassified it as {type}"), batch)
 
 
 def defer(context: Context, proposal: Proposal) -> None:

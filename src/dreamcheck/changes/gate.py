@@ -59,7 +59,9 @@ def require_true(context: Context, text: str) -> list[Outcome]:
 def screen(context: Context, candidate: Candidate) -> Candidate:
     """The candidate without secrets, with its evidence checked and with who confirmed it."""
     withheld = set(_LONG_WORD.findall(candidate.text)) - set(_LONG_WORD.findall(redact.redact(candidate.text)))
-    one_line = {k: redact.joined(cleaned(context, getattr(candidate, k))) for k in ("description", "why", "section")}
+    one_line = {
+        k: redact.joined(cleaned(context, getattr(candidate, k))) for k in ("description", "why", "section", "journey")
+    }
     candidate = replace(candidate, text=cleaned(context, candidate.text), **one_line)
     # A secret is told by its label, which a name or a cue that repeats it does not have.
     if any(word.lower() in f"{candidate.name} {candidate.description} {candidate.why}".lower() for word in withheld):

@@ -9,7 +9,8 @@ from dreamcheck.changes.draft import Step
 from dreamcheck.state.database import Database, to_path, to_text
 
 # `started` is a change that is being written, or whose writer died. `undo` is the reversal of others.
-Status = Literal["started", "done", "undone", "undo"]
+# `external` is another program's change, and `reverted` one of those that has been undone.
+Status = Literal["started", "done", "undone", "undo", "external", "reverted"]
 
 
 class Change(Struct):
@@ -28,7 +29,7 @@ def start(db: Database, change: Change, steps: list[Step]) -> None:
     with db.transaction():
         db.run(
             f"INSERT INTO changes (project, {_COLUMNS}) VALUES (:project, :id, :batch, :proposal, :summary,"
-            " :at, 'started')",
+            " :at, :status)",
             **{name: getattr(change, name) for name in Change.__struct_fields__},
         )
         for step in steps:
@@ -63,7 +64,15 @@ def unfinished(db: Database) -> list[Change]:
 
 def changes(db: Database) -> list[Change]:
     """The project's changes, oldest first."""
-    return _select(db, "project = :project AND status != 'started'")
+    return _select(db, "project = :project AND status IN ('done', 'undone', 'undo')")
+
+
+def external(db: Database) -> list[Change]:
+    return _select(db, "project = :project AND status IN ('external', 'reverted')")
+
+
+def forget_external(db: Database, before: str) -> None:
+    db.run("DELETE FROM changes WHERE status IN ('external', 'reverted') AND at < :before", before=before)
 
 
 def touching(db: Database, path: Path) -> list[Change]:

@@ -47,7 +47,7 @@ def _proposal(
     )
 
 
-def _free_name(context: Context, candidate: Candidate, corrected: list[Fact]) -> str:
+def free_name(context: Context, candidate: Candidate, corrected: list[Fact]) -> str:
     store = context.project.store
     # File names differ only by more than case, as they must on macOS and Windows.
     taken = {path.stem.lower() for path in (*store.unread, *(note.path for note in store.notes))}
@@ -63,12 +63,14 @@ def _free_name(context: Context, candidate: Candidate, corrected: list[Fact]) ->
 
 def fact_file(context: Context, candidate: Candidate, clashes: Clashes, documented_in: str | None) -> Proposal:
     project, store, corrected = context.project, context.project.store, clashes.replaced
-    name = _free_name(context, candidate, corrected)
+    name = free_name(context, candidate, corrected)
     cue = candidate.description or fact.cue_for(candidate.text)
     metadata = {
         "type": "reference" if documented_in else candidate.type,
         "scope": candidate.scope,
         "stacks": candidate.stacks,
+        "journey": candidate.journey,
+        "layer": candidate.layer,
         "originSessionId": next((item.session for item in candidate.evidence if item.session), None),
         "supersedes": [old.name for old in corrected],
         **fact.stamp(candidate.checked_by, candidate.evidence),

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from dreamcheck.changes.edits import Edit, Point, Put
+from dreamcheck.changes.edits import Edit, Extend, Point, Put
 from dreamcheck.errors import Refused
 from dreamcheck.notes.fact import Checker, Evidence, FactType
 from dreamcheck.notes.sharing import Scope
@@ -13,13 +13,15 @@ from dreamcheck.verify.finding import Finding
 Rigor = Literal["LIGHT", "SUBSTANTIAL", "HEAVY"]
 Target = Literal["memory", "AGENTS.md", "MEMORY.md", "CLAUDE.md"]
 
-# `closed` had its cause go away, and reopens if that returns. `expired` waited too long.
-Status = Literal["pending", "deferred", "accepted", "rejected", "closed", "expired"]
+# `closed` had its cause go away, and reopens if that returns. `expired` waited too long. `acknowledged` also
+# hides its findings from `check`.
+Status = Literal["pending", "deferred", "accepted", "rejected", "acknowledged", "closed", "expired"]
 OPEN: tuple[Status, ...] = ("pending", "deferred")
 
 NEW_FACT, CORRECTION, REVERIFY, PRUNE, FORGET = "new_fact", "correction", "reverify", "prune", "forget"
 PULL, REFRESH, CONFLICT, GC, PROMOTE, DEMOTE = "pull", "refresh", "conflict", "gc", "promote", "demote"
-ADOPT, SYNC = "adopt", "sync"
+ADOPT, SYNC, REMOVED = "adopt", "sync", "removed"
+MERGE, IDENTITY, SHADOW, OBSERVATION = "merge", "identity_update", "shadow_candidate", "shadow_observation"
 
 # What a review offers first. A proposal below WEAK expires if nobody looks at it.
 URGENT, HIGH, NORMAL, WEAK, LOW = 90, 70, 50, 40, 20
@@ -46,6 +48,8 @@ class Candidate(Struct, frozen=True, omit_defaults=True, kw_only=True):
     section: str = ""
     scope: Scope = "project-local"  # Any other is a wish: the fact lands here, and its promotion is proposed.
     stacks: list[str] = []
+    journey: str = ""
+    layer: str = ""
     supersedes: str = ""  # A fact that this one replaces.
     revises: str = ""  # A fact that this is a new wording of.
     unverified: bool = False  # The user wants it kept without vouching for it.
@@ -75,6 +79,11 @@ class Proposal(Struct, omit_defaults=True, kw_only=True):
     findings: list[Finding] = []
     forgets: str = ""  # A statement that is not to be learned again once this is accepted.
     wording: str = ""  # The text that its `Put` edits write, if the user may choose another.
+    needs_wording: bool = False  # That text is only raw material.
+    sources: list[str] = []  # The facts that it consolidates.
+    target: str = ""  # Where their sum goes: a fact's name, or a layer and key. For a removed fact, what it said.
+    basis: str = ""  # A digest of the notes that its findings are about. An edit of them reopens it.
+    is_deep: bool = False  # Cheap checks cannot find it again, so it stands until its basis changes.
     is_global: bool = False  # It concerns only the global store, so every project offers it and one decides it.
     rigor: Rigor | None = None
     cycle: str = ""  # The dream or run that queued it. Empty for one that a command applied at once.
@@ -89,7 +98,7 @@ class Proposal(Struct, omit_defaults=True, kw_only=True):
     @property
     def added_lines(self) -> list[str]:
         """The index lines that it writes."""
-        return [edit.line for edit in self.edits if isinstance(edit, Point | Put)]
+        return [e.text if isinstance(e, Extend) else e.line for e in self.edits if isinstance(e, Point | Put | Extend)]
 
     @property
     def is_safe(self) -> bool:

@@ -63,7 +63,8 @@ def with_status(db: Database, *statuses: Status) -> list[Proposal]:
 def offer(db: Database, proposal: Proposal) -> bool:
     """Queues a proposal, or brings its queued self up to date. True if it is new to the user."""
     known = get(db, proposal.id)
-    if is_rejected(db, proposal.id) or (known and known.status == "expired"):
+    is_settled = is_rejected(db, proposal.id) or (known and known.status in ("acknowledged", "expired"))
+    if is_settled and (known is None or known.basis in ("", proposal.basis)):
         return False
     if known and known.status in OPEN:
         kept = {name: getattr(known, name) for name in ("status", "since", "cycle", "rigor", "was_undone")}

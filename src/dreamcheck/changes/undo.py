@@ -17,6 +17,8 @@ def _chosen(context: Context, prefix: str | None) -> list[Change]:
         if not done:
             raise Refused("there is nothing to undo")
         return [change for change in done if change.batch == done[0].batch]
+    every += journal.external(context.db)[::-1]
+    done += [change for change in every if change.status == "external"]
     ids = {
         id
         for c in every
@@ -54,7 +56,7 @@ def undo(context: Context, prefix: str | None) -> list[Change]:
         def settle(reversal: Change) -> None:
             journal.set_status(db, reversal, "undo")
             for change in chosen:
-                journal.set_status(db, change, "undone")
+                journal.set_status(db, change, "reverted" if change.status == "external" else "undone")
                 if proposal := queue.get(db, change.proposal):
                     proposal.was_undone = True
                     queue.set_status(db, proposal, "pending" if proposal.cycle else "closed")

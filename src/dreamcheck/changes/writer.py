@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from dreamcheck import clock
-from dreamcheck.changes import files, journal
+from dreamcheck.changes import files, journal, outside
 from dreamcheck.changes.context import Context
 from dreamcheck.changes.draft import Draft, Step
 from dreamcheck.changes.journal import Change
@@ -36,10 +36,20 @@ def locked(context: Context) -> Iterator[None]:
             _roll_back(context, change)
             context.notices.add(f"rolled back a change that was interrupted: {change.summary}")
         context.project.reread()
+        outside.record(context)
         try:
             yield
         finally:
             context.project.reread()
+
+
+def take_snapshot(context: Context) -> None:
+    """Records what others have done to the store."""
+    if context.db.is_kept:
+        with locked(context):
+            pass
+    else:
+        outside.record(context)
 
 
 def recover(context: Context) -> None:
@@ -66,6 +76,7 @@ def commit(
             _put_in_place(steps)
             with context.db.transaction():
                 journal.set_status(context.db, change, "done")
+                outside.absorb(context, steps)
                 then(change)
             return change
         except BaseException as error:

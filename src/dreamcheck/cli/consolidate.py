@@ -24,7 +24,7 @@ def extract(limit: int) -> None:
 @click.option(
     "--type",
     "kind",
-    type=click.Choice(["user", "feedback", "project", "reference"]),
+    type=options.TYPES,
     help="Else judged from the wording.",
 )
 @click.option("--name", help="The file's name, without .md.")
@@ -43,6 +43,8 @@ def extract(limit: int) -> None:
     help="Where it applies.",
 )
 @options.stacks
+@click.option("--journey", help="The line of work that it belongs to.")
+@click.option("--layer", type=options.LAYERS, help="Its layer of identity.")
 @options.shared
 def remember(
     text: str,
@@ -53,6 +55,8 @@ def remember(
     unverified: bool,
     scope: str,
     stacks: tuple[str, ...],
+    journey: str | None,
+    layer: str | None,
 ) -> None:
     """Check one fact and store it.
 
@@ -70,6 +74,8 @@ def remember(
         unverified=unverified,
         scope=scope,
         stacks=stacks,
+        journey=journey,
+        layer=layer,
         directory=options.directory(),
     )
     options.show(result, lambda screen: facts.remembered(screen, result), result.notices)

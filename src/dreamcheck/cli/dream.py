@@ -55,11 +55,7 @@ class _StepOrProject(click.Group):
 @click.group(cls=_StepOrProject, invoke_without_command=True, subcommand_metavar="[PROJECT | STEP]")
 @_yes
 @click.option("--dry-run", is_flag=True, help="Show what it would propose, and leave no trace.")
-@click.option(
-    "--backend",
-    type=click.Choice(["claude", "anthropic", "openai", "none"]),
-    help="The model that judges, in place of backend.name.",
-)
+@options.backend
 @_rigor_options
 @options.shared
 @click.pass_context

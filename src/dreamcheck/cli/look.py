@@ -34,6 +34,8 @@ def status(everywhere: bool) -> None:
 )
 @click.option("--fix", is_flag=True, help="Send repairs to review.")
 @click.option("--yes", "-y", is_flag=True, help="With --fix, apply the safe ones.")
+@click.option("--deep", is_flag=True, help="Also have a model judge similar notes and old reasons, now.")
+@options.backend
 @click.option("--since", metavar="REV", help="Report only what has been broken since this revision.")
 @click.option("--repo-only", is_flag=True, help="Leave out your own memory of the project.")
 @click.option("--urls", is_flag=True, help="Also test links to the hosts in check.url_hosts.")
@@ -53,6 +55,7 @@ def check(files: tuple[str, ...], form: str, everywhere: bool, **given: Any) -> 
     chosen = check.Options(**given)
     for is_wrong, complaint in (
         (everywhere and (files or form in ("sarif", "github")), "--all takes no files, and prints text or json."),
+        (chosen.backend and not chosen.deep, "--backend goes with --deep."),
         (chosen.yes and not chosen.fix, "--yes goes with --fix."),
         (
             chosen.write_baseline and (chosen.since or chosen.fix),
@@ -106,15 +109,21 @@ def why(name: str) -> None:
     help="How many dreams, and how many changes.",
 )
 @click.option("--llm", is_flag=True, help="List the calls to a model, with tokens and cost.")
+@click.option("--external", is_flag=True, help="List what other programs did to the store.")
 @options.shared
-def log(cycle_id: str | None, limit: int, llm: bool) -> None:
+def log(cycle_id: str | None, limit: int, llm: bool, external: bool) -> None:
     """List past dreams and changes, or show one dream's dashboard."""
     from dreamcheck.actions import log
     from dreamcheck.render import dashboard, history
 
-    if llm and cycle_id:
-        raise click.UsageError("--llm takes no dream.")
-    if llm:
+    if llm + external + bool(cycle_id) > 1:
+        raise click.UsageError("Give one of a dream, --llm and --external.")
+    if external:
+        others = log.external(options.directory(), limit)
+        options.show(
+            others, lambda screen: history.log(screen, others, "No change by others has been seen."), others.notices
+        )
+    elif llm:
         spent = log.spending(options.directory(), limit)
         options.show(spent, lambda screen: history.spending(screen, spent))
     elif cycle_id:

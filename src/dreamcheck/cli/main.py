@@ -3,7 +3,7 @@
 import click
 
 from dreamcheck import __version__
-from dreamcheck.cli import consolidate, dream, fleet, look, options, review, setup
+from dreamcheck.cli import clusters, consolidate, dream, fleet, look, options, review, setup
 
 SECTIONS: dict[str, list[click.Command]] = {
     "Look": [look.status, look.check, look.why, look.log, look.render],
@@ -15,6 +15,7 @@ SECTIONS: dict[str, list[click.Command]] = {
         consolidate.undo,
         consolidate.forget,
     ],
+    "Patterns": [clusters.consolidate],
     "Fleet": [fleet.pull, fleet.promote, fleet.demote, fleet.gc, fleet.tokens, fleet.network, fleet.snooze, fleet.sync],
     "Set up": [setup.demo, setup.install, setup.uninstall, setup.doctor, setup.config, setup.mcp, setup.hook],
 }
@@ -24,7 +25,7 @@ class _Sections(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, commands in SECTIONS.items():
             with formatter.section(title):
-                formatter.write_dl([(f"{command.name:<9}", command.get_short_help_str(66)) for command in commands])
+                formatter.write_dl([(f"{command.name:<11}", command.get_short_help_str(64)) for command in commands])
 
 
 @click.group(

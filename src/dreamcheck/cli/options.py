@@ -34,6 +34,13 @@ def in_project(command: Command) -> Command:
 
 
 every_project = click.option("--all", "everywhere", is_flag=True, help="For every project that dreamcheck knows.")
+TYPES = click.Choice(["user", "feedback", "project", "reference"])
+LAYERS = click.Choice(["self", "ego", "shadow"])
+backend = click.option(
+    "--backend",
+    type=click.Choice(["claude", "anthropic", "openai", "none"]),
+    help="The model that judges, in place of backend.name.",
+)
 stacks = click.option(
     "--stack",
     "stacks",

@@ -4,6 +4,7 @@ import click
 
 from dreamcheck.actions.review import Choice, Decided, Shown
 from dreamcheck.changes.proposal import PRUNE
+from dreamcheck.cli import options
 from dreamcheck.render import proposals
 from dreamcheck.render.progress import Activity
 from dreamcheck.render.screen import Screen
@@ -12,6 +13,8 @@ _CHOICES = {
     "a": Choice("accept"),
     "r": Choice("reject"),
     "k": Choice("reject"),
+    "p": Choice("prune"),
+    "o": Choice("acknowledge"),
     "d": Choice("defer"),
     "s": Choice("skip"),
     "q": Choice("quit"),
@@ -33,9 +36,11 @@ class TerminalReviewer:
             self._screen.line()
             self._shown = proposal
         words = [
-            *(["accept"] if proposal.diff or proposal.obstacle else []),
+            *(["accept"] if (proposal.diff or proposal.obstacle) and not proposal.needs_wording else []),
             *(["edit"] if proposal.text is not None else []),
             "keep them all" if proposal.kind == PRUNE else "reject",
+            *(["prune", "type"] if proposal.is_about_a_fact else []),
+            *(["ok as it is"] if proposal.findings else []),
             *("defer", "skip", "quit"),
         ]
         question = ", ".join(f"[{word[0]}]{word[1:]}" for word in words)
@@ -44,6 +49,8 @@ class TerminalReviewer:
             key = next((word[0] for word in words if answer and word.startswith(answer)), None)
             if key in _CHOICES:
                 return _CHOICES[key]
+            if key == "t":
+                return Choice("reclassify", click.prompt("Its type", type=options.TYPES))
             if key == "e" and (text := self._edited(proposal.text or "")) is not None:
                 return Choice("accept", text)
 

@@ -43,7 +43,7 @@ def review(context: click.Context, everywhere: bool) -> None:
 @review.command("list")
 @click.option(
     "--status",
-    type=click.Choice(["pending", "deferred", "accepted", "rejected", "closed", "expired"]),
+    type=click.Choice(["pending", "deferred", "accepted", "rejected", "acknowledged", "closed", "expired"]),
     default="pending",
     help="Which proposals.",
 )
@@ -73,11 +73,11 @@ def show(id: str) -> None:
     options.show(result, lambda screen: proposals.in_full(screen, result))
 
 
-def _decide(verb: "Verb", ids: tuple[str, ...], content: str | None = None) -> int:
-    from dreamcheck.actions.review import decide
+def decide(verb: "Verb", ids: tuple[str, ...], content: str | None = None) -> int:
+    from dreamcheck.actions import review as actions
     from dreamcheck.render import proposals
 
-    result = decide(options.directory(), verb, list(ids), content)
+    result = actions.decide(options.directory(), verb, list(ids), content)
 
     def draw(screen: "Screen") -> None:
         for decided in result.proposals:
@@ -93,7 +93,7 @@ def _decide(verb: "Verb", ids: tuple[str, ...], content: str | None = None) -> i
 @options.shared
 def accept(ids: tuple[str, ...], content: str | None) -> int:
     """Apply proposals."""
-    return _decide("accept", ids, content)
+    return decide("accept", ids, content)
 
 
 @review.command()
@@ -101,7 +101,7 @@ def accept(ids: tuple[str, ...], content: str | None) -> int:
 @options.shared
 def reject(ids: tuple[str, ...]) -> int:
     """Turn proposals down for good. For a prune, keep them all."""
-    return _decide("reject", ids)
+    return decide("reject", ids)
 
 
 @review.command()
@@ -109,4 +109,38 @@ def reject(ids: tuple[str, ...]) -> int:
 @options.shared
 def defer(ids: tuple[str, ...]) -> int:
     """Put proposals off, by default for a week."""
-    return _decide("defer", ids)
+    return decide("defer", ids)
+
+
+@review.command()
+@click.argument("id")
+@click.option("--content", required=True, help="The new text.")
+@options.shared
+def edit(id: str, content: str) -> int:
+    """Accept a proposal in your own words."""
+    return decide("accept", (id,), content)
+
+
+@review.command()
+@_ids
+@options.shared
+def prune(ids: tuple[str, ...]) -> int:
+    """Archive the facts that these findings are about."""
+    return decide("prune", ids)
+
+
+@review.command()
+@_ids
+@click.option("--type", "kind", type=options.TYPES, required=True, help="The new type.")
+@options.shared
+def reclassify(ids: tuple[str, ...], kind: str) -> int:
+    """Give their facts another type."""
+    return decide("reclassify", ids, kind)
+
+
+@review.command()
+@_ids
+@options.shared
+def acknowledge(ids: tuple[str, ...]) -> int:
+    """Leave findings as they are, and hear no more until an edit."""
+    return decide("acknowledge", ids)

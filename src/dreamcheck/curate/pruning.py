@@ -7,7 +7,7 @@ from dreamcheck.changes import edits, proposal, queue
 from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import Proposal
 from dreamcheck.errors import count
-from dreamcheck.history import queries
+from dreamcheck.history import usage
 from dreamcheck.notes import index, markdown, sharing, textfile
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.store import link_key
@@ -20,7 +20,7 @@ PRESSURES = {"index-over-budget": "the index is over its budget", "many-facts": 
 def _weakest_first(context: Context, survey: Survey) -> list[tuple[Fact, str]]:
     """Preferences work from the index without ever being read, and a mirror would come back."""
     store = context.project.store
-    read = queries.last_reads(context.db, store.folder)
+    read = usage.last_uses(context.db, store.folder)
     stale = {finding.file for finding in survey.findings if finding.is_stale and not finding.branch_only}
     if context.project.shares_store:
         stale = set()
@@ -29,13 +29,13 @@ def _weakest_first(context: Context, survey: Survey) -> list[tuple[Fact, str]]:
     def strength(found: Fact) -> tuple[bool, str, bool, float]:
         return (
             str(found.path) not in stale,
-            read.get(found.path, ""),
+            read.get(found.name, ""),
             link_key(found.name) in linked,
             found.written_at,
         )
 
     def weakness(found: Fact) -> str:
-        use = f"last read {read[found.path][:10]}" if found.path in read else "no read on record"
+        use = f"last read {read[found.name][:10]}" if found.name in read else "no read on record"
         return f"{'has a stale claim, ' * (str(found.path) in stale)}{use}, written {clock.iso(found.written_at)[:10]}"
 
     eligible = [

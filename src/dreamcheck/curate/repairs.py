@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from dreamcheck.changes import edits, proposal, queue
+from dreamcheck.changes import basis, edits, proposal, queue
 from dreamcheck.changes.context import Context
-from dreamcheck.changes.edits import Edit, Point, Redact, Revise, Shelve, Substitute, Unpoint
+from dreamcheck.changes.edits import Edit, Point, Redact, Revise, Strike, Substitute, Unpoint
 from dreamcheck.changes.proposal import Proposal
+from dreamcheck.curate import audit, clusters, fitting, merging
 from dreamcheck.notes import fact, index, sharing
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.store import Store
@@ -19,7 +20,7 @@ from dreamcheck.verify import quotes
 from dreamcheck.verify.finding import Finding
 from dreamcheck.verify.verifier import Survey
 
-_SHELF = "more-memories.md"
+_ONE_EACH = ("broken_index", "contradiction", "duplicate", "undocumented")
 
 
 def propose(context: Context, survey: Survey) -> Iterator[Proposal]:
@@ -40,7 +41,7 @@ def propose(context: Context, survey: Survey) -> Iterator[Proposal]:
         if finding.is_stale and (owner := owners.get((finding.file, finding.line))):
             groups[way, owner, 0].append(finding)
         else:
-            part = finding.text if way == "broken_index" else 0 if is_fact or way == "secret" else finding.line
+            part = finding.text if way in _ONE_EACH else 0 if is_fact or way == "secret" else finding.line
             groups[way, finding.file, part].append(finding)
     for (way, file, _), findings in groups.items():
         # A fact's own findings go before those on its index line.
@@ -168,22 +169,73 @@ def _secret(context: Context, findings: list[Finding], survey: Survey) -> Propos
 
 
 def _overflow(context: Context, findings: list[Finding], survey: Survey) -> Proposal:
-    """Loses nothing: lines move behind a link. Preferences work only from the index, so they go last."""
-    cutoff, listing = context.settings.cutoff, survey.by_file[findings[0].file]
-    store = survey.store_of(listing.path)
-    listed = [
-        (p, found) for p in index.pointers(listing) if (found := store.by_path.get(listing.path.parent / p.target))
+    plan = fitting.propose(context)
+    return (
+        replace(plan, findings=findings)
+        if plan
+        else _proposal(context, findings, [], proposal.URGENT - 1, "shorten it")
+    )
+
+
+def _lapsed(context: Context, findings: list[Finding], survey: Survey) -> Proposal:
+    found = _fact(context, findings)
+    is_all_it_says = found and (findings[0].kind != "date_decayed" or len(found.points) == 1)
+    value = proposal.LOW if findings[0].kind == "unused" else proposal.NORMAL
+    if found and is_all_it_says:
+        return _proposal(
+            context, findings, edits.archiving(context.project, found.note), value, "archive it, or keep it"
+        )
+    return _proposal(context, findings, [], proposal.WEAK, "it needs new wording")
+
+
+def _without_sentence(context: Context, finding: Finding) -> list[Edit]:
+    note = context.project.read_note(Path(finding.file))
+    line = note.file.lines[finding.line - 1] if note else ""
+    return [Strike(finding.file, finding.line, digest(line), finding.text)] if finding.text in line else []
+
+
+def _clash(context: Context, findings: list[Finding], survey: Survey) -> Proposal:
+    """A duplicate or a contradiction, which is found in the lesser of two notes."""
+    project, finding, found = context.project, findings[0], _fact(context, findings)
+    other = Path(finding.other.file if finding.other else "")
+    winner, is_duplicate = project.store.by_path.get(other), finding.kind == "duplicate"
+    if (
+        found
+        and winner
+        and is_duplicate
+        and not sharing.is_mirror(winner)
+        and merging.are_plain_duplicates([found, winner])
+    ):
+        made = merging.merge(
+            context, sorted([found, winner], key=lambda f: f.path), f"{found.name}: {finding.message}; merge them"
+        )
+        return replace(made, kind=finding.kind, findings=findings)
+    if found and (is_duplicate or len(found.points) <= 1):
+        planned = edits.archiving(project, found.note, winner.name if winner else "")
+        return _proposal(
+            context, findings, planned, proposal.NORMAL if is_duplicate else proposal.HIGH, "archive this one"
+        )
+    # A rule in the repo is the whole team's, so your own files are no reason to take it out.
+    is_removable = (
+        finding.text not in found.description if found else is_duplicate and other.is_relative_to(project.root)
+    )
+    planned = _without_sentence(context, finding) if is_removable else []
+    advice = "take that sentence out" if planned else "reword one of them, or acknowledge it"
+    return _proposal(context, findings, planned, proposal.LOW if is_duplicate else proposal.NORMAL, advice)
+
+
+def _weak_cue(context: Context, findings: list[Finding], survey: Survey) -> Proposal:
+    found, store = Fact(survey.by_file[findings[0].file]), context.project.store
+    cue, target = fact.cue_for(found.statement), store.target(found.path)
+    planned: list[Edit] = [
+        Revise(str(found.path), found.note.file.digest, {}, cue),
+        Point(str(store.index_path), target, index.pointer_line(target, found.name, cue)),
     ]
-    # A tenth is left free, or the client's next line would be cut again.
-    lines, units = len(listing.lines) - 0.9 * cutoff.lines, len(listing.file.raw) - 0.9 * cutoff.units
-    moved: list[str] = []
-    for pointer, _ in sorted(listed, key=lambda item: item[1].is_preference):
-        if lines > 0 or units > 0 or len(moved) < 3:  # Fewer than three links would not be read as an index.
-            moved.append(pointer.target)
-            lines, units = lines - 1, units - len(listing.lines[pointer.line - 1])
-    planned: list[Edit] = [Shelve(findings[0].file, tuple(moved), _SHELF)] if len(moved) >= 3 else []
-    advice = f"move {len(moved)} older lines to {_SHELF}, which the index links to" if planned else "shorten it"
-    return _proposal(context, findings, planned, proposal.URGENT - 1, advice)
+    return _proposal(context, findings, planned, proposal.LOW, "use its first sentence")
+
+
+def _for_the_user(context: Context, findings: list[Finding], survey: Survey) -> Proposal:
+    return _proposal(context, findings, [], proposal.LOW, "edit the file, or acknowledge it")
 
 
 # Findings of other kinds are reported, and have no edit that code could propose.
@@ -198,6 +250,10 @@ _WAYS = {
     "stale": _stale,
     "mirror": _false_mirror,
     "evidence_changed": _evidence_changed,
+    "weak_cue": _weak_cue,
+    **dict.fromkeys(("date_decayed", "unused", "lapsed_reason"), _lapsed),
+    **dict.fromkeys(("duplicate", "contradiction"), _clash),
+    **dict.fromkeys(("dead_rule", "undocumented"), _for_the_user),
     **_STORE_WAYS,
 }
 
@@ -207,24 +263,43 @@ class Offered(NamedTuple):
     new: list[Proposal]
 
 
-def offer(context: Context, survey: Survey, cycle: str) -> Offered:
-    current = [replace(found, cycle=cycle) for found in propose(context, survey)]
-    with context.db.transaction():
-        return Offered(current, [found for found in current if queue.offer(context.db, found)])
+def offer(context: Context, survey: Survey, cycle: str, is_deep: bool = False) -> Offered:
+    project, db = context.project, context.db
+    current = [
+        replace(p, cycle=cycle, basis=basis.of(project, p.findings), is_deep=is_deep) for p in propose(context, survey)
+    ]
+    with db.transaction():
+        # Facts that wait in a cluster are left to it.
+        busy = {path: found.id for found in queue.with_status(db, *proposal.OPEN) for path in found.sources}
+        offered = []
+        for found in current:
+            if all(busy.get(path, found.id) == found.id for path in found.sources):
+                busy |= dict.fromkeys(found.sources, found.id)
+                offered.append(found)
+        return Offered(offered, [found for found in offered if queue.offer(db, found)])
 
 
 def survey_all(context: Context) -> Survey:
     """Of the whole project, and of any other note that a waiting repair is for."""
     waiting = queue.with_status(context.db, *proposal.OPEN)
-    return context.verifier.survey_project(also={Path(finding.file) for found in waiting for finding in found.findings})
+    also = {Path(finding.file) for found in waiting for finding in found.findings}
+    return audit.extended(context, context.verifier.survey_project(also=also))
 
 
 def reconcile(context: Context, survey: Survey, cycle: str) -> list[Proposal]:
     """Makes the queue agree with `survey_all`. Returns the proposals that are new."""
-    with context.db.transaction():
+    project, db = context.project, context.db
+    with db.transaction():
+        clusters.close_outdated(context)
         current, new = offer(context, survey, cycle)
-        ids = {found.id for found in current}
-        for waiting in queue.with_status(context.db, *proposal.OPEN):
-            if waiting.findings and waiting.id not in ids:
-                queue.set_status(context.db, waiting, "closed")
+        if not project.index_load.cut and (plan := fitting.propose(context)):
+            current.append(replace(plan, cycle=cycle))
+            new += current[-1:] * queue.offer(db, current[-1])
+        ids, unread = {found.id for found in current}, set(map(str, project.store.unread))
+        for waiting in queue.with_status(db, *proposal.OPEN):
+            # A note that could not be read is not known to be mended.
+            is_ours = (waiting.findings or waiting.kind == "index_overflow") and unread.isdisjoint(waiting.files)
+            stands = waiting.is_deep and waiting.basis == basis.of(project, waiting.findings)
+            if is_ours and waiting.id not in ids and not stands:
+                queue.set_status(db, waiting, "closed")
     return new

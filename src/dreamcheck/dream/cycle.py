@@ -30,6 +30,9 @@ class Cycle(Struct):
     proposals: list[str] = []
     due: list[str] = []  # Facts to be looked at again, oldest first.
     tasks: list[Task] = []
+    planned: list[str] = []  # The kinds of sweep task that have had their turn.
+    is_sweep: bool = False
+    is_forced: bool = False  # The sweep was asked for, so it spares no fact for being new.
 
     @property
     def id(self) -> str:

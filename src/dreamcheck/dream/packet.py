@@ -1,5 +1,6 @@
 """Handing tasks to a model, and taking its answers."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import msgspec
@@ -38,10 +39,10 @@ class KindOfTask(Struct):
     answer_schema: dict[str, Any]
 
 
-def open_tasks(context: Context, cycle: Cycle) -> list[OpenTask]:
+def open_tasks(context: Context, cycle: Cycle, kinds: Iterable[str] = KINDS) -> list[OpenTask]:
     """The tasks that await an answer, with any that have come due."""
-    for name, kind in KINDS.items():
-        for task_input in list(kind.inputs(context, cycle)):
+    for name in kinds:
+        for task_input in list(KINDS[name].inputs(context, cycle)):
             number = 1 + sum(task.kind == name for task in cycle.tasks)
             cycle.tasks.append(Task(f"{name}-{number}", name, task_input))
     return [OpenTask(task.id, task.kind, task.input) for task in cycle.tasks if not task.answered]

@@ -4,15 +4,17 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from dreamcheck import clock, redact
 from dreamcheck.changes import decisions, proposal, queue, writer
 from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import OPEN, Rigor, Turned
-from dreamcheck.curate import pruning, repairs
+from dreamcheck.curate import pruning, removals, repairs
 from dreamcheck.dream import cycle as cycles
-from dreamcheck.dream import cycle_log, marker, rigor, sharing, tally
+from dreamcheck.dream import cycle_log, marker, rigor, sharing, sweep, tally
 from dreamcheck.dream.cycle import Cycle
-from dreamcheck.dream.record import MarkerStamp, Record
+from dreamcheck.dream.record import External, MarkerStamp, Record
 from dreamcheck.gather import commits, rules, signals
 from dreamcheck.gather.collect import collect
 from dreamcheck.notes import textfile
@@ -30,6 +32,7 @@ def begin(context: Context, override: Override | None = None) -> Cycle:
     last = marker.read(project)
     recent = commits.since(context, last.commit, last.timestamp)
     collect(context, recent.signals)
+    writer.take_snapshot(context)
     survey = repairs.survey_all(context)
     with db.transaction():
         cycle = cycles.current(db) or _new_cycle(context, recent.label)
@@ -44,7 +47,10 @@ def begin(context: Context, override: Override | None = None) -> Cycle:
         _learn(context, cycle)
         if cycle.rigor() != rigor_before:
             sharing.propose(context, cycle)
-        cycle.due = [str(fact.path) for fact in rigor.due_facts(project, last, cycle.record.scope.git_commits)]
+        others = cycle.record.external = tally.external(context, last.timestamp, survey)
+        rewritten = [fact for fact in project.store.facts if fact.path.name in others.edited and not fact.is_preference]
+        due = [*rewritten, *rigor.due_facts(project, last, cycle.record.scope.git_commits)]
+        cycle.due = [str(fact.path) for fact in due]
         cycle.record.scope.memories_reviewed = len(project.store.facts)
         cycle.record.verification.claims_tested = sum(outcome.state != "absent" for outcome in survey.outcomes)
         cycle.record.verification.claims_false = sum(outcome.state == "false" for outcome in survey.outcomes)
@@ -86,6 +92,9 @@ def _learn(context: Context, cycle: Cycle) -> None:
 def _curate(context: Context, cycle: Cycle, survey: Survey) -> None:
     for repair in repairs.reconcile(context, survey, cycle.id):
         cycle.adopt(repair)
+    removed = [replace(found, cycle=cycle.id) for found in removals.propose(context)]
+    for found in queue.replace_kinds(context.db, (proposal.REMOVED,), removed):
+        cycle.adopt(found)
     _prune(context, cycle, survey)
 
 
@@ -134,11 +143,13 @@ def finish(context: Context, cycle: Cycle) -> Record:
         sharing.propose(context, cycle)
         _curate(context, cycle, survey)  # What was accepted may have mended, or moved, other things.
         cycle.save(db)
+    sweep.by_rules(context)
     tally.complete(context, cycle, survey)
     record.scope.signals_waiting = signals.count(db, signals.UNHANDLED)
     record.dry_run = not db.is_kept
     last = marker.read(project)
     did_something = record.magnitude or record.scope.signals or record.entries or cycle.proposals
+    did_something = did_something or record.external != External()
     if not did_something and (last.timestamp or not project.store.facts) and last.commit == cycle.head:
         record.marker = MarkerStamp(last.commit, last.timestamp)
     elif db.is_kept:

@@ -106,6 +106,17 @@ class Health(Struct):
     broken: list[str] = []
     dangling_links: list[str] = []
     findings: dict[str, int] = {}  # What is still open, by kind.
+    left_waiting: list[str] = []  # Proposals for findings that have outlasted two sweeps.
+    weak_cues: int = 0
+
+
+class External(Struct):
+    """What other programs did to the store since the last dream."""
+
+    added: list[str] = []
+    edited: list[str] = []
+    removed: list[str] = []
+    faulty: list[str] = []  # Those of them in which the checks found something.
 
 
 class Shared(Struct):
@@ -152,6 +163,7 @@ class Record(Struct):
     uncovered_total: int = 0
     budget: Budget = field(default_factory=Budget)
     health: Health = field(default_factory=Health)
+    external: External = field(default_factory=External)
     cross_project: CrossProject = field(default_factory=CrossProject)
     network: Costs = field(default_factory=Costs)
     marker: MarkerStamp = field(default_factory=MarkerStamp)

@@ -9,9 +9,10 @@ from dreamcheck.changes import journal, proposal, queue
 from dreamcheck.changes.context import Context
 from dreamcheck.changes.edits import Archive
 from dreamcheck.changes.proposal import OPEN, Proposal
-from dreamcheck.dream import sharing
+from dreamcheck.curate import reach
+from dreamcheck.dream import sharing, sweep
 from dreamcheck.dream.cycle import Cycle
-from dreamcheck.dream.record import Budget, Entry, GlobalInstructions, Health, Proposed, Uncovered
+from dreamcheck.dream.record import Budget, Entry, External, GlobalInstructions, Health, Proposed, Uncovered
 from dreamcheck.gather import signals
 from dreamcheck.notes import index, textfile
 from dreamcheck.verify.verifier import Survey
@@ -55,13 +56,24 @@ def _measure_after(project: Project, budget: Budget) -> None:
 
 
 def _action(accepted: Proposal) -> str:
-    if accepted.kind in (proposal.NEW_FACT, proposal.PULL, proposal.ADOPT):
+    if accepted.kind in (
+        proposal.NEW_FACT,
+        proposal.PULL,
+        proposal.ADOPT,
+        proposal.REMOVED,
+        proposal.IDENTITY,
+        proposal.OBSERVATION,
+    ):
         return "added"
-    if accepted.kind in (proposal.PROMOTE, proposal.DEMOTE, proposal.REFRESH):
+    if accepted.kind in (proposal.PROMOTE, proposal.DEMOTE, proposal.REFRESH, proposal.SHADOW):
         return "reconciled"
     if accepted.kind in ("orphaned_memory", "broken_index", "index_overflow", "evidence_changed", proposal.REVERIFY):
         return "reconciled"
-    return "deleted" if not accepted.candidate and any(isinstance(e, Archive) for e in accepted.edits) else "corrected"
+    return (
+        "deleted"
+        if not (accepted.candidate or accepted.wording) and any(isinstance(e, Archive) for e in accepted.edits)
+        else "corrected"
+    )
 
 
 def _entries(project: Project, decided: Proposal, action: str, reason: str) -> list[Entry]:
@@ -83,6 +95,16 @@ def _entries(project: Project, decided: Proposal, action: str, reason: str) -> l
         pruned = (detail.partition(": ") for detail in decided.details)
         return [Entry(action, "recall", entry.store, entry.scope, name, f"pruned: {why}") for name, _, why in pruned]
     return [entry]
+
+
+def external(context: Context, since: str, survey: Survey) -> External:
+    done: dict[str, list[str]] = {"added": [], "edited": [], "removed": []}
+    for change in journal.external(context.db):
+        verb, _, name = change.summary.partition(" ")
+        if change.at > since and verb in done and name != index.NAME and name not in done[verb]:
+            done[verb].append(name)
+    faulty = {Path(finding.file).name for finding in survey.findings} & {*done["added"], *done["edited"]}
+    return External(**done, faulty=sorted(faulty))
 
 
 def uncovered(context: Context) -> tuple[list[Uncovered], int]:
@@ -131,4 +153,6 @@ def complete(context: Context, cycle: Cycle, survey: Survey) -> None:
     record.health = Health(
         not broken, broken, list(dict.fromkeys(dangling)), dict(Counter(f.kind for f in survey.findings))
     )
+    record.health.left_waiting = [found.id for found in sweep.left_waiting(db)]
+    record.health.weak_cues = len(list(reach.weak_cues(project.store)))
     sharing.tally(context, record, [found for found in concerned if found.id in written])

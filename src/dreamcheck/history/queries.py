@@ -1,12 +1,10 @@
 """Reading the stored history."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
-from dreamcheck.agents import events
 from dreamcheck.agents.events import Turn
-from dreamcheck.state.database import Database, to_text
+from dreamcheck.state.database import Database
 
 _TURN = "uuid, session, at, form, text"
 
@@ -78,10 +76,3 @@ def calls_after(db: Database, earlier: FinishedCall, limit: int) -> list[Finishe
         " LIMIT :limit"
     )
     return [FinishedCall(*row) for row in db.run(sql, session=earlier.session, seq=earlier.seq, limit=limit)]
-
-
-def last_reads(db: Database, folder: Path) -> dict[Path, str]:
-    """When a session last read each file below a folder."""
-    sql = """SELECT input, max(at) FROM calls WHERE project = :project AND tool = :tool AND error IS NULL
-             AND instr(input, :folder) = 1 GROUP BY input"""
-    return {Path(path): at for path, at in db.run(sql, tool=events.READ, folder=to_text(folder))}

@@ -1,6 +1,7 @@
 """Streaming transcripts into the database from where the last read ended."""
 
 import hashlib
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -54,6 +55,12 @@ def catch_up(project: Project, db: Database) -> None:
         except OSError as error:
             project.notices.add(f"skipped {storage_error(error, path)}")
         done += size - start
+
+
+def is_current(project: Project, db: Database) -> bool:
+    """Whether all has been read but the sessions that are going on."""
+    unread = _unread(project, db, list(project.transcripts()))
+    return is_enabled(project) and all(time.time() - path.stat().st_mtime < 3600 for path, _ in unread)
 
 
 def _fingerprint(file: BinaryIO, position: int) -> str:

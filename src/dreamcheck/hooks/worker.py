@@ -11,6 +11,8 @@ import filelock
 
 from dreamcheck.actions import briefing
 from dreamcheck.actions.failures import log_traceback
+from dreamcheck.actions.gather import gather, snapshot
+from dreamcheck.errors import StorageError
 from dreamcheck.hooks import cache
 from dreamcheck.hooks.session import Told
 
@@ -45,16 +47,15 @@ def _do(job: Path) -> None:
     cwd = order["cwd"]
     if not Path(cwd).is_dir():
         return
-    if order["kind"] == "gather":
-        from dreamcheck.actions.gather import gather
-
-        if notice := gather(Path(cwd)):
-            with closing(Told()) as told:
-                told.set("user", "mail", f"dreamcheck: {notice}")
+    if order["kind"] == "gather" and (notice := gather(Path(cwd))):
+        with closing(Told()) as told:
+            told.set("user", "mail", f"dreamcheck: {notice}")
     # After gathering too, so that the next session starts from a cache that is ready.
     started = time.time_ns()
     for found in briefing.briefings(Path(cwd)):
         _save(cwd, found, started)
+    with suppress(StorageError):  # A damaged database is for `doctor` to report, and must not keep the job alive.
+        snapshot(Path(cwd))
 
 
 def _untried(folder: Path, tried: set[tuple[Path, int]]) -> list[tuple[Path, int]]:

@@ -165,8 +165,12 @@ def is_name(name: str) -> bool:
     return bool(re.fullmatch(r"[^\W_][\w.-]*", name)) and len(name.encode()) <= 200 and not reserved
 
 
+def warns(text: str) -> bool:
+    return bool(_WARNING.search(text))
+
+
 def cue_for(text: str) -> str:
     """The index line's words: the first sentence, and every later one that warns. None is cut short."""
     found = [" ".join(sentence.split()) for _, sentence in markdown.sentences(text.strip().split("\n\n")[0])]
     whole = " ".join(found)
-    return whole if len(whole) <= 140 else " ".join([found[0], *filter(_WARNING.search, found[1:])])
+    return whole if len(whole) <= 140 else " ".join([found[0], *filter(warns, found[1:])])

@@ -166,8 +166,8 @@ def set_field(file: TextFile, key: str, value: Any, under: str = "") -> TextFile
     start, end, indent = (_bounds(lines) or (0,))[0] + 1, (header.end or 2) - 1, ""
     if under:
         parent = _span(lines, start, end, under)
-        if parent is None or parent[1] == parent[0] + 1:
-            # Absent, empty or written on one line: it becomes a block.
+        if parent is None or parent[1] == parent[0] + 1 or "{" in "".join(lines[parent[0]].split("#")[:1]):
+            # Absent, empty or written in braces: it becomes a block.
             old = header.fields.get(under)
             merged = {**(old if isinstance(old, dict) else {}), key: value}
             return set_field(file, under, {k: v for k, v in merged.items() if v is not None} or None)

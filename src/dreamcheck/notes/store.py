@@ -15,6 +15,7 @@ from dreamcheck.notes.textfile import TextFile, readable
 
 # The client lists every folder but a hidden one when it rebuilds a missing index.
 ARCHIVE = ".archive"
+TOPIC_PREFIX = "index-"
 MARKER = ".consolidation-state.json"
 CYCLE_LOG = ".consolidation-log.jsonl"
 
@@ -111,7 +112,7 @@ def load(folder: Path, limits: Limits, notices: Notices) -> Store:
             unread.append(path)
         elif path == folder / index.NAME:
             main = found
-        elif not found.header.end and len(index.pointers(found)) >= 3:
+        elif not found.header.end and (path.name.startswith(TOPIC_PREFIX) or len(index.pointers(found)) >= 3):
             sub_indexes.append(found)
         elif (version := Fact(found).get("dreamcheck_format")).isdecimal() and int(version[:9]) > fact.FORMAT:
             notices.add(f"skipped {NewerFormat(path, version, fact.FORMAT)}")

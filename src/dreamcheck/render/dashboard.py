@@ -167,7 +167,11 @@ def _fleet(screen: Screen, record: Record) -> None:
             for item in moved:
                 screen.line(verb, f"{_SCOPES.get(item.scope, item.scope)} {item.name}", indent=4)
         figures = {"refreshed": shared.refreshed, "held": shared.held, "orphans removed": shared.gc_removed}
-        figures |= {"universal": shared.universal, "differential": shared.differential, "edges": shared.edges}
+        figures |= {
+            "universal": shared.universal,
+            "differential": shared.differential,
+            "edge" + "s" * (shared.edges != 1): shared.edges,
+        }
         if any(figures.values()):
             screen.line(_joined(*(f"{number} {what}" for what, number in figures.items() if number)), indent=4)
     if totals.always_loaded_tokens or totals.recall_tokens:
@@ -192,6 +196,16 @@ def _health(screen: Screen, record: Record) -> None:
         )
     else:
         screen.row("HEALTH", ("✓ ", "green"), "all pointers resolve")
+    if health.left_waiting:
+        screen.row("", ("⚠ ", "yellow"), f"left for two sweeps: {', '.join(health.left_waiting[:_LISTED])}")
+    if health.weak_cues:
+        screen.row("", count(health.weak_cues, "weak cue"), ("   dreamcheck check --deep", "dim"))
+    others = record.external
+    if others.added or others.edited or others.removed:
+        done = (f"{len(names)} {verb}" for verb in ("added", "edited") if (names := getattr(others, verb)))
+        removed = others.removed and f"removed {', '.join(others.removed[:_LISTED])}"
+        faulty = others.faulty and f"findings in {', '.join(others.faulty[:_LISTED])}"
+        screen.row("BY OTHERS", _joined(*done, removed, faulty), ("   dreamcheck log --external", "dim"))
     if record.marker.timestamp:
         screen.row("MARKER", f"→ {(record.marker.commit or 'no commit')[:12]} @ {record.marker.timestamp[:16]}Z")
 

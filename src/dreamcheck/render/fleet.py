@@ -85,13 +85,8 @@ def costs(screen: Screen, result: Costs, indent: int = 0, most: int | None = Non
         "",
         style="bold",
     )
-    screen.line(
-        (
-            f"Mirrors are ≈{totals.mirror_index_tokens} ({share:.0%}) of what always loads{'; ' * bool(result.lever)}{result.lever}.",
-            "dim",
-        ),
-        indent=indent,
-    )
+    mirrors = f"Mirrors are ≈{totals.mirror_index_tokens} ({share:.0%}) of what always loads"
+    screen.line((f"{mirrors}{'; ' * bool(result.lever)}{result.lever}.", "dim"), indent=indent)
 
 
 def graph(screen: Screen, result: Graph) -> None:

@@ -13,7 +13,7 @@ def _when(time: str | None) -> str:
 
 
 def change(screen: Screen, made: Change, indent: int = 0) -> None:
-    undone = ("(undone) " * (made.status == "undone"), "yellow")
+    undone = ("(undone) " * (made.status in ("undone", "reverted")), "yellow")
     screen.line(
         (made.id, "cyan"),
         f"  {_when(made.at)}  ",
@@ -24,7 +24,7 @@ def change(screen: Screen, made: Change, indent: int = 0) -> None:
     )
 
 
-def log(screen: Screen, result: Log) -> None:
+def log(screen: Screen, result: Log, nothing: str = "No dream or change yet.") -> None:
     if result.cycles:
         screen.line(
             (f"{'DREAM':<8}  {'WHEN (UTC)':<16}  {'RIGOR':<11}  COMMITS  +  ~  -  INDEX  OUTCOME", "bold"),
@@ -50,7 +50,7 @@ def log(screen: Screen, result: Log) -> None:
     if older := result.total_cycles + result.total_changes - len(result.cycles) - len(result.changes):
         screen.line((f"{older} older not shown; --limit shows more.", "dim"))
     if not result.cycles and not result.changes:
-        screen.line("No dream or change yet.")
+        screen.line(nothing)
 
 
 def spending(screen: Screen, result: Spending) -> None:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from dreamcheck.actions.consolidate import Scanned
 from dreamcheck.actions.review import Decided, Listing, Shown
 from dreamcheck.errors import count
 from dreamcheck.notes.fact import Evidence
@@ -39,12 +40,22 @@ def evidence(screen: Screen, item: Evidence, indent: int) -> None:
         screen.line(("│ ", "dim"), line, indent=indent, hang=2)
 
 
+def consolidation(screen: Screen, proposal: Shown, indent: int) -> None:
+    for source in proposal.sources:
+        screen.line(f"· {source.title}", (f"  {source.type} {source.date}", "dim"), indent=indent, hang=2)
+    if proposal.sources:
+        screen.line((f"→ {proposal.target}" if proposal.target else "→ marked as a tension", "dim"), indent=indent)
+        for line in (proposal.text or "").split("\n")[:_DIFF_LINES]:
+            screen.line(("│ ", "dim"), line, indent=indent, hang=2)
+
+
 def in_full(screen: Screen, proposal: Shown, position: str = "", whole: bool = True) -> None:
     screen.line((position, "dim"), *_title(proposal))
     screen.line(one_line(proposal.reason), indent=2)
     found = (f"{Path(f.file).name}:{f.line}: {f.message}" for f in proposal.findings if len(proposal.findings) > 1)
     for detail in (*proposal.details, *found):
         screen.line(f"· {detail}", indent=2, hang=2)
+    consolidation(screen, proposal, indent=2)
     for item in proposal.evidence:
         evidence(screen, item, indent=2)
     if proposal.obstacle:
@@ -76,6 +87,7 @@ def listing(screen: Screen, result: Listing, status: str) -> None:
             screen.line((project, "bold underline"))
         screen.line(*_title(proposal), hang=10)
         screen.line((one_line(proposal.reason), "dim"), indent=10)
+        consolidation(screen, proposal, indent=10)
     if not result.proposals:
         screen.line("Nothing to review." if status == "pending" else f"No proposal is {status}.")
     elif result.waiting:
@@ -92,3 +104,15 @@ def decided(screen: Screen, result: Decided) -> None:
 
 def remaining(screen: Screen, result: Listing) -> None:
     screen.line(f"{count(result.waiting, 'proposal')} still waiting." if result.waiting else "Nothing left to review.")
+
+
+def scanned(screen: Screen, result: Scanned) -> None:
+    if result.proposals:
+        listing(screen, Listing(result.proposals, 0, []), "pending")
+        screen.line()
+    more = f", and {result.waiting} beyond the limit" if result.waiting else ""
+    screen.line(
+        f"Compared {count(result.facts, 'fact')} by {result.method}: {count(len(result.proposals), 'proposal')}{more}."
+    )
+    if result.pending:
+        screen.line((f"{result.pending} from before: dreamcheck consolidate list --status pending", "dim"))

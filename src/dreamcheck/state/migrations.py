@@ -140,4 +140,17 @@ CREATE TABLE synced (
 )
 """
 
-STEPS = (_FIRST, _LEDGER, _FLEET)
+_AUDIT = """
+CREATE TABLE sweeps (project INTEGER NOT NULL, at TEXT NOT NULL, by_model INTEGER NOT NULL);
+CREATE TABLE judged (project INTEGER NOT NULL, key TEXT NOT NULL, at TEXT NOT NULL, PRIMARY KEY (project, key));
+CREATE TABLE snapshots (
+    project INTEGER NOT NULL,
+    path TEXT NOT NULL,
+    mtime INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    content BLOB NOT NULL,
+    PRIMARY KEY (project, path)
+)
+"""
+
+STEPS = (_FIRST, _LEDGER, _FLEET, _AUDIT)

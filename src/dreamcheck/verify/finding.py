@@ -22,7 +22,21 @@ KINDS = {
     "bad_frontmatter": "A header cannot be read",
     "secret": "A note holds a credential",
     "dead_url": "A web page is gone",
+    "date_decayed": "A deadline has passed",
+    "duplicate": "Another note says the same",
+    "contradiction": "Another note says otherwise",
+    "dead_rule": "A rule is for files that do not exist",
+    "undocumented": "No instruction file mentions something that one should",
+    "unused": "No session reads a fact",
+    "weak_cue": "An index line would not make a session open its fact",
+    "lapsed_reason": "The reason for a fact no longer holds",
 }
+
+
+class Place(msgspec.Struct, frozen=True):
+    file: str
+    line: int
+    text: str
 
 
 class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -44,6 +58,7 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
     uncommitted: bool = False
     column: int = 0  # From 1, where `text` stands on the line.
     excerpt: str = ""
+    other: Place | None = None  # The second note, for a finding about two.
 
     @classmethod
     def at(cls, kind: str, file: Path, line: int, text: str, message: str) -> "Finding":

@@ -18,7 +18,7 @@ from dreamcheck.notes.fact import Fact, Verdict
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.store import Store
 from dreamcheck.notes.textfile import TextFile
-from dreamcheck.verify import health, ignores, quotes
+from dreamcheck.verify import dates, health, ignores, quotes
 from dreamcheck.verify.claims import KINDS, symbols
 from dreamcheck.verify.finding import Finding
 from dreamcheck.verify.mentions import Source, scan
@@ -109,6 +109,7 @@ class Verifier:
             *(_finding(outcome) for outcome in outcomes if outcome.state == "false"),
             *(finding for note in stored for finding in quotes.findings(Fact(note), self.world)),
             *(finding for source in sources for finding in health.of_note(source.note)),
+            *(f for source in sources for f in dates.findings(source.note, self.world.settings.audit.grace_days)),
             *(finding for store in stores for finding in health.of_store(store, self._project.settings.cutoff)),
         ]
         read = [source.note for source in sources]

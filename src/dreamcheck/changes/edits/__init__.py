@@ -9,9 +9,10 @@ from collections.abc import Iterable
 from dreamcheck.agents.project import Project
 from dreamcheck.changes.draft import Draft
 from dreamcheck.changes.edits.adoption import Adopt
-from dreamcheck.changes.edits.facts import Archive, Create, Expect, Hold, Put, Revise
-from dreamcheck.changes.edits.lines import AddLine, Redact, SetLine, Strike, Substitute
-from dreamcheck.changes.edits.pointers import Point, Shelve, Unpoint
+from dreamcheck.changes.edits.facts import Archive, Create, Expect, Extend, Hold, Mark, Put, Revise
+from dreamcheck.changes.edits.lines import AddLine, Redact, Relink, SetLine, Strike, Substitute
+from dreamcheck.changes.edits.pointers import Point, Unpoint
+from dreamcheck.changes.edits.refit import Refit
 from dreamcheck.notes import index, sharing
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
@@ -23,13 +24,16 @@ __all__ = [
     "Create",
     "Edit",
     "Expect",
+    "Extend",
     "Hold",
+    "Mark",
     "Point",
     "Put",
     "Redact",
+    "Refit",
+    "Relink",
     "Revise",
     "SetLine",
-    "Shelve",
     "Strike",
     "Substitute",
     "Unpoint",
@@ -43,7 +47,10 @@ Edit = (
     | Revise
     | Point
     | Unpoint
-    | Shelve
+    | Refit
+    | Relink
+    | Mark
+    | Extend
     | Strike
     | Substitute
     | SetLine

@@ -1,10 +1,11 @@
 """Edits of a whole fact."""
 
 from itertools import count
-from typing import Any
+from typing import Any, Self
 
 from msgspec.structs import replace
 
+from dreamcheck import clock
 from dreamcheck.changes.draft import Draft
 from dreamcheck.changes.edits.base import FileEdit
 from dreamcheck.changes.edits.pointers import Point
@@ -58,7 +59,7 @@ class Revise(FileEdit, frozen=True):
             stored = dict(zip(note.lines, note.file.lines, strict=False)) | {"": ""}
             lines = ["", *(stored.get(line, line) for line in self.body.split("\n"))]
             file = file.splice(frontmatter.parse(file.lines).end, len(file.lines), lines)
-        draft.write(self.path, file, fresh=bool(self.metadata))
+        draft.write(self.path, file, fresh="modified" in self.metadata)
 
 
 class Expect(FileEdit, frozen=True):
@@ -80,10 +81,14 @@ class Put(Expect, frozen=True):
     body: str
     metadata: dict[str, Any]
     mirror_of: str = ""
+    links: tuple[str, ...] = ()  # Those that the body lacks are listed below it.
 
-    def reworded(self, body: str) -> "Put":
-        is_derived = self.description == fact.cue_for(self.body)
-        return replace(self, body=body, description=fact.cue_for(body) if is_derived else self.description)
+    def reworded(self, old: str, new: str) -> Self:
+        if self.body != old:
+            return self
+        cue = fact.cue_for(new) if self.description == fact.cue_for(old) else self.description
+        vouched = {"verdict": "confirmed", "checked_by": "user"}
+        return replace(self, body=new, description=cue, metadata=self.metadata | vouched)
 
     @property
     def line(self) -> str:
@@ -95,20 +100,58 @@ class Put(Expect, frozen=True):
     def apply(self, draft: Draft) -> None:
         super().apply(draft)
         marks = sharing.mirror_fields(self.mirror_of, self.description, self.body) if self.mirror_of else {}
+        lacking = [link for link in self.links if link not in self.body]
+        body = f"{self.body}\n\nRelated: {', '.join(lacking)}" if lacking else self.body
         if file := draft.read(self.path):
             old = Fact(Note.of(self.path, file, 0))
             if not self.mirror_of:
                 draft.write(self.path, sharing.unmirrored(file))
             cue = "" if self.description == old.description else self.description
-            Revise(self.file, "", self.metadata | marks, cue, "" if self.body == old.note.body else self.body).apply(
-                draft
-            )
+            Revise(self.file, "", self.metadata | marks, cue, "" if body == old.note.body else body).apply(draft)
         else:
-            text = fact.compose(self.path.stem, self.description, self.metadata | marks, self.body)
+            text = fact.compose(self.path.stem, self.description, self.metadata | marks, body)
             draft.write(self.path, TextFile(text), fresh=True)
         if self.path.parent in (draft.project.memory_dir, draft.project.global_dir):
             listing, is_own = self.path.with_name(index.NAME), self.path.parent == draft.project.memory_dir
             Point(str(listing), index.normal(self.path.name), self.line, must_load=is_own).apply(draft)
+
+
+class Mark(Expect, frozen=True):
+    """New `metadata` fields for a fact whose words and age stay."""
+
+    metadata: dict[str, str]
+
+    def reworded(self, old: str, new: str) -> Self:
+        return replace(self, metadata={key: new if value == old else value for key, value in self.metadata.items()})
+
+    def apply(self, draft: Draft) -> None:
+        super().apply(draft)
+        Revise(self.file, "", self.metadata).apply(draft)
+
+
+class Extend(FileEdit, frozen=True):
+    """One more item in an identity fact. Only an index line loads, so that holds every item."""
+
+    text: str
+    layer: str
+    key: str
+
+    def reworded(self, old: str, new: str) -> Self:
+        return replace(self, text=new)
+
+    def apply(self, draft: Draft) -> None:
+        file, item = draft.read(self.path), " ".join(self.text.split())
+        old = Fact(Note.of(self.path, file, 0)) if file else None
+        body = f"{old.note.body}\n- {item}".strip() if old else f"- {item}"
+        cue = " ".join(line.removeprefix("- ") for line in body.split("\n") if line.strip())
+        fields = {
+            "type": "user",
+            "layer": self.layer,
+            "key": self.key,
+            "modified": clock.now(),
+            "dreamcheck_format": fact.FORMAT,
+        }
+        Put(self.file, sharing.revision(old) if old else "", cue, body, fields).apply(draft)
 
 
 class Hold(FileEdit, frozen=True):

@@ -1,6 +1,7 @@
 """Edits of single lines, in any note."""
 
 import re
+from dataclasses import replace
 
 from dreamcheck import redact
 from dreamcheck.changes.draft import Draft
@@ -8,6 +9,7 @@ from dreamcheck.changes.edits.base import FileEdit
 from dreamcheck.errors import Conflict
 from dreamcheck.notes import markdown
 from dreamcheck.notes.note import Note
+from dreamcheck.notes.store import link_key
 from dreamcheck.notes.textfile import TextFile, digest
 
 _BULLET = re.compile(r"[-*+] +")
@@ -86,6 +88,27 @@ class AddLine(FileEdit, frozen=True):
         bullet = _BULLET.match(next((line for line in reversed(lines[:end]) if not line.startswith(" ")), ""))
         added = [bullet[0] + self.text] if bullet else ["", self.text] if end else [self.text]
         draft.write(self.path, note.file.splice(end, end, added))
+
+
+class Relink(FileEdit, frozen=True):
+    """Points a fact's links at the successor of the facts that they named."""
+
+    names: tuple[str, ...]
+    successor: str
+
+    def apply(self, draft: Draft) -> None:
+        keys = set(map(link_key, self.names))
+
+        def wiki(link: re.Match[str]) -> str:
+            return link[0].replace(link[1], self.successor, 1) if link_key(link[1]) in keys else link[0]
+
+        def inline(link: re.Match[str]) -> str:
+            target = markdown.local_target(link) or ""
+            is_theirs = markdown.is_within_store(target, self.path) and link_key(target) in keys
+            return f"[{link[1]}]({self.successor}.md)" if is_theirs else link[0]
+
+        if file := draft.read(self.path):
+            draft.write(self.path, replace(file, raw=markdown.LINK.sub(inline, markdown.WIKI_LINK.sub(wiki, file.raw))))
 
 
 class Redact(FileEdit, frozen=True):

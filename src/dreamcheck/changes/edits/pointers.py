@@ -12,11 +12,11 @@ from dreamcheck.notes.note import Note
 from dreamcheck.notes.textfile import TextFile
 
 
-def _pointers(path: Path, file: TextFile) -> list[index.Pointer]:
+def pointers_in(path: Path, file: TextFile) -> list[index.Pointer]:
     return index.pointers(Note.of(path, file, 0))
 
 
-def _own_item(file: TextFile, pointers: list[index.Pointer], number: int) -> tuple[int, int] | None:
+def own_item(file: TextFile, pointers: list[index.Pointer], number: int) -> tuple[int, int] | None:
     """The list item on a line, provided that it is about one fact only."""
     is_item = re.match(r"\s*(?:[-*+|]|\d+\.)?[\s*]*\[", file.lines[number - 1])
     start, end = index.item_span(file.lines, number)
@@ -32,9 +32,9 @@ class Point(FileEdit, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         file = draft.read(self.path) or self._first_index(draft)
-        pointers = _pointers(self.path, file)
+        pointers = pointers_in(self.path, file)
         if own := [pointer.line for pointer in pointers if pointer.target == self.target]:
-            if span := _own_item(file, pointers, own[0]):
+            if span := own_item(file, pointers, own[0]):
                 draft.write(self.path, file.splice(*span, [self.line]))
             return
         end = len(file.lines)
@@ -47,7 +47,7 @@ class Point(FileEdit, frozen=True):
             is_cut = (
                 self.must_load and at != top and at + len(lines) in index_load(new, draft.project.settings.cutoff).cut
             )
-            if not is_cut and any(pointer.target == self.target for pointer in _pointers(self.path, new)):
+            if not is_cut and any(pointer.target == self.target for pointer in pointers_in(self.path, new)):
                 draft.write(self.path, new)
                 return
         raise Conflict(f"{self.path}: a line for {self.target} would not be read as a link")
@@ -69,9 +69,9 @@ class Unpoint(FileEdit, frozen=True):
         file = draft.read(self.path)
         if file is None:
             return
-        pointers = _pointers(self.path, file)
+        pointers = pointers_in(self.path, file)
         for number in sorted({pointer.line for pointer in pointers if pointer.target == self.target}, reverse=True):
-            if span := _own_item(file, pointers, number):
+            if span := own_item(file, pointers, number):
                 file = file.splice(*span, [])
             else:
                 file = file.splice(number - 1, number, [markdown.LINK.sub(self._unlinked, file.lines[number - 1])])
@@ -79,26 +79,3 @@ class Unpoint(FileEdit, frozen=True):
 
     def _unlinked(self, link: re.Match[str]) -> str:
         return link[1] if index.normal(markdown.local_target(link) or "") == self.target else link[0]
-
-
-class Shelve(FileEdit, frozen=True):
-    """Moves index lines, as they are, into a second index that the first one links to."""
-
-    targets: tuple[str, ...]
-    shelf: str
-
-    def apply(self, draft: Draft) -> None:
-        file, shelf_path = draft.expect(self.path), self.path.with_name(self.shelf)
-        pointers = _pointers(self.path, file)
-        spans = [span for p in pointers if p.target in self.targets and (span := _own_item(file, pointers, p.line))]
-        if not spans:
-            raise Conflict(f"{self.path}: has changed since this was proposed")
-        shelf = draft.read(shelf_path) or TextFile("# More memories\n\n")
-        moved = [line for start, end in spans for line in file.lines[start:end]]
-        draft.write(shelf_path, shelf.splice(len(shelf.lines), len(shelf.lines), moved))
-        for span in reversed(spans):
-            file = file.splice(*span, [])
-        if all(pointer.target != self.shelf for pointer in pointers):
-            link = index.pointer_line(self.shelf, "More memories", "older facts; look here when no other line fits")
-            file = file.splice(spans[0][0], spans[0][0], [link])
-        draft.write(self.path, file)

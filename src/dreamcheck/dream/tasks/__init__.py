@@ -2,7 +2,14 @@
 
 from typing import Any
 
-from dreamcheck.dream.tasks import curate, recheck, verify
+from dreamcheck.dream.tasks import cluster, curate, pair, reason, recheck, verify
 from dreamcheck.dream.tasks.kind import Kind
 
-KINDS: dict[str, Kind[Any]] = {"curate": curate.KIND, "verify": verify.KIND, "recheck": recheck.KIND}
+KINDS: dict[str, Kind[Any]] = {
+    "curate": curate.KIND,
+    "verify": verify.KIND,
+    "recheck": recheck.KIND,
+    "cluster": cluster.KIND,
+    "pair": pair.KIND,
+    "reason": reason.KIND,
+}

@@ -9,9 +9,12 @@ from msgspec import Meta, Struct
 
 from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import Candidate, Turned
+from dreamcheck.curate import repairs
 from dreamcheck.dream.cycle import Cycle, Task
 from dreamcheck.notes.fact import Evidence
 from dreamcheck.redact import redact
+from dreamcheck.verify.finding import Finding
+from dreamcheck.verify.verifier import Survey
 
 Answer = TypeVar("Answer", bound=Struct)
 
@@ -46,6 +49,14 @@ class Citation(Struct, forbid_unknown_fields=True):
 
     def as_evidence(self) -> Evidence:
         return Evidence(**msgspec.structs.asdict(self))
+
+
+def report(context: Context, cycle: Cycle, task: Task, finding: Finding) -> Verdict:
+    """Queues what a model found, with the repair that code has for its kind."""
+    current, new = repairs.offer(context, Survey([finding], [], [], []), cycle.id, is_deep=True)
+    for proposal in new:
+        cycle.adopt(proposal)
+    return Verdict(task.id, "proposed", finding.text, finding.message, proposal=current[0].id if current else "")
 
 
 def submit(context: Context, cycle: Cycle, task: Task, candidate: Candidate, more_candidates: int = 1) -> Verdict:

@@ -1,0 +1,106 @@
+"""What others do to the store. A snapshot is compared with it, and each difference goes into the journal."""
+
+import secrets
+from pathlib import Path
+
+from dreamcheck import clock, redact
+from dreamcheck.changes import journal
+from dreamcheck.changes.context import Context
+from dreamcheck.changes.draft import Step
+from dreamcheck.changes.journal import Change
+from dreamcheck.errors import StorageError
+from dreamcheck.notes import index, sharing, store, textfile
+from dreamcheck.notes.fact import Fact
+from dreamcheck.notes.note import Note
+from dreamcheck.notes.textfile import TextFile
+from dreamcheck.state.database import Database, to_path, to_text
+
+_TAKEN = Path()  # A row for this path says that there is a snapshot, even of no files.
+
+
+def _kept(file: TextFile) -> bytes:
+    text, found = redact.scan(file.text, credentials_only=True)
+    return TextFile(text).encode() if any(secret.is_credential for secret in found) else file.encode()
+
+
+def _store_row(db: Database, path: Path, mtime: int, size: int, content: bytes | None) -> None:
+    values = {"path": to_text(path), "mtime": mtime, "size": size, "content": content}
+    if content is None:
+        db.run("DELETE FROM snapshots WHERE project = :project AND path = :path", **values)
+    else:
+        db.run("REPLACE INTO snapshots VALUES (:project, :path, :mtime, :size, :content)", **values)
+
+
+def fact_in(path: Path, content: bytes) -> Fact:
+    return Fact(Note.of(path, TextFile.decode(content), 0))
+
+
+def _differences(context: Context) -> list[Step]:
+    """Only a file with another size or time is read. Brings the snapshot up to date."""
+    db, limits = context.db, context.settings.limits
+    rows = db.run("SELECT path, mtime, size FROM snapshots WHERE project = :project")
+    known = {to_path(path): (mtime, size) for path, mtime, size in rows}
+    listed = store.markdown_files(context.project.memory_dir.resolve(), limits.facts, context.notices)
+    steps = []
+    for path in sorted({*listed, *known} - {_TAKEN}):
+        try:
+            stamp = (status.st_mtime_ns, status.st_size) if (status := path.exists() and path.stat()) else (0, 0)
+            file = None if stamp == known.get(path) else textfile.read(path, limits.note_bytes)
+        except (OSError, StorageError):
+            continue  # Whatever reads the store says so.
+        if stamp != known.get(path):
+            before = db.one(
+                "SELECT content FROM snapshots WHERE project = :project AND path = :path", path=to_text(path)
+            )
+            after = _kept(file) if file else None
+            _store_row(db, path, *stamp, after)
+            steps += [
+                Step(path, before, after, mtime if (mtime := known.get(path, (0,))[0]) > 0 else None, stamp[0], None, 0)
+            ] * (before != after)
+    if _TAKEN not in known:
+        _store_row(db, _TAKEN, 0, 0, b"")
+    return steps if _TAKEN in known else []
+
+
+def _summary(step: Step, arrivals: dict[str, str]) -> str:
+    """Empty for a change that is none: the client restamps every fact that it touches."""
+    name = step.path.name
+    if step.before is None:
+        return f"added {name}"
+    old = fact_in(step.path, step.before)
+    if step.after is None:
+        moved_to = arrivals.get(sharing.wording(old)[0])
+        return f"moved {name} to {moved_to}" if moved_to else f"removed {name}"
+    return "" if sharing.revision(old) == sharing.revision(fact_in(step.path, step.after)) else f"edited {name}"
+
+
+def record(context: Context) -> None:
+    """Needs the writer's lock."""
+    db, batch = context.db, secrets.token_hex(4)
+    with db.transaction():
+        steps = _differences(context)
+        arrivals = {
+            sharing.wording(fact_in(s.path, s.after))[0]: s.path.name for s in steps if s.after and not s.before
+        }
+        for step in steps:
+            if summary := _summary(step, arrivals):
+                journal.start(db, Change(secrets.token_hex(4), batch, "", summary, clock.now(), "external"), [step])
+        journal.forget_external(db, clock.now(-context.settings.history.keep_days))
+
+
+def absorb(context: Context, steps: list[Step]) -> None:
+    """Our own change is no one else's."""
+    folder = context.project.memory_dir.resolve()
+    for step in steps:
+        is_note = step.path.is_relative_to(folder) and step.path.suffix.lower() == ".md"
+        if is_note and not any(part.startswith(".") for part in step.path.relative_to(folder).parts):
+            # With no size or time, it is read again next time: someone may be writing it this moment.
+            _store_row(
+                context.db, step.path, -1, -1, None if step.after is None else _kept(TextFile.decode(step.after))
+            )
+
+
+def removed_fact(db: Database, change: Change) -> Step | None:
+    step = journal.steps(db, change)[0] if change.summary.startswith("removed ") else None
+    is_index = step and (step.path.name == index.NAME or step.path.name.startswith(store.TOPIC_PREFIX))
+    return None if is_index else step

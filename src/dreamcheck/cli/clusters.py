@@ -1,0 +1,100 @@
+"""`consolidate`: clusters of facts."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from dreamcheck.cli import options
+from dreamcheck.cli.review import decide
+
+if TYPE_CHECKING:
+    from dreamcheck.changes.proposal import Status
+
+
+@click.group(invoke_without_command=True)
+@options.shared
+@click.pass_context
+def consolidate(context: click.Context) -> None:
+    """Merge similar facts, or make a pattern part of identity."""
+    if context.invoked_subcommand is None:
+        message = (
+            "The whole pass is `dreamcheck dream`. For clusters of similar facts, run `dreamcheck consolidate scan`."
+        )
+        options.show({"message": message}, lambda screen: screen.line(message))
+
+
+@consolidate.command()
+@click.option("--journey", help="Only facts of this line of work.")
+@click.option("--layer", type=options.LAYERS, help="Only facts of this layer.")
+@click.option("--limit", type=click.IntRange(1), default=5, show_default=True, help="How many clusters.")
+@click.option(
+    "--threshold",
+    type=click.FloatRange(0, 1, min_open=True),
+    default=0.75,
+    show_default=True,
+    help="How alike facts must be.",
+)
+@options.backend
+@options.in_project
+def scan(journey: str | None, layer: str | None, limit: int, threshold: float, backend: str | None) -> None:
+    """Find clusters, and queue a proposal for each."""
+    from dreamcheck.actions import consolidate
+    from dreamcheck.curate.clusters import Filter
+    from dreamcheck.render import proposals
+    from dreamcheck.render.progress import working
+
+    with working("Scanning"):
+        result = consolidate.scan(options.directory(), Filter(journey, layer, limit, threshold), backend)
+    options.show(result, lambda screen: proposals.scanned(screen, result), result.notices)
+
+
+@consolidate.command()
+@click.argument("id")
+@click.option("--content", help="Your own text.")
+@click.option(
+    "--as", "target", metavar="TARGET", help="With --content, in place of a merge: self/KEY, ego/KEY or shadow."
+)
+@options.shared
+def apply(id: str, content: str | None, target: str | None) -> int:
+    """Accept a proposal."""
+    from dreamcheck.actions.consolidate import recast
+
+    if target and not content:
+        raise click.UsageError("--as goes with --content.")
+    if target and content:
+        recast(options.directory(), id, target, content)
+    return decide("accept", (id,), content)
+
+
+@consolidate.command()
+@click.argument("id")
+@options.shared
+def reject(id: str) -> int:
+    """Turn a proposal down. Its facts stay as they are."""
+    return decide("reject", (id,))
+
+
+@consolidate.command("list")
+@click.option(
+    "--status", type=click.Choice(["pending", "deferred", "accepted", "rejected", "expired"]), help="Only these."
+)
+@click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="How many.")
+@options.shared
+def list_(status: "Status | None", limit: int) -> None:
+    """List proposals for clusters, the latest first."""
+    from dreamcheck.actions.consolidate import listing
+    from dreamcheck.render import proposals
+
+    result = listing(options.directory(), status, limit)
+    options.show(result, lambda screen: proposals.listing(screen, result, status or "for a cluster"), result.notices)
+
+
+@consolidate.command()
+@options.shared
+def shadow() -> None:
+    """Propose an observation for each tension that has been marked."""
+    from dreamcheck.actions.consolidate import shadow
+    from dreamcheck.render import proposals
+
+    result = shadow(options.directory())
+    options.show(result, lambda screen: proposals.listing(screen, result, "for a tension"), result.notices)

@@ -1,0 +1,157 @@
+"""The three things that can become of a cluster of facts."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from dreamcheck import clock
+from dreamcheck.changes import edits, gate, placement, proposal, queue
+from dreamcheck.changes.context import Context
+from dreamcheck.changes.edits import Edit, Extend, Mark, Put, Relink
+from dreamcheck.changes.proposal import Candidate, Proposal, Turned
+from dreamcheck.curate import clashes
+from dreamcheck.errors import count
+from dreamcheck.notes import fact, index, markdown, sharing
+from dreamcheck.notes.fact import Fact
+from dreamcheck.notes.store import link_key
+
+IDENTITY_LAYERS = ("self", "ego")
+_FEWEST_FOR_IDENTITY = 3
+_LONGEST_ITEM = 300  # It loads in every session.
+
+
+def _proposal(
+    context: Context, kind: str, sources: list[Fact], reason: str, planned: list[Edit], text: str, target: str
+) -> Proposal:
+    paths = sorted(str(source.path) for source in sources)
+    return Proposal(
+        id=queue.id_for(context, "cluster", kind == proposal.OBSERVATION, *paths),
+        kind=kind,
+        name=target or count(len(sources), "fact"),
+        reason=reason,
+        value=proposal.NORMAL,
+        edits=planned,
+        wording=text,
+        sources=paths,
+        target=target,
+    )
+
+
+def _marks(sources: list[Fact], **fields: str) -> list[Edit]:
+    return [Mark(str(source.path), sharing.revision(source), fields) for source in sources]
+
+
+def _fullest(sources: list[Fact]) -> Fact:
+    return max(sources, key=lambda source: (len(source.points), len(source.note.body), source.name))
+
+
+def are_plain_duplicates(sources: list[Fact]) -> bool:
+    said = [text for _, text in _fullest(sources).points]
+    return all(clashes.is_covered(source, said) for source in sources)
+
+
+def joined(sources: list[Fact]) -> str:
+    """The fullest text, and each paragraph of the others that says more."""
+    paragraphs = [_fullest(sources).note.body]
+    for paragraph in (part for source in sources for part in source.note.body.split("\n\n")):
+        said = [text for part in paragraphs for piece in part.split("\n\n") for _, text in markdown.sentences(piece)]
+        if not all(clashes.says(said, text) for _, text in markdown.sentences(paragraph)):
+            paragraphs.append(paragraph)
+    return "\n\n".join(paragraphs)
+
+
+def _merged_fields(sources: list[Fact], checked_by: str) -> dict[str, Any]:
+    """A preference among them stays one. The sum is confirmed only if every source was."""
+    ordered = sorted(sources, key=lambda source: not source.is_preference)
+    first = {
+        key: next(filter(None, (s.get(key) for s in ordered)), "")
+        for key in ("type", "journey", "layer", "originSessionId")
+    }
+    evidence = list(dict.fromkeys(item for source in sources for item in source.evidence))
+    fields = first | {
+        "scope": "project-local",
+        "merged_from": [source.name for source in sources],
+        "modified": clock.now(),
+        "evidence": [*(item for source in sources for item in source.foreign_evidence), *msgspec.to_builtins(evidence)],
+        "dreamcheck_format": fact.FORMAT,
+    }
+    if checked_by and all(source.get("checked_by") for source in sources):
+        return fields | {"verdict": "confirmed", "checked_by": checked_by}
+    return fields | ({"verdict": "unverified"} if any(s.get("verdict") == "unverified" for s in sources) else {})
+
+
+def merge(context: Context, sources: list[Fact], reason: str, text: str = "", description: str = "") -> Proposal:
+    """Without a text, it joins theirs, and needs the user's wording unless they say the same."""
+    project, fullest = context.project, _fullest(sources)
+    is_plain = not text and are_plain_duplicates(sources)
+    body, keys = text or joined(sources), {link_key(source.name) for source in sources}
+    name = placement.free_name(context, Candidate(text=body, type="project", by="model"), [])
+    path = project.memory_dir / f"{name}.md"
+    links = [
+        m[0]
+        for s in sources
+        for m in markdown.WIKI_LINK.finditer(markdown.without_code(s.note.body))
+        if link_key(m[1]) not in keys
+    ]
+    links += [m[0] for s in sources for m in markdown.LINK.finditer(s.note.body) if link_key(m[2] or m[3]) not in keys]
+    fields = _merged_fields(sources, "model" if text else fullest.get("checked_by") * is_plain)
+    cue = description or (fullest.description if is_plain else "") or fact.cue_for(body)
+    planned = _marks(sources, state="integrated")
+    for source in sources:
+        planned += [edits.Archive(str(source.path), "", name), *edits.archiving(project, source.note)[1:]]
+    planned.append(Put(str(path), "", cue, body, fields, links=tuple(dict.fromkeys(links))))
+    for other in (other for other in project.store.facts if other not in sources and "]" in other.note.body):
+        named = [
+            *markdown.WIKI_LINK.findall(other.note.body),
+            *(pointer.target for pointer in index.pointers(other.note)),
+        ]
+        if not keys.isdisjoint(map(link_key, named)) and not sharing.is_mirror(other):
+            planned.append(Relink(str(other.path), tuple(sorted(keys)), name))
+    planned.append(Relink(str(path), tuple(sorted(keys)), name))
+    made = _proposal(context, proposal.MERGE, sources, reason, planned, body, name)
+    made.needs_wording = not (text or is_plain)
+    made.value = proposal.LOW if made.needs_wording else made.value
+    return made
+
+
+def _item(context: Context, layer: str, key: str, text: str) -> Extend:
+    if not re.fullmatch(r"[a-z][a-z0-9-]{0,39}", key):
+        raise Turned("form", "a key takes lower-case letters, digits and dashes")
+    if len(text) > _LONGEST_ITEM:
+        raise Turned(
+            "budget", f"an item of identity loads in every session, so it holds at most {_LONGEST_ITEM} characters"
+        )
+    return Extend(str(context.project.memory_dir / f"identity-{layer}-{key}.md"), text, layer, key)
+
+
+def identity_update(context: Context, sources: list[Fact], reason: str, text: str, target: str) -> Proposal:
+    layer, _, key = target.partition("/")
+    if layer not in IDENTITY_LAYERS or not key:
+        raise Turned("form", f"the target is self/KEY or ego/KEY, such as ego/behavior, and not {target or 'empty'}")
+    if len(sources) < _FEWEST_FOR_IDENTITY:
+        raise Turned("evidence", f"identity needs {_FEWEST_FOR_IDENTITY} sources, and this has {len(sources)}")
+    planned = [_item(context, layer, key, gate.screened_text(context, text)), *_marks(sources, state="acknowledged")]
+    return _proposal(context, proposal.IDENTITY, sources, reason, planned, text, target)
+
+
+def shadow_candidate(context: Context, sources: list[Fact], reason: str, text: str) -> Proposal:
+    _item(context, "shadow", "observations", text)  # It must be able to become one.
+    return _proposal(
+        context, proposal.SHADOW, sources, reason, _marks(sources, state="candidate", tension=text), text, ""
+    )
+
+
+def observations(context: Context) -> list[Proposal]:
+    """One for each tension that candidates stand for."""
+    groups: dict[str, list[Fact]] = {}
+    for found in (found for found in context.project.store.facts if found.get("state") == "candidate"):
+        groups.setdefault(found.get("tension"), []).append(found)
+    made = []
+    for tension, sources in groups.items():
+        text = (tension or " ".join(source.statement for source in sources))[:_LONGEST_ITEM]
+        planned = [_item(context, "shadow", "observations", text), *_marks(sources, state="acknowledged")]
+        reason = f"a tension in {count(len(sources), 'fact')}, to be kept in view"
+        made.append(_proposal(context, proposal.OBSERVATION, sources, reason, planned, text, "shadow/observations"))
+        made[-1].needs_wording = not tension
+    return made
