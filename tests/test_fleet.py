@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+import yaml
 from sandbox import Sandbox, made_up_password, project, snapshot, write
 
 from dreamcheck.notes.sharing import text_hash
@@ -387,3 +388,77 @@ def test_four_pulls_at_once_on_one_store(shop, home):
     command = [sys.executable, "-m", "dreamcheck", "pull"]
     pulls = [subprocess.Popen(command, cwd=box.root, stdout=subprocess.DEVNULL) for _ in range(4)]
     assert ([pull.wait() for pull in pulls], box.index.read_text().count(".md)")) == ([0] * 4, 5)
+
+
+def test_stacks_that_are_required_or_excluded_count(home):
+    plain, trainer = project(home / "plain", needs()), project(home / "trainer", needs("torch"))
+    folder = plain.config / "memory"
+    write(folder / "vram.md", "---\nscope: stack-general\napplies_any: [python]\napplies_all: [gpu]\n---\nFree VRAM.\n")
+    write(folder / "light.md", "---\nscope: user-global\napplies_exclude: [gpu]\n---\nKeep images small.\n")
+    assert (plain.json("pull")["pulled"], trainer.json("pull")["pulled"]) == (["light"], ["vram"])
+    assert (plain.json("pull")["change"], trainer.json("pull")["change"]) == (None, None)
+
+
+def test_promoting_an_edited_mirror_overwrites_no_newer_shared_words(web):
+    edit(web.mirror, f"\n{RULE}", "\nMine.")
+    edit(web.canonical, f"\n{RULE}", "\nTheirs.")
+    assert "pull" in web.json("promote", "commits", "--scope", "user-global", status=1)["error"]["message"]
+    assert "Theirs." in web.canonical.read_text()
+
+
+def test_a_demotion_with_nowhere_to_keep_the_fact_is_refused(shop, home):
+    share(shop)
+    other = project(home / "other")
+    other.fact("commits", "The bot squashes them at night.")
+    assert other.json("demote", "commits", status=1)
+    assert (shop.config / "memory/commits.md").exists()
+
+
+def test_narrowing_twice_changes_nothing(shop):
+    share(shop)
+    changes = [shop.json("demote", "commits", "--scope", "stack-general", "--stack", "python")["change"] for _ in "12"]
+    assert list(map(bool, changes)) == [True, False]
+
+
+def test_the_projects_folder_is_known_by_its_short_form(shop):
+    shop.fact("tied", "Work in ~/shop.")
+    assert "folder" in shop.json("promote", "tied", "--scope", "user-global", status=1)["error"]["message"]
+
+
+def test_a_renamed_project_is_one_holder_under_its_new_name(shop, home):
+    share(shop)
+    moved = Sandbox(shop.root.rename(home / "store"))
+    moved.json("pull")
+    moved.json("review", "accept", moved.proposals()[0]["id"])
+    moved.json("pull")
+    assert moved.json("network")["projects"] == ["store"]
+    before = snapshot(moved.config)
+    moved.json("pull")
+    assert snapshot(moved.config) == before
+
+
+def test_a_mirrors_edit_that_names_this_projects_files_is_not_shared(shop, web):
+    edit(shop.memory / "commits.md", f"\n{RULE}", f"\n{RULE} Mind `src/billing.py`.")
+    [conflict] = shop.json("pull")["conflicts"]
+    assert "a file of this project" in conflict["reason"]
+    shop.json("review", "accept", conflict["proposal"])
+    assert "billing" not in web.canonical.read_text()
+
+
+@pytest.mark.parametrize("style", [{"default_style": '"'}, {"default_flow_style": None, "width": 999}])
+def test_a_mirror_is_known_however_its_header_is_written_again(web, style):
+    _, header, body = web.mirror.read_text().split("---\n", 2)
+    header = yaml.dump(yaml.load(header, yaml.BaseLoader), **style)
+    write(web.mirror, f"---\n{header}---\n{body}".replace("\n", "\r\n"))
+    assert web.json("pull")["change"] is None
+    edit(web.canonical, "conventional", "signed")
+    assert (web.json("pull")["refreshed"], web.json("pull")["change"]) == (["commits"], None)
+
+
+def test_one_broken_mirror_stops_no_other_pull(shop, web):
+    edit(web.mirror, "metadata:\n", "oops [\nmetadata:\n")
+    edit(web.canonical, "conventional", "signed")
+    share(shop, "short", "Keep replies short.")
+    result = web.json("pull")
+    assert (result["pulled"], result["refreshed"]) == (["short"], [])
+    assert any(notice.startswith("skipped commits") for notice in result["notices"])

@@ -153,3 +153,62 @@ def test_a_lost_store_is_fetched_again_and_a_confidential_fact_stays(pair):
     assert a("sync")["received"] == ["main", "short"]
     write(a.store / "mine.md", "---\nscope: user-global\nsensitivity: confidential\n---\nQuiet.\n")
     assert a("sync")["sent"] == []
+
+
+def test_the_last_facts_deletion_travels_too(pair):
+    a, b = pair
+    b.sync("--own")
+    for name in ("main", "short"):
+        a("demote", name)
+        assert "its deletion" in a.box.run("sync").out
+        result = b("sync")
+        assert (result["sent"], result["received"], result["deleted"]) == ([], [name], [name])
+    a("sync")
+    assert a.texts() == b.texts() == {}
+
+
+def test_undoing_what_came_in_deletes_it_for_no_one(pair):
+    a, b = pair
+    b.sync("--own")
+    a.share("tabs", "Indent with tabs.")
+    a("sync")
+    b("sync")
+    b("sync")
+    b("undo")
+    result = b("sync")
+    assert (result["sent"], result["queued"], a("sync")["received"]) == ([], ["tabs"], [])
+
+
+def test_a_remote_made_anew_deletes_nothing_unasked(pair, home):
+    a, _ = pair
+    (home / "clone").mkdir()
+    Clone(str(a.remote), home / "clone").push({"README": "# Memory\n", "main": "", "short": ""}, "Start")
+    assert (a("sync")["queued"], len(a.texts())) == (["main", "short"], 2)
+    for waiting in a("review", "list")["proposals"]:
+        a("review", "reject", waiting["id"])
+    assert a("sync")["sent"] == ["main", "short"]
+
+
+def test_a_lost_store_that_was_begun_again_deletes_nothing(pair):
+    a, _ = pair
+    a.store.rename(a.folder / "lost")
+    a.share("tabs", "Indent with tabs.")
+    result = a("sync")
+    assert (result["sent"], result["received"]) == (["tabs"], ["main", "short"])
+
+
+def test_a_fact_stays_confidential_when_it_is_promoted(pair):
+    a, _ = pair
+    write(a.box.memory / "deal.md", "---\nname: deal\nsensitivity: confidential\n---\nWe are buying Acme.\n")
+    a("promote", "deal", "--scope", "user-global")
+    a("sync")
+    assert "Acme" not in published(a)
+
+
+def test_what_no_machine_would_take_is_not_sent_and_is_named(pair):
+    a, _ = pair
+    write(a.store / "bare.md", "---\ndescription: Only a cue\nscope: user-global\n---\n")
+    write(a.store / "open.md", "---\nscope: user-global\nThe header never ends.\n")
+    done = a.box.run("sync")
+    assert ("did not send bare" in done.err, "left open out" in done.err) == (True, True)
+    assert done.out.startswith("Otherwise in sync")

@@ -10,7 +10,7 @@ from dreamcheck.changes import decisions, edits, proposal, queue, writer
 from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import Proposal
 from dreamcheck.dream import cycle as cycles
-from dreamcheck.errors import DreamcheckError, Refused
+from dreamcheck.errors import Conflict, DreamcheckError, Refused
 from dreamcheck.fleet import identity, network, scopes
 from dreamcheck.fleet.mirrors import Held, Standing
 from dreamcheck.notes import sharing
@@ -42,6 +42,19 @@ def _queued(context: Context, found: list[Proposal], batch: str) -> list[Waiting
     return [Waiting(one.name, one.id, one.reason) for one in found if not queue.is_rejected(context.db, one.id)]
 
 
+def _written(context: Context, wanted: list[Proposal], batch: str) -> list[Proposal]:
+    """One mirror that cannot be written keeps no other out."""
+    written = []
+    for done, found in enumerate(wanted):
+        progress.report("Pulling", done, len(wanted))
+        try:
+            decisions.apply(context, found, batch)
+            written.append(found)
+        except Conflict as error:
+            context.notices.add(f"skipped {found.name}: {error}")
+    return written
+
+
 def pull(directory: Path) -> Pulled:
     with opened(directory, "work") as context, writer.locked(context):
         standing, batch, project = Standing(context), cycles.batch(context.db), context.project
@@ -51,9 +64,7 @@ def pull(directory: Path) -> Pulled:
             context.notices.add(f"{stranded.reason} with `dreamcheck review accept {stranded.proposal}`")
         wanted = [found for found in standing.pulls if found.kind != proposal.CONFLICT]
         unrecorded, orphans = standing.unrecorded(), standing.orphans()
-        for done, found in enumerate(wanted):
-            progress.report("Pulling", done, len(wanted))
-            decisions.apply(context, found, batch)
+        written = _written(context, wanted, batch)
         if unrecorded:
             writer.commit(context, lambda: edits.drafted(project, unrecorded), "provenance of this project", batch)
         conflicts = [found for found in (*standing.pulls, *orphans) if found.kind == proposal.CONFLICT]
@@ -64,13 +75,13 @@ def pull(directory: Path) -> Pulled:
         )
         return Pulled(
             project=str(project.root),
-            pulled=[found.name for found in wanted if found.kind == proposal.PULL],
-            refreshed=[found.name for found in wanted if found.kind == proposal.REFRESH],
+            pulled=[found.name for found in written if found.kind == proposal.PULL],
+            refreshed=[found.name for found in written if found.kind == proposal.REFRESH],
             held=standing.held,
             conflicts=_queued(context, conflicts, batch),
             orphans=sum(found.kind == proposal.GC for found in orphans),
             stacks=sorted(standing.stacks),
-            change=batch if wanted else None,
+            change=batch if written else None,
             notices=context.notices,
         )
 
@@ -103,9 +114,10 @@ def demote(directory: Path, name: str, scope: Scope, stacks: list[str]) -> Moved
         shared = project.global_store.find(name)
         if not sharing.is_shared(shared):
             raise DreamcheckError(f"{shared.path} has no scope, so it is not shared")
-        if sharing.holders(shared) - {standing.holder}:
+        made = scopes.demotion(standing, shared, scope, stacks)
+        if made.edits and any(holder.id != standing.holder.id for holder in sharing.holders(shared)):
             context.notices.add("other projects keep their mirrors until their next `gc` or dream")
-        return _moved(context, scopes.demotion(standing, shared, scope, stacks), scope)
+        return _moved(context, made, scope)
 
 
 class Collected(Struct):

@@ -24,6 +24,7 @@ class Synced(Struct):
     sent: list[str]
     received: list[str]
     queued: list[str]
+    deleted: list[str]  # Those of the above that are deletions.
     notices: list[str]
 
 
@@ -44,7 +45,7 @@ def _sent(context: Context, exchange: Exchange, url: str) -> Plan:
         with tempfile.TemporaryDirectory() as folder:
             clone = Clone(url, Path(folder))
             with writer.locked(context):
-                plan = exchange.plan(clone.notes(context.settings.limits, context.notices))
+                plan = exchange.plan(clone.notes(context.settings.limits, context.notices), clone.tip is not None)
             try:
                 if plan.outgoing:
                     clone.push(plan.outgoing, f"Update {count(len(plan.outgoing), 'shared fact')}")
@@ -76,6 +77,6 @@ def sync(directory: Path, remote: str | None, own: bool) -> Synced:
         ids = {incoming.id for incoming in plan.incoming}
         waiting = sorted((p for p in queue.with_status(context.db, "pending") if p.id in ids), key=lambda p: p.name)
         taken = decisions.accept_unasked(context, [p for p in waiting if not exchange.needs_review(p)], batch)
-        return Synced(
-            url, plan.sent, [p.name for p in taken], [p.name for p in waiting if p not in taken], context.notices
-        )
+        received, queued = [p.name for p in taken], [p.name for p in waiting if p not in taken]
+        deleted = sorted(plan.deleted & {*plan.sent, *received, *queued})
+        return Synced(url, plan.sent, received, queued, deleted, context.notices)

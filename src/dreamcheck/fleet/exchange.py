@@ -17,8 +17,6 @@ from dreamcheck.notes.sharing import Holder
 from dreamcheck.notes.textfile import TextFile, digest
 from dreamcheck.recall.gist import gist
 
-_PRIVATE = ("confidential", "secret")
-
 
 class _Base(NamedTuple):
     """A fact's texts as they travel. An empty one stands for no fact."""
@@ -32,6 +30,7 @@ class _Base(NamedTuple):
 class Plan:
     outgoing: dict[str, str] = field(default_factory=dict)
     sent: list[str] = field(default_factory=list)  # Those of them that changed in more than provenance.
+    deleted: set[str] = field(default_factory=set)  # Names that go, in either direction.
     incoming: list[Proposal] = field(default_factory=list)
     provenance: list[Edit] = field(default_factory=list)
     bases: dict[str, _Base] = field(default_factory=dict)
@@ -61,29 +60,40 @@ class Exchange:
     def __init__(self, context: Context, url: str, is_own: bool) -> None:
         self._context, self._project = context, context.project
         self._remote, self._is_own = digest(url), is_own
+        self._was_emptied = False
 
     def _fact(self, name: str, file: TextFile) -> Fact | None:
         path = self._project.global_dir / f"{name}.md"
         return Fact(Note.of(path, file, 0, self._context.settings.limits.nesting)) if file.raw else None
 
     def _bases(self) -> dict[str, _Base]:
-        db = self._context.db
-        rows = db.run("SELECT name, agreed, offered, proposal FROM synced WHERE remote = :remote", remote=self._remote)
-        bases = {name: _Base(*rest) for name, *rest in rows}
-        for name, base in bases.items():
-            decided = queue.get(db, base.proposal) if base.proposal else None
-            # To reject the other side of a conflict is to choose one's own, which then travels.
-            if decided and (decided.status == "accepted" or (decided.status == "rejected" and decided.details)):
-                bases[name] = _Base(base.offered)
-        return bases
+        """None if the store here was lost, which is not the deletion of every fact."""
+        store, sql = self._project.global_store, "SELECT name, agreed, offered, proposal FROM synced WHERE remote = :r"
+        bases = {name: _Base(*rest) for name, *rest in self._context.db.run(sql, r=self._remote)}
+        if not store.folder.is_dir():
+            return {}
+        agreed = {name for name, base in bases.items() if self._agreed(base)}
+        traces = {path.stem for path in (*store.by_path, *store.unread, *store.archived())}
+        return {} if len(agreed) > 1 and agreed.isdisjoint(traces) else bases
 
-    def plan(self, remote: dict[str, TextFile | None]) -> Plan:
+    def _is_settled(self, base: _Base) -> bool:
+        """To reject the other side of a conflict is to choose one's own, which then travels."""
+        decided = queue.get(self._context.db, base.proposal) if base.proposal else None
+        return bool(decided and (decided.status == "accepted" or (decided.status == "rejected" and decided.details)))
+
+    def _agreed(self, base: _Base) -> str:
+        return base.offered if self._is_settled(base) else base.agreed
+
+    def plan(self, remote: dict[str, TextFile | None], has_commits: bool) -> Plan:
         store, plan = self._project.global_store, Plan()
-        # A store that is missing, here or there, has not had every fact deleted.
-        bases = self._bases() if remote and store.folder.is_dir() else {}
+        bases = self._bases() if has_commits else {}
+        agreed = {name for name, base in bases.items() if self._agreed(base)}
+        self._was_emptied = len(agreed) > 1 and agreed.isdisjoint(remote)
         local = {f.name: f for f in store.facts if sharing.is_shared(f)}
         left_alone = {path.stem for path in store.unread} | {f.name for f in store.facts if f.note.header.problem}
-        left_alone |= {name for name, f in local.items() if f.get("sensitivity").lower() in _PRIVATE}
+        for name in sorted(left_alone):
+            self._context.notices.add(f"left {name} out: it cannot be read here")
+        left_alone |= {name for name, f in local.items() if sharing.is_private(f)}
         for name in sorted(local.keys() | remote.keys() | bases.keys()):
             base, file = bases.get(name, _Base()), remote.get(name, TextFile())
             plan.bases[name] = base
@@ -102,7 +112,8 @@ class Exchange:
         return sharing.is_shared(theirs) and not theirs.note.header.problem and version in ("", str(fact.FORMAT))
 
     def _compare(self, plan: Plan, name: str, ours: Fact | None, theirs: Fact | None) -> None:
-        agreed = self._fact(name, TextFile(plan.bases[name].agreed))
+        base = plan.bases[name]
+        agreed = self._fact(name, TextFile(self._agreed(base)))
         if _revision(ours) != _revision(theirs) != _revision(agreed):
             self._receive(plan, name, ours, theirs, is_conflict=_revision(ours) != _revision(agreed))
             return
@@ -112,13 +123,27 @@ class Exchange:
             if is_edited:
                 self._context.notices.add(f"did not send {name}: it holds a secret or a personal detail")
                 return
+        elif ours and is_edited and (flaw := self._flaw(ours)):
+            self._context.notices.add(f"did not send {name}: {flaw}")
+            return
         elif is_edited or (ours and held != _holders(theirs)):
             plan.outgoing[name] = text
             plan.sent += [name] * is_edited
-        plan.bases[name] = _Base(text)
+            plan.deleted |= set() if ours else {name}
+        # What came in stays tied to its proposal, so that to undo it is not to delete or revert it for everyone.
+        is_as_received = self._is_settled(base) and _revision(agreed) == _revision(ours)
+        plan.bases[name] = base._replace(offered=text) if is_as_received else _Base(text)
         if ours:
             plan.provenance += [Hold(str(ours.path), h.id, h.name, holds=False) for h in sorted(_holders(ours) - held)]
             plan.provenance += [Hold(str(ours.path), h.id, h.name) for h in sorted(held - _holders(ours))]
+
+    def _flaw(self, ours: Fact) -> str:
+        """Why the other side's gate would turn a fact away."""
+        try:
+            gate.screened_text(self._context, ours.note.body)
+        except Turned as error:
+            return str(error)
+        return ""
 
     def _receive(self, plan: Plan, name: str, ours: Fact | None, theirs: Fact | None, is_conflict: bool) -> None:
         made = Proposal(
@@ -139,14 +164,21 @@ class Exchange:
             made.reason = f'{"edited" if ours else "new"} on the remote: "{fact.cue_for(put.body)}"'
         elif ours:
             made.edits = edits.archiving(self._project, ours.note)
+            plan.deleted.add(name)
         if is_conflict:
             made.details = [f"it was {'edited' if ours else 'deleted'} here too; reject this to keep your side"]
+            made.reason += f"; {made.details[0]}"
+        elif self._was_emptied and not theirs:  # More likely a repository that was made anew.
+            made.details, made.value = (
+                ["so is every other fact; reject this to keep it and send it again"],
+                proposal.HIGH,
+            )
             made.reason += f"; {made.details[0]}"
         doubt = self._doubt(theirs) if theirs and not ours else ""
         made.reason += doubt
         made.value += bool(doubt)
         plan.incoming.append(made)
-        plan.bases[name] = _Base(plan.bases[name].agreed, _exported(theirs, _holders(theirs)), made.id)
+        plan.bases[name] = _Base(self._agreed(plan.bases[name]), _exported(theirs, _holders(theirs)), made.id)
 
     def _screened(self, ours: Fact | None, theirs: Fact) -> Put:
         if ours is None and any(n.path.stem.lower() == theirs.name.lower() for n in self._project.global_store.notes):

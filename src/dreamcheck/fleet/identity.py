@@ -28,15 +28,26 @@ def _landmark(project: Project) -> str:
     return (project.checkout and project.head) or f"inode {project.main_root.stat().st_ino}"
 
 
+def path_id(project: Project) -> str:
+    return digest(project.main_root, length=8)
+
+
 def record(context: Context) -> None:
     project = context.project
     origin = remote(project) if project.checkout else ""
-    projects.describe(context.db, origin or digest(project.main_root, length=8), origin, _landmark(project))
+    projects.describe(context.db, origin or path_id(project), origin, _landmark(project))
 
 
 def holder(context: Context) -> Holder:
     known = context.db.one("SELECT identity FROM projects WHERE id = :project")
-    return Holder(context.project.name, known or remote(context.project) or digest(context.project.main_root, length=8))
+    return Holder(context.project.name, known or remote(context.project) or path_id(context.project))
+
+
+def has_one_name(context: Context) -> bool:
+    """Whether no other folder goes by this project's id. Clones would overwrite each other's name in provenance."""
+    id, root = holder(context).id, context.project.main_root
+    others = (known.root for known in projects.known(context.db) if known.identity == id and known.root != root)
+    return not remote(context.project) and not any(map(Path.is_dir, others))
 
 
 def kin(context: Context) -> list[Path]:

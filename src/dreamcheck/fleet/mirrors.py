@@ -12,6 +12,7 @@ from dreamcheck.changes.context import Context
 from dreamcheck.changes.edits import Edit, Hold, Put
 from dreamcheck.changes.proposal import Candidate, Proposal
 from dreamcheck.fleet import identity, stacks
+from dreamcheck.fleet.ties import local_tie
 from dreamcheck.notes import fact, sharing
 from dreamcheck.notes.fact import Fact
 from dreamcheck.verify.manifests import normal
@@ -34,8 +35,8 @@ def travelling_fields(source: Fact) -> dict[str, Any]:
     checked_by = source.get("checked_by")
     return {
         "type": source.type or None,
-        "scope": sharing.scope(source),
-        "stacks": sharing.stacks(source) or None,
+        **sharing.reach(source),
+        **({"sensitivity": source.get("sensitivity")} if sharing.is_private(source) else {}),
         "modified": clock.now(),
         "verdict": source.get("verdict") or None,
         "checked_by": checked_by or None,
@@ -76,7 +77,14 @@ class Standing:
         return identity.holder(self.context)
 
     def applies(self, shared: Fact) -> bool:
-        return sharing.scope(shared) == "user-global" or not self.stacks.isdisjoint(map(normal, sharing.stacks(shared)))
+        one_of = sharing.stacks(shared)
+        needed, barred = sharing.conditions(shared).values()
+        if not all(map(self._uses, needed)) or any(map(self._uses, barred)):
+            return False
+        return sharing.scope(shared) == "user-global" or any(map(self._uses, one_of or needed))
+
+    def _uses(self, tag: str) -> bool:
+        return normal(tag) in self.stacks
 
     def hold(self, path: Path, holds: bool = True) -> Hold:
         return Hold(str(path), self.holder.id, self.holder.name, holds)
@@ -124,9 +132,19 @@ class Standing:
         return found
 
     def unrecorded(self) -> list[Edit]:
-        """Provenance that is missing for mirrors that are here, as after a rename."""
-        held = (f for f in self._wanted if f.name in self.mirrors and not f.note.header.problem)
-        return [self.hold(f.path) for f in held if self.holder.id not in {h.id for h in sharing.holders(f)}]
+        """Provenance that is missing or out of date for mirrors that are here, as after a rename."""
+        held = [f for f in self._wanted if f.name in self.mirrors and not f.note.header.problem]
+        if not held:
+            return []
+        ours, by_path = self.holder, sharing.Holder(self.project.name, identity.path_id(self.project))
+        renames, planned = identity.has_one_name(self.context), list[Edit]()
+        for shared in held:
+            listed = sharing.holders(shared)
+            if by_path != ours and by_path in listed:  # From before it took over its old store, and its old id.
+                planned.append(Hold(str(shared.path), by_path.id, by_path.name, holds=False))
+            if not any(h == ours or (h.id == ours.id and not renames) for h in listed):
+                planned.append(self.hold(shared.path))
+        return planned
 
     def _namesake(self, shared: Fact) -> Fact | None:
         return next((f for f in self.project.store.facts if f.name.lower() == shared.name.lower()), None)
@@ -176,14 +194,22 @@ class Standing:
             made = self.proposal(proposal.REFRESH, shared.name, reason, [take, self.hold(shared.path)], *state)
             made.safe = shared.get("verdict") != "unverified"
             return made
-        if sharing.is_as_pulled(shared, mirror) and self.gives:
+        is_ahead = sharing.is_as_pulled(shared, mirror) and self.gives
+        if is_ahead and (
+            tie := local_tie(self.context, mirror, self.context.verifier.test_facts([mirror])[mirror.path])
+        ):
+            winner = shared
+            reason = (
+                f"the edit of its mirror cannot be shared: {tie}; accept to take it back, or reject to keep it here"
+            )
+        elif is_ahead:
             winner, reason = mirror, "its mirror was edited here; accept to share the edit, or reject to keep it here"
         else:
             winner, reason = (
                 shared,
                 "its mirror and the shared fact differ; accept to take the shared words, or reject to keep yours",
             )
-        both: dict[str, Any] = {"scope": sharing.scope(shared), "stacks": sharing.stacks(shared) or None}
+        both = sharing.reach(shared)
         planned: list[Edit] = [put(mirror.path, mirror, winner, shared.name, **both)]
         planned += [put(shared.path, shared, winner, **both)] if self.gives else []
         made = self.proposal(proposal.CONFLICT, shared.name, reason, planned, *state)

@@ -1,6 +1,5 @@
 """Moving a fact up or down the cascade: project-local, stack-general, user-global."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,38 +12,13 @@ from dreamcheck.changes.proposal import Proposal, Turned
 from dreamcheck.errors import DreamcheckError, Notices
 from dreamcheck.fleet import census, identity, stacks
 from dreamcheck.fleet.mirrors import Standing, allows, put
+from dreamcheck.fleet.ties import local_tie
 from dreamcheck.notes import fact, sharing
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.sharing import Scope
 from dreamcheck.notes.textfile import digest
 from dreamcheck.recall.gist import Gist, gist
-from dreamcheck.verify.claims import symbols
-from dreamcheck.verify.manifests import is_manifest, normal
-from dreamcheck.verify.outcome import Outcome
-
-# What any project of a kind has, so that naming it ties a fact to none.
-_CONVENTIONAL = re.compile(
-    r"(?:\./)?(?:\.[\w.-]+|[A-Z][A-Z_]+(?:\.md)?|\w+file|\.github/workflows|src|tests?|docs|lib|node_modules"
-    r"|(?:conftest|setup|manage|__init__)\.py|[\w.-]*(?:config|lock|compose)[\w.-]*|(?:tox|mypy|pytest)\.ini)/?"
-)
-
-
-def local_tie(standing: Standing, found: Fact, outcomes: list[Outcome]) -> str:
-    """Why a fact cannot leave this project, or ""."""
-    project, text = standing.project, f"{found.description}\n{found.note.body}"
-    if redact.MARK in text:
-        return "it holds a secret or a personal detail, or the place of one"
-    if re.search(rf"{re.escape(str(project.main_root))}(?![\w-])", text):
-        return "it names this project's folder"
-    for outcome in (outcome for outcome in outcomes if outcome.state != "absent"):
-        name = outcome.text
-        is_own_file = outcome.kind == "stale_path" and not _CONVENTIONAL.fullmatch(name)
-        if is_own_file and ("/" in name or not is_manifest(name)):
-            return f"it names {name}, a file of this project"
-        is_own_name = outcome.kind == symbols.KIND and symbols.homes(outcome.mention, standing.context.verifier.world)
-        if is_own_name or outcome.kind == "stale_commit":
-            return f"it names {name}, which is this project's own"
-    return ""
+from dreamcheck.verify.manifests import normal
 
 
 def _tags(standing: Standing, scope: Scope, wanted: list[str], found: Fact) -> list[str]:
@@ -95,10 +69,17 @@ def promotion(standing: Standing, found: Fact, scope: Scope, wanted: list[str]) 
     outcomes = standing.context.verifier.test_facts([found])[found.path]
     for outcome in (outcome for outcome in outcomes if outcome.state == "false"):
         raise Turned("claims", f"it is not true of the repo: {outcome.message}")
-    if tie := local_tie(standing, found, outcomes):
+    if tie := local_tie(standing.context, found, outcomes):
         raise Turned("scope", f"{found.name} cannot be shared: {tie}")
     tags, shared = _tags(standing, scope, wanted, found), _canonical_for(standing, found)
     is_behind = shared and sharing.is_mirror(found) and sharing.is_as_pulled(found, found)
+    is_ahead = (
+        not shared or sharing.wording(shared)[0] == sharing.wording(found)[0] or sharing.is_as_pulled(shared, found)
+    )
+    if not (is_behind or is_ahead):
+        raise Turned(
+            "duplicate", f"{found.name} has changed here and in the global store; `dreamcheck pull` offers a choice"
+        )
     words = shared if shared and is_behind else found
     path = shared.path if shared else project.global_dir / f"{found.name}.md"
     planned: list[Edit] = [
@@ -120,11 +101,16 @@ def demotion(standing: Standing, shared: Fact, scope: Scope, wanted: list[str]) 
         planned: list[Edit] = [put(shared.path, shared, shared, scope=scope, stacks=tags)]
         if mirror and sharing.is_as_pulled(mirror, mirror):
             planned.append(put(mirror.path, mirror, shared, shared.name, scope=scope, stacks=tags))
+        if (sharing.scope(shared), sorted(sharing.stacks(shared))) == (scope, sorted(tags)):
+            planned = []
         reason = f"share it only {_where(scope, tags)}"
     else:
         if wanted:
             raise DreamcheckError("--stack goes with --scope stack-general")
         path = mirror.path if mirror else project.memory_dir / f"{shared.name}.md"
+        own = project.store.by_path.get(path)
+        if not mirror and path.exists() and not (own and sharing.wording(own)[0] == sharing.wording(shared)[0]):
+            raise Turned("duplicate", f"another note here is named {shared.name}; demote it in a project that holds it")
         words = mirror if mirror and not sharing.is_as_pulled(mirror, mirror) else shared
         kept = [put(path, mirror, words, scope=scope, stacks=None)] if mirror or not path.exists() else []
         planned, reason = [*kept, *edits.archiving(project, shared.note)], "keep it in this project only"
@@ -185,7 +171,7 @@ def demotions(standing: Standing) -> Iterator[Proposal]:
     held = [shared for name, shared in standing.shared.items() if name in standing.mirrors and standing.gives]
     claims = standing.context.verifier.test_facts(held)
     for shared in held:
-        if (tie := local_tie(standing, shared, claims[shared.path])) and redact.MARK not in shared.note.body:
+        if (tie := local_tie(standing.context, shared, claims[shared.path])) and redact.MARK not in shared.note.body:
             made = demotion(standing, shared, "project-local", [])
             yield replace(made, reason=f"{tie}; {made.reason}")
         elif sharing.scope(shared) == "user-global" and shared.type != "user":

@@ -15,7 +15,8 @@ SHARED: tuple[Scope, ...] = ("stack-general", "user-global")
 
 # Read without YAML, which would drop the comment and be too slow for a whole fleet. A top-level key is no mark.
 _HEADER = re.compile(r"\s*---[ \t]*\n(.*?\n)(?:---|\.\.\.)[ \t]*(?:\n|$)", re.S)
-_MARK = re.compile(r"""(?:\A# *|^metadata: *\n(?:(?:[ \t].*)?\n)*?[ \t]+)global_ref: *["']?([\w.-]+)""", re.M)
+_UNDER_METADATA = r"""^["']?metadata["']?: *(?:(?:#.*)?\n(?:(?:[ \t#].*)?\n)*?[ \t]+|\{(?:[^{}]*?,)?\s*)"""
+_MARK = re.compile(rf"""(?:\A# *|{_UNDER_METADATA})["']?global_ref["']?: *["']?([\w.-]+)""", re.M)
 _MIRROR_KEYS = ("global_ref", "global_ref_since", "global_ref_body", "global_ref_cue")
 
 
@@ -47,6 +48,21 @@ def stacks(fact: Fact) -> list[str]:
     return fact.names("stacks") or fact.names("applies_any")
 
 
+def conditions(fact: Fact) -> dict[str, list[str]]:
+    """Stacks of which a project must use all, and none."""
+    return {key: fact.names(key) for key in ("applies_all", "applies_exclude")}
+
+
+def reach(fact: Fact) -> dict[str, Any]:
+    """The fields that say where a fact applies."""
+    lists = {"stacks": stacks(fact)} | conditions(fact)
+    return {"scope": scope(fact)} | {key: tags or None for key, tags in lists.items()}
+
+
+def is_private(fact: Fact) -> bool:
+    return fact.get("sensitivity").lower() in ("confidential", "secret")
+
+
 def text_hash(text: str) -> str:
     """As consolidate-memory computes `global_ref_body`."""
     trimmed = "\n".join(line.rstrip() for line in text.split("\n")).strip()
@@ -59,7 +75,8 @@ def wording(fact: Fact) -> tuple[str, str]:
 
 def revision(fact: Fact) -> str:
     """Of what a fact says and where it applies. The client's stamps and the provenance are no part of it."""
-    return digest(*wording(fact), fact.type, scope(fact), *sorted(stacks(fact)))
+    limits = (f"{key} {tag}" for key, tags in conditions(fact).items() for tag in sorted(tags))
+    return digest(*wording(fact), fact.type, scope(fact), *sorted(stacks(fact)), *limits)
 
 
 def mirror_fields(name: str, description: str, body: str) -> dict[str, Any]:

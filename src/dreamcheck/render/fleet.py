@@ -85,8 +85,8 @@ def costs(screen: Screen, result: Costs, indent: int = 0, most: int | None = Non
         "",
         style="bold",
     )
-    mirrors = f"Mirrors are ≈{totals.mirror_index_tokens} ({share:.0%}) of what always loads"
-    screen.line((f"{mirrors}{'; ' * bool(result.lever)}{result.lever}.", "dim"), indent=indent)
+    summary = f"Mirrors are ≈{totals.mirror_index_tokens} ({share:.0%}) of what always loads"
+    screen.line(("; ".join(filter(None, (summary, result.lever))) + ".", "dim"), indent=indent)
 
 
 def graph(screen: Screen, result: Graph) -> None:
@@ -121,10 +121,10 @@ def graph(screen: Screen, result: Graph) -> None:
 def synced(screen: Screen, result: Synced) -> None:
     for verb, names in (("↑ sent", result.sent), ("↓ received", result.received), ("? queued", result.queued)):
         for name in names:
-            _item(screen, verb, "green", name)
+            _item(screen, verb, "green", name, "its deletion" if name in result.deleted else "")
     if result.queued:
         screen.line(f"{count(len(result.queued), 'change')} from the remote to decide: dreamcheck review")
     elif result.received:
         screen.line(("Each project takes them in with its next pull or dream.", "dim"))
     else:
-        screen.line(f"In sync with {result.remote}.")
+        screen.line(f"{'Otherwise in' if result.notices else 'In'} sync with {result.remote}.")
