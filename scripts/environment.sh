@@ -28,6 +28,7 @@ find_python() {
 
 # Ready means installed from this checkout since its dependencies last changed.
 is_ready() {
+    [ "${DREAMCHECK_SEMANTIC-}" != 1 ] || [ -f "$venv/has-semantic" ] || return 1
     [ -x "$venv/bin/python" ] && [ -f "$venv/ready-$1" ] && read -r source <"$venv/ready-$1" && [ "$source" -ef "$root" ] &&
         ! [ "$root/pyproject.toml" -nt "$venv/ready-$1" ] && ! [ "$root/constraints.txt" -nt "$venv/ready-$1" ]
 }
@@ -79,7 +80,13 @@ ensure_environment() {
     take_lock
     if ! is_ready "$1"; then
         echo "dreamcheck: setting up $venv (once; it takes up to a minute)" >&2
-        if [ "$1" = dev ]; then package='.[dev]'; else package='.[anthropic,openai]'; fi
+        if [ "$1" = dev ]; then
+            package='.[dev]'
+        elif [ "${DREAMCHECK_SEMANTIC-}" = 1 ] || [ -f "$venv/has-semantic" ]; then
+            package='.[anthropic,openai,semantic]'
+        else
+            package='.[anthropic,openai]'
+        fi
         if ! log=$(cd "$root" && { install_with_uv "$package" || install_with_pip "$package"; } 2>&1); then
             echo "$log" | tail -n 8 >&2
             case $log in
@@ -88,6 +95,7 @@ ensure_environment() {
             esac
         fi
         "$venv/bin/python" -m compileall -q "$root/src" >/dev/null 2>&1 || true
+        case $package in *dev* | *semantic*) : >"$venv/has-semantic" ;; esac
         follow_update
         [ -e "$link" ] || leave_news 'ready. Say "dream" to consolidate memory, or "put dreamcheck on my PATH" to use it in your terminal too.'
         echo "$root" | tee "$venv/ready-run" >"$venv/ready-$1"

@@ -75,6 +75,10 @@ class Backend(Struct):
     output_price: Annotated[float, msgspec.Meta(ge=0)] = 0
 
 
+class Semantic(Struct):
+    model: Annotated[str, msgspec.Meta(min_length=1)] = "Xenova/all-MiniLM-L6-v2"
+
+
 class Hooks(Struct):
     start_characters: Positive = 2400
     tool_characters: Positive = 800
@@ -121,6 +125,7 @@ class Settings(Struct):
     history: History = field(default_factory=History)
     check: Check = field(default_factory=Check)
     backend: Backend = field(default_factory=Backend)
+    semantic: Semantic = field(default_factory=Semantic)
     hooks: Hooks = field(default_factory=Hooks)
     audit: Audit = field(default_factory=Audit)
     fleet: Fleet = field(default_factory=Fleet)

@@ -1,0 +1,129 @@
+"""Vectors of texts, cached by content and model in a file that may be deleted or damaged at any time."""
+
+import hashlib
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dreamcheck import config, progress
+from dreamcheck.errors import Notices, storage_error
+from dreamcheck.models.embedder import Embedder
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+_BATCH = 256  # Texts for each commit, so that an interrupted run keeps its work.
+_SCHEMA = """
+PRAGMA page_size = 16384; PRAGMA secure_delete = ON;
+CREATE TABLE IF NOT EXISTS vectors (text BLOB, model BLOB, vector BLOB, checksum INTEGER, PRIMARY KEY (text, model))
+"""
+
+
+def location() -> Path:
+    return config.data_dir() / "vectors-1.db"  # Another format takes another name.
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).digest()[:16]
+
+
+def _connect() -> sqlite3.Connection:
+    location().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not location().exists():
+        location().touch(mode=0o600)
+    connection = sqlite3.connect(location(), timeout=10)
+    try:
+        connection.executescript(_SCHEMA)
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
+
+
+class _Cache:
+    """Never fails: what it cannot read is missing, and what it cannot write is said."""
+
+    def __init__(self, model: bytes, notices: Notices) -> None:
+        self._model = model
+        self._notices = notices
+        self._is_usable = True
+
+    def read(self, digests: list[bytes]) -> dict[bytes, bytes]:
+        marks = ", ".join("?" * len(digests))
+        query = f"SELECT text, vector, checksum FROM vectors WHERE model = ? AND text IN ({marks})"
+        return {
+            digest: vector
+            for digest, vector, checksum in self._run(query, [(self._model, *digests)])
+            if isinstance(vector, bytes) and checksum == zlib.crc32(digest + vector)
+        }
+
+    def write(self, fresh: dict[bytes, bytes]) -> None:
+        rows = [(digest, self._model, vector, zlib.crc32(digest + vector)) for digest, vector in fresh.items()]
+        self._run("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?, ?)", rows)
+
+    def _run(self, sql: str, rows: Sequence[tuple[object, ...]]) -> list[tuple[bytes, object, object]]:
+        if not (rows and self._is_usable):
+            return []
+        try:
+            with closing(_connect()) as connection, connection:
+                return [found for row in rows for found in connection.execute(sql, row)]
+        except (sqlite3.Error, OSError, UnicodeError) as error:
+            is_damaged = not isinstance(error, OSError | sqlite3.OperationalError)
+            if is_damaged or getattr(error, "sqlite_errorname", "") == "SQLITE_ERROR":
+                with suppress(OSError):
+                    _erase()
+                    self._notices.add(f"{location()}: this cache was damaged, and is being made again")
+                    return []
+            self._is_usable = False
+            self._notices.add(f"{location()}: vectors are not being cached ({error})")
+            return []
+
+
+def vectors(texts: Sequence[str], settings: config.Settings, notices: Notices) -> "NDArray[np.float32]":
+    """One unit row for each text, in order. Raises `embedder.Unusable` without a working model."""
+    embedder = Embedder(settings)
+    import numpy as np
+
+    cache, matrix = _Cache(embedder.identity(), notices), np.empty((0, 0), np.float32)
+    for start in range(0, len(texts), _BATCH):
+        batch = texts[start : start + _BATCH]
+        digests = [_digest(text) for text in batch]
+        known, fresh = cache.read(digests), {}
+        for row, (digest, text) in enumerate(zip(digests, batch, strict=True), start):
+            if digest not in known:
+                known[digest] = fresh[digest] = embedder.embed(text).tobytes()
+                progress.report("Embedding", row + 1, len(texts))
+        cache.write(fresh)
+        block = np.frombuffer(b"".join(known[digest] for digest in digests), np.float32).reshape(len(batch), -1)
+        if not start:
+            matrix = np.empty((len(texts), block.shape[1]), np.float32)
+        matrix[start : start + len(batch)] = block
+    return matrix
+
+
+def forget(texts: Iterable[str]) -> None:
+    """Erases the vectors of exactly these texts, by every model. Those of their earlier wordings need `clear`."""
+    if not location().exists():
+        return
+    try:
+        with closing(_connect()) as connection, connection:
+            connection.executemany("DELETE FROM vectors WHERE text = ?", ((_digest(text),) for text in texts))
+    except (sqlite3.Error, OSError, UnicodeError):
+        clear()
+
+
+def clear() -> None:
+    try:
+        _erase()
+    except OSError as error:
+        raise storage_error(error) from error
+
+
+def _erase() -> None:
+    for suffix in ("-journal", ""):
+        Path(os.fspath(location()) + suffix).unlink(missing_ok=True)
