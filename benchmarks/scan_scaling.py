@@ -40,7 +40,7 @@ def measure(model: Path | None, runs: int) -> dict:
         root, env = Path(home, "repo"), scratch_environment(home)
         subprocess.run(["git", "init", "-q", root], env=env, check=True)
         if model:
-            quickest(["config", "set", "semantic.model", str(model.resolve())], root, env, 1)
+            quickest(["config", "semantic.model", str(model.resolve())], root, env, 1)
         store, seconds = Path(quickest(["status"], root, env, 1)[1]["memory_dir"]), []
         store.mkdir(parents=True, exist_ok=True)
         for size in SIZES:

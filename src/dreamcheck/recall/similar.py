@@ -34,7 +34,7 @@ def pairs(texts: dict[str, str], threshold: float, settings: config.Settings, no
         except embedder.Unusable as error:
             notices.add(f"compared by words: {error}")
     else:
-        notices.add(f"compared by words, which misses rewordings; to compare by meaning, {embedder.remedy(settings)}")
+        notices.add(f"compared by words, which misses some pairs; to compare by meaning, {embedder.remedy(settings)}")
     return Similar("words", _named(overlap.neighbours(ordered, threshold, NEIGHBOURS), keys))
 
 
