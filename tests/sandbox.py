@@ -6,8 +6,10 @@ import json
 import os
 import re
 import secrets
+import sqlite3
 import subprocess
 import sys
+import time
 import uuid
 from pathlib import Path
 from typing import NamedTuple
@@ -157,6 +159,17 @@ class Sandbox:
     def proposals(self, *args):
         return self.json("review", "list", *args)["proposals"]
 
+    def tasks(self, kind):
+        return [task for task in self.json("dream", "begin")["tasks"] if task["kind"] == kind]
+
+    def answer(self, task, status=0, **answer):
+        file = write(self.data / "answers.json", json.dumps({"answers": [{"task": task["id"], "answer": answer}]}))
+        return self.json("dream", "submit", file, status=status)["verdicts"]
+
+    def sql(self, statement, *values):
+        with contextlib.closing(sqlite3.connect(self.data / "state.db")) as db, db:
+            return db.execute(statement, values).fetchall()
+
     def facts(self):
         return sorted(path.stem for path in self.memory.glob("*.md") if path != self.index)
 
@@ -171,3 +184,9 @@ def project(root, files=None):
     box.git("init", "-q", "-b", "main")
     box.commit("Start", files)
     return box
+
+
+def age(path, days):
+    then = time.time() - days * clock.DAY
+    os.utime(path, (then, then))
+    return path

@@ -53,7 +53,7 @@ def test_no_false_alarm(shop, text):
     shop.commit("Add", dict.fromkeys(once_there, "x = 1\n") | {"package.json": "{}"})
     shop.commit("Drop", dict.fromkeys(once_there) | {".gitignore": "conf/local.toml\n"})
     shop.fact("note", text)
-    shop.write({"CLAUDE.md": text})
+    shop.write({"GEMINI.md": text})
     assert shop.findings() == []
 
 

@@ -196,6 +196,7 @@ def test_what_a_project_says_itself_wins(shop, home, local, cause):
 def test_a_forgotten_mirror_stays_away(web):
     web.json("forget", "commits")
     assert web.json("pull")["held"][0]["cause"] == "declined"
+    assert web.json("gc")["dead_edges"] == []
 
 
 def test_pulls_stop_short_of_the_cut_off(shop, home):

@@ -299,3 +299,22 @@ def test_a_package_install_registers_hooks_skills_and_the_server(api, tmp_path):
     subprocess.run([sys.executable, "-m", "dreamcheck", "uninstall"], env=box.env, check=True, capture_output=True)
     started = next(event for event in events(box, "hello", project) if event.get("subtype") == "init")
     assert (started["mcp_servers"], "dreamcheck" in api.turns[-1].system) == ([], False)
+
+
+def test_a_store_of_a_thousand_facts_loads_whole_once_it_is_fitted(box, api):
+    project = box.project("crowded", FILES)
+    store, lines = box.memory_dir(project), []
+    for n in range(1000):
+        kind = "feedback" if n % 100 == 99 else "project"
+        write(store / f"f{n}.md", f"---\nname: f{n}\ntype: {kind}\n---\nThing t{n} matters.\n")
+        lines.append(f"- [F{n}](f{n}.md) — When {('billing', 'deploy', 'login')[n % 3]} step t{n} fails\n")
+    write(store / "MEMORY.md", "".join(lines))
+    box.ask("hello", cwd=project)
+    assert "> - [F999]" not in api.turns[-1].text
+    dreamcheck(box, project, "dream")
+    [plan] = [p for p in dreamcheck(box, project, "review", "list")["proposals"] if p["kind"] == "index_overflow"]
+    dreamcheck(box, project, "review", "accept", plan["id"])
+    box.ask("hello", cwd=project)
+    fitted = (store / "MEMORY.md").read_text().splitlines()
+    assert all(f"> {line}" in api.turns[-1].text for line in (*fitted, lines[99].strip(), lines[999].strip()))
+    assert dreamcheck(box, project, "check")["findings"] == []

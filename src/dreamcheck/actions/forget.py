@@ -7,6 +7,8 @@ from msgspec import Struct
 from dreamcheck.actions.opening import opened
 from dreamcheck.changes import decisions, edits, journal, queue, writer
 from dreamcheck.changes.proposal import FORGET, NORMAL, Proposal
+from dreamcheck.fleet.mirrors import Standing
+from dreamcheck.notes import sharing
 
 
 class Forgotten(Struct):
@@ -28,6 +30,8 @@ def forget(directory: Path, name: str) -> Forgotten:
             edits=edits.archiving(context.project, found.note),
             forgets=found.statement,
         )
+        if shared := context.project.global_store.by_path.get(context.project.global_dir / found.path.name):
+            proposal.edits += [Standing(context).hold(shared.path, holds=False)] * sharing.is_mirror(found)
         change = decisions.apply(context, proposal, writer.new_id())
         copy = next(step.path for step in journal.steps(context.db, change) if step.before is None)
         return Forgotten(found.name, str(copy), change.id, context.notices)

@@ -34,9 +34,12 @@ def consolidate(context: click.Context) -> None:
     show_default=True,
     help="How alike facts must be.",
 )
+@click.option("--download", is_flag=True, help="First fetch the model that compares by meaning.")
 @options.backend
 @options.in_project
-def scan(journey: str | None, layer: str | None, limit: int, threshold: float, backend: str | None) -> None:
+def scan(
+    journey: str | None, layer: str | None, limit: int, threshold: float, download: bool, backend: str | None
+) -> None:
     """Find clusters, and queue a proposal for each."""
     from dreamcheck.actions import consolidate
     from dreamcheck.curate.clusters import Filter
@@ -44,7 +47,7 @@ def scan(journey: str | None, layer: str | None, limit: int, threshold: float, b
     from dreamcheck.render.progress import working
 
     with working("Scanning"):
-        result = consolidate.scan(options.directory(), Filter(journey, layer, limit, threshold), backend)
+        result = consolidate.scan(options.directory(), Filter(journey, layer, limit, threshold), backend, download)
     options.show(result, lambda screen: proposals.scanned(screen, result), result.notices)
 
 

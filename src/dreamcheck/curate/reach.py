@@ -13,7 +13,7 @@ from dreamcheck.verify.finding import Finding
 
 _FEWEST_SESSIONS = 3  # In a project that lies idle, that nothing is read says nothing.
 EMPTY_WORDS = gist(
-    "about notes misc miscellaneous info information details stuff things general important various context memory"
+    "about some notes misc miscellaneous info information details stuff things general important various context memory"
     " fact facts feedback reference overview summary todo other see file promoted proposal"
 ).words
 

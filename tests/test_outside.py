@@ -1,0 +1,61 @@
+"""Changes that other programs make to a store."""
+
+import pytest
+from sandbox import made_up_password, write
+
+
+@pytest.fixture
+def short(shop):
+    path = shop.fact("short", "Keep replies short.", "feedback")
+    shop.fact("port", "It is in `src/app.py`.")
+    shop.json("dream")
+    return path
+
+
+def external(box):
+    return {change["summary"]: change["id"] for change in box.json("log", "--external")["changes"]}
+
+
+def test_our_own_changes_and_restamps_are_nobody_elses(shop, short):
+    shop.json("remember", "Never force-push.")
+    shop.json("forget", "port")
+    shop.json("undo")
+    short.write_text(short.read_text().replace("metadata:\n", "metadata:\n  node_type: memory\n"))
+    assert external(shop) == {}
+
+
+def test_undo_restores_a_removed_fact_with_its_line(shop, short):
+    before = short.read_bytes()
+    short.unlink()
+    write(shop.index, "- [port](port.md) — About port\n")
+    shop.json("undo", external(shop)["removed short.md"])
+    assert (short.read_bytes(), shop.findings(), shop.json("dream")["pending"]) == (before, [], 0)
+
+
+def test_undo_reverses_an_outside_edit_only_by_its_id(shop, short):
+    before = short.read_bytes()
+    short.write_text(short.read_text().replace("short.", "long."))
+    shop.json("undo", status=1)
+    shop.json("undo", external(shop)["edited short.md"])
+    assert (short.read_bytes(), list(external(shop))) == (before, ["edited short.md"])
+
+
+def test_a_dream_verifies_them_and_asks_once_about_a_removal(shop, short):
+    short.unlink()
+    (shop.memory / "port.md").rename(shop.memory / "listen.md")
+    write(shop.index, "- [port](listen.md) — About port\n")
+    shop.fact("make", "Run `make test`.")
+    record = shop.json("dream", "--yes")
+    assert (record["external"]["removed"], record["external"]["faulty"]) == (["short.md"], ["make.md"])
+    [asked] = [found for found in shop.proposals() if found["kind"] == "removed"]
+    shop.json("review", "reject", asked["id"])
+    shop.say("Always keep replies short.")
+    record = shop.json("dream", "--yes")
+    assert (record["external"]["removed"], record["proposed"], shop.facts()) == ([], [], ["listen", "make"])
+
+
+def test_a_snapshot_holds_no_credential(shop, short):
+    secret = made_up_password()
+    shop.fact("db", f"The password is {secret}")
+    assert "added db.md" in external(shop)
+    assert not any(secret.encode() in path.read_bytes() for path in shop.data.rglob("*") if path.is_file())
