@@ -55,6 +55,7 @@ class History(Struct):
     enabled: bool = True
     keep_days: Days = 180
     skip: list[str] = []
+    never_paths: list[str] = []
 
 
 class Check(Struct):
@@ -86,6 +87,9 @@ class Hooks(Struct):
     wait_ms: Positive = 500
     gather: bool = True
     auto_accept: bool = False
+    takeaways: Annotated[int, msgspec.Meta(ge=0, le=100)] = 8
+    takeaway_days: Days = 7
+    use_backend: bool = False
 
 
 class Fleet(Struct):
@@ -146,6 +150,12 @@ def _own_folder(platform_default: Path) -> Path:
 
 def data_dir() -> Path:
     return _own_folder(platformdirs.user_data_path("dreamcheck", appauthor=False))
+
+
+def cache_dir() -> Path:
+    """`hooks.cache` works out the same folder without platformdirs."""
+    default = platformdirs.user_cache_path("dreamcheck", appauthor=False, opinion=False)
+    return data_dir() / "cache" if os.environ.get("DREAMCHECK_HOME") else default
 
 
 def user_file() -> Path:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from dreamcheck.actions.opening import opened
 from dreamcheck.changes import decisions, intake, queue, writer
+from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import Turned
-from dreamcheck.gather import rules, signals
+from dreamcheck.gather import capture, rules, signals
 from dreamcheck.gather.collect import collect
 from dreamcheck.history import reading
 
@@ -17,6 +18,20 @@ def snapshot(directory: Path) -> None:
             return
     with opened(directory, "work") as context:
         writer.take_snapshot(context)
+
+
+def _take_away(context: Context, batch: str) -> None:
+    sessions, backend = capture.capture(context), context.settings.backend.name
+    if context.settings.hooks.use_backend and backend != "none":
+        from dreamcheck.dream import unattended
+
+        # Only the session that has just ended, and not every earlier one that a first run has read.
+        latest = context.db.one("SELECT session FROM turns WHERE project = :project ORDER BY at DESC LIMIT 1")
+        unattended.answer_apart(context, backend, ("session",), sessions & {latest})
+    with context.db.transaction():
+        for candidate in capture.durable(context):
+            with suppress(Turned):
+                intake.propose(context, candidate, batch, None)
 
 
 def gather(directory: Path) -> str | None:
@@ -36,6 +51,7 @@ def gather(directory: Path) -> str | None:
                         offered.append(intake.propose(context, candidate, batch, None).proposal.id)
                 if rules.is_exhausted(signal, candidates):
                     signals.mark(db, [signal.id], "done")
+        _take_away(context, batch)
         if context.settings.hooks.auto_accept:
             decisions.accept_safe(context, [p for p in queue.with_status(db, "pending") if p.id in offered], batch)
         return next((notice for notice in context.notices if notice.startswith(reading.FIRST_NOTICE)), None)

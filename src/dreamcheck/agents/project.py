@@ -7,11 +7,11 @@ from pathlib import Path
 
 from dreamcheck import config, git
 from dreamcheck.agents.claude import folders, instructions, settings, transcript
-from dreamcheck.agents.claude.injection import IndexLoad, index_load
+from dreamcheck.agents.claude.injection import IndexLoad, index_load, injected
 from dreamcheck.agents.clients import OTHERS, Parser
 from dreamcheck.agents.place import Place
 from dreamcheck.errors import DreamcheckError, Notices
-from dreamcheck.notes import note, store
+from dreamcheck.notes import note, store, textfile
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.store import Store
 
@@ -81,6 +81,12 @@ class Project:
     @property
     def index_load(self) -> IndexLoad:
         return index_load(self.store.loaded_index, self.settings.cutoff)
+
+    @property
+    def loaded_tokens(self) -> int:
+        """What every session pays."""
+        own = sum(textfile.tokens(injected(item.note.file)) for item in self.instructions)
+        return own + (self.index_load.loaded_tokens if self.memory_enabled else 0)
 
     @cached_property
     def instructions(self) -> list[instructions.Instruction]:

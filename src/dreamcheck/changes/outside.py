@@ -36,7 +36,7 @@ def fact_in(path: Path, content: bytes) -> Fact:
 
 
 def _differences(context: Context) -> list[Step]:
-    """Only a file with another size or time is read. Brings the snapshot up to date."""
+    """Brings the snapshot up to date. Only a file with another size or time is read; a purged one has no content."""
     db, limits = context.db, context.settings.limits
     rows = db.run("SELECT path, mtime, size FROM snapshots WHERE project = :project")
     known = {to_path(path): (mtime, size) for path, mtime, size in rows}
@@ -56,7 +56,7 @@ def _differences(context: Context) -> list[Step]:
             _store_row(db, path, *stamp, after)
             steps += [
                 Step(path, before, after, mtime if (mtime := known.get(path, (0,))[0]) > 0 else None, stamp[0], None, 0)
-            ] * (before != after)
+            ] * (before not in (after, b""))
     if _TAKEN not in known:
         _store_row(db, _TAKEN, 0, 0, b"")
     return steps if _TAKEN in known else []

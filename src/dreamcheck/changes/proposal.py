@@ -48,6 +48,7 @@ class Candidate(Struct, frozen=True, omit_defaults=True, kw_only=True):
     section: str = ""
     scope: Scope = "project-local"  # Any other is a wish: the fact lands here, and its promotion is proposed.
     stacks: list[str] = []
+    origin: str = ""  # The session of a takeaway, which was said for one task and may not be meant to last.
     journey: str = ""
     layer: str = ""
     supersedes: str = ""  # A fact that this one replaces.

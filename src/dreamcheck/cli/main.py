@@ -3,7 +3,7 @@
 import click
 
 from dreamcheck import __version__
-from dreamcheck.cli import clusters, consolidate, dream, fleet, look, options, review, setup
+from dreamcheck.cli import clusters, consolidate, dream, fleet, look, options, review, sessions, setup
 
 SECTIONS: dict[str, list[click.Command]] = {
     "Look": [look.status, look.check, look.why, look.log, look.render],
@@ -14,8 +14,10 @@ SECTIONS: dict[str, list[click.Command]] = {
         review.review,
         consolidate.undo,
         consolidate.forget,
+        sessions.purge,
     ],
     "Patterns": [clusters.consolidate],
+    "Sessions": [sessions.sessions, sessions.brief],
     "Fleet": [fleet.pull, fleet.promote, fleet.demote, fleet.gc, fleet.tokens, fleet.network, fleet.snooze, fleet.sync],
     "Set up": [setup.demo, setup.install, setup.uninstall, setup.doctor, setup.config, setup.mcp, setup.hook],
 }

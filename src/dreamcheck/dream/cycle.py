@@ -31,6 +31,7 @@ class Cycle(Struct):
     due: list[str] = []  # Facts to be looked at again, oldest first.
     tasks: list[Task] = []
     planned: list[str] = []  # The kinds of sweep task that have had their turn.
+    sessions: list[str] = []  # Those that a back end is still to give an account of.
     is_sweep: bool = False
     is_forced: bool = False  # The sweep was asked for, so it spares no fact for being new.
 
@@ -56,7 +57,8 @@ class Cycle(Struct):
         try:
             proposal, is_new = intake.propose(context, candidate, self.id, self.rigor(more_candidates))
         except Turned as error:
-            self.skip(fact.name_for(redact(candidate.text)), str(error))
+            turn = next((item.turn for item in candidate.evidence if item.turn), "")
+            self.skip(fact.name_for(redact(candidate.text)), str(error), redact(turn))
             raise
         if is_new:
             self.adopt(proposal)

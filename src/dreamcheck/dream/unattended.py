@@ -47,7 +47,7 @@ def answer_tasks(context: Context, cycle: Cycle, backend: str, kinds: Iterable[s
                 cycle.save(context.db)
 
 
-def answer_apart(context: Context, backend: str, kinds: tuple[str, ...]) -> None:
+def answer_apart(context: Context, backend: str, kinds: tuple[str, ...], sessions: Iterable[str] = ()) -> None:
     """Some kinds of task alone, with no dream around them."""
-    cycle = Cycle(Record(cycle_id=writer.new_id()), is_forced=True)
+    cycle = Cycle(Record(cycle_id=writer.new_id()), is_forced=True, sessions=list(sessions))
     answer_tasks(context, cycle, backend, kinds)

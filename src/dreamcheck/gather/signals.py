@@ -35,7 +35,8 @@ _DECODER = msgspec.json.Decoder(Signal)
 def add(db: Database, signal: Signal) -> None:
     """A signal that is already there is replaced only by a better one, such as a failure with its fix."""
     db.run(
-        """INSERT INTO signals VALUES (:project, :id, :source, :score, :at, 'new', :data, :now)
+        """INSERT INTO signals SELECT :project, :id, :source, :score, :at, 'new', :data, :now
+           WHERE NOT EXISTS (SELECT 1 FROM purged WHERE project = :project AND kind = 'id' AND value = :id)
            ON CONFLICT DO UPDATE SET score = :score, data = :data WHERE :score > score AND state != 'done'""",
         id=signal.id,
         source=signal.source,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dreamcheck.agents.events import Turn
+from dreamcheck.errors import DreamcheckError
 from dreamcheck.state.database import Database
 
 _TURN = "uuid, session, at, form, text"
@@ -35,6 +36,22 @@ def human_turns(db: Database, after: int) -> Iterator[tuple[int, Turn]]:
 def human_turn(db: Database, uuid: str) -> Turn | None:
     sql = f"SELECT {_TURN} FROM turns WHERE project = :project AND uuid = :uuid AND form != 'assistant'"
     return next((Turn(*row) for row in db.run(sql, uuid=uuid).fetchall()), None)
+
+
+def turns_of(db: Database, session: str) -> list[Turn]:
+    sql = f"SELECT {_TURN} FROM turns WHERE project = :project AND session = :session ORDER BY seq"
+    return [Turn(*row) for row in db.run(sql, session=session)]
+
+
+def session_named(db: Database, prefix: str) -> str:
+    sql = """SELECT session FROM turns WHERE project = :project AND instr(session, :prefix) = 1
+             UNION SELECT session FROM calls WHERE project = :project AND instr(session, :prefix) = 1
+             UNION SELECT session FROM takeaways WHERE project = :project AND instr(session, :prefix) = 1"""
+    found: list[str] = [session for (session,) in db.run(sql, prefix=prefix)] if prefix else []
+    if len(found) == 1 or prefix in found:
+        return prefix if prefix in found else found[0]
+    problem = f"could be any of: {', '.join(found[:8])}" if found else "is no session of this project"
+    raise DreamcheckError(f"{prefix} {problem}; `dreamcheck sessions list` shows the ids")
 
 
 def turn_holding(db: Database, quote: str) -> str | None:

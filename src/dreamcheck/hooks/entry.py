@@ -5,7 +5,7 @@ import os
 import sys
 import time
 
-from dreamcheck.hooks import cache, jobs, moments
+from dreamcheck.hooks import cache, carry, jobs, moments
 from dreamcheck.hooks.cache import Cache
 from dreamcheck.hooks.session import Told
 
@@ -44,13 +44,17 @@ def _beacon(known: Cache, told: Told) -> list[str]:
 def _greeting(cwd: str, session: str, told: Told, room: str) -> tuple[list[str], list[str]]:
     """For the model, and for the user."""
     known = moments.current(cwd, "notes", "code")
-    if known is None or told.get(session, _OWED):
-        told.set(session, _OWED, None if known else "yes")
+    is_whole = known is not None and carry.is_captured(known, cwd)
+    if not is_whole or told.get(session, _OWED):
+        told.set(session, _OWED, None if is_whole else "yes")
     if known is None:
         return [], []
     review, budgets = [*_review_line(known, told), *_beacon(known, told)], known.about["hooks"]
     lines = told.choose(
-        session, [*moments.stale_loaded_notes(known), *review], budgets[room], budgets["session_characters"]
+        session,
+        [*moments.stale_loaded_notes(known), *review, *carry.lines(known, session.partition("/")[0])],
+        budgets[room],
+        budgets["session_characters"],
     )
     if mail := told.get("user", "mail"):
         told.set("user", "mail", None)

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,18 @@ class Database:
 
     def run(self, sql: str, **values: Any) -> sqlite3.Cursor:
         return self._connection.execute(sql, {"project": self.project, **values})
+
+    def insert(self, table: str, rows: Sequence[tuple[Any, ...]]) -> None:
+        """Passes over rows that are there already."""
+        if rows:
+            self._connection.executemany(
+                f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows
+            )
+
+    def compact(self) -> bool:
+        """Rewrites the file, so that no page or log holds what was deleted. False if a reader kept the log in use."""
+        self._connection.execute("VACUUM")
+        return not self.one("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def one(self, sql: str, **values: Any) -> Any:
         """The first value of the first row, or None."""

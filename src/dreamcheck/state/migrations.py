@@ -153,4 +153,31 @@ CREATE TABLE snapshots (
 )
 """
 
-STEPS = (_FIRST, _LEDGER, _FLEET, _AUDIT)
+_SESSIONS = """
+ALTER TABLE projects ADD COLUMN noted_turn INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE transcripts ADD COLUMN skipping INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE takeaways (
+    project INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    session TEXT NOT NULL,
+    turn TEXT NOT NULL,
+    at TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    text TEXT NOT NULL,
+    files TEXT NOT NULL,
+    speaker TEXT NOT NULL,
+    pinned INTEGER NOT NULL,
+    offered INTEGER NOT NULL,
+    read_at TEXT NOT NULL,
+    PRIMARY KEY (project, id)
+);
+CREATE INDEX takeaways_by_time ON takeaways (project, pinned, at);
+CREATE TABLE purged (
+    project INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (project, kind, value)
+) WITHOUT ROWID
+"""
+
+STEPS = (_FIRST, _LEDGER, _FLEET, _AUDIT, _SESSIONS)

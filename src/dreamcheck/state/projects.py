@@ -33,7 +33,7 @@ def inherit(db: Database, memory_dir: Path) -> None:
     """Takes over the id, the rejections and the history of the project that a store belonged to."""
     rows = db.run("SELECT id, identity FROM projects WHERE memory_dir = :folder", folder=to_text(memory_dir))
     for old, identity in rows.fetchall():
-        for table in ("tombstones", "turns", "calls", "signals"):
+        for table in ("tombstones", "turns", "calls", "signals", "takeaways", "purged"):
             db.run(f"UPDATE OR IGNORE {table} SET project = :project WHERE project = :old", old=old)
         if identity:
             db.run("UPDATE projects SET identity = :identity WHERE id = :project", identity=identity)

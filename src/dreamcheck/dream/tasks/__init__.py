@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dreamcheck.dream.tasks import cluster, curate, pair, reason, recheck, verify
+from dreamcheck.dream.tasks import cluster, curate, pair, reason, recheck, session, verify
 from dreamcheck.dream.tasks.kind import Kind
 
 KINDS: dict[str, Kind[Any]] = {
@@ -12,4 +12,5 @@ KINDS: dict[str, Kind[Any]] = {
     "cluster": cluster.KIND,
     "pair": pair.KIND,
     "reason": reason.KIND,
+    "session": session.KIND,
 }

@@ -1,0 +1,114 @@
+"""Finding a session's decisions, dead ends and open questions by rule, and the durable ones among them."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from dreamcheck import clock
+from dreamcheck.agents.events import Turn
+from dreamcheck.changes.context import Context
+from dreamcheck.changes.proposal import Candidate
+from dreamcheck.history import takeaways
+from dreamcheck.history.own_words import is_passing, own_sentences, without_opener
+from dreamcheck.history.takeaways import Kind, Takeaway
+from dreamcheck.notes.fact import Evidence
+from dreamcheck.notes.textfile import digest
+from dreamcheck.verify.worktree import join
+
+_SHORTEST, _LONGEST = 20, 300
+_PATTERNS: dict[Kind, str] = {
+    "open_question": (
+        r"\bopen (?:question|issue|point)\b|\b(?:still|remains?) (?:unclear|unknown|unresolved|undecided|an open)\b"
+        r"|\b(?:need|have) to (?:decide|figure out) (?:whether|if)\b|\bnot (?:yet )?(?:sure|clear) (?:yet )?whether\b"
+        r"|\bhaven't (?:decided|figured out)\b|\bremains to be\b|\bstill (?:need|have) to (?:decide|figure out)\b"
+    ),
+    "dead_end": (
+        r"\btried\b.{3,160}\b(?:but|did(?:n't| not)|failed)\b|\bdead end\b|\bruled out\b|\b(?:gave|giving) up on\b"
+        r"|\b(?:did(?:n't| not)|won't|does(?:n't| not)) (?:work|help)\b.{0,40}(?:because|since|:)"
+        r"|\b(?:we|i) abandoned\b|\bapproach (?:failed|did(?:n't| not) work)\b"
+    ),
+    "decision": (
+        r"^decision\b\W|\b(?:we|i)(?:'ve| have)? (?:decided|chose|chosen|settled on|opted|agreed (?:to|on|that))\b"
+        r"|(?:\blet'?s|\b(?:we|i)(?:'ll| will|'re|'m| are| am)?) (?:go(?:ing)?|went|stick(?:ing)?) with\b"
+        r"|^(?:decided|going with|chose)\b|(?:\blet'?s|\b(?:we|i)(?:'ll| will)) (?:use|keep|switch to)\b"
+        r".{3,120}\b(?:because|instead of|rather than)\b"
+    ),
+    "trade_off": (
+        r"\btrade-?offs? (?:is|here|being)\b|^trade-?off\W|\bat the (?:cost|expense|price) of\b"
+        r"|\b(?:downside|drawback) is\b"
+    ),
+    "constraint": (
+        r"\b(?:must(?:n't| not)?|has to|have to|needs to) (?:\w+ )?(?:stay|remain|keep|work|support|be|change|break)\b"
+        r"|\bwe can(?:'t|not)\b|\b(?:don't|do not) (?:touch|change|break|modify)\b|\bwithout (?:changing|breaking)\b"
+    ),
+}
+_RULES = {kind: re.compile(pattern, re.I) for kind, pattern in _PATTERNS.items()}
+_ANY = re.compile("|".join(pattern.replace("^", "") for pattern in _PATTERNS.values()), re.I)
+_SUPPOSES = re.compile(r"(?:if|once|when|should|would|could|do you|want me|either|unless)\b", re.I)
+_PATH = re.compile(r"(?<![\w/.-])/?(?:[\w.-]+/)*[\w-]+\.\w{1,8}\b")
+_DURABLE = re.compile(r"\b(?:because|the reason|always|never|historically|legacy|compliance|requirement|legal)\b", re.I)
+_DURABLE_DAYS, _DURABLE_LENGTH = 14, 40
+
+
+def checked_files(context: Context, written: Iterable[str]) -> list[str]:
+    """Those that are files of the repo, from its root."""
+    tree, root = context.verifier.world.tree, f"{context.project.root}/"
+    inside = (path for name in written if (path := join("", name.removeprefix(root))))
+    found = ([path] if path in tree.paths.files else tree.paths.ending_in(path) for path in inside)
+    return list(dict.fromkeys(paths[0] for paths in found if len(paths) == 1))
+
+
+def takeaway(context: Context, turn: Turn, kind: Kind, text: str, speaker: str, files: Iterable[str] = ()) -> Takeaway:
+    named = [*files, *_PATH.findall(text)]
+    paths = checked_files(context, named) if named else []
+    return Takeaway(digest(turn.session, text, length=8), turn.session, turn.uuid, turn.at, kind, text, paths, speaker)
+
+
+def _in_turn(context: Context, turn: Turn) -> Iterator[Takeaway]:
+    text, speaker = turn.text.replace("’", "'"), "agent" if turn.form == "assistant" else "user"
+    for sentence in own_sentences(text.replace("**", "")) if _ANY.search(text) else ():
+        kind = next((kind for kind, rule in _RULES.items() if rule.search(without_opener(sentence))), None)
+        if kind is None or not _SHORTEST <= len(sentence) <= _LONGEST or sentence.endswith(":"):
+            continue
+        is_stated = kind == "open_question" or not (sentence.endswith("?") or _SUPPOSES.match(sentence))
+        if is_stated and (kind != "constraint" or speaker == "user"):
+            yield takeaway(context, turn, kind, sentence, speaker)
+
+
+def capture(context: Context) -> set[str]:
+    """Reads the turns that have come since the last time, and returns their sessions."""
+    db, sessions = context.db, set()
+    with db.transaction():
+        last = db.one("SELECT noted_turn FROM projects WHERE id = :project")
+        sql = (
+            "SELECT seq, uuid, session, at, form, text FROM turns WHERE +project"
+            " = :project AND seq > :last ORDER BY seq"
+        )
+        found: list[Takeaway] = []
+        for seq, *fields in db.run(sql, last=last):
+            last = seq
+            found += _in_turn(context, turn := Turn(*fields))
+            sessions.add(turn.session)
+        takeaways.add(db, found)
+        db.run("UPDATE projects SET noted_turn = :last WHERE id = :project", last=last)
+    return sessions
+
+
+def durable(context: Context) -> list[Candidate]:
+    """Recent decisions and dead ends that give a reason and stand on their own. Each is offered once."""
+    db = context.db
+    found = takeaways.select(
+        db, "NOT offered AND kind IN ('decision', 'dead_end') AND at > :start", start=clock.now(-_DURABLE_DAYS)
+    )
+    db.run("UPDATE takeaways SET offered = 1 WHERE project = :project AND NOT offered")
+    return [
+        Candidate(
+            text=without_opener(one.text),
+            type="project",
+            by="rules",
+            evidence=[Evidence(kind="user", turn=one.turn, quote=one.text)] if one.speaker == "user" else [],
+            unverified=one.speaker != "user",
+            origin=one.session,
+        )
+        for one in found
+        if len(one.text) >= _DURABLE_LENGTH and _DURABLE.search(one.text) and not is_passing(one.text)
+    ]

@@ -1,0 +1,127 @@
+"""Past sessions, the weekly brief, and what a purge erases."""
+
+from dreamcheck.actions.brief import Brief, Item
+from dreamcheck.actions.purge import Purged
+from dreamcheck.actions.sessions import Account, Pinned, Sessions
+from dreamcheck.errors import count
+from dreamcheck.history.takeaways import Takeaway
+from dreamcheck.render.screen import Screen, one_line, short_path
+
+_SECTIONS = {
+    "decision": "DECISIONS",
+    "trade_off": "TRADE-OFFS",
+    "constraint": "CONSTRAINTS",
+    "dead_end": "DEAD ENDS",
+    "open_question": "OPEN",
+}
+_SPEAKERS = {"user": "you", "agent": "the agent", "model": "a model's summary"}
+_LISTED = 7
+
+
+def listing(screen: Screen, result: Sessions) -> None:
+    if not result.sessions:
+        screen.line("This project has no session on record.")
+        return
+    screen.line((f"{'SESSION':<8}  {'ENDED (UTC)':<16}  TURNS  ASKED", "bold"))
+    for one in result.sessions:
+        when = one.ended[:16].replace("T", " ")
+        screen.line(
+            (f"{one.id[:8]:<8}", "cyan"),
+            f"  {when:<16}  {one.turns:>5}  ",
+            one_line(one.problem, max(20, screen.width - 36)),
+            wrap=False,
+        )
+    if older := result.total - len(result.sessions):
+        screen.line((f"{older} older not shown; --limit shows more.", "dim"))
+
+
+def _takeaway(screen: Screen, one: Takeaway, indent: int) -> None:
+    asides = [
+        _SPEAKERS.get(one.speaker, one.speaker),
+        *(file for file in one.files if file not in one.text),
+        *["pinned"] * one.pinned,
+    ]
+    screen.line((f"{one.id}  ", "cyan"), one.text, (f"  ({', '.join(asides)})", "dim"), indent=indent, hang=10)
+
+
+def account(screen: Screen, session: Account) -> None:
+    screen.line(
+        (f"Session {session.id}", "bold"), (f"  {session.started[:10]} · {count(session.turns, 'turn')}", "dim")
+    )
+    screen.heading("PROBLEM")
+    screen.line(one_line(session.problem) or "No prompt is on record.", indent=4)
+    for kind, title in _SECTIONS.items():
+        if found := [one for one in session.takeaways if one.kind == kind]:
+            screen.heading(title)
+            for one in found:
+                _takeaway(screen, one, indent=4)
+    for title, text in (("EDITED", ", ".join(session.files)), ("LAST REPLY", one_line(session.last_reply))):
+        if text:
+            screen.heading(title)
+            screen.line(text, indent=4)
+    if not session.takeaways:
+        screen.line()
+        screen.line(("Rules found no stated decision, dead end or open question in it.", "dim"), indent=2)
+
+
+def pinned(screen: Screen, result: Pinned) -> None:
+    screen.line(("Pinned; each session starts with:" if result.takeaways[0].pinned else "No longer pinned:", "green"))
+    for one in result.takeaways:
+        _takeaway(screen, one, indent=2)
+
+
+def _items(screen: Screen, title: str, items: list[Item], nothing: str) -> None:
+    screen.heading(title, "" if items else nothing)
+    for item in items[:_LISTED]:
+        screen.line(item.name, (f"  {one_line(item.detail, 160)}", "dim"), indent=4, hang=2)
+    if len(items) > _LISTED:
+        screen.line((f"and {len(items) - _LISTED} more", "dim"), indent=4)
+
+
+def brief(screen: Screen, week: Brief) -> None:
+    cost, decided = week.cost, (f"{number} {status}" for status, number in week.decided.items())
+    screen.line(
+        (f"Since {week.since[:10]}", "bold"),
+        "  ",
+        " · ".join([count(week.sessions, "session"), count(week.dreams, "dream"), *decided]),
+    )
+    _items(screen, "LEARNED", week.learned, "nothing")
+    _items(screen, "ROTTING", week.rotting, "nothing")
+    _items(screen, "NEVER USED", week.never_used, "nothing")
+    screen.heading("COST")
+    growth = f"; the index changed by {cost.index_growth:+,}" if cost.index_growth else ""
+    total = f", so ≈{cost.tokens_per_session * week.sessions:,} in all" if week.sessions > 1 else ""
+    screen.line(f"≈{cost.tokens_per_session:,} tokens load in each session{total}{growth}", indent=4)
+    if cost.model_calls:
+        price = f", ${cost.model_usd:.2f}" if cost.model_usd else ""
+        screen.line(f"{count(cost.model_calls, 'call')} to a back end: {cost.model_tokens:,} tokens{price}", indent=4)
+    screen.heading("NEXT", "" if week.next else "nothing")
+    for number, advice in enumerate(week.next, 1):
+        screen.line(f"{number}. {advice}", indent=4, hang=3)
+
+
+def doomed(screen: Screen, result: Purged) -> None:
+    counts = [
+        f"entries of the {noun}" if noun == "cycle log" else count(number, noun)
+        for noun, number in result.found.items()
+    ]
+    screen.line((f"To erase in {short_path(result.project)}: ", "bold"), ", ".join(counts), hang=2)
+    for path in result.archived_facts:
+        screen.line(f"the archived fact {short_path(path)}", indent=2)
+
+
+def purged(screen: Screen, result: Purged) -> None:
+    if result.erased:
+        screen.line(
+            ("Erased. ", "green"), "The clients' own transcripts are untouched, and this is not read from them again."
+        )
+    else:
+        screen.line(
+            "Nothing was erased; --force does not ask."
+            if result.found or result.archived_facts
+            else "There is nothing to erase."
+        )
+    if result.facts:
+        screen.line("These notes match too, and stay. Edit or forget them, then purge again:")
+        for path in result.facts:
+            screen.line(short_path(path), indent=2)

@@ -1,0 +1,172 @@
+"""Takeaways, accounts of sessions, the brief, and erasing."""
+
+import json
+import uuid
+
+import pytest
+from claude_harness import MockAPI
+from sandbox import age
+from test_hooks import fire, settle, start
+
+from dreamcheck import clock
+
+DECISION = "We decided on SQLite in src/app.py and src/gone.py because the hosts have no server."
+
+
+def talk(box, session="s1", days_ago=0):
+    when = {"session": session, "timestamp": clock.now(-days_ago)}
+    box.say("Why is checkout slow? The API must stay as it is.", **when)
+    box.row("assistant", "I tried a cache, but it didn't help. Should we go with Redis?", **when)
+    box.say(DECISION, **when)
+    box.row("assistant", "The trade-off is one writer. It is still unclear whether refunds are affected.", **when)
+
+
+def end(box, event="SessionEnd"):
+    fire(box, event)
+    settle(box)
+
+
+def test_an_account_of_a_session(shop):
+    talk(shop)
+    shop.call("Edit", file_path=str(shop.root / "src/billing.py"))
+    account = shop.json("sessions", "show")
+    assert [one["kind"] for one in account["takeaways"]] == [
+        "constraint",
+        "dead_end",
+        "decision",
+        "trade_off",
+        "open_question",
+    ]
+    assert (account["takeaways"][2]["files"], account["files"]) == (["src/app.py"], ["src/billing.py"])
+    assert all(title in shop.run("sessions", "show", "s").out for title in ("PROBLEM", "TRADE-OFFS", "OPEN"))
+    assert "Why is checkout slow?" in shop.run("sessions").out
+
+
+def test_pinned_and_then_recent_takeaways_come_back_after_a_compaction(shop):
+    shop.say("Let's go with plain SQL for reports.", session="old", timestamp=clock.now(-30))
+    shop.say("Let's go with weekly releases from here.", session="older", timestamp=clock.now(-31))
+    shop.json("sessions", "pin", "old")
+    talk(shop)
+    fire(shop, "PreCompact")
+    told = start(shop, "s1", source="compact")
+    assert told.index("plain SQL") < told.index("SQLite")
+    assert ("refunds" in told, "weekly" in told, "must stay" in told) == (True, False, False)
+    shop.json("sessions", "pin", "old", "--remove")
+    assert "plain SQL" not in start(shop, "next")
+
+
+def test_a_durable_decision_is_offered_once_and_is_never_safe(shop):
+    shop.say("We chose Postgres because compliance needs audit logs.", timestamp=clock.now())
+    shop.row("assistant", "I went with a mutex because the driver is not thread-safe.", timestamp=clock.now())
+    shop.say("Let's go with that one because it is shorter than the other.", timestamp=clock.now())
+    end(shop)
+    end(shop)
+    assert [(p["safe"], "unverified" in p["reason"]) for p in shop.proposals()] == [(False, False), (False, True)]
+    assert "originSessionId: s1" in shop.proposals()[1]["diff"]
+
+
+def test_a_back_end_captures_only_if_asked_and_its_quotes_are_checked(shop, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up")
+    monkeypatch.setenv("no_proxy", "*")
+    with MockAPI(default="{}", is_side=lambda _: False) as api:
+        backend = f'[backend]\nname = "anthropic"\nbase_url = "{api.url}"\n'
+        shop.configure(backend)
+        turn = shop.say("ok, queue it is")
+        end(shop)
+        assert api.turns == []
+        shop.configure(f"{backend}[hooks]\nuse_backend = true\n")
+        shop.say("carry on")
+        found = {"kind": "decision", "turn": turn, "files": ["src/app.py", "/etc/hosts"]}
+        answers = [
+            found | {"text": "Mail goes by queue.", "quote": "queue it is"},
+            found | {"text": "Something else.", "quote": "never said"},
+        ]
+        api.script = [json.dumps({"takeaways": answers})]
+        end(shop)
+    assert [(t["text"], t["files"]) for t in shop.json("sessions", "show")["takeaways"]] == [
+        ("Mail goes by queue.", ["src/app.py"])
+    ]
+
+
+def test_the_brief(shop):
+    assert "nothing" in shop.run("brief").out
+    talk(shop)
+    shop.json("remember", "Keep replies short.", "--name", "short")
+    age(shop.fact("idle", "Run `make test`."), 20)
+    week = shop.json("brief")
+    assert [[item["name"] for item in week[key]] for key in ("learned", "rotting", "never_used")] == [
+        ["short"],
+        ["memory/idle.md:8"],
+        ["idle"],
+    ]
+    assert week["cost"]["tokens_per_session"] == shop.json("status")["index"]["tokens"]
+    assert "1. Mend 1 finding" in shop.run("brief").out
+
+
+def is_kept(box, word):
+    return word.encode() in box.stored_bytes().lower()
+
+
+@pytest.mark.parametrize("how", ["--session", "--before", "--pattern", "--all"])
+def test_a_purge_erases_the_bytes_and_they_are_not_read_again(shop, how):
+    word, when = f"zq{uuid.uuid4().hex[:8]}", {"session": "bad", "timestamp": clock.now(-3)}
+    shop.say(f"Never deploy {word} on Fridays.", **when)
+    shop.say(f"Always ask before touching {word.upper()}.", **when)
+    shop.row("assistant", f"We decided to keep {word} because it is a legal requirement.", **when)
+    shop.row(
+        "assistant", [{"type": "tool_use", "id": "t", "name": "Bash", "input": {"command": f"make {word}"}}], **when
+    )
+    shop.row(
+        "user", [{"type": "tool_result", "tool_use_id": "t", "content": f"No rule {word}", "is_error": True}], **when
+    )
+    shop.say("an innocent remark", session="good", timestamp=clock.now(-1))
+    end(shop)
+    shop.json("dream", "--rigor", "heavy", "--reason", "test")
+    shop.json("review", "reject", shop.proposals()[0]["id"])
+    shop.json("dream", "begin")
+    start(shop)
+    args = {"--session": ["bad"], "--before": [clock.now(-2)[:10]], "--pattern": [word], "--all": []}[how]
+    assert (shop.json("purge", how, *args, status=1)["erased"], is_kept(shop, word)) == (False, True)
+    assert shop.json("purge", how, *args, "--force")["erased"]
+    assert not is_kept(shop, word)
+    transcript = shop.sessions / "bad.jsonl"
+    transcript.with_name("fork.jsonl").write_text(transcript.read_text().replace('"bad"', '"fork"'))
+    shop.json("dream")
+    assert (is_kept(shop, word), is_kept(shop, "innocent")) == (False, how != "--all")
+
+
+def test_a_purge_lists_facts_and_erases_them_once_they_are_forgotten(shop):
+    shop.commit("Mention Kestrel")
+    shop.json("remember", "The client is called Kestrel.", "--name", "client")
+    shop.json("dream")
+    result = shop.json("purge", "--pattern", "kestrel", "--force")
+    assert (result["facts"], shop.facts()) == ([str(shop.index), str(shop.memory / "client.md")], ["client"])
+    assert b"kestrel" not in (shop.data / "state.db").read_bytes().lower()
+    shop.json("forget", "client")
+    asked = shop.spawn("purge", "--pattern", "kestrel", stdin=b"y\n")
+    assert ("the archived fact" in asked.out, "Erased" in asked.out) == (True, True)
+    shop.json("dream")
+    assert not is_kept(shop, "kestrel")
+
+
+@pytest.mark.parametrize(
+    "args", [[], ["--all", "--pattern", "abc"], ["--pattern", " "], ["--before", "soon"], ["--session", ""]]
+)
+def test_a_vague_purge_is_refused(shop, args):
+    shop.say("hello there")
+    assert shop.json("purge", *args, "--force", status=2)["error"]
+
+
+def test_a_marked_exchange_and_listed_paths_are_never_kept(shop):
+    shop.configure('[history]\nnever_paths = ["~/clients/*/notes"]\n')
+    shop.say("about alpha [dreamcheck:skip]")
+    shop.json("extract")
+    shop.row("assistant", "about bravo")
+    shop.call("Bash", command="make charlie")
+    shop.say("about delta")
+    shop.say("read clients/echo/notes.md")
+    shop.call("Read", file_path="/home/me/clients/foxtrot/notes/a.md")
+    shop.json("extract")
+    assert [word for word in ("alpha", "bravo", "charlie", "delta", "echo/", "foxtrot") if is_kept(shop, word)] == [
+        "delta"
+    ]
