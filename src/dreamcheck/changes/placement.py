@@ -42,7 +42,7 @@ def _proposal(
         reason=f'"{fact.cue_for(candidate.text)}" ({"; ".join(filter(None, (proof, note)))})',
         value=value + 15 if replaces else value,
         edits=planned,
-        safe=is_proved and not replaces and candidate.target == "memory" and not candidate.origin,
+        safe=is_proved and not replaces and candidate.target == "memory" and not candidate.takeaway,
         candidate=candidate,
     )
 
@@ -71,7 +71,7 @@ def fact_file(context: Context, candidate: Candidate, clashes: Clashes, document
         "stacks": candidate.stacks,
         "journey": candidate.journey,
         "layer": candidate.layer,
-        "originSessionId": next((item.session for item in candidate.evidence if item.session), candidate.origin),
+        "originSessionId": next((item.session for item in candidate.evidence if item.session), candidate.session),
         "supersedes": [old.name for old in corrected],
         **fact.stamp(candidate.checked_by, candidate.evidence),
     }

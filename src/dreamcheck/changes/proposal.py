@@ -48,7 +48,8 @@ class Candidate(Struct, frozen=True, omit_defaults=True, kw_only=True):
     section: str = ""
     scope: Scope = "project-local"  # Any other is a wish: the fact lands here, and its promotion is proposed.
     stacks: list[str] = []
-    origin: str = ""  # The session of a takeaway, which was said for one task and may not be meant to last.
+    takeaway: str = ""  # The id of the one that it comes from, which was said for one task and may not last.
+    session: str = ""
     journey: str = ""
     layer: str = ""
     supersedes: str = ""  # A fact that this one replaces.

@@ -107,7 +107,8 @@ def durable(context: Context) -> list[Candidate]:
             by="rules",
             evidence=[Evidence(kind="user", turn=one.turn, quote=one.text)] if one.speaker == "user" else [],
             unverified=one.speaker != "user",
-            origin=one.session,
+            takeaway=one.id,
+            session=one.session,
         )
         for one in found
         if len(one.text) >= _DURABLE_LENGTH and _DURABLE.search(one.text) and not is_passing(one.text)
