@@ -84,7 +84,10 @@ def measure(size: int, runs: int) -> dict[str, float]:
             start = time.perf_counter()
             with path.open("rb") as lines:
                 for data in lines:
-                    json.loads(data)
+                    try:  # noqa: SIM105 - `suppress` would slow the baseline down
+                        json.loads(data)
+                    except ValueError:
+                        pass
             bare.append(time.perf_counter() - start)
         rerun = quickest(["extract"], root, env)[0] - start_up
         return {"cold": round(min(cold) / min(bare), 2), "rerun": round(rerun / min(bare), 2)}

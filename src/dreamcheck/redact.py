@@ -145,6 +145,7 @@ _RULES = (
 )
 _KEYWORDS = [(word.encode(), rule) for rule in _RULES for word in rule.keywords.split()]
 _SCANNER = BytesAhoCorasick([word for word, _ in _KEYWORDS])
+_CARD_START = re.compile(rb"[3-6]\d{3}[ -]?\d{4}")
 
 
 class Secret(NamedTuple):
@@ -174,6 +175,8 @@ def _spans(data: bytes) -> list[tuple[int, int, str]]:
     hits = {hit[0] for hit in _SCANNER.find_matches_as_indexes(data.lower(), overlapping=True)}
     found = []
     for rule in {_KEYWORDS[hit][1] for hit in hits}:
+        if rule.kind == "card" and not _CARD_START.search(data):
+            continue  # Its keywords are in nearly every text, and starting RE2 costs more than this.
         for match in _compiled(rule.pattern).finditer(data):
             group = next(n for n, value in enumerate(match.groups(), 1) if value is not None)
             if rule.accepts(match.group(group).decode(errors="replace")):
@@ -193,8 +196,11 @@ def scan(text: str, credentials_only: bool = False) -> tuple[str, list[Secret]]:
     Lone surrogates, which no database or terminal takes, become "?".
     """
     data = text.encode(errors="replace")
+    spans = _spans(data)
+    if not spans and text.isascii():
+        return text, []
     pieces, secrets, position, line = [], [], 0, 1
-    for start, end, kind in _spans(data):
+    for start, end, kind in spans:
         is_credential = _is_credential(kind, data[start:end], data[end : end + 3])
         if credentials_only and not is_credential:
             continue

@@ -11,7 +11,7 @@ from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import Turned
 from dreamcheck.dream import marker
 from dreamcheck.gather import commits, rules, signals
-from dreamcheck.gather.collect import collect
+from dreamcheck.gather.collect import RULE_BONUS, collect
 from dreamcheck.gather.signals import Signal
 from dreamcheck.notes import fact
 from dreamcheck.recall.gist import gist
@@ -38,7 +38,8 @@ class Extraction(Struct):
 def _candidates(context: Context) -> list[Learned]:
     """What rules would propose: newest first, so that a wish said twice or taken back counts once."""
     found: list[Learned] = []
-    for signal in sorted(signals.best(context.db, ["new"], "human"), key=lambda signal: signal.at, reverse=True):
+    likely = (signal for signal in signals.best(context.db, ["new"], "human") if signal.score > RULE_BONUS / 2)
+    for signal in sorted(likely, key=lambda signal: signal.at, reverse=True):
         for candidate in reversed(rules.candidates(signal)):
             new = gist(candidate.text)
             if any(gist(later.text).covers(new) or gist(later.text).opposes(new, as_rules=True) for later in found):

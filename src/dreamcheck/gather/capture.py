@@ -31,6 +31,7 @@ _PATTERNS: dict[Kind, str] = {
         r"|(?:\blet'?s|\b(?:we|i)(?:'ll| will|'re|'m| are| am)?) (?:go(?:ing)?|went|stick(?:ing)?) with\b"
         r"|^(?:decided|going with|chose)\b|(?:\blet'?s|\b(?:we|i)(?:'ll| will)) (?:use|keep|switch to)\b"
         r".{3,120}\b(?:because|instead of|rather than)\b"
+        r"|^the (?:best|right|simplest|cleanest|chosen) (?:approach|solution|option) (?:here )?is to\b"
     ),
     "trade_off": (
         r"\btrade-?offs? (?:is|here|being)\b|^trade-?off\W|\bat the (?:cost|expense|price) of\b"

@@ -9,7 +9,7 @@ from dreamcheck.gather.signals import Signal
 from dreamcheck.history import queries, reading
 from dreamcheck.notes.textfile import digest
 
-_RULE_BONUS = 10
+RULE_BONUS = 10
 
 
 def _of_turn(turn: Turn) -> Signal:
@@ -22,7 +22,7 @@ def _of_turn(turn: Turn) -> Signal:
         at=turn.at,
         score=ranking.score(turn),
     )
-    return replace(signal, score=signal.score + _RULE_BONUS) if rules.candidates(signal) else signal
+    return replace(signal, score=signal.score + RULE_BONUS) if rules.candidates(signal) else signal
 
 
 def collect(context: Context, commits: list[Signal]) -> None:

@@ -50,6 +50,8 @@ def _shell_fix(failure: FinishedCall, later: list[FinishedCall]) -> tuple[str, f
             edited[PurePath(call.input).name] = None
         if call.error is not None or call.tool != events.SHELL:
             continue
+        if failed[0] not in call.input and failed[-1] not in call.input:
+            continue  # Far cheaper than parsing it.
         words = _main_command(call.input)
         if edited and words == failed:
             return f"It passed after edits to {', '.join(list(edited)[:3])}.", 0.5

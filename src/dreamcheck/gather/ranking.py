@@ -8,7 +8,7 @@ from dreamcheck.history.own_words import own_lines, own_sentences
 
 
 def _cue(weight: float, pattern: str) -> tuple[float, re.Pattern[str]]:
-    return weight, re.compile(pattern, re.I)
+    return weight, re.compile(pattern, re.M)
 
 
 # Each cue counts once in a turn, and for half as much in a question.
@@ -63,10 +63,9 @@ def is_acknowledgement(text: str) -> bool:
 
 
 def score(turn: Turn) -> float:
-    sentences = own_sentences(turn.text.replace("’", "'"))[:12]
-    total = 1.0
-    for weight, pattern in _CUES:
-        total += weight * max((0.5 if s.endswith("?") else 1 for s in sentences if pattern.search(s)), default=0)
+    sentences = own_sentences(turn.text.replace("’", "'"), 12)
+    stated, asked = ("\n".join(s for s in sentences if s.endswith("?") == asks).lower() for asks in (False, True))
+    total = 1.0 + sum(weight * (1 if cue.search(stated) else 0.5 if cue.search(asked) else 0) for weight, cue in _CUES)
     # Refusing a tool, or breaking in while it runs, is a correction in itself.
     total += {"refusal": 1.5, "interjected": 0.5, "headless": -0.5}.get(turn.form, 0)
     if sentences and all(sentence.endswith("?") for sentence in sentences):

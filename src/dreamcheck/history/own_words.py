@@ -1,6 +1,8 @@
 """The part of a human's turn that they wrote themselves, as far as its form can tell."""
 
 import re
+from functools import lru_cache
+from itertools import islice
 
 from dreamcheck.notes import markdown
 
@@ -34,12 +36,12 @@ def is_passing(sentence: str) -> bool:
     return bool(_PASSING.search(sentence))
 
 
-def own_lines(text: str) -> list[str]:
+@lru_cache(maxsize=8)  # Ranking and rules each ask about the same turn.
+def own_lines(text: str) -> tuple[str, ...]:
     """The lines outside code blocks, quotations and what looks like program output."""
-    return [line for line in _FENCED.sub("", text).splitlines() if line.strip() and not _NOT_PROSE.match(line)]
+    return tuple(line for line in _FENCED.sub("", text).splitlines() if line.strip() and not _NOT_PROSE.match(line))
 
 
-def own_sentences(text: str) -> list[str]:
-    return [
-        sentence.strip() for line in own_lines(text) for _, sentence in markdown.sentences(_LIST_MARK.sub("", line))
-    ]
+def own_sentences(text: str, most: int | None = None) -> list[str]:
+    lines = (_LIST_MARK.sub("", line) for line in own_lines(text))
+    return list(islice((sentence.strip() for line in lines for _, sentence in markdown.sentences(line)), most))

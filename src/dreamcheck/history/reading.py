@@ -47,8 +47,9 @@ def catch_up(project: Project, db: Database) -> None:
     done, total = 0, sum(size - start for start, size in unread.values())
     for path, (start, size) in unread.items():
         try:
-            for position in _read(project, db, path, start, parsers[path](path), sieve):
-                progress.report("Reading transcripts", done + min(position, size) - start, total)
+            with db.unhurried():
+                for position in _read(project, db, path, start, parsers[path](path), sieve):
+                    progress.report("Reading transcripts", done + min(position, size) - start, total)
         except OSError as error:
             project.notices.add(f"skipped {storage_error(error, path)}")
         done += size - start

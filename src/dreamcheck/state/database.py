@@ -55,6 +55,15 @@ class Database:
         with self._connection:
             yield
 
+    @contextmanager
+    def unhurried(self) -> Iterator[None]:
+        """For rows that could be read again: a power cut may lose the last of them, and nothing else."""
+        self._connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 20000")
+        try:
+            yield
+        finally:
+            self._connection.execute("PRAGMA synchronous = FULL")
+
     def select_project(self, root: Path, memory_dir: Path, register: bool) -> None:
         names = {"root": to_text(root), "memory_dir": to_text(memory_dir)}
         find = "SELECT id FROM projects WHERE root = :root AND memory_dir = :memory_dir"

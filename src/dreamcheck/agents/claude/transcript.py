@@ -127,6 +127,11 @@ def parse(line: bytes) -> list[Event]:
         raise BadRow
     content = row.message.content
     blocks = [] if isinstance(content, str) else content
+    if len(blocks) == 1 and (only := blocks[0]).type != "text":  # Nearly every row, so it is worth a short cut.
+        if only.type == "tool_use" and row.type == "assistant":
+            return [_call(only)]
+        if only.type == "tool_result" and not only.is_error:
+            return [Result(only.tool_use_id, row.uuid, row.session_id, row.timestamp, None)]
     if row.type == "assistant":
         return [*_reply(row, _text(content)), *(_call(b) for b in blocks if b.type == "tool_use")]
     if results := [block for block in blocks if block.type == "tool_result"]:
