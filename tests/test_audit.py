@@ -20,6 +20,15 @@ def kinds(box, *args):
         ("The deadline is March 2nd, 2025.", "March 2nd, 2025"),
         ("We must migrate by 2 Mar 2025.", "2 Mar 2025"),
         ("The certificate expires on 2025/03/02", "2025/03/02"),
+        ("Freeze through 2025-03-02.", "2025-03-02"),
+        ("It must be done by 2025-03-02.", "2025-03-02"),
+        ("Status as of session-end 2025-03-02: fine.", None),
+        ("Sprint 3, 2025-03-01 through 2025-03-09.", None),
+        ("We will keep uv, as of the call on 2025-03-02.", None),
+        ("Stuck on v2 until 2025-03-02, when Dana upgraded it.", None),
+        ("Shipped the fix (due 2025-03-02).", None),
+        ("- [x] Audit, due 2025-03-02", None),
+        ("~~Freeze until 2025-03-02~~", None),
         ("Until 2025-03-02 we used Jenkins.", None),
         ("Fixed on 2025-03-02, due to a leak.", None),
         ("Pass `--until 2025-03-02`.", None),
@@ -43,6 +52,12 @@ def test_deadlines_decay_and_history_does_not(shop, text, date):
         ("The frontend uses pnpm.", "The backend uses uv.", None),
         ("Worker 1 is slow.", "Worker 2 is slow.", None),
         ("The upload timeout is 30 seconds.", "The download timeout is 60 seconds.", None),
+        ("Postgres holds orders. The port is 5432.", "Redis holds the queue. The port is 6379.", None),
+        ("# Go\n\nIndent with tabs.", "# Python\n\nIndent with spaces.", None),
+        ("Mistakes to avoid:\n\n- Squash commits.", "Never squash commits.", None),
+        ("Always squash commits. Unless it is a release.", "Never squash commits.", None),
+        ("Never commit `.env`.", "Never commit `env`.", None),
+        ("Never push to main. Always squash commits.", "Never squash commits.", "contradiction"),
         ("Never deploy on Fridays.", "Deploy from main.", None),
     ],
 )
@@ -220,3 +235,43 @@ def test_a_back_end_sweeps_within_its_cap_and_a_failure_still_sets_the_watermark
         result = shop.json("check", "--deep", status=1)
     assert [finding["kind"] for finding in result["findings"]].count("contradiction") == 1
     assert "leaves 2 pairs" in " ".join(result["notices"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "## Web\n### Conventions\n- Use pnpm.\n## Tools\n### Conventions\n- Use npm.",
+        "- Go:\n  - Indent with tabs.\n- Python:\n  - Indent with spaces.",
+        "**Go**\n- Indent with tabs.\n\n**Python**\n- Indent with spaces.",
+        "- The API is in Go. The port is 3000.\n- The site is in React. The port is 8000.",
+        "- ✅ Use pnpm\n- ❌ Use npm",
+        "- Never use `!=` in tests\n- Never use `===` in tests",
+        "- Always use exceptions in C#\n- Never use exceptions in C++",
+    ],
+)
+def test_rules_about_different_things_do_not_clash(shop, text):
+    shop.commit("Docs", {"CLAUDE.md": text})
+    assert shop.findings() == []
+
+
+def test_a_file_of_rules_is_about_its_title_or_name(shop):
+    rules = {"go": "# Go\nIndent with tabs.", "python": "Indent with spaces.", "code-style": "Always sign commits."}
+    shop.commit("Docs", {f".claude/rules/{name}.md": text for name, text in rules.items()})
+    shop.commit("More", {"CLAUDE.md": "Never sign commits."})
+    assert shop.flagged() == [("contradiction", "Always sign commits.")]
+
+
+@pytest.mark.parametrize("glob", ["**/*.log", "**/.env*", "dist/**", "!vendor/**"])
+def test_a_rule_for_ignored_files_is_not_dead(shop, glob):
+    shop.commit("Rule", {".gitignore": "dist/\n.env\n*.log\n", ".claude/rules/a.md": f'---\npaths: "{glob}"\n---\nHm.'})
+    assert shop.findings() == []
+
+
+def test_a_repair_takes_nothing_else_with_it(shop):
+    shop.commit(
+        "Docs", {"CLAUDE.md": "- Always sign commits.\n- Be kind.\n- Always sign commits.\n  - With the work key\n"}
+    )
+    shop.fact("more", "Review until 2025-03-02. This needs Dana to sign each release.")
+    shop.fact("only", "Freeze until 2025-03-02.\n\n**Why:** The audit.")
+    shop.json("dream")
+    assert {p["name"]: bool(p["diff"]) for p in shop.proposals()} == {"CLAUDE.md:3": False, "more": False, "only": True}

@@ -159,3 +159,30 @@ def test_the_real_embedder_finds_what_words_miss(shop, model):
     shop.configure(f"[semantic]\nmodel = {json.dumps(str(model))}\n")
     result = shop.json("consolidate", "scan")
     assert (result["method"], len(result["proposals"])) == ("meaning", 1)
+
+
+def test_a_contradiction_is_not_offered_as_a_merge(shop):
+    shop.fact("old", "Always squash commits.")
+    shop.fact("new", "Never squash commits.")
+    shop.json("dream")
+    assert scan(shop) == []
+
+
+def test_a_merged_correction_is_still_one(shop):
+    shop.fact("wrong", "Invoices go out weekly.")
+    first = shop.fact("a", "Invoices go out daily.")
+    first.write_text(first.read_text().replace("metadata:\n", "metadata:\n  supersedes: [wrong]\n"))
+    shop.fact("b", "Invoices go out daily.")
+    (shop.memory / "wrong.md").unlink()
+    [found] = scan(shop)
+    shop.json("consolidate", "apply", found["id"])
+    assert "supersedes: [wrong]" in (shop.memory / f"{found['target']}.md").read_text()
+
+
+def test_a_list_shows_the_start_of_a_long_text_and_no_price_for_unknown_words(shop):
+    for number, text in enumerate(HABIT):
+        shop.fact(f"habit{number}", text + "".join(f"\n\nStep {number}.{n}." for n in range(40)))
+    listed = shop.run("consolidate", "scan").out
+    assert ("more lines" in listed, "needs wording" in listed, "Step 1.39" in listed) == (True, True, False)
+    whole = shop.run("review", "show", shop.proposals()[0]["id"]).out
+    assert (whole.count("Step 1.39"), "+++" in whole) == (1, False)

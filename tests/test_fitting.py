@@ -105,3 +105,21 @@ def test_every_fact_stays_reachable_the_users_lines_survive_and_nothing_is_cut(s
     assert (shop.json("status")["index"]["cut_lines"], shop.findings()) == (0, [])
     assert set(own) <= set(indexes)
     assert all(f"({name}.md)" in "".join(indexes) for name in shop.facts() if name[0] == "f")
+
+
+def test_a_cue_that_the_client_rewrote_meanwhile_is_left(shop):
+    shop.configure("[budget]\nindex = 100\n")
+    for name in ("a", "b"):
+        shop.fact(name, f"Thing {name} matters.", "feedback", f"How to do it, {'with more words ' * 20}and so on")
+    found = plan(shop)
+    write(shop.index, "- [a](a.md) — Ask Dana first\n" + shop.index.read_text().partition("\n")[2])
+    shop.json("review", "accept", found["id"])
+    assert shop.index.read_text() == "- [a](a.md) — Ask Dana first\n- [B](b.md) — How to do it\n"
+
+
+def test_a_month_is_no_topic(shop):
+    shop.configure("[budget]\nindex = 100\n")
+    for n in range(40):
+        shop.fact(f"f{n}", f"Thing f{n} matters.", description=f"{WORDS[n % 3]}, {['Apr', 'May'][n % 2]} {n}")
+    shop.json("review", "accept", plan(shop)["id"])
+    assert {path.stem for path in shop.memory.glob("index-*")} == {f"index-{word}" for word in WORDS[:3]}

@@ -1,7 +1,7 @@
 """Changes that other programs make to a store."""
 
 import pytest
-from sandbox import made_up_password, write
+from sandbox import age, made_up_password, snapshot, write
 
 
 @pytest.fixture
@@ -59,3 +59,26 @@ def test_a_snapshot_holds_no_credential(shop, short):
     shop.fact("db", f"The password is {secret}")
     assert "added db.md" in external(shop)
     assert not any(secret.encode() in path.read_bytes() for path in shop.data.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("listing", ["MEMORY.md", "index-style.md"])
+def test_a_restored_fact_has_its_bytes_its_age_and_the_line_that_was_left(shop, listing):
+    path = shop.fact("short", "Keep replies short.", "feedback", indexed=False)
+    age(write(path, path.read_text().replace("\n", "\r\n").encode("utf-8-sig")), 9)
+    write(shop.index, "- [Style](index-style.md)\n")
+    write(shop.memory / listing, "- [Brevity](short.md) — my own words\n")
+    shop.json("dream")
+    before = snapshot(shop.memory)
+    path.unlink()
+    shop.json("dream")
+    [asked] = shop.proposals()
+    shop.json("review", "accept", asked["id"])
+    assert snapshot(shop.memory) == before
+
+
+def test_the_line_of_a_removed_fact_is_dropped_once_the_removal_was_meant(shop, short):
+    short.unlink()
+    shop.json("dream")
+    shop.json("review", "reject", shop.proposals()[0]["id"])
+    shop.json("dream")
+    assert [found["kind"] for found in shop.proposals()] == ["broken_index"]

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from dreamcheck import clock
 from dreamcheck.actions.opening import opened
-from dreamcheck.changes import cost, decisions, edits, queue, writer
+from dreamcheck.changes import cost, decisions, edits, queue, rewording, writer
 from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import OPEN, PRUNE, Proposal, Status
 from dreamcheck.curate import repairs
@@ -103,10 +103,11 @@ def shown(context: Context, proposal: Proposal) -> Shown:
             for path in map(Path, proposal.sources)
         ]
     if proposal.status in OPEN:
-        view.text = decisions.current_text(context, proposal)
+        view.text = rewording.current_text(context, proposal)
         try:
             draft = edits.drafted(context.project, proposal.edits)
-            view.tokens, view.diff = cost.of(draft, proposal.files).tokens, draft.diff()
+            if not proposal.needs_wording:  # Its edits hold a stand-in for the text.
+                view.tokens, view.diff = cost.of(draft, proposal.files).tokens, draft.diff()
         except DreamcheckError as error:
             view.obstacle = str(error)
     return view

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from dreamcheck.agents.project import Project
 from dreamcheck.curate import statements
 from dreamcheck.curate.statements import Statement
-from dreamcheck.notes import sharing
+from dreamcheck.notes import markdown, sharing
 from dreamcheck.notes.fact import Fact
 from dreamcheck.recall.gist import gist
 from dreamcheck.verify.finding import Finding, Place
@@ -22,7 +22,6 @@ _SETTING = re.compile(
     r"(.*\w.*?)(?:\b(?:is|are|be|defaults? to|set to|limited to|port|limit of)\b|=)\s*(`[^`]+`|\d[\d.,]*)([^\d`]*)",
     re.I,
 )
-_RULE = re.compile(r"(?:always|never|use|prefer|avoid|do not|don['’]t|indent|we use)\b|\b(?:must|always|never)\b", re.I)
 _VAGUE = re.compile(r"(?:it|this|that|these|those|they|there|the default|default)\b", re.I)
 
 
@@ -46,7 +45,7 @@ def _nominated(said: list[Statement]) -> Iterator[tuple[Statement, Statement]]:
     buckets: dict[Hashable, list[int]] = defaultdict(list)
     for number, statement in enumerate(said):
         for key in _keys(statement.place.text):
-            buckets[key].append(number)
+            buckets[key, statement.section].append(number)
     near = {(a, b) for bucket in buckets.values() for at, a in enumerate(bucket) for b in bucket[at + 1 : at + _WINDOW]}
     return ((said[a], said[b]) for a, b in sorted(near))
 
@@ -55,19 +54,27 @@ def _rival_values(said: list[Statement]) -> Iterator[tuple[Statement, Statement]
     values: dict[Hashable, dict[str, Statement]] = defaultdict(dict)
     for statement in said:
         if setting := _setting(statement.place.text):
-            values[setting[0]][setting[1]] = statement
+            values[setting[0], statement.section][setting[1]] = statement
     for rivals in (rivals for rivals in values.values() if len(rivals) <= _MOST_VALUES):
         yield from combinations(rivals.values(), 2)
 
 
 def _are_comparable(a: Statement, b: Statement) -> bool:
     is_one_fact = a.fact is not None and a.fact is b.fact
-    return a.section == b.section and not is_one_fact and a.owner != "user"
+    return not is_one_fact and a.owner != "user"
+
+
+def _signs(text: str) -> set[str]:
+    """What tells `!=` from `===`, `.env` from `env` and C++ from C#, and is no part of any word."""
+    code = " ".join(span[0].strip("`") for span in markdown.CODE_SPAN.finditer(text))
+    return {*re.findall(r"[^\w\s]+", re.sub(r"\b[./-]\b", "", code)), *re.findall(r"\b[+#]+", text)}
 
 
 def says(sentences: Iterable[str], text: str) -> bool:
     return any(
-        other == text or (gist(other).covers(gist(text)) and gist(text).covers(gist(other))) for other in sentences
+        other == text
+        or (gist(other).covers(gist(text)) and gist(text).covers(gist(other)) and _signs(other) == _signs(text))
+        for other in sentences
     )
 
 
@@ -94,8 +101,8 @@ def finding(project: Project, kind: str, lesser: Statement, greater: Statement, 
 
 def _kind(lesser: Statement, greater: Statement) -> str:
     mine, theirs = lesser.place.text, greater.place.text
-    is_rule = all(s.fact or _RULE.search(s.place.text) for s in (lesser, greater))
-    if is_rule and gist(mine).opposes(gist(theirs)):
+    is_rule = all(s.fact or statements.is_rule(s.place.text) for s in (lesser, greater))
+    if is_rule and gist(mine).opposes(gist(theirs)) and _signs(mine) == _signs(theirs):
         return "contradiction"
     if not says([theirs], mine) or len(gist(mine).words) < 2:
         return ""

@@ -63,6 +63,10 @@ def scan(context: Context, wanted: Filter) -> Scan:
     ]
     busy = {path for found in earlier if found.status in OPEN for path in found.sources}
     settled = {frozenset(two) for found in earlier for two in combinations(found.sources, 2)}
+    # Two facts that are known to contradict each other have a proposal already, and are not one fact.
+    waiting = queue.with_status(context.db, *OPEN)
+    clashing = (f for found in waiting for f in found.findings if f.kind == "contradiction")
+    settled |= {frozenset((f.file, f.other.file)) for f in clashing if f.other}
     facts = {str(fact.path): fact for fact in context.project.store.facts if _is_eligible(fact, wanted)}
     texts = {path: (fact.statement or fact.description)[:_EMBEDDED] for path, fact in facts.items() if path not in busy}
     alike = similar.pairs(texts, wanted.threshold, context.settings, context.notices)

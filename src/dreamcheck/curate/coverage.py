@@ -23,20 +23,28 @@ def _matching(paths: list[str], patterns: list[str], anywhere: bool = False) -> 
         return paths
 
 
+def _may_be_ignored(context: Context, patterns: list[str]) -> bool:
+    """What git ignores is not in the list of files, and may well be there."""
+    tree, repo = context.verifier.world.tree, context.project.repo
+    fixed = [start for g in patterns if (start := posixpath.dirname(re.split(r"[*?{\[]", g)[0]) or g)]
+    samples = {g.replace("**/", "").replace("**", "x").replace("*", filler) for g in patterns for filler in ("", "x")}
+    return any(tree.exists(start) and start not in tree.paths for start in fixed) or bool(
+        repo and repo.ignored(sorted(samples - {""}))
+    )
+
+
 def dead_rules(context: Context, notes: list[Note]) -> Iterator[Finding]:
     root, tree = context.project.root, context.verifier.world.tree
     for note in (note for note in notes if note.path.is_relative_to(root) and note.header.end):
-        globs = note_files.scope(note)
+        globs = [glob for glob in note_files.scope(note) if not glob.startswith("!")]
         if not globs or str(note.header.fields.get("alwaysApply")).lower() == "true":
             continue
         home = re.split(r"(?:^|/)\.", posixpath.dirname(note.path.relative_to(root).as_posix()))[0]
         patterns = [posixpath.join(base, g.removeprefix("./").strip("/")) for g in globs for base in {home, ""}]
-        if not _matching([*tree.paths.files, *tree.paths.folders], patterns, anywhere=True):
-            # What git ignores is not in the list, and may well be there.
-            fixed = [start for g in patterns if (start := posixpath.dirname(re.split(r"[*?{\[]", g)[0]) or g)]
-            if not any(tree.exists(start) and start not in tree.paths for start in fixed):
-                message = f"no file matches {', '.join(globs)}, so this rule never loads"
-                yield Finding.at("dead_rule", note.path, note.line_of(globs[0]), globs[0], message)
+        is_matched = _matching([*tree.paths.files, *tree.paths.folders], patterns, anywhere=True)
+        if not is_matched and not _may_be_ignored(context, patterns):
+            message = f"no file matches {', '.join(globs)}, so this rule never loads"
+            yield Finding.at("dead_rule", note.path, note.line_of(globs[0]), globs[0], message)
 
 
 def undocumented(context: Context, notes: list[Note]) -> Iterator[Finding]:

@@ -15,10 +15,12 @@ from dreamcheck.history import usage
 from dreamcheck.notes import fact, index, markdown, sharing, store
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
+from dreamcheck.notes.textfile import digest
 from dreamcheck.recall.gist import gist
 
 _LONG_CUE, _SHORT_CUE = 240, 120
 _MOST_TOPICS, _SMALLEST_TOPIC = 12, 3
+_NO_TOPICS = frozenset("jan feb mar apr may jun jul aug sep oct nov dec com org net www http https".split())
 _HEADROOM = 0.9  # Or the client's next line would be over again.
 
 
@@ -27,6 +29,7 @@ class _Item(NamedTuple):
     fact: Fact
     line: str
     heading: str
+    seen: str  # The digest of its lines as stored.
 
 
 def _is_pinned(found: Fact) -> bool:
@@ -41,9 +44,9 @@ def _coldest_first(context: Context, listing: Note) -> list[_Item]:
     for number in range(len(listing.lines)):
         heading = headings.get(number, heading)
         if number in movable and (target := found.by_path.get(found.folder / movable[number][0])):
-            listed.append(
-                _Item(movable[number][0], target, " ".join(listing.lines[number : movable[number][1]]), heading)
-            )
+            name, end = movable[number]
+            seen = digest(*listing.file.lines[number:end])
+            listed.append(_Item(name, target, " ".join(listing.lines[number:end]), heading, seen))
     used = usage.last_uses(context.db, found.folder)
 
     def warmth(item: _Item) -> tuple[bool, bool, bool, str, int]:
@@ -76,7 +79,9 @@ def _shorter(item: _Item) -> str | None:
 
 def _words(item: _Item) -> set[str]:
     text = f"{item.fact.name} {reach.cue_of(item.line)}".lower()
-    return {word for word in re.findall(r"[^\W\d_]{3,}", text) if gist(word).affirmed - reach.EMPTY_WORDS}
+    return {
+        word for word in set(re.findall(r"[^\W\d_]{3,}", text)) - _NO_TOPICS if gist(word).affirmed - reach.EMPTY_WORDS
+    }
 
 
 def _topics(found: store.Store, moving: list[_Item]) -> tuple[Topic, ...]:
@@ -115,11 +120,10 @@ class _Planner:
     def __init__(self, context: Context, listing: Note) -> None:
         self.context, self.listing = context, listing
         self.items = _coldest_first(context, listing)
-        self.cues = {item.target: line for item in self.items if (line := _shorter(item))}
+        self.cues = {item.seen: line for item in self.items if (line := _shorter(item))}
 
     def edit(self, moved: int, spills: bool = False) -> Refit:
-        gone = {item.target for item in self.items[:moved]}
-        cues = {target: line for target, line in self.cues.items() if target not in gone}
+        cues = {item.seen: self.cues[item.seen] for item in self.items[moved:] if item.seen in self.cues}
         return Refit(str(self.listing.path), cues, _topics(self.context.project.store, self.items[:moved]), spills)
 
     def load(self, edit: Refit) -> IndexLoad:

@@ -62,7 +62,7 @@ def joined(sources: list[Fact]) -> str:
 
 
 def _merged_fields(sources: list[Fact], checked_by: str) -> dict[str, Any]:
-    """A preference among them stays one. The sum is confirmed only if every source was."""
+    """A preference or a correction among them stays one. The sum is confirmed only if every source was."""
     ordered = sorted(sources, key=lambda source: not source.is_preference)
     first = {
         key: next(filter(None, (s.get(key) for s in ordered)), "")
@@ -71,6 +71,7 @@ def _merged_fields(sources: list[Fact], checked_by: str) -> dict[str, Any]:
     evidence = list(dict.fromkeys(item for source in sources for item in source.evidence))
     fields = first | {
         "scope": "project-local",
+        "supersedes": sorted({name for source in sources for name in source.names("supersedes")}),
         "merged_from": [source.name for source in sources],
         "modified": clock.now(),
         "evidence": [*(item for source in sources for item in source.foreign_evidence), *msgspec.to_builtins(evidence)],

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from dreamcheck.changes import journal, outside, proposal, queue
 from dreamcheck.changes.context import Context
-from dreamcheck.changes.edits import Create, Point
+from dreamcheck.changes.edits import Revive
 from dreamcheck.changes.journal import Change
 from dreamcheck.changes.proposal import Proposal
 from dreamcheck.notes import fact
+from dreamcheck.notes.textfile import readable
 
 
 def restoring(context: Context, change: Change) -> Proposal | None:
@@ -21,6 +22,7 @@ def restoring(context: Context, change: Change) -> Proposal | None:
     ):
         return None
     found = outside.fact_in(store.folder / step.path.relative_to(store.folder.resolve()), step.before)
+    file = found.note.file
     return Proposal(
         id=queue.id_for(context, proposal.REMOVED, change.id),
         kind=proposal.REMOVED,
@@ -28,8 +30,14 @@ def restoring(context: Context, change: Change) -> Proposal | None:
         reason=f'a program removed "{fact.cue_for(found.statement)}"; accept to restore it, reject if it was meant',
         value=proposal.URGENT if found.is_preference else proposal.HIGH,
         edits=[
-            Create(str(found.path), found.note.file.text),
-            Point(str(store.index_path), store.target(found.path), store.pointer_line(found), must_load=True),
+            Revive(
+                str(found.path),
+                readable(file.raw),
+                file.encoding,
+                file.mark,
+                step.before_mtime,
+                store.pointer_line(found),
+            )
         ],
         target=found.statement,
     )
@@ -42,3 +50,9 @@ def propose(context: Context) -> Iterator[Proposal]:
         known = queue.get(context.db, found.id)
         if known is None or known.status != "accepted":
             yield found
+
+
+def in_question(context: Context) -> set[str]:
+    """The names of the removed files that the user has yet to decide on."""
+    undecided = (found for found in propose(context) if not queue.is_rejected(context.db, found.id))
+    return {edit.path.name for found in undecided for edit in found.edits}

@@ -7,13 +7,14 @@ from typing import NamedTuple
 from dreamcheck.agents.project import Project
 from dreamcheck.notes import markdown
 from dreamcheck.notes.fact import Fact
+from dreamcheck.notes.markdown import Block
 from dreamcheck.notes.note import Note
 from dreamcheck.redact import joined
 from dreamcheck.verify.finding import Place
 
 # Below such a heading or lead-in, a sentence may mean its opposite, or be only a sample.
 _TURNS_AROUND = re.compile(
-    r"\b(?:don['’]?ts?|not|never|avoid|bad|wrong|forbidden|anti-?patterns?|examples?|old)\b", re.I
+    r"\b(?:don['’]?ts?|not|never|avoid|bad|wrong|forbidden|anti-?patterns?|examples?|old)\b|[❌✗✘🚫⛔]", re.I
 )
 _GENERAL = re.compile(
     r"(?:(?:general|project|code|coding|important|critical|key|global|my|team|agent) )*"
@@ -22,34 +23,67 @@ _GENERAL = re.compile(
 )
 
 
+_RULE = re.compile(r"(?:always|never|use|prefer|avoid|do not|don['’]t|indent|we use)\b|\b(?:must|always|never)\b", re.I)
+_EXCEPTION = re.compile(r"\W*(?:unless|except|but|only)\b", re.I)
+_CROSSED_OUT = re.compile(r"[❌✗✘🚫⛔]|~~")
+_ABOUT_EVERYTHING = re.compile(r"(?:claude|agents|gemini|memory)(?:\.local)?", re.I)
+
+
 class Statement(NamedTuple):
     place: Place
     owner: str  # fact, project or user
     fact: Fact | None = None
-    section: str = ""  # A heading that may narrow it.
+    section: str = ""  # All that may narrow it: headings, the items that it is listed under, the sentences around it.
 
 
-def _instructions(note: Note, owner: str) -> Iterator[Statement]:
-    heading = lead = ""
+def is_rule(text: str) -> bool:
+    return bool(_RULE.search(text))
+
+
+def _placed(note: Note) -> Iterator[tuple[Block, list[str]]]:
+    """Each block of prose, with the headings and the lead-ins that it stands under."""
+    headings: dict[int, str] = {}
+    leads: dict[int, str] = {}
     for block in note.blocks:
         if block.kind == "heading":
-            is_title = block is note.blocks[0] and note.lines[block.line - 1].startswith("# ")
-            heading, lead = "" if is_title else block.text, ""
+            line = note.lines[block.line - 1]
+            level = len(line) - len(line.lstrip("#")) or 1
+            is_title = block is note.blocks[0] and level == 1 and _ABOUT_EVERYTHING.fullmatch(note.path.stem)
+            headings, leads = {n: text for n, text in headings.items() if n < level}, {}
+            headings[level] = "" if is_title else block.text
         elif block.kind == "text":
-            lead = lead if block.depth else block.text if block.text.rstrip("* ").endswith(":") else ""
-            if not _TURNS_AROUND.search(f"{heading} {lead}") and not block.text.rstrip("* ").endswith(":"):
-                section = f"{'' if _GENERAL.fullmatch(heading) else heading} {lead}".strip()
-                for offset, sentence in markdown.sentences(block.text):
-                    place = Place(str(note.path), block.line + block.text.count("\n", 0, offset), joined(sentence))
-                    yield Statement(place, owner, None, section)
+            leads = {depth: text for depth, text in leads.items() if depth < block.depth}
+            is_label = block.text.rstrip("* ").endswith(":") or re.fullmatch(r"\*\*[^*.!]+\*\*", block.text)
+            if not is_label:
+                yield block, [*headings.values(), *leads.values()]
+            if is_label or block.depth:
+                leads[block.depth] = block.text
+
+
+def _said(note: Note, owner: str, fact: Fact | None = None) -> Iterator[Statement]:
+    # A file of rules is about what its title says, or else its name.
+    is_titled = fact or _ABOUT_EVERYTHING.fullmatch(note.path.stem) or note.body.startswith("# ")
+    subject = "" if is_titled else re.sub(r"[-_]", " ", note.path.stem)
+    scene: list[str] = []  # What was said before and is no rule, such as "Redis holds the queue."
+    for block, above in _placed(note):
+        sentences = [(offset, joined(sentence)) for offset, sentence in markdown.sentences(block.text)]
+        narrowing = [text for text in (subject, *above) if not _GENERAL.fullmatch(text.strip("*: "))]
+        scene, is_turned = scene if fact else [], any(map(_TURNS_AROUND.search, above))
+        for at, (offset, text) in enumerate(sentences):
+            exception = [after for _, after in sentences[at + 1 : at + 2] if _EXCEPTION.match(after)]
+            if not is_turned and not _CROSSED_OUT.search(text):
+                place = Place(str(note.path), block.line + block.text.count("\n", 0, offset), text)
+                yield Statement(place, owner, fact, " / ".join([*narrowing, *scene, *exception]).lower())
+            scene = scene or [text] * (not is_rule(text))
 
 
 def of_instructions(project: Project) -> list[Statement]:
-    return [found for item in project.instructions for found in _instructions(item.note, item.owner)]
+    return [found for item in project.instructions for found in _said(item.note, item.owner)]
 
 
 def of_fact(fact: Fact) -> list[Statement]:
-    return [Statement(Place(str(fact.path), line, text), "fact", fact) for line, text in fact.points]
+    points = set(fact.points)
+    return [said for said in _said(fact.note, "fact", fact) if (said.place.line, said.place.text) in points]
 
 
 def whole(fact: Fact) -> Statement:

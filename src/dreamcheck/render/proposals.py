@@ -9,7 +9,7 @@ from dreamcheck.notes.fact import Evidence
 from dreamcheck.render.screen import Part, Screen, one_line
 
 _DIFF_STYLES = (("+++", "bold"), ("---", "bold"), ("+", "green"), ("-", "red"), ("@@", "cyan"))
-_DIFF_LINES = 60
+_DIFF_LINES, _LISTED_LINES = 60, 5
 _SPEAKERS = {"user": "you said, in", "error": "a call failed in"}
 
 
@@ -17,6 +17,8 @@ def _title(proposal: Shown) -> list[Part]:
     price = (
         f"  {'+' if proposal.tokens > 0 else '-'}≈{abs(proposal.tokens)} tokens"
         if proposal.tokens
+        else "  needs wording"
+        if proposal.needs_wording
         else "  no token cost"
     )
     return [
@@ -40,13 +42,16 @@ def evidence(screen: Screen, item: Evidence, indent: int) -> None:
         screen.line(("│ ", "dim"), line, indent=indent, hang=2)
 
 
-def consolidation(screen: Screen, proposal: Shown, indent: int) -> None:
+def consolidation(screen: Screen, proposal: Shown, indent: int, most: int | None) -> None:
     for source in proposal.sources:
         screen.line(f"· {source.title}", (f"  {source.type} {source.date}", "dim"), indent=indent, hang=2)
     if proposal.sources:
         screen.line((f"→ {proposal.target}" if proposal.target else "→ marked as a tension", "dim"), indent=indent)
-        for line in (proposal.text or "").split("\n")[:_DIFF_LINES]:
+        lines = (proposal.text or "").split("\n")
+        for line in lines[:most]:
             screen.line(("│ ", "dim"), line, indent=indent, hang=2)
+        if most and (left := len(lines[most:])):
+            screen.line((f"… {count(left, 'more line')}: dreamcheck review show {proposal.id}", "dim"), indent=indent)
 
 
 def in_full(screen: Screen, proposal: Shown, position: str = "", whole: bool = True) -> None:
@@ -55,7 +60,7 @@ def in_full(screen: Screen, proposal: Shown, position: str = "", whole: bool = T
     found = (f"{Path(f.file).name}:{f.line}: {f.message}" for f in proposal.findings if len(proposal.findings) > 1)
     for detail in (*proposal.details, *found):
         screen.line(f"· {detail}", indent=2, hang=2)
-    consolidation(screen, proposal, indent=2)
+    consolidation(screen, proposal, indent=2, most=None if whole else _DIFF_LINES)
     for item in proposal.evidence:
         evidence(screen, item, indent=2)
     if proposal.obstacle:
@@ -73,7 +78,7 @@ def in_full(screen: Screen, proposal: Shown, position: str = "", whole: bool = T
             (f"… {len(lines) - _DIFF_LINES} more lines: dreamcheck review show {proposal.id}", "dim"),
             indent=2,
         )
-    if not lines and proposal.text is not None and not proposal.obstacle:
+    if not lines and proposal.text is not None and not proposal.obstacle and not proposal.sources:
         screen.line(("No edit is known yet. New wording would replace this:", "dim"), indent=2)
         for line in proposal.text.split("\n")[: None if whole else _DIFF_LINES]:
             screen.line(("│ ", "dim"), line, indent=2, hang=2)
@@ -87,7 +92,7 @@ def listing(screen: Screen, result: Listing, status: str) -> None:
             screen.line((project, "bold underline"))
         screen.line(*_title(proposal), hang=10)
         screen.line((one_line(proposal.reason), "dim"), indent=10)
-        consolidation(screen, proposal, indent=10)
+        consolidation(screen, proposal, indent=10, most=_LISTED_LINES)
     if not result.proposals:
         screen.line("Nothing to review." if status == "pending" else f"No proposal is {status}.")
     elif result.waiting:

@@ -15,15 +15,17 @@ _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _DEADLINE = re.compile(
-    r"\b(?:until|till|through|no later than|deadline|due|expires?|ends?|(?:scheduled|planned|set) for"
-    r"|(?:must|should|needs? to|has to|will|finish|ship|submit|complete)\b[^.;]{0,80}? (?:by|before|on))"
+    r"(?<!-)\b(?:until|till|no later than|deadline|due|expires?|ends|end date|(?:scheduled|planned|set) for"
+    r"|(?:valid|freeze|frozen|blocked|paused|hold|away|leave) through"
+    r"|(?:must|should|needs? to|has to|will|finish|ship|submit|complete)\b[^.,;]{0,80}? (?:by|before|on))"
     r"(?:\s+(?:is|on|by|date|the|(?:mon|tues|wednes|thurs|fri|satur|sun)day)|[:,])*[\s*]+"
     rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_MONTH} {_DAY},? \d{{4}}|{_DAY} {_MONTH},? \d{{4}})(?![\d-])",
     re.I,
 )
 _LOOKS_BACK = re.compile(
     r"\b(?:was|were|had|did|used|ran|lasted|happened|missed|worked|lived|wrote|kept|took|passed|expired|ended"
-    r"|previously|formerly|since then|e\.g\.|example|data|logs?|records?|rows)\b",
+    r"|previously|formerly|since then|e\.g\.|example|data|logs?|records?|rows)\b"
+    r"|(?<!be )\b(?:decided|agreed|done|completed|shipped|submitted|resolved|lifted)\b|\d, when\b|\[x\]|~~|✅",
     re.I,
 )
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dreamcheck.agents.project import Project
 from dreamcheck.changes.draft import Draft
 from dreamcheck.changes.edits.adoption import Adopt
-from dreamcheck.changes.edits.facts import Archive, Create, Expect, Extend, Hold, Mark, Put, Revise
+from dreamcheck.changes.edits.facts import Archive, Create, Expect, Extend, Hold, Mark, Put, Revise, Revive
 from dreamcheck.changes.edits.lines import AddLine, Redact, Relink, SetLine, Strike, Substitute
 from dreamcheck.changes.edits.pointers import Point, Unpoint
 from dreamcheck.changes.edits.refit import Refit
@@ -33,6 +33,7 @@ __all__ = [
     "Refit",
     "Relink",
     "Revise",
+    "Revive",
     "SetLine",
     "Strike",
     "Substitute",
@@ -45,6 +46,7 @@ Edit = (
     Create
     | Archive
     | Revise
+    | Revive
     | Point
     | Unpoint
     | Refit

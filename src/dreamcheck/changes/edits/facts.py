@@ -25,6 +25,23 @@ class Create(FileEdit, frozen=True):
         draft.write(self.path, TextFile(self.text), fresh=True)
 
 
+class Revive(Create, frozen=True):
+    """A removed fact as it was, with its age. A line that still lists it, in any index, stays as it is."""
+
+    encoding: str
+    mark: bytes
+    mtime: int | None
+    line: str
+
+    def apply(self, draft: Draft) -> None:
+        super().apply(draft)
+        draft.restore(self.path, TextFile(self.text, self.encoding, self.mark), self.mtime, None)
+        found = draft.project.store_at(self.path)
+        listings = (*([found.index] if found.index else []), *found.sub_indexes)
+        if not any(note.path.parent / p.target == self.path for note in listings for p in index.pointers(note)):
+            Point(str(found.index_path), found.target(self.path), self.line, must_load=True).apply(draft)
+
+
 class Archive(FileEdit, frozen=True):
     seen: str
     superseded_by: str = ""

@@ -14,7 +14,7 @@ from dreamcheck.config import Cutoff
 from dreamcheck.errors import Conflict
 from dreamcheck.notes import index, store
 from dreamcheck.notes.note import Note
-from dreamcheck.notes.textfile import TextFile
+from dreamcheck.notes.textfile import TextFile, digest
 
 
 class Topic(Struct, frozen=True):
@@ -62,7 +62,7 @@ def _with_links(file: TextFile, lines: list[str]) -> TextFile:
 
 
 class Refit(FileEdit, frozen=True):
-    cues: dict[str, str]  # Shorter lines, by their targets.
+    cues: dict[str, str]  # Shorter lines, by the digests of those that they replace. One edited since is left.
     topics: tuple[Topic, ...]
     spills: bool = False  # Whether the user's own lines may move too, if they alone are more than the client loads.
 
@@ -78,8 +78,8 @@ class Refit(FileEdit, frozen=True):
                 first, *rest = lines[start:end]
                 moved.setdefault(home[target], []).extend([first.lstrip(), *rest])
                 gone.update(range(start, end))
-            elif target in self.cues:
-                lines[start] = lines[start][: len(lines[start]) - len(lines[start].lstrip())] + self.cues[target]
+            elif shorter := self.cues.get(digest(*lines[start:end])):
+                lines[start] = lines[start][: len(lines[start]) - len(lines[start].lstrip())] + shorter
                 gone.update(range(start + 1, end))
         linked, links = {pointer.target for pointer in pointers}, []
         for topic, listed in moved.items():
