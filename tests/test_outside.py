@@ -82,3 +82,17 @@ def test_the_line_of_a_removed_fact_is_dropped_once_the_removal_was_meant(shop, 
     shop.json("review", "reject", shop.proposals()[0]["id"])
     shop.json("dream")
     assert [found["kind"] for found in shop.proposals()] == ["broken_index"]
+
+
+def test_a_removal_is_undone_once(shop, short):
+    short.unlink()
+    id = external(shop)["removed short.md"]
+    shop.json("undo", id)
+    assert "already been undone" in shop.json("undo", id, status=1)["error"]["message"]
+
+
+def test_check_asks_about_a_known_removal_in_place_of_its_line(shop, short):
+    short.unlink()
+    external(shop)
+    assert shop.json("check", "--fix", status=1)["queued"] == 1
+    assert [found["kind"] for found in shop.proposals()] == ["removed"]

@@ -133,12 +133,17 @@ def _beyond_baseline(project: Project, survey: Survey, options: Options) -> list
 
 def _fix(context: Context, survey: Survey, yes: bool, result: CheckResult) -> None:
     from dreamcheck.changes import decisions, queue, writer
-    from dreamcheck.curate import repairs
+    from dreamcheck.curate import removals, repairs
 
     batch = writer.new_id()
     deep = {finding.id: p.id for p in queue.with_status(context.db, "pending") if p.is_deep for finding in p.findings}
     cheap = survey.with_findings([finding for finding in survey.findings if finding.id not in deep])
     ids = {found.id for found in repairs.offer(context, cheap, batch).current}
+    if any(finding.kind == "broken_index" for finding in survey.findings):
+        for removal in removals.propose(context):  # It stands in for the repair of that fact's line.
+            removal.cycle = batch
+            queue.offer(context.db, removal)
+            ids.add(removal.id)
     ids |= {deep[finding.id] for finding in survey.findings if finding.id in deep}
     waiting = [found for found in queue.with_status(context.db, "pending") if found.id in ids]
     taken = decisions.accept_safe(context, waiting, batch) if yes else []

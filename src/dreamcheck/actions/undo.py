@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dreamcheck.actions.opening import opened
 from dreamcheck.changes import decisions, journal, writer
@@ -20,7 +21,9 @@ def undo(directory: Path, id: str | None) -> Undone:
     with opened(directory, "work") as context:
         for change in (c for c in journal.external(context.db) if id and len(id) > 3 and c.id.startswith(id)):
             with writer.locked(context):
-                if restoring := removals.restoring(context, change):  # With its index line.
-                    decisions.apply(context, restoring, writer.new_id())
+                if change.status == "external" and (restoring := removals.restoring(context, change)):
+                    # With its index line, which a plain reversal would leave out.
+                    decisions.apply(context, replace(restoring, reason="you restored it"), writer.new_id())
+                    journal.set_status(context.db, change, "reverted")
                     return Undone([change], context.notices)
         return Undone(reversal.undo(context, id), context.notices)
