@@ -68,6 +68,8 @@ def _shorter(item: _Item) -> str | None:
     cue, link = reach.cue_of(item.line), markdown.LINK.search(item.line)
     if len(cue) <= _LONG_CUE or link is None or item.fact.get("key"):
         return None
+    if not _is_pinned(item.fact) and cue[:_LONG_CUE] not in f"{item.fact.description} {item.fact.statement}":
+        return None  # Its words are nowhere else, and it can move whole instead.
     first, *rest = re.split(r"(?<=[.;!?,])\s+|\s+(?=—|- |NEVER\b)", cue)
     if len(first) > _SHORT_CUE and not fact.warns(first):
         first = f"{first[:_SHORT_CUE].rsplit(' ', 1)[0]}…"

@@ -27,6 +27,10 @@ def _joined(*parts: object) -> str:
     return " · ".join(str(part) for part in parts if part)
 
 
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED} more" if len(names) > _LISTED else "")
+
+
 def _delta(before: int, after: int, unit: str = "") -> str:
     return f"  {after - before:+}{unit}" if after != before else ""
 
@@ -197,14 +201,14 @@ def _health(screen: Screen, record: Record) -> None:
     else:
         screen.row("HEALTH", ("✓ ", "green"), "all pointers resolve")
     if health.left_waiting:
-        screen.row("", ("⚠ ", "yellow"), f"left for two sweeps: {', '.join(health.left_waiting[:_LISTED])}")
+        screen.row("", ("⚠ ", "yellow"), f"left for two sweeps: {_some(health.left_waiting)}")
     if health.weak_cues:
         screen.row("", count(health.weak_cues, "weak cue"), ("   dreamcheck check --deep", "dim"))
     others = record.external
     if others.added or others.edited or others.removed:
         done = (f"{len(names)} {verb}" for verb in ("added", "edited") if (names := getattr(others, verb)))
-        removed = others.removed and f"removed {', '.join(others.removed[:_LISTED])}"
-        faulty = others.faulty and f"findings in {', '.join(others.faulty[:_LISTED])}"
+        removed = others.removed and f"removed {_some(others.removed)}"
+        faulty = others.faulty and f"findings in {_some(others.faulty)}"
         screen.row("BY OTHERS", _joined(*done, removed, faulty), ("   dreamcheck log --external", "dim"))
     if record.marker.timestamp:
         screen.row("MARKER", f"→ {(record.marker.commit or 'no commit')[:12]} @ {record.marker.timestamp[:16]}Z")
