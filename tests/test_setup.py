@@ -128,6 +128,7 @@ def test_no_skill_approves_a_command_that_changes_a_note():
         "check",
         "log",
         "doctor",
+        "distill",
         "network",
         "tokens",
     }

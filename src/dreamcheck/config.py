@@ -112,6 +112,11 @@ class Audit(Struct):
     documented: list[str] = []
 
 
+class Distill(Struct):
+    window_days: Days = 30
+    days: Annotated[int, msgspec.Meta(ge=2, le=36_500)] = 3
+
+
 class Limits(Struct):
     note_bytes: Positive = 5_000_000
     facts: Positive = 50_000
@@ -133,6 +138,7 @@ class Settings(Struct):
     hooks: Hooks = field(default_factory=Hooks)
     audit: Audit = field(default_factory=Audit)
     fleet: Fleet = field(default_factory=Fleet)
+    distill: Distill = field(default_factory=Distill)
     limits: Limits = field(default_factory=Limits)
 
 

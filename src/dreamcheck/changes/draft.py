@@ -92,6 +92,9 @@ class Draft:
             raise Refused(f"{path}: your global CLAUDE.md is only ever read")
         if file is None and path.is_symlink():
             raise Refused(f"{path}: is a link, so it cannot be archived; remove it yourself")
+        is_own_skill = real.name == "SKILL.md" and real.parent.parent == (project.config_dir / "skills").resolve()
+        if is_own_skill and file is not None and self.original(path) is None:
+            return
         if Path(os.path.normpath(path)).is_relative_to(project.memory_dir):
             project.require_own_store()
         elif project.is_client_store(path):

@@ -22,6 +22,7 @@ NEW_FACT, CORRECTION, REVERIFY, PRUNE, FORGET = "new_fact", "correction", "rever
 PULL, REFRESH, CONFLICT, GC, PROMOTE, DEMOTE = "pull", "refresh", "conflict", "gc", "promote", "demote"
 ADOPT, SYNC, REMOVED = "adopt", "sync", "removed"
 MERGE, IDENTITY, SHADOW, OBSERVATION = "merge", "identity_update", "shadow_candidate", "shadow_observation"
+SKILL = "skill"
 
 # What a review offers first. A proposal below WEAK expires if nobody looks at it.
 URGENT, HIGH, NORMAL, WEAK, LOW = 90, 70, 50, 40, 20
@@ -87,6 +88,8 @@ class Proposal(Struct, omit_defaults=True, kw_only=True):
     basis: str = ""  # A digest of the notes that its findings are about. An edit of them reopens it.
     is_deep: bool = False  # Cheap checks cannot find it again, so it stands until its basis changes.
     is_global: bool = False  # It concerns only the global store, so every project offers it and one decides it.
+    steps: list[str] = []  # The command templates that a skill packages.
+    is_judged: bool = False  # A model has had its say on that skill.
     rigor: Rigor | None = None
     cycle: str = ""  # The dream or run that queued it. Empty for one that a command applied at once.
     status: Status = "pending"

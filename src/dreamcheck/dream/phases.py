@@ -12,7 +12,7 @@ from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import OPEN, Rigor, Turned
 from dreamcheck.curate import pruning, removals, repairs
 from dreamcheck.dream import cycle as cycles
-from dreamcheck.dream import cycle_log, marker, rigor, sharing, sweep, tally
+from dreamcheck.dream import cycle_log, marker, rigor, sharing, sweep, tally, workflows
 from dreamcheck.dream.cycle import Cycle
 from dreamcheck.dream.record import External, MarkerStamp, Record
 from dreamcheck.gather import commits, rules, signals
@@ -34,6 +34,7 @@ def begin(context: Context, override: Override | None = None) -> Cycle:
     collect(context, recent.signals)
     writer.take_snapshot(context)
     survey = repairs.survey_all(context)
+    recurring = workflows.scan(context)
     with db.transaction():
         cycle = cycles.current(db) or _new_cycle(context, recent.label)
         if override:
@@ -57,6 +58,7 @@ def begin(context: Context, override: Override | None = None) -> Cycle:
         for expired in queue.expire_weak(context):
             cycle.skip(expired.name, f"expired after {context.settings.review.expire_days} days without review")
         _curate(context, cycle, survey)
+        workflows.propose(context, cycle, recurring)
         cycle.save(db)
     return cycle
 

@@ -136,6 +136,32 @@ class CrossProject(Struct):
     gc_removed: int = 0
 
 
+class TopTemplate(Struct):
+    t: str = ""
+    n: int = 0  # Runs.
+    d: int = 0  # Days.
+
+
+class TopChain(Struct):
+    t: list[str] = []
+    n: int = 0
+    d: int = 0
+
+
+class Distilled(Struct):
+    sessions: int = 0
+    commands: int = 0
+    n_recurring: int = 0
+    n_chains: int = 0
+    window: str | int = ""
+    secrets_omitted: int = 0
+    proposed: list[str] = []
+    created: list[str] = []
+    verdict: str = ""  # One line: what was proposed or created, or what stopped the top candidate.
+    top: list[TopTemplate] = []
+    top_chains: list[TopChain] = []
+
+
 class Uncovered(Struct):
     source: str = ""
     citation: str = ""
@@ -166,6 +192,7 @@ class Record(Struct):
     external: External = field(default_factory=External)
     cross_project: CrossProject = field(default_factory=CrossProject)
     network: Costs = field(default_factory=Costs)
+    distill: Distilled = field(default_factory=Distilled)
     marker: MarkerStamp = field(default_factory=MarkerStamp)
 
     @property

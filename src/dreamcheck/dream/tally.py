@@ -10,7 +10,7 @@ from dreamcheck.changes.context import Context
 from dreamcheck.changes.edits import Archive
 from dreamcheck.changes.proposal import OPEN, Proposal
 from dreamcheck.curate import reach
-from dreamcheck.dream import sharing, sweep
+from dreamcheck.dream import sharing, sweep, workflows
 from dreamcheck.dream.cycle import Cycle
 from dreamcheck.dream.record import Budget, Entry, External, GlobalInstructions, Health, Proposed, Uncovered
 from dreamcheck.gather import signals
@@ -63,6 +63,7 @@ def _action(accepted: Proposal) -> str:
         proposal.REMOVED,
         proposal.IDENTITY,
         proposal.OBSERVATION,
+        proposal.SKILL,
     ):
         return "added"
     if accepted.kind in (proposal.PROMOTE, proposal.DEMOTE, proposal.REFRESH, proposal.SHADOW):
@@ -84,7 +85,7 @@ def _entries(project: Project, decided: Proposal, action: str, reason: str) -> l
     entry = Entry(
         action=action,
         tier="always-loaded" if is_loaded else "recall" if in_store else "on-demand",
-        store="auto-mem" if in_store else "repo",
+        store="auto-mem" if in_store else "skills" if decided.kind == proposal.SKILL else "repo",
         scope=sharing.scope_of(decided),
         name=decided.name,
         reason=reason,
@@ -155,4 +156,5 @@ def complete(context: Context, cycle: Cycle, survey: Survey) -> None:
     )
     record.health.left_waiting = [found.id for found in sweep.left_waiting(db)]
     record.health.weak_cues = len(list(reach.weak_cues(project.store)))
+    workflows.tally(record, concerned, written)
     sharing.tally(context, record, [found for found in concerned if found.id in written])

@@ -95,6 +95,8 @@ def _summary(screen: Screen, record: Record) -> None:
         screen.row(
             "PRUNE", ("⚠ " * (not used.kept_all), "yellow"), cause, "; you chose to keep them all" * used.kept_all
         )
+    if record.distill.verdict:
+        screen.row("DISTILL", one_line(record.distill.verdict, 300))
 
 
 def _entry(screen: Screen, entry: Entry) -> None:

@@ -180,4 +180,15 @@ CREATE TABLE purged (
 ) WITHOUT ROWID
 """
 
-STEPS = (_FIRST, _LEDGER, _FLEET, _AUDIT, _SESSIONS)
+_WORKFLOWS = """
+CREATE TABLE call_steps (
+    call INTEGER PRIMARY KEY REFERENCES calls (seq) ON DELETE CASCADE,
+    project INTEGER NOT NULL,
+    second INTEGER,
+    shape TEXT NOT NULL,
+    withheld INTEGER NOT NULL
+);
+CREATE INDEX call_steps_by_shape ON call_steps (project, shape, second)
+"""
+
+STEPS = (_FIRST, _LEDGER, _FLEET, _AUDIT, _SESSIONS, _WORKFLOWS)

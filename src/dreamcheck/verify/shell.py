@@ -1,6 +1,7 @@
 """Shell text as the simple commands in it. It is parsed, never run."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
@@ -9,6 +10,12 @@ from typing import NamedTuple
 from dreamcheck.verify import grammars
 from dreamcheck.verify.mentions import Mention, Source
 from dreamcheck.verify.worktree import join
+
+_PLAIN = re.compile(r"(?:[\w ./:=,@+-]++|&&)+", re.A)
+_FORKS = frozenset(("||", "else", "elif", ";;"))
+_NOT_STEPS = frozenset(
+    ("command_substitution", "process_substitution", "function_definition", "heredoc_body", "file_redirect", "ERROR")
+)
 
 
 class Command(NamedTuple):
@@ -31,6 +38,29 @@ def _commands(line: str) -> Iterator[Command]:
             parts = [name, *node.children_by_field_name("argument")]
             words = tuple((part.text or b"").decode().strip("\"'") for part in parts)
             yield Command(words, line.encode()[name.start_byte : parts[-1].end_byte].decode())
+
+
+def runs(line: str) -> list[list[tuple[str, ...]]]:
+    """The words of each command, in runs that follow one another. `||` and a branch start a new run.
+
+    What only feeds another command, or is only defined, is left out.
+    """
+    if _PLAIN.fullmatch(line):  # Most lines are, and the parser takes many times as long.
+        plain = [tuple(part.split()) for part in line.split("&&")]
+        if all(words and "=" not in words[0] for words in plain):
+            return [plain]
+    found: list[list[tuple[str, ...]]] = [[]]
+    pending = [grammars.parser("bash").parse(line.encode(errors="replace")).root_node]
+    while pending:
+        node = pending.pop()
+        if (kind := node.type) in _FORKS:
+            found.append([])
+        elif kind != "command":
+            pending += () if kind in _NOT_STEPS else reversed(node.children)
+        elif name := node.child_by_field_name("name"):
+            parts = [name, *node.children_by_field_name("argument")]
+            found[-1].append(tuple((part.text or b"").decode(errors="replace").strip("\"'") for part in parts))
+    return [run for run in found if run]
 
 
 class Folders:

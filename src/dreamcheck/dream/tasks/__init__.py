@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dreamcheck.dream.tasks import cluster, curate, pair, reason, recheck, session, verify
+from dreamcheck.dream.tasks import cluster, curate, pair, reason, recheck, session, verify, workflow
 from dreamcheck.dream.tasks.kind import Kind
 
 KINDS: dict[str, Kind[Any]] = {
@@ -13,4 +13,5 @@ KINDS: dict[str, Kind[Any]] = {
     "pair": pair.KIND,
     "reason": reason.KIND,
     "session": session.KIND,
+    "workflow": workflow.KIND,
 }

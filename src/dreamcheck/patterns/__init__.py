@@ -1,0 +1,1 @@
+"""Workflows that recur in the stored commands. It reads and proposes, and runs nothing."""

@@ -1,0 +1,84 @@
+"""Which recurring workflows could become a skill, and what stops each of the others."""
+
+import re
+from typing import NamedTuple
+
+from dreamcheck.changes import proposal, queue
+from dreamcheck.changes.context import Context
+from dreamcheck.changes.proposal import OPEN, Proposal
+from dreamcheck.patterns import recurrence, templates
+from dreamcheck.patterns.coverage import Coverage
+from dreamcheck.patterns.recurrence import Scan, Steps, Usage, Workflow
+
+MOST_TEMPLATES, MOST_CHAINS = 40, 20
+
+_SHORT = 40  # Characters. A command below this is as easily typed as a skill's name.
+_OPTIONS_FOR_RULES = 3
+_SHOWN_USAGES = 3
+_RISKY = re.compile(
+    r"\b(?:sudo|rm|kill|pkill|dd|ssh|scp|rsync|curl|wget|push|publish|upload|deploy|release|apply|destroy|delete|drop"
+    r"|truncate|reset|prune|prod|production)\b|--force|--hard|--no-verify",
+    re.I,
+)
+_PASSING = re.compile(r"/tmp\b|/var/folders/|\b[0-9a-f]{7,40}\b")
+
+
+class Weighed(NamedTuple):
+    workflow: Workflow
+    usages: list[Usage]
+    obstacle: str = ""  # Why nobody may propose it.
+    doubt: str = ""  # Why rules may not, though a model may.
+
+
+def waiting(context: Context) -> list[Proposal]:
+    return [found for found in queue.with_status(context.db, *OPEN) if found.kind == proposal.SKILL]
+
+
+def _is_variant(steps: Steps, settled: Proposal) -> bool:
+    """A part of what was settled, or a settled chain with more around it."""
+    ours, theirs = ({*map(templates.job, listed)} for listed in (steps, settled.steps))
+    return ours <= theirs or (len(theirs) > 1 and theirs <= ours)
+
+
+def _is_stale(context: Context, usage: Usage) -> bool:
+    return any(outcome.state == "false" for outcome in context.verifier.test_text(f"```sh\n{usage.command}\n```"))
+
+
+def _doubt(workflow: Workflow, usage: Usage, days: int, settled: list[Proposal]) -> str:
+    if any(len(earlier.steps) > 1 and {*earlier.steps} & {*workflow.steps} for earlier in settled):
+        return "a chain with one of its steps was decided before"
+    if usage.days < days or _PASSING.search(usage.command):
+        return "its arguments vary"
+    if _RISKY.search(usage.command):
+        return "it deletes things or reaches other machines"
+    if len(workflow.steps) == 1 and len(re.findall(r" --?[A-Za-z]", usage.command)) < _OPTIONS_FOR_RULES:
+        return "it is one plain command"
+    return ""
+
+
+def weigh(context: Context, found: Scan) -> list[Weighed]:
+    """Chains first, since a skill saves most there, and then by rank."""
+    days, coverage = context.settings.distill.days, Coverage(context)
+    decided = queue.with_status(context.db, "rejected", "expired", "accepted")
+    settled = [earlier for earlier in decided if earlier.kind == proposal.SKILL]
+
+    def weighed(workflow: Workflow) -> Weighed:
+        if workflow.days < days:
+            return Weighed(workflow, [], f"ran on only {workflow.days} days")
+        if cover := coverage.of(workflow.steps):
+            return Weighed(workflow, [], f"is covered by {cover}")
+        if earlier := next((other for other in settled if _is_variant(workflow.steps, other)), None):
+            was_made = earlier.status == "accepted"
+            return Weighed(
+                workflow, [], f"was packaged before, as {earlier.name}" if was_made else "was declined before"
+            )
+        usages = recurrence.usages(context.db, found, workflow, context.project.root)[:_SHOWN_USAGES]
+        if not usages:
+            return Weighed(workflow, [], "never ran by itself, without secrets or inline text")
+        if len(workflow.steps) == 1 and len(usages[0].command) < _SHORT:
+            return Weighed(workflow, [], "is one short command")
+        if not (current := [usage for usage in usages if not _is_stale(context, usage)]):
+            return Weighed(workflow, [], "names something that the repo no longer has")
+        return Weighed(workflow, current, doubt=_doubt(workflow, current[0], days, settled))
+
+    return [weighed(workflow) for workflow in (*found.chains[:MOST_CHAINS], *found.recurring[:MOST_TEMPLATES])]
