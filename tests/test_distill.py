@@ -157,7 +157,7 @@ def test_a_skill_is_proposed_accepted_and_undone_without_running_anything(shop):
     _, header, body = skill(shop).read_text().split("---\n")
     assert yaml.safe_load(header) == {
         "name": NAME,
-        "description": "Run ruff check, then pytest in the shop project.",
+        "description": "Run ruff check, then pytest in shop.",
         "disable-model-invocation": True,
         "metadata": {"distilled_in": str(shop.root)},
     }
@@ -239,6 +239,7 @@ def test_half_of_a_chain_or_another_projects_skill_covers_nothing(shop):
         ("make check", 3, "is covered by the make target check"),
         ("cargo test", 3, "is one short command"),
         ("ruff check . && pytest tests/test_{}.py", 3, "its arguments vary"),
+        ("gh api repos/shop/shop/pulls/{}/comments --paginate", 3, "other arguments every day"),
         ("tsc && git push --force", 3, "reaches other machines"),
         ("tsc && pytest `cat list`", 3, "inline text"),
         ("tsc && python src/billing.py", 3, "no longer has"),
@@ -301,7 +302,7 @@ def test_a_back_ends_create_nothing_is_remembered_and_can_be_overruled(shop, mon
     monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up")
     monkeypatch.setenv("no_proxy", "*")
     shop.json("dream")
-    shop.sql("DELETE FROM signals")
+    shop.sql("DELETE FROM signals")  # So that the first commit is no task.
     ran(shop, CHAIN)
     with MockAPI(default='{"verdict": "nothing", "reason": "quick to type"}', is_side=lambda _: False) as api:
         shop.configure(f'[backend]\nname = "anthropic"\nbase_url = "{api.url}"')

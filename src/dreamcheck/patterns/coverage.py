@@ -58,7 +58,10 @@ def _declared(noun: str, path: str, content: bytes) -> Iterator[Package]:
     for keys in _TASK_TABLES:
         tasks = table(document, *keys)
         for name, task in tasks.items():
-            texts = [value for _, value in documents.walk({"task": task}) if isinstance(value, str)]
+            values = [value for _, value in documents.walk({"task": task})]
+            texts = [
+                v for value in values for v in (value if isinstance(value, list) else [value]) if isinstance(v, str)
+            ]
             needs = [text for text in (*texts, f"pre{name}", f"post{name}") if text in tasks]
             yield _task(noun, str(name), path, "\n".join(texts), needs)
 

@@ -77,6 +77,8 @@ def weigh(context: Context, found: Scan) -> list[Weighed]:
             return Weighed(workflow, [], "never ran by itself, without secrets or inline text")
         if len(workflow.steps) == 1 and len(usages[0].command) < _SHORT:
             return Weighed(workflow, [], "is one short command")
+        if len(workflow.steps) == 1 and usages[0].days == 1:
+            return Weighed(workflow, [], "has other arguments every day")
         if not (current := [usage for usage in usages if not _is_stale(context, usage)]):
             return Weighed(workflow, [], "names something that the repo no longer has")
         return Weighed(workflow, current, doubt=_doubt(workflow, current[0], days, settled))

@@ -51,13 +51,13 @@ def _text(context: Context, workflow: Workflow, usage: Usage, name: str, wording
     place = re.sub(r"[^\w .-]", "", project.name)
     fields = {
         "name": name,
-        "description": wording.description or f"Run {', then '.join(workflow.steps)} in the {place} project.",
+        "description": wording.description or f"Run {', then '.join(workflow.steps)} in {place}.",
         "disable-model-invocation": True,
         "metadata": {"distilled_in": str(project.main_root)},
     }
     paragraphs = (
         "\n".join(["---", *frontmatter.dump(fields), "---"]),
-        f"This is for the {place} project. In any other, say so and stop.",
+        f"This is for the project {place}. In any other, say so and stop.",
         "Run this from the project's root:",
         f"```sh\n{usage.command}\n```",
         wording.notes,
