@@ -313,6 +313,15 @@ def test_a_back_ends_create_nothing_is_remembered_and_can_be_overruled(shop, mon
     assert CHAIN in skill(shop).read_text()
 
 
+@pytest.mark.parametrize("choice", [("--session", "s1"), ("--pattern", "frobnicate"), ("--all",)])
+def test_a_purge_erases_the_templates_and_the_proposal(shop, choice):
+    ran(shop, "frobnicate && pytest")
+    assert disposition(shop).startswith("proposed")
+    shop.json("purge", *choice, "--force")
+    assert (recurring(shop), shop.proposals()) == ([], [])
+    assert b"frobnicate" not in b"".join(path.read_bytes() for path in shop.data.glob("state.db*"))
+
+
 def test_the_writer_may_create_a_skill_and_nothing_else_there(shop):
     draft, existing = Draft(Project(shop.root)), write(skill(shop, "mine"), "Mine.")
     (shop.config / "skills/linked").symlink_to(shop.root / "src")

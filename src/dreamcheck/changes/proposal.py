@@ -89,6 +89,7 @@ class Proposal(Struct, omit_defaults=True, kw_only=True):
     is_deep: bool = False  # Cheap checks cannot find it again, so it stands until its basis changes.
     is_global: bool = False  # It concerns only the global store, so every project offers it and one decides it.
     steps: list[str] = []  # The command templates that a skill packages.
+    quoted_turn: str = ""  # Where its command is from, so that a purge of that call erases it too.
     is_judged: bool = False  # A model has had its say on that skill.
     rigor: Rigor | None = None
     cycle: str = ""  # The dream or run that queued it. Empty for one that a command applied at once.

@@ -53,6 +53,7 @@ class Usage(NamedTuple):
     command: str
     count: int  # type: ignore[assignment]
     days: int
+    turn: str  # Of one call that it is quoted from.
 
 
 class Scan(NamedTuple):
@@ -144,19 +145,21 @@ def scan(db: Database, days: int) -> Scan:
 def usages(db: Database, found: Scan, workflow: Workflow, root: Path) -> list[Usage]:
     """The command lines that are this workflow and no other, and are fit to be shown, the most widespread first."""
     whole = [shape for shape in workflow.shapes if {*re.split(f"[{_STEP}{_RUN}]", shape)} == {*workflow.steps}]
-    sql = """SELECT input, second FROM call_steps CROSS JOIN calls ON seq = call WHERE call_steps.project = :project
+    sql = """SELECT input, second, uuid FROM call_steps CROSS JOIN calls ON seq = call WHERE call_steps.project = :project
              AND shape IN (SELECT value FROM json_each(:shapes)) AND second BETWEEN :start AND :end
              AND NOT withheld AND length(input) <= :longest"""
     going_home = re.compile(rf"""cd +(["']?){re.escape(str(root))}/?\1 *(?:&&|;|\n)\s*""")
-    times = defaultdict[str, list[int]](list)
-    for line, second in db.run(
+    times, turns = defaultdict[str, list[int]](list), dict[str, str]()
+    for line, second, turn in db.run(
         sql, shapes=json.dumps(whole), start=found.start, end=found.end, longest=_LONGEST_COMMAND
     ):
         text = line.strip()
         text = text[home.end() :] if (home := going_home.match(text)) else text
-        times[_TRIMMING.sub("", text) if "|" in text or ">" in text else text].append(second)
+        text = _TRIMMING.sub("", text) if "|" in text or ">" in text else text
+        times[text].append(second)
+        turns[text] = turn
     ranked = sorted(
-        (Usage(text, len(seconds), _spread(seconds)) for text, seconds in times.items()),
+        (Usage(text, len(seconds), _spread(seconds), turns[text]) for text, seconds in times.items()),
         key=lambda usage: (-usage.days, -usage.count, len(usage.command), usage.command),
     )
     return [u for u in ranked[:20] if not _UNFIT.search(u.command) and redact.redact(u.command) == u.command]

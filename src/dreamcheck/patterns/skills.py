@@ -84,5 +84,6 @@ def propose(context: Context, workflow: Workflow, usage: Usage, wording: Wording
         ],
         edits=[Create(str(path), _text(context, workflow, usage, name, said))],
         steps=list(workflow.steps),
+        quoted_turn=usage.turn,
         is_judged=wording is not None,
     )

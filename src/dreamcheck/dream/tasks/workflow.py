@@ -42,6 +42,7 @@ class _Command(Struct):
     command: str
     count: int
     days: int
+    turn: str
 
 
 class _Offered(Struct):
