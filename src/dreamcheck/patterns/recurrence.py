@@ -145,9 +145,9 @@ def scan(db: Database, days: int) -> Scan:
 def usages(db: Database, found: Scan, workflow: Workflow, root: Path) -> list[Usage]:
     """The command lines that are this workflow and no other, and are fit to be shown, the most widespread first."""
     whole = [shape for shape in workflow.shapes if {*re.split(f"[{_STEP}{_RUN}]", shape)} == {*workflow.steps}]
-    sql = """SELECT input, second, uuid FROM call_steps CROSS JOIN calls ON seq = call WHERE call_steps.project = :project
-             AND shape IN (SELECT value FROM json_each(:shapes)) AND second BETWEEN :start AND :end
-             AND NOT withheld AND length(input) <= :longest"""
+    sql = """SELECT input, second, uuid FROM call_steps CROSS JOIN calls ON seq = call
+             WHERE call_steps.project = :project AND shape IN (SELECT value FROM json_each(:shapes))
+             AND second BETWEEN :start AND :end AND NOT withheld AND length(input) <= :longest"""
     going_home = re.compile(rf"""cd +(["']?){re.escape(str(root))}/?\1 *(?:&&|;|\n)\s*""")
     times, turns = defaultdict[str, list[int]](list), dict[str, str]()
     for line, second, turn in db.run(
