@@ -131,6 +131,8 @@ def test_no_skill_approves_a_command_that_changes_a_note():
         "distill",
         "network",
         "tokens",
+        "vault insights",
+        "vault projects list",
     }
 
 

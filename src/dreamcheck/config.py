@@ -117,6 +117,12 @@ class Distill(Struct):
     days: Annotated[int, msgspec.Meta(ge=2, le=36_500)] = 3
 
 
+class Vault(Struct):
+    due_notes: Positive = 10
+    due_cluster: Positive = 3
+    working_lines: Positive = 50
+
+
 class Limits(Struct):
     note_bytes: Positive = 5_000_000
     facts: Positive = 50_000
@@ -139,6 +145,7 @@ class Settings(Struct):
     audit: Audit = field(default_factory=Audit)
     fleet: Fleet = field(default_factory=Fleet)
     distill: Distill = field(default_factory=Distill)
+    vault: Vault = field(default_factory=Vault)
     limits: Limits = field(default_factory=Limits)
 
 

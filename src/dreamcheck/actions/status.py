@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dreamcheck import clock
+from dreamcheck.actions import vault
 from dreamcheck.actions.opening import opened
 from dreamcheck.agents.claude.injection import injected
 from dreamcheck.agents.clients import OTHERS
@@ -18,6 +19,7 @@ from dreamcheck.errors import count
 from dreamcheck.fleet import identity
 from dreamcheck.gather import commits
 from dreamcheck.notes import sharing, textfile
+from dreamcheck.vault.overview import Layers
 
 
 class Loaded(Struct):
@@ -66,6 +68,7 @@ class Status(Struct, kw_only=True):
     prune_pressure: str | None
     kept_all: bool
     dream_due: str | None
+    vault: Layers | None
     notices: list[str]
 
 
@@ -145,5 +148,6 @@ def status(*, directory: str | Path = ".") -> Status:
             prune_pressure=rigor.pressure(project) or None,
             kept_all=rigor.is_kept(project, last),
             dream_due=_why_due(project, last, new_commits, sessions),
+            vault=vault.layers(context, len(sessions)),
             notices=project.notices,
         )

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,9 @@ from dreamcheck.errors import Conflict, Refused
 from dreamcheck.notes import textfile
 from dreamcheck.notes.textfile import TextFile
 from dreamcheck.redact import redact
+
+VAULT_MEMORY = ".claude/memory"
+_VAULT_FILE = re.compile(r"insights\.md|project-[a-z0-9-]*\.md|archive/project-[a-z0-9-]*(?:\.\d+)?\.md")
 
 
 class Step(NamedTuple):
@@ -37,8 +41,10 @@ class _Entry:
 
 
 class Draft:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, vault: Path | None = None) -> None:
+        """`vault` is the one in which the user is running a `vault` command. No proposal's draft has one."""
         self.project = project
+        self._vault = vault
         self._entries: dict[Path, _Entry] = {}
 
     def _entry(self, path: Path) -> _Entry:
@@ -95,7 +101,13 @@ class Draft:
         is_own_skill = real.name == "SKILL.md" and real.parent.parent == (project.config_dir / "skills").resolve()
         if is_own_skill and file is not None and self.original(path) is None:
             return
-        if Path(os.path.normpath(path)).is_relative_to(project.memory_dir):
+        if self._vault:
+            # Unresolved, so that a link which came with the vault cannot lead a write elsewhere.
+            folder = self._vault / VAULT_MEMORY
+            name = real.relative_to(folder).as_posix() if real.is_relative_to(folder) else ""
+            if file is None or not _VAULT_FILE.fullmatch(name):
+                raise Refused(f"{path}: is not, or links out of, the insights and project memories in {folder}")
+        elif Path(os.path.normpath(path)).is_relative_to(project.memory_dir):
             project.require_own_store()
         elif project.is_client_store(path):
             return

@@ -3,7 +3,7 @@
 import click
 
 from dreamcheck import __version__
-from dreamcheck.cli import clusters, consolidate, distill, dream, fleet, look, options, review, sessions, setup
+from dreamcheck.cli import clusters, consolidate, distill, dream, fleet, look, options, review, sessions, setup, vault
 
 SECTIONS: dict[str, list[click.Command]] = {
     "Look": [look.status, look.check, look.why, look.log, look.render],
@@ -16,7 +16,7 @@ SECTIONS: dict[str, list[click.Command]] = {
         consolidate.forget,
         sessions.purge,
     ],
-    "Patterns": [clusters.consolidate, distill.distill],
+    "Patterns": [clusters.consolidate, distill.distill, vault.vault],
     "Sessions": [sessions.sessions, sessions.brief],
     "Fleet": [fleet.pull, fleet.promote, fleet.demote, fleet.gc, fleet.tokens, fleet.network, fleet.snooze, fleet.sync],
     "Set up": [setup.demo, setup.install, setup.uninstall, setup.doctor, setup.config, setup.mcp, setup.hook],

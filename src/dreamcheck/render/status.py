@@ -5,6 +5,7 @@ from pathlib import Path
 from dreamcheck.actions.status import Status
 from dreamcheck.curate.pruning import PRESSURES
 from dreamcheck.errors import count
+from dreamcheck.render import vault
 from dreamcheck.render.screen import Screen, gauge, short_path
 
 _GROUPS = {"user": "your own files", "project": "project files", "index": "auto-mem index"}
@@ -71,6 +72,8 @@ def status(screen: Screen, status: Status) -> None:
         screen.row("PRUNE", PRESSURES[status.prune_pressure], "; you chose to keep them all" * status.kept_all)
     if status.pending:
         screen.row("REVIEW", f"{count(status.pending, 'proposal')} waiting", ("   dreamcheck review", "dim"))
+    if status.vault:
+        vault.layers(screen, status.vault)
     if status.dream_due:
         screen.line()
         screen.line((f"A dream is due: {status.dream_due}. Run `dreamcheck dream`.", "dim"), indent=2)

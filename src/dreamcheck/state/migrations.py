@@ -191,4 +191,16 @@ CREATE TABLE call_steps (
 CREATE INDEX call_steps_by_shape ON call_steps (project, shape, second)
 """
 
-STEPS = (_FIRST, _LEDGER, _FLEET, _AUDIT, _SESSIONS, _WORKFLOWS)
+_VAULTS = """
+CREATE TABLE vault_records (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    root TEXT NOT NULL,
+    part TEXT NOT NULL,
+    change TEXT NOT NULL,
+    data BLOB NOT NULL
+);
+CREATE TRIGGER vault_record_undone AFTER UPDATE OF status ON changes WHEN new.status = 'undone'
+BEGIN DELETE FROM vault_records WHERE change = new.id; END
+"""
+
+STEPS = (_FIRST, _LEDGER, _FLEET, _AUDIT, _SESSIONS, _WORKFLOWS, _VAULTS)

@@ -1,0 +1,29 @@
+"""The edit of a vault's memory. It holds a whole file, so it is applied at once and never waits in the queue."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from dreamcheck.agents.project import Project
+from dreamcheck.changes.draft import Draft
+from dreamcheck.errors import Conflict
+from dreamcheck.notes.textfile import TextFile
+
+
+class Rewrite(NamedTuple):
+    path: Path
+    before: TextFile | None
+    after: TextFile
+
+    def apply(self, draft: Draft) -> None:
+        if draft.read(self.path) != self.before:
+            raise Conflict(f"{self.path}: changed while it was being read; run this again")
+        if self.after != self.before:
+            draft.write(self.path, self.after, fresh=True)
+
+
+def drafted(project: Project, vault: Path, edits: Iterable[Rewrite]) -> Draft:
+    draft = Draft(project, vault)
+    for edit in edits:
+        edit.apply(draft)
+    return draft
