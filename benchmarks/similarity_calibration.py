@@ -12,7 +12,7 @@ from pathlib import Path
 
 from dreamcheck import config
 from dreamcheck.models.embedder import Embedder
-from dreamcheck.recall import overlap
+from dreamcheck.search import overlap
 
 POINTS = (0.5, 0.65, 0.75, 0.85)
 Scores = list[tuple[float, float]]

@@ -1,6 +1,6 @@
 import pytest
 
-from dreamcheck.recall.gist import gist
+from dreamcheck.search.gist import gist
 
 
 @pytest.mark.parametrize(

@@ -21,8 +21,8 @@ from sandbox import write
 from dreamcheck import config, progress
 from dreamcheck.errors import DreamcheckError, Notices
 from dreamcheck.models import embedder
-from dreamcheck.recall import similar, vectors
-from dreamcheck.recall.similar import Pair
+from dreamcheck.search import similar, vectors
+from dreamcheck.search.similar import Pair
 
 FACTS = {
     "lint-1": "Run the linter before opening a pull request.",
@@ -39,7 +39,7 @@ def using(model):
 
 
 def python(code, **env):
-    prelude = "import sys\nfrom dreamcheck import config, errors, progress\nfrom dreamcheck.recall import similar\n"
+    prelude = "import sys\nfrom dreamcheck import config, errors, progress\nfrom dreamcheck.search import similar\n"
     return subprocess.run([sys.executable, "-c", prelude + code], env=os.environ | env, capture_output=True, text=True)
 
 

@@ -12,7 +12,7 @@ from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import IDENTITY, MERGE, SHADOW, Proposal, Status
 from dreamcheck.curate import clusters, merging
 from dreamcheck.errors import DreamcheckError, count
-from dreamcheck.recall import similar
+from dreamcheck.search import similar
 
 
 class Scanned(Struct):

@@ -14,7 +14,7 @@ from dreamcheck.gather import commits, rules, signals
 from dreamcheck.gather.collect import RULE_BONUS, collect
 from dreamcheck.gather.signals import Signal
 from dreamcheck.notes import fact
-from dreamcheck.recall.gist import gist
+from dreamcheck.search.gist import gist
 
 _SHOWN_CHARACTERS = 2000
 

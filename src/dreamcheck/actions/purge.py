@@ -12,7 +12,7 @@ from dreamcheck.changes import erasure, writer
 from dreamcheck.changes.context import Context
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import queries, reading
-from dreamcheck.recall import vectors
+from dreamcheck.search import vectors
 
 _NOUNS = {
     "turns": "turn",

@@ -17,7 +17,7 @@ from dreamcheck.history import queries
 from dreamcheck.history.own_words import is_passing, without_opener
 from dreamcheck.notes import fact
 from dreamcheck.notes.fact import Checker, Evidence
-from dreamcheck.recall.gist import gist
+from dreamcheck.search.gist import gist
 from dreamcheck.verify import quotes
 from dreamcheck.verify.outcome import Outcome
 

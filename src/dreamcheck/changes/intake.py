@@ -9,7 +9,7 @@ from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import OPEN, PULL, Candidate, Proposal, Rigor, Turned
 from dreamcheck.notes import fact
 from dreamcheck.notes.fact import PREFERENCES
-from dreamcheck.recall.gist import gist
+from dreamcheck.search.gist import gist
 
 
 class Intake(NamedTuple):

@@ -8,7 +8,7 @@ from dreamcheck.changes.proposal import Candidate, Turned
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.notes.fact import PREFERENCES, Fact
 from dreamcheck.notes.note import Note
-from dreamcheck.recall.gist import gist
+from dreamcheck.search.gist import gist
 
 
 def _says(statement: str, text: str) -> bool:

@@ -14,7 +14,7 @@ from dreamcheck.changes.proposal import Candidate, Proposal, Rigor, Turned
 from dreamcheck.errors import Conflict, DreamcheckError
 from dreamcheck.notes import fact, index, textfile
 from dreamcheck.notes.fact import Fact
-from dreamcheck.recall.gist import gist
+from dreamcheck.search.gist import gist
 
 _DRIFTING_COUNT = re.compile(
     r"\b\d[\d,]*\+? (?:\w+ )?(?:tests|files|modules|lines|packages|functions|endpoints|commits)\b"

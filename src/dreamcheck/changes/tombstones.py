@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from dreamcheck import clock
-from dreamcheck.recall.gist import gist
+from dreamcheck.search.gist import gist
 from dreamcheck.state.database import Database
 
 

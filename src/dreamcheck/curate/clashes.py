@@ -13,7 +13,7 @@ from dreamcheck.curate import statements
 from dreamcheck.curate.statements import Statement
 from dreamcheck.notes import markdown, sharing
 from dreamcheck.notes.fact import Fact
-from dreamcheck.recall.gist import gist
+from dreamcheck.search.gist import gist
 from dreamcheck.verify.finding import Finding, Place
 
 _MOST_VALUES = 3  # More statements that differ only in a value are a list, and no disagreement.

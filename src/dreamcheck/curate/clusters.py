@@ -10,7 +10,7 @@ from dreamcheck.changes.proposal import OPEN, Proposal
 from dreamcheck.curate import merging
 from dreamcheck.notes import sharing
 from dreamcheck.notes.fact import Fact
-from dreamcheck.recall import similar
+from dreamcheck.search import similar
 
 _EMBEDDED = 1000  # Characters of a fact.
 

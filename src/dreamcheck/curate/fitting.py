@@ -16,7 +16,7 @@ from dreamcheck.notes import fact, index, markdown, sharing, store
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.textfile import digest
-from dreamcheck.recall.gist import gist
+from dreamcheck.search.gist import gist
 
 _LONG_CUE, _SHORT_CUE = 240, 120
 _MOST_TOPICS, _SMALLEST_TOPIC = 12, 3

@@ -8,7 +8,7 @@ from dreamcheck.changes.context import Context
 from dreamcheck.history import reading, usage
 from dreamcheck.notes import index, sharing
 from dreamcheck.notes.store import Store
-from dreamcheck.recall.gist import gist
+from dreamcheck.search.gist import gist
 from dreamcheck.verify.finding import Finding
 
 _FEWEST_SESSIONS = 3  # In a project that lies idle, that nothing is read says nothing.

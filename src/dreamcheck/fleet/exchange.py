@@ -15,7 +15,7 @@ from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.sharing import Holder
 from dreamcheck.notes.textfile import TextFile, digest
-from dreamcheck.recall.gist import gist
+from dreamcheck.search.gist import gist
 
 
 class _Base(NamedTuple):

@@ -17,7 +17,7 @@ from dreamcheck.notes import fact, sharing
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.sharing import Scope
 from dreamcheck.notes.textfile import digest
-from dreamcheck.recall.gist import Gist, gist
+from dreamcheck.search.gist import Gist, gist
 from dreamcheck.verify.manifests import normal
 
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 
 from dreamcheck.notes import markdown
-from dreamcheck.recall.topics import TOPICS
+from dreamcheck.search.topics import TOPICS
 from dreamcheck.verify import documents
 from dreamcheck.verify.manifests import normal
 from dreamcheck.verify.worktree import is_foreign, is_showcase

@@ -10,7 +10,7 @@ from dreamcheck.changes.proposal import Candidate
 from dreamcheck.gather.signals import Signal
 from dreamcheck.history.own_words import is_passing, own_lines, own_sentences, without_opener
 from dreamcheck.notes.fact import Evidence, FactType
-from dreamcheck.recall.topics import TOPICS, topic_of
+from dreamcheck.search.topics import TOPICS, topic_of
 
 
 def _pattern(text: str) -> re.Pattern[str]:

@@ -13,8 +13,8 @@ from dreamcheck.curate import clusters, merging
 from dreamcheck.dream.cycle import Cycle, Task
 from dreamcheck.dream.tasks.kind import Kind, Verdict
 from dreamcheck.notes.fact import Fact
-from dreamcheck.recall.gist import gist
 from dreamcheck.redact import joined, redact
+from dreamcheck.search.gist import gist
 
 _LONGEST = 1500
 

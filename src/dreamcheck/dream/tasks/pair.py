@@ -15,9 +15,9 @@ from dreamcheck.dream.cycle import Cycle, Task
 from dreamcheck.dream.tasks.kind import Kind, Verdict, report
 from dreamcheck.errors import count
 from dreamcheck.notes.textfile import digest
-from dreamcheck.recall import similar
-from dreamcheck.recall.gist import gist
 from dreamcheck.redact import redact
+from dreamcheck.search import similar
+from dreamcheck.search.gist import gist
 
 _PER_TASK, _LONGEST = 10, 600
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from dreamcheck import config, progress
 from dreamcheck.errors import Notices
 from dreamcheck.models import embedder
-from dreamcheck.recall import overlap, vectors
+from dreamcheck.search import overlap, vectors
 
 NEIGHBOURS = 8  # Kept for each text, or a thousand copies would make half a million pairs.
 _BLOCK = 256  # Rows of scores in memory at once.

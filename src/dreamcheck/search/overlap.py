@@ -15,7 +15,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from dreamcheck import progress
-from dreamcheck.recall.gist import stem
+from dreamcheck.search.gist import stem
 
 # From overlap to cosine, as benchmarks/similarity_calibration.py fits it.
 SCALE = ((0.0, 0.0), (0.32, 0.5), (0.48, 0.65), (0.59, 0.75), (0.82, 0.85), (1.0, 1.0))

@@ -8,7 +8,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from dreamcheck.recall.topics import TOPICS
+from dreamcheck.search.topics import TOPICS
 
 _FILLERS = frozenset(
     (
