@@ -10,16 +10,32 @@ __version__ = "0.1.0"
 TYPE_CHECKING = False  # Importing `typing` would slow every start.
 if TYPE_CHECKING:
     from dreamcheck.actions.check import CheckResult, check
+    from dreamcheck.actions.recall import Hit, Recalled, recall
     from dreamcheck.actions.remember import Remembered, remember
     from dreamcheck.actions.status import Status, status
     from dreamcheck.errors import DreamcheckError
     from dreamcheck.verify.finding import Finding
 
-__all__ = ["CheckResult", "DreamcheckError", "Finding", "Remembered", "Status", "check", "remember", "status"]
+__all__ = [
+    "CheckResult",
+    "DreamcheckError",
+    "Finding",
+    "Hit",
+    "Recalled",
+    "Remembered",
+    "Status",
+    "check",
+    "recall",
+    "remember",
+    "status",
+]
 
 _HOMES = {
     "CheckResult": "actions.check",
     "check": "actions.check",
+    "Hit": "actions.recall",
+    "Recalled": "actions.recall",
+    "recall": "actions.recall",
     "Remembered": "actions.remember",
     "remember": "actions.remember",
     "Status": "actions.status",

@@ -90,6 +90,9 @@ class Hooks(Struct):
     takeaways: Annotated[int, msgspec.Meta(ge=0, le=100)] = 8
     takeaway_days: Days = 7
     use_backend: bool = False
+    prompt_facts: bool = True
+    prompt_excerpts: bool = False
+    prompt_cooldown: Annotated[int, msgspec.Meta(ge=0, le=10**10)] = 60
 
 
 class Fleet(Struct):

@@ -17,10 +17,12 @@ from dreamcheck.changes.proposal import CONFLICT
 from dreamcheck.dream import marker
 from dreamcheck.errors import count
 from dreamcheck.fleet.mirrors import Standing
+from dreamcheck.history import reading
 from dreamcheck.notes import index, markdown, sharing
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.store import MARKER
 from dreamcheck.notes.textfile import digest
+from dreamcheck.search import index as search_index
 from dreamcheck.state import database
 from dreamcheck.verify.finding import Finding
 from dreamcheck.verify.verifier import Survey, Verifier
@@ -35,6 +37,7 @@ class Recallable(NamedTuple):
     text: str
     quotes: list[tuple[str, str]]  # A file, and lines of it that the fact cites.
     symptoms: list[str]
+    unloaded: str  # What a prompt can find it by. Empty if the agent has it from the start.
 
 
 class Briefing(NamedTuple):
@@ -77,7 +80,19 @@ def problems_of(cwd: str, file: str) -> list[str]:
         return [text for finding in _distinct(findings) if (text := _warning(project, finding))]
 
 
-def _recallable(project: Project, fact: Fact) -> Recallable:
+def _unloaded(fact: Fact, loaded: str) -> str:
+    if fact.get("state") == "integrated" or " ".join(fact.note.body.split()).rstrip(".") in loaded:
+        return ""
+    return f"{fact.name}\n{fact.description}\n{fact.note.body}"
+
+
+def _loaded_text(project: Project) -> str:
+    file, cut = project.store.loaded_index, project.index_load.cut
+    lines = file.text.split("\n")[: cut[0] - 1 if cut else None] if file else []
+    return " ".join(" ".join([*lines, *(item.note.body for item in project.instructions)]).split())
+
+
+def _recallable(project: Project, fact: Fact, loaded: str) -> Recallable:
     spans = (" ".join(span[2].split()) for span in markdown.CODE_SPAN.finditer(fact.note.body))
     return Recallable(
         str(fact.path),
@@ -87,6 +102,7 @@ def _recallable(project: Project, fact: Fact) -> Recallable:
             *(s for s in spans if len(s) >= _SYMPTOM and " " in s),
             *(e.quote for e in fact.evidence if e.kind == "error" and len(e.quote) >= _SYMPTOM),
         ],
+        _unloaded(fact, loaded),
     )
 
 
@@ -154,10 +170,12 @@ def _briefing(context: Context, survey: Survey, is_whole: bool) -> Briefing:
         "root": str(project.main_root),
         "memory_dir": str(project.memory_dir),
         "database": str(database.location()),
+        "search": str(search_index.location()) if reading.is_enabled(project) else None,
         "beacon": _beacon(context) if is_whole else None,
         "hooks": msgspec.to_builtins(project.settings.hooks),
     }
     facts = [fact for store in survey.stores for fact in store.facts if str(fact.path) not in stale]
+    in_context = _loaded_text(project) if facts else ""
     return Briefing(
         about,
         [
@@ -165,7 +183,7 @@ def _briefing(context: Context, survey: Survey, is_whole: bool) -> Briefing:
             for f in _distinct(findings)
             if (text := _warning(project, f))
         ],
-        [_recallable(project, fact) for fact in facts],
+        [_recallable(project, fact, in_context) for fact in facts],
         _watched_notes(project, survey) if is_whole else [],
         _watched_code(project, verifier, survey) if is_whole else [],
         is_whole,

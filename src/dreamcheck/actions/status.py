@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dreamcheck import clock
-from dreamcheck.actions import vault
+from dreamcheck.actions import recall, vault
 from dreamcheck.actions.opening import opened
 from dreamcheck.agents.claude.injection import injected
 from dreamcheck.agents.clients import OTHERS
@@ -60,6 +60,7 @@ class Status(Struct, kw_only=True):
     on_demand: list[str]
     transcript_dirs: list[str]
     sessions: int
+    search: recall.IndexState
     other_clients: list[OtherClient]
     marker: LastDream | None
     commits_since: int
@@ -140,6 +141,7 @@ def status(*, directory: str | Path = ".") -> Status:
             on_demand=[str(note.path) for note in project.team_notes if not project.is_always_loaded(note.path)],
             transcript_dirs=list(map(str, project.sessions.folders)),
             sessions=len(sessions),
+            search=recall.state(context),
             other_clients=list(_other_clients(project)),
             marker=LastDream(last.commit, last.timestamp) if last.commit or last.timestamp else None,
             commits_since=new_commits,

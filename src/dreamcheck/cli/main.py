@@ -3,10 +3,23 @@
 import click
 
 from dreamcheck import __version__
-from dreamcheck.cli import clusters, consolidate, distill, dream, fleet, look, options, review, sessions, setup, vault
+from dreamcheck.cli import (
+    clusters,
+    consolidate,
+    distill,
+    dream,
+    fleet,
+    look,
+    options,
+    recall,
+    review,
+    sessions,
+    setup,
+    vault,
+)
 
 SECTIONS: dict[str, list[click.Command]] = {
-    "Look": [look.status, look.check, look.why, look.log, look.render],
+    "Look": [look.status, look.check, recall.recall, look.why, look.log, look.render],
     "Consolidate": [
         dream.dream,
         consolidate.extract,

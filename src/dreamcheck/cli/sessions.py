@@ -2,10 +2,10 @@
 
 import click
 
-from dreamcheck.cli import options
+from dreamcheck.cli import options, recall
 
 
-@click.group(invoke_without_command=True)
+@click.group(commands=[recall.index], invoke_without_command=True)
 @options.shared
 @click.pass_context
 def sessions(context: click.Context) -> None:

@@ -6,7 +6,7 @@ import sqlite3
 import sys
 import zlib
 
-FORMAT = 1
+FORMAT = 2
 SCHEMA = f"""
 CREATE TABLE meta (key TEXT PRIMARY KEY, value);
 CREATE TABLE problems (file TEXT, text TEXT, is_loaded INTEGER);
@@ -65,6 +65,7 @@ def stamp(paths: bytes) -> tuple[int, int]:
 
 class Cache:
     def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
         self.rows = connection.execute
         self.close = connection.close
         self.about = json.loads(self.rows("SELECT value FROM meta WHERE key = 'about'").fetchall()[0][0])

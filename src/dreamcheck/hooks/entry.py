@@ -92,8 +92,15 @@ def _respond(payload: Payload) -> Payload:
             lines, messages = _greeting(cwd, session, told, "start_characters")
         elif told.get(session, _OWED):
             lines, messages = _greeting(cwd, session, told, "tool_characters")
+        if event == "UserPromptSubmit" and not lines:
+            from dreamcheck.hooks import prompt
+
+            lines = prompt.respond(cwd, _text(payload, "prompt"), _text(payload, "session_id"), told, session)
     elif event in ("PostToolUse", "PostToolUseFailure"):
         known, lines = _about_tool(payload, cwd)
+        file = _text(payload.get("tool_input"), "file_path")
+        if known and event == "PostToolUse" and file.startswith(known.about["memory_dir"] + os.sep):
+            Told().set(session, file, "")  # The agent has this fact now, so no prompt need bring it.
         budgets = known.about["hooks"] if known else {"tool_characters": 800, "session_characters": 8000}
         lines = lines and Told().choose(session, lines, budgets["tool_characters"], budgets["session_characters"])
     context = {"hookEventName": event, "additionalContext": "\n".join(lines)}

@@ -39,14 +39,28 @@ class Told:
         """A compaction takes what was said out of the context, and so gives its room back."""
         self._db.execute("DELETE FROM told WHERE listener = ? OR at < ?", (session, time.time() - _KEPT))
 
+    def has_heard(self, session: str, text: str) -> bool:
+        sql = "SELECT 1 FROM told WHERE listener = ? AND instr(key, ?)"
+        return bool(self._db.execute(sql, (session, text)).fetchall())
+
+    def _left(self, session: str, session_room: int) -> int:
+        spent = self._db.execute("SELECT total(size) FROM told WHERE listener = ?", (session,)).fetchall()[0][0]
+        return session_room - int(spent)
+
+    def take(self, session: str, key: str, line: str, room: int, session_room: int) -> bool:
+        """Whether a line that can be done without is new and fits. If so it counts as told; only its key is kept."""
+        if self.get(session, key) is not None or len(line) > min(room, self._left(session, session_room)):
+            return False
+        self.set(session, key, "", len(line) + 1)
+        return True
+
     def choose(self, session: str, lines: list[str], room: int, session_room: int) -> list[str]:
         """Of lines in order of worth, those that are new to the session and fit. They count as told."""
         if not lines:
             return []
         self._db.execute("BEGIN IMMEDIATE")  # Tools run side by side, and so do their hooks.
         with self._db:
-            spent = self._db.execute("SELECT total(size) FROM told WHERE listener = ?", (session,)).fetchall()[0][0]
-            room, chosen = min(room, session_room - int(spent)), []
+            room, chosen = min(room, self._left(session, session_room)), []
             new = [line for line in dict.fromkeys(lines) if self.get(session, line) is None]
             for number, line in enumerate(new):
                 rest = f"dreamcheck: {len(new) - number} more did not fit; `dreamcheck check` lists stale notes."

@@ -12,9 +12,11 @@ import filelock
 from dreamcheck.actions import briefing
 from dreamcheck.actions.failures import log_traceback
 from dreamcheck.actions.gather import gather, snapshot
+from dreamcheck.actions.recall import index_words
 from dreamcheck.errors import StorageError
 from dreamcheck.hooks import cache
 from dreamcheck.hooks.session import Told
+from dreamcheck.search import words
 
 
 def _save(cwd: str, found: briefing.Briefing, started: int) -> None:
@@ -24,14 +26,18 @@ def _save(cwd: str, found: briefing.Briefing, started: int) -> None:
     stamps = {group: cache.stamp(paths) for group, paths in watched.items()}
     # What changed while it was being checked has to be checked again, and so has a first, partial answer.
     settled = {group: value for group, (value, latest) in stamps.items() if latest < started and found.is_whole}
-    about = found.about | {"built": time.time_ns(), "stamps": settled}
+    unloaded = {id: words.split(fact.unloaded) for id, fact in enumerate(found.facts) if fact.unloaded}
+    sizes = [len(unloaded), sum(map(len, unloaded.values()))]
+    about = found.about | {"built": time.time_ns(), "stamps": settled, "fact_words": sizes}
     staged = Path(f"{cache.location(cwd)}.new")
     staged.unlink(missing_ok=True)
     with closing(sqlite3.connect(staged)) as db:
-        db.executescript(f"PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF; {cache.SCHEMA}")
+        db.executescript(f"PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF; {cache.SCHEMA} {words.TABLE}")
         with db:
             db.executemany("INSERT INTO meta VALUES (?, ?)", [("about", json.dumps(about)), *watched.items()])
             db.executemany("INSERT INTO problems VALUES (?, ?, ?)", found.problems)
+            rows = ((id, " ".join(held)) for id, held in unloaded.items())
+            db.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", rows)
             for id, fact in enumerate(found.facts):
                 db.execute("INSERT INTO facts VALUES (?, ?, ?)", (id, fact.file, fact.text))
                 db.executemany("INSERT INTO quotes VALUES (?, ?, ?)", ((*quote, id) for quote in fact.quotes))
@@ -56,6 +62,8 @@ def _do(job: Path) -> None:
         _save(cwd, found, started)
     with suppress(StorageError):  # A damaged database is for `doctor` to report, and must not keep the job alive.
         snapshot(Path(cwd))
+        if order["kind"] == "gather":
+            index_words(Path(cwd))
 
 
 def _untried(folder: Path, tried: set[tuple[Path, int]]) -> list[tuple[Path, int]]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from dreamcheck.actions.status import Status
 from dreamcheck.curate.pruning import PRESSURES
 from dreamcheck.errors import count
-from dreamcheck.render import vault
+from dreamcheck.render import recall, vault
 from dreamcheck.render.screen import Screen, gauge, short_path
 
 _GROUPS = {"user": "your own files", "project": "project files", "index": "auto-mem index"}
@@ -51,6 +51,8 @@ def status(screen: Screen, status: Status) -> None:
         screen.row("CLONES", ", ".join(map(short_path, status.kin)))
     folders = f" in {count(len(status.transcript_dirs), 'folder')}" if len(status.transcript_dirs) > 1 else ""
     screen.row("SESSIONS", f"{count(status.sessions, 'transcript')}{folders}")
+    if status.sessions or status.search.turns:
+        screen.row("RECALL", recall.summary(status.search))
     _loaded(screen, status)
     for client in status.other_clients:
         names = ", ".join(short_path(item.path, Path(status.root)) for item in client.always_loaded) or "nothing"

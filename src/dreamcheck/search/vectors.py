@@ -1,8 +1,10 @@
 """Vectors of texts, cached by content and model in a file that may be deleted or damaged at any time."""
 
 import hashlib
+import math
 import os
 import sqlite3
+import time
 import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
@@ -89,21 +91,28 @@ def vectors(texts: Sequence[str], settings: config.Settings, notices: Notices) -
     embedder = Embedder(settings)
     import numpy as np
 
-    cache, matrix = _Cache(embedder.identity(), notices), np.empty((0, 0), np.float32)
+    rows = list(ready(texts, embedder, math.inf, notices).values())
+    return np.array(rows) if rows else np.empty((0, 0), np.float32)
+
+
+def ready(
+    texts: Sequence[str], embedder: Embedder, deadline: float, notices: Notices
+) -> "dict[int, NDArray[np.float32]]":
+    """By a text's place in the list: the vectors that are cached, or can be made by this monotonic time."""
+    import numpy as np
+
+    cache, found = _Cache(embedder.identity() if texts else b"", notices), {}
     for start in range(0, len(texts), _BATCH):
-        batch = texts[start : start + _BATCH]
-        digests = [_digest(text) for text in batch]
+        digests = [_digest(text) for text in texts[start : start + _BATCH]]
         known, fresh = cache.read(digests), {}
-        for row, (digest, text) in enumerate(zip(digests, batch, strict=True), start):
-            if digest not in known:
-                known[digest] = fresh[digest] = embedder.embed(text).tobytes()
+        for row, digest in enumerate(digests, start):
+            if digest not in known and time.monotonic() < deadline:
+                known[digest] = fresh[digest] = embedder.embed(texts[row]).tobytes()
                 progress.report("Embedding", row + 1, len(texts))
+            if digest in known:
+                found[row] = np.frombuffer(known[digest], np.float32)
         cache.write(fresh)
-        block = np.frombuffer(b"".join(known[digest] for digest in digests), np.float32).reshape(len(batch), -1)
-        if not start:
-            matrix = np.empty((len(texts), block.shape[1]), np.float32)
-        matrix[start : start + len(batch)] = block
-    return matrix
+    return found
 
 
 def forget(texts: Iterable[str]) -> None:
