@@ -34,16 +34,20 @@ def test_the_tools(shop):
         ("list_proposals", {}),
         ("remember", {"text": "Always use yarn.", "type": "feedback"}),
         ("check", {"files": ["missing.md"]}),
+        ("recall", {"query": "tiny commit", "limit": 500}),
     )
     hints = {tool.name: tool.annotations.read_only_hint for tool in tools}
-    assert hints == {"status": True, "check": True, "list_proposals": True, "remember": False}
+    assert hints == {"status": True, "check": True, "recall": True, "list_proposals": True, "remember": False}
     status, check, queued, listed = (json.loads(result.content[0].text) for result in results[:4])
     assert status["memory_dir"] == str(shop.memory)
     assert (len(check["findings"]), check["findings_left_out"]) == (20, 30)
     assert [proposal["id"] for proposal in listed["proposals"]] == [queued["proposal"]]
     assert "evidence" not in listed["proposals"][0]
+    recalled = json.loads(results[6].content[0].text)
+    assert [hit["text"] for hit in recalled["results"]] == ["hm, keep commits tiny"]
+    assert "at most 20 results are given" in recalled["notices"]
     assert shop.facts() == []
-    for result, cause in zip(results[4:], ("user's own words", "missing.md: no such file"), strict=True):
+    for result, cause in zip(results[4:6], ("user's own words", "missing.md: no such file"), strict=True):
         assert result.is_error
         assert cause in result.content[0].text
 
@@ -68,4 +72,4 @@ def test_the_stand_in_answers_during_a_slow_set_up_and_then_hands_over(shop, hom
         assert send("tools/list", id=2)["result"]["tools"] == []
         (home / "done").touch()
         assert json.loads(server.stdout.readline())["method"] == "notifications/tools/list_changed"
-        assert len(send("tools/list", id=3)["result"]["tools"]) == 4
+        assert len(send("tools/list", id=3)["result"]["tools"]) == 5

@@ -21,8 +21,9 @@ _MOST_ROWS = 1500  # That are ranked for one prompt.
 _CANDIDATES = 8
 _PRIOR = 1000  # In a few texts every word would seem common, so there are taken to be this many more.
 _ENOUGH = 10  # Words of a long prompt that a text is measured against.
-_COVERAGE = 0.3
-_SURPRISE = 10
+_COVERAGE = 0.35  # Of the prompt's words, weighted by rarity.
+_SURPRISE = 9  # The logarithm of the odds against any text having those words by chance.
+_SURPRISE_OF_ALL = 3  # Where a text has every word of the prompt.
 
 
 def terms(prompt: str) -> list[str]:
@@ -73,6 +74,6 @@ class Matcher:
         whole = sum(map(self._rarity, self._counts)) * min(1, _ENOUGH / len(self._counts))
         coverage = sum(map(self._rarity, held)) / whole
         is_strong = (coverage >= _COVERAGE and surprise >= _SURPRISE) or (
-            len(held) == len(self._counts) and surprise > 3
+            len(held) == len(self._counts) and surprise >= _SURPRISE_OF_ALL
         )
         return surprise if is_strong else 0

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _SHARE = 0.3  # Words rank better than a small model does, and an equal say for it makes the result worse.
-_ALIKE = 0.35  # The cosine that a text needs if it has no word of the query.
+_ALIKE = 0.3  # The cosine that a text needs if it has no word of the query.
 _BATCH, _BLOCK = 64, 8192  # Turns for each commit, and vectors in memory at once.
 _WAITING = """SELECT seq FROM turns WHERE project = coalesce(?, project) AND seq NOT IN (SELECT seq FROM vectors)
               ORDER BY seq DESC"""

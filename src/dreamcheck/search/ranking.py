@@ -11,7 +11,7 @@ from dreamcheck.search import words
 from dreamcheck.state.database import Database
 
 _SEEDS = 200  # The best turns by their own words. Only these and their neighbours are ranked.
-_NEAR = {-2: 0.3, -1: 0.6, 1: 0.4, 2: 0.2}  # What a word counts for in the turn that many places away.
+_NEAR = {-2: 0.45, -1: 0.7, 1: 0.5, 2: 0.35}  # What a word counts for in the turn that many places away.
 _SESSION = 0.3  # And anywhere in the session.
 _SLIGHT = 10  # A turn of this many words counts half. BM25 alone favours "yes, fix the login".
 _FACT = 1.5  # A fact has no neighbours to borrow from, and somebody chose to keep it.
@@ -22,14 +22,16 @@ class Scores(NamedTuple):
     facts: dict[int, float]  # By place in the list.
 
 
-def _strengths(table: sqlite3.Connection, term: str, project: int | None) -> dict[int, float]:
-    """BM25 for one term, with 1 as its mean. FTS5's own weight for rarity is zero in a small table, so it goes."""
-    sql = f"SELECT rowid % {words.SPAN}, bm25(words) FROM words WHERE words MATCH ?"
+def _strengths(table: sqlite3.Connection, size: int, term: str, project: int | None) -> dict[int, float]:
+    """BM25 for one term, without FTS5's weight for rarity: that is nil in a small table, and differs between two."""
+    where, match = "FROM words WHERE words MATCH ?", (words.quoted(term),)
+    having = min(size, table.execute(f"SELECT count(*) {where}", match).fetchall()[0][0])
+    rarity = max(1e-6, math.log((size - having + 0.5) / (having + 0.5)))
     if project is not None:
-        sql += f" AND rowid BETWEEN {project * words.SPAN} AND {(project + 1) * words.SPAN - 1}"
-    rows = table.execute(sql, (words.quoted(term),)).fetchall()
-    total = sum(score for _, score in rows)
-    return {id: score * len(rows) / total for id, score in rows}
+        where += f" AND rowid BETWEEN {project * words.SPAN} AND {(project + 1) * words.SPAN - 1}"
+    return {
+        id: -score / rarity for id, score in table.execute(f"SELECT rowid % {words.SPAN}, bm25(words) {where}", match)
+    }
 
 
 def _fact_strengths(texts: list[str], terms: list[str]) -> list[dict[int, float]]:
@@ -37,7 +39,7 @@ def _fact_strengths(texts: list[str], terms: list[str]) -> list[dict[int, float]
         table.execute(words.TABLE)
         rows = ((number, " ".join(words.split(text))) for number, text in enumerate(texts))
         table.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", rows)
-        return [_strengths(table, term, None) for term in terms]
+        return [_strengths(table, len(texts), term, None) for term in terms]
 
 
 def _summed(weights: list[float], strengths: list[dict[int, float]]) -> dict[int, float]:
@@ -77,8 +79,8 @@ def _in_context(
             in_session[session] = max(in_session[session], held.get(seq, 0))
         for seq, (session, near) in places.items():
             borrowed = max((held.get(near[d], 0) * share for d, share in _NEAR.items() if d in near), default=0)
-            strength = max(held.get(seq, 0), borrowed * substance[seq])
-            scores[seq] += weight * (strength + _SESSION * in_session[session] * substance[seq])
+            credit = math.sqrt(substance[seq])  # An "ok" gains little from what is said around it.
+            scores[seq] += weight * (max(held.get(seq, 0), credit * borrowed) + credit * _SESSION * in_session[session])
     return {seq: score for seq, score in scores.items() if score > 0}
 
 
@@ -86,9 +88,12 @@ def by_words(
     index: sqlite3.Connection, db: Database, project: int | None, terms: list[str], facts: list[str], limit: int
 ) -> Scores:
     """For one project's turns, or with None for all."""
-    in_turns, in_facts = [_strengths(index, term, project) for term in terms], _fact_strengths(facts, terms)
-    sql = "SELECT total(turns) FROM projects WHERE id = coalesce(?, id)"
-    total = index.execute(sql, (project,)).fetchall()[0][0] + len(facts)
+    with index:
+        index.execute("BEGIN")  # The counts must be those of the rows, whatever another process adds.
+        sizes = dict(index.execute("SELECT id, turns FROM projects").fetchall())
+        in_turns = [_strengths(index, sum(sizes.values()), term, project) for term in terms]
+    in_facts = _fact_strengths(facts, terms)
+    total = len(facts) + (sum(sizes.values()) if project is None else sizes.get(project, 0))
     having = [len(turns) + len(held) for turns, held in zip(in_turns, in_facts, strict=True)]
     weights = [math.log((total + 1) / (number + 0.5)) for number in having]
     return Scores(
