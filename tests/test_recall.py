@@ -180,6 +180,15 @@ def test_erasing_leaves_nothing_and_the_next_search_starts_again(shop):
     assert found(shop, "wombat") == [turn]
 
 
+def test_a_purge_reaches_the_index(shop):
+    shop.say("quokkazq sightings")
+    kept = shop.say("wombat sightings", session="other")
+    shop.json("sessions", "index")
+    shop.json("purge", "--pattern", "quokkazq", "--force")
+    assert b"quokkazq" not in shop.stored_bytes()
+    assert found(shop, "quokkazq sightings") == [kept]
+
+
 def test_by_meaning_it_finds_other_words_and_says_what_waits(shop, model, monkeypatch):
     turn = shop.say("My car will not start this morning")
     shop.say("Rename the invoice table", session="other")

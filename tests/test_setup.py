@@ -119,7 +119,7 @@ def test_no_skill_approves_a_command_that_changes_a_note():
         for rule in re.findall(r"Bash\(dreamcheck (.*?)\)", skill.read_text())
     }
     with_any_arguments = {rule.removesuffix(" *") for rule in approved if "*" in rule}
-    assert with_any_arguments == {"dream submit", "review list", "review show", "why", "log"}
+    assert with_any_arguments == {"dream submit", "review list", "review show", "why", "log", "recall"}
     assert approved - {f"{rule} *" for rule in with_any_arguments} == {
         "dream begin",
         "dream finish",

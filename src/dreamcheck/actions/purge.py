@@ -12,7 +12,7 @@ from dreamcheck.changes import erasure, writer
 from dreamcheck.changes.context import Context
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import queries, reading
-from dreamcheck.search import vectors
+from dreamcheck.search import index, vectors
 
 _NOUNS = {
     "turns": "turn",
@@ -69,6 +69,7 @@ def _preview(context: Context, doomed: erasure.Doomed) -> Purged:
 
 def _drop_caches() -> None:
     """They are made again from what is left."""
+    index.erase()
     vectors.clear()
     for path in (*config.cache_dir().glob("*.db*"), failures.location()):
         path.unlink(missing_ok=True)
