@@ -85,14 +85,14 @@ class Hooks(Struct):
     tool_characters: Positive = 800
     session_characters: Positive = 8000
     wait_ms: Positive = 500
+    prompt_facts: bool = True
+    prompt_excerpts: bool = False
+    prompt_cooldown: Annotated[int, msgspec.Meta(ge=0, le=10**10)] = 60
     gather: bool = True
     auto_accept: bool = False
     takeaways: Annotated[int, msgspec.Meta(ge=0, le=100)] = 8
     takeaway_days: Days = 7
     use_backend: bool = False
-    prompt_facts: bool = True
-    prompt_excerpts: bool = False
-    prompt_cooldown: Annotated[int, msgspec.Meta(ge=0, le=10**10)] = 60
 
 
 class Fleet(Struct):
