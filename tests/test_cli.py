@@ -116,7 +116,7 @@ def test_data_from_a_newer_release_is_left_alone(shop):
 
 def test_a_damaged_database_stops_work_and_not_looking(shop):
     write(shop.data / "state.db", b"not a database" * 100)
-    assert "move it aside" in shop.json("dream", status=2)["error"]["message"]
+    assert "doctor --repair" in shop.json("dream", status=2)["error"]["message"]
     assert "going on without" in shop.json("check")["notices"][0]
 
 

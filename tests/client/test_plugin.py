@@ -318,3 +318,11 @@ def test_a_store_of_a_thousand_facts_loads_whole_once_it_is_fitted(box, api):
     fitted = (store / "MEMORY.md").read_text().splitlines()
     assert all(f"> {line}" in api.turns[-1].text for line in (*fitted, lines[99].strip(), lines[999].strip()))
     assert dreamcheck(box, project, "check")["findings"] == []
+
+
+def test_the_companion_plugin_runs_the_self_test_unasked(box, api):
+    assert box.run("plugin", "validate", "--strict", box.root / "published.git/plugins/qa").returncode == 0
+    assert box.run("plugin", "install", "dreamcheck-qa@dreamcheck").returncode == 0
+    api.script = [tool("Bash", command="dreamcheck doctor --self-test"), "done"]
+    box.ask("/dreamcheck-qa:trial", "--permission-mode", "default", cwd=box.project("trial", FILES))
+    assert "undone, back to the byte" in api.turns[-1].tool_results()[-1]["content"]

@@ -1,11 +1,7 @@
 """A small project in a temporary folder, and the real pass run on it."""
 
 import json
-import os
 import secrets
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,6 +9,7 @@ from msgspec import Struct
 from dreamcheck import clock, git
 from dreamcheck.actions.check import check
 from dreamcheck.actions.dream import dream
+from dreamcheck.actions.scratch import own_world
 from dreamcheck.actions.undo import undo
 from dreamcheck.agents.claude import folders
 from dreamcheck.dream.record import Record
@@ -44,23 +41,6 @@ class Demo(Struct):
     secret_copies: int  # How many of the files that dreamcheck wrote hold the password.
     files_searched: int
     undo_restored: bool
-
-
-@contextmanager
-def _own_world() -> Iterator[Path]:
-    """A home of its own, with nothing of the user's client, git or dreamcheck settings."""
-    saved = dict(os.environ)
-    with tempfile.TemporaryDirectory(prefix="dreamcheck-demo-", ignore_cleanup_errors=True) as name:
-        home = Path(name).resolve()
-        for key in [key for key in os.environ if key.startswith(("CLAUDE", "GIT_", "XDG_"))]:
-            del os.environ[key]
-        os.environ.update(HOME=str(home), USERPROFILE=str(home), GIT_CONFIG_NOSYSTEM="1")
-        os.environ.update(CLAUDE_CONFIG_DIR=str(home / "claude"), DREAMCHECK_HOME=str(home / "dreamcheck"))
-        try:
-            yield home
-        finally:
-            os.environ.clear()
-            os.environ.update(saved)
 
 
 def _write(folder: Path, files: dict[str, str]) -> None:
@@ -119,7 +99,7 @@ def demo() -> Demo:
         "No, use pnpm, not npm.",
         f"The staging database password is {password}, so try the migration there.",
     ]
-    with _own_world() as home:
+    with own_world() as home:
         root = home / "shop"
         memory = _build(root, said)
         before = _notes(memory)

@@ -15,12 +15,13 @@ from dreamcheck.actions import failures, install
 from dreamcheck.agents import registration
 from dreamcheck.agents.claude import settings as client_settings
 from dreamcheck.agents.project import Project
+from dreamcheck.changes import journal
 from dreamcheck.dream import marker
 from dreamcheck.errors import DreamcheckError, count
 from dreamcheck.history import reading
 from dreamcheck.models import judge, ledger
 from dreamcheck.redact import redact
-from dreamcheck.state import database
+from dreamcheck.state import database, recovery
 
 
 class Check(Struct):
@@ -74,10 +75,18 @@ def _data(project: Project) -> Iterator[Check]:
         if reading.is_enabled(project)
         else "history is off"
     )
+    if recovery.is_damaged():
+        yield Check(
+            "data",
+            "problem",
+            f"{database.location()} is damaged; your notes are not in it",
+            "Run `dreamcheck doctor --repair`.",
+        )
+        return
     if database.location().exists():
         with database.connect() as db:
-            if (result := db.one("PRAGMA quick_check(1)")) != "ok":
-                raise DreamcheckError(f"{database.location()}: is damaged ({result}); move it aside to start afresh")
+            if journal.unfinished(db):
+                yield Check("data", "note", "a change was interrupted", "The next command rolls it back.")
     yield Check("data", "ok", f"{config.data_dir()}; {history}")
 
 
@@ -203,6 +212,22 @@ _CHECKS = {
     "command": _path,
     "back end": _backend,
 }
+
+
+def repair() -> Diagnosis:
+    if not recovery.is_damaged():
+        return Diagnosis([Check("data", "ok", "there is nothing to repair")])
+    backup = recovery.backup_location()
+    source = f"the backup of {clock.iso(backup.stat().st_mtime)[:16]}Z" if backup.exists() else ""
+    partial = recovery.repair()
+    gaps = (
+        f"{count(len(partial), 'table')} could not be read whole;"
+        f" {f'{source} filled in' if source else 'there was no backup'}"
+    )
+    detail = f"repaired: {gaps if partial else 'every row was saved'}"
+    return Diagnosis(
+        [Check("data", "note" if partial else "ok", detail, f"The damaged file is now {recovery.damaged_location()}.")]
+    )
 
 
 def doctor(directory: Path) -> Diagnosis:

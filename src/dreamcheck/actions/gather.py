@@ -10,6 +10,7 @@ from dreamcheck.changes.proposal import Turned
 from dreamcheck.gather import capture, rules, signals
 from dreamcheck.gather.collect import collect
 from dreamcheck.history import reading
+from dreamcheck.state import recovery
 
 
 def snapshot(directory: Path) -> None:
@@ -54,4 +55,5 @@ def gather(directory: Path) -> str | None:
         _take_away(context, batch)
         if context.settings.hooks.auto_accept:
             decisions.accept_safe(context, [p for p in queue.with_status(db, "pending") if p.id in offered], batch)
+        recovery.back_up(db, unless_newer_than_days=1)
         return next((notice for notice in context.notices if notice.startswith(reading.FIRST_NOTICE)), None)

@@ -13,6 +13,7 @@ from dreamcheck.changes.context import Context
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import queries, reading
 from dreamcheck.search import index, vectors
+from dreamcheck.state import recovery
 
 _NOUNS = {
     "turns": "turn",
@@ -90,6 +91,7 @@ def purge(
             doomed = erasure.Search(context, choice).run()
             erasure.erase(context, choice, doomed)
         _drop_caches()
+        recovery.forget_copies()
         if not context.db.compact():
             context.notices.add(
                 "another dreamcheck is reading the database; its log holds the erased bytes until that ends"

@@ -127,6 +127,11 @@ class Project:
         self.notices.add(f"{self.memory_dir} is shared with {cause}; its facts are not repaired against this repo")
         return True
 
+    def use_own_store(self) -> None:
+        """Sets aside any setting that moves the store out of the client's config folder."""
+        self.memory_dir, self._memory_chosen_in = folders.memory_folder(self.main_root, [])
+        self.reread()
+
     def read_note(self, path: Path) -> Note | None:
         return note.read_or_skip(path, self.settings.limits, self.notices)
 

@@ -60,13 +60,27 @@ def uninstall(client: str | None, yes: bool, dry_run: bool) -> None:
 
 
 @click.command()
+@click.option("--repair", is_flag=True, help="Rebuild a damaged database from what it yields and from its backup.")
+@click.option("--self-test", is_flag=True, help="Try dreamcheck's promises on a scratch copy of your store.")
+@click.option("--shareable", metavar="FILE", help="Look for this project's secrets, paths, names and words in a text.")
 @options.in_project
-def doctor() -> int:
+def doctor(repair: bool, self_test: bool, shareable: str | None) -> int:
     """Explain what is in use, and what is wrong."""
-    from dreamcheck.actions.doctor import doctor
+    from dreamcheck.actions import doctor
+    from dreamcheck.actions import self_test as trial
+    from dreamcheck.actions import shareable as screening
     from dreamcheck.render import setup
+    from dreamcheck.render.progress import working
 
-    result = doctor(options.directory())
+    if repair + self_test + bool(shareable) > 1:
+        raise click.UsageError("Give one of --repair, --self-test and --shareable.")
+    with working("Examining"):
+        if shareable:
+            result = screening.shareable(options.directory(), options.read_input(shareable))
+        elif self_test:
+            result = trial.self_test(options.directory())
+        else:
+            result = doctor.repair() if repair else doctor.doctor(options.directory())
     options.show(result, lambda screen: setup.diagnosis(screen, result))
     return int(any(check.state == "problem" for check in result.checks))
 

@@ -18,6 +18,7 @@ from dreamcheck.dream.record import External, MarkerStamp, Record
 from dreamcheck.gather import commits, rules, signals
 from dreamcheck.gather.collect import collect
 from dreamcheck.notes import textfile
+from dreamcheck.state import recovery
 from dreamcheck.verify.verifier import Survey
 
 
@@ -168,4 +169,6 @@ def finish(context: Context, cycle: Cycle) -> Record:
         signals.advance(db, "taken", "waiting")
         signals.advance(db, "passed", "done")
         cycles.close(db)
+    if db.is_kept:
+        recovery.back_up(db, unless_newer_than_days=0 if did_something else 1)
     return record

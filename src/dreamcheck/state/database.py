@@ -122,7 +122,7 @@ def _failures_explained() -> Iterator[None]:
         if type(error) not in (sqlite3.DatabaseError, sqlite3.OperationalError):
             raise
         damaged = type(error) is sqlite3.DatabaseError
-        remedy = "; move it aside to start afresh (your notes are not in it)" if damaged else ""
+        remedy = "; `dreamcheck doctor --repair` mends it (your notes are not in it)" if damaged else ""
         hint = "; is the disk full?" if error.sqlite_errorname.startswith("SQLITE_IOERR") else remedy
         raise StorageError(f"{location()}: {error}{hint}") from error
 
