@@ -2,6 +2,7 @@
 # `ensure_environment run|dev` leaves a ready environment in $venv. It prints to standard error only.
 
 venv=${DREAMCHECK_VENV:-$root/.venv}
+case ${OS-} in Windows_NT) bin=Scripts ;; *) bin=bin ;; esac
 
 # With no terminal, the next hook shows this to the user.
 leave_news() {
@@ -29,7 +30,7 @@ find_python() {
 # Ready means installed from this checkout since its dependencies last changed.
 is_ready() {
     [ "${DREAMCHECK_SEMANTIC-}" != 1 ] || [ -f "$venv/has-semantic" ] || return 1
-    [ -x "$venv/bin/python" ] && [ -f "$venv/ready-$1" ] && read -r source <"$venv/ready-$1" && [ "$source" -ef "$root" ] &&
+    [ -x "$venv/$bin/python" ] && [ -f "$venv/ready-$1" ] && read -r source <"$venv/ready-$1" && [ "$source" -ef "$root" ] &&
         ! [ "$root/pyproject.toml" -nt "$venv/ready-$1" ] && ! [ "$root/constraints.txt" -nt "$venv/ready-$1" ]
 }
 
@@ -55,14 +56,14 @@ take_lock() {
 
 install_with_uv() {
     command -v uv >/dev/null || return 1
-    [ -x "$venv/bin/python" ] || uv venv --quiet --allow-existing --python '>=3.11' "$venv" || return 1
-    uv pip install --quiet --compile-bytecode --python "$venv/bin/python" -c constraints.txt -e "$1"
+    [ -x "$venv/$bin/python" ] || uv venv --quiet --allow-existing --python '>=3.11' "$venv" || return 1
+    uv pip install --quiet --compile-bytecode --python "$venv/$bin/python" -c constraints.txt -e "$1"
 }
 
 install_with_pip() {
     python=$(find_python) || return 1
-    "$venv/bin/python" -m pip --version >/dev/null 2>&1 || "$python" -m venv "$venv" || return 1
-    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -c constraints.txt -e "$1"
+    "$venv/$bin/python" -m pip --version >/dev/null 2>&1 || "$python" -m venv "$venv" || return 1
+    "$venv/$bin/python" -m pip install --quiet --disable-pip-version-check -c constraints.txt -e "$1"
 }
 
 # A plugin's folder changes with its version, and the user's link should follow.
@@ -94,7 +95,7 @@ ensure_environment() {
                 *) give_up "could not fetch its packages; check the network, or run $root/bin/dreamcheck to see why" ;;
             esac
         fi
-        "$venv/bin/python" -m compileall -q "$root/src" >/dev/null 2>&1 || true
+        "$venv/$bin/python" -m compileall -q "$root/src" >/dev/null 2>&1 || true
         case $package in *dev* | *semantic*) : >"$venv/has-semantic" ;; esac
         follow_update
         [ -e "$link" ] || leave_news 'ready. Say "dream" to consolidate memory, or "put dreamcheck on my PATH" to use it in your terminal too.'

@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 from sandbox import Sandbox, snapshot, write
 
-from dreamcheck import config
 from dreamcheck.cli.main import main
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -130,15 +129,26 @@ def test_help_loads_nothing_heavy(shop):
     assert "Consolidate:" in done.out
 
 
-def test_every_command_option_and_setting_is_documented():
-    manual = (DOCS / "commands.md").read_text("utf-8")
-    pending = [(name, command) for name, command in main.commands.items()]
-    for name, command in pending:
-        pending += [(f"{name} {sub}", child) for sub, child in getattr(command, "commands", {}).items()]
-        assert f"`{name}" in manual
-        assert all(option.opts[0] in manual for option in command.params if option.param_type_name == "option")
-    settings = (DOCS / "settings.md").read_text("utf-8")
-    assert re.findall(r"^\| `(\w+\.\w+)`", settings, re.M) == config.keys()
+def test_every_command_and_option_has_help():
+    pending = list(main.commands.values())
+    for command in pending:
+        pending += getattr(command, "commands", {}).values()
+        assert command.help
+        assert all(option.help for option in command.params if option.param_type_name == "option")
+
+
+def test_links_in_the_docs_lead_somewhere():
+    for page in (DOCS.parent / "README.md", *DOCS.glob("*.md")):
+        prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.S)
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+                assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], (
+                    page.name,
+                    anchor,
+                )
 
 
 def test_the_launcher_says_what_it_lacks(home):

@@ -1,4 +1,4 @@
-"""Settings, and the folders where dreamcheck keeps its own files."""
+"""Settings, and the folders where dreamcheck keeps its own files. A setting's comment is its line in the manual."""
 
 import os
 import tomllib
@@ -16,121 +16,127 @@ Days = Annotated[int, msgspec.Meta(gt=0, le=36_500)]
 
 
 class Budget(Struct):
-    index: Positive = 1500
-    claude_md: Positive = 4000
-    global_claude_md: Positive = 4000
+    index: Positive = 1500  # Tokens for the index.
+    claude_md: Positive = 4000  # Tokens for the project's instruction files that always load, together.
+    global_claude_md: Positive = 4000  # The same for your own; only advisory.
 
 
 class Cutoff(Struct):
-    lines: Positive = 200
-    units: Positive = 25_000
+    lines: Positive = 200  # Where the client cuts the index, in lines.
+    units: Positive = 25_000  # And in UTF-16 units.
 
 
 class Rigor(Struct):
-    substantial: Positive = 3
-    heavy: Positive = 8
+    substantial: Positive = 3  # The magnitude at which SUBSTANTIAL begins.
+    heavy: Positive = 8  # And HEAVY.
 
 
 class Dream(Struct):
-    first_commits: Positive = 20
-    due_commits: Positive = 10
-    due_days: Days = 7
-    packet_signals: Positive = 100
-    packet_facts: Positive = 5
-    narrate: bool = True
+    first_commits: Positive = 20  # Commits to read where there is no marker.
+    due_commits: Positive = 10  # New commits after which `status` says that a dream is due.
+    due_days: Days = 7  # Days after which any new commit or session makes one due.
+    packet_signals: Positive = 100  # Most signals in a packet.
+    packet_facts: Positive = 5  # Most stored facts to re-check in a packet.
+    narrate: bool = True  # Whether the dream skill adds a line of narration to each phase.
 
 
 class Prune(Struct):
-    facts: Positive = 40
-    keep_for: Positive = 10
+    facts: Positive = 40  # Facts at which prune pressure begins.
+    keep_for: Positive = 10  # How many more facts "keep them all" holds for.
 
 
 class Review(Struct):
-    limit: Positive = 7
-    defer_days: Days = 7
-    expire_days: Days = 30
+    limit: Positive = 7  # Proposals that a review offers.
+    defer_days: Days = 7  # How long a deferral lasts.
+    expire_days: Days = 30  # How long a weak proposal waits.
 
 
 class History(Struct):
-    enabled: bool = True
-    keep_days: Days = 180
-    skip: list[str] = []
-    never_paths: list[str] = []
+    enabled: bool = True  # Whether transcripts are read at all.
+    keep_days: Days = 180  # How long turns, calls and signals are kept after they were read.
+    skip: list[str] = []  # Projects in or below these folders keep no history.
+    never_paths: list[str] = []  # A turn or call that names one of these is not kept.
 
 
 class Check(Struct):
-    url_hosts: list[str] = []
-    commits: Positive = 20_000
-    search_bytes: Positive = 60_000_000
+    url_hosts: list[str] = []  # Hosts that `check --urls` may contact, such as `"*.example.org"`.
+    commits: Positive = 20_000  # Most commits that are read for proof.
+    search_bytes: Positive = 60_000_000  # Most bytes of earlier code that one search for a missing name reads.
 
 
 class Backend(Struct):
+    # The [back end](backends.md) of `dream`: `claude`, `anthropic` or `openai`.
     name: Literal["none", "claude", "anthropic", "openai"] = "none"
-    model: str = ""
-    base_url: str = ""
-    api_key_env: str = ""
-    timeout: Positive = 120
-    retries: Annotated[int, msgspec.Meta(ge=0, le=10)] = 2
-    max_calls: Positive = 20
+    model: str = ""  # Its model.
+    base_url: str = ""  # Another address for `anthropic` or `openai`.
+    api_key_env: str = ""  # The variable that holds its key, if not the usual one.
+    timeout: Positive = 120  # Seconds for one call.
+    retries: Annotated[int, msgspec.Meta(ge=0, le=10)] = 2  # Further tries after a failure that may pass.
+    max_calls: Positive = 20  # Most calls in one run, retries included.
+    # Dollars for a million input tokens, where the provider states no cost.
     input_price: Annotated[float, msgspec.Meta(ge=0)] = 0
-    output_price: Annotated[float, msgspec.Meta(ge=0)] = 0
+    output_price: Annotated[float, msgspec.Meta(ge=0)] = 0  # And for output tokens.
 
 
 class Semantic(Struct):
+    # The [embedding model](#comparing-by-meaning): an id on the Hugging Face hub, or a folder.
     model: Annotated[str, msgspec.Meta(min_length=1)] = "Xenova/all-MiniLM-L6-v2"
 
 
 class Hooks(Struct):
-    start_characters: Positive = 2400
-    tool_characters: Positive = 800
-    session_characters: Positive = 8000
-    wait_ms: Positive = 500
-    prompt_facts: bool = True
-    prompt_excerpts: bool = False
-    prompt_cooldown: Annotated[int, msgspec.Meta(ge=0, le=10**10)] = 60
-    gather: bool = True
-    auto_accept: bool = False
-    takeaways: Annotated[int, msgspec.Meta(ge=0, le=100)] = 8
-    takeaway_days: Days = 7
-    use_backend: bool = False
+    start_characters: Positive = 2400  # Most that the agent is told as a session starts.
+    tool_characters: Positive = 800  # And with one prompt, or after one tool call.
+    session_characters: Positive = 8000  # And by all hooks together, between compactions.
+    wait_ms: Positive = 500  # How long a hook waits for a new check.
+    prompt_facts: bool = True  # Whether a prompt may [bring up a fact](recall.md#at-a-prompt).
+    prompt_excerpts: bool = False  # Whether it may bring up an excerpt of an earlier session.
+    prompt_cooldown: Annotated[int, msgspec.Meta(ge=0, le=10**10)] = 60  # Seconds of silence after either.
+    gather: bool = True  # Whether a session's end and compaction queue candidates.
+    auto_accept: bool = False  # Whether the safe ones among them are applied without review.
+    takeaways: Annotated[int, msgspec.Meta(ge=0, le=100)] = 8  # Most takeaways that a session starts with.
+    takeaway_days: Days = 7  # How old an unpinned one may be.
+    use_backend: bool = False  # Whether the back end reads a session as it ends or is compacted.
 
 
 class Fleet(Struct):
-    give: bool = True
-    take: bool = True
-    skip: list[str] = []
+    give: bool = True  # Whether a project shares facts, and counts when another learns the same.
+    take: bool = True  # Whether it gets mirrors.
+    skip: list[str] = []  # Projects in or below these folders do neither.
+    # The percentage of the client's cut-off at which pulls are held.
     ceiling: Annotated[int, msgspec.Meta(gt=0, le=100)] = 60
-    snooze_days: Days = 7
-    remote: str = ""
-    own_remotes: list[str] = []
+    snooze_days: Days = 7  # How long `snooze` lasts.
+    remote: str = ""  # Where `sync` goes.
+    own_remotes: list[str] = []  # Remotes whose changes need no review.
 
 
 class Audit(Struct):
-    grace_days: Annotated[int, msgspec.Meta(ge=0, le=36_500)] = 14
-    unused_days: Days = 30
-    sweep_days: Days = 7
-    pairs: Positive = 50
-    reasons: Positive = 10
-    similarity: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.65
+    grace_days: Annotated[int, msgspec.Meta(ge=0, le=36_500)] = 14  # How long after a deadline it becomes a finding.
+    unused_days: Days = 30  # How long a fact may go unread.
+    sweep_days: Days = 7  # Days between a model's sweeps.
+    pairs: Positive = 50  # Most pairs in one sweep.
+    reasons: Positive = 10  # Most facts whose reason it tests.
+    similarity: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.65  # How alike two notes must be to make a pair.
+    # Globs, such as `"skills/*/"`, for things that the instructions should name. A repo may set it.
     documented: list[str] = []
 
 
 class Distill(Struct):
-    window_days: Days = 30
+    window_days: Days = 30  # How many days of commands are searched for [workflows](workflows.md).
+    # On how many days one must have run to be proposed as a skill; at least 2.
     days: Annotated[int, msgspec.Meta(ge=2, le=36_500)] = 3
 
 
 class Vault(Struct):
-    due_notes: Positive = 10
-    due_cluster: Positive = 3
-    working_lines: Positive = 50
+    due_notes: Positive = 10  # Changed notes at which [a distillation](vault.md) is due.
+    due_cluster: Positive = 3  # The same, for changed notes that share a tag.
+    working_lines: Positive = 50  # `status` warns of a longer `MEMORY.md` in a vault.
 
 
 class Limits(Struct):
-    note_bytes: Positive = 5_000_000
-    facts: Positive = 50_000
-    transcript_line_bytes: Positive = 64_000_000
-    nesting: Annotated[int, msgspec.Meta(gt=0, le=200)] = 100
+    note_bytes: Positive = 5_000_000  # A larger note is skipped, and that is said.
+    facts: Positive = 50_000  # A larger store is refused.
+    transcript_line_bytes: Positive = 64_000_000  # A longer line is skipped, and that is said.
+    nesting: Annotated[int, msgspec.Meta(gt=0, le=200)] = 100  # A deeper YAML header is a finding.
 
 
 class Settings(Struct):

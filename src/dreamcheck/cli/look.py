@@ -91,7 +91,10 @@ def _print_findings(result: "CheckResult", form: str) -> None:
 @click.argument("name")
 @options.shared
 def why(name: str) -> None:
-    """Show a fact's origin, evidence, checks and history."""
+    """Show a fact's origin, evidence, checks and history.
+
+    Finds archived facts too.
+    """
     from dreamcheck.actions.why import why
     from dreamcheck.render import facts
 

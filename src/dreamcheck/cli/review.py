@@ -89,10 +89,10 @@ def decide(verb: "Verb", ids: tuple[str, ...], content: str | None = None) -> in
 
 @review.command()
 @_ids
-@click.option("--content", help="Your own text for the fact, or for the line of an instruction file.")
+@click.option("--content", help="Your own text for the fact, or for a line of instructions; empty removes the line.")
 @options.shared
 def accept(ids: tuple[str, ...], content: str | None) -> int:
-    """Apply proposals."""
+    """Apply proposals, also ones that you had rejected."""
     return decide("accept", ids, content)
 
 
