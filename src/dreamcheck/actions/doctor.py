@@ -232,6 +232,8 @@ def repair() -> Diagnosis:
 
 def doctor(directory: Path) -> Diagnosis:
     """Reads only, and calls no model. One failure does not stop the other checks."""
+    if not directory.is_dir():
+        raise DreamcheckError(f"{directory}: no such folder")
     try:
         opened = Project(directory)
     except DreamcheckError as error:

@@ -62,7 +62,8 @@ def run(arguments: list[str]) -> int:
     except click.ClickException as error:
         context = error.ctx if isinstance(error, click.UsageError) else None
         hint = f" See `{context.command_path} --help`." if context else ""
-        return _fail(arguments, "usage", f"{error.format_message()}{hint}", 2)
+        message = " ".join(error.format_message().split()).replace("valid integer range", "whole number")
+        return _fail(arguments, "usage", f"{message}{'' if message.endswith(('.', '?', '?)')) else '.'}{hint}", 2)
     except (click.Abort, KeyboardInterrupt):
         return _fail(arguments, "interrupted", "interrupted; every change is whole or absent", 130)
     except DreamcheckError as error:

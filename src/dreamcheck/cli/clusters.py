@@ -89,7 +89,7 @@ def list_(status: "Status | None", limit: int) -> None:
     from dreamcheck.render import proposals
 
     result = listing(options.directory(), status, limit)
-    options.show(result, lambda screen: proposals.listing(screen, result, status or "for a cluster"), result.notices)
+    options.show(result, lambda screen: proposals.listing(screen, result, status or "cluster"), result.notices)
 
 
 @consolidate.command()
@@ -100,4 +100,4 @@ def shadow() -> None:
     from dreamcheck.render import proposals
 
     result = shadow(options.directory())
-    options.show(result, lambda screen: proposals.listing(screen, result, "for a tension"), result.notices)
+    options.show(result, lambda screen: proposals.listing(screen, result, "shadow"), result.notices)

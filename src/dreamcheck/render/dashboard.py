@@ -39,6 +39,7 @@ def _banner(screen: Screen, record: Record) -> None:
     width = min(screen.width, 64)
     title = "✦ DREAM · dreamcheck"
     outcome = "DRY RUN" if record.dry_run else record.outcome
+    outcome += f" · {len(record.proposed)} to review" if record.proposed and not record.dry_run else ""
     screen.line(("━" * width, "dim"))
     screen.line((title, "bold magenta"), (outcome.rjust(width - len(title) - 4), "bold"), indent=2)
     screen.line(

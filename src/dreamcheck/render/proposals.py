@@ -94,7 +94,7 @@ def listing(screen: Screen, result: Listing, status: str) -> None:
         screen.line((one_line(proposal.reason), "dim"), indent=10)
         consolidation(screen, proposal, indent=10, most=_LISTED_LINES)
     if not result.proposals:
-        screen.line("Nothing to review." if status == "pending" else f"No proposal is {status}.")
+        screen.line("Nothing to review." if status == "pending" else f"There is no {status} proposal.")
     elif result.waiting:
         screen.line(f"{count(result.waiting, 'more proposal')} not shown; --limit shows more.")
 
