@@ -220,9 +220,6 @@ class Repo:
         urls = {key: url for key, _, url in (line.partition(" ") for line in listed.splitlines())}
         return urls.get("remote.origin.url") or next(iter(urls.values()), "")
 
-    def is_ancestor(self, commit: str, of: str) -> bool:
-        return not self.text("rev-list", "-1", commit, f"^{of}", "--")
-
     def is_reachable(self, commit: str) -> bool:
         return not self.text("rev-list", "-1", commit, "--not", "--branches", "--remotes", "--tags", "HEAD", "--")
 
