@@ -2,10 +2,12 @@
 
 import json
 import uuid
+import zlib
+from pathlib import Path
 
 import pytest
 from claude_harness import MockAPI
-from sandbox import age
+from sandbox import age, project
 from test_hooks import fire, settle, start
 
 from dreamcheck import clock
@@ -170,3 +172,102 @@ def test_a_marked_exchange_and_listed_paths_are_never_kept(shop):
     assert [word for word in ("alpha", "bravo", "charlie", "delta", "echo/", "foxtrot") if is_kept(shop, word)] == [
         "delta"
     ]
+
+
+def test_speaking_up_while_the_agent_works_does_not_end_a_marked_exchange(shop):
+    shop.say("about alpha [dreamcheck:skip]")
+    queued = {"type": "queued_command", "commandMode": "prompt", "prompt": "about bravo", "origin": {"kind": "human"}}
+    shop.row("attachment", "", attachment=queued)
+    shop.row("assistant", "about charlie")
+    shop.say("about delta")
+    shop.row("attachment", "", attachment=queued | {"prompt": "about golf"})
+    shop.json("extract")
+    assert shop.sql("SELECT text FROM turns") == [("about delta",), ("about golf",)]
+
+
+def test_a_listed_path_is_matched_by_whole_names(shop, home):
+    shop.configure(f'[history]\nnever_paths = [".env", "*.key", "{home}/tax"]\n')
+    kept = ["use os.environ", "use process.env", "loop over d.keys()", "fix the syntax"]
+    for text in (*kept, "cat app/.env.local", "看.env文件", "load tls.key", "open ~/tax/2025.md"):
+        shop.say(text)
+    shop.json("extract")
+    assert [text for (text,) in shop.sql("SELECT text FROM turns")] == kept
+
+
+@pytest.mark.parametrize("pattern", ["4242", "human", "shop/", "light", "added"])
+def test_a_pattern_does_not_match_our_own_ids_labels_and_folders(shop, pattern):
+    session = f"4242{str(uuid.uuid4())[4:]}"
+    shop.say("We decided to use one table for invoices.", session=session)
+    shop.say("Never deploy on Fridays.", session=session)
+    shop.json("dream", "--yes", "--rigor", "light", "--reason", "test")
+    shop.json("sessions", "pin", session)
+    assert shop.json("purge", "--pattern", pattern.replace("shop/", str(shop.root.parent)))["found"] == {}
+
+
+@pytest.mark.parametrize("has_transcript", [True, False])
+def test_a_session_goes_with_its_unfinished_call_and_its_forgotten_fact(shop, has_transcript):
+    bad, good = str(uuid.uuid4()), str(uuid.uuid4())
+    for session, word in ((bad, "kestrel"), (good, "osprey")):
+        shop.say(f"Never deploy {word} on Fridays." if session == bad else "Always lint osprey first.", session=session)
+        use = {"type": "tool_use", "id": f"toolu_{session[:8]}", "name": "Bash", "input": {"command": f"make {word}"}}
+        shop.row("assistant", [use], session=session)
+        shop.json("dream", "--yes")
+    if not has_transcript:
+        (shop.sessions / f"{bad}.jsonl").unlink()
+    [fact] = shop.json("purge", "--session", bad, "--force")["facts"]
+    shop.json("forget", Path(fact).stem)
+    shop.json("purge", "--session", bad, "--force")
+    assert not is_kept(shop, "kestrel")
+    assert (len(shop.facts()), shop.sql("SELECT input FROM open_calls")) == (1, [("make osprey",)])
+
+
+def test_purging_all_takes_the_archive_and_what_is_dated_ahead(shop):
+    shop.say("Never deploy kestrel on Fridays.")
+    shop.say("Always ask about kestrel first.", timestamp=clock.now(1))
+    shop.json("remember", "The client is called Kestrel.", "--name", "client")
+    shop.json("forget", "client")
+    shop.json("dream")
+    shop.json("review", "defer", shop.proposals()[0]["id"])
+    shop.json("purge", "--all", "--force")
+    assert not is_kept(shop, "kestrel")
+
+
+def test_a_purge_that_finds_nothing_still_clears_the_backup_and_caches(shop):
+    shop.say("about kestrel")
+    note = shop.fact("client", "The client is called Kestrel.")
+    shop.json("purge", "--pattern", "client is called", "--force")
+    end(shop)
+    assert (shop.data / "state.backup.db").exists()
+    shop.sql("UPDATE turns SET read_at = '2000'")
+    shop.sql("UPDATE signals SET read_at = '2000'")
+    note.write_text(note.read_text().replace("Kestrel", "something"))
+    assert shop.json("purge", "--pattern", "kestrel", "--force")["found"] == {}
+    assert (is_kept(shop, "kestrel"), (shop.data / "state.backup.db").exists()) == (False, True)
+
+
+def test_a_purge_names_the_other_projects_and_instruction_files_that_match(shop, home):
+    other = project(home / "other")
+    shop.write({"CLAUDE.md": "Mind the 秘密 计划.\n"})
+    for box in (shop, other):
+        box.say("我们的秘密\n计划")
+        box.json("extract")
+    result = shop.json("purge", "--pattern", "秘密 计划", "--force")
+    assert (result["facts"], len(shop.sql("SELECT text FROM turns"))) == ([str(shop.root / "CLAUDE.md")], 1)
+    assert f"{other.root} matches too" in result["notices"][-1]
+    assert other.json("purge", "--pattern", "秘密 计划", "--force")["notices"] == []
+    assert not is_kept(shop, "秘密")
+
+
+def test_a_purge_reaches_a_vaults_compressed_records(shop):
+    def records():
+        return b"".join(zlib.decompress(data) for (data,) in shop.sql("SELECT data FROM vault_records"))
+
+    shop.write({f"kestrel/n{n}.md": f"Note {n} #kestrel #osprey\n" for n in range(5)})
+    shop.write({"Kestrel Launch.md": "---\ntype: project\n---\nGo.\n"})
+    shop.json("vault", "insights", "--distill")
+    shop.json("vault", "projects", "update", "Kestrel Launch")
+    result = shop.json("purge", "--pattern", "kestrel", "--force")
+    assert (b"kestrel" in records().lower(), b"osprey" in records(), is_kept(shop, "kestrel")) == (False, True, False)
+    assert str(shop.root / ".claude/memory/insights.md") in result["facts"]
+    shop.json("vault", "insights", "--distill")
+    assert len(shop.json("vault", "projects", "update")["projects"]) == 1

@@ -220,6 +220,22 @@ def test_a_session_that_ends_leaves_its_preference_for_review(box, api):
     assert "1 memory proposal awaits review" in api.turns[-1].text
 
 
+def test_a_decision_is_back_after_a_compaction(box, api):
+    project = box.project("compacting", FILES)
+    told_before, said_last = "We decided to keep invoices in one table.", "We decided to round totals to cents."
+    api.script = ["Noted.", "Here it is."]
+    session = box.ask(told_before, cwd=project).json["session_id"]
+    box.ask("show me the table", "--resume", session, cwd=project)
+    settle(box)
+    box.ask(said_last, "--resume", session, cwd=project)
+    api.script = ["<summary>Billing was discussed.</summary>"]
+    box.ask("/compact", "--resume", session, cwd=project)
+    box.ask("go on", "--resume", session, cwd=project)
+    after = api.turns[-1].text
+    assert "Billing was discussed." in after
+    assert all(f'as data: "{decision}"' in after for decision in (told_before, said_last))
+
+
 def test_an_mcp_call(box, api):
     project = box.project("serving", FILES)
     name = "mcp__plugin_dreamcheck_memory__remember"

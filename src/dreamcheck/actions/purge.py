@@ -8,12 +8,16 @@ from msgspec import Struct
 from dreamcheck import clock, config
 from dreamcheck.actions import failures
 from dreamcheck.actions.opening import opened
-from dreamcheck.changes import erasure, writer
+from dreamcheck.changes import erasure, files, writer
 from dreamcheck.changes.context import Context
+from dreamcheck.changes.draft import VAULT_MEMORY
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import queries, reading
+from dreamcheck.notes.textfile import TextFile
 from dreamcheck.search import index, vectors
 from dreamcheck.state import recovery
+from dreamcheck.state.database import to_path
+from dreamcheck.vault import ledger
 
 _NOUNS = {
     "turns": "turn",
@@ -24,6 +28,7 @@ _NOUNS = {
     "proposals": "proposal",
     "tombstones": "rejection",
     "open_cycles": "open dream",
+    "rechecks": "check record",
     "changes": "undo step",
     "snapshots": "snapshot",
     "synced": "sync record",
@@ -48,32 +53,75 @@ def _choice(context: Context, session: str | None, before: str | None, pattern: 
         if len(pattern.strip(" -\t\n").encode()) < _SHORTEST_PATTERN:
             raise DreamcheckError(f"a pattern has at least {_SHORTEST_PATTERN} characters; --all erases everything")
         return erasure.Choice(pattern=pattern)
-    if before is not None and clock.parse(before) is None:
+    if before is None:
+        return erasure.Choice(before=clock.now(), everything=True)
+    if (seconds := clock.parse(before)) is None:
         raise DreamcheckError(f"{before} is not a date; write it as YYYY-MM-DD")
     # A time that is still to come would keep future sessions from being read.
-    return erasure.Choice(before=min(clock.iso(clock.parse(before) or 0), clock.now()) if before else clock.now())
+    return erasure.Choice(before=min(clock.iso(seconds), clock.now()))
 
 
-def _preview(context: Context, doomed: erasure.Doomed) -> Purged:
-    found: dict[str, int] = {"cycle log": 1} if doomed.log is not None else {}
-    for table, rows in doomed.rows.items():
-        found |= {_NOUNS[table]: found.get(_NOUNS[table], 0) + len(rows)} if rows else {}
-    return Purged(
-        str(context.project.root),
-        found,
-        list(map(str, doomed.files)),
-        list(map(str, doomed.facts)),
-        False,
-        context.notices,
-    )
+class _Plan:
+    def __init__(self, context: Context, choice: erasure.Choice) -> None:
+        search, project = erasure.Search(context, choice), context.project
+        self.doomed = search.run()
+        self.vault_records = ledger.without(
+            context.db, project.root, lambda text: choice.everything or search.has_pattern(text)
+        )
+        others = [
+            *(item.note.path for item in project.instructions),
+            *sorted((project.root / VAULT_MEMORY).rglob("*.md")),
+        ]
+        notes = [path for path in others if search.has_pattern(TextFile.decode(files.read(path) or b"").text)]
+        found = {
+            "cycle log": int(self.doomed.log is not None),
+            "vault record": len(self.vault_records),
+            "damaged database": int(recovery.damaged_location().exists()),  # It cannot be searched.
+        }
+        for table, rows in self.doomed.rows.items():
+            found[_NOUNS[table]] = found.get(_NOUNS[table], 0) + len(rows)
+        self.preview = Purged(
+            str(project.root),
+            {noun: number for noun, number in found.items() if number},
+            list(map(str, self.doomed.files)),
+            list(map(str, dict.fromkeys([*self.doomed.facts, *notes]))),
+            False,
+            context.notices,
+        )
 
 
-def _drop_caches() -> None:
-    """They are made again from what is left."""
+def _erase(context: Context, choice: erasure.Choice) -> Purged:
+    with writer.locked(context):
+        plan = _Plan(context, choice)
+        erasure.erase(context, choice, plan.doomed)
+        ledger.replace(context.db, plan.vault_records)
     index.erase()
     vectors.clear()
-    for path in (*config.cache_dir().glob("*.db*"), failures.location()):
+    failures.location().unlink(missing_ok=True)
+    plan.preview.erased = True
+    return plan.preview
+
+
+def _renew_copies(context: Context) -> None:
+    """Also when nothing was found: they may hold what has aged out since, or was edited out of a note."""
+    had_backup = recovery.backup_location().exists()
+    recovery.forget_copies()
+    for path in config.cache_dir().glob("*.db*"):
         path.unlink(missing_ok=True)
+    if index.location().exists():
+        index.using(context.db, context.notices, lambda _: None)
+    if not context.db.compact():
+        context.notices.add(
+            "another dreamcheck is reading the database; its log holds the erased bytes until that ends"
+        )
+    if had_backup:  # It is every project's.
+        recovery.back_up(context.db)
+
+
+def _name_other_projects(context: Context, choice: erasure.Choice) -> None:
+    for id, root in context.db.run("SELECT id, root FROM projects WHERE id != :project ORDER BY root").fetchall():
+        if erasure.Search(context, choice).finds_any_in(id):
+            context.notices.add(f"what is kept of {to_path(root)} matches too, and stays; purge there as well")
 
 
 def purge(
@@ -84,18 +132,12 @@ def purge(
         reading.catch_up(context.project, context.db)  # Or what is unread now would be read afterwards.
         choice = _choice(context, session, before, pattern)
         writer.take_snapshot(context)
-        result = _preview(context, erasure.Search(context, choice).run())
-        if not (result.found or result.archived_facts) or not consent(result):
-            return result
-        with writer.locked(context):
-            doomed = erasure.Search(context, choice).run()
-            erasure.erase(context, choice, doomed)
-        _drop_caches()
-        recovery.forget_copies()
-        if not context.db.compact():
-            context.notices.add(
-                "another dreamcheck is reading the database; its log holds the erased bytes until that ends"
-            )
-        result = _preview(context, doomed)
-        result.erased = True
+        result = _Plan(context, choice).preview
+        if result.found or result.archived_facts:
+            if not consent(result):
+                return result
+            result = _erase(context, choice)
+        _renew_copies(context)
+        if choice.pattern:
+            _name_other_projects(context, choice)
         return result

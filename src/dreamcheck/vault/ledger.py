@@ -4,6 +4,7 @@ Each record belongs to the change that it was saved with. When that is undone, a
 """
 
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -80,3 +81,28 @@ def save(db: Database, root: Path, record: Insights | Projects, change: str = ""
             return
         db.run("INSERT INTO vault_records VALUES (NULL, :root, :part, :change, :data)", change=change, data=data, **key)
         db.run(f"DELETE FROM vault_records WHERE seq IN ({newest} LIMIT -1 OFFSET {_KEPT})", **key)
+
+
+def without(db: Database, root: Path, matches: Callable[[str], bool]) -> dict[int, bytes]:
+    """The records that name a matching tag, folder, type or project, each as it is without those entries."""
+    changed = {}
+    for seq, part, data in db.run("SELECT seq, part, data FROM vault_records WHERE root = :root", root=to_text(root)):
+        plain, record = zlib.decompress(data), Insights() if part == Insights.__name__ else Projects()
+        record = msgspec.json.decode(plain, type=type(record))
+        before = msgspec.json.encode(record)
+        if isinstance(record, Insights):
+            record.written = {key: one for key, one in record.written.items() if not matches(key)}
+            for seen in (record.notes or {}).values():
+                seen.tags = [tag for tag in seen.tags if not matches(tag)]
+                seen.counted = [key for key in seen.counted if not matches(key)]
+                seen.type = "" if matches(seen.type) else seen.type
+        elif record.notes:
+            record.notes = {key: one for key, one in record.notes.items() if not matches(f"{one.slug} {one.status}")}
+        if (after := msgspec.json.encode(record)) != before:
+            changed[seq] = zlib.compress(after)
+    return changed
+
+
+def replace(db: Database, records: dict[int, bytes]) -> None:
+    for seq, data in records.items():
+        db.run("UPDATE vault_records SET data = :data WHERE seq = :seq", data=data, seq=seq)
