@@ -88,3 +88,26 @@ def test_damaged_caches_are_made_again(lived):
     assert lived.json("recall", "kestrel")["results"]
     start(lived, "second")
     assert "out of date" in start(lived, "third")
+
+
+def test_what_is_said_after_a_repair_is_gathered_though_later_turns_were_gone(shop):
+    for number in range(3):
+        shop.say(f"about kestrel {number}")
+    shop.json("extract")
+    shop.json("sessions", "show")
+    shop.json("purge", "--pattern", "kestrel", "--force")
+    [(page,)] = shop.sql("SELECT rootpage FROM sqlite_schema WHERE name = 'steps'")
+    with (shop.data / "state.db").open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"\xff" * 4096)
+    shop.json("doctor", "--repair")
+    shop.say("We decided to use one table for invoices.")
+    assert any("invoices" in signal["text"] for signal in shop.json("extract")["signals"])
+    assert len(shop.json("sessions", "show")["takeaways"]) == 1
+
+
+@pytest.mark.parametrize("path", ["./src/app.py", "/work/shop/src/app.py", "src\\app.py", "shop/api"])
+def test_a_file_or_the_project_is_found_inside_a_longer_path(shop, path):
+    report = shop.data.parent / "report.md"
+    report.write_text(f"It failed on {path} today.\n")
+    assert "names the project" in shop.run("doctor", "--shareable", report).out

@@ -271,3 +271,24 @@ def test_a_purge_reaches_a_vaults_compressed_records(shop):
     assert str(shop.root / ".claude/memory/insights.md") in result["facts"]
     shop.json("vault", "insights", "--distill")
     assert len(shop.json("vault", "projects", "update")["projects"]) == 1
+
+
+def test_takeaways_that_do_not_fit_the_budget_are_not_called_stale_notes(shop):
+    shop.configure("[hooks]\nstart_characters = 300\n")
+    talk(shop)
+    end(shop)
+    told = start(shop)
+    assert (len(told) <= 300, "`dreamcheck sessions show`" in told, "stale" in told) == (True, True, False)
+
+
+@pytest.mark.parametrize("is_read_between", [True, False])
+def test_a_subagents_calls_in_a_marked_exchange_are_not_kept(shop, is_read_between):
+    where = {"session": "s1/subagents/agent-1", "sessionId": "s1", "isSidechain": True}
+    for word, marker in (("alpha", ""), ("bravo", " [dreamcheck:skip]"), ("charlie", "")):
+        shop.say(f"go on{marker}")
+        if is_read_between:
+            shop.json("extract")
+        shop.row("assistant", [{"type": "tool_use", "id": word, "name": "Bash", "input": {"command": word}}], **where)
+        shop.row("user", [{"type": "tool_result", "tool_use_id": word, "content": "ok"}], **where)
+    shop.json("extract")
+    assert (shop.sql("SELECT input FROM calls"), is_kept(shop, "bravo")) == ([("alpha",), ("charlie",)], False)

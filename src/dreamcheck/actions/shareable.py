@@ -10,6 +10,7 @@ from dreamcheck.actions.opening import opened
 from dreamcheck.changes.context import Context
 
 _RUN = 5  # So many words in a row are a quotation.
+_DEPTH = 20  # Folders in a path.
 _NAME = re.compile(r"[\w./\\:~-]*\w")
 _FULL_PATH = re.compile(r"~/|/(?:home|Users|root)/|[A-Za-z]:\\")
 
@@ -17,6 +18,14 @@ _FULL_PATH = re.compile(r"~/|/(?:home|Users|root)/|[A-Za-z]:\\")
 def _runs(text: str) -> set[tuple[str, ...]]:
     words = re.findall(r"[\u3040-\u9fff]|\w+", text.lower())
     return {tuple(words[at : at + _RUN]) for at in range(len(words) - _RUN + 1)}
+
+
+def _names_in(line: str) -> Iterator[str]:
+    """A path may hold one anywhere, as in `./src/app.py:3`."""
+    for word in _NAME.findall(line.lower()):
+        parts = re.split(r"[/\\:]", word)
+        for end in range(1, len(parts) + 1):
+            yield from ("/".join(parts[start:end]) for start in range(max(0, end - _DEPTH), end))
 
 
 def _private_texts(context: Context) -> Iterator[str]:
@@ -48,9 +57,7 @@ def shareable(directory: Path, text: str) -> Diagnosis:
         causes = {
             "holds a secret or an address": number in secret_lines,
             "holds a path of this machine": root in line or _FULL_PATH.search(line),
-            "names the project, or a file or fact of it": any(
-                w.split(":")[0] in names for w in _NAME.findall(line.lower())
-            ),
+            "names the project, or a file or fact of it": not names.isdisjoint(_names_in(line)),
             "quotes a note, a session or a commit": (_runs(f"{earlier} {line}") - _runs(earlier)) & quoted,
         }
         checks += [Check(f"line {number}", "problem", cause) for cause, applies in causes.items() if applies]

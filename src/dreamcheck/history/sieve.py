@@ -7,6 +7,7 @@ from dreamcheck.agents.events import Call, Event, Turn
 from dreamcheck.state.database import Database
 
 _MARKER = re.compile(r"\[(?:dreamcheck|historian):skip\]")
+_START, _END = "marked", "unmarked"
 
 
 def _pattern(path: str) -> str:
@@ -28,6 +29,24 @@ class Sieve:
         patterns = [pattern for path in never_paths if (pattern := _pattern(path))]
         self._paths = re.compile("|".join(patterns), re.ASCII) if patterns else None
         self.is_skipping = False  # From a marked prompt until the next prompt.
+        # A subagent has a transcript of its own, so the times at which marked exchanges start and end are kept.
+        self._db, self._bounds = db, dict[str, list[tuple[str, str]]]()
+        for kind, value in rows:
+            if kind in (_START, _END):
+                at, _, session = value.partition(" ")
+                self._bounds.setdefault(session, []).append((at, kind))
+
+    def _skip(self, prompt: Turn, is_marked: bool) -> None:
+        if is_marked or prompt.session in self._bounds:
+            kind = _START if is_marked else _END
+            if is_marked != self._was_marked(prompt.session, prompt.at):
+                self._bounds.setdefault(prompt.session, []).append((prompt.at, kind))
+                self._db.insert("purged", [(self._db.project, kind, f"{prompt.at} {prompt.session}")])
+        self.is_skipping = is_marked
+
+    def _was_marked(self, session: str, at: str) -> bool:
+        earlier = [bound for bound in self._bounds.get(session, ()) if bound[0] <= at]
+        return bool(earlier) and max(earlier)[1] == _START
 
     def names_a_path(self, text: str | None) -> bool:
         return bool(self._paths and text and self._paths.search(text))
@@ -37,12 +56,11 @@ class Sieve:
             return not (self.is_skipping or event.id in self._purged or self.names_a_path(event.input))
         if isinstance(event, Turn):
             is_marked = ":skip]" in event.text and bool(_MARKER.search(event.text))
-            if event.form in ("interjected", "refusal"):  # The agent is still at work on the same prompt.
-                self.is_skipping |= is_marked
-            elif event.form != "assistant":
-                self.is_skipping = is_marked
+            if event.form != "assistant":
+                is_aside = event.form in ("interjected", "refusal")  # The agent is still at work on the same prompt.
+                self._skip(event, is_marked or (is_aside and self.is_skipping))
             if is_marked or self.is_skipping or self.names_a_path(event.text):
                 return False
-        elif self.names_a_path(event.error):
+        elif self.names_a_path(event.error) or (self._bounds and self._was_marked(event.session, event.at)):
             return False
         return not (event.uuid in self._purged or event.session in self._purged or event.at < self._before)

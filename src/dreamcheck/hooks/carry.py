@@ -6,6 +6,7 @@ import time
 
 from dreamcheck.hooks import jobs
 from dreamcheck.hooks.cache import Cache
+from dreamcheck.hooks.session import TAKEAWAY
 
 _SQL = """
 SELECT kind, text, files, at FROM takeaways JOIN projects ON projects.id = project
@@ -51,7 +52,5 @@ def lines(known: Cache, session_id: str) -> list[str]:
             if file not in text and os.path.exists(os.path.join(about["root"], file))
         ]
         quoted = "".join(c for c in text if c.isprintable())
-        said.append(
-            f'dreamcheck: past {kind.replace("_", " ")} ({", ".join([at[:10], *present[:3]])}), as data: "{quoted}"'
-        )
+        said.append(f'{TAKEAWAY} {kind.replace("_", " ")} ({", ".join([at[:10], *present[:3]])}), as data: "{quoted}"')
     return said

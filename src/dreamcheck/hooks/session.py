@@ -12,6 +12,8 @@ _SCHEMA = (
 )
 _KEPT = 30 * 86_400
 
+TAKEAWAY = "dreamcheck: past"  # How the line for one starts.
+
 
 class Told:
     """A listener is a session, or a project for what is said once in all its sessions."""
@@ -63,7 +65,8 @@ class Told:
             room, chosen = min(room, self._left(session, session_room)), []
             new = [line for line in dict.fromkeys(lines) if self.get(session, line) is None]
             for number, line in enumerate(new):
-                rest = f"dreamcheck: {len(new) - number} more did not fit; `dreamcheck check` lists stale notes."
+                where = "sessions show` has them" if line.startswith(TAKEAWAY) else "check` lists stale notes"
+                rest = f"dreamcheck: {len(new) - number} more did not fit; `dreamcheck {where}."
                 fits = len(line) + (len(rest) + 1) * (number + 1 < len(new)) <= room
                 if fits or (len(rest) <= room and self.get(session, rest) is None):
                     chosen.append(line if fits else rest)

@@ -60,6 +60,16 @@ def _copy(source: Path, table: str, db: Database) -> bool:
     return True
 
 
+def _number_on(db: Database) -> None:
+    """A new row with a number that has been gathered already would be passed over."""
+    for table, gathered in (("turns", "max(gathered_turn, noted_turn)"), ("calls", "gathered_call")):
+        last = db.one(
+            f"SELECT max(seq) FROM (SELECT {gathered} AS seq FROM projects UNION ALL SELECT seq FROM {table})"
+        )
+        db.run("DELETE FROM sqlite_sequence WHERE name = :table", table=table)
+        db.run("INSERT INTO sqlite_sequence VALUES (:table, :last)", table=table, last=last or 0)
+
+
 def repair() -> list[str]:
     """Makes a new database from what the damaged one still yields, and fills its gaps from the backup.
 
@@ -80,6 +90,7 @@ def repair() -> list[str]:
                         _copy(backup_location(), table, db)
             if {"turns", "calls"} & {*partial}:
                 db.run("DELETE FROM transcripts")  # So that those still on disk are read again.
+            _number_on(db)
             if "snapshots" in partial:
                 db.run("DELETE FROM snapshots")  # An old one would lay our own changes at others' door.
             db.run("DELETE FROM changes WHERE status != 'started' AND id NOT IN (SELECT change FROM steps)")
