@@ -59,12 +59,15 @@ def require_true(context: Context, text: str) -> list[Outcome]:
 def screen(context: Context, candidate: Candidate) -> Candidate:
     """The candidate without secrets, with its evidence checked and with who confirmed it."""
     withheld = set(_LONG_WORD.findall(candidate.text)) - set(_LONG_WORD.findall(redact.redact(candidate.text)))
-    one_line = {
-        k: redact.joined(cleaned(context, getattr(candidate, k))) for k in ("description", "why", "section", "journey")
-    }
+    labels = ("title", "description", "why", "section", "journey")
+    one_line = {k: redact.joined(cleaned(context, getattr(candidate, k))) for k in labels}
     candidate = replace(candidate, text=cleaned(context, candidate.text), **one_line)
+    if candidate.by == "import":  # Another tool's word proves nothing, and it kept no quote of the user's.
+        carried = {key: redact.joined(cleaned(context, value)) for key, value in candidate.carried.items()}
+        candidate = replace(candidate, unverified=True, carried=carried)
     # A secret is told by its label, which a name or a cue that repeats it does not have.
-    if any(word.lower() in f"{candidate.name} {candidate.description} {candidate.why}".lower() for word in withheld):
+    beside = f"{candidate.name} {candidate.title} {candidate.description} {candidate.why}".lower()
+    if any(word.lower() in beside for word in withheld):
         raise Turned("secrets", "its name, cue or reason repeats a secret from its text")
     _require_substance(candidate.text)
     if len(candidate.body) > _LONGEST and not candidate.revises:
@@ -76,7 +79,7 @@ def screen(context: Context, candidate: Candidate) -> Candidate:
     except DreamcheckError as error:
         raise Turned("evidence", str(error)) from error
     candidate = replace(candidate, evidence=evidence)
-    if candidate.by != "user" and candidate.type in fact.PREFERENCES and not _user_quotes(candidate):
+    if candidate.by not in ("user", "import") and candidate.type in fact.PREFERENCES and not _user_quotes(candidate):
         raise Turned("evidence", "a preference needs a quote of the user's own words")
     outcomes = _test_claims(context, candidate)
     if candidate.by == "model":

@@ -35,12 +35,15 @@ def _proposal(
         proof = "from a headless prompt, which a program may have written"
     is_proved = candidate.checked_by in ("user", "code") and not candidate.needs_review
     value = proposal.HIGH if is_proved else proposal.NORMAL if candidate.checked_by else proposal.LOW
+    value += 15 * replaces
+    if candidate.origin:  # Behind what this project's own sessions gave, and not so weak that it expires.
+        proof, value = f"from {candidate.origin}; {proof}", proposal.WEAK
     return Proposal(
         id=queue.id_for(context, candidate.target, candidate.text, *(e.turn for e in candidate.evidence[:1])),
         kind=proposal.CORRECTION if replaces else proposal.NEW_FACT,
         name=name,
         reason=f'"{fact.cue_for(candidate.text)}" ({"; ".join(filter(None, (proof, note)))})',
-        value=value + 15 if replaces else value,
+        value=value,
         edits=planned,
         safe=is_proved and not replaces and candidate.target == "memory" and not candidate.takeaway,
         candidate=candidate,
@@ -74,6 +77,8 @@ def fact_file(context: Context, candidate: Candidate, clashes: Clashes, document
         "originSessionId": next((item.session for item in candidate.evidence if item.session), candidate.session),
         "supersedes": [old.name for old in corrected],
         **fact.stamp(candidate.checked_by, candidate.evidence),
+        "imported_from": candidate.origin,
+        **candidate.carried,
     }
     body = f"See {documented_in}, which says this for the whole team." if documented_in else candidate.body
     loaded_cue = cue if candidate.checked_by else f"{cue} (unverified)"

@@ -22,7 +22,7 @@ NEW_FACT, CORRECTION, REVERIFY, PRUNE, FORGET = "new_fact", "correction", "rever
 PULL, REFRESH, CONFLICT, GC, PROMOTE, DEMOTE = "pull", "refresh", "conflict", "gc", "promote", "demote"
 ADOPT, SYNC, REMOVED = "adopt", "sync", "removed"
 MERGE, IDENTITY, SHADOW, OBSERVATION = "merge", "identity_update", "shadow_candidate", "shadow_observation"
-SKILL = "skill"
+SKILL, TIDY = "skill", "tidy"
 
 # What a review offers first. A proposal below WEAK expires if nobody looks at it.
 URGENT, HIGH, NORMAL, WEAK, LOW = 90, 70, 50, 40, 20
@@ -39,7 +39,7 @@ class Turned(Refused):
 class Candidate(Struct, frozen=True, omit_defaults=True, kw_only=True):
     text: str
     type: FactType
-    by: Literal["rules", "model", "user"]
+    by: Literal["rules", "model", "user", "import"]
     name: str = ""
     title: str = ""
     description: str = ""
@@ -56,6 +56,8 @@ class Candidate(Struct, frozen=True, omit_defaults=True, kw_only=True):
     supersedes: str = ""  # A fact that this one replaces.
     revises: str = ""  # A fact that this is a new wording of.
     unverified: bool = False  # The user wants it kept without vouching for it.
+    origin: str = ""  # The tool that it is imported from.
+    carried: dict[str, str] = {}  # The `metadata` fields that it brings from there.
     # The gate fills these in.
     checked_by: Checker | None = None
     needs_review: bool = False

@@ -1,10 +1,13 @@
 """Statements that the user rejected or forgot, so that they are not proposed again in other words."""
 
+import hashlib
 from typing import Literal, NamedTuple
 
 from dreamcheck import clock
 from dreamcheck.search.gist import gist
 from dreamcheck.state.database import Database
+
+_HASHED = "sha256:"
 
 
 class Tombstone(NamedTuple):
@@ -22,13 +25,21 @@ def add(db: Database, text: str, cause: Literal["rejected", "forgot"]) -> None:
     )
 
 
+def hash_of(text: str) -> str:
+    """As Onlooker computes it, which keeps nothing else of what was rejected. Only case and spacing may differ."""
+    return hashlib.sha256(" ".join(text.lower().split()).encode(errors="replace")).hexdigest()[:16]
+
+
+def add_hash(db: Database, hashed: str, at: str) -> None:
+    db.insert("tombstones", [(db.project, _HASHED + hashed, "rejected", at)])
+
+
 def matching(db: Database, text: str) -> list[Tombstone]:
-    rows = db.run("SELECT text, cause, at FROM tombstones WHERE project = :project")
-    return [
-        stone for stone in map(Tombstone._make, rows) if stone.text == text or gist(text).resembles(gist(stone.text))
-    ]
+    rows, hashed = db.run("SELECT text, cause, at FROM tombstones WHERE project = :project"), _HASHED + hash_of(text)
+    stones = (Tombstone(text if said == hashed else said, cause, at) for said, cause, at in rows)
+    return [stone for stone in stones if stone.text == text or gist(text).resembles(gist(stone.text))]
 
 
 def lift(db: Database, text: str) -> None:
-    for stone in matching(db, text):
-        db.run("DELETE FROM tombstones WHERE project = :project AND text = :text", text=stone.text)
+    for said in (*(stone.text for stone in matching(db, text)), _HASHED + hash_of(text)):
+        db.run("DELETE FROM tombstones WHERE project = :project AND text = :text", text=said)

@@ -9,6 +9,7 @@ from dreamcheck.cli import (
     distill,
     dream,
     fleet,
+    importing,
     look,
     options,
     recall,
@@ -32,7 +33,16 @@ SECTIONS: dict[str, list[click.Command]] = {
     "Patterns": [clusters.consolidate, distill.distill, vault.vault],
     "Sessions": [sessions.sessions, sessions.brief],
     "Fleet": [fleet.pull, fleet.promote, fleet.demote, fleet.gc, fleet.tokens, fleet.network, fleet.snooze, fleet.sync],
-    "Set up": [setup.demo, setup.install, setup.uninstall, setup.doctor, setup.config, setup.mcp, setup.hook],
+    "Set up": [
+        setup.demo,
+        setup.install,
+        setup.uninstall,
+        setup.doctor,
+        setup.config,
+        importing.import_,
+        setup.mcp,
+        setup.hook,
+    ],
 }
 
 

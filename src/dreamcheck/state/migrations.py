@@ -203,4 +203,14 @@ CREATE TRIGGER vault_record_undone AFTER UPDATE OF status ON changes WHEN new.st
 BEGIN DELETE FROM vault_records WHERE change = new.id; END
 """
 
-STEPS = (_FIRST, _LEDGER, _FLEET, _AUDIT, _SESSIONS, _WORKFLOWS, _VAULTS)
+_IMPORTS = """
+CREATE TABLE imported (
+    project INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    system TEXT NOT NULL,
+    proposal TEXT NOT NULL,
+    PRIMARY KEY (project, key)
+) WITHOUT ROWID
+"""
+
+STEPS = (_FIRST, _LEDGER, _FLEET, _AUDIT, _SESSIONS, _WORKFLOWS, _VAULTS, _IMPORTS)

@@ -1,0 +1,1 @@
+"""Other memory tools' data: found, read, and returned as what it would be here. No source is ever written."""
