@@ -38,14 +38,14 @@ def _source(screen: Screen, source: Source, dry_run: bool) -> None:
     if any(kept):
         screen.row("To keep" if dry_run else "Kept", ", ".join(part for part in kept if part))
     if source.known:
-        screen.row("Known", f"{source.known:,} from an earlier import")
+        screen.row("Known", f"{source.known:,} seen before")
     if source.refused:
         screen.row("Refused", f"{len(source.refused):,} by the gate")
     for refusal in source.refused[:_PREVIEWED]:
         screen.line(f'"{one_line(refusal.text, 60)}"', (f"  {one_line(refusal.reason, 160)}", "dim"), indent=4, hang=1)
     _more(screen, len(source.refused))
     for n, (reason, number) in enumerate(source.left_out.items()):
-        screen.row("" if n else "Left out", f"{number:,} {reason}")
+        screen.row("" if n else "Left out", f"{reason}: {number:,}")
     if not (source.remarks or source.proposals or any(kept) or source.known or source.refused or source.left_out):
         screen.line("Nothing came of it.", indent=2)
     screen.line()
