@@ -287,6 +287,12 @@ def test_a_fact_learned_twice_is_offered_for_promotion(home, text, where):
     assert (first.json("dream")["pending"], first.facts()) == (0, ["rule"])
 
 
+def test_a_fact_of_a_domain_is_not_offered_to_every_project(home):
+    for box in (project(home / name) for name in ("first", "second")):
+        edit(box.fact("rule", RULE, "feedback"), "metadata:\n", "metadata:\n  domain: work\n")
+        assert box.json("dream")["pending"] == 0
+
+
 def test_a_models_scope_is_only_a_wish(shop):
     turn = shop.say("i am colour blind, mind that")
     [task] = shop.json("dream", "begin")["tasks"]

@@ -150,7 +150,8 @@ def _twins(standing: Standing, own: list[Fact]) -> dict[Path, str]:
 def promotions(standing: Standing) -> Iterator[Proposal]:
     own = [found for found in standing.project.store.facts if not sharing.is_mirror(found)] if standing.gives else []
     twins = _twins(standing, own)
-    for found in (f for f in own if f.path in twins or sharing.is_shared(f)):
+    # An imported fact may belong to a domain, and the global store has none to keep it in.
+    for found in (f for f in own if (f.path in twins and not f.get("domain")) or sharing.is_shared(f)):
         scope, tags, why = sharing.scope(found), sharing.stacks(found), "it is marked as one that generalises"
         if scope == "project-local":
             tags, why = stacks.named_in(found.note.body, standing.stacks), f"{twins[found.path]} has learned the same"
