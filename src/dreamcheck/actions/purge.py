@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dreamcheck import clock, config
-from dreamcheck.actions import failures
+from dreamcheck.actions import failures, report
 from dreamcheck.actions.opening import opened
 from dreamcheck.changes import erasure, files, writer
 from dreamcheck.changes.context import Context
@@ -106,7 +106,7 @@ def _renew_copies(context: Context) -> None:
     """Also when nothing was found: they may hold what has aged out since, or was edited out of a note."""
     had_backup = recovery.backup_location().exists()
     recovery.forget_copies()
-    for path in config.cache_dir().glob("*.db*"):
+    for path in (*config.cache_dir().glob("*.db*"), *report.cached()):
         path.unlink(missing_ok=True)
     if index.location().exists():
         index.using(context.db, context.notices, lambda _: None)

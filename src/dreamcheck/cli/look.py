@@ -150,3 +150,20 @@ def render(file: str) -> None:
 
     record = log.record_in(options.read_input(file), file)
     options.show(record, lambda screen: dashboard(screen, record))
+
+
+@click.command()
+@click.option("--output", metavar="FILE", help="Write it here, in place of the cache folder.")
+@click.option("--no-open", is_flag=True, help="Do not open it in a browser.")
+@options.shared
+def report(output: str | None, no_open: bool) -> None:
+    """Make one HTML page of facts, costs, dreams and the fleet."""
+    from dreamcheck.actions.report import open_in_browser, report
+    from dreamcheck.render.progress import working
+    from dreamcheck.render.report import page
+
+    with working("Making the report"):
+        result = report(options.directory(), output, page.page)
+    if options.is_interactive() and not no_open:
+        open_in_browser(result)
+    options.show(result, lambda screen: page.written(screen, result), result.notices)

@@ -20,7 +20,7 @@ from dreamcheck.cli import (
 )
 
 SECTIONS: dict[str, list[click.Command]] = {
-    "Look": [look.status, look.check, recall.recall, look.why, look.log, look.render],
+    "Look": [look.status, look.check, recall.recall, look.why, look.log, look.render, look.report],
     "Consolidate": [
         dream.dream,
         consolidate.extract,

@@ -1,0 +1,30 @@
+"""Remakes docs/report.png from a made-up project. Run it with the development environment's Python."""
+
+import sys
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT / "tests"))
+
+
+def main() -> None:
+    import browser
+    import lived_in
+
+    from dreamcheck.actions.demo import _own_world
+
+    with _own_world() as home, sync_playwright() as playwright:
+        (home / ".gitconfig").write_text("[user]\nname = Dev\nemail = dev@example.com\n")
+        file = Path(lived_in.storefront(home).json("report")["file"])
+        page = browser.launch(playwright).new_page(viewport={"width": 1120, "height": 1130}, color_scheme="dark")
+        page.goto(file.as_uri())
+        page.click("#facts summary")
+        page.mouse.move(0, 0)
+        page.evaluate("scrollTo(0, 0)")
+        page.screenshot(path=ROOT / "docs/report.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,147 @@
+// The page is whole without this. It only hides, shows and copies; it never makes markup out of text.
+"use strict";
+
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const one = (selector, within = document) => within.querySelector(selector);
+const folded = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f`]/g, "").toLowerCase();
+const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+
+function pagedList(list) {
+  const rows = [...one(".rows", list).children];
+  const [search, more, type] = ["[type=search]", ".more", "select"].map((selector) => one(selector, list));
+  const page = Number(list.dataset.page);
+  const texts = new Map();
+  let limit = page;
+  let matching = rows;
+
+  function textOf(row) {
+    if (!texts.has(row)) {
+      const parts = row.matches("[data-text]") ? [row] : all("[data-text]", row);
+      texts.set(row, folded(parts.map((part) => part.textContent).join(" ")));
+    }
+    return texts.get(row);
+  }
+
+  function draw() {
+    const shown = new Set(matching.slice(0, limit));
+    for (const row of rows) row.classList.toggle("off", !shown.has(row));
+    const [noun, isFiltered] = [list.dataset.noun, matching.length < rows.length];
+    one("[role=status]", list).textContent = matching.length
+      ? `Showing ${shown.size.toLocaleString("en")} of ${counted(matching.length, isFiltered ? `matching ${noun}` : noun)}`
+      : `No ${noun} matches`;
+    more.hidden = shown.size === matching.length;
+    more.parentElement.hidden = !search && rows.length <= page;
+  }
+
+  list.addEventListener("input", () => {
+    const words = folded(search.value).split(/\s+/).filter(Boolean);
+    const verdict = one("[name=verdict]:checked", list)?.value;
+    matching = rows.filter(
+      (row) =>
+        (!verdict || row.dataset.verdict === verdict) &&
+        (!type?.value || row.dataset.type === type.value) &&
+        words.every((word) => textOf(row).includes(word)),
+    );
+    limit = page;
+    draw();
+  });
+  more.addEventListener("click", () => {
+    const next = matching[limit];
+    limit += Math.max(50, Math.min(limit, 500));
+    draw();
+    one("summary", next)?.focus();
+  });
+  draw();
+}
+
+function budgetChart(chart) {
+  const points = all(".point", chart);
+  let current = points.length - 1;
+
+  function choose(wanted) {
+    points[current].classList.remove("on");
+    current = Math.max(0, Math.min(points.length - 1, wanted));
+    points[current].classList.add("on");
+    for (const value of all("[data-reads]")) value.textContent = points[current].dataset[value.dataset.reads];
+    chart.setAttribute("aria-valuenow", current + 1);
+    chart.setAttribute("aria-valuetext", one(".legend").textContent.replace(/\s+/g, " "));
+  }
+
+  function point(event) {
+    const box = one("svg", chart).getBoundingClientRect();
+    choose(Math.round(((event.clientX - box.left) / box.width) * (points.length - 1)));
+  }
+
+  chart.addEventListener("pointermove", point);
+  chart.addEventListener("pointerdown", point);
+  chart.addEventListener("keydown", (event) => {
+    const far = points.length;
+    const by = { ArrowLeft: -1, ArrowRight: 1, PageDown: -10, PageUp: 10, Home: -far, End: far }[event.key];
+    if (!by) return;
+    event.preventDefault();
+    choose(current + by);
+  });
+  choose(current);
+}
+
+function fleetGraph(graph) {
+  const about = one("#about");
+  const key = about.textContent;
+
+  function light(spot) {
+    graph.classList.toggle("lit", Boolean(spot));
+    about.textContent = spot ? spot.getAttribute("aria-label") : key;
+    for (const tie of all(".tie", graph)) {
+      tie.classList.toggle("on", [tie.dataset.a, tie.dataset.b].includes(spot?.dataset.name));
+    }
+  }
+
+  // A focus listener on an SVG element would make it a tab stop of its own.
+  for (const name of ["pointerover", "focusin"]) {
+    graph.parentElement.addEventListener(name, (event) => light(event.target.closest(".spot")));
+  }
+  graph.parentElement.addEventListener("focusout", () => light(null));
+}
+
+async function copy(button) {
+  const code = button.previousElementSibling;
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+    button.textContent = "Copied";
+  } catch {
+    getSelection().selectAllChildren(code); // The browser keeps its clipboard to itself, so the user copies.
+    button.textContent = "Selected";
+  }
+  one("#said").textContent = `${button.textContent}: ${code.textContent}`;
+  setTimeout(() => (button.textContent = "Copy"), 1500);
+}
+
+function showVerdict(verdict) {
+  const choice = all("[name=verdict]").find((input) => input.value === verdict);
+  if (!choice) return;
+  one("#search").value = one("#facts select").value = "";
+  choice.checked = true;
+  choice.dispatchEvent(new Event("input", { bubbles: true }));
+}
+
+function switchTheme() {
+  const root = document.documentElement;
+  const now = root.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+  root.dataset.theme = now === "dark" ? "light" : "dark";
+}
+
+all(".list").forEach(pagedList);
+all("#chart").forEach(budgetChart);
+all("#graph").forEach(fleetGraph);
+for (const cut of all(".scissors")) cut.parentElement.scrollTop = cut.offsetTop - cut.parentElement.clientHeight / 2;
+
+document.addEventListener("click", ({ target }) => {
+  if (target.matches(".copy")) copy(target);
+  else if (target.closest("#theme")) switchTheme();
+  else if (target.closest("[data-show]")) showVerdict(target.closest("[data-show]").dataset.show);
+});
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("[type=search]")) return;
+  event.preventDefault();
+  one("#search")?.focus();
+});
