@@ -18,7 +18,7 @@ def main() -> None:
     with _own_world() as home, sync_playwright() as playwright:
         (home / ".gitconfig").write_text("[user]\nname = Dev\nemail = dev@example.com\n")
         file = Path(lived_in.storefront(home).json("report")["file"])
-        page = browser.launch(playwright).new_page(viewport={"width": 1120, "height": 1130}, color_scheme="dark")
+        page = browser.launch(playwright).new_page(viewport={"width": 1120, "height": 1105}, color_scheme="dark")
         page.goto(file.as_uri())
         page.click("#facts summary")
         page.mouse.move(0, 0)

@@ -12,6 +12,7 @@ from pathlib import Path
 import browser
 import lived_in
 import pytest
+from hatchling.builders.wheel import WheelBuilder
 from playwright.sync_api import expect, sync_playwright
 from sandbox import made_up_password, project, snapshot, write
 
@@ -133,15 +134,15 @@ def test_no_secret_reaches_the_file(shop):
     block = "\n".join(["-----BEGIN RSA " + "PRIVATE KEY-----", *key, "-----END RSA " + "PRIVATE KEY-----"])
     shop.fact("staging", f"The password is {kept}\nBilling is in `src/billing.py`.")
     shop.fact("old", f"The password is {archived}\n\n{block}", description=f"password={indexed}")
-    shop.fact(f"password={named}", "A file with a careless name.", indexed=False)
     shop.say(f"Never push to main. The staging password is {said}")
     shop.move("src/billing.py", "src/invoices.py")
     shop.json("dream", "--yes")
     shop.json("forget", "old")
+    shop.fact(f"password={named}", "A file with a careless name.", indexed=False)
     journaled = b"".join(before or b"" for (before,) in shop.sql("SELECT before FROM steps")).decode()
     assert all(secret in journaled for secret in (archived, indexed, *key))
     page = html(shop)
-    assert "-The password is [redacted" in page
+    assert "-The password is [REDACTED" in page
     assert [secret for secret in (kept, archived, indexed, said, named, *key) if secret in page] == []
 
 
@@ -167,8 +168,6 @@ def test_what_is_left_out_is_said(shop, monkeypatch):
 
 
 def test_the_wheel_holds_the_page(tmp_path):
-    from hatchling.builders.wheel import WheelBuilder
-
     root = Path(__file__).parents[1]
     (wheel,) = WheelBuilder(str(root)).build(directory=str(tmp_path), versions=["standard"])
     with zipfile.ZipFile(wheel) as built:
@@ -207,8 +206,8 @@ def test_search_and_filters(storefront, visit):
     page.select_option("#facts select", "feedback")
     assert "Never push to main." in listed(page)
     assert "Prices are whole cents, never floats." not in listed(page)
-    page.fill("#dreams input", "uv, not pip")
-    assert len(listed(page, "dreams")) == 2  # One added that index line, and the next has it for context.
+    page.fill("#dreams input", "+name: use-uv")  # Only a diff holds that.
+    assert page.locator("#dreams .list").first.locator(".row:visible .name").all_inner_texts() == ["use-uv-not-pip"]
 
 
 def test_by_keyboard_alone(storefront, visit):
@@ -244,7 +243,7 @@ def test_by_keyboard_alone(storefront, visit):
     expect(page.locator("#said")).to_contain_text("Copied")
     program, *arguments = page.evaluate("navigator.clipboard.readText()").split()
     assert (program, storefront.run(*arguments).status) == ("dreamcheck", 0)
-    assert storefront.json("why", "invoices")["verdict"] != "stale"
+    assert "never-commit-env-file" in storefront.facts()
 
     tab_to(".spot")
     expect(page.locator("#about")).to_contain_text(re.compile("storefront .* 2 facts with payments-api"))
@@ -330,8 +329,11 @@ def test_an_empty_project(shop, visit, is_repo):
 
 def test_five_thousand_facts_and_five_hundred_dreams(shop, visit):
     shop.fact("first", "The first of many.")
+    shop.json("remember", "Prefer pathlib.", "--scope", "user-global")
+    for n in range(10):
+        project(shop.root.parent / f"a-service-with-a-long-name-{n}").json("pull")
     with_dreams(shop, 500)
-    for n in range(1, 5000):
+    for n in range(2, 5000):
         shop.fact(f"fact-{n}", f"Customer c{n}x is billed from ledger l{n * 7}x.")
     page = visit(shop, viewport=PHONE)
     expect(page.locator("#facts .pager span").first).to_have_text("Showing 12 of 5,000 facts")
@@ -343,6 +345,7 @@ def test_five_thousand_facts_and_five_hundred_dreams(shop, visit):
     page.fill("#search", "c4321x")
     assert listed(page) == ["Customer c4321x is billed from ledger l30247x."]
     expect(page.locator("#facts .row:visible .aside")).to_contain_text("cut off")
+    expect(page.locator("#fleet")).to_contain_text("2 more projects left out")
     cut = shop.json("status")["index"]
     expect(page.locator(".scissors")).to_contain_text(f"{cut['cut_lines']:,} lines")
     assert page.locator(".lost").first.get_attribute("data-line") == str(cut["first_cut_line"])

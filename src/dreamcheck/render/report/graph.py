@@ -5,8 +5,9 @@ from collections import Counter
 from typing import NamedTuple
 
 from dreamcheck.fleet.network import Costs, Graph, Node
+from dreamcheck.redact import redact
 
-MOST_PROJECTS = 12  # More labels than this collide on a phone.
+MOST_PROJECTS = 9  # More labels than this collide on a phone.
 
 
 class Spot(NamedTuple):
@@ -16,6 +17,12 @@ class Spot(NamedTuple):
     radius: float
     node: Node | None  # None for one that is known only from provenance, as on another machine.
     shares: bool
+
+    @property
+    def label(self) -> str:
+        """Related projects often differ only at one end of their names."""
+        name = redact(self.name)
+        return name if len(name) <= 12 else f"{name[:6]}…{name[-5:]}"
 
 
 class Tie(NamedTuple):
