@@ -5,6 +5,8 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
+from dreamcheck.actions.scratch import own_world
+
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
 
@@ -13,9 +15,7 @@ def main() -> None:
     import browser
     import lived_in
 
-    from dreamcheck.actions.demo import _own_world
-
-    with _own_world() as home, sync_playwright() as playwright:
+    with own_world() as home, sync_playwright() as playwright:
         (home / ".gitconfig").write_text("[user]\nname = Dev\nemail = dev@example.com\n")
         file = Path(lived_in.storefront(home).json("report")["file"])
         page = browser.launch(playwright).new_page(viewport={"width": 1120, "height": 1105}, color_scheme="dark")

@@ -337,7 +337,7 @@ def test_five_thousand_facts_and_five_hundred_dreams(shop, visit):
         shop.fact(f"fact-{n}", f"Customer c{n}x is billed from ledger l{n * 7}x.")
     page = visit(shop, viewport=PHONE)
     expect(page.locator("#facts .pager span").first).to_have_text("Showing 12 of 5,000 facts")
-    expect(page.locator("#dreams .pager span")).to_have_text("Showing 8 of 500 dreams")
+    expect(page.locator("#dreams .pager span").first).to_have_text("Showing 8 of 500 dreams")
     assert page.locator("#chart .point").count() == 501
     page.locator("#facts .more").first.click()
     assert len(listed(page)) == 62
