@@ -113,6 +113,9 @@ def test_purge_deletes_reports(shop):
     file = Path(shop.json("report")["file"])
     shop.json("purge", "--pattern", "push to main", "--force")
     assert not file.exists()
+    shop.json("report")
+    shop.json("purge", "--pattern", "nowhere else", "--force")  # A page can outlive what it shows.
+    assert not file.exists()
 
 
 def test_a_browser_opens_only_for_a_person(shop, monkeypatch):
