@@ -12,6 +12,7 @@ from dreamcheck.errors import Conflict
 from dreamcheck.notes.textfile import TextFile, readable
 
 _KEY = re.compile(r"""( *|\t+)["']?([\w-]+)["']? *:(?:[ \t]+(.*))?$""")
+_MOST_ALIASED = 100_000
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,10 @@ class Header:
 
 class _TooDeep(Exception):
     pass
+
+
+class _TooMany(_TooDeep):
+    """Aliases of aliases, which make a few lines into more values than memory holds."""
 
 
 def _bounds(lines: Sequence[str]) -> tuple[int, int | None] | None:
@@ -49,6 +54,8 @@ def parse(lines: Sequence[str], nesting: int = 100) -> Header:
         fields = _load(inside, nesting)
         if not isinstance(fields, dict):
             fields = _load_by_entry(lines, start + 1, end, nesting, unread)
+    except _TooMany:
+        return Header({}, end + 1, f"the header's aliases stand for more than {_MOST_ALIASED:,} values", start + 1)
     except _TooDeep:
         return Header({}, end + 1, f"the header nests more than {nesting} deep", start + 1)
     if unread:
@@ -63,15 +70,33 @@ def _load(lines: Sequence[str], nesting: int) -> Any:
     text = readable("\n".join(lines))
     try:
         # The composer recurses in C, so depth is measured on the event stream first.
-        if sum(map(text.count, "[{:-?")) > nesting:
-            depth = 0
-            for event in yaml.parse(text, loader):
-                depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-                if depth > nesting:
-                    raise _TooDeep
+        if sum(map(text.count, "[{:-?")) > nesting or ("&" in text and "*" in text):
+            _measure(yaml.parse(text, loader), nesting)
         return yaml.load(text, loader)
     except yaml.YAMLError:
+        if "[" * (nesting + 1) in text.replace("{", "["):  # The scanner gives up on these before it yields an event.
+            raise _TooDeep from None
         return None
+
+
+def _measure(events: Iterator[Any], nesting: int) -> None:
+    import yaml
+
+    opened: list[tuple[str | None, int]] = []
+    sizes: dict[str | None, int] = {}
+    aliased = 0
+    for number, event in enumerate(events):
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, number + aliased))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = number + aliased - start
+        elif isinstance(event, yaml.AliasEvent):
+            aliased += sizes.get(event.anchor, 1)
+        if len(opened) > nesting:
+            raise _TooDeep
+        if aliased > _MOST_ALIASED:
+            raise _TooMany
 
 
 def load_yaml(lines: Sequence[str]) -> Any:
@@ -149,7 +174,8 @@ def dump(fields: Mapping[str, Any], indent: str = "") -> list[str]:
 
 
 def _span(lines: Sequence[str], start: int, end: int, key: str) -> tuple[int, int] | None:
-    for first, after in _entries(lines, start, end):
+    """Of a key that is there twice, the last counts."""
+    for first, after in reversed(list(_entries(lines, start, end))):
         if (match := _KEY.match(lines[first])) and match[2] == key:
             return first, after
     return None
@@ -175,7 +201,16 @@ def set_field(file: TextFile, key: str, value: Any, under: str = "") -> TextFile
         child = lines[next(_entries(lines, start, end))[0]]
         indent = child[: _indent(child)]
     first, after = _span(lines, start, end, key) or (end, end)
-    return file.splice(first, after, [] if value is None else dump({key: value}, indent))
+    new = [] if value is None else dump({key: value}, indent)
+    edited = file.splice(first, after, new)
+    if value is None and _span(edited.lines, start, end - (after - first), key):
+        return set_field(edited, key, None, under)
+    result, changed = parse(edited.lines), {under or key: None}
+    holder = result.fields.get(under) if under else result.fields
+    is_set = not new or (isinstance(holder, dict) and load_yaml(new) == {key: holder.get(key)})
+    if result.problem or not is_set or result.fields | changed != header.fields | changed:
+        raise Conflict(f"line {first + 1}: the header's layout is too unusual to edit safely; mend that first")
+    return edited
 
 
 def set_metadata(file: TextFile, key: str, value: Any) -> TextFile:
@@ -188,5 +223,7 @@ def set_metadata(file: TextFile, key: str, value: Any) -> TextFile:
             has_more = lines[at + 1].startswith((" ", "\t"))
             if match and match[2] == key and match[3] and (not has_more or _KEY.match(lines[at + 1])):
                 new = [] if value is None and not has_more else dump({key: value or ""}, match[1])
-                return set_field(file.splice(at, at + 1, new), key, None, "metadata")
+                edited = set_field(file.splice(at, at + 1, new), key, None, "metadata")
+                if parse(edited.lines).fields.get(key) == (load_yaml(new) or {}).get(key):
+                    return edited
     return set_field(file, key, value, "metadata")
