@@ -2,7 +2,8 @@
 
 import errno
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dreamcheck.errors import storage_error
@@ -65,6 +66,27 @@ def publish(path: Path, remove: bool = False) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+@contextmanager
+def watched(path: Path) -> Iterator[bytes | None]:
+    """The file's bytes, for a block that replaces it. What another program appends meanwhile is carried over."""
+    if os.name == "nt" or not path.exists():  # Windows does not replace a file that is open.
+        yield read(path)
+        return
+    with path.open("rb") as old:
+        seen = old.read()
+        yield seen
+        old.seek(0)
+        now = old.read()
+        if (
+            now != seen
+            and now.startswith(seen)
+            and path.exists()
+            and not os.path.samestat(path.stat(), os.fstat(old.fileno()))
+        ):
+            with path.open("ab") as new:
+                new.write(now[len(seen) :])
 
 
 def write(path: Path, content: bytes | None, mtime: int | None = None, mode: int | None = None) -> None:

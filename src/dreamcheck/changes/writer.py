@@ -17,7 +17,7 @@ from dreamcheck.errors import Conflict
 from dreamcheck.notes.store import ARCHIVE
 from dreamcheck.state import database
 
-_ATTEMPTS = 5
+_ATTEMPTS = 10
 
 
 class _Overtaken(Conflict):
@@ -93,9 +93,10 @@ def _put_in_place(steps: list[Step]) -> None:
         if step.after is not None:
             files.stage(step.path, step.after, step.after_mtime, step.mode)
     for step in steps:
-        if files.read(step.path) != step.before:
-            raise _Overtaken(f"{step.path}: another program keeps changing it")
-        files.publish(step.path, remove=step.after is None)
+        with files.watched(step.path) as current:
+            if current != step.before:
+                raise _Overtaken(f"{step.path}: another program keeps changing it")
+            files.publish(step.path, remove=step.after is None)
 
 
 def _roll_back(context: Context, change: Change, quietly: bool = False) -> None:
@@ -103,11 +104,12 @@ def _roll_back(context: Context, change: Change, quietly: bool = False) -> None:
     for step in reversed(journal.steps(context.db, change)):
         if in_doubt and step.path.parent.name == ARCHIVE:
             continue  # The archived copy may be the only one left.
-        never_published = files.staging_path(step.path).exists()
-        current = files.read(step.path)
+        # Anything else that is staged was left by a roll-back that was itself cut short.
+        never_published = step.after is not None and files.read(files.staging_path(step.path)) == step.after
         try:
-            if not never_published and (earlier := reverse(step, current)) != current:
-                files.write(step.path, earlier, step.before_mtime, step.mode)
+            with files.watched(step.path) as current:
+                if not never_published and (earlier := reverse(step, current)) != current:
+                    files.write(step.path, earlier, step.before_mtime, step.mode)
         except Conflict:
             in_doubt = True
             if not quietly:
