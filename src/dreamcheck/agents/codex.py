@@ -1,6 +1,5 @@
 """Codex CLI: its rollouts as common events, and what it loads."""
 
-import json
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -21,7 +20,7 @@ def home() -> Path:
 def _header(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
-            header = json.loads(file.readline(2**22))["payload"]
+            header = events.loads(file.readline(2**22))["payload"]
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return {}
     return header if isinstance(header, dict) else {}
@@ -40,7 +39,7 @@ def parser(path: Path) -> Callable[[bytes], list[Event]]:
 
     def parse(line: bytes) -> list[Event]:
         try:
-            row = json.loads(line)
+            row = events.loads(line)
             is_item = row["type"] == "event_msg" and row["payload"].get("type") == "item_completed"
             return list(_events(row["payload"]["item"], session, str(row["timestamp"]), form)) if is_item else []
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
@@ -58,7 +57,7 @@ def _events(item: dict[str, Any], session: str, at: str, form: Form | None) -> I
             yield Turn(id, session, at, form if item["type"] == "UserMessage" else "assistant", text)
     elif item["type"] == "CommandExecution":
         words = item["command"]
-        yield Call(id, events.SHELL, words[-1] if words[1:2] in (["-lc"], ["-c"]) else " ".join(words))
+        yield Call(id, events.SHELL, str(words[-1]) if words[1:2] in (["-lc"], ["-c"]) else " ".join(words))
         error = (
             f"Exit code {item['exit_code']}\n{item.get('aggregated_output') or ''}" if item.get("exit_code") else None
         )

@@ -1,7 +1,8 @@
 """What a transcript holds, in terms that are the same for every client."""
 
+import json
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 # Who spoke, and how. A `headless` prompt came without a terminal, so a program may have written it.
 Form = Literal["typed", "interjected", "refusal", "command", "headless", "assistant"]
@@ -45,3 +46,11 @@ class Loaded(NamedTuple):
 
 class BadRow(ValueError):
     """A line that is not a transcript row."""
+
+
+def loads(data: bytes) -> Any:
+    """JSON, even with a stray byte or what JavaScript writes and no database takes, such as half an emoji."""
+    value = json.loads(data.decode("utf-8-sig", errors="replace"), parse_constant=lambda _: None)
+    if b"\\ud" in data or b"\\uD" in data:
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return value

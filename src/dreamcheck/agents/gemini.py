@@ -1,6 +1,5 @@
 """Gemini CLI: its chats as common events, and what it loads."""
 
-import json
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -29,7 +28,7 @@ def home() -> Path:
 def _object(path: Path, first_line: bool = False) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
-            value = json.loads(file.readline(2**22) if first_line else file.read(2**24))
+            value = events.loads(file.readline(2**22) if first_line else file.read(2**24))
     except (OSError, ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}
@@ -52,7 +51,7 @@ def parser(path: Path) -> Callable[[bytes], list[Event]]:
 
     def parse(line: bytes) -> list[Event]:
         try:
-            row = json.loads(line)
+            row = events.loads(line)
             return list(_events(row, session, is_main)) if row.get("type") in ("user", "gemini") else []
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise BadRow from error
@@ -70,7 +69,9 @@ def _events(row: dict[str, Any], session: str, is_main: bool) -> Iterator[Event]
         if call["status"] in ("success", "error"):
             id, given = f"{session}/{call['id']}", call.get("args") or {}
             yield Call(
-                id, _TOOLS.get(call["name"], call["name"]), str(given.get("command") or given.get("file_path") or "")
+                id,
+                _TOOLS.get(call["name"], str(call["name"])),
+                str(given.get("command") or given.get("file_path") or ""),
             )
             response: dict[str, Any] = next(
                 (

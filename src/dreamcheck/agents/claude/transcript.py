@@ -103,12 +103,11 @@ def _decode(line: bytes) -> _Row | None:
         return _ROW.decode(line)
     except (ValueError, RecursionError):
         pass
-    # The standard parser also takes what JavaScript writes and JSON forbids, such as half an emoji.
     try:
-        row = json.loads(line.decode("utf-8-sig", errors="replace"), parse_constant=lambda _: None)
+        row = events.loads(line)
         if isinstance(row, dict) and row.get("type") not in _CONVERSATION:
             return None
-        return _ROW.decode(json.dumps(row, ensure_ascii=False).encode(errors="replace"))
+        return _ROW.decode(json.dumps(row))
     except (ValueError, RecursionError) as error:
         raise BadRow from error
 
