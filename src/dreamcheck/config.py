@@ -1,7 +1,9 @@
 """Settings, and the folders where dreamcheck keeps its own files. A setting's comment is its line in the manual."""
 
 import os
+import re
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -164,6 +166,9 @@ REPO_FILE = ".dreamcheck.toml"
 _REPO_SECTIONS = ("budget", "rigor", "dream", "prune")
 _REPO_MAY_TURN_OFF = ("history.enabled", "fleet.give", "fleet.take")
 
+_LARGEST = 1_000_000
+_DEEP_KEY = re.compile(r"""(?:^|[{,])[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){100}""", re.M)
+
 
 def _own_folder(platform_default: Path) -> Path:
     chosen = os.environ.get("DREAMCHECK_HOME")
@@ -235,21 +240,38 @@ def _flatten(table: dict[str, Any]) -> dict[str, Any]:
     return flat
 
 
+def parse_toml(text: str, parse_float: Callable[[str], Any] = float) -> dict[str, Any]:
+    """Raises ValueError or RecursionError. For a dotted key, tomllib needs memory by the square of its depth."""
+    if _DEEP_KEY.search(text):
+        raise ValueError("a key nests more than 100 deep")
+    return tomllib.loads(text, parse_float=parse_float)
+
+
+def _decoded(data: bytes) -> str:
+    try:
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")  # As a note is read. A folder in `skip` must keep its name.
+    return re.sub(r"\r\n?", "\n", text)
+
+
 def _read(path: Path, notices: Notices) -> dict[str, Any]:
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            data = file.read(_LARGEST + 1)
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError as error:
         raise storage_error(error) from error
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    if len(data) > _LARGEST:
+        raise DreamcheckError(f"{path}: is over the limit of {_LARGEST:,} bytes for settings")
     known = keys()
     try:
-        values = _flatten(tomllib.loads(data.decode(encoding, errors="replace")))
+        values = _flatten(parse_toml(_decoded(data)))
         for key in [key for key in values if key not in known]:
             notices.add(f"{path}: ignored the unknown setting {key}; the nearest is {nearest(key)}")
             del values[key]
         from_values(values)
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise DreamcheckError(f"{path}: {str(error).replace('$.', '')}") from error
     return values

@@ -2,15 +2,15 @@
 
 import json
 import re
-import tomllib
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+from dreamcheck import config
 from dreamcheck.notes import frontmatter
 from dreamcheck.notes.textfile import TextFile
 
-_JSON_EXTRAS = re.compile(r'("(?:[^"\\\n]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.S)
+_JSON_EXTRAS = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)|,(?=\s*[}\]])', re.S)
 
 
 def text(content: bytes | None) -> str:
@@ -26,7 +26,7 @@ def parse(path: str, content: bytes | None) -> dict[str, Any] | None:
         elif path.endswith((".yaml", ".yml")):
             value = frontmatter.load_yaml(text(content).split("\n"))
         else:
-            value = tomllib.loads(text(content), parse_float=str)
+            value = config.parse_toml(text(content), parse_float=str)
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None

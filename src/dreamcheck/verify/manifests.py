@@ -94,12 +94,12 @@ _READERS = [
         ),
         r"go\.mod": _go_mod,
         r"Gemfile|[\w.-]+\.gemspec": _lines(
-            r"""^\s*(?:gem|\w+\.add_\w*dependency)[ (]+["']([\w.-]+)["'](?:, *["']([^"']+))?"""
+            r"""^[ \t]*(?:gem|\w+\.add_\w*dependency)[ (]+["']([\w.-]+)["'](?:, *["']([^"']+))?"""
         ),
         r"build\.gradle(?:\.kts)?": _lines(r"""["'][\w.-]+:([\w.-]+)(?::([\d.]+))?"""),
         r"pom\.xml": _lines(r"<artifactId>([\w.-]+)</artifactId>(?:\s*<version>([\d.]+))?"),
         r"[\w.-]+\.csproj|Directory\.Packages\.props": _lines(r'<Package\w+ Include="([\w.-]+)"(?: Version="([^"]+))?'),
-        r"\.pre-commit-config\.yaml": _lines(r"^\s*- id: ([\w-]+)()"),
+        r"\.pre-commit-config\.yaml": _lines(r"^[ \t]*- id: ([\w-]+)()"),
         r"\.tool-versions": _lines(r"^([\w-]+) +(\S+)"),
         r"\.python-version": _lines(r"^(\d[\d.]*)", "python"),
         r"\.nvmrc|\.node-version": _lines(r"^v?(\d[\d.]*)", "node"),

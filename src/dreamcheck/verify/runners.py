@@ -111,7 +111,7 @@ def _just(words: Sequence[str]) -> Invocation | None:
 def _recipes(_: str, content: bytes) -> set[str]:
     text = documents.text(content)
     found = {
-        *re.findall(r"^@?([\w-]+)[^\n:]*:(?!=)", text, re.M),
+        *re.findall(r"^@?([\w-]++)[^\n:]*:(?!=)", text, re.M),
         *re.findall(r"^(?:alias|mod\??) +([\w-]+)", text, re.M),
     }
     return found | {ANY} if re.search(r"^set fallback", text, re.M) else found
