@@ -54,6 +54,10 @@ def _as_evidence(item: object) -> Evidence | None:
         return None
 
 
+def _in_any_case(fields: object) -> dict[str, Any]:
+    return {key.lower(): value for key, value in fields.items()} | fields if isinstance(fields, dict) else {}
+
+
 @dataclass(frozen=True)
 class Fact:
     note: Note
@@ -66,11 +70,14 @@ class Fact:
     def name(self) -> str:
         return self.path.stem
 
+    @cached_property
+    def _fields(self) -> dict[str, Any]:
+        """Clients have kept fields both at the top level and under `metadata`, and people write `Type:`."""
+        fields = _in_any_case(self.note.header.fields)
+        return fields | _in_any_case(fields.get("metadata"))
+
     def _raw(self, key: str) -> Any:
-        """Clients have kept fields both at the top level and under `metadata`."""
-        fields = self.note.header.fields
-        metadata = fields.get("metadata")
-        return metadata[key] if isinstance(metadata, dict) and key in metadata else fields.get(key)
+        return self._fields.get(key)
 
     def get(self, key: str) -> str:
         value = self._raw(key)

@@ -13,10 +13,14 @@ from markdown_it import MarkdownIt
 CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)(.{1,2000}?)(?<!`)\1(?!`)", re.S)
 LINK = re.compile(
     r"""\[((?:[^\[\]\\]|\\.|\[[^\[\]]{0,200}\]){0,500})\]"""
-    r"""\(\s*(?:<([^<>\n]{1,500})>|((?:[^()\n"]|\([^()\s]{0,200}\)){1,500}?))(?:\s+"[^"\n]{0,200}")?\s*\)"""
+    r"""\(\s{0,40}+(?:<([^<>\n]{1,500})>|((?:[^()\n"]|\([^()\s]{0,200}\)){1,500}?))"""
+    r"""(?:\s{1,40}+"[^"\n]{0,200}")?\s{0,40}+\)"""
 )
 WIKI_LINK = re.compile(r"\[\[([^\[\]|#\n]{1,200})(?:[|#][^\[\]\n]{0,200})?\]\]")
-_SENTENCE_END = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<=[.!?])\s+|(?<=[。！？])")
+_SHORT_MONTH = r"(?<=\b(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\.)|(?<=\bSept\.)"
+_SENTENCE_END = re.compile(
+    rf"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?!(?:{_SHORT_MONTH})\s\d)\s+|(?<=[。！？])"
+)
 
 Kind = Literal["text", "heading", "row", "code", "html"]
 

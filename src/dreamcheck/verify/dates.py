@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from dreamcheck import clock
@@ -18,8 +19,9 @@ _DEADLINE = re.compile(
     r"(?<!-)\b(?:until|till|no later than|deadline|due|expires?|ends|end date|(?:scheduled|planned|set) for"
     r"|(?:valid|freeze|frozen|blocked|paused|hold|away|leave) through"
     r"|(?:must|should|needs? to|has to|will|finish|ship|submit|complete)\b[^.,;]{0,80}? (?:by|before|on))"
-    r"(?:\s+(?:is|on|by|date|the|(?:mon|tues|wednes|thurs|fri|satur|sun)day)|[:,])*[\s*]+"
-    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_MONTH} {_DAY},? \d{{4}}|{_DAY} {_MONTH},? \d{{4}})(?![\d-])",
+    r"(?:\s+(?:is|on|by|date|the|(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?)|[:,])*[\s*]+"
+    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}"
+    rf"|{_MONTH}\s{_DAY},?\s\d{{4}}|{_DAY}(?:[\s-]|\sof\s){_MONTH},?[\s-]\d{{4}})(?![\d-])",
     re.I,
 )
 _LOOKS_BACK = re.compile(
@@ -31,13 +33,18 @@ _LOOKS_BACK = re.compile(
 
 
 def _end_of(written: str) -> float | None:
+    """01/02/2025 may be in January or in February, so it has passed only when both have."""
     numbers = [int(number) for number in re.findall(r"\d+", written)]
-    if name := re.search(_MONTH, written, re.I):
-        numbers = [numbers[1], _MONTHS.index(name[0][:3].lower()) + 1, numbers[0]]
-    try:
-        return datetime(numbers[0], numbers[1], numbers[2], tzinfo=UTC).timestamp() + clock.DAY
-    except ValueError:
-        return None
+    if len(numbers) == 2:
+        readings = [(numbers[1], n, numbers[0]) for n, name in enumerate(_MONTHS, 1) if name in written.lower()]
+    else:
+        first, second, last = numbers
+        readings = [(first, second, last)] if first > 31 else [(last, first, second), (last, second, first)]
+    ends = []
+    for year, month, day in readings:
+        with suppress(ValueError):
+            ends.append(datetime(year, month, day, tzinfo=UTC).timestamp() + clock.DAY)
+    return max(ends, default=None)
 
 
 def findings(note: Note, grace_days: int) -> Iterator[Finding]:
