@@ -12,6 +12,7 @@ from dreamcheck.verify.mentions import Mention, Source
 from dreamcheck.verify.worktree import join
 
 _PLAIN = re.compile(r"(?:[\w ./:=,@+-]++|&&)+", re.A)
+_LONGEST = 8_000  # The parser's time for a broken line grows by the square, and no one writes such a command.
 _FORKS = frozenset(("||", "else", "elif", ";;"))
 _NOT_STEPS = frozenset(
     ("command_substitution", "process_substitution", "function_definition", "heredoc_body", "file_redirect", "ERROR")
@@ -25,7 +26,7 @@ class Command(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def commands(line: str) -> tuple[Command, ...]:
-    return tuple(_commands(line))
+    return tuple(_commands(line)) if len(line) <= _LONGEST else ()
 
 
 def _commands(line: str) -> Iterator[Command]:
