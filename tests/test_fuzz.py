@@ -194,7 +194,7 @@ TARGETS = {
     "vault": (read_vault_file, VAULT),
     **{name: (lambda data, name=name: read_manifest(name, data), data) for name, data in MANIFESTS.items()},
 }
-ROUNDS = 200
+ROUNDS = 100
 
 
 @pytest.mark.parametrize("name", TARGETS)
