@@ -94,3 +94,19 @@ def test_long_runs_of_one_thing_do_not_stall_a_check(shop):
     shop.commit("Add", files)
     shop.move("src/app.py", "src/main.py")
     assert "src/app.py" in [finding["text"] for finding in capped(shop, "check")["findings"]]
+
+
+def test_a_date_at_the_end_of_time_is_no_date(shop):
+    write(shop.memory / "far.md", "---\ntype: feedback\nmodified: 9999-12-31T23:59:59-05:00\n---\nBe kind.\n")
+    assert shop.json("why", "far")["written"] < "3000"
+
+
+@pytest.mark.parametrize(("depth", "is_read"), [(100, True), (101, False)])
+def test_json_nests_a_hundred_deep(shop, depth, is_read):
+    write(shop.memory / ".consolidation-state.json", '{"a":' * depth + "1" + "}" * depth)
+    assert any("nests too deep" in notice for notice in shop.json("status")["notices"]) != is_read
+
+
+def test_a_line_that_is_repeated_many_times_is_one_finding(shop):
+    shop.write({"CLAUDE.md": "- Always sign commits.\n" * 3000})
+    assert shop.flagged() == [("duplicate", "Always sign commits.")]

@@ -101,3 +101,8 @@ def test_what_only_looks_secret_is_untouched(text):
 def test_one_enormous_word_is_untouched():
     word = "secrettokenpassword" * 6000
     assert redact(word) == word
+
+
+def test_a_value_that_is_no_secret_does_not_hide_the_next():
+    secret = made_up_password()
+    assert secret not in redact(f"[Password=REDACTED:password](password={secret}.md)")

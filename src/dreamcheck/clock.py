@@ -19,6 +19,6 @@ def parse(text: object) -> float | None:
     """Seconds since the epoch, or None for what is no ISO time. A time with no zone is UTC."""
     try:
         moment = datetime.fromisoformat(str(text).strip())
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC).timestamp()
     except (ValueError, OverflowError):
         return None

@@ -170,7 +170,7 @@ def _compiled(pattern: str) -> Any:
     return re2.compile(pattern.encode())
 
 
-def _spans(data: bytes) -> list[tuple[int, int, str]]:
+def _spans(data: bytes, depth: int = 3) -> list[tuple[int, int, str]]:
     """Where the secrets are, in order, with overlapping ones joined."""
     hits = {hit[0] for hit in _SCANNER.find_matches_as_indexes(data.lower(), overlapping=True)}
     found = []
@@ -181,6 +181,9 @@ def _spans(data: bytes) -> list[tuple[int, int, str]]:
             group = next(n for n, value in enumerate(match.groups(), 1) if value is not None)
             if rule.accepts(match.group(group).decode(errors="replace")):
                 found.append((match.start(group), _RULES.index(rule), match.end(group), rule.kind))
+            elif depth and b"=" in match.group(group):  # What is no secret itself may run on into one.
+                inside, at = _spans(match.group(group), depth - 1), match.start(group)
+                found += [(at + start, _RULES.index(rule), at + end, kind) for start, end, kind in inside]
     joined: list[tuple[int, int, str]] = []
     for start, _, end, kind in sorted(found):
         if not joined or start >= joined[-1][1]:

@@ -13,7 +13,7 @@ def _state(project: Project, place: Finding | Place) -> object:
     if found := project.store.by_path.get(Path(place.file)):
         return sharing.revision(found)
     note = project.read_note(Path(place.file))
-    return note is not None and "".join(place.text.split()) in "".join(note.body.split())
+    return note is not None and "".join(place.text.split()) in note.squeezed
 
 
 def of(project: Project, findings: Iterable[Finding]) -> str:

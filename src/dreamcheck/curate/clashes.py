@@ -140,11 +140,13 @@ def findings(project: Project, repo_only: bool) -> list[Finding]:
         (min(two, key=statements.precedence), max(two, key=statements.precedence), "contradiction")
         for two in _rival_values(said)
     ]
-    found: dict[tuple[str, object], Finding] = {}
+    latest: dict[tuple[str, object], tuple[Statement, Statement]] = {}
     for lesser, greater, kind in pairs:  # The last, and so the newest, is the one to name.
         if kind and _are_comparable(lesser, greater):
-            key = lesser.place.file if lesser.fact and kind == "duplicate" else lesser.place
-            found[kind, key] = finding(project, kind, lesser, greater)
+            # A line that a file repeats many times is one finding, as it has one id.
+            text = "" if lesser.fact and kind == "duplicate" else lesser.place.text
+            latest[kind, (lesser.place.file, text) if text else lesser.place.file] = lesser, greater
+    found = {key: finding(project, key[0], *two) for key, two in latest.items()}
     repeats: dict[tuple[str, object], Finding] = (
         {("duplicate", f.file): f for f in _repeated_docs(project)} if facts else {}
     )

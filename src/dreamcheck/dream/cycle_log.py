@@ -1,6 +1,5 @@
 """`.consolidation-log.jsonl`: one cycle record on each line."""
 
-import json
 from pathlib import Path
 
 import msgspec
@@ -9,12 +8,12 @@ from dreamcheck.agents.project import Project
 from dreamcheck.changes import files
 from dreamcheck.dream.record import FORMAT, Record
 from dreamcheck.errors import DreamcheckError, NewerFormat
-from dreamcheck.notes import textfile
+from dreamcheck.notes import nested, textfile
 from dreamcheck.notes.store import CYCLE_LOG
 from dreamcheck.notes.textfile import TextFile
 from dreamcheck.redact import redact
 
-_LARGEST = 500_000_000
+_LARGEST = 50_000_000  # Some ten thousand dreams.
 
 
 def _redacted(value: object) -> object:
@@ -28,7 +27,7 @@ def _redacted(value: object) -> object:
 
 def parse(text: str, where: str) -> Record:
     try:
-        values = _redacted(json.loads(text))
+        values = _redacted(nested.loads(text))
         version = values.get("dreamcheck_format") if isinstance(values, dict) else None
         if isinstance(version, int) and version > FORMAT:
             raise NewerFormat(where, version, FORMAT)

@@ -8,7 +8,7 @@ from dreamcheck import clock
 from dreamcheck.agents.project import Project
 from dreamcheck.changes import files
 from dreamcheck.errors import NewerFormat
-from dreamcheck.notes import textfile
+from dreamcheck.notes import nested, textfile
 from dreamcheck.notes.store import MARKER
 from dreamcheck.notes.textfile import TextFile
 
@@ -32,11 +32,11 @@ def _load(project: Project, folder: Path | None = None) -> tuple[Path, TextFile 
     path = (folder or project.memory_dir) / MARKER
     file = textfile.read(path, project.settings.limits.note_bytes)
     try:
-        values = json.loads(file.text) if file and file.text.strip() else {}
+        values = nested.loads(file.text, project.settings.limits.nesting) if file and file.text.strip() else {}
     except (ValueError, RecursionError):
         values = None
     if not isinstance(values, dict):
-        project.notices.add(f"{path}: is not a JSON object, so this counts as a first dream")
+        project.notices.add(f"{path}: is not a JSON object, or nests too deep, so this counts as a first dream")
         return path, file, None
     if isinstance(version := values.get("dreamcheck_format"), int) and version > FORMAT:
         raise NewerFormat(path, version, FORMAT)

@@ -29,6 +29,11 @@ class Note:
         return "\n".join(self.lines[self.header.end :]).strip()
 
     @cached_property
+    def squeezed(self) -> str:
+        """The body without white space, to find words in however they are wrapped."""
+        return "".join(self.body.split())
+
+    @cached_property
     def blocks(self) -> list[markdown.Block]:
         return markdown.blocks(self.lines, self.header.end)
 

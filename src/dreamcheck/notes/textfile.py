@@ -16,10 +16,11 @@ _LINE_END = re.compile(r"(\r\n|\n|\r)")
 
 # A byte that is not UTF-8 is held as a lone surrogate, and shown as what it means on Windows.
 _STRAY_BYTES = {0xDC00 + byte: bytes([byte]).decode("cp1252", errors="replace") for byte in range(128, 256)}
+_STRAY = re.compile("[\udc80-\udcff]+")
 
 
 def readable(text: str) -> str:
-    return text if text.isascii() else text.translate(_STRAY_BYTES)
+    return text if text.isascii() else _STRAY.sub(lambda stray: stray[0].translate(_STRAY_BYTES), text)
 
 
 def digest(*parts: object, length: int = 16) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from dreamcheck.notes import frontmatter, markdown
 from dreamcheck.notes.textfile import TextFile, readable
 
-_HEADING = re.compile(r" {0,3}(#{1,3})[ \t]+(.*?)(?:[ \t]#+)?[ \t]*$")
+_HEADING = re.compile(r" {0,3}(#{1,3})[ \t]++(.{0,500}?)(?:[ \t]#++)?[ \t]*+$")
 
 
 class Section(NamedTuple):

@@ -1,13 +1,12 @@
 """Claude Code's config folder and its layers of settings."""
 
-import json
 import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dreamcheck.errors import Notices, StorageError
 from dreamcheck.git import Checkout
-from dreamcheck.notes import textfile
+from dreamcheck.notes import nested, textfile
 
 
 class Layer(NamedTuple):
@@ -39,7 +38,7 @@ def load(cwd: Path, checkout: Checkout | None, size_limit: int, notices: Notices
     for path in dict.fromkeys(paths):
         try:
             file = textfile.read(path, size_limit)
-            values = json.loads(file.text) if file and file.text.strip() else {}
+            values = nested.loads(file.text) if file and file.text.strip() else {}
         except StorageError as error:
             notices.add(f"skipped {error}")
         except (ValueError, RecursionError) as error:
