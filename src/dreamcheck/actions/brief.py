@@ -13,7 +13,7 @@ from dreamcheck.changes.context import Context
 from dreamcheck.curate import audit, removals, repairs
 from dreamcheck.dream import cycle_log
 from dreamcheck.errors import count
-from dreamcheck.history import reading, usage
+from dreamcheck.history import queries, reading, usage
 from dreamcheck.models import ledger
 
 _LEARNING = (
@@ -89,9 +89,7 @@ def brief(directory: Path, days: int) -> Brief:
         project, db, start = context.project, context.db, clock.now(-days)
         reading.catch_up(project, db)
         writer.take_snapshot(context)
-        sessions = db.one(
-            "SELECT count(DISTINCT session) FROM turns WHERE project = :project AND at > :start", start=start
-        )
+        sessions = queries.count_sessions(db, after=start)
         dreams = [record for record in cycle_log.read(project) if (record.marker.timestamp or "") > start]
         calls = [call for call in ledger.calls(db) if call.at > start]
         findings = audit.as_the_queue_has_it(context, repairs.survey_all(context)).findings

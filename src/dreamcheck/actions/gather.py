@@ -9,7 +9,7 @@ from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import Turned
 from dreamcheck.gather import capture, rules, signals
 from dreamcheck.gather.collect import collect
-from dreamcheck.history import reading
+from dreamcheck.history import queries, reading
 from dreamcheck.state import recovery
 
 
@@ -27,7 +27,7 @@ def _take_away(context: Context, batch: str) -> None:
         from dreamcheck.dream import unattended
 
         # Only the session that has just ended, and not every earlier one that a first run has read.
-        latest = context.db.one("SELECT session FROM turns WHERE project = :project ORDER BY at DESC LIMIT 1")
+        latest = queries.latest_session(context.db)
         unattended.answer_apart(context, backend, ("session",), sessions & {latest})
     with context.db.transaction():
         for candidate in capture.durable(context):

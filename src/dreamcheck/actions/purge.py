@@ -15,8 +15,7 @@ from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import queries, reading
 from dreamcheck.notes.textfile import TextFile
 from dreamcheck.search import index, vectors
-from dreamcheck.state import recovery
-from dreamcheck.state.database import to_path
+from dreamcheck.state import projects, recovery
 from dreamcheck.vault import ledger
 
 _NOUNS = {
@@ -47,7 +46,7 @@ class Purged(Struct):
 
 def _choice(context: Context, session: str | None, before: str | None, pattern: str | None) -> erasure.Choice:
     if session is not None:
-        is_purged = context.db.one("SELECT 1 FROM purged WHERE project = :project AND value = :id", id=session)
+        is_purged = queries.is_purged(context.db, session)
         return erasure.Choice(session=session if is_purged else queries.session_named(context.db, session))
     if pattern is not None:
         if len(pattern.strip(" -\t\n").encode()) < _SHORTEST_PATTERN:
@@ -109,7 +108,7 @@ def _renew_copies(context: Context) -> None:
     for path in (*config.cache_dir().glob("*.db*"), *report.cached()):
         path.unlink(missing_ok=True)
     if index.location().exists():
-        index.using(context.db, context.notices, lambda _: None)
+        index.refresh(context.db, context.notices)
     if not context.db.compact():
         context.notices.add(
             "another dreamcheck is reading the database; its log holds the erased bytes until that ends"
@@ -119,9 +118,9 @@ def _renew_copies(context: Context) -> None:
 
 
 def _name_other_projects(context: Context, choice: erasure.Choice) -> None:
-    for id, root in context.db.run("SELECT id, root FROM projects WHERE id != :project ORDER BY root").fetchall():
+    for id, root in projects.others(context.db):
         if erasure.Search(context, choice).finds_any_in(id):
-            context.notices.add(f"what is kept of {to_path(root)} matches too, and stays; purge there as well")
+            context.notices.add(f"what is kept of {root} matches too, and stays; purge there as well")
 
 
 def purge(

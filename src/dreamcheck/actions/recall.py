@@ -16,13 +16,12 @@ from dreamcheck.actions.opening import known_projects, opened
 from dreamcheck.agents.project import Project
 from dreamcheck.changes.context import Context
 from dreamcheck.errors import DreamcheckError, count
-from dreamcheck.history import reading
+from dreamcheck.history import queries, reading
 from dreamcheck.models import embedder
 from dreamcheck.notes import sharing
 from dreamcheck.notes.fact import Fact
 from dreamcheck.search import index, meaning, ranking, vectors, words
 from dreamcheck.search.ranking import Scores
-from dreamcheck.state.database import to_path
 from dreamcheck.verify.verifier import Verifier, verdict
 
 _MOST_TERMS = 64
@@ -155,18 +154,18 @@ def _fact_hits(chosen: list[tuple[_Held, float]]) -> Iterator[Hit]:
 
 
 def _turn_hits(context: Context, chosen: list[tuple[int, float]]) -> Iterator[Hit]:
-    sql = "SELECT uuid, session, at, form, text, root FROM turns JOIN projects ON id = project WHERE seq = :seq"
     for seq, score in chosen:
-        for uuid, session, at, form, text, root in context.db.run(sql, seq=seq).fetchall():
+        if found := queries.turn_numbered(context.db, seq):
+            turn, root = found
             yield Hit(
                 kind="turn",
-                id=uuid,
-                text=text,
+                id=turn.uuid,
+                text=turn.text,
                 score=score,
-                source=session,
-                date=at,
-                project=str(to_path(root)),
-                speaker="assistant" if form == "assistant" else "user",
+                source=turn.session,
+                date=turn.at,
+                project=str(root),
+                speaker="assistant" if turn.form == "assistant" else "user",
             )
 
 
@@ -216,7 +215,7 @@ def recall(
 
 def state(context: Context, everywhere: bool = False) -> IndexState:
     project = None if everywhere else context.db.project
-    turns = context.db.one("SELECT count(*) FROM turns WHERE project = coalesce(:only, project)", only=project)
+    turns = queries.count_turns(context.db, project)
     indexed, embedded = index.counts(project)
     return IndexState(turns, min(turns, indexed), min(turns, embedded), embedder.state(context.settings))
 
@@ -243,4 +242,4 @@ def index_words(directory: Path) -> None:
     """Of what history holds already. It runs no model, so a hook may ask for it."""
     with opened(directory, "look") as context:
         if context.db.is_kept:
-            index.using(context.db, context.notices, lambda _: None)
+            index.refresh(context.db, context.notices)

@@ -55,8 +55,7 @@ def _session(id: str, turns: list[events.Turn]) -> Session:
 def listing(directory: Path, limit: int) -> Sessions:
     with opened(directory, "work") as context:
         reading.catch_up(context.project, context.db)
-        sql = "SELECT session FROM turns WHERE project = :project GROUP BY session ORDER BY max(at) DESC"
-        ids = [id for (id,) in context.db.run(sql)]
+        ids = queries.sessions(context.db)
         return Sessions(
             [_session(id, queries.turns_of(context.db, id)) for id in ids[:limit]], len(ids), context.notices
         )
@@ -67,17 +66,15 @@ def show(directory: Path, prefix: str | None) -> Account:
     with opened(directory, "work") as context:
         _catch_up(context)
         db = context.db
-        latest = db.one("SELECT session FROM turns WHERE project = :project ORDER BY at DESC LIMIT 1")
-        if not (prefix or latest):
+        id = queries.session_named(db, prefix) if prefix else queries.latest_session(db)
+        if not id:
             raise DreamcheckError("this project has no session on record")
-        id = queries.session_named(db, prefix) if prefix else latest
         turns = queries.turns_of(db, id)
-        sql = "SELECT input FROM calls WHERE project = :project AND session = :id AND tool = :tool AND error IS NULL"
         about = _session(id, turns)
         return Account(
             **structs.asdict(about),
             takeaways=takeaways.select(db, "session = :id", id=id),
-            files=capture.checked_files(context, [path for (path,) in db.run(sql, id=id, tool=events.EDIT)]),
+            files=capture.checked_files(context, queries.edited_paths(db, id)),
             last_reply=next((turn.text for turn in reversed(turns) if turn.form == "assistant"), "")[:_PROBLEM],
             notices=context.notices,
         )

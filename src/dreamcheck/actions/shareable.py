@@ -8,6 +8,7 @@ from dreamcheck import redact
 from dreamcheck.actions.doctor import Check, Diagnosis
 from dreamcheck.actions.opening import opened
 from dreamcheck.changes.context import Context
+from dreamcheck.history import queries
 
 _RUN = 5  # So many words in a row are a quotation.
 _DEPTH = 20  # Folders in a path.
@@ -32,9 +33,7 @@ def _private_texts(context: Context) -> Iterator[str]:
     project = context.project
     yield from (note.file.text for note in (*project.store.notes, *project.global_store.notes))
     yield from (item.note.file.text for item in project.instructions)
-    yield from (
-        text for (text,) in context.db.run("SELECT text FROM turns WHERE project = :project AND form != 'assistant'")
-    )
+    yield from (turn.text for _, turn in queries.human_turns(context.db, after=0))
     if project.repo and project.head:
         yield from (commit.message for commit in project.repo.commits("-500", "HEAD", "--"))
 

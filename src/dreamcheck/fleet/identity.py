@@ -39,7 +39,7 @@ def record(context: Context) -> None:
 
 
 def holder(context: Context) -> Holder:
-    known = context.db.one("SELECT identity FROM projects WHERE id = :project")
+    known = projects.identity_of(context.db)
     return Holder(context.project.name, known or remote(context.project) or path_id(context.project))
 
 

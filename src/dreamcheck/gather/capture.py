@@ -7,11 +7,12 @@ from dreamcheck import clock
 from dreamcheck.agents.events import Turn
 from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import Candidate
-from dreamcheck.history import takeaways
+from dreamcheck.history import queries, takeaways
 from dreamcheck.history.own_words import is_passing, own_sentences, without_opener
 from dreamcheck.history.takeaways import Kind, Takeaway
 from dreamcheck.notes.fact import Evidence
 from dreamcheck.notes.textfile import digest
+from dreamcheck.state import projects
 from dreamcheck.verify.worktree import join
 
 _SHORTEST, _LONGEST = 20, 300
@@ -79,18 +80,14 @@ def capture(context: Context) -> set[str]:
     """Reads the turns that have come since the last time, and returns their sessions."""
     db, sessions = context.db, set()
     with db.transaction():
-        last = db.one("SELECT noted_turn FROM projects WHERE id = :project")
-        sql = (
-            "SELECT seq, uuid, session, at, form, text FROM turns WHERE +project"
-            " = :project AND seq > :last ORDER BY seq"
-        )
+        last = projects.position(db, "noted_turn")
         found: list[Takeaway] = []
-        for seq, *fields in db.run(sql, last=last):
+        for seq, turn in queries.turns_after(db, last):
             last = seq
-            found += _in_turn(context, turn := Turn(*fields))
+            found += _in_turn(context, turn)
             sessions.add(turn.session)
         takeaways.add(db, found)
-        db.run("UPDATE projects SET noted_turn = :last WHERE id = :project", last=last)
+        projects.advance(db, "noted_turn", last)
     return sessions
 
 

@@ -8,6 +8,7 @@ from dreamcheck.gather import failures, ranking, rules, signals
 from dreamcheck.gather.signals import Signal
 from dreamcheck.history import queries, reading
 from dreamcheck.notes.textfile import digest
+from dreamcheck.state import projects
 
 RULE_BONUS = 10
 
@@ -29,9 +30,7 @@ def collect(context: Context, commits: list[Signal]) -> None:
     db = context.db
     reading.catch_up(context.project, db)
     with db.transaction():
-        last_turn, last_call = db.run(
-            "SELECT gathered_turn, gathered_call FROM projects WHERE id = :project"
-        ).fetchall()[0]
+        last_turn, last_call = projects.position(db, "gathered_turn"), projects.position(db, "gathered_call")
         for seq, turn in queries.human_turns(db, last_turn):
             last_turn = seq
             if ranking.is_acknowledgement(turn.text):
@@ -41,8 +40,5 @@ def collect(context: Context, commits: list[Signal]) -> None:
             signals.add(db, failures.signal(failure, queries.calls_after(db, failure, failures.LOOK_AHEAD)))
         for signal in commits:
             signals.add(db, signal)
-        db.run(
-            "UPDATE projects SET gathered_turn = :turn, gathered_call = :call WHERE id = :project",
-            turn=last_turn,
-            call=queries.last_call(db),
-        )
+        projects.advance(db, "gathered_turn", last_turn)
+        projects.advance(db, "gathered_call", queries.last_call(db))

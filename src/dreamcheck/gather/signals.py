@@ -59,9 +59,8 @@ def best(db: Database, states: Iterable[State], source: Source | None = None, li
     return [_DECODER.decode(data) for (data,) in db.run(sql, states=_listed(states), source=source, limit=limit)]
 
 
-def count(db: Database, states: Iterable[State], source: Source | None = None) -> int:
-    sql = f"SELECT count(*) FROM signals WHERE {_IN_STATES} AND source = coalesce(:source, source)"
-    return int(db.one(sql, states=_listed(states), source=source))
+def count(db: Database, states: Iterable[State]) -> int:
+    return int(db.one(f"SELECT count(*) FROM signals WHERE {_IN_STATES}", states=_listed(states)))
 
 
 def state_of(db: Database, id: str) -> State | None:

@@ -1,11 +1,12 @@
 """Reading the stored history."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
-from dreamcheck.agents.events import Turn
+from dreamcheck.agents.events import EDIT, READ, Turn
 from dreamcheck.errors import DreamcheckError
-from dreamcheck.state.database import Database
+from dreamcheck.state.database import Database, to_path
 
 _TURN = "uuid, session, at, form, text"
 
@@ -93,3 +94,52 @@ def calls_after(db: Database, earlier: FinishedCall, limit: int) -> list[Finishe
         " LIMIT :limit"
     )
     return [FinishedCall(*row) for row in db.run(sql, session=earlier.session, seq=earlier.seq, limit=limit)]
+
+
+def turns_after(db: Database, after: int) -> Iterator[tuple[int, Turn]]:
+    """Like `human_turns`, with the agent's too."""
+    sql = f"SELECT seq, {_TURN} FROM turns WHERE +project = :project AND seq > :after ORDER BY seq"
+    for seq, *fields in db.run(sql, after=after):
+        yield seq, Turn(*fields)
+
+
+def turn_numbered(db: Database, seq: int) -> tuple[Turn, Path] | None:
+    """Of any project, with that project's root."""
+    sql = f"SELECT {_TURN}, root FROM turns JOIN projects ON id = project WHERE seq = :seq"
+    return next(((Turn(*fields), to_path(root)) for *fields, root in db.run(sql, seq=seq).fetchall()), None)
+
+
+def count_turns(db: Database, project: int | None) -> int:
+    """Of one project, or with None of all."""
+    return int(db.one("SELECT count(*) FROM turns WHERE project = coalesce(:only, project)", only=project))
+
+
+def sessions(db: Database) -> list[str]:
+    """The latest first."""
+    sql = "SELECT session FROM turns WHERE project = :project GROUP BY session ORDER BY max(at) DESC"
+    return [session for (session,) in db.run(sql)]
+
+
+def latest_session(db: Database) -> str | None:
+    return next(iter(sessions(db)), None)
+
+
+def count_sessions(db: Database, after: str) -> int:
+    sql = "SELECT count(DISTINCT session) FROM turns WHERE project = :project AND at > :after"
+    return int(db.one(sql, after=after))
+
+
+def is_purged(db: Database, id: str) -> bool:
+    return bool(db.one("SELECT 1 FROM purged WHERE project = :project AND value = :id", id=id))
+
+
+def edited_paths(db: Database, session: str) -> list[str]:
+    sql = "SELECT input FROM calls WHERE project = :project AND session = :session AND tool = :edit AND error IS NULL"
+    return [path for (path,) in db.run(sql, session=session, edit=EDIT)]
+
+
+def opened_markdown(db: Database) -> set[str]:
+    """The paths of every read or edit that named a markdown file, as written."""
+    sql = """SELECT DISTINCT input FROM calls WHERE project = :project AND error IS NULL
+             AND tool IN (:read, :edit) AND input LIKE '%.md%'"""
+    return {path for (text,) in db.run(sql, read=READ, edit=EDIT) for path in text.splitlines()}

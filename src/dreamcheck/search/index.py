@@ -69,6 +69,10 @@ def using(db: Database, notices: Notices, work: Callable[[sqlite3.Connection], R
     return result
 
 
+def refresh(db: Database, notices: Notices) -> None:
+    using(db, notices, lambda _: None)
+
+
 def _catch_up(index: sqlite3.Connection, db: Database) -> None:
     last = index.execute("SELECT max(seq) FROM turns").fetchall()[0][0] or 0
     if index.execute(_SUMMARY, {"last": last}).fetchall() == db.run(_SUMMARY, last=last).fetchall():

@@ -1,9 +1,11 @@
 """The projects that dreamcheck has worked in, and what tells each again after its folder has moved."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from dreamcheck.state.database import Database, to_path, to_text
+
+Reader = Literal["gathered_turn", "gathered_call", "noted_turn"]
 
 
 class Known(NamedTuple):
@@ -37,3 +39,23 @@ def inherit(db: Database, memory_dir: Path) -> None:
             db.run(f"UPDATE OR IGNORE {table} SET project = :project WHERE project = :old", old=old)
         if identity:
             db.run("UPDATE projects SET identity = :identity WHERE id = :project", identity=identity)
+
+
+def identity_of(db: Database) -> str:
+    """Empty for a project that is not known yet."""
+    return db.one("SELECT identity FROM projects WHERE id = :project") or ""
+
+
+def others(db: Database) -> list[tuple[int, Path]]:
+    """The number and root of every project but this one."""
+    rows = db.run("SELECT id, root FROM projects WHERE id != :project ORDER BY root")
+    return [(id, to_path(root)) for id, root in rows]
+
+
+def position(db: Database, reader: Reader) -> int:
+    """The sequence number up to which this project's history has been read for a purpose."""
+    return int(db.one(f"SELECT {reader} FROM projects WHERE id = :project"))
+
+
+def advance(db: Database, reader: Reader, seq: int) -> None:
+    db.run(f"UPDATE projects SET {reader} = :seq WHERE id = :project", seq=seq)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from dreamcheck.agents import events
 from dreamcheck.changes.edits.vault import Rewrite
 from dreamcheck.errors import DreamcheckError, Refused
+from dreamcheck.history import queries
 from dreamcheck.notes import frontmatter
 from dreamcheck.notes.textfile import TextFile, digest
 from dreamcheck.redact import redact
@@ -128,10 +128,7 @@ def find(projects: list[Undertaking], name: str) -> Undertaking:
 
 
 def opened_in_sessions(db: Database, vault: Vault) -> set[Path]:
-    sql = """SELECT DISTINCT input FROM calls WHERE project = :project AND error IS NULL
-             AND tool IN (:read, :edit) AND input LIKE '%.md%'"""
-    rows = db.run(sql, read=events.READ, edit=events.EDIT)
-    return {Path(os.path.normpath(vault.root / line)) for (text,) in rows for line in text.splitlines()}
+    return {Path(os.path.normpath(vault.root / path)) for path in queries.opened_markdown(db)}
 
 
 def baseline(projects: list[Undertaking]) -> ledger.Projects:
