@@ -22,6 +22,7 @@ from dreamcheck.notes import index, markdown, sharing
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.store import MARKER
 from dreamcheck.notes.textfile import digest
+from dreamcheck.search import excerpts
 from dreamcheck.search import index as search_index
 from dreamcheck.state import database
 from dreamcheck.verify.finding import Finding
@@ -50,8 +51,7 @@ class Briefing(NamedTuple):
 
 
 def _line(text: str) -> str:
-    text = "".join(c for c in " ".join(text.split()) if c.isprintable())
-    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
+    return excerpts.clipped(excerpts.printable_line(text), _LONGEST)
 
 
 def _warning(project: Project, finding: Finding) -> str | None:

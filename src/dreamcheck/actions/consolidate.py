@@ -12,7 +12,7 @@ from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import IDENTITY, MERGE, SHADOW, Proposal, Status
 from dreamcheck.curate import clusters, merging
 from dreamcheck.errors import DreamcheckError, count
-from dreamcheck.search import similar
+from dreamcheck.models import embedder
 
 
 class Scanned(Struct):
@@ -34,7 +34,7 @@ def _queued(context: Context, found: list[Proposal]) -> list[Proposal]:
 def scan(directory: Path, wanted: clusters.Filter, backend: str | None, download: bool) -> Scanned:
     with opened(directory, "work") as context:
         if download:
-            similar.download(context.settings)
+            embedder.download(context.settings)
         result, backend = clusters.scan(context, wanted), backend or context.settings.backend.name
         ids = {found.id for found in _queued(context, result.proposals)}
         unworded = {found.id for found in queue.with_status(context.db, "pending") if found.needs_wording}

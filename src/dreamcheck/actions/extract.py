@@ -14,6 +14,7 @@ from dreamcheck.gather import commits, rules, signals
 from dreamcheck.gather.collect import RULE_BONUS, collect
 from dreamcheck.gather.signals import Signal
 from dreamcheck.notes import fact
+from dreamcheck.search import excerpts
 from dreamcheck.search.gist import gist
 
 _SHOWN_CHARACTERS = 2000
@@ -67,9 +68,7 @@ def extract(directory: Path, limit: int) -> Extraction:
         last = marker.read(context.project)
         collect(context, commits.since(context, last.commit, last.timestamp).signals)
         best = [
-            signal
-            if len(signal.text) <= _SHOWN_CHARACTERS
-            else replace(signal, text=f"{signal.text[:_SHOWN_CHARACTERS]}…")
+            replace(signal, text=excerpts.clipped(signal.text, _SHOWN_CHARACTERS))
             for signal in signals.best(context.db, signals.UNHANDLED, limit=limit)
         ]
         return Extraction(best, _candidates(context), signals.count(context.db, signals.UNHANDLED), context.notices)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dreamcheck import clock, config
 from dreamcheck.redact import redact
+from dreamcheck.state import own_files
 
 _LARGEST = 1_000_000
 
@@ -17,8 +18,7 @@ def log_traceback() -> bool:
     """Of the exception that is being handled. False if it could not be written."""
     path = location()
     try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.touch(mode=0o600)
+        own_files.create(path)
         with path.open("w" if path.stat().st_size > _LARGEST else "a", encoding="utf-8") as file:
             file.write(f"{clock.now()}\n{redact(traceback.format_exc())}\n")
     except OSError:

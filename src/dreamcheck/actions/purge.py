@@ -95,7 +95,7 @@ def _erase(context: Context, choice: erasure.Choice) -> Purged:
         erasure.erase(context, choice, plan.doomed)
         ledger.replace(context.db, plan.vault_records)
     index.erase()
-    vectors.clear()
+    vectors.erase()
     failures.location().unlink(missing_ok=True)
     plan.preview.erased = True
     return plan.preview

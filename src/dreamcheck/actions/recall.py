@@ -20,7 +20,7 @@ from dreamcheck.history import queries, reading
 from dreamcheck.models import embedder
 from dreamcheck.notes import sharing
 from dreamcheck.notes.fact import Fact
-from dreamcheck.search import index, meaning, ranking, vectors, words
+from dreamcheck.search import excerpts, index, meaning, ranking, vectors, words
 from dreamcheck.search.ranking import Scores
 from dreamcheck.verify.verifier import Verifier, verdict
 
@@ -207,7 +207,7 @@ def recall(
                     context.notices.add(f"searched by words: {error}")
             result.results = _best(context, scores, facts, limit)
             for hit in result.results:
-                hit.text = words.passage(hit.text, terms, length)
+                hit.text = excerpts.passage(hit.text, terms, length)
             return result
 
         return index.using(context.db, context.notices, search)

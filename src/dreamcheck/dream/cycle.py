@@ -47,6 +47,19 @@ class Cycle(Struct):
         if proposal.id not in self.proposals:
             self.proposals.append(proposal.id)
 
+    def offer(self, db: Database, proposal: Proposal) -> None:
+        """Queues a proposal, as this dream's if it is new to the user."""
+        proposal.cycle = self.id
+        if queue.offer(db, proposal):
+            self.adopt(proposal)
+
+    def replace_kinds(self, db: Database, kinds: tuple[str, ...], current: list[Proposal]) -> None:
+        """Offers these, and closes the other open proposals of their kinds."""
+        for proposal in current:
+            proposal.cycle = self.id
+        for proposal in queue.replace_kinds(db, kinds, current):
+            self.adopt(proposal)
+
     def skip(self, name: str, reason: str, citation: str = "") -> None:
         entry = Entry("skipped", scope="project-local", name=redact(name), reason=redact(reason), citation=citation)
         if entry not in self.record.entries:

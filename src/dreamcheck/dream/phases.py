@@ -4,8 +4,6 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from dreamcheck import clock, redact
 from dreamcheck.changes import decisions, proposal, queue, writer
 from dreamcheck.changes.context import Context
@@ -95,9 +93,7 @@ def _learn(context: Context, cycle: Cycle) -> None:
 def _curate(context: Context, cycle: Cycle, survey: Survey) -> None:
     for repair in repairs.reconcile(context, survey, cycle.id):
         cycle.adopt(repair)
-    removed = [replace(found, cycle=cycle.id) for found in removals.propose(context)]
-    for found in queue.replace_kinds(context.db, (proposal.REMOVED,), removed):
-        cycle.adopt(found)
+    cycle.replace_kinds(context.db, (proposal.REMOVED,), list(removals.propose(context)))
     _prune(context, cycle, survey)
 
 
@@ -124,9 +120,7 @@ def _prune(context: Context, cycle: Cycle, survey: Survey) -> None:
             else:
                 queue.set_status(db, waiting, "closed")
     if plan:
-        plan.cycle = cycle.id
-        if queue.offer(db, plan):
-            cycle.adopt(plan)
+        cycle.offer(db, plan)
     elif is_due:
         context.notices.add(
             "the store is under prune pressure, but holds only preferences and mirrors, which are never pruned"

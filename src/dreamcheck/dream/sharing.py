@@ -23,10 +23,7 @@ def propose(context: Context, cycle: Cycle) -> None:
         orphans = [found for found in orphans if queue.get(context.db, found.id)]
     current = [*identity.stranded(context), *standing.pulls, *orphans]
     current += [*scopes.promotions(standing), *scopes.demotions(standing)]
-    for found in current:
-        found.cycle = cycle.id
-    for found in queue.replace_kinds(context.db, KINDS, current):
-        cycle.adopt(found)
+    cycle.replace_kinds(context.db, KINDS, current)
     held = [item for item in standing.held if item.cause not in ("known", "declined")]
     cycle.record.cross_project.held = len(held)
     for item in held:

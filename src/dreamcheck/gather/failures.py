@@ -7,10 +7,12 @@ from dreamcheck.agents import events
 from dreamcheck.gather.signals import Signal
 from dreamcheck.history.queries import FinishedCall
 from dreamcheck.notes.textfile import digest
+from dreamcheck.search import excerpts
 from dreamcheck.verify import shell
 
 LOOK_AHEAD = 20  # How many later calls may hold the fix.
 _RETRY_WITHIN = 5
+_LONGEST = 240  # Characters of a command or a cause.
 
 _INCIDENTAL = frozenset("cd echo printf sleep head tail cat grep wc sort tee true export set source ls".split())
 _ENVIRONMENT = re.compile(
@@ -26,9 +28,8 @@ def _main_command(line: str) -> tuple[str, ...]:
     return next((words for words in found if words[0] not in _INCIDENTAL), found[-1] if found else ("",))
 
 
-def _short(text: str, limit: int = 240) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= limit else f"{text[:limit]}…"
+def _short(text: str) -> str:
+    return excerpts.clipped(" ".join(text.split()), _LONGEST)
 
 
 def _cause(error: str) -> str:

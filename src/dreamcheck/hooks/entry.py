@@ -5,7 +5,7 @@ import os
 import sys
 import time
 
-from dreamcheck.hooks import cache, carry, jobs, moments
+from dreamcheck.hooks import cache, carry, jobs, moments, state
 from dreamcheck.hooks.cache import Cache
 from dreamcheck.hooks.session import Told
 
@@ -22,7 +22,7 @@ def _text(values: object, key: str) -> str:
 
 def _review_line(known: Cache, told: Told) -> list[str]:
     """Said once, and again only when something new waits."""
-    project, ids = known.about["memory_dir"], moments.waiting(known)
+    project, ids = known.about["memory_dir"], state.waiting(known)
     if set(ids) <= set((told.get(project, "review") or "").split()):
         return []
     told.set(project, "review", " ".join(ids))

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sqlite3
 
 from dreamcheck.hooks import cache, jobs
 from dreamcheck.hooks.cache import Cache
@@ -18,22 +17,6 @@ def current(cwd: str, *groups: str) -> Cache | None:
 
 def stale_loaded_notes(known: Cache) -> list[str]:
     return [text for (text,) in known.rows("SELECT text FROM problems WHERE is_loaded = 1 LIMIT 50")]
-
-
-def waiting(known: Cache) -> list[str]:
-    """The ids of the proposals that await review. They change too often to be cached."""
-    about = known.about
-    if not os.path.exists(about["database"]):
-        return []
-    sql = """SELECT proposals.id FROM proposals JOIN projects ON projects.id = project WHERE root = ? AND memory_dir = ?
-             AND (status = 'pending' OR (status = 'deferred' AND since <= strftime('%Y-%m-%dT%H:%M:%fZ'))) ORDER BY 1"""
-    connection = sqlite3.connect(about["database"], timeout=0.2)
-    try:
-        return [id for (id,) in connection.execute(sql, (about["root"], about["memory_dir"]))]
-    except sqlite3.DatabaseError:
-        return []
-    finally:
-        connection.close()
 
 
 def on_read(known: Cache | None, cwd: str, path: str) -> list[str]:

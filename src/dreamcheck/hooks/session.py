@@ -67,7 +67,8 @@ class Told:
             for number, line in enumerate(new):
                 where = "sessions show` has them" if line.startswith(TAKEAWAY) else "check` lists stale notes"
                 rest = f"dreamcheck: {len(new) - number} more did not fit; `dreamcheck {where}."
-                fits = len(line) + (len(rest) + 1) * (number + 1 < len(new)) <= room
+                is_last = number + 1 == len(new)
+                fits = len(line) + (0 if is_last else len(rest) + 1) <= room
                 if fits or (len(rest) <= room and self.get(session, rest) is None):
                     chosen.append(line if fits else rest)
                     self.set(session, chosen[-1], "", len(chosen[-1]) + 1)

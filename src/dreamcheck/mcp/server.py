@@ -19,6 +19,7 @@ from dreamcheck.actions import status as overview
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.notes.fact import FactType
 from dreamcheck.redact import redact
+from dreamcheck.search import excerpts
 
 Arguments = ParamSpec("Arguments")
 
@@ -36,7 +37,7 @@ def _directory() -> Path:
 def _bounded(value: Any, most: int = _MOST_ITEMS) -> Any:
     """Short enough for a model's context. A list that was cut says by how much."""
     if isinstance(value, str):
-        return value if len(value) <= _LONGEST_TEXT else f"{value[:_LONGEST_TEXT]}…"
+        return excerpts.clipped(value, _LONGEST_TEXT)
     if not isinstance(value, dict):
         return value
     result: dict[str, Any] = {}

@@ -6,7 +6,7 @@ from dreamcheck.dream import rigor
 from dreamcheck.dream.record import Entry, Record
 from dreamcheck.errors import count
 from dreamcheck.render import fleet
-from dreamcheck.render.screen import Part, Screen, gauge, one_line
+from dreamcheck.render.screen import Part, Screen, first_few, gauge, one_line
 
 _ACTIONS = {
     "added": ("+", "green"),
@@ -25,10 +25,6 @@ def suggested_rigor(record: Record) -> str:
 
 def _joined(*parts: object) -> str:
     return " · ".join(str(part) for part in parts if part)
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED} more" if len(names) > _LISTED else "")
 
 
 def _delta(before: int, after: int, unit: str = "") -> str:
@@ -204,14 +200,14 @@ def _health(screen: Screen, record: Record) -> None:
     else:
         screen.row("HEALTH", ("✓ ", "green"), "all pointers resolve")
     if health.left_waiting:
-        screen.row("", ("⚠ ", "yellow"), f"left for two sweeps: {_some(health.left_waiting)}")
+        screen.row("", ("⚠ ", "yellow"), f"left for two sweeps: {first_few(health.left_waiting, _LISTED)}")
     if health.weak_cues:
         screen.row("", count(health.weak_cues, "weak cue"), ("   dreamcheck check --deep", "dim"))
     others = record.external
     if others.added or others.edited or others.removed:
         done = (f"{len(names)} {verb}" for verb in ("added", "edited") if (names := getattr(others, verb)))
-        removed = others.removed and f"removed {_some(others.removed)}"
-        faulty = others.faulty and f"findings in {_some(others.faulty)}"
+        removed = others.removed and f"removed {first_few(others.removed, _LISTED)}"
+        faulty = others.faulty and f"findings in {first_few(others.faulty, _LISTED)}"
         screen.row("BY OTHERS", _joined(*done, removed, faulty), ("   dreamcheck log --external", "dim"))
     if record.marker.timestamp:
         screen.row("MARKER", f"→ {(record.marker.commit or 'no commit')[:12]} @ {record.marker.timestamp[:16]}Z")

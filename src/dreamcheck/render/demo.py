@@ -15,8 +15,7 @@ def demo(screen: Screen, result: Demo) -> None:
 
     screen.line("A made-up shop in a temporary folder, with two remembered facts. Your own memory is not touched.")
     step("In one session, the user said:")
-    for text in result.said:
-        screen.line(("│ ", "dim"), text, indent=2, hang=2)
+    screen.quote(result.said)
     step("$ dreamcheck check")
     for found in result.findings:
         findings.finding(screen, found, f"memory/{Path(found.file).name}")
@@ -25,8 +24,7 @@ def demo(screen: Screen, result: Demo) -> None:
     step("The memory now:")
     for name, text in result.notes.items():
         screen.line((f"memory/{name}", "bold"), indent=2)
-        for line in text.rstrip().split("\n"):
-            screen.line(("│ ", "dim"), line, indent=2, hang=2)
+        screen.quote(text.rstrip().split("\n"))
     step("And afterwards:")
     copies = (
         f"The password is in {result.secret_copies} of the {result.files_searched} files of the memory and of"

@@ -43,8 +43,7 @@ def forgotten(screen: Screen, result: Forgotten) -> None:
 
 def account(screen: Screen, fact: Account) -> None:
     screen.line((fact.name, "bold"), f"  {fact.type}", ("  " + short_path(fact.file), "dim"), wrap=False)
-    for line in fact.text.split("\n"):
-        screen.line(("│ ", "dim"), line, indent=2, hang=2)
+    screen.quote(fact.text.split("\n"))
     screen.line()
     if fact.archived:
         screen.row("ARCHIVED", f"superseded by {fact.superseded_by}" if fact.superseded_by else "no session loads it")

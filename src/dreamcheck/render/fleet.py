@@ -4,7 +4,7 @@ from dreamcheck.actions.sharing import Collected, Moved, Pulled, Waiting
 from dreamcheck.actions.sync import Synced
 from dreamcheck.errors import count
 from dreamcheck.fleet.network import Costs, Graph
-from dreamcheck.render.screen import Screen, one_line, short_path
+from dreamcheck.render.screen import Screen, first_few, one_line, short_path
 
 
 def _item(screen: Screen, verb: str, style: str, name: str, why: str = "") -> None:
@@ -94,8 +94,7 @@ def graph(screen: Screen, result: Graph) -> None:
     if not universal + differential:
         screen.line("Nothing is shared yet; `dreamcheck promote` shares a fact.")
         return
-    more = f" and {len(result.projects) - 12} more" if len(result.projects) > 12 else ""
-    screen.row("PROJECTS", f"{len(result.projects)} · {', '.join(result.projects[:12])}{more}")
+    screen.row("PROJECTS", f"{len(result.projects)} · {first_few(result.projects, 12)}")
     screen.row(
         "SHARED", f"{count(universal + differential, 'fact')} · {universal} universal · {differential} differential"
     )

@@ -5,18 +5,14 @@ from dreamcheck.actions.undo import Undone
 from dreamcheck.changes.journal import Change
 from dreamcheck.errors import count
 from dreamcheck.render.dashboard import suggested_rigor
-from dreamcheck.render.screen import Screen, one_line
-
-
-def _when(time: str | None) -> str:
-    return (time or "")[:16].replace("T", " ").ljust(16)
+from dreamcheck.render.screen import Screen, minute, one_line
 
 
 def change(screen: Screen, made: Change, indent: int = 0) -> None:
     undone = ("(undone) " * (made.status in ("undone", "reverted")), "yellow")
     screen.line(
         (made.id, "cyan"),
-        f"  {_when(made.at)}  ",
+        f"  {minute(made.at)}  ",
         undone,
         one_line(made.summary, 200),
         indent=indent,
@@ -38,7 +34,7 @@ def log(screen: Screen, result: Log, nothing: str = "No dream or change yet.") -
         sizes = f"{record.scope.git_commits:>7}{made}  {f'≈{record.budget.index.after_tokens}':>5}"
         screen.line(
             (f"{record.cycle_id or '-':<8}", "cyan"),
-            f"  {_when(record.marker.timestamp)}  {tier:<11}  {sizes}  {record.outcome}",
+            f"  {minute(record.marker.timestamp)}  {tier:<11}  {sizes}  {record.outcome}",
             wrap=False,
         )
     if result.changes:
@@ -65,7 +61,7 @@ def spending(screen: Screen, result: Spending) -> None:
         cost = "?" if call.cost_usd is None else f"{call.cost_usd:.4f}"
         outcome = (f"{call.outcome:<13}", "green" if call.outcome == "ok" else "red")
         screen.line(
-            f"{_when(call.at)}  {call.task:<10} {call.input_tokens:>6} {call.output_tokens:>6} {cost:>8}  ",
+            f"{minute(call.at)}  {call.task:<10} {call.input_tokens:>6} {call.output_tokens:>6} {cost:>8}  ",
             outcome,
             f"  {call.backend}/{call.model}",
             wrap=False,

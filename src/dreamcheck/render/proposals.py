@@ -38,8 +38,7 @@ def evidence(screen: Screen, item: Evidence, indent: int) -> None:
         ),
         indent=indent,
     )
-    for line in item.quote.split("\n"):
-        screen.line(("│ ", "dim"), line, indent=indent, hang=2)
+    screen.quote(item.quote.split("\n"), indent)
 
 
 def consolidation(screen: Screen, proposal: Shown, indent: int, most: int | None) -> None:
@@ -48,8 +47,7 @@ def consolidation(screen: Screen, proposal: Shown, indent: int, most: int | None
     if proposal.sources:
         screen.line((f"→ {proposal.target}" if proposal.target else "→ marked as a tension", "dim"), indent=indent)
         lines = (proposal.text or "").split("\n")
-        for line in lines[:most]:
-            screen.line(("│ ", "dim"), line, indent=indent, hang=2)
+        screen.quote(lines[:most], indent)
         if most and (left := len(lines[most:])):
             screen.line((f"… {count(left, 'more line')}: dreamcheck review show {proposal.id}", "dim"), indent=indent)
 
@@ -80,8 +78,7 @@ def in_full(screen: Screen, proposal: Shown, position: str = "", whole: bool = T
         )
     if not lines and proposal.text is not None and not proposal.obstacle and not proposal.sources:
         screen.line(("No edit is known yet. New wording would replace this:", "dim"), indent=2)
-        for line in proposal.text.split("\n")[: None if whole else _DIFF_LINES]:
-            screen.line(("│ ", "dim"), line, indent=2, hang=2)
+        screen.quote(proposal.text.split("\n")[: None if whole else _DIFF_LINES])
 
 
 def listing(screen: Screen, result: Listing, status: str) -> None:

@@ -22,6 +22,16 @@ def one_line(text: str, limit: int = 10_000) -> str:
     return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
 
+def first_few(names: list[str], most: int) -> str:
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most} more" if len(names) > most else listed
+
+
+def minute(time: str | None) -> str:
+    """A stored time as a column of a table."""
+    return (time or "")[:16].replace("T", " ").ljust(16)
+
+
 def short_path(path: str | Path, base: Path | None = None) -> str:
     path = Path(path)
     if base and path.is_relative_to(base):
@@ -73,6 +83,10 @@ class Screen:
 
     def row(self, label: str, *parts: Part) -> None:
         self.line((label.ljust(_LABEL_WIDTH), "bold"), *parts, indent=2, hang=_LABEL_WIDTH)
+
+    def quote(self, lines: Iterable[str], indent: int = 2) -> None:
+        for line in lines:
+            self.line(("│ ", "dim"), line, indent=indent, hang=2)
 
     def heading(self, title: str, aside: str = "") -> None:
         self.line()

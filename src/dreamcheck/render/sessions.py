@@ -5,7 +5,7 @@ from dreamcheck.actions.purge import Purged
 from dreamcheck.actions.sessions import Account, Pinned, Sessions
 from dreamcheck.errors import count
 from dreamcheck.history.takeaways import Takeaway
-from dreamcheck.render.screen import Screen, one_line, short_path
+from dreamcheck.render.screen import Screen, minute, one_line, short_path
 
 _SECTIONS = {
     "decision": "DECISIONS",
@@ -24,10 +24,9 @@ def listing(screen: Screen, result: Sessions) -> None:
         return
     screen.line((f"{'SESSION':<8}  {'ENDED (UTC)':<16}  TURNS  ASKED", "bold"))
     for one in result.sessions:
-        when = one.ended[:16].replace("T", " ")
         screen.line(
             (f"{one.id[:8]:<8}", "cyan"),
-            f"  {when:<16}  {one.turns:>5}  ",
+            f"  {minute(one.ended)}  {one.turns:>5}  ",
             one_line(one.problem, max(20, screen.width - 36)),
             wrap=False,
         )

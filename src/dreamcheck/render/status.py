@@ -6,7 +6,7 @@ from dreamcheck.actions.status import Status
 from dreamcheck.curate.pruning import PRESSURES
 from dreamcheck.errors import count
 from dreamcheck.render import recall, vault
-from dreamcheck.render.screen import Screen, gauge, short_path
+from dreamcheck.render.screen import Screen, first_few, gauge, short_path
 
 _GROUPS = {"user": "your own files", "project": "project files", "index": "auto-mem index"}
 
@@ -68,8 +68,7 @@ def status(screen: Screen, status: Status) -> None:
         screen.row("DREAMT", f"never · a first dream reads {count(status.commits_since, 'commit')}")
     screen.row("RIGOR", f"{status.rigor}, provisionally")
     if status.reverify:
-        more = f" and {len(status.reverify) - 3} more" if len(status.reverify) > 3 else ""
-        screen.row("REVERIFY", f"{', '.join(status.reverify[:3])}{more}")
+        screen.row("REVERIFY", first_few(status.reverify, 3))
     if status.prune_pressure:
         screen.row("PRUNE", PRESSURES[status.prune_pressure], "; you chose to keep them all" * status.kept_all)
     if status.pending:

@@ -3,7 +3,6 @@
 What is shown always comes from history, so an index that is behind can miss a turn but never bring one back.
 """
 
-import os
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
@@ -11,8 +10,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from dreamcheck import config, progress
-from dreamcheck.errors import Notices, StorageError, storage_error
+from dreamcheck.errors import Notices, StorageError
 from dreamcheck.search import words
+from dreamcheck.state import own_files
 from dreamcheck.state.database import Database
 
 Result = TypeVar("Result")
@@ -37,19 +37,15 @@ def location() -> Path:
 
 def erase() -> None:
     """Removes every word and vector of every turn. The next search indexes what history then holds."""
-    try:
-        for suffix in ("", "-journal"):
-            Path(os.fspath(location()) + suffix).unlink(missing_ok=True)
-    except OSError as error:
-        raise storage_error(error) from error
+    own_files.erase_cache(location())
 
 
 def using(db: Database, notices: Notices, work: Callable[[sqlite3.Connection], Result]) -> Result:
     """Does some work on an index that is current. Damage may show at any point, and then all is done once more."""
 
     def attempt() -> Result:
-        if db.is_kept and not location().exists():
-            location().touch(mode=0o600)
+        if db.is_kept:
+            own_files.create(location())
         with closing(sqlite3.connect(location() if db.is_kept else ":memory:", timeout=60)) as index:
             index.executescript(_SCHEMA)
             _catch_up(index, db)

@@ -78,8 +78,3 @@ def clusters(pairs: list[Pair], largest: int = 5) -> list[tuple[str, ...]]:
             if all(two in scores for two in combinations(joined, 2)):
                 groups.update(dict.fromkeys(joined, joined))
     return sorted(set(groups.values()), key=lambda group: (-min(scores[two] for two in combinations(group, 2)), group))
-
-
-def download(settings: config.Settings) -> None:
-    """Fetches the model. Call it only when the user asks."""
-    embedder.download(settings)

@@ -2,18 +2,18 @@
 
 import hashlib
 import math
-import os
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dreamcheck import config, progress
-from dreamcheck.errors import Notices, storage_error
+from dreamcheck.errors import Notices, StorageError
 from dreamcheck.models.embedder import Embedder
+from dreamcheck.state import own_files
 
 if TYPE_CHECKING:
     import numpy as np
@@ -35,9 +35,7 @@ def _digest(text: str) -> bytes:
 
 
 def _connect() -> sqlite3.Connection:
-    location().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if not location().exists():
-        location().touch(mode=0o600)
+    own_files.create(location())
     connection = sqlite3.connect(location(), timeout=10)
     try:
         connection.executescript(_SCHEMA)
@@ -77,8 +75,8 @@ class _Cache:
         except (sqlite3.Error, OSError, UnicodeError) as error:
             is_damaged = not isinstance(error, OSError | sqlite3.OperationalError)
             if is_damaged or getattr(error, "sqlite_errorname", "") == "SQLITE_ERROR":
-                with suppress(OSError):
-                    _erase()
+                with suppress(StorageError):
+                    erase()
                     self._notices.add(f"{location()}: this cache was damaged, and is being made again")
                     return []
             self._is_usable = False
@@ -115,24 +113,5 @@ def ready(
     return found
 
 
-def forget(texts: Iterable[str]) -> None:
-    """Erases the vectors of exactly these texts, by every model. Those of their earlier wordings need `clear`."""
-    if not location().exists():
-        return
-    try:
-        with closing(_connect()) as connection, connection:
-            connection.executemany("DELETE FROM vectors WHERE text = ?", ((_digest(text),) for text in texts))
-    except (sqlite3.Error, OSError, UnicodeError):
-        clear()
-
-
-def clear() -> None:
-    try:
-        _erase()
-    except OSError as error:
-        raise storage_error(error) from error
-
-
-def _erase() -> None:
-    for suffix in ("-journal", ""):
-        Path(os.fspath(location()) + suffix).unlink(missing_ok=True)
+def erase() -> None:
+    own_files.erase_cache(location())

@@ -59,16 +59,3 @@ def telling(query: str) -> list[str]:
 def quoted(word: str) -> str:
     """As FTS5 takes it for text, whatever it says. No word holds a quotation mark."""
     return f'"{word}"'
-
-
-def passage(text: str, terms: list[str], length: int) -> str:
-    """One printable line: the stretch of a text that has most of the terms, as far as their first letters tell."""
-    text = "".join(c for c in " ".join(text.split()) if c.isprintable())
-    if len(text) <= length:
-        return text
-    lower, starts = text.lower(), {term[:5] for term in terms}
-    places = {0, *(max(0, find(start) - length // 4) for start in starts for find in (lower.find, lower.rfind))}
-    at = max(sorted(places), key=lambda at: sum(start in lower[at : at + length] for start in starts))
-    at = min(at, len(text) - length)
-    at = (text.find(" ", at, at + 20) + 1 or at) if at else 0
-    return f"{'…' * (at > 0)}{text[at : at + length]}{'…' * (at + length < len(text))}"

@@ -9,6 +9,7 @@ from typing import Any
 
 from dreamcheck import config
 from dreamcheck.errors import NewerFormat, StorageError
+from dreamcheck.state import own_files
 from dreamcheck.state.migrations import STEPS
 
 _PATIENCE = 60  # Seconds to wait for another process.
@@ -130,9 +131,7 @@ def _failures_explained() -> Iterator[None]:
 @contextmanager
 def connect() -> Iterator[Database]:
     path = location()
-    if not path.exists():
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.touch(mode=0o600)
+    own_files.create(path)
     with _failures_explained(), closing(_connect(path)) as connection:
         if _version(connection) < len(STEPS):
             with lock("schema"):

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from dreamcheck import clock
-from dreamcheck.state import database
+from dreamcheck.state import database, own_files
 from dreamcheck.state.database import Database
 
 
@@ -25,7 +25,7 @@ def back_up(db: Database, unless_newer_than_days: float = 0) -> None:
             return
         staged = path.with_suffix(".new")
         staged.unlink(missing_ok=True)
-        staged.touch(mode=0o600)
+        own_files.create(staged)
         try:
             db.run("VACUUM INTO :path", path=str(staged))
             staged.replace(path)

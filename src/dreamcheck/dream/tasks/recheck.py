@@ -128,10 +128,8 @@ def _archive(context: Context, cycle: Cycle, task: Task, found: Fact, reason: st
         reason=f"a model judged it obsolete: {reason}",
         value=proposal.LOW,
         edits=edits.archiving(context.project, found.note),
-        cycle=cycle.id,
     )
-    if queue.offer(context.db, archiving):
-        cycle.adopt(archiving)
+    cycle.offer(context.db, archiving)
     return Verdict(task.id, "proposed", found.name, archiving.reason, proposal=archiving.id)
 
 
