@@ -153,21 +153,22 @@ def _path(_: Project) -> Iterator[Check]:
         yield Check("command", "note", "`dreamcheck` is not on your own PATH", "Run `dreamcheck install path`.")
 
 
-def _backend(project: Project) -> Iterator[Check]:
-    name = project.settings.backend.name
-    if name == "none":
-        keys = [other for other, backend in judge.BACKENDS.items() if os.environ.get(backend.key_variable)]
-        offer = (
+def _backend_on_offer() -> str:
+    keyed = [name for name, backend in judge.BACKENDS.items() if os.environ.get(backend.key_variable)]
+    if keyed:
+        return f"`dreamcheck config backend.name {keyed[0]}` would use your key."
+    if shutil.which("claude"):
+        return (
             "`dreamcheck config backend.name claude` has `claude -p` judge unattended dreams. It needs no key,"
             " but spends your Claude quota."
         )
-        remedy = (
-            f"`dreamcheck config backend.name {keys[0]}` would use your key."
-            if keys
-            else offer
-            if shutil.which("claude")
-            else ""
-        )
+    return ""
+
+
+def _backend(project: Project) -> Iterator[Check]:
+    name = project.settings.backend.name
+    if name == "none":
+        remedy = _backend_on_offer()
         yield Check(
             "back end", "note" if remedy else "ok", "none: rules judge, or the agent when you say dream", remedy
         )
@@ -194,7 +195,8 @@ def _backend(project: Project) -> Iterator[Check]:
         own = (call for call in ledger.calls(db) if (call.backend, call.model) == (name, chosen.model))
         outcome = next((call.outcome for call in own), "ok")
     where = redact(f" at {chosen.base_url}") if chosen.base_url and name != "claude" else ""
-    detail = f"{name}, model {chosen.model}{where}{'; it spends your Claude quota' * (name == 'claude')}"
+    quota = "; it spends your Claude quota" if name == "claude" else ""
+    detail = f"{name}, model {chosen.model}{where}{quota}"
     yield (
         Check("back end", "ok", detail)
         if outcome == "ok"

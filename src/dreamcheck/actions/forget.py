@@ -30,8 +30,9 @@ def forget(directory: Path, name: str) -> Forgotten:
             edits=edits.archiving(context.project, found.note),
             forgets=found.statement,
         )
-        if shared := context.project.global_store.by_path.get(context.project.global_dir / found.path.name):
-            proposal.edits += [Standing(context).hold(shared.path, holds=False)] * sharing.is_mirror(found)
+        shared = context.project.global_store.by_path.get(context.project.global_dir / found.path.name)
+        if shared and sharing.is_mirror(found):
+            proposal.edits.append(Standing(context).hold(shared.path, holds=False))
         change = decisions.apply(context, proposal, writer.new_id())
         copy = next(step.path for step in journal.steps(context.db, change) if step.before is None)
         return Forgotten(found.name, str(copy), change.id, context.notices)

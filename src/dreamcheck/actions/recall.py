@@ -99,8 +99,9 @@ def _projects(directory: str | Path, everywhere: bool) -> Iterator[tuple[Context
                 except DreamcheckError as error:
                     notices.add(f"skipped {root}: {error}")
         yield here, projects
-        for notice in (notice for project in projects[1:] for notice in project.notices):
-            notices.add(notice)
+        for project in projects[1:]:
+            for notice in project.notices:
+                notices.add(notice)
 
 
 def _facts(projects: list[Project], everywhere: bool) -> list[_Held]:
@@ -124,7 +125,7 @@ def _with_meaning(
     known = vectors.ready([held.text for held in facts], model, deadline, context.notices)
     waiting = len(facts) - len(known) + meaning.embed_turns(table, context.db, project, model, deadline)
     if waiting:
-        command = f"dreamcheck sessions index{' --all' * (project is None)}"
+        command = "dreamcheck sessions index --all" if project is None else "dreamcheck sessions index"
         context.notices.add(f"{count(waiting, 'text')} searched by words only, until `{command}` embeds the rest")
     of_facts = {number: float(vector @ asked) for number, vector in known.items()}
     return meaning.mixed(scores, Scores(meaning.turn_cosines(table, project, asked), of_facts))

@@ -112,8 +112,14 @@ class _Trial:
 
 
 _STEPS: tuple[Callable[[_Trial], Result], ...] = (
-    *(_Trial.reading, _Trial.editing, _Trial.checking, _Trial.dreaming),
-    *(_Trial.repeating, _Trial.accepting, _Trial.secrecy, _Trial.undoing),
+    _Trial.reading,
+    _Trial.editing,
+    _Trial.checking,
+    _Trial.dreaming,
+    _Trial.repeating,
+    _Trial.accepting,
+    _Trial.secrecy,
+    _Trial.undoing,
 )
 
 

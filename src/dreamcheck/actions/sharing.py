@@ -135,8 +135,9 @@ def gc(directory: Path, apply: bool) -> Collected:
             return _collected(context, Standing(context).orphans(), None)
         with writer.locked(context):
             found, batch = Standing(context).orphans(), cycles.batch(context.db)
-            for orphan in (orphan for orphan in found if orphan.kind == proposal.GC):
-                decisions.apply(context, orphan, batch)
+            for orphan in found:
+                if orphan.kind == proposal.GC:
+                    decisions.apply(context, orphan, batch)
             _queued(context, [orphan for orphan in found if orphan.kind == proposal.CONFLICT], batch)
         return _collected(context, found, batch)
 

@@ -19,7 +19,8 @@ class Undone(Struct):
 
 def undo(directory: Path, id: str | None) -> Undone:
     with opened(directory, "work") as context:
-        for change in (c for c in journal.external(context.db) if id and len(id) > 3 and c.id.startswith(id)):
+        named = [c for c in journal.external(context.db) if c.id.startswith(id)] if id and len(id) > 3 else []
+        for change in named:
             with writer.locked(context):
                 if change.status == "external" and (restoring := removals.restoring(context, change)):
                     # With its index line, which a plain reversal would leave out.

@@ -160,11 +160,12 @@ def _change_projects(directory: Path, name: str | None, step: Callable[[Context,
             "archived": [project.name for project in plan.archived],
         }
         parts = [f"{verb} {', '.join(some)}" for verb, some in names.items() if some]
-        summary = "; ".join(parts + [count(len(plan.lessons), "lesson")] * bool(plan.lessons))
-        record.written |= {lesson.key: lesson.entry.as_written() for lesson in plan.lessons}
-        change = _apply(
-            context, vault, edits, f"project memory: {summary}", plan.record, *[record] * bool(plan.lessons)
-        )
+        records: list[ledger.Insights | ledger.Projects] = [plan.record]
+        if plan.lessons:
+            parts.append(count(len(plan.lessons), "lesson"))
+            record.written |= {lesson.key: lesson.entry.as_written() for lesson in plan.lessons}
+            records.append(record)
+        change = _apply(context, vault, edits, f"project memory: {'; '.join(parts)}", *records)
         return Projects(
             projects=_listed(context, vault, found, name),
             created=names["created"],

@@ -38,7 +38,8 @@ def _fail(arguments: list[str], kind: str, message: str, status: int) -> int:
     if _wants_json(arguments):
         print(json.dumps({"error": {"kind": kind, "message": message}}))
     else:
-        print(f"dreamcheck: {'refused: ' * (kind == 'refused')}{message}", file=sys.stderr)
+        lead = "refused: " if kind == "refused" else ""
+        print(f"dreamcheck: {lead}{message}", file=sys.stderr)
     return status
 
 

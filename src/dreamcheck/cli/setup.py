@@ -28,9 +28,7 @@ def _register(adding: bool, client: str | None, yes: bool, dry_run: bool) -> Non
         return not dry_run and (yes or not options.is_interactive() or click.confirm("Go ahead?", default=True))
 
     result = (actions.install if adding else actions.uninstall)(client, consent)
-    summary = "Done. It takes effect in the client's next session." if client != "path" else "Done."
-    summary = summary if result.applied else "Nothing was changed." if result.changes else "There is nothing to do."
-    options.show(result, lambda screen: screen.line(summary), result.notices)
+    options.show(result, lambda screen: setup.registered(screen, result, client), result.notices)
 
 
 def _registering(command: Command) -> Command:

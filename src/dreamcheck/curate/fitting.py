@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from dreamcheck import clock
 from dreamcheck.agents.claude.injection import IndexLoad, index_load
 from dreamcheck.changes import edits, proposal, queue
 from dreamcheck.changes.context import Context
@@ -57,7 +58,7 @@ def _coldest_first(context: Context, listing: Note) -> list[_Item]:
             bool(it.get("key")),
             bool(it.names("supersedes")),
             used.get(it.name, ""),
-            int(it.written_at // 86_400),
+            int(it.written_at // clock.DAY),
         )
 
     return sorted(listed, key=warmth)

@@ -96,7 +96,8 @@ def merge(context: Context, sources: list[Fact], reason: str, text: str = "", de
         if link_key(m[1]) not in keys
     ]
     links += [m[0] for s in sources for m in markdown.LINK.finditer(s.note.body) if link_key(m[2] or m[3]) not in keys]
-    fields = _merged_fields(sources, "model" if text else fullest.get("checked_by") * is_plain)
+    inherited = fullest.get("checked_by") if is_plain else ""
+    fields = _merged_fields(sources, "model" if text else inherited)
     cue = description or (fullest.description if is_plain else "") or fact.cue_for(body)
     planned = _marks(sources, state="integrated")
     for source in sources:

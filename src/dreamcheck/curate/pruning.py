@@ -36,7 +36,8 @@ def _weakest_first(context: Context, survey: Survey) -> list[tuple[Fact, str]]:
 
     def weakness(found: Fact) -> str:
         use = f"last read {read[found.name][:10]}" if found.name in read else "no read on record"
-        return f"{'has a stale claim, ' * (str(found.path) in stale)}{use}, written {clock.iso(found.written_at)[:10]}"
+        flaw = "has a stale claim, " if str(found.path) in stale else ""
+        return f"{flaw}{use}, written {clock.iso(found.written_at)[:10]}"
 
     eligible = [
         found

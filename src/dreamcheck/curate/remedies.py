@@ -39,7 +39,7 @@ def _proposal(
         kind=findings[0].kind,
         name=path.stem if is_fact else f"{project.shown(path)}:{findings[0].line}",
         reason=f"{messages[0]}{more}{f'; {advice}' if advice else ''}",
-        value=value + 10 * (is_loaded and findings[0].is_stale),
+        value=value + 10 if is_loaded and findings[0].is_stale else value,
         edits=planned,
         safe=safe and path.is_relative_to(project.memory_dir),
         findings=findings,

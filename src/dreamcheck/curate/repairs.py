@@ -109,8 +109,10 @@ def reconcile(context: Context, survey: Survey, cycle: str) -> list[Proposal]:
         clusters.close_outdated(context)
         current, new = offer(context, survey, cycle)
         if not project.index_load.cut and (plan := fitting.propose(context)):
-            current.append(replace(plan, cycle=cycle))
-            new += current[-1:] * queue.offer(db, current[-1])
+            plan.cycle = cycle
+            current.append(plan)
+            if queue.offer(db, plan):
+                new.append(plan)
         ids, unread = {found.id for found in current}, set(map(str, project.store.unread))
         for waiting in queue.with_status(db, *proposal.OPEN):
             # A note that could not be read is not known to be mended.

@@ -74,7 +74,8 @@ def _said(note: Note, owner: str, fact: Fact | None = None) -> Iterator[Statemen
             if not is_turned and not _CROSSED_OUT.search(text):
                 place = Place(str(note.path), block.line + block.text.count("\n", 0, offset), text)
                 yield Statement(place, owner, fact, " / ".join([*narrowing, *scene, *exception]).lower())
-            scene = scene or [text] * (not is_rule(text))
+            if not scene and not is_rule(text):
+                scene = [text]
 
 
 def of_instructions(project: Project) -> list[Statement]:

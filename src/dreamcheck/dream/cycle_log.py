@@ -58,8 +58,8 @@ def append(project: Project, record: Record) -> None:
     project.require_own_store()
     file = textfile.read(_path(project), _LARGEST) or TextFile()
     end = len(file.lines)
-    again = bool(end) and f'"cycle_id":"{record.cycle_id}"' in file.lines[-1]
+    is_again = end and f'"cycle_id":"{record.cycle_id}"' in file.lines[-1]
     files.write(
         _path(project).resolve(),
-        file.splice(end - again, end, [msgspec.json.encode(record).decode()]).encode(),
+        file.splice(end - 1 if is_again else end, end, [msgspec.json.encode(record).decode()]).encode(),
     )

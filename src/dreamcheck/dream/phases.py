@@ -37,10 +37,8 @@ def begin(context: Context, override: Override | None = None) -> Cycle:
     with db.transaction():
         cycle = cycles.current(db) or _new_cycle(context, recent.label)
         if override:
-            cycle.override, cycle.record.rigor.override_reason = (
-                override.rigor,
-                redact.redact(override.reason),
-            )
+            cycle.override = override.rigor
+            cycle.record.rigor.override_reason = redact.redact(override.reason)
         cycle.head = project.head or ""
         sharing.propose(context, cycle)  # First, so that what is shared is not learned again.
         rigor_before = cycle.rigor()
@@ -100,7 +98,8 @@ def _curate(context: Context, cycle: Cycle, survey: Survey) -> None:
 def _held_tokens(context: Context, cycle: Cycle) -> int:
     """What the index would grow by if the new facts that HEAVY rigor can hold back were accepted."""
     held = (p for p in queue.with_status(context.db, "pending") if p.kind in (proposal.NEW_FACT, proposal.PULL))
-    heavy = (p for p in held if "HEAVY" in (p.rigor, p.id in cycle.proposals and cycle.rigor()))
+    is_heavy = cycle.rigor() == "HEAVY"
+    heavy = (p for p in held if p.rigor == "HEAVY" or (is_heavy and p.id in cycle.proposals))
     return sum(textfile.tokens(f"{line}\n") for p in heavy for line in p.added_lines)
 
 

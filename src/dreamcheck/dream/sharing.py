@@ -10,8 +10,13 @@ from dreamcheck.fleet import identity, network, scopes
 from dreamcheck.fleet.mirrors import Standing
 
 KINDS = (
-    *(proposal.PULL, proposal.REFRESH, proposal.CONFLICT, proposal.GC),
-    *(proposal.PROMOTE, proposal.DEMOTE, proposal.ADOPT),
+    proposal.PULL,
+    proposal.REFRESH,
+    proposal.CONFLICT,
+    proposal.GC,
+    proposal.PROMOTE,
+    proposal.DEMOTE,
+    proposal.ADOPT,
 )
 _RECORDED_NODES = 20
 
@@ -46,11 +51,8 @@ def tally(context: Context, record: Record, written: list[Proposal]) -> None:
     )
     if facts:
         graph = network.graph(facts, 0)
-        shared.universal, shared.differential, shared.edges = (
-            len(graph.universal),
-            len(graph.differential),
-            graph.total_edges,
-        )
+        shared.universal, shared.differential = len(graph.universal), len(graph.differential)
+        shared.edges = graph.total_edges
         record.network = network.costs(context)
         nodes = record.network.nodes
         record.network.nodes = [node for n, node in enumerate(nodes) if node.trigger or n < _RECORDED_NODES]

@@ -19,13 +19,10 @@ def _record(db: Database, by_model: bool) -> None:
 
 def takes_part(context: Context, cycle: Cycle, kind: str) -> bool:
     """Whether a kind of task is to be planned now. That is so at most once in a dream."""
-    is_first = kind not in cycle.planned
-    cycle.planned += [kind] * is_first
-    return (
-        is_first
-        and not context.project.shares_store
-        and (cycle.is_sweep or cycle.is_forced or _is_due(context, by_model=True))
-    )
+    if kind in cycle.planned:
+        return False
+    cycle.planned.append(kind)
+    return not context.project.shares_store and (cycle.is_sweep or cycle.is_forced or _is_due(context, by_model=True))
 
 
 def start(context: Context, cycle: Cycle) -> None:

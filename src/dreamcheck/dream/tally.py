@@ -29,11 +29,8 @@ def _size(project: Project, owner: str) -> tuple[int, int]:
 def measure_before(project: Project, budget: Budget) -> None:
     load = project.index_load
     budget.claude_md.before, budget.claude_md.before_tokens = _size(project, "project")
-    budget.index.before_lines, budget.index.before_bytes, budget.index.before_tokens = (
-        load.lines,
-        load.bytes,
-        load.tokens,
-    )
+    budget.index.before_lines, budget.index.before_bytes = load.lines, load.bytes
+    budget.index.before_tokens = load.tokens
     budget.recall_facts.before = len(project.store.facts)
 
 
@@ -47,11 +44,8 @@ def _measure_after(project: Project, budget: Budget) -> None:
         bool(lines), lines, tokens, limits.global_claude_md, tokens > limits.global_claude_md
     )
     listing.after_lines, listing.after_bytes, listing.after_tokens = load.lines, load.bytes, load.tokens
-    listing.budget_tokens, listing.over, listing.cut_lines = (
-        limits.index,
-        load.tokens > limits.index,
-        len(load.cut),
-    )
+    listing.budget_tokens, listing.over = limits.index, load.tokens > limits.index
+    listing.cut_lines = len(load.cut)
     budget.recall_facts.after = len(project.store.facts)
 
 

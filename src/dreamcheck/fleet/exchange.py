@@ -128,8 +128,10 @@ class Exchange:
             return
         elif is_edited or (ours and held != _holders(theirs)):
             plan.outgoing[name] = text
-            plan.sent += [name] * is_edited
-            plan.deleted |= set() if ours else {name}
+            if is_edited:
+                plan.sent.append(name)
+            if not ours:
+                plan.deleted.add(name)
         # What came in stays tied to its proposal, so that to undo it is not to delete or revert it for everyone.
         is_as_received = self._is_settled(base) and _revision(agreed) == _revision(ours)
         plan.bases[name] = base._replace(offered=text) if is_as_received else _Base(text)
@@ -169,14 +171,12 @@ class Exchange:
             made.details = [f"it was {'edited' if ours else 'deleted'} here too; reject this to keep your side"]
             made.reason += f"; {made.details[0]}"
         elif self._was_emptied and not theirs:  # More likely a repository that was made anew.
-            made.details, made.value = (
-                ["so is every other fact; reject this to keep it and send it again"],
-                proposal.HIGH,
-            )
+            made.details = ["so is every other fact; reject this to keep it and send it again"]
+            made.value = proposal.HIGH
             made.reason += f"; {made.details[0]}"
-        doubt = self._doubt(theirs) if theirs and not ours else ""
-        made.reason += doubt
-        made.value += bool(doubt)
+        if theirs and not ours and (doubt := self._doubt(theirs)):
+            made.reason += doubt
+            made.value += 1
         plan.incoming.append(made)
         plan.bases[name] = _Base(self._agreed(plan.bases[name]), _exported(theirs, _holders(theirs)), made.id)
 

@@ -128,7 +128,8 @@ class Standing:
                 self.held.append(Held(shared.name, "ceiling", reason))
             else:
                 found.append(made)
-                lines, units = lines - is_new, units - is_new * (len(made.added_lines[0]) + 1)
+                if is_new:
+                    lines, units = lines - 1, units - len(made.added_lines[0]) - 1
         return found
 
     def unrecorded(self) -> list[Edit]:
@@ -169,25 +170,24 @@ class Standing:
             return None if is_copy else Held(shared.name, "clash", "another fact of this project has that name")
         if (project.memory_dir / f"{shared.name}.md").exists():
             return Held(shared.name, "clash", "another note of this project has that name")
-        for stone in tombstones.matching(self.context.db, text):
+        if stone := next(iter(tombstones.matching(self.context.db, text)), None):
             return Held(shared.name, "declined", f"you {stone.cause} it here on {stone.at[:10]}")
-        for item in (item for item in project.instructions if overlap.line_saying(text, item.note)):
-            return Held(shared.name, "known", f"{project.shown(item.note.path)} already says this")
+        for item in project.instructions:
+            if overlap.line_saying(text, item.note):
+                return Held(shared.name, "known", f"{project.shown(item.note.path)} already says this")
         kind: fact.FactType = "feedback" if shared.is_preference else "project"
         clashes = overlap.clashes(project, Candidate(text=text, type=kind, by="user"))
-        for old in (*clashes.replaced, *(struck[0] for struck in clashes.struck)):
-            return Held(shared.name, "clash", f"{old.name} says otherwise here")
-        for where in clashes.instructions:
-            return Held(shared.name, "clash", f"{where} says otherwise here")
-        for old in (old for old in project.store.facts if overlap.fact_says(text, old)):
-            return Held(shared.name, "known", f"already remembered as {old.name}")
+        opposed = [*clashes.replaced, *(old for old, _, _ in clashes.struck)]
+        if places := [old.name for old in opposed] + clashes.instructions:
+            return Held(shared.name, "clash", f"{places[0]} says otherwise here")
+        for old in project.store.facts:
+            if overlap.fact_says(text, old):
+                return Held(shared.name, "known", f"already remembered as {old.name}")
         return None
 
     def _update(self, shared: Fact, mirror: Fact) -> Proposal:
-        take, state = (
-            put(mirror.path, mirror, shared, shared.name),
-            (sharing.revision(shared), sharing.revision(mirror)),
-        )
+        take = put(mirror.path, mirror, shared, shared.name)
+        state = sharing.revision(shared), sharing.revision(mirror)
         is_same = sharing.wording(mirror) == sharing.wording(shared)
         if is_same or sharing.is_as_pulled(mirror, mirror):
             reason = "the shared fact has changed"
@@ -205,10 +205,8 @@ class Standing:
         elif is_ahead:
             winner, reason = mirror, "its mirror was edited here; accept to share the edit, or reject to keep it here"
         else:
-            winner, reason = (
-                shared,
-                "its mirror and the shared fact differ; accept to take the shared words, or reject to keep yours",
-            )
+            winner = shared
+            reason = "its mirror and the shared fact differ; accept to take the shared words, or reject to keep yours"
         both = sharing.reach(shared)
         planned: list[Edit] = [put(mirror.path, mirror, winner, shared.name, **both)]
         planned += [put(shared.path, shared, winner, **both)] if self.gives else []

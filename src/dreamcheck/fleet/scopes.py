@@ -30,10 +30,11 @@ def _tags(standing: Standing, scope: Scope, wanted: list[str], found: Fact) -> l
     if not tags:
         in_use = ", ".join(tag for tag in stacks.NAMED if tag in standing.stacks)
         raise DreamcheckError(f"say which stack with --stack: {in_use}, or any dependency that this project declares")
-    for tag in (tag for tag in tags if tag not in standing.stacks and tag not in stacks.NAMED):
-        raise DreamcheckError(
-            f"{tag} is neither a known stack ({', '.join(stacks.NAMED)}) nor a dependency declared here"
-        )
+    for tag in tags:
+        if tag not in standing.stacks and tag not in stacks.NAMED:
+            raise DreamcheckError(
+                f"{tag} is neither a known stack ({', '.join(stacks.NAMED)}) nor a dependency declared here"
+            )
     return tags
 
 
@@ -67,8 +68,9 @@ def promotion(standing: Standing, found: Fact, scope: Scope, wanted: list[str]) 
     if not fact.is_name(found.name):
         raise Turned("form", f"{found.name} cannot be a file name in every store; rename it")
     outcomes = standing.context.verifier.test_facts([found])[found.path]
-    for outcome in (outcome for outcome in outcomes if outcome.state == "false"):
-        raise Turned("claims", f"it is not true of the repo: {outcome.message}")
+    for outcome in outcomes:
+        if outcome.state == "false":
+            raise Turned("claims", f"it is not true of the repo: {outcome.message}")
     if tie := local_tie(standing.context, found, outcomes):
         raise Turned("scope", f"{found.name} cannot be shared: {tie}")
     tags, shared = _tags(standing, scope, wanted, found), _canonical_for(standing, found)

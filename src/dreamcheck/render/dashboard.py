@@ -89,9 +89,10 @@ def _summary(screen: Screen, record: Record) -> None:
         screen.row("", _joined(f"applied {used.applied}", used.override_reason))
     if used.prune_pressure:
         cause = PRESSURES.get(used.prune_reason, used.prune_reason or "under pressure")
-        screen.row(
-            "PRUNE", ("⚠ " * (not used.kept_all), "yellow"), cause, "; you chose to keep them all" * used.kept_all
-        )
+        if used.kept_all:
+            screen.row("PRUNE", cause, "; you chose to keep them all")
+        else:
+            screen.row("PRUNE", ("⚠ ", "yellow"), cause)
     if record.distill.verdict:
         screen.row("DISTILL", one_line(record.distill.verdict, 300))
 
@@ -123,7 +124,7 @@ def _decisions(screen: Screen, record: Record) -> None:
             screen.line(
                 (f"? {proposal.id}   ", "cyan"),
                 proposal.name,
-                ("  safe" * proposal.safe, "green"),
+                ("  safe" if proposal.safe else "", "green"),
                 indent=4,
                 hang=13,
             )
@@ -141,7 +142,8 @@ def _budget(screen: Screen, record: Record) -> None:
     def row(label: str, *parts: Part) -> None:
         screen.line(label.ljust(18), *parts, indent=4, hang=18)
 
-    own, user, index, facts = (getattr(record.budget, name) for name in record.budget.__struct_fields__)
+    budget = record.budget
+    own, user, index, facts = budget.claude_md, budget.global_claude_md, budget.index, budget.recall_facts
     screen.heading("ALWAYS-LOADED", "paid every session")
     if own.after_tokens or own.before_tokens:
         row("project files", *gauge(own.after_tokens, own.budget_tokens), _delta(own.before, own.after, " ln"))
@@ -150,7 +152,7 @@ def _budget(screen: Screen, record: Record) -> None:
             "global CLAUDE.md",
             f"≈{user.tokens}".ljust(12),
             "read-only · every project",
-            (" ⚠ over budget" * user.over, "yellow"),
+            (" ⚠ over budget" if user.over else "", "yellow"),
         )
     row(
         "auto-mem index",
@@ -173,7 +175,7 @@ def _fleet(screen: Screen, record: Record) -> None:
         figures |= {
             "universal": shared.universal,
             "differential": shared.differential,
-            "edge" + "s" * (shared.edges != 1): shared.edges,
+            "edge" if shared.edges == 1 else "edges": shared.edges,
         }
         if any(figures.values()):
             screen.line(_joined(*(f"{number} {what}" for what, number in figures.items() if number)), indent=4)

@@ -28,7 +28,7 @@ def remembered(screen: Screen, result: Remembered) -> None:
     screen.line(
         ("Remembered ", "green"),
         (result.name, "bold"),
-        f" ({result.type}{f', {result.scope}' * (result.scope != 'project-local')}), ",
+        f" ({result.type}), " if result.scope == "project-local" else f" ({result.type}, {result.scope}), ",
         _verdict(result.verdict, result.checked_by),
     )
     for name in result.supersedes:

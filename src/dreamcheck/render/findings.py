@@ -25,7 +25,7 @@ def finding(screen: Screen, found: Finding, where: str, indent: int = 0) -> None
     line(
         (place, "bold"),
         (found.kind, "yellow" if found.branch_only else "bold red"),
-        (" [*]" * _is_fixable(found), "cyan"),
+        (" [*]" if _is_fixable(found) else "", "cyan"),
         f" {one_line(found.message)}",
     )
     margin = " " * len(str(found.line))

@@ -9,7 +9,7 @@ from dreamcheck.render.screen import Screen, minute, one_line
 
 
 def change(screen: Screen, made: Change, indent: int = 0) -> None:
-    undone = ("(undone) " * (made.status in ("undone", "reverted")), "yellow")
+    undone = ("(undone) " if made.status in ("undone", "reverted") else "", "yellow")
     screen.line(
         (made.id, "cyan"),
         f"  {minute(made.at)}  ",

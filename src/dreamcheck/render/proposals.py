@@ -14,19 +14,16 @@ _SPEAKERS = {"user": "you said, in", "error": "a call failed in"}
 
 
 def _title(proposal: Shown) -> list[Part]:
-    price = (
-        f"  {'+' if proposal.tokens > 0 else '-'}≈{abs(proposal.tokens)} tokens"
-        if proposal.tokens
-        else "  needs wording"
-        if proposal.needs_wording
-        else "  no token cost"
-    )
+    if proposal.tokens:
+        price = f"  {'+' if proposal.tokens > 0 else '-'}≈{abs(proposal.tokens)} tokens"
+    else:
+        price = "  needs wording" if proposal.needs_wording else "  no token cost"
     return [
         (f"{proposal.id}  ", "cyan"),
         (f"{proposal.kind.replace('_', ' ')}  ", "bold"),
         proposal.name,
         (price if proposal.status in ("pending", "deferred") else f"  {proposal.status}", "dim"),
-        ("  safe" * proposal.safe, "green"),
+        ("  safe" if proposal.safe else "", "green"),
     ]
 
 
@@ -85,7 +82,8 @@ def listing(screen: Screen, result: Listing, status: str) -> None:
     several = len({proposal.project for proposal in result.proposals}) > 1
     project = ""
     for proposal in result.proposals:
-        if several and project != (project := proposal.project):
+        if several and project != proposal.project:
+            project = proposal.project
             screen.line((project, "bold underline"))
         screen.line(*_title(proposal), hang=10)
         screen.line((one_line(proposal.reason), "dim"), indent=10)

@@ -21,7 +21,7 @@ def results(screen: Screen, found: Recalled, everywhere: bool) -> None:
     for number, hit in enumerate(found.results):
         if number:
             screen.line()
-        place = [short_path(Path(hit.project)) if hit.project else "global store"] * everywhere
+        place = [short_path(Path(hit.project)) if hit.project else "global store"] if everywhere else []
         screen.line(*_title(hit), (" · ".join(["", hit.date[:10] or "no date", *place]), "dim"))
         screen.line(hit.text, indent=2)
         for problem in hit.problems:
@@ -31,9 +31,9 @@ def results(screen: Screen, found: Recalled, everywhere: bool) -> None:
 
 
 def summary(state: IndexState) -> str:
-    part = f"{state.indexed:,} of " * (state.indexed < state.turns)
+    part = f"{state.indexed:,} of " if state.indexed < state.turns else ""
     return f"{part}{count(state.turns, 'turn')} indexed · {_MODEL.get(state.model, f'{state.embedded:,} embedded')}"
 
 
 def indexed(screen: Screen, result: Indexed) -> None:
-    screen.line(f"{count(result.projects, 'project')} · " * (result.projects > 1), summary(result.search))
+    screen.line(f"{count(result.projects, 'project')} · " if result.projects > 1 else "", summary(result.search))

@@ -38,7 +38,7 @@ def _takeaway(screen: Screen, one: Takeaway, indent: int) -> None:
     asides = [
         _SPEAKERS.get(one.speaker, one.speaker),
         *(file for file in one.files if file not in one.text),
-        *["pinned"] * one.pinned,
+        *(["pinned"] if one.pinned else []),
     ]
     screen.line((f"{one.id}  ", "cyan"), one.text, (f"  ({', '.join(asides)})", "dim"), indent=indent, hang=10)
 

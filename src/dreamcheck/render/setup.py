@@ -4,7 +4,7 @@ import json
 from itertools import groupby
 
 from dreamcheck.actions.doctor import Diagnosis
-from dreamcheck.actions.install import Item
+from dreamcheck.actions.install import Item, Registered
 from dreamcheck.actions.settings import InForce
 from dreamcheck.render.screen import Screen, short_path
 
@@ -18,6 +18,13 @@ def plan(screen: Screen, items: list[Item], adding: bool) -> None:
             screen.line(("+ " if adding else "- ", "green" if adding else "red"), item.what, indent=2)
             for line in item.text.splitlines() if adding else ():
                 screen.line((line, "dim"), indent=6, wrap=False)
+
+
+def registered(screen: Screen, result: Registered, client: str | None) -> None:
+    if not result.applied:
+        screen.line("Nothing was changed." if result.changes else "There is nothing to do.")
+    else:
+        screen.line("Done." if client == "path" else "Done. It takes effect in the client's next session.")
 
 
 def diagnosis(screen: Screen, result: Diagnosis) -> None:

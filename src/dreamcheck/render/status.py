@@ -70,7 +70,7 @@ def status(screen: Screen, status: Status) -> None:
     if status.reverify:
         screen.row("REVERIFY", first_few(status.reverify, 3))
     if status.prune_pressure:
-        screen.row("PRUNE", PRESSURES[status.prune_pressure], "; you chose to keep them all" * status.kept_all)
+        screen.row("PRUNE", PRESSURES[status.prune_pressure], "; you chose to keep them all" if status.kept_all else "")
     if status.pending:
         screen.row("REVIEW", f"{count(status.pending, 'proposal')} waiting", ("   dreamcheck review", "dim"))
     if status.vault:

@@ -34,7 +34,7 @@ def insights(screen: Screen, result: Insights) -> None:
         screen.line((count(result.total, "insight"), "bold"), (f"  {short_path(result.file)}", "dim"), wrap=False)
     if not result.insights:
         hint = "A pattern takes three notes." if result.distilled else "`--distill` looks for them."
-        screen.line(f"No insights from {count(result.notes, 'note')}. {hint * (not result.due)}")
+        screen.line(f"No insights from {count(result.notes, 'note')}. {'' if result.due else hint}")
     for category, some in groupby(() if result.distilled else result.insights, lambda insight: insight.category):
         screen.heading(category)
         for insight in some:
@@ -58,7 +58,7 @@ def _summary(project: ProjectMemory) -> str:
         return "no memory"
     sizes = (("decision", project.decisions), ("blocker", project.blockers), ("next action", project.next_actions))
     parts = [count(len(items), noun) for noun, items in sizes if items]
-    return " · ".join([f"updated {project.updated}"] * bool(project.updated) + parts)
+    return " · ".join([f"updated {project.updated}", *parts] if project.updated else parts)
 
 
 def _in_full(screen: Screen, project: ProjectMemory) -> None:
@@ -77,7 +77,7 @@ def _in_full(screen: Screen, project: ProjectMemory) -> None:
 def projects(screen: Screen, result: Projects, in_full: bool, wrote: bool) -> None:
     for verb, names in (("Created", result.created), ("Updated", result.updated), ("Archived", result.archived)):
         if names:
-            lessons = f", with {count(result.lessons, 'lesson')}" * (verb == "Archived")
+            lessons = f", with {count(result.lessons, 'lesson')}" if verb == "Archived" else ""
             screen.line((f"{verb} ", "green"), f"the memory of {', '.join(names)}{lessons}.")
     _undo(screen, result.change)
     if not result.projects:
@@ -112,5 +112,7 @@ def layers(screen: Screen, found: Layers) -> None:
     for insight in found.insights.top:
         screen.line((f"{insight.confidence:.2f}  {insight.title}", "dim"), indent=20, hang=6)
     parts = [f"{project.name} ({project.status})" for project in kept.active]
-    layer("4 projects", " · ".join(parts + [f"{kept.archived} archived"] * bool(kept.archived)) or "none yet")
+    if kept.archived:
+        parts.append(f"{kept.archived} archived")
+    layer("4 projects", " · ".join(parts) or "none yet")
     _due(screen, found.distillation_due, indent=2)

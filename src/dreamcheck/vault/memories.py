@@ -119,7 +119,7 @@ class Memory:
             raise DreamcheckError(f'"{text}" {fits} of {self.name}')
         title, start, end, _ = found[0]
         is_last = len(self._used_lines(title)) == end - start
-        return replace(self, file=self.file.splice(start, end, [_NOTHING] * is_last))
+        return replace(self, file=self.file.splice(start, end, [_NOTHING] if is_last else []))
 
 
 def new(vault: Vault, slug: str, name: str, source: str, status: str) -> Memory:

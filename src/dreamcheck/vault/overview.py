@@ -84,7 +84,8 @@ def listed_insights(vault: Vault, record: ledger.Insights) -> list[Insight]:
             )
         confidence = NEW if entry.confidence is None else entry.confidence
         said = text or title
-        callout = f"> **Pattern noticed:** {said}{'.' * (said[-1:] not in '.!?。')} {patterns.question(key or '')}"
+        stop = "" if said[-1:] in ".!?。" else "."
+        callout = f"> **Pattern noticed:** {said}{stop} {patterns.question(key or '')}"
         found.append(
             Insight(
                 key and clean(key),

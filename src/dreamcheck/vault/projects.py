@@ -225,7 +225,7 @@ class Plan:
         project.memory = replace(memory, file=file)
         self.lessons += _lessons(project, memory)
         number = len(project.copies) + 1
-        while (path := self._vault.archive / f"project-{memory.slug}{f'.{number}' * (number > 1)}.md").exists():
+        while (path := self._vault.archive / _copy_name(memory.slug, number)).exists():
             number += 1
         text = redact(file.text)
         copy = Memory(memory.slug, path, file if text == file.text else TextFile(text))
@@ -250,8 +250,13 @@ class Plan:
             file = self._vault.read(self._vault.insights)
             known = {entry.observation for entry in insights.entries(file)}
             self.lessons = [new for new in self.lessons if new.observation not in known and new.key not in known_keys]
-            edits += [Rewrite(self._vault.insights, file, insights.extended(file, self.lessons))] * bool(self.lessons)
+            if self.lessons:
+                edits.append(Rewrite(self._vault.insights, file, insights.extended(file, self.lessons)))
         return edits
+
+
+def _copy_name(slug: str, number: int) -> str:
+    return f"project-{slug}.{number}.md" if number > 1 else f"project-{slug}.md"
 
 
 def _opening(text: str) -> str:

@@ -25,7 +25,7 @@ def of(file: TextFile) -> list[Section]:
     blocks = markdown.blocks(file.lines, frontmatter.parse(file.lines).end)
     starts = [block.line - 1 for block in blocks if block.kind == "heading" and not block.depth]
     found = [(n, match) for n in starts if (match := _HEADING.match(readable(file.lines[n])))]
-    ends = [n for n, _ in found[1:]] + [len(file.lines)] * bool(found)
+    ends = [*(n for n, _ in found[1:]), len(file.lines)] if found else []
     return [Section(len(match[1]), match[2], n, end) for (n, match), end in zip(found, ends, strict=True)]
 
 
@@ -50,8 +50,8 @@ def appended(file: TextFile, title: str, new: list[str]) -> TextFile:
         new = [f"## {title}", "", *new]
     at = next((n + 1 for n in range(end - 1, start - 1, -1) if lines[n].strip()), start)
     goes_on = at > 0 and new[0].startswith("- ") and lines[at - 1].lstrip().startswith("- ")
-    above = [""] * (at > 0 and not goes_on)
-    below = [""] * (at < len(lines) and bool(lines[at].strip()))
+    above = [""] if at > 0 and not goes_on else []
+    below = [""] if at < len(lines) and lines[at].strip() else []
     return file.splice(at, at, [*above, *new, *below])
 
 

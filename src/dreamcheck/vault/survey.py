@@ -74,7 +74,7 @@ def _read(vault: Vault, known: dict[str, Seen]) -> Iterator[VaultNote]:
     for done, path in enumerate(paths):
         progress.report("Reading notes", done, len(paths))
         relative = unicodedata.normalize("NFC", "/".join(path.parts[len(vault.root.parts) :]))
-        id, top = digest(relative), relative.partition("/")[0] * ("/" in relative)
+        id, top = digest(relative), relative.partition("/")[0] if "/" in relative else ""
         seen = known.get(id)
         try:
             status = path.stat()

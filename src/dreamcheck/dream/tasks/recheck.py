@@ -1,6 +1,7 @@
 """The task of looking again at a stored fact that code found wanting, or cannot test."""
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -69,20 +70,21 @@ def _inputs(context: Context, cycle: Cycle) -> Iterator[dict[str, Any]]:
         row[0]: row[1:] for row in context.db.run("SELECT path, fingerprint, at FROM rechecks WHERE project = :project")
     }
     due = sorted(cycle.due, key=lambda file: earlier.get(file, ("", ""))[1])  # Each gets its turn.
-    inputs = [
-        {
-            "fact": store.target(found.path),
-            "text": found.note.body,
-            "findings": problems.get(file, []),
-            "code": _code(context, found),
-        }
+    eligible = (
+        found
         for file in dict.fromkeys([*problems, *due])
         if (found := store.by_path.get(Path(file)))
         and not sharing.is_mirror(found)
         and 0 < len(found.note.body) <= _LONGEST
         and earlier.get(file, ("",))[0] != _fingerprint(context, found)
-    ]
-    yield from inputs[: context.settings.dream.packet_facts]
+    )
+    for found in islice(eligible, context.settings.dream.packet_facts):
+        yield {
+            "fact": store.target(found.path),
+            "text": found.note.body,
+            "findings": problems.get(str(found.path), []),
+            "code": _code(context, found),
+        }
 
 
 def _take(context: Context, cycle: Cycle, task: Task, answer: Recheck) -> Iterator[Verdict]:
