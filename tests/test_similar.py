@@ -144,7 +144,7 @@ def test_a_damaged_model_falls_back_to_words(model, home):
     assert similar.pairs(FACTS, 0.75, using(home / "m"), notices).method == "words"
     assert "cannot run this model" in notices[0]
     with pytest.raises(DreamcheckError, match=r"which semantic\.model names"):
-        similar.download(using(home / "m"))
+        embedder.download(using(home / "m"))
 
 
 def embedded(texts, model):
@@ -159,7 +159,7 @@ def embedded(texts, model):
 
 def test_a_vector_is_computed_once_for_each_model_whatever_its_mates(model, home):
     alone, _ = embedded(TEXTS[:1], model)
-    vectors.clear()
+    vectors.erase()
     together, computed = embedded(TEXTS, model)
     assert together.startswith(alone) and computed == 5
     assert embedded(TEXTS, model) == (together, 0)
@@ -191,14 +191,10 @@ def test_an_unwritable_cache_is_said(model):
     assert "not being cached" in notices[0]
 
 
-def test_forget_and_clear_erase(model):
+def test_erasing_leaves_no_vector(model):
     first = embedded(TEXTS, model)[0][:64]
     assert first in vectors.location().read_bytes()
-    vectors.forget(TEXTS[:1])
-    assert first not in vectors.location().read_bytes()
-    assert embedded(TEXTS, model)[1] == 1
-    vectors.clear()
-    vectors.forget(TEXTS)
+    vectors.erase()
     assert list(config.data_dir().iterdir()) == []
 
 
@@ -232,7 +228,7 @@ def hub(model):
         server.shutdown()
 
 
-DOWNLOAD = "progress.listener.set(print)\nsimilar.download(config.Settings())"
+DOWNLOAD = "progress.listener.set(print)\nfrom dreamcheck.models import embedder\nembedder.download(config.Settings())"
 
 
 def test_the_model_is_fetched_only_on_request_and_once(hub):

@@ -86,6 +86,20 @@ def pull(directory: Path) -> Pulled:
         )
 
 
+def pull_each(directories: list[Path], goes_on: bool) -> tuple[list[Pulled], list[str]]:
+    """With the notices of all. If it `goes_on`, a project that fails keeps no other from pulling."""
+    found, notices = [], []
+    for directory in directories:
+        try:
+            found.append(pull(directory))
+            notices += found[-1].notices
+        except DreamcheckError as error:
+            if not goes_on:
+                raise
+            notices.append(f"skipped {directory}: {error}")
+    return found, notices
+
+
 class Moved(Struct):
     name: str
     scope: Scope

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 import click
 
 from dreamcheck.cli import options
-from dreamcheck.errors import DreamcheckError
 
 if TYPE_CHECKING:
     from dreamcheck.notes.sharing import Scope
@@ -20,16 +19,8 @@ def pull(everywhere: bool) -> None:
     from dreamcheck.render import fleet
     from dreamcheck.render.progress import working
 
-    found, notices = [], []
     with working("Pulling"):
-        for directory in options.directories(everywhere):
-            try:
-                found.append(sharing.pull(directory))
-                notices += found[-1].notices
-            except DreamcheckError as error:
-                if not everywhere:
-                    raise
-                notices.append(f"skipped {directory}: {error}")
+        found, notices = sharing.pull_each(options.directories(everywhere), goes_on=everywhere)
     result = {"projects": found, "notices": notices} if everywhere else found[0]
     options.show(result, lambda screen: fleet.pulled(screen, found, everywhere), notices)
 

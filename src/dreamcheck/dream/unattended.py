@@ -15,7 +15,9 @@ from dreamcheck.models.judge import Judge, chosen, schema_of
 from dreamcheck.redact import redact
 
 
-def answer_tasks(context: Context, cycle: Cycle, backend: str, kinds: Iterable[str] = KINDS) -> None:
+def answer_tasks(
+    context: Context, cycle: Cycle, backend: str, kinds: Iterable[str] = KINDS, is_stored: bool = True
+) -> None:
     """On a failure, what rules found stands, and what the model has not seen waits for the next dream."""
     judge, given_up = Judge(chosen(context.settings.backend, backend), context.db), set[str]()
     while tasks := [task for task in packet.open_tasks(context, cycle, kinds) if task.id not in given_up]:
@@ -43,11 +45,11 @@ def answer_tasks(context: Context, cycle: Cycle, backend: str, kinds: Iterable[s
         with context.db.transaction():
             packet.apply(context, cycle, task.id, answer)
             cycle.record.verification.method = backend
-            if kinds is KINDS:
+            if is_stored:
                 cycle.save(context.db)
 
 
 def answer_apart(context: Context, backend: str, kinds: tuple[str, ...], sessions: Iterable[str] = ()) -> None:
     """Some kinds of task alone, with no dream around them."""
     cycle = Cycle(Record(cycle_id=writer.new_id()), is_forced=True, sessions=list(sessions))
-    answer_tasks(context, cycle, backend, kinds)
+    answer_tasks(context, cycle, backend, kinds, is_stored=False)
