@@ -5,11 +5,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from dreamcheck import config
 from dreamcheck.changes import intake, queue, writer
 from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import OPEN, Candidate, Proposal, Rigor, Turned
-from dreamcheck.dream import rigor
 from dreamcheck.dream.record import Entry, Record
 from dreamcheck.notes import fact
 from dreamcheck.redact import redact
@@ -40,8 +38,7 @@ class Cycle(Struct):
         return self.record.cycle_id
 
     def rigor(self, more_candidates: int = 0) -> Rigor:
-        bands = config.Rigor(*self.record.rigor.bands)
-        return self.override or rigor.suggested(self.record.magnitude + more_candidates, bands)
+        return self.override or self.record.suggested_rigor(more_candidates)
 
     def adopt(self, proposal: Proposal) -> None:
         if proposal.id not in self.proposals:

@@ -2,7 +2,9 @@
 
 from msgspec import Struct, field
 
-from dreamcheck.changes.proposal import Proposal
+from dreamcheck import config
+from dreamcheck.changes.proposal import Proposal, Rigor
+from dreamcheck.dream.rigor import suggested
 from dreamcheck.fleet.network import Costs
 
 FORMAT = 1
@@ -198,6 +200,9 @@ class Record(Struct):
     @property
     def magnitude(self) -> int:
         return self.scope.git_commits + self.scope.session_candidates
+
+    def suggested_rigor(self, more_candidates: int = 0) -> Rigor:
+        return suggested(self.magnitude + more_candidates, config.Rigor(*self.rigor.bands))
 
     @property
     def writes(self) -> int:

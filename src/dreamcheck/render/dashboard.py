@@ -1,8 +1,6 @@
 """One dream, drawn from its cycle record and nothing else."""
 
-from dreamcheck import config
 from dreamcheck.curate.pruning import PRESSURES
-from dreamcheck.dream import rigor
 from dreamcheck.dream.record import Entry, Record
 from dreamcheck.errors import count
 from dreamcheck.render import fleet
@@ -17,10 +15,6 @@ _ACTIONS = {
 }
 _SCOPES = {"project-local": "<proj>", "stack-general": "<stack>", "user-global": "<global>"}
 _LISTED = 7
-
-
-def suggested_rigor(record: Record) -> str:
-    return rigor.suggested(record.magnitude, config.Rigor(*record.rigor.bands))
 
 
 def _joined(*parts: object) -> str:
@@ -83,7 +77,7 @@ def _summary(screen: Screen, record: Record) -> None:
             "",
             f"{count(checks.claims_tested, 'claim')} in notes tested against the repo, {checks.claims_false} false",
         )
-    suggested = suggested_rigor(record)
+    suggested = record.suggested_rigor()
     screen.row("RIGOR", _joined(suggested, used.phase, f"magnitude {record.magnitude} ({commits} + {candidates})"))
     if used.applied and used.applied != suggested:
         screen.row("", _joined(f"applied {used.applied}", used.override_reason))

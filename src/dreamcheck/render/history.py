@@ -4,7 +4,6 @@ from dreamcheck.actions.log import Log, Spending
 from dreamcheck.actions.undo import Undone
 from dreamcheck.changes.journal import Change
 from dreamcheck.errors import count
-from dreamcheck.render.dashboard import suggested_rigor
 from dreamcheck.render.screen import Screen, minute, one_line
 
 
@@ -30,7 +29,7 @@ def log(screen: Screen, result: Log, nothing: str = "No dream or change yet.") -
         made = "".join(
             f"{sum(e.action == action for e in record.entries):>3}" for action in ("added", "corrected", "deleted")
         )
-        tier = record.rigor.applied or suggested_rigor(record)
+        tier = record.rigor.applied or record.suggested_rigor()
         sizes = f"{record.scope.git_commits:>7}{made}  {f'≈{record.budget.index.after_tokens}':>5}"
         screen.line(
             (f"{record.cycle_id or '-':<8}", "cyan"),
