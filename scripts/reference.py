@@ -30,7 +30,7 @@ def _command(command: click.Command, name: str) -> Iterator[str]:
     if options:
         yield from (_row("Option", "Meaning"), "|---|---|")
         for form, meaning in filter(None, (option.get_help_record(context) for option in options)):
-            unbounded = re.sub(r"; [^;]*x[<>][^;]*(?=\])|  \[[^;]*x[<>][^;]*\]", "", meaning)
+            unbounded = re.sub(r"; [^;\[]*x[<>][^;]*(?=\])|  \[[^;]*x[<>][^;]*\]", "", meaning)
             yield _row(f"`{re.sub(r'(INTEGER|FLOAT) RANGE', 'N', form)}`", unbounded)
         yield ""
     for sub, child in below.items():

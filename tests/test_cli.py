@@ -5,6 +5,7 @@ import subprocess
 from contextlib import closing
 from pathlib import Path
 
+import click
 import pytest
 from sandbox import Sandbox, snapshot, write
 
@@ -159,3 +160,13 @@ def test_the_launcher_says_what_it_lacks(home):
     env = {"PATH": str(tools), "DREAMCHECK_VENV": str(home / "venv")}
     done = subprocess.run([DOCS.parent / "bin/dreamcheck", "demo"], env=env, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (2, "dreamcheck: needs Python 3.11 or newer, or uv, on the PATH\n")
+
+
+def test_the_manual_gives_each_option_its_whole_help():
+    manual = (DOCS / "commands.md").read_text("utf-8")
+    pending = [main]
+    while pending:
+        command = pending.pop()
+        pending += getattr(command, "commands", {}).values()
+        own = (p for p in command.params if p.name not in ("json", "directory", "version"))
+        assert [p.help for p in own if isinstance(p, click.Option) and p.help not in manual] == []
