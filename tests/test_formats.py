@@ -64,6 +64,8 @@ def test_this_release_is_among_them():
 
 def test_it_all_reads_as_it_did(stored):
     assert answers(stored) == stored.expected
+    stored.json("import", "--from", "firstbrain")
+    assert answers(stored)["queue"] == stored.expected["queue"]
     assert stored.json("check", "--repo-only")["baselined"] == 1
 
 

@@ -2,6 +2,8 @@
 
 import errno
 import os
+from collections.abc import Iterable
+from itertools import islice
 
 
 class DreamcheckError(Exception):
@@ -57,3 +59,7 @@ class Notices(list[str]):
 def count(number: int, noun: str) -> str:
     """A number with its noun, for messages: "1 fact", "2 facts"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def ambiguous(given: str, choices: Iterable[str]) -> DreamcheckError:
+    return DreamcheckError(f"{given} could be any of: {', '.join(islice(choices, 8))}")

@@ -94,7 +94,7 @@ def find_checkout(folder: Path) -> Checkout | None:
 def _start(
     folder: Path, args: Iterable[str], errors: int = subprocess.PIPE, online: bool = False
 ) -> "subprocess.Popen[bytes]":
-    kept = _KEPT_VARIABLES + _TRANSPORT_VARIABLES * online
+    kept = (*_KEPT_VARIABLES, *_TRANSPORT_VARIABLES) if online else _KEPT_VARIABLES
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(kept)}
     protocols = {"GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"} if online else {}
     options = [part for setting in _SAFE_CONFIG for part in ("-c", setting)]

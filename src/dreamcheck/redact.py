@@ -13,6 +13,7 @@ import re2
 from ahocorasick_rs import BytesAhoCorasick
 
 MARK = "[REDACTED"
+WITHHELD = re.compile(r"\[REDACTED:[\w-]+\]")
 
 _PLACEHOLDER = re.compile(
     r"[$<{%\[(*]|(?:your|my|the|some)[-_]|x{3}|\.\.\.|…"

@@ -70,6 +70,7 @@ def test_make(shop, home):
     (shop.memory / "cold0.md").unlink()
     shop.json("vault", "insights", "--distill")
     shop.json("vault", "projects", "update", "Relaunch", "--decision", "Ship in spring.")
+    shop.json("import", "--from", "firstbrain")
     write(home / ".cursor/mcp.json", '{"mcpServers": {}}\n')
     shop.json("install", "cursor")
     shop.json("dream", "begin")

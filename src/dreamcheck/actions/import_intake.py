@@ -104,11 +104,9 @@ class Intake:
             one.text, one.files = gate.cleaned(context, one.text), capture.checked_files(context, one.files)
             takeaways.add(context.db, [one])
             # The durable ones are among the facts, and a session's end must not offer them again.
-            context.db.run(
-                "UPDATE takeaways SET offered = 1, pinned = pinned OR :pinned WHERE project = :project AND id = :id",
-                id=one.id,
-                pinned=one.pinned,
-            )
+            takeaways.mark_offered(context.db, one.id)
+            if one.pinned:
+                takeaways.pin(context.db, one.id, pinned=True)
             source.takeaways, source.pinned = source.takeaways + 1, source.pinned + one.pinned
         batch = Batch(self._request.sieve)
         for turn in (turn for turn in haul.turns if self._ledger.is_new("turn", turn.uuid)):

@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 from dreamcheck.actions.opening import opened
 from dreamcheck.agents import events
 from dreamcheck.changes.context import Context
-from dreamcheck.errors import DreamcheckError
+from dreamcheck.errors import DreamcheckError, ambiguous
 from dreamcheck.gather import capture, ranking
 from dreamcheck.history import queries, reading, takeaways
 from dreamcheck.history.takeaways import Takeaway
@@ -73,7 +73,7 @@ def show(directory: Path, prefix: str | None) -> Account:
         about = _session(id, turns)
         return Account(
             **structs.asdict(about),
-            takeaways=takeaways.select(db, "session = :id", id=id),
+            takeaways=takeaways.of_session(db, id),
             files=capture.checked_files(context, queries.edited_paths(db, id)),
             last_reply=next((turn.text for turn in reversed(turns) if turn.form == "assistant"), "")[:_PROBLEM],
             notices=context.notices,
@@ -84,10 +84,10 @@ def pin(directory: Path, prefix: str, pinned: bool) -> Pinned:
     """One takeaway, or all of a session's."""
     with opened(directory, "work") as context:
         _catch_up(context)
-        found = takeaways.select(context.db, "instr(id, :prefix) = 1", prefix=prefix) if len(prefix) > 3 else []
+        found = takeaways.starting_with(context.db, prefix) if len(prefix) > 3 else []
         if len(found) > 1:
-            raise DreamcheckError(f"{prefix} could be any of: {', '.join(one.id for one in found[:8])}")
-        found = found or takeaways.select(context.db, "session = :id", id=queries.session_named(context.db, prefix))
+            raise ambiguous(prefix, (one.id for one in found))
+        found = found or takeaways.of_session(context.db, queries.session_named(context.db, prefix))
         if not found:
             raise DreamcheckError(f"nothing was noted in session {prefix}, so there is nothing to pin")
         for one in found:

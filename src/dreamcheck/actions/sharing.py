@@ -36,9 +36,7 @@ class Pulled(Struct):
 
 
 def _queued(context: Context, found: list[Proposal], batch: str) -> list[Waiting]:
-    for one in found:
-        one.cycle = batch
-        queue.offer(context.db, one)
+    queue.offer_all(context.db, found, batch)
     return [Waiting(one.name, one.id, one.reason) for one in found if not queue.is_rejected(context.db, one.id)]
 
 

@@ -9,7 +9,7 @@ from dreamcheck.changes.context import Context
 from dreamcheck.changes.draft import Draft
 from dreamcheck.changes.edits import Create, Point
 from dreamcheck.changes.journal import Change
-from dreamcheck.changes.proposal import OPEN, REMOVED, Proposal, Turned
+from dreamcheck.changes.proposal import OPEN, Proposal, Turned
 from dreamcheck.errors import Conflict, DreamcheckError, Refused
 from dreamcheck.notes import sharing
 from dreamcheck.notes.fact import Fact, FactType
@@ -147,8 +147,8 @@ def reject(context: Context, proposal: Proposal) -> None:
         queue.set_status(context.db, proposal, "rejected")
         if proposal.candidate and not proposal.candidate.revises:
             tombstones.add(context.db, proposal.candidate.text, "rejected")
-        if proposal.kind == REMOVED:
-            tombstones.add(context.db, proposal.target, "forgot")
+        if proposal.declines:
+            tombstones.add(context.db, proposal.declines, "forgot")
 
 
 def acknowledge(context: Context, proposal: Proposal) -> None:

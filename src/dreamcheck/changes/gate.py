@@ -44,7 +44,7 @@ def screened_text(context: Context, text: str) -> str:
 
 
 def _require_substance(text: str) -> None:
-    if not re.search(r"\w", re.sub(r"\[REDACTED:[\w-]+\]", "", text)):
+    if not re.search(r"\w", redact.WITHHELD.sub("", text)):
         raise Turned("secrets" if redact.MARK in text else "form", "there is nothing in it that can be kept")
 
 

@@ -54,9 +54,9 @@ def _differences(context: Context) -> list[Step]:
             )
             after = _kept(file) if file else None
             _store_row(db, path, *stamp, after)
-            steps += [
-                Step(path, before, after, mtime if (mtime := known.get(path, (0,))[0]) > 0 else None, stamp[0], None, 0)
-            ] * (before not in (after, b""))
+            if before not in (after, b""):
+                mtime = known[path][0] if path in known and known[path][0] > 0 else None
+                steps.append(Step(path, before, after, mtime, stamp[0], None, 0))
     if _TAKEN not in known:
         _store_row(db, _TAKEN, 0, 0, b"")
     return steps if _TAKEN in known else []

@@ -83,10 +83,11 @@ class Proposal(Struct, omit_defaults=True, kw_only=True):
     candidate: Candidate | None = None
     findings: list[Finding] = []
     forgets: str = ""  # A statement that is not to be learned again once this is accepted.
+    declines: str = ""  # And one that is not, once this is rejected.
     wording: str = ""  # The text that its `Put` edits write, if the user may choose another.
     needs_wording: bool = False  # That text is only raw material.
     sources: list[str] = []  # The facts that it consolidates.
-    target: str = ""  # Where their sum goes: a fact's name, or a layer and key. For a removed fact, what it said.
+    target: str = ""  # Where their sum goes: a fact's name, or a layer and key.
     basis: str = ""  # A digest of the notes that its findings are about. An edit of them reopens it.
     is_deep: bool = False  # Cheap checks cannot find it again, so it stands until its basis changes.
     is_global: bool = False  # It concerns only the global store, so every project offers it and one decides it.

@@ -7,7 +7,7 @@ import msgspec
 from dreamcheck import clock
 from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import OPEN, WEAK, Proposal, Status
-from dreamcheck.errors import DreamcheckError
+from dreamcheck.errors import DreamcheckError, ambiguous
 from dreamcheck.notes.textfile import digest
 from dreamcheck.state.database import Database
 
@@ -45,7 +45,7 @@ def find(db: Database, prefix: str) -> Proposal:
     found = [_DECODER.decode(data) for (data,) in db.run(sql, prefix=prefix.lower())] if prefix else []
     found = [proposal for proposal in found if proposal.status in OPEN] or found
     if len(found) > 1:
-        raise DreamcheckError(f"{prefix} could be any of: {', '.join(proposal.id for proposal in found[:8])}")
+        raise ambiguous(prefix, (proposal.id for proposal in found))
     if not found:
         raise DreamcheckError(f"no proposal {prefix} in this project; `dreamcheck review list` shows the ids")
     return found[0]
@@ -73,6 +73,13 @@ def offer(db: Database, proposal: Proposal) -> bool:
         return False
     set_status(db, proposal, "pending")
     return True
+
+
+def offer_all(db: Database, proposals: list[Proposal], batch: str) -> list[Proposal]:
+    """For a command that is no dream. Returns those that are new to the user."""
+    for proposal in proposals:
+        proposal.cycle = batch
+    return [proposal for proposal in proposals if offer(db, proposal)]
 
 
 def replace_kinds(db: Database, kinds: Container[str], current: list[Proposal]) -> list[Proposal]:

@@ -5,7 +5,7 @@ from dreamcheck.changes.context import Context
 from dreamcheck.changes.draft import Draft
 from dreamcheck.changes.journal import Change
 from dreamcheck.changes.reverse import reverse
-from dreamcheck.errors import DreamcheckError, Refused
+from dreamcheck.errors import DreamcheckError, Refused, ambiguous
 from dreamcheck.notes.textfile import TextFile
 
 
@@ -26,11 +26,10 @@ def _chosen(context: Context, prefix: str | None) -> list[Change]:
         for id in (c.id, c.batch, c.proposal)
         if prefix and id.startswith(prefix)
     }
-    if len(ids) != 1:
-        known = (
-            f"could be any of: {', '.join(sorted(ids)[:8])}" if ids else "is no change; `dreamcheck log` shows the ids"
-        )
-        raise DreamcheckError(f"{prefix} {known}")
+    if len(ids) > 1:
+        raise ambiguous(prefix, sorted(ids))
+    if not ids:
+        raise DreamcheckError(f"{prefix} is no change; `dreamcheck log` shows the ids")
     if found := [change for change in done if ids & {change.id, change.batch, change.proposal}]:
         return found
     raise Refused(f"{prefix} has already been undone")

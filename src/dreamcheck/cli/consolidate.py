@@ -1,108 +1,103 @@
-"""Commands that gather, or make one change."""
+"""`consolidate`: clusters of facts."""
+
+from typing import TYPE_CHECKING
 
 import click
 
 from dreamcheck.cli import options
+from dreamcheck.cli.review import decide
+
+if TYPE_CHECKING:
+    from dreamcheck.changes.proposal import Status
 
 
-@click.command()
-@click.option("--limit", type=click.IntRange(1, 10**9), default=30, show_default=True, help="How many signals.")
+@click.group(invoke_without_command=True)
+@options.shared
+@click.pass_context
+def consolidate(context: click.Context) -> None:
+    """Merge similar facts, or make a pattern part of identity."""
+    if context.invoked_subcommand is None:
+        message = (
+            "The whole pass is `dreamcheck dream`. For clusters of similar facts, run `dreamcheck consolidate scan`."
+        )
+        options.show({"message": message}, lambda screen: screen.line(message))
+
+
+@consolidate.command()
+@click.option("--journey", help="Only facts of this line of work.")
+@click.option("--layer", type=options.LAYERS, help="Only facts of this layer.")
+@click.option("--limit", type=click.IntRange(1), default=5, show_default=True, help="How many clusters.")
+@click.option(
+    "--threshold",
+    type=click.FloatRange(0, 1, min_open=True),
+    default=0.75,
+    show_default=True,
+    help="How alike facts must be.",
+)
+@click.option("--download", is_flag=True, help="First fetch the model that compares by meaning.")
+@options.backend
 @options.in_project
-def extract(limit: int) -> None:
-    """Show what no dream has handled yet, best first."""
-    from dreamcheck.actions.extract import extract
-    from dreamcheck.render import signals
+def scan(
+    journey: str | None, layer: str | None, limit: int, threshold: float, download: bool, backend: str | None
+) -> None:
+    """Find clusters, and queue a proposal for each."""
+    from dreamcheck.actions import consolidate
+    from dreamcheck.curate.clusters import Filter
+    from dreamcheck.render import proposals
     from dreamcheck.render.progress import working
 
-    with working("Gathering"):
-        result = extract(options.directory(), limit)
-    options.show(result, lambda screen: signals.extraction(screen, result), result.notices)
+    with working("Scanning"):
+        result = consolidate.scan(options.directory(), Filter(journey, layer, limit, threshold), backend, download)
+    options.show(result, lambda screen: proposals.scanned(screen, result), result.notices)
 
 
-@click.command()
-@click.argument("text")
+@consolidate.command()
+@click.argument("id")
+@click.option("--content", help="Your own text.")
 @click.option(
-    "--type",
-    "kind",
-    type=options.TYPES,
-    help="Else judged from the wording.",
+    "--as", "target", metavar="TARGET", help="With --content, in place of a merge: self/KEY, ego/KEY or shadow."
 )
-@click.option("--name", help="The file's name, without .md.")
-@click.option("--description", help="The cue in the index: when should a session open this?")
+@options.shared
+def apply(id: str, content: str | None, target: str | None) -> int:
+    """Accept a proposal."""
+    from dreamcheck.actions.consolidate import recast
+
+    if target and not content:
+        raise click.UsageError("--as goes with --content.")
+    if target and content:
+        recast(options.directory(), id, target, content)
+    return decide("accept", (id,), content)
+
+
+@consolidate.command()
+@click.argument("id")
+@options.shared
+def reject(id: str) -> int:
+    """Turn a proposal down. Its facts stay as they are."""
+    return decide("reject", (id,))
+
+
+@consolidate.command("list")
 @click.option(
-    "--cite",
-    multiple=True,
-    metavar="PATH:LINES",
-    help="Lines that support it, from the repo's root. May be repeated.",
+    "--status", type=click.Choice(["pending", "deferred", "accepted", "rejected", "expired"]), help="Only these."
 )
-@click.option("--unverified", is_flag=True, help="Keep it without vouching for it, and mark it so.")
-@click.option(
-    "--scope",
-    type=click.Choice(["project-local", "stack-general", "user-global"]),
-    default="project-local",
-    help="Where it applies.",
-)
-@options.stacks
-@click.option("--journey", help="The line of work that it belongs to.")
-@click.option("--layer", type=options.LAYERS, help="Its layer of identity.")
+@click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="How many.")
 @options.shared
-def remember(
-    text: str,
-    kind: str | None,
-    name: str | None,
-    description: str | None,
-    cite: tuple[str, ...],
-    unverified: bool,
-    scope: str,
-    stacks: tuple[str, ...],
-    journey: str | None,
-    layer: str | None,
-) -> None:
-    """Check one fact and store it.
+def list_(status: "Status | None", limit: int) -> None:
+    """List proposals for clusters, the latest first."""
+    from dreamcheck.actions.consolidate import listing
+    from dreamcheck.render import proposals
 
-    You vouch for TEXT. It is refused if the repo shows it to be false, or if it is known already.
-    """
-    from dreamcheck.actions.remember import remember
-    from dreamcheck.render import facts
-
-    result = remember(
-        text,
-        type=kind,
-        name=name,
-        description=description,
-        cite=cite,
-        unverified=unverified,
-        scope=scope,
-        stacks=stacks,
-        journey=journey,
-        layer=layer,
-        directory=options.directory(),
-    )
-    options.show(result, lambda screen: facts.remembered(screen, result), result.notices)
+    result = listing(options.directory(), status, limit)
+    options.show(result, lambda screen: proposals.listing(screen, result, status or "cluster"), result.notices)
 
 
-@click.command()
-@click.argument("name")
+@consolidate.command()
 @options.shared
-def forget(name: str) -> None:
-    """Archive one fact, and do not learn it again."""
-    from dreamcheck.actions.forget import forget
-    from dreamcheck.render import facts
+def shadow() -> None:
+    """Propose an observation for each tension that has been marked."""
+    from dreamcheck.actions.consolidate import shadow
+    from dreamcheck.render import proposals
 
-    result = forget(options.directory(), name)
-    options.show(result, lambda screen: facts.forgotten(screen, result), result.notices)
-
-
-@click.command()
-@click.argument("id", required=False)
-@options.shared
-def undo(id: str | None) -> None:
-    """Reverse the latest change, or the change or dream with this ID.
-
-    What one dream accepted is undone together. Later edits by others stay, or nothing is undone.
-    """
-    from dreamcheck.actions.undo import undo
-    from dreamcheck.render import history
-
-    result = undo(options.directory(), id)
-    options.show(result, lambda screen: history.undone(screen, result), result.notices)
+    result = shadow(options.directory())
+    options.show(result, lambda screen: proposals.listing(screen, result, "shadow"), result.notices)

@@ -4,7 +4,7 @@ import click
 
 from dreamcheck import __version__
 from dreamcheck.cli import (
-    clusters,
+    changes,
     consolidate,
     distill,
     dream,
@@ -23,14 +23,14 @@ SECTIONS: dict[str, list[click.Command]] = {
     "Look": [look.status, look.check, recall.recall, look.why, look.log, look.render, look.report],
     "Consolidate": [
         dream.dream,
-        consolidate.extract,
-        consolidate.remember,
+        changes.extract,
+        changes.remember,
         review.review,
-        consolidate.undo,
-        consolidate.forget,
+        changes.undo,
+        changes.forget,
         sessions.purge,
     ],
-    "Patterns": [clusters.consolidate, distill.distill, vault.vault],
+    "Patterns": [consolidate.consolidate, distill.distill, vault.vault],
     "Sessions": [sessions.sessions, sessions.brief],
     "Fleet": [fleet.pull, fleet.promote, fleet.demote, fleet.gc, fleet.tokens, fleet.network, fleet.snooze, fleet.sync],
     "Set up": [

@@ -39,7 +39,7 @@ def restoring(context: Context, change: Change) -> Proposal | None:
                 store.pointer_line(found),
             )
         ],
-        target=found.statement,
+        declines=found.statement,
     )
 
 

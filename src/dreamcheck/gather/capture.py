@@ -93,11 +93,10 @@ def capture(context: Context) -> set[str]:
 
 def durable(context: Context) -> list[Candidate]:
     """Recent decisions and dead ends that give a reason and stand on their own. Each is offered once."""
-    db = context.db
-    found = takeaways.select(
-        db, "NOT offered AND kind IN ('decision', 'dead_end') AND at > :start", start=clock.now(-_DURABLE_DAYS)
-    )
-    db.run("UPDATE takeaways SET offered = 1 WHERE project = :project AND NOT offered")
+    start = clock.now(-_DURABLE_DAYS)
+    found = [
+        one for one in takeaways.take_unoffered(context.db) if one.kind in ("decision", "dead_end") and one.at > start
+    ]
     return [
         Candidate(
             text=without_opener(one.text),

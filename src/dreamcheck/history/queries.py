@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dreamcheck.agents.events import EDIT, READ, Turn
-from dreamcheck.errors import DreamcheckError
+from dreamcheck.errors import DreamcheckError, ambiguous
 from dreamcheck.state.database import Database, to_path
 
 _TURN = "uuid, session, at, form, text"
@@ -51,8 +51,9 @@ def session_named(db: Database, prefix: str) -> str:
     found: list[str] = [session for (session,) in db.run(sql, prefix=prefix)] if prefix else []
     if len(found) == 1 or prefix in found:
         return prefix if prefix in found else found[0]
-    problem = f"could be any of: {', '.join(found[:8])}" if found else "is no session of this project"
-    raise DreamcheckError(f"{prefix} {problem}; `dreamcheck sessions list` shows the ids")
+    if found:
+        raise ambiguous(prefix, found)
+    raise DreamcheckError(f"{prefix} is no session of this project; `dreamcheck sessions list` shows the ids")
 
 
 def turn_holding(db: Database, quote: str) -> str | None:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from dreamcheck.config import Limits
-from dreamcheck.errors import DreamcheckError, NewerFormat, Notices, StorageError, storage_error
+from dreamcheck.errors import DreamcheckError, NewerFormat, Notices, StorageError, ambiguous, storage_error
 from dreamcheck.notes import fact, index, note
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
@@ -78,7 +78,7 @@ class Store:
         if len(matches) == 1:
             raise NoSuchFact(f"no fact named {name}; did you mean {matches[0].name}?")
         if matches:
-            raise DreamcheckError(f"{name} could be any of: {', '.join(self.target(f.path) for f in matches[:8])}")
+            raise ambiguous(name, (self.target(f.path) for f in matches))
         raise NoSuchFact(f"no fact named {name} in {self.folder}")
 
 

@@ -8,12 +8,11 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from dreamcheck.redact import redact
+from dreamcheck.redact import WITHHELD, redact
 from dreamcheck.verify import runners, shell
 
 _MOST_WORDS = 5
 _CUT = "\n[…]\n"  # Where history left out the middle of a long command.
-_REDACTED = re.compile(r"\[REDACTED:[\w-]+\]")
 
 # Looking around, and the small moves between real steps.
 _TRIVIA = frozenset(
@@ -42,7 +41,7 @@ _OPTION = re.compile(r"--[a-z][a-z0-9-]{0,29}|-[A-Za-z]{1,3}|-(?!p)[a-z]{4,12}")
 def of_line(line: str) -> list[list[str]]:
     """The templates in a command line, in the runs that follow one another. Trivia is left out."""
     start, cut, _ = line.partition(_CUT)
-    runs = shell.runs(_REDACTED.sub("$WITHHELD", start))
+    runs = shell.runs(WITHHELD.sub("$WITHHELD", start))
     if cut and runs:
         runs[-1] = runs[-1][:-1]
     return [found for run in runs if (found := [template for words in run if (template := of_words(words))])]
@@ -65,7 +64,7 @@ def of_words(words: Sequence[str]) -> str:
 @lru_cache(maxsize=4096)
 def _screened(template: str) -> str:
     """Dropping words can put a value next to its label."""
-    return _REDACTED.sub("", redact(template)).strip()
+    return WITHHELD.sub("", redact(template)).strip()
 
 
 def _without_prefix(words: Sequence[str]) -> Sequence[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dreamcheck.changes.edits.vault import Rewrite
-from dreamcheck.errors import DreamcheckError, Refused
+from dreamcheck.errors import DreamcheckError, Refused, ambiguous
 from dreamcheck.history import queries
 from dreamcheck.notes import frontmatter
 from dreamcheck.notes.textfile import TextFile, digest
@@ -123,7 +123,7 @@ def find(projects: list[Undertaking], name: str) -> Undertaking:
         raise DreamcheckError(f'no project "{clean(name)}"; a project is a note with `type: project` in its header')
     if len(found) > 1:
         choices = (p.note.source if p.note else names(p)[1] for p in found[:8])
-        raise DreamcheckError(f'"{clean(name)}" could be any of: {", ".join(choices)}')
+        raise ambiguous(f'"{clean(name)}"', choices)
     return found[0]
 
 

@@ -48,7 +48,7 @@ def _inputs(context: Context, cycle: Cycle) -> Iterator[dict[str, Any]]:
             )
             if (size := size + len(shown[-1]["text"]) + 60) > _TASK_CHARACTERS:
                 break
-        known = [one.text for one in takeaways.select(context.db, "session = :session", session=session)]
+        known = [one.text for one in takeaways.of_session(context.db, session)]
         yield {"session": session, "turns": shown[::-1], "already_noted": known[-30:]}
 
 
