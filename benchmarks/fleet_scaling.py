@@ -11,6 +11,8 @@ from pathlib import Path
 
 from timing import quickest, scratch_environment
 
+ROUNDS = 20
+
 
 def fill(config: Path, projects: int) -> None:
     chance = random.Random(1)
@@ -31,17 +33,22 @@ def fill(config: Path, projects: int) -> None:
 
 
 def main() -> None:
-    seconds = {}
-    for projects in (0, 50, 500):
-        with tempfile.TemporaryDirectory() as home:
-            fill(Path(home, ".claude"), projects)
-            for command in ("tokens", "network"):
-                seconds[command, projects], result = quickest([command], Path(home), scratch_environment(home))
-                if len(result.get("nodes", result.get("projects"))) != projects:
-                    raise SystemExit(f"{command} did not see {projects} projects.")
-    for command in ("tokens", "network"):
-        start, small, large = (seconds[command, projects] for projects in (0, 50, 500))
-        print(json.dumps({"command": command, "ratio": round((large - start) / (small - start), 1)}))
+    with tempfile.TemporaryDirectory() as folder:
+        homes = {projects: Path(folder, str(projects)) for projects in (0, 50, 500)}
+        for projects, home in homes.items():
+            home.mkdir()
+            fill(home / ".claude", projects)
+        for command in ("tokens", "network"):
+            seconds: dict[int, list[float]] = {projects: [] for projects in homes}
+            # Fifty projects take less time than starting does, so the sizes take many turns.
+            for _ in range(ROUNDS):
+                for projects, home in homes.items():
+                    taken, result = quickest([command], home, scratch_environment(str(home)), runs=1)
+                    if len(result.get("nodes", result.get("projects"))) != projects:
+                        raise SystemExit(f"{command} did not see {projects} projects.")
+                    seconds[projects].append(taken)
+            start, small, large = map(min, seconds.values())
+            print(json.dumps({"command": command, "ratio": round((large - start) / (small - start), 1)}))
 
 
 if __name__ == "__main__":
