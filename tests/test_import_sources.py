@@ -138,6 +138,11 @@ def usual_places(monkeypatch):
     monkeypatch.delenv("ONLOOKER_DIR", raising=False)
 
 
+def test_our_own_store_is_nothing_to_import(shop):
+    shop.json("dream")
+    assert "Found nothing to import" in shop.run("import").out
+
+
 def test_a_store_of_the_first_generation_works_in_place(shop):
     shop.fact("cents", "Prices are stored in cents.")
     write(shop.memory / ".consolidation-state.json", "{}")

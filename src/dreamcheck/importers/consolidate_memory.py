@@ -43,12 +43,21 @@ def _stores(request: Request, config: Path) -> list[Path]:
     return [folder for folder in stores if os.path.isdir(folder)]  # noqa: PTH112 - a name may be too long for Path
 
 
+def _is_theirs(path: Path) -> bool:
+    """dreamcheck keeps files of the same names, and puts its format into each."""
+    try:
+        with path.open("rb") as file:
+            return b"dreamcheck_format" not in (file.readline(2**20) if path.name == CYCLE_LOG else file.read(2**20))
+    except OSError:
+        return False
+
+
 def locate(request: Request, path: Path | None) -> list[Path]:
     project = request.context.project
     if path is None:
         config, own = project.config_dir, project.memory_dir
         stores = [folder for folder in _stores(request, config) if folder != own]
-        is_its_own = _is_config(config) or any((own / name).is_file() for name in (MARKER, CYCLE_LOG))
+        is_its_own = _is_config(config) or any(_is_theirs(own / name) for name in (MARKER, CYCLE_LOG))
         return [*[own] * (is_its_own and own.is_dir()), *stores, *[config] * _is_config(config)]
     if _is_config(path) or _stores(request, path):
         return [*_stores(request, path), *[path] * _is_config(path)]
