@@ -11,6 +11,7 @@ from dreamcheck.actions.opening import opened
 from dreamcheck.agents import note_files
 from dreamcheck.agents.project import Project
 from dreamcheck.changes import files as atomic
+from dreamcheck.changes import journal
 from dreamcheck.changes.context import Context
 from dreamcheck.curate import audit
 from dreamcheck.errors import DreamcheckError, count
@@ -78,7 +79,6 @@ def _survey_of(project: Project, verifier: Verifier, paths: list[Path]) -> Surve
 
 
 def _deepened(context: Context, survey: Survey, options: Options) -> Survey:
-    from dreamcheck.changes import writer
     from dreamcheck.curate import reach, repairs
     from dreamcheck.dream import sweep, unattended
 
@@ -92,7 +92,7 @@ def _deepened(context: Context, survey: Survey, options: Options) -> Survey:
         unattended.answer_apart(context, backend, ("pair", "reason"))
     weak = audit.with_more(survey.with_findings([]), list(reach.weak_cues(context.project.store)))
     if options.fix:
-        repairs.offer(context, weak, writer.new_id(), is_deep=True)
+        repairs.offer(context, weak, journal.new_id(), is_deep=True)
     return audit.with_more(survey, weak.findings)
 
 
@@ -132,10 +132,10 @@ def _beyond_baseline(project: Project, survey: Survey, options: Options) -> list
 
 
 def _fix(context: Context, survey: Survey, yes: bool, result: CheckResult) -> None:
-    from dreamcheck.changes import decisions, queue, writer
+    from dreamcheck.changes import decisions, queue
     from dreamcheck.curate import removals, repairs
 
-    batch = writer.new_id()
+    batch = journal.new_id()
     deep = {finding.id: p.id for p in queue.with_status(context.db, "pending") if p.is_deep for finding in p.findings}
     cheap = survey.with_findings([finding for finding in survey.findings if finding.id not in deep])
     ids = {found.id for found in repairs.offer(context, cheap, batch).current}

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from dreamcheck.actions import review
 from dreamcheck.actions.opening import opened
-from dreamcheck.changes import gate, queue, writer
+from dreamcheck.changes import gate, journal, queue
 from dreamcheck.changes.proposal import IDENTITY, MERGE, SHADOW, Status
 from dreamcheck.curate import clusters, merging
 from dreamcheck.errors import DreamcheckError, count
@@ -28,7 +28,7 @@ def scan(directory: Path, wanted: clusters.Filter, backend: str | None, download
         if download:
             embedder.download(context.settings)
         result, backend = clusters.scan(context, wanted), backend or context.settings.backend.name
-        ids = {found.id for found in queue.offer_all(context.db, result.proposals, writer.new_id())}
+        ids = {found.id for found in queue.offer_all(context.db, result.proposals, journal.new_id())}
         unworded = {found.id for found in queue.with_status(context.db, "pending") if found.needs_wording}
         if backend != "none":
             from dreamcheck.dream import unattended
@@ -49,7 +49,7 @@ def shadow(directory: Path) -> review.Listing:
     with opened(directory, "work") as context:
         clusters.close_outdated(context)
         found = merging.observations(context)
-        queue.offer_all(context.db, found, writer.new_id())
+        queue.offer_all(context.db, found, journal.new_id())
         waiting = [one for one in queue.with_status(context.db, "pending") if one.id in {f.id for f in found}]
         return review.Listing([review.shown(context, one) for one in waiting], 0, context.notices)
 

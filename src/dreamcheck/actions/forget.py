@@ -22,7 +22,7 @@ def forget(directory: Path, name: str) -> Forgotten:
     with opened(directory, "work") as context, writer.locked(context):
         found = context.project.store.find(name)
         proposal = Proposal(
-            id=queue.id_for(context, writer.new_id()),
+            id=queue.id_for(context, journal.new_id()),
             kind=FORGET,
             name=found.name,
             reason="you asked to forget it",
@@ -33,6 +33,6 @@ def forget(directory: Path, name: str) -> Forgotten:
         shared = context.project.global_store.by_path.get(context.project.global_dir / found.path.name)
         if shared and sharing.is_mirror(found):
             proposal.edits.append(Standing(context).hold(shared.path, holds=False))
-        change = decisions.apply(context, proposal, writer.new_id())
+        change = decisions.apply(context, proposal, journal.new_id())
         copy = next(step.path for step in journal.steps(context.db, change) if step.before is None)
         return Forgotten(found.name, str(copy), change.id, context.notices)

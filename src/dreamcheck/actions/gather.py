@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dreamcheck.actions.opening import opened
-from dreamcheck.changes import decisions, intake, queue, writer
+from dreamcheck.changes import decisions, intake, journal, queue, writer
 from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import Turned
 from dreamcheck.gather import capture, rules, signals
@@ -42,7 +42,7 @@ def gather(directory: Path) -> str | None:
         if not context.settings.hooks.gather or not project.memory_enabled or not project.transcripts():
             return None
     with opened(directory, "work") as context:
-        db, batch, offered = context.db, writer.new_id(), []
+        db, batch, offered = context.db, journal.new_id(), []
         collect(context, [])
         with db.transaction():
             for signal in sorted(signals.best(db, ["new"], "human"), key=lambda signal: signal.at):

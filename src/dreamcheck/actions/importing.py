@@ -9,7 +9,7 @@ from msgspec import Struct
 from dreamcheck import progress
 from dreamcheck.actions.import_intake import Entry, Intake, Source, entry
 from dreamcheck.actions.opening import opened
-from dreamcheck.changes import cost, decisions, edits, queue, writer
+from dreamcheck.changes import cost, decisions, edits, journal, queue
 from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import OPEN, Proposal
 from dreamcheck.errors import DreamcheckError, Refused, StorageError, count, storage_error
@@ -68,7 +68,7 @@ def bring_in(
     if path and not path.exists():
         raise DreamcheckError(f"{path}: no such file or folder")
     with opened(directory, "rehearse" if dry_run else "work") as context:
-        db, batch = context.db, writer.new_id()
+        db, batch = context.db, journal.new_id()
         sieve = Sieve(db, context.settings.history.never_paths)
         request = Request(context, sieve, cache(lambda: stacks.of(context.verifier.world)), journeys, domain)
         sources = _located(request, path, only)
@@ -111,7 +111,7 @@ def _is_cut_off(context: Context, found: Proposal) -> bool:
 def settle(directory: Path, verb: Literal["accept", "reject"], only: str | None, words: str | None) -> Settled:
     """Accepting never replaces a fact, nor pushes one out of what loads. All that it accepts is one undo."""
     with opened(directory, "work") as context:
-        result = Settled(verb, [], [], 0, writer.new_id(), 0, context.notices)
+        result = Settled(verb, [], [], 0, journal.new_id(), 0, context.notices)
         chosen = _chosen(context, only, words)
         for done, found in enumerate(chosen):
             progress.report(f"Deciding {count(len(chosen), 'proposal')}", done, len(chosen))

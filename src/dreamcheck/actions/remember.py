@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dreamcheck.actions.opening import opened
-from dreamcheck.changes import decisions, edits, gate, queue, writer
+from dreamcheck.changes import decisions, edits, gate, journal, queue, writer
 from dreamcheck.changes.edits import Archive
 from dreamcheck.changes.proposal import Candidate
 from dreamcheck.errors import DreamcheckError
@@ -16,7 +16,6 @@ from dreamcheck.fleet.mirrors import Standing
 from dreamcheck.gather import rules
 from dreamcheck.notes import fact, sharing
 from dreamcheck.notes.fact import Evidence, Fact
-from dreamcheck.notes.note import Note
 
 
 class Remembered(Struct):
@@ -83,12 +82,12 @@ def remember(
     with opened(directory, "work") as context, writer.locked(context):
         candidate = gate.screen(context, candidate)
         proposal = gate.place(context, candidate)
-        proposal.id = queue.id_for(context, writer.new_id())
+        proposal.id = queue.id_for(context, journal.new_id())
         if shared:
             path = context.project.memory_dir / f"{proposal.name}.md"
-            new = Fact(Note.of(path, edits.drafted(context.project, proposal.edits).expect(path), 0))
+            new = Fact.of(path, edits.drafted(context.project, proposal.edits).expect(path))
             proposal.edits += scopes.promotion(Standing(context), new, shared, tags).edits
-        change = decisions.apply(context, proposal, writer.new_id())
+        change = decisions.apply(context, proposal, journal.new_id())
         return Remembered(
             name=proposal.name,
             file=str(context.project.memory_dir / f"{proposal.name}.md"),

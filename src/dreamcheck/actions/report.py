@@ -10,7 +10,7 @@ from msgspec import Struct
 from dreamcheck import clock, config, progress
 from dreamcheck.actions import report_dreams, report_facts, review
 from dreamcheck.actions.opening import opened
-from dreamcheck.actions.status import Status, status
+from dreamcheck.actions.status import Status, overview
 from dreamcheck.changes import files, queue
 from dreamcheck.changes.context import Context
 from dreamcheck.errors import DreamcheckError, count, storage_error
@@ -60,8 +60,8 @@ def _proposals(context: Context) -> list[review.Shown]:
 
 
 def _gather(directory: Path) -> Report:
-    overview = status(directory=directory)
     with opened(directory, "look") as context:
+        status = overview(context)
         checked = report_facts.checked(context)
         every, checked.facts = checked.facts, checked.facts[:MOST_FACTS]
         if len(every) > MOST_FACTS:
@@ -71,7 +71,7 @@ def _gather(directory: Path) -> Report:
         verdicts = Counter(row.verdict for row in every)
         return Report(
             made=clock.now(),
-            status=overview,
+            status=status,
             verdicts={name: verdicts[name] for name in report_facts.VERDICTS},
             checkers=Counter(row.checked_by for row in every if row.checked_by),
             checked=checked,
@@ -81,7 +81,7 @@ def _gather(directory: Path) -> Report:
             proposals=_proposals(context),
             costs=network.costs(context),
             graph=network.graph(context.project.global_store.facts, _MOST_EDGES),
-            notices=list(dict.fromkeys([*overview.notices, *context.notices])),
+            notices=context.notices,
         )
 
 

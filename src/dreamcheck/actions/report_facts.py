@@ -100,10 +100,7 @@ def checked(context: Context) -> Checked:
                 tokens=textfile.tokens(fact.note.file.text),
                 written=clock.iso(fact.written_at),
                 last_read=reads.get(fact.name, ""),
-                evidence=[
-                    (item.kind == "file" and quotes.followed(item, context.verifier.world)) or item
-                    for item in fact.evidence
-                ],
+                evidence=quotes.where_they_stand(fact, context.verifier.world),
                 holding=list(holding[fact.path]),
                 findings=findings[fact.path],
             )

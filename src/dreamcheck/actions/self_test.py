@@ -12,14 +12,13 @@ from dreamcheck.actions.doctor import Check, Diagnosis
 from dreamcheck.actions.scratch import own_world
 from dreamcheck.agents.claude import folders
 from dreamcheck.agents.project import Project
-from dreamcheck.changes import decisions, journal, queue, undo, writer
+from dreamcheck.changes import decisions, journal, queue, undo
 from dreamcheck.changes.context import Context
 from dreamcheck.curate import repairs
 from dreamcheck.dream import phases
 from dreamcheck.errors import DreamcheckError, Refused, count
 from dreamcheck.notes import frontmatter, sharing
 from dreamcheck.notes.fact import Fact
-from dreamcheck.notes.note import Note
 from dreamcheck.state import database
 
 Result = tuple[int, str]  # How often the promise was broken, and what was tried.
@@ -53,7 +52,7 @@ class _Trial:
     def editing(self) -> Result:
         sound, broken = [fact for fact in self.facts if not fact.note.header.problem], 0
         for fact in sound:
-            edited = Fact(Note.of(fact.path, frontmatter.set_metadata(fact.note.file, "probe", "yes"), 0))
+            edited = Fact.of(fact.path, frontmatter.set_metadata(fact.note.file, "probe", "yes"))
             broken += edited.get("probe") != "yes" or sharing.revision(edited) != sharing.revision(fact)
         return broken, f"{count(len(sound), 'header')} edited with no change to what the fact says"
 
@@ -93,7 +92,7 @@ class _Trial:
             # The repo is the real one, so what would edit its files is left out.
             if all(Path(file).resolve().is_relative_to(self.home) for file in found.files):
                 with suppress(Refused):
-                    decisions.accept(self.context, found, writer.new_id())
+                    decisions.accept(self.context, found, journal.new_id())
                     accepted += 1
         archived = {path.name.partition(".")[0] for path in self.project.store.archived()}
         lost = sum(not fact.path.exists() and fact.path.name.partition(".")[0] not in archived for fact in self.facts)

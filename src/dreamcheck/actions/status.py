@@ -119,37 +119,41 @@ def _point_out_identity(context: Context) -> None:
         project.notices.add(f"{found.reason}: `dreamcheck pull` or a dream proposes that")
 
 
+def overview(context: Context) -> Status:
+    project, budget = context.project, context.settings.budget
+    last, load = marker.read(project), project.index_load
+    new_commits = len(commits.since(context, last.commit, last.timestamp).signals)
+    sessions = [path for path in project.sessions.files if path.parent in project.sessions.folders]
+    _point_out_identity(context)
+    return Status(
+        project=project.name,
+        root=str(project.root),
+        memory_dir=str(project.memory_dir),
+        facts=len(project.store.facts),
+        pending=len(queue.with_status(context.db, "pending")),
+        mirrors=sum(map(sharing.is_mirror, project.store.facts)),
+        kin=list(map(str, identity.kin(context))),
+        always_loaded=_always_loaded(project),
+        budgets={"user": budget.global_claude_md, "project": budget.claude_md, "index": budget.index},
+        index=IndexStatus(load.lines, load.tokens, len(load.cut), load.cut[0] if load.cut else None),
+        on_demand=[str(note.path) for note in project.team_notes if not project.is_always_loaded(note.path)],
+        transcript_dirs=list(map(str, project.sessions.folders)),
+        sessions=len(sessions),
+        search=recall.state(context),
+        other_clients=list(_other_clients(project)),
+        marker=LastDream(last.commit, last.timestamp) if last.commit or last.timestamp else None,
+        commits_since=new_commits,
+        reverify=[fact.name for fact in rigor.due_facts(project, last, new_commits)],
+        rigor=rigor.suggested(new_commits, context.settings.rigor),
+        prune_pressure=rigor.pressure(project) or None,
+        kept_all=rigor.is_kept(project, last),
+        dream_due=_why_due(project, last, new_commits, sessions),
+        vault=vault.layers(context, len(sessions)),
+        notices=project.notices,
+    )
+
+
 def status(*, directory: str | Path = ".") -> Status:
     """What the agent loads for the project in `directory`, and what awaits a dream. Reads only."""
     with opened(directory, "look") as context:
-        project, budget = context.project, context.settings.budget
-        last, load = marker.read(project), project.index_load
-        new_commits = len(commits.since(context, last.commit, last.timestamp).signals)
-        sessions = [path for path in project.sessions.files if path.parent in project.sessions.folders]
-        _point_out_identity(context)
-        return Status(
-            project=project.name,
-            root=str(project.root),
-            memory_dir=str(project.memory_dir),
-            facts=len(project.store.facts),
-            pending=len(queue.with_status(context.db, "pending")),
-            mirrors=sum(map(sharing.is_mirror, project.store.facts)),
-            kin=list(map(str, identity.kin(context))),
-            always_loaded=_always_loaded(project),
-            budgets={"user": budget.global_claude_md, "project": budget.claude_md, "index": budget.index},
-            index=IndexStatus(load.lines, load.tokens, len(load.cut), load.cut[0] if load.cut else None),
-            on_demand=[str(note.path) for note in project.team_notes if not project.is_always_loaded(note.path)],
-            transcript_dirs=list(map(str, project.sessions.folders)),
-            sessions=len(sessions),
-            search=recall.state(context),
-            other_clients=list(_other_clients(project)),
-            marker=LastDream(last.commit, last.timestamp) if last.commit or last.timestamp else None,
-            commits_since=new_commits,
-            reverify=[fact.name for fact in rigor.due_facts(project, last, new_commits)],
-            rigor=rigor.suggested(new_commits, context.settings.rigor),
-            prune_pressure=rigor.pressure(project) or None,
-            kept_all=rigor.is_kept(project, last),
-            dream_due=_why_due(project, last, new_commits, sessions),
-            vault=vault.layers(context, len(sessions)),
-            notices=project.notices,
-        )
+        return overview(context)

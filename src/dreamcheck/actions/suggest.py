@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from dreamcheck.actions.opening import opened
 from dreamcheck.actions.remember import citation
-from dreamcheck.changes import intake, writer
+from dreamcheck.changes import intake, journal
 from dreamcheck.changes.proposal import Candidate
 from dreamcheck.errors import Refused
 from dreamcheck.history import queries, reading
@@ -34,6 +34,6 @@ def suggest(directory: Path, text: str, type: FactType, description: str, cite: 
             raise Refused("no turn of the user's holds those words; quote them verbatim, or leave user_said out")
         candidate = Candidate(text=text, type=type, by="model", description=description, evidence=evidence)
         with context.db.transaction():
-            found = intake.propose(context, candidate, writer.new_id(), None).proposal
+            found = intake.propose(context, candidate, journal.new_id(), None).proposal
         verdict = "confirmed" if found.candidate and found.candidate.checked_by else "unverified"
         return Suggested(found.id, found.name, found.status, verdict, found.reason, context.notices)

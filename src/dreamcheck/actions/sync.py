@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from dreamcheck.actions import settings
 from dreamcheck.actions.opening import opened
-from dreamcheck.changes import decisions, edits, queue, writer
+from dreamcheck.changes import decisions, edits, journal, queue, writer
 from dreamcheck.changes.context import Context
 from dreamcheck.errors import DreamcheckError, count
 from dreamcheck.fleet.exchange import Exchange, Plan
@@ -58,7 +58,7 @@ def _sent(context: Context, exchange: Exchange, url: str) -> Plan:
 
 def sync(directory: Path, remote: str | None, own: bool) -> Synced:
     with opened(directory, "work") as context, database.lock("sync"):
-        url, fleet, batch = _address(context, remote), context.settings.fleet, writer.new_id()
+        url, fleet, batch = _address(context, remote), context.settings.fleet, journal.new_id()
         exchange = Exchange(context, url, own or url in fleet.own_remotes)
         plan = _sent(context, exchange, url)
         exchange.keep(plan)

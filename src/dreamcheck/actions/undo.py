@@ -24,7 +24,7 @@ def undo(directory: Path, id: str | None) -> Undone:
             with writer.locked(context):
                 if change.status == "external" and (restoring := removals.restoring(context, change)):
                     # With its index line, which a plain reversal would leave out.
-                    decisions.apply(context, replace(restoring, reason="you restored it"), writer.new_id())
+                    decisions.apply(context, replace(restoring, reason="you restored it"), journal.new_id())
                     journal.set_status(context.db, change, "reverted")
                     return Undone([change], context.notices)
         return Undone(reversal.undo(context, id), context.notices)

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dreamcheck.actions.opening import opened
-from dreamcheck.changes import writer
+from dreamcheck.changes import journal, writer
 from dreamcheck.changes.context import Context
 from dreamcheck.changes.edits.vault import Rewrite, drafted
 from dreamcheck.errors import DreamcheckError, count
@@ -88,7 +88,7 @@ def _apply(
         context,
         lambda: drafted(context.project, vault.root, edits),
         summary,
-        writer.new_id(),
+        journal.new_id(),
         then=lambda change: save(change.id),
     ).id
 

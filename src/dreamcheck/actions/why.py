@@ -71,10 +71,7 @@ def why(directory: Path, name: str) -> Account:
             session_id=found.get("originSessionId") or None,
             written=clock.iso(found.written_at),
             last_read=usage.last_uses(context.db, project.memory_dir).get(found.name),
-            evidence=[
-                (item.kind == "file" and quotes.followed(item, context.verifier.world)) or item
-                for item in found.evidence
-            ],
+            evidence=quotes.where_they_stand(found, context.verifier.world),
             claims=[Tested(o.text, o.mention.line, o.state == "holds") for o in survey.outcomes if o.state != "absent"],
             findings=survey.findings,
             history=journal.touching(context.db, found.path),

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dreamcheck.changes import files, outside
+from dreamcheck.changes import files
 from dreamcheck.changes.context import Context
 from dreamcheck.notes import store
+from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.textfile import TextFile
 
 # Each table's columns that hold text, and those for where it is from, its time and its ids. What a row of an earlier
@@ -148,7 +149,7 @@ class Search:
             content = files.read(path) or b""
             if is_all or self._holds([path.name, content]):
                 self.doomed.files.append(path)
-                self.doomed.texts |= {outside.fact_in(path, content).statement} - {""}
+                self.doomed.texts |= {Fact.stored(path, content).statement} - {""}
                 if not (found.folder / (name := f"{path.name.partition('.')[0]}.md")).exists():
                     self._pointers.add(f"]({name})")
 

@@ -1,5 +1,6 @@
 """The record of every change, with the bytes that it takes to reverse it."""
 
+import secrets
 from pathlib import Path
 from typing import Literal
 
@@ -23,6 +24,10 @@ class Change(Struct):
 
 
 _COLUMNS = ", ".join(Change.__struct_fields__)
+
+
+def new_id() -> str:
+    return secrets.token_hex(4)
 
 
 def start(db: Database, change: Change, steps: list[Step]) -> None:

@@ -1,6 +1,5 @@
 """What others do to the store. A snapshot is compared with it, and each difference goes into the journal."""
 
-import secrets
 from pathlib import Path
 
 from dreamcheck import clock, redact
@@ -11,7 +10,6 @@ from dreamcheck.changes.journal import Change
 from dreamcheck.errors import StorageError
 from dreamcheck.notes import index, sharing, store, textfile
 from dreamcheck.notes.fact import Fact
-from dreamcheck.notes.note import Note
 from dreamcheck.notes.textfile import TextFile
 from dreamcheck.state.database import Database, to_path, to_text
 
@@ -29,10 +27,6 @@ def _store_row(db: Database, path: Path, mtime: int, size: int, content: bytes |
         db.run("DELETE FROM snapshots WHERE project = :project AND path = :path", **values)
     else:
         db.run("REPLACE INTO snapshots VALUES (:project, :path, :mtime, :size, :content)", **values)
-
-
-def fact_in(path: Path, content: bytes) -> Fact:
-    return Fact(Note.of(path, TextFile.decode(content), 0))
 
 
 def _differences(context: Context) -> list[Step]:
@@ -67,24 +61,24 @@ def _summary(step: Step, arrivals: dict[str, str]) -> str:
     name = step.path.name
     if step.before is None:
         return f"added {name}"
-    old = fact_in(step.path, step.before)
+    old = Fact.stored(step.path, step.before)
     if step.after is None:
         moved_to = arrivals.get(sharing.wording(old)[0])
         return f"moved {name} to {moved_to}" if moved_to else f"removed {name}"
-    return "" if sharing.revision(old) == sharing.revision(fact_in(step.path, step.after)) else f"edited {name}"
+    return "" if sharing.revision(old) == sharing.revision(Fact.stored(step.path, step.after)) else f"edited {name}"
 
 
 def record(context: Context) -> None:
     """Needs the writer's lock."""
-    db, batch = context.db, secrets.token_hex(4)
+    db, batch = context.db, journal.new_id()
     with db.transaction():
         steps = _differences(context)
         arrivals = {
-            sharing.wording(fact_in(s.path, s.after))[0]: s.path.name for s in steps if s.after and not s.before
+            sharing.wording(Fact.stored(s.path, s.after))[0]: s.path.name for s in steps if s.after and not s.before
         }
         for step in steps:
             if summary := _summary(step, arrivals):
-                journal.start(db, Change(secrets.token_hex(4), batch, "", summary, clock.now(), "external"), [step])
+                journal.start(db, Change(journal.new_id(), batch, "", summary, clock.now(), "external"), [step])
         journal.forget_external(db, clock.now(-context.settings.history.keep_days))
 
 

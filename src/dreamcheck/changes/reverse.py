@@ -6,7 +6,6 @@ from dreamcheck.changes.draft import Step
 from dreamcheck.errors import Conflict
 from dreamcheck.notes import index, sharing
 from dreamcheck.notes.fact import Fact
-from dreamcheck.notes.note import Note
 from dreamcheck.notes.textfile import TextFile
 
 
@@ -15,9 +14,9 @@ def reverse(step: Step, current: bytes | None) -> bytes | None:
     if current in (step.after, step.before):
         return step.before
     if current and step.after and b"project_ids:" in current:
-        ours, now = _fact(step, step.after), _fact(step, current)
+        ours, now = Fact.stored(step.path, step.after), Fact.stored(step.path, current)
         if sharing.with_holders(ours.note.file, []).text == sharing.with_holders(now.note.file, []).text:
-            return step.before and _with_later_holders(_fact(step, step.before), ours, now)
+            return step.before and _with_later_holders(Fact.stored(step.path, step.before), ours, now)
     before = step.before
     if before is None and step.after and step.path.name == index.NAME:
         # An index that we started holds others' lines by now, so it stays. Only its last line was our edit.
@@ -29,10 +28,6 @@ def reverse(step: Step, current: bytes | None) -> bytes | None:
     if merged is None:
         raise Conflict(f"{step.path}: the same lines have been edited since, and undoing would lose that")
     return merged.encode()
-
-
-def _fact(step: Step, content: bytes) -> Fact:
-    return Fact(Note.of(step.path, TextFile.decode(content), 0))
 
 
 def _with_later_holders(before: Fact, ours: Fact, now: Fact) -> bytes:

@@ -62,7 +62,9 @@ def undo(context: Context, prefix: str | None) -> list[Change]:
                     if proposal.forgets:
                         tombstones.lift(db, proposal.forgets)
 
-        writer.commit(context, plan, f"undid {', '.join(change.id for change in chosen)}", writer.new_id(), then=settle)
+        writer.commit(
+            context, plan, f"undid {', '.join(change.id for change in chosen)}", journal.new_id(), then=settle
+        )
         for step in steps:
             files.remove_empty_folders(step.path, step.new_folders)
     return chosen

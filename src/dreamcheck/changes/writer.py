@@ -3,7 +3,6 @@
 Whatever stops it on the way, the journal holds what is needed to roll it back, and the next run does.
 """
 
-import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -22,10 +21,6 @@ _ATTEMPTS = 10
 
 class _Overtaken(Conflict):
     """The client, which takes no lock of ours, wrote a file between our reading and replacing it."""
-
-
-def new_id() -> str:
-    return secrets.token_hex(4)
 
 
 @contextmanager
@@ -70,7 +65,7 @@ def commit(
     attempts = 0
     while True:
         steps = plan().steps()
-        change = Change(new_id(), batch, proposal, summary, clock.now(), "started")
+        change = Change(journal.new_id(), batch, proposal, summary, clock.now(), "started")
         journal.start(context.db, change, steps)
         try:
             _put_in_place(steps)

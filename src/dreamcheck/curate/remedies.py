@@ -177,12 +177,8 @@ def _clash(context: Context, findings: list[Finding], survey: Survey) -> Proposa
 
 
 def _weak_cue(context: Context, findings: list[Finding], survey: Survey) -> Proposal:
-    found, store = Fact(survey.by_file[findings[0].file]), context.project.store
-    cue, target = fact.cue_for(found.statement), store.target(found.path)
-    planned: list[Edit] = [
-        Revise(str(found.path), found.note.file.digest, {}, cue),
-        Point(str(store.index_path), target, index.pointer_line(target, found.name, cue)),
-    ]
+    found = Fact(survey.by_file[findings[0].file])
+    planned = edits.new_cue(context.project, found, found.name, fact.cue_for(found.statement))
     return _proposal(context, findings, planned, proposal.LOW, "use its first sentence")
 
 

@@ -8,6 +8,7 @@ from dreamcheck.changes.edits import Revive
 from dreamcheck.changes.journal import Change
 from dreamcheck.changes.proposal import Proposal
 from dreamcheck.notes import fact
+from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.textfile import readable
 
 
@@ -21,7 +22,7 @@ def restoring(context: Context, change: Change) -> Proposal | None:
         or not step.path.is_relative_to(store.folder.resolve())
     ):
         return None
-    found = outside.fact_in(store.folder / step.path.relative_to(store.folder.resolve()), step.before)
+    found = Fact.stored(store.folder / step.path.relative_to(store.folder.resolve()), step.before)
     file = found.note.file
     return Proposal(
         id=queue.id_for(context, proposal.REMOVED, change.id),

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from dreamcheck.changes import intake, queue, writer
+from dreamcheck.changes import intake, journal, queue
 from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import OPEN, Candidate, Proposal, Rigor, Turned
 from dreamcheck.dream.record import Entry, Record
@@ -92,7 +92,7 @@ def current(db: Database) -> Cycle | None:
 def batch(db: Database) -> str:
     """What is applied while a dream is open belongs to that dream."""
     cycle = current(db)
-    return cycle.id if cycle else writer.new_id()
+    return cycle.id if cycle else journal.new_id()
 
 
 def close(db: Database) -> None:

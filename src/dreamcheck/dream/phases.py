@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from dreamcheck import clock, redact
-from dreamcheck.changes import decisions, proposal, queue, writer
+from dreamcheck.changes import decisions, journal, proposal, queue, writer
 from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import OPEN, Rigor, Turned
 from dreamcheck.curate import pruning, removals, repairs
@@ -41,10 +41,10 @@ def begin(context: Context, override: Override | None = None) -> Cycle:
             cycle.record.rigor.override_reason = redact.redact(override.reason)
         cycle.head = project.head or ""
         sharing.propose(context, cycle)  # First, so that what is shared is not learned again.
-        rigor_before = cycle.rigor()
+        was_light = cycle.rigor() == "LIGHT"
         _learn(context, cycle)
-        if cycle.rigor() != rigor_before:
-            sharing.propose(context, cycle)
+        if was_light and cycle.rigor() != "LIGHT":
+            sharing.offer_orphans(context, cycle)
         others = cycle.record.external = tally.external(context, last.timestamp, survey)
         rewritten = [fact for fact in project.store.facts if fact.path.name in others.edited and not fact.is_preference]
         due = [*rewritten, *rigor.due_facts(project, last, cycle.record.scope.git_commits)]
@@ -62,7 +62,7 @@ def begin(context: Context, override: Override | None = None) -> Cycle:
 
 def _new_cycle(context: Context, git_range: str) -> Cycle:
     record = Record(
-        cycle_id=writer.new_id(),
+        cycle_id=journal.new_id(),
         project=context.project.name,
         session=os.environ.get("CLAUDE_CODE_SESSION_ID", ""),
     )

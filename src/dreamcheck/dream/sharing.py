@@ -35,6 +35,12 @@ def propose(context: Context, cycle: Cycle) -> None:
         context.notices.add(f"held back the shared fact {item.name}: {item.reason}")
 
 
+def offer_orphans(context: Context, cycle: Cycle) -> None:
+    """The one part of `propose` that depends on the rigor, for a dream that has grown past LIGHT."""
+    for found in Standing(context).orphans():
+        cycle.offer(context.db, found)
+
+
 def scope_of(decided: Proposal) -> str:
     return next((str(e.metadata.get("scope")) for e in decided.edits if isinstance(e, Put)), "project-local")
 

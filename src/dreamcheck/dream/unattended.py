@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 
 from dreamcheck import progress
-from dreamcheck.changes import writer
+from dreamcheck.changes import journal
 from dreamcheck.changes.context import Context
 from dreamcheck.dream import packet
 from dreamcheck.dream.cycle import Cycle
@@ -51,5 +51,5 @@ def answer_tasks(
 
 def answer_apart(context: Context, backend: str, kinds: tuple[str, ...], sessions: Iterable[str] = ()) -> None:
     """Some kinds of task alone, with no dream around them."""
-    cycle = Cycle(Record(cycle_id=writer.new_id()), is_forced=True, sessions=list(sessions))
+    cycle = Cycle(Record(cycle_id=journal.new_id()), is_forced=True, sessions=list(sessions))
     answer_tasks(context, cycle, backend, kinds, is_stored=False)

@@ -15,6 +15,7 @@ from dreamcheck.history.takeaways import Kind, Takeaway
 from dreamcheck.importers import files, historian, tidying, wording
 from dreamcheck.importers.haul import WITHHELD, Haul, Item, Request, time_of
 from dreamcheck.notes.textfile import digest
+from dreamcheck.search.excerpts import clipped
 
 _PLUGINS = ("archivist", "librarian", "historian")
 _DERIVED = ("curator", "cartographer", "scribe", "counsel")
@@ -154,8 +155,7 @@ def _read_artifacts(request: Request, folder: Path, judged: set[str], haul: Haul
             if not request.lets_in(session, at, " ".join([text, *(found.files or ())])):
                 haul.left_out[WITHHELD] += 1
                 continue
-            short = redact.joined(redact.redact(text))
-            short = short if len(short) <= _LONGEST_TAKEAWAY else f"{short[:_LONGEST_TAKEAWAY]}…"
+            short = clipped(redact.joined(redact.redact(text)), _LONGEST_TAKEAWAY)
             is_pinned = id in pins.ids
             haul.takeaways.append(
                 Takeaway(

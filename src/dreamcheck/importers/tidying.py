@@ -2,9 +2,9 @@
 
 from dreamcheck.changes import edits, proposal, queue
 from dreamcheck.changes.context import Context
-from dreamcheck.changes.edits import Edit, Point, Put, Revise
+from dreamcheck.changes.edits import Edit, Put
 from dreamcheck.changes.proposal import Proposal
-from dreamcheck.notes import index, sharing
+from dreamcheck.notes import sharing
 from dreamcheck.notes.fact import Fact
 
 
@@ -20,12 +20,7 @@ def _proposal(context: Context, found: Fact, reason: str, planned: list[Edit]) -
 
 
 def new_cue(context: Context, found: Fact, cue: str) -> Proposal:
-    store = context.project.store
-    target = store.target(found.path)
-    planned: list[Edit] = [
-        Revise(str(found.path), found.note.file.digest, {}, cue),
-        Point(str(store.index_path), target, index.pointer_line(target, found.get("name") or found.name, cue)),
-    ]
+    planned = edits.new_cue(context.project, found, found.get("name") or found.name, cue)
     return _proposal(context, found, f'its cue says nothing of it; make that "{cue}"', planned)
 
 

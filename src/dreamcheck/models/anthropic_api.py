@@ -12,6 +12,7 @@ from dreamcheck.models.backend import (
     api_key,
     class_of,
     missing_package,
+    timed_out,
 )
 
 
@@ -37,7 +38,7 @@ def _complete(settings: config.Backend, prompt: str, schema: dict[str, Any]) -> 
         text = "".join(block.text for block in message.content if block.type == "text")
         return Reply(text, message.usage.input_tokens, message.usage.output_tokens)
     except anthropic.APITimeoutError as error:
-        raise Failure("timeout", f"no answer in {settings.timeout} seconds") from error
+        raise timed_out(settings) from error
     except anthropic.APIStatusError as error:
         raise Failure(class_of(error.status_code), error.message) from error
     except anthropic.APIError as error:

@@ -49,3 +49,7 @@ def api_key(settings: config.Backend) -> str:
 
 def missing_package(name: str) -> Failure:
     return Failure("setup", f"the {name} package is not installed; install dreamcheck with its [{name}] extra")
+
+
+def timed_out(settings: config.Backend) -> Failure:
+    return Failure("timeout", f"no answer in {settings.timeout} seconds")

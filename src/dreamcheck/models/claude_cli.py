@@ -8,7 +8,7 @@ import tempfile
 from typing import Any
 
 from dreamcheck import config
-from dreamcheck.models.backend import SYSTEM, Backend, Failure, Reply, class_of
+from dreamcheck.models.backend import SYSTEM, Backend, Failure, Reply, class_of, timed_out
 
 # No hooks, instructions, memory, tools or transcript. `--bare` would lock subscribers out, and older
 # clients have no `--safe-mode`. Without the attachments switch, `@path` in a quoted turn inlines that file.
@@ -46,7 +46,7 @@ def _run(settings: config.Backend, prompt: str, schema: dict[str, Any]) -> subpr
                 timeout=settings.timeout,
             )
     except subprocess.TimeoutExpired as error:
-        raise Failure("timeout", f"no answer in {settings.timeout} seconds") from error
+        raise timed_out(settings) from error
     except OSError as error:
         raise Failure("setup", f"{program}: {error.strerror}") from error
 

@@ -12,6 +12,7 @@ from dreamcheck.models.backend import (
     api_key,
     class_of,
     missing_package,
+    timed_out,
 )
 
 _MOST_REPETITIONS = 1000
@@ -63,7 +64,7 @@ def _complete(settings: config.Backend, prompt: str, schema: dict[str, Any]) -> 
             else Reply(text)
         )
     except openai.APITimeoutError as error:
-        raise Failure("timeout", f"no answer in {settings.timeout} seconds") from error
+        raise timed_out(settings) from error
     except openai.APIStatusError as error:
         raise Failure(class_of(error.status_code), error.message) from error
     except openai.APIError as error:

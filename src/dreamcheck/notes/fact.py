@@ -11,6 +11,7 @@ import msgspec
 from dreamcheck import clock, redact
 from dreamcheck.notes import frontmatter, markdown
 from dreamcheck.notes.note import Note
+from dreamcheck.notes.textfile import TextFile
 
 FORMAT = 1
 FactType = Literal["user", "feedback", "project", "reference"]
@@ -61,6 +62,16 @@ def _in_any_case(fields: object) -> dict[str, Any]:
 @dataclass(frozen=True)
 class Fact:
     note: Note
+
+    @classmethod
+    def of(cls, path: Path, file: TextFile) -> "Fact":
+        """For a text that is not, or not yet, on disk."""
+        return cls(Note.of(path, file, 0))
+
+    @classmethod
+    def stored(cls, path: Path, content: bytes) -> "Fact":
+        """From the bytes that a journal or snapshot holds."""
+        return cls.of(path, TextFile.decode(content))
 
     @property
     def path(self) -> Path:

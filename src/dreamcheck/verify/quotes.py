@@ -172,3 +172,8 @@ def _findings(fact: Fact, item: Evidence, world: World) -> Iterator[Finding]:
         message += f"; it now reads: {differing[0][:120]}" if differing else ""
     changed = Finding.at("evidence_changed", fact.path, line, item.citation, message)
     yield changed.caused(edit and edit.by, bool(past and past.differs_on_default(edit and edit.by, path, holds)))
+
+
+def where_they_stand(fact: Fact, world: World) -> list[Evidence]:
+    """A fact's evidence, with each quote of a file at its present lines if it can still be found."""
+    return [(item.kind == "file" and followed(item, world)) or item for item in fact.evidence]

@@ -40,6 +40,7 @@ __all__ = [
     "Unpoint",
     "archiving",
     "drafted",
+    "new_cue",
 ]
 
 Edit = (
@@ -84,3 +85,12 @@ def archiving(project: Project, note: Note, superseded_by: str = "") -> list[Edi
             if any(pointer.target == target for pointer in index.pointers(listing)):
                 edits.append(Unpoint(str(listing.path), target))
     return edits
+
+
+def new_cue(project: Project, found: Fact, title: str, cue: str) -> list[Edit]:
+    """The edits that give a fact another description, and its index line the same."""
+    store, target = project.store, project.store.target(found.path)
+    return [
+        Revise(str(found.path), found.note.file.digest, {}, cue),
+        Point(str(store.index_path), target, index.pointer_line(target, title, cue)),
+    ]

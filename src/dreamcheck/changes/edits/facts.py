@@ -86,7 +86,7 @@ class Expect(FileEdit, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         file = draft.read(self.path)
-        if ("" if file is None else sharing.revision(Fact(Note.of(self.path, file, 0)))) != self.seen:
+        if ("" if file is None else sharing.revision(Fact.of(self.path, file))) != self.seen:
             happened = "is gone" if file is None else "has changed" if self.seen else "has been created"
             raise Conflict(f"{self.path}: {happened} since this was proposed")
 
@@ -120,7 +120,7 @@ class Put(Expect, frozen=True):
         lacking = [link for link in self.links if link not in self.body]
         body = f"{self.body}\n\nRelated: {', '.join(lacking)}" if lacking else self.body
         if file := draft.read(self.path):
-            old = Fact(Note.of(self.path, file, 0))
+            old = Fact.of(self.path, file)
             if not self.mirror_of:
                 draft.write(self.path, sharing.unmirrored(file))
             cue = "" if self.description == old.description else self.description
@@ -158,7 +158,7 @@ class Extend(FileEdit, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         file, item = draft.read(self.path), " ".join(self.text.split())
-        old = Fact(Note.of(self.path, file, 0)) if file else None
+        old = Fact.of(self.path, file) if file else None
         body = f"{old.note.body}\n- {item}".strip() if old else f"- {item}"
         cue = " ".join(line.removeprefix("- ") for line in body.split("\n") if line.strip())
         fields = {
@@ -183,7 +183,7 @@ class Hold(FileEdit, frozen=True):
         if file is None and self.holds:
             raise Conflict(f"{self.path}: is gone since this was proposed")
         if file is not None and not frontmatter.parse(file.lines).problem:
-            before = sharing.holders(Fact(Note.of(self.path, file, 0)))
+            before = sharing.holders(Fact.of(self.path, file))
             others = {h for h in before if not (self.id and h.id == self.id) and h != sharing.Holder(self.name)}
             after = others | {sharing.Holder(self.name, self.id)} if self.holds else others
             if after != before:
