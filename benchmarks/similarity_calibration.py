@@ -11,8 +11,8 @@ from itertools import combinations
 from pathlib import Path
 
 from dreamcheck import config
-from dreamcheck.models.embedder import Embedder
-from dreamcheck.search import overlap
+from dreamcheck.similarity import pairs
+from dreamcheck.similarity.embeddings import Embedder
 
 POINTS = (0.5, 0.65, 0.75, 0.85)
 Scores = list[tuple[float, float]]
@@ -20,8 +20,8 @@ Scores = list[tuple[float, float]]
 
 def measure(groups: list[str], embedder: Embedder) -> Scores:
     """The overlap and the cosine of every two statements."""
-    read = [(overlap.bag(text), embedder.embed(text)) for group in groups for text in group.splitlines()]
-    return [(overlap.overlap(a[0], b[0]), float(a[1] @ b[1])) for a, b in combinations(read, 2)]
+    read = [(pairs.bag(text), embedder.embed(text)) for group in groups for text in group.splitlines()]
+    return [(pairs.overlap(a[0], b[0]), float(a[1] @ b[1])) for a, b in combinations(read, 2)]
 
 
 def fit(scores: Scores) -> tuple[tuple[float, float], ...]:
@@ -33,10 +33,10 @@ def fit(scores: Scores) -> tuple[tuple[float, float], ...]:
 def main(folder: str) -> None:
     embedder = Embedder(config.from_values({"semantic.model": str(Path(folder).resolve())}))
     groups = Path(__file__).with_name("statements.txt").read_text("utf-8").strip().split("\n\n")
-    print(f"fitted on all: {fit(measure(groups, embedder))}\nin use:        {overlap.SCALE}")
+    print(f"fitted on all: {fit(measure(groups, embedder))}\nin use:        {pairs.SCALE}")
     even, odd = measure(groups[::2], embedder), measure(groups[1::2], embedder)
     folds = ((even, fit(odd)), (odd, fit(even)))
-    held_out = [(overlap.scaled(words, scale), cosine) for scores, scale in folds for words, cosine in scores]
+    held_out = [(pairs.scaled(words, scale), cosine) for scores, scale in folds for words, cosine in scores]
     for point in POINTS[1:]:
         by_words = [cosine for words, cosine in held_out if words >= point]
         print(

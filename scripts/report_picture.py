@@ -5,19 +5,18 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from dreamcheck.actions.scratch import own_world
+from dreamcheck.admin.selftest import temporary_home
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
 
 
 def main() -> None:
-    import browser
-    import lived_in
+    from support import browser, sample_project
 
-    with own_world() as home, sync_playwright() as playwright:
+    with temporary_home() as home, sync_playwright() as playwright:
         (home / ".gitconfig").write_text("[user]\nname = Dev\nemail = dev@example.com\n")
-        file = Path(lived_in.storefront(home).json("report")["file"])
+        file = Path(sample_project.storefront(home).json("report")["file"])
         page = browser.launch(playwright).new_page(viewport={"width": 1120, "height": 1105}, color_scheme="dark")
         page.goto(file.as_uri())
         page.click("#facts summary")

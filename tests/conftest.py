@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from sandbox import Sandbox
+from support.sandbox import Sandbox
 
 from dreamcheck import config
-from dreamcheck.models import embedder
+from dreamcheck.similarity import embeddings
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
@@ -40,7 +40,7 @@ def home(tmp_path, monkeypatch):
 def model():
     """The folder of the real embedding model. A test gets to use it only by naming it in `semantic.model`."""
     folder = Path(__file__).parents[1].resolve() / ".cache/embedder/models/Xenova--all-MiniLM-L6-v2"
-    if embedder.state(config.from_values({"semantic.model": str(folder)})) != "ready":
+    if embeddings.model_state(config.from_values({"semantic.model": str(folder)})) != "ready":
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs the embedding model, which scripts/test fetches")
     return folder
 

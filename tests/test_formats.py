@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from sandbox import Sandbox, write
+from support.sandbox import Sandbox, write
 
 from dreamcheck import __version__
 

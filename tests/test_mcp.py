@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from mcp import ClientSession, StdioServerParameters, stdio_client
-from sandbox import write
+from support.sandbox import write
 
 STANDBY = Path(__file__).parent.parent / "scripts/mcp_standby.py"
 

@@ -2,7 +2,7 @@ import secrets
 import string
 
 import pytest
-from sandbox import made_up_password
+from support.sandbox import made_up_password
 
 from dreamcheck.redact import redact, scan
 

@@ -9,12 +9,12 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False  # Importing `typing` would slow every start.
 if TYPE_CHECKING:
-    from dreamcheck.actions.check import CheckResult, check
-    from dreamcheck.actions.recall import Hit, Recalled, recall
-    from dreamcheck.actions.remember import Remembered, remember
-    from dreamcheck.actions.status import Status, status
+    from dreamcheck.api.check import CheckResult, check
+    from dreamcheck.api.facts import Remembered, remember
+    from dreamcheck.api.status import Status, status
     from dreamcheck.errors import DreamcheckError
-    from dreamcheck.verify.finding import Finding
+    from dreamcheck.search.api import Hit, Recalled, recall
+    from dreamcheck.verify.findings import Finding
 
 __all__ = [
     "CheckResult",
@@ -31,17 +31,17 @@ __all__ = [
 ]
 
 _HOMES = {
-    "CheckResult": "actions.check",
-    "check": "actions.check",
-    "Hit": "actions.recall",
-    "Recalled": "actions.recall",
-    "recall": "actions.recall",
-    "Remembered": "actions.remember",
-    "remember": "actions.remember",
-    "Status": "actions.status",
-    "status": "actions.status",
+    "CheckResult": "api.check",
+    "check": "api.check",
+    "Hit": "search.api",
+    "Recalled": "search.api",
+    "recall": "search.api",
+    "Remembered": "api.facts",
+    "remember": "api.facts",
+    "Status": "api.status",
+    "status": "api.status",
     "DreamcheckError": "errors",
-    "Finding": "verify.finding",
+    "Finding": "verify.findings",
 }
 
 

@@ -11,13 +11,13 @@ def main() -> None:
 
         entry.run()
     elif arguments == ["mcp"]:
-        from dreamcheck.mcp.server import serve
+        from dreamcheck.mcp import serve
 
         serve()
     else:
         # A run makes many small objects that live to its end, so collecting them is wasted time.
         gc.set_threshold(200_000)
-        from dreamcheck.cli.boundary import run
+        from dreamcheck.cli.main import run
 
         status = run(arguments)
         gc.freeze()

@@ -1,23 +1,26 @@
 """Settings, and the folders where dreamcheck keeps its own files. A setting's comment is its line in the manual."""
 
-import os
 import re
 import tomllib
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
-import platformdirs
+import tomlkit
 from msgspec import Struct, field
+from tomlkit.exceptions import TOMLKitError
 
+from dreamcheck import fs, paths, textfile
 from dreamcheck.errors import DreamcheckError, Notices, storage_error
+from dreamcheck.paths import settings_file
 
 Positive = Annotated[int, msgspec.Meta(gt=0, le=10**10)]
 Days = Annotated[int, msgspec.Meta(gt=0, le=36_500)]
 
 
-class Budget(Struct):
+class BudgetSettings(Struct):
     index: Positive = 1500  # Tokens for the index.
     claude_md: Positive = 4000  # Tokens for the project's instruction files that always load, together.
     global_claude_md: Positive = 4000  # The same for your own; only advisory.
@@ -28,12 +31,12 @@ class Cutoff(Struct):
     units: Positive = 25_000  # And in UTF-16 units.
 
 
-class Rigor(Struct):
+class RigorSettings(Struct):
     substantial: Positive = 3  # The magnitude at which SUBSTANTIAL begins.
     heavy: Positive = 8  # And HEAVY.
 
 
-class Dream(Struct):
+class DreamSettings(Struct):
     first_commits: Positive = 20  # Commits to read where there is no marker.
     due_commits: Positive = 10  # New commits after which `status` says that a dream is due.
     due_days: Days = 7  # Days after which any new commit or session makes one due.
@@ -42,31 +45,31 @@ class Dream(Struct):
     narrate: bool = True  # Whether the dream skill adds a line of narration to each phase.
 
 
-class Prune(Struct):
+class PruneSettings(Struct):
     facts: Positive = 40  # Facts at which prune pressure begins.
     keep_for: Positive = 10  # How many more facts "keep them all" holds for.
 
 
-class Review(Struct):
+class ReviewSettings(Struct):
     limit: Positive = 7  # Proposals that a review offers.
     defer_days: Days = 7  # How long a deferral lasts.
     expire_days: Days = 30  # How long a weak proposal waits.
 
 
-class History(Struct):
+class HistorySettings(Struct):
     enabled: bool = True  # Whether transcripts are read at all.
     keep_days: Days = 180  # How long turns, calls and signals are kept after they were read.
     skip: list[str] = []  # Projects in or below these folders keep no history.
     never_paths: list[str] = []  # A turn or call that names one of these is not kept.
 
 
-class Check(Struct):
+class CheckSettings(Struct):
     url_hosts: list[str] = []  # Hosts that `check --urls` may contact, such as `"*.example.org"`.
     commits: Positive = 20_000  # Most commits that are read for proof.
     search_bytes: Positive = 60_000_000  # Most bytes of earlier code that one search for a missing name reads.
 
 
-class Backend(Struct):
+class BackendSettings(Struct):
     # The [back end](backends.md) of `dream`: `claude`, `anthropic` or `openai`.
     name: Literal["none", "claude", "anthropic", "openai"] = "none"
     model: str = ""  # Its model.
@@ -80,12 +83,12 @@ class Backend(Struct):
     output_price: Annotated[float, msgspec.Meta(ge=0)] = 0  # And for output tokens.
 
 
-class Semantic(Struct):
+class SemanticSettings(Struct):
     # The [embedding model](#comparing-by-meaning): an id on the Hugging Face hub, or a folder.
     model: Annotated[str, msgspec.Meta(min_length=1)] = "Xenova/all-MiniLM-L6-v2"
 
 
-class Hooks(Struct):
+class HookSettings(Struct):
     start_characters: Positive = 2400  # Most that the agent is told as a session starts.
     tool_characters: Positive = 800  # And with one prompt, or after one tool call.
     session_characters: Positive = 8000  # And by all hooks together, between compactions.
@@ -100,7 +103,7 @@ class Hooks(Struct):
     use_backend: bool = False  # Whether the back end reads a session as it ends or is compacted.
 
 
-class Fleet(Struct):
+class FleetSettings(Struct):
     give: bool = True  # Whether a project shares facts, and counts when another learns the same.
     take: bool = True  # Whether it gets mirrors.
     skip: list[str] = []  # Projects in or below these folders do neither.
@@ -111,7 +114,7 @@ class Fleet(Struct):
     own_remotes: list[str] = []  # Remotes whose changes need no review.
 
 
-class Audit(Struct):
+class AuditSettings(Struct):
     grace_days: Annotated[int, msgspec.Meta(ge=0, le=36_500)] = 14  # How long after a deadline it becomes a finding.
     unused_days: Days = 30  # How long a fact may go unread.
     sweep_days: Days = 7  # Days between a model's sweeps.
@@ -122,13 +125,13 @@ class Audit(Struct):
     documented: list[str] = []
 
 
-class Distill(Struct):
+class DistillSettings(Struct):
     window_days: Days = 30  # How many days of commands are searched for [workflows](workflows.md).
     # On how many days one must have run to be proposed as a skill; at least 2.
     days: Annotated[int, msgspec.Meta(ge=2, le=36_500)] = 3
 
 
-class Vault(Struct):
+class VaultSettings(Struct):
     due_notes: Positive = 10  # Changed notes at which [a distillation](vault.md) is due.
     due_cluster: Positive = 3  # The same, for changed notes that share a tag.
     working_lines: Positive = 50  # `status` warns of a longer `MEMORY.md` in a vault.
@@ -142,21 +145,21 @@ class Limits(Struct):
 
 
 class Settings(Struct):
-    budget: Budget = field(default_factory=Budget)
+    budget: BudgetSettings = field(default_factory=BudgetSettings)
     cutoff: Cutoff = field(default_factory=Cutoff)
-    rigor: Rigor = field(default_factory=Rigor)
-    dream: Dream = field(default_factory=Dream)
-    prune: Prune = field(default_factory=Prune)
-    review: Review = field(default_factory=Review)
-    history: History = field(default_factory=History)
-    check: Check = field(default_factory=Check)
-    backend: Backend = field(default_factory=Backend)
-    semantic: Semantic = field(default_factory=Semantic)
-    hooks: Hooks = field(default_factory=Hooks)
-    audit: Audit = field(default_factory=Audit)
-    fleet: Fleet = field(default_factory=Fleet)
-    distill: Distill = field(default_factory=Distill)
-    vault: Vault = field(default_factory=Vault)
+    rigor: RigorSettings = field(default_factory=RigorSettings)
+    dream: DreamSettings = field(default_factory=DreamSettings)
+    prune: PruneSettings = field(default_factory=PruneSettings)
+    review: ReviewSettings = field(default_factory=ReviewSettings)
+    history: HistorySettings = field(default_factory=HistorySettings)
+    check: CheckSettings = field(default_factory=CheckSettings)
+    backend: BackendSettings = field(default_factory=BackendSettings)
+    semantic: SemanticSettings = field(default_factory=SemanticSettings)
+    hooks: HookSettings = field(default_factory=HookSettings)
+    audit: AuditSettings = field(default_factory=AuditSettings)
+    fleet: FleetSettings = field(default_factory=FleetSettings)
+    distill: DistillSettings = field(default_factory=DistillSettings)
+    vault: VaultSettings = field(default_factory=VaultSettings)
     limits: Limits = field(default_factory=Limits)
 
 
@@ -170,34 +173,11 @@ _LARGEST = 1_000_000
 _DEEP_KEY = re.compile(r"""(?:^|[{,])[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){100}""", re.M)
 
 
-def _own_folder(platform_default: Path) -> Path:
-    chosen = os.environ.get("DREAMCHECK_HOME")
-    return Path(chosen).expanduser().absolute() if chosen else platform_default
-
-
-def data_dir() -> Path:
-    return _own_folder(platformdirs.user_data_path("dreamcheck", appauthor=False))
-
-
-def cache_dir() -> Path:
-    """`hooks.cache` works out the same folder without platformdirs."""
-    default = platformdirs.user_cache_path("dreamcheck", appauthor=False, opinion=False)
-    return data_dir() / "cache" if os.environ.get("DREAMCHECK_HOME") else default
-
-
-def user_file() -> Path:
-    return _own_folder(platformdirs.user_config_path("dreamcheck", appauthor=False)) / "config.toml"
-
-
-def is_below(root: Path, folders: list[str]) -> bool:
-    return any(root.is_relative_to(Path(folder).expanduser().resolve()) for folder in folders)
-
-
 def as_values(settings: Settings) -> dict[str, Any]:
     return _flatten(msgspec.to_builtins(settings))
 
 
-def nearest(key: str) -> str:
+def nearest_key(key: str) -> str:
     import difflib
 
     return difflib.get_close_matches(key, keys(), n=1, cutoff=0)[0]
@@ -209,7 +189,7 @@ def keys() -> list[str]:
 
 def load(root: Path, notices: Notices) -> Settings:
     """The defaults, under the user's file, under what the repo's file may set."""
-    values = _read(user_file(), notices)
+    values = _read(settings_file(), notices)
     for key, value in _read(root / REPO_FILE, notices).items():
         if (
             key.partition(".")[0] in _REPO_SECTIONS
@@ -218,7 +198,7 @@ def load(root: Path, notices: Notices) -> Settings:
         ):
             values[key] = value
         else:
-            notices.add(f"{root / REPO_FILE}: ignored {key}, which only {user_file()} can set")
+            notices.add(f"{root / REPO_FILE}: ignored {key}, which only {settings_file()} can set")
     return from_values(values)
 
 
@@ -269,9 +249,29 @@ def _read(path: Path, notices: Notices) -> dict[str, Any]:
     try:
         values = _flatten(parse_toml(_decoded(data)))
         for key in [key for key in values if key not in known]:
-            notices.add(f"{path}: ignored the unknown setting {key}; the nearest is {nearest(key)}")
+            notices.add(f"{path}: ignored the unknown setting {key}; the nearest is {nearest_key(key)}")
             del values[key]
         from_values(values)
     except (ValueError, RecursionError) as error:
         raise DreamcheckError(f"{path}: {str(error).replace('$.', '')}") from error
     return values
+
+
+def write_setting(key: str, value: object) -> object:
+    """Returns the value that the file had. Nothing else in it need be valid, so a bad value can be mended."""
+    path, (section, _, name) = paths.settings_file().resolve(), key.partition(".")
+    with fs.lock("settings"):
+        old = textfile.read(path, 10**7)
+        file = old or textfile.TextFile()
+        try:
+            document = tomlkit.parse(file.raw)
+            table = document.setdefault(section, tomlkit.table())
+            before, table[name] = table.get(name), value
+        except (TOMLKitError, AttributeError) as error:
+            cause = error if isinstance(error, TOMLKitError) else f"{section} is not a table"
+            raise DreamcheckError(f"{path}: {cause}") from error
+        text = tomlkit.dumps(document)
+        if "\r\n" in file.raw and "\n" not in file.raw.replace("\r\n", ""):
+            text = re.sub(r"\r?\n", "\r\n", text)
+        fs.write(path, replace(file, raw=text).encode(), mode=path.stat().st_mode & 0o7777 if old else 0o600)
+    return before

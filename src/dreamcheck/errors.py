@@ -56,10 +56,5 @@ class Notices(list[str]):
             self.append(str(message))
 
 
-def count(number: int, noun: str) -> str:
-    """A number with its noun, for messages: "1 fact", "2 facts"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def ambiguous(given: str, choices: Iterable[str]) -> DreamcheckError:
     return DreamcheckError(f"{given} could be any of: {', '.join(islice(choices, 8))}")

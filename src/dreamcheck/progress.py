@@ -5,15 +5,15 @@ from contextvars import ContextVar
 from typing import NamedTuple
 
 
-class Step(NamedTuple):
+class Progress(NamedTuple):
     label: str
     done: int
     total: int
 
 
-listener: ContextVar[Callable[[Step], None] | None] = ContextVar("listener", default=None)
+listener: ContextVar[Callable[[Progress], None] | None] = ContextVar("listener", default=None)
 
 
 def report(label: str, done: int, total: int) -> None:
     if listen := listener.get():
-        listen(Step(label, done, total))
+        listen(Progress(label, done, total))

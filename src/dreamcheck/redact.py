@@ -220,7 +220,7 @@ def redact(text: str) -> str:
     return scan(text)[0]
 
 
-def joined(text: str) -> str:
+def join_lines(text: str) -> str:
     """Redacted text on one line. Joining lines can put a value next to its label, so it is looked at again."""
     line = " ".join(text.split())
     return redact(line) if "\n" in text else line

@@ -11,7 +11,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from sandbox import age, project, write
+from support.sandbox import age, project, write
 from test_formats import ANSWERS, answers, places
 
 from dreamcheck import __version__, clock

@@ -1,25 +1,25 @@
 """Checking that cited evidence is real. What comes back is rebuilt from the source, not the citation."""
 
-from dreamcheck.changes.context import Context
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import queries
-from dreamcheck.history.own_words import own_sentences
+from dreamcheck.history.filters import own_sentences
 from dreamcheck.notes.fact import Evidence
-from dreamcheck.redact import joined, redact
-from dreamcheck.verify import quotes
+from dreamcheck.redact import join_lines, redact
+from dreamcheck.verify.rules import evidence
+from dreamcheck.workspace import Workspace
 
 
 def _plain(text: str) -> str:
-    return joined(redact(text))
+    return join_lines(redact(text))
 
 
-def checked(context: Context, cited: Evidence) -> Evidence:
+def verify_citation(workspace: Workspace, cited: Evidence) -> Evidence:
     """Raises DreamcheckError, saying why, for a citation that does not hold."""
-    return {"user": _user, "file": _file, "commit": _commit, "error": _error}[cited.kind](context, cited)
+    return {"user": _user, "file": _file, "commit": _commit, "error": _error}[cited.kind](workspace, cited)
 
 
-def _user(context: Context, cited: Evidence) -> Evidence:
-    turn = queries.human_turn(context.db, cited.turn)
+def _user(workspace: Workspace, cited: Evidence) -> Evidence:
+    turn = queries.human_turn(workspace.db, cited.turn)
     if turn is None:
         raise DreamcheckError(f"no turn {cited.turn} by the user is in this project's history")
     sentences = [_plain(sentence) for sentence in own_sentences(turn.text)]
@@ -36,13 +36,15 @@ def _user(context: Context, cited: Evidence) -> Evidence:
     return Evidence(kind="user", session=turn.session, turn=turn.uuid, at=turn.at, quote=" ".join(whole))
 
 
-def _file(context: Context, cited: Evidence) -> Evidence:
-    tree = context.verifier.world.tree
-    return quotes.confirm(cited.path, cited.quote, tree) if cited.quote else quotes.take(cited.path, cited.lines, tree)
+def _file(workspace: Workspace, cited: Evidence) -> Evidence:
+    tree = workspace.verifier.view.tree
+    return (
+        evidence.confirm(cited.path, cited.quote, tree) if cited.quote else evidence.take(cited.path, cited.lines, tree)
+    )
 
 
-def _commit(context: Context, cited: Evidence) -> Evidence:
-    repo = context.project.repo
+def _commit(workspace: Workspace, cited: Evidence) -> Evidence:
+    repo = workspace.project.repo
     sha = repo.resolve(cited.commit) if repo else None
     if repo is None or sha is None:
         raise DreamcheckError(f"there is no commit {cited.commit} in this repository")
@@ -52,8 +54,8 @@ def _commit(context: Context, cited: Evidence) -> Evidence:
     return Evidence(kind="commit", commit=sha, quote=_plain(cited.quote) or commit.subject)
 
 
-def _error(context: Context, cited: Evidence) -> Evidence:
-    call = queries.call(context.db, cited.turn)
+def _error(workspace: Workspace, cited: Evidence) -> Evidence:
+    call = queries.call(workspace.db, cited.turn)
     if call is None or call.error is None:
         raise DreamcheckError(f"no failed call {cited.turn} is in this project's history")
     quote = _plain(cited.quote)

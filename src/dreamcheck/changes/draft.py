@@ -1,4 +1,7 @@
-"""Files as a change would leave them, held in memory. Previews, costs and real writes all start here."""
+"""Files as a change would leave them, held in memory. Previews, costs and real writes all start here.
+
+What a change does to the context that every session pays for.
+"""
 
 import difflib
 import os
@@ -8,17 +11,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from dreamcheck.agents.project import Project
+from dreamcheck import textfile
+from dreamcheck.clients.claude.loading import IndexLoad, index_load, injected
 from dreamcheck.errors import Conflict, Refused
-from dreamcheck.notes import textfile
-from dreamcheck.notes.textfile import TextFile
+from dreamcheck.notes import index
+from dreamcheck.notes.note import Note
+from dreamcheck.paths import VAULT_MEMORY
+from dreamcheck.project import Project
 from dreamcheck.redact import redact
+from dreamcheck.text import estimate_tokens
+from dreamcheck.textfile import TextFile
 
-VAULT_MEMORY = ".claude/memory"
 _VAULT_FILE = re.compile(r"insights\.md|project-[a-z0-9-]*\.md|archive/project-[a-z0-9-]*(?:\.\d+)?\.md")
 
 
-class Step(NamedTuple):
+class FileStep(NamedTuple):
     """One file's part in a change. None stands for no file, and an `after_mtime` of None for now."""
 
     path: Path
@@ -117,10 +124,10 @@ class Draft:
     def _changed(self) -> Iterator[tuple[Path, _Entry]]:
         return ((path, entry) for path, entry in self._entries.items() if entry.before != entry.after)
 
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[FileStep]:
         """New files first and removals last, so that a reader never meets a pointer to nothing new."""
         steps = [
-            Step(
+            FileStep(
                 path,
                 None if entry.before is None else entry.before.encode(),
                 None if entry.after is None else entry.after.encode(),
@@ -146,3 +153,34 @@ class Draft:
                 old, new = (entry.shown if file else "/dev/null" for file in (entry.before, entry.after))
                 lines += difflib.unified_diff(before, after, old, new, n=1, lineterm="")
         return "\n".join(lines)
+
+
+class TokenCost(NamedTuple):
+    tokens: int  # More, or fewer, in every session.
+    index_before: IndexLoad
+    index_after: IndexLoad
+    newly_cut: list[str]  # The facts whose lines would load no more, or not at all.
+
+    def exceeds(self, budget: int) -> bool:
+        return self.index_after.tokens > max(budget, self.index_before.tokens)
+
+
+def _cut_targets(path: Path, file: TextFile | None, load: IndexLoad) -> set[str]:
+    pointers = index.pointers(Note.of(path, file, 0)) if file and load.cut else []
+    return {pointer.target for pointer in pointers if pointer.line >= load.cut[0]}
+
+
+def cost_of(draft: Draft, files: list[str]) -> TokenCost:
+    def size(file: TextFile | None) -> int:
+        return estimate_tokens(injected(file)) if file else 0
+
+    project = draft.project
+    path = project.memory_dir / index.NAME
+    before, after = (
+        index_load(file, project.settings.cutoff)
+        for file in (draft.original(path) or project.store.loaded_index, draft.read(path) or project.store.loaded_index)
+    )
+    loaded = [file for file in map(Path, files) if project.is_always_loaded(file)]
+    tokens = after.tokens - before.tokens + sum(size(draft.read(f)) - size(draft.original(f)) for f in loaded)
+    newly_cut = _cut_targets(path, draft.read(path), after) - _cut_targets(path, draft.original(path), before)
+    return TokenCost(tokens, before, after, sorted(newly_cut))

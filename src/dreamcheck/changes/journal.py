@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from dreamcheck.changes.draft import Step
-from dreamcheck.state.database import Database, to_path, to_text
+from dreamcheck.changes.draft import FileStep
+from dreamcheck.db.database import Database, path_from_column, path_to_column
 
 # `started` is a change that is being written, or whose writer died. `undo` is the reversal of others.
 # `external` is another program's change, and `reverted` one of those that has been undone.
@@ -30,7 +30,14 @@ def new_id() -> str:
     return secrets.token_hex(4)
 
 
-def start(db: Database, change: Change, steps: list[Step]) -> None:
+def current_batch(db: Database) -> str:
+    """Returns the batch for a new change: the id of the open dream if there is one, or else a new id."""
+    return (
+        db.one("SELECT json_extract(data, '$.record.cycle_id') FROM open_cycles WHERE project = :project") or new_id()
+    )
+
+
+def start(db: Database, change: Change, steps: list[FileStep]) -> None:
     with db.transaction():
         db.run(
             f"INSERT INTO changes (project, {_COLUMNS}) VALUES (:project, :id, :batch, :proposal, :summary,"
@@ -41,7 +48,7 @@ def start(db: Database, change: Change, steps: list[Step]) -> None:
             db.run(
                 "INSERT INTO steps VALUES (:id, :path, :before, :after, :before_mtime, :after_mtime, :mode,"
                 " :new_folders)",
-                **step._asdict() | {"id": change.id, "path": to_text(step.path)},
+                **step._asdict() | {"id": change.id, "path": path_to_column(step.path)},
             )
 
 
@@ -54,9 +61,9 @@ def discard(db: Database, change: Change) -> None:
     db.run("DELETE FROM changes WHERE id = :id", id=change.id)
 
 
-def steps(db: Database, change: Change) -> list[Step]:
-    rows = db.run(f"SELECT {', '.join(Step._fields)} FROM steps WHERE change = :id ORDER BY rowid", id=change.id)
-    return [Step(to_path(path), *rest) for path, *rest in rows]
+def steps(db: Database, change: Change) -> list[FileStep]:
+    rows = db.run(f"SELECT {', '.join(FileStep._fields)} FROM steps WHERE change = :id ORDER BY rowid", id=change.id)
+    return [FileStep(path_from_column(path), *rest) for path, *rest in rows]
 
 
 def _select(db: Database, where: str, **values: object) -> list[Change]:
@@ -82,4 +89,4 @@ def forget_external(db: Database, before: str) -> None:
 
 def touching(db: Database, path: Path) -> list[Change]:
     where = "status != 'started' AND id IN (SELECT change FROM steps WHERE path = :path)"
-    return _select(db, where, path=to_text(path.resolve()))
+    return _select(db, where, path=path_to_column(path.resolve()))

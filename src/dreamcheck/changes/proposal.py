@@ -1,14 +1,22 @@
-"""A fact that might be remembered, and a proposed change."""
+"""A fact that might be remembered, and a proposed change.
 
+Whether the notes that a finding is about are still as they were.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
 from dreamcheck.changes.edits import Edit, Extend, Point, Put
 from dreamcheck.errors import Refused
+from dreamcheck.notes import shared_fields
 from dreamcheck.notes.fact import Checker, Evidence, FactType
-from dreamcheck.notes.sharing import Scope
-from dreamcheck.verify.finding import Finding
+from dreamcheck.notes.shared_fields import Scope
+from dreamcheck.project import Project
+from dreamcheck.text import digest
+from dreamcheck.verify.findings import Finding, Location
 
 Rigor = Literal["LIGHT", "SUBSTANTIAL", "HEAVY"]
 Target = Literal["memory", "AGENTS.md", "MEMORY.md", "CLAUDE.md"]
@@ -28,7 +36,7 @@ SKILL, TIDY = "skill", "tidy"
 URGENT, HIGH, NORMAL, WEAK, LOW = 90, 70, 50, 40, 20
 
 
-class Turned(Refused):
+class GateRejection(Refused):
     """The gate turned a candidate away. `check` names the check that did."""
 
     def __init__(self, check: str, reason: str) -> None:
@@ -112,3 +120,16 @@ class Proposal(Struct, omit_defaults=True, kw_only=True):
     @property
     def is_safe(self) -> bool:
         return self.safe and not self.was_undone
+
+
+def _state(project: Project, place: Finding | Location) -> object:
+    if found := project.store.by_path.get(Path(place.file)):
+        return shared_fields.revision(found)
+    note = project.read_note(Path(place.file))
+    return note is not None and "".join(place.text.split()) in note.squeezed
+
+
+def basis_of(project: Project, findings: Iterable[Finding]) -> str:
+    """It changes with a fact's words. In any other note only the quoted words count."""
+    places = [place for finding in findings for place in (finding, finding.other) if place]
+    return digest(*sorted({f"{place.file} {_state(project, place)}" for place in places}))

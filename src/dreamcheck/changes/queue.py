@@ -5,18 +5,18 @@ from collections.abc import Container
 import msgspec
 
 from dreamcheck import clock
-from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import OPEN, WEAK, Proposal, Status
+from dreamcheck.db.database import Database
 from dreamcheck.errors import DreamcheckError, ambiguous
-from dreamcheck.notes.textfile import digest
-from dreamcheck.state.database import Database
+from dreamcheck.text import digest
+from dreamcheck.workspace import Workspace
 
 _DECODER = msgspec.json.Decoder(Proposal)
 
 
-def id_for(context: Context, *identity: object) -> str:
+def id_for(workspace: Workspace, *identity: object) -> str:
     """The same proposal gets the same id each time, which is how a rejection is remembered."""
-    return digest(context.project.main_root, context.project.memory_dir, *identity, length=8)
+    return digest(workspace.project.main_root, workspace.project.memory_dir, *identity, length=8)
 
 
 def save(db: Database, proposal: Proposal) -> None:
@@ -96,9 +96,9 @@ def is_rejected(db: Database, id: str) -> bool:
     return bool(db.one("SELECT 1 FROM proposals WHERE id = :id AND status = 'rejected'", id=id))
 
 
-def expire_weak(context: Context) -> list[Proposal]:
-    limit = clock.now(-context.settings.review.expire_days)
-    weak = [p for p in with_status(context.db, "pending") if p.value < WEAK and p.since < limit]
+def expire_weak(workspace: Workspace) -> list[Proposal]:
+    limit = clock.now(-workspace.settings.review.expire_days)
+    weak = [p for p in with_status(workspace.db, "pending") if p.value < WEAK and p.since < limit]
     for proposal in weak:
-        set_status(context.db, proposal, "expired")
+        set_status(workspace.db, proposal, "expired")
     return weak

@@ -1,23 +1,25 @@
 """Stepping back through the journal."""
 
-from dreamcheck.changes import files, journal, queue, tombstones, writer
-from dreamcheck.changes.context import Context
+from dreamcheck import fs
+from dreamcheck.changes import journal, queue, tombstones
 from dreamcheck.changes.draft import Draft
 from dreamcheck.changes.journal import Change
-from dreamcheck.changes.reverse import reverse
+from dreamcheck.changes.revert import revert_step
+from dreamcheck.changes.transaction import commit, transaction
 from dreamcheck.errors import DreamcheckError, Refused, ambiguous
-from dreamcheck.notes.textfile import TextFile
+from dreamcheck.textfile import TextFile
+from dreamcheck.workspace import Workspace
 
 
-def _chosen(context: Context, prefix: str | None) -> list[Change]:
+def _chosen(workspace: Workspace, prefix: str | None) -> list[Change]:
     """The changes that an id means, newest first: one change, or all of a dream or a batch."""
-    every = journal.changes(context.db)[::-1]
+    every = journal.changes(workspace.db)[::-1]
     done = [change for change in every if change.status == "done"]
     if prefix is None:
         if not done:
             raise Refused("there is nothing to undo")
         return [change for change in done if change.batch == done[0].batch]
-    every += journal.external(context.db)[::-1]
+    every += journal.external(workspace.db)[::-1]
     done += [change for change in every if change.status == "external"]
     ids = {
         id
@@ -35,19 +37,19 @@ def _chosen(context: Context, prefix: str | None) -> list[Change]:
     raise Refused(f"{prefix} has already been undone")
 
 
-def undo(context: Context, prefix: str | None) -> list[Change]:
+def undo(workspace: Workspace, prefix: str | None) -> list[Change]:
     """Reverses the changes together, or refuses and reverses none."""
-    db = context.db
-    with writer.locked(context):
-        chosen = _chosen(context, prefix)
+    db = workspace.db
+    with transaction(workspace):
+        chosen = _chosen(workspace, prefix)
         steps = [step for change in chosen for step in reversed(journal.steps(db, change))]
 
         def plan() -> Draft:
-            draft = Draft(context.project)
+            draft = Draft(workspace.project)
             for step in steps:
                 file = draft.read(step.path)
                 current = None if file is None else file.encode()
-                earlier = reverse(step, current)
+                earlier = revert_step(step, current)
                 mtime = step.before_mtime if earlier == step.before else step.path.stat().st_mtime_ns
                 draft.restore(step.path, None if earlier is None else TextFile.decode(earlier), mtime, step.mode)
             return draft
@@ -62,9 +64,7 @@ def undo(context: Context, prefix: str | None) -> list[Change]:
                     if proposal.forgets:
                         tombstones.lift(db, proposal.forgets)
 
-        writer.commit(
-            context, plan, f"undid {', '.join(change.id for change in chosen)}", journal.new_id(), then=settle
-        )
+        commit(workspace, plan, f"undid {', '.join(change.id for change in chosen)}", journal.new_id(), then=settle)
         for step in steps:
-            files.remove_empty_folders(step.path, step.new_folders)
+            fs.remove_empty_folders(step.path, step.new_folders)
     return chosen

@@ -1,14 +1,14 @@
 """`consolidate`: clusters of facts."""
 
-from typing import TYPE_CHECKING
-
 import click
 
-from dreamcheck.cli import options
+from dreamcheck.api import consolidate as api_consolidate
+from dreamcheck.api.consolidate import change_target, list_proposals
+from dreamcheck.audit.merge import ClusterFilter
+from dreamcheck.changes.proposal import Status
+from dreamcheck.cli import options, review
 from dreamcheck.cli.review import decide
-
-if TYPE_CHECKING:
-    from dreamcheck.changes.proposal import Status
+from dreamcheck.cli.terminal import working
 
 
 @click.group(invoke_without_command=True)
@@ -41,14 +41,12 @@ def scan(
     journey: str | None, layer: str | None, limit: int, threshold: float, download: bool, backend: str | None
 ) -> None:
     """Find clusters, and queue a proposal for each."""
-    from dreamcheck.actions import consolidate
-    from dreamcheck.curate.clusters import Filter
-    from dreamcheck.render import proposals
-    from dreamcheck.render.progress import working
 
     with working("Scanning"):
-        result = consolidate.scan(options.directory(), Filter(journey, layer, limit, threshold), backend, download)
-    options.show(result, lambda screen: proposals.scanned(screen, result), result.notices)
+        result = api_consolidate.scan(
+            options.directory(), ClusterFilter(journey, layer, limit, threshold), backend, download
+        )
+    options.show(result, lambda screen: review.show_scan(screen, result), result.notices)
 
 
 @consolidate.command()
@@ -60,12 +58,11 @@ def scan(
 @options.shared
 def apply(id: str, content: str | None, target: str | None) -> int:
     """Accept a proposal."""
-    from dreamcheck.actions.consolidate import recast
 
     if target and not content:
         raise click.UsageError("--as goes with --content.")
     if target and content:
-        recast(options.directory(), id, target, content)
+        change_target(options.directory(), id, target, content)
     return decide("accept", (id,), content)
 
 
@@ -85,19 +82,15 @@ def reject(id: str) -> int:
 @options.shared
 def list_(status: "Status | None", limit: int) -> None:
     """List proposals for clusters, the latest first."""
-    from dreamcheck.actions.consolidate import listing
-    from dreamcheck.render import proposals
 
-    result = listing(options.directory(), status, limit)
-    options.show(result, lambda screen: proposals.listing(screen, result, status or "cluster"), result.notices)
+    result = list_proposals(options.directory(), status, limit)
+    options.show(result, lambda screen: review.show_proposals(screen, result, status or "cluster"), result.notices)
 
 
 @consolidate.command()
 @options.shared
 def shadow() -> None:
     """Propose an observation for each tension that has been marked."""
-    from dreamcheck.actions.consolidate import shadow
-    from dreamcheck.render import proposals
 
-    result = shadow(options.directory())
-    options.show(result, lambda screen: proposals.listing(screen, result, "shadow"), result.notices)
+    result = api_consolidate.shadow(options.directory())
+    options.show(result, lambda screen: review.show_proposals(screen, result, "shadow"), result.notices)

@@ -1,19 +1,42 @@
-"""`dream`, and its three steps for an agent."""
+"""What was gathered.
+
+`dream`, and its three steps for an agent.
+"""
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import click
 import msgspec
 
+from dreamcheck.api import dream as api_dream
+from dreamcheck.api import learn
+from dreamcheck.api.dream import DreamResult
+from dreamcheck.api.learn import Extraction
+from dreamcheck.changes.proposal import Rigor
 from dreamcheck.cli import options
+from dreamcheck.cli.dashboard import show_dashboard
 from dreamcheck.cli.options import Command
+from dreamcheck.cli.review import TerminalReviewer
+from dreamcheck.cli.terminal import Screen, working
+from dreamcheck.dream.phases import Override
+from dreamcheck.text import one_line
 
-if TYPE_CHECKING:
-    from dreamcheck.actions.dream import Dreamt
-    from dreamcheck.changes.proposal import Rigor
-    from dreamcheck.dream.phases import Override
+
+def _show_extraction(screen: Screen, result: Extraction) -> None:
+    if not result.signals:
+        screen.line("Nothing new to gather.")
+        return
+    if result.candidates:
+        screen.line(("CANDIDATES", "bold"), ("   · what rules would propose", "dim"))
+        for candidate in result.candidates:
+            screen.line((f"{candidate.type:<10}", "green"), candidate.text, indent=2, hang=10)
+        screen.line()
+    screen.line(("SIGNALS", "bold"), (f"   · the best {len(result.signals)} of {result.total_signals}", "dim"))
+    for signal in result.signals:
+        screen.line((f"{signal.source:<7}{signal.at[:10]:<12}", "dim"), one_line(signal.text, 240), indent=2, hang=19)
+
 
 _yes = click.option("--yes", "-y", is_flag=True, help="Accept the safe proposals, and queue the rest.")
 
@@ -25,18 +48,16 @@ def _rigor_options(command: Command) -> Command:
 
 
 def _override(rigor: str | None, reason: str | None) -> "Override | None":
-    from dreamcheck.dream.phases import Override
 
     if bool(rigor) != bool(reason):
         raise click.UsageError("--rigor and --reason go together.")
     return Override(cast("Rigor", rigor.upper()), reason) if rigor and reason else None
 
 
-def _show(result: "Dreamt") -> None:
-    from dreamcheck.render.dashboard import dashboard
+def _show(result: "DreamResult") -> None:
 
     with_notices = msgspec.to_builtins(result.record) | {"notices": result.notices}
-    options.show(with_notices, lambda screen: dashboard(screen, result.record), result.notices)
+    options.show(with_notices, lambda screen: show_dashboard(screen, result.record), result.notices)
 
 
 class _StepOrProject(click.Group):
@@ -72,13 +93,10 @@ def dream(
                 f"Those options are for a whole dream, not for `dream {context.invoked_subcommand}`."
             )
         return
-    from dreamcheck.actions.dream import dream
-    from dreamcheck.cli.prompts import TerminalReviewer
-    from dreamcheck.render.progress import working
 
     with working("Dreaming") as activity:
         reviewer = TerminalReviewer(activity) if options.is_interactive() else None
-        result = dream(options.directory(), yes, dry_run, _override(rigor, reason), reviewer, backend)
+        result = api_dream.dream(options.directory(), yes, dry_run, _override(rigor, reason), reviewer, backend)
     _show(result)
 
 
@@ -87,11 +105,9 @@ def dream(
 @options.shared
 def begin(rigor: str | None, reason: str | None) -> None:
     """Open a dream and print its tasks for an agent, as JSON."""
-    from dreamcheck.actions.dream import begin
-    from dreamcheck.render.progress import working
 
     with working("Dreaming"):
-        packet = begin(options.directory(), _override(rigor, reason))
+        packet = api_dream.begin(options.directory(), _override(rigor, reason))
     options.print_json(packet)
 
 
@@ -103,11 +119,10 @@ def submit(file: str) -> int:
 
     Reads FILE or standard input. Exits with 1 if anything in them was refused.
     """
-    from dreamcheck.actions.dream import submit
 
     if file == "-" and sys.stdin.isatty():
         raise click.UsageError("Give a file of answers, or pipe them in.")
-    packet = submit(options.directory(), options.read_input(file), "standard input" if file == "-" else file)
+    packet = api_dream.submit(options.directory(), options.read_input(file), "standard input" if file == "-" else file)
     options.print_json(packet)
     return int(any(verdict.verdict == "refused" for verdict in packet.verdicts))
 
@@ -117,6 +132,16 @@ def submit(file: str) -> int:
 @options.shared
 def finish(yes: bool) -> None:
     """Close the open dream, record it and show its dashboard."""
-    from dreamcheck.actions.dream import finish
 
-    _show(finish(options.directory(), yes))
+    _show(api_dream.finish(options.directory(), yes))
+
+
+@click.command()
+@click.option("--limit", type=click.IntRange(1, 10**9), default=30, show_default=True, help="How many signals.")
+@options.in_project
+def extract(limit: int) -> None:
+    """Show what no dream has handled yet, best first."""
+
+    with working("Gathering"):
+        result = learn.extract(options.directory(), limit)
+    options.show(result, lambda screen: _show_extraction(screen, result), result.notices)

@@ -1,13 +1,142 @@
-"""Commands for sharing between projects and machines."""
+"""Shared facts: what moved, what they cost, and whom they tie together.
 
-from typing import TYPE_CHECKING
+Commands for sharing between projects and machines.
+"""
 
 import click
 
 from dreamcheck.cli import options
+from dreamcheck.cli.terminal import Screen, working
+from dreamcheck.fleet import api as fleet_api
+from dreamcheck.fleet import sync as fleet_sync
+from dreamcheck.fleet.api import Collected, Pulled, QueuedProposal, ScopeChange
+from dreamcheck.fleet.stats import Costs, Graph
+from dreamcheck.fleet.sync import Synced
+from dreamcheck.notes.shared_fields import Scope
+from dreamcheck.paths import short_path
+from dreamcheck.text import count, first_few, one_line
 
-if TYPE_CHECKING:
-    from dreamcheck.notes.sharing import Scope
+
+def _item(screen: Screen, verb: str, style: str, name: str, why: str = "") -> None:
+    screen.line((verb.ljust(12), style), name, (f"  {one_line(why)}" if why else "", "dim"), hang=12)
+
+
+def _conflicts(screen: Screen, found: list[QueuedProposal]) -> None:
+    for one in found:
+        _item(screen, "⚠ conflict", "yellow", one.name, f"{one.reason} (dreamcheck review)")
+
+
+def _undo(screen: Screen, change: str | None) -> None:
+    if change:
+        screen.line((f"undo: dreamcheck undo {change}", "dim"))
+
+
+def _show_pulled(screen: Screen, results: list[Pulled], several: bool) -> None:
+    for result in results:
+        if several:
+            screen.line((short_path(result.project), "bold"))
+        for verb, names in (("↓ pulled", result.pulled), ("~ refreshed", result.refreshed)):
+            for name in names:
+                _item(screen, verb, "green", name)
+        for held in result.held:
+            _item(screen, "· held", "yellow", held.name, held.reason)
+        _conflicts(screen, result.conflicts)
+        if result.orphans:
+            screen.line(f"{count(result.orphans, 'orphaned mirror')}; `dreamcheck gc` says why.")
+        if not (result.change or result.held or result.conflicts or result.orphans):
+            screen.line("Nothing to pull.")
+        _undo(screen, result.change)
+    if not results:
+        screen.line("No project is known yet; a dream makes one known.")
+
+
+def _show_scope_change(screen: Screen, verb: str, result: ScopeChange) -> None:
+    if result.change:
+        screen.line((f"{verb} ", "green"), (result.name, "bold"), f": {result.reason}.")
+    else:
+        screen.line(f"{result.name} is {result.scope} already.")
+    _undo(screen, result.change)
+
+
+def _show_collected(screen: Screen, result: Collected) -> None:
+    for orphan in result.orphans:
+        _item(screen, "- archived" if result.removed else "? orphan", "red", orphan.name, orphan.reason)
+    _conflicts(screen, result.conflicts)
+    for edge in result.dead_edges:
+        _item(screen, "· dead edge", "dim", edge.fact, f"lists {edge.project}, which holds no mirror of it")
+    if not result.orphans:
+        screen.line("No mirror to collect.")
+    elif not result.removed:
+        screen.line(("--apply archives them.", "dim"))
+    _undo(screen, result.change)
+
+
+def show_costs(screen: Screen, result: Costs, indent: int = 0, most: int | None = None) -> None:
+    def row(name: str, *cells: object, style: str = "") -> None:
+        text = one_line(name, 28).ljust(28) + "".join(
+            f"{cell!s:>{n}}" for cell, n in zip(cells, (14, 11, 13, 7), strict=True)
+        )
+        screen.line((text, style), indent=indent, wrap=False)
+
+    totals = result.totals
+    if not (totals.nodes or totals.always_loaded_tokens):
+        screen.line("No project has any memory yet.", indent=indent)
+        return
+    row("≈ TOKENS", "ALWAYS-LOADED", "BY MIRRORS", "RECALL POOL", "FACTS", style="bold")
+    for node in (node for n, node in enumerate(result.nodes) if most is None or n < most or node.trigger):
+        name = one_line(node.node, 21) + " (here)" if node.trigger else node.node
+        row(name, node.always_loaded_tokens, node.mirror_index_tokens, node.recall_tokens, node.facts)
+    share = totals.mirror_index_tokens / max(1, totals.always_loaded_tokens)
+    row(
+        count(totals.nodes, "project"),
+        totals.always_loaded_tokens,
+        totals.mirror_index_tokens,
+        totals.recall_tokens,
+        "",
+        style="bold",
+    )
+    summary = f"Mirrors are ≈{totals.mirror_index_tokens} ({share:.0%}) of what always loads"
+    screen.line(("; ".join(filter(None, (summary, result.lever))) + ".", "dim"), indent=indent)
+
+
+def _show_network(screen: Screen, result: Graph) -> None:
+    universal, differential = len(result.universal), len(result.differential)
+    if not universal + differential:
+        screen.line("Nothing is shared yet; `dreamcheck promote` shares a fact.")
+        return
+    screen.row("PROJECTS", f"{len(result.projects)} · {first_few(result.projects, 12)}")
+    screen.row(
+        "SHARED", f"{count(universal + differential, 'fact')} · {universal} universal · {differential} differential"
+    )
+    for title, aside, facts in (
+        ("BASELINE", "for every project", result.universal),
+        ("BY STACK", "", result.differential),
+    ):
+        if facts:
+            screen.heading(title, aside)
+        for fact in facts:
+            stacks = f"{', '.join(fact.stacks)} · " if fact.stacks else ""
+            screen.line(f"• {fact.name}", (f"  {stacks}held by {fact.holders}", "dim"), indent=4, hang=2)
+    screen.heading("EDGES", "stack-general facts that both hold" if result.edges else "none yet")
+    left, right = (max((len(getattr(edge, end)) for edge in result.edges), default=0) for end in "ab")
+    for edge in result.edges:
+        screen.line(
+            edge.a.rjust(left), (" ━━ ", "cyan"), f"{edge.b:<{right}}  {edge.shared} shared", indent=4, wrap=False
+        )
+    if rest := result.total_edges - len(result.edges):
+        screen.line((f"{count(rest, 'weaker edge')} not shown; --limit shows more.", "dim"), indent=4)
+
+
+def _show_synced(screen: Screen, result: Synced) -> None:
+    for verb, names in (("↑ sent", result.sent), ("↓ received", result.received), ("? queued", result.queued)):
+        for name in names:
+            _item(screen, verb, "green", name, "its deletion" if name in result.deleted else "")
+    if result.queued:
+        screen.line(f"{count(len(result.queued), 'change')} from the remote to decide: dreamcheck review")
+    elif result.received:
+        screen.line(("Each project takes them in with its next pull or dream.", "dim"))
+    else:
+        screen.line(f"{'Otherwise in' if result.notices else 'In'} sync with {result.remote}.")
 
 
 @click.command()
@@ -15,14 +144,11 @@ if TYPE_CHECKING:
 @options.in_project
 def pull(everywhere: bool) -> None:
     """Mirror the shared facts that apply to this project."""
-    from dreamcheck.actions import sharing
-    from dreamcheck.render import fleet
-    from dreamcheck.render.progress import working
 
     with working("Pulling"):
-        found, notices = sharing.pull_each(options.directories(everywhere), goes_on=everywhere)
+        found, notices = fleet_api.pull_each(options.directories(everywhere), goes_on=everywhere)
     result = {"projects": found, "notices": notices} if everywhere else found[0]
-    options.show(result, lambda screen: fleet.pulled(screen, found, everywhere), notices)
+    options.show(result, lambda screen: _show_pulled(screen, found, everywhere), notices)
 
 
 @click.command()
@@ -32,11 +158,9 @@ def pull(everywhere: bool) -> None:
 @options.shared
 def promote(name: str, scope: "Scope", stacks: tuple[str, ...]) -> None:
     """Share one of this project's facts with others."""
-    from dreamcheck.actions import sharing
-    from dreamcheck.render import fleet
 
-    result = sharing.promote(options.directory(), name, scope, list(stacks))
-    options.show(result, lambda screen: fleet.moved(screen, "Promoted", result), result.notices)
+    result = fleet_api.promote(options.directory(), name, scope, list(stacks))
+    options.show(result, lambda screen: _show_scope_change(screen, "Promoted", result), result.notices)
 
 
 @click.command()
@@ -51,11 +175,9 @@ def promote(name: str, scope: "Scope", stacks: tuple[str, ...]) -> None:
 @options.shared
 def demote(name: str, scope: "Scope", stacks: tuple[str, ...]) -> None:
     """Stop sharing a fact, and keep it in this project."""
-    from dreamcheck.actions import sharing
-    from dreamcheck.render import fleet
 
-    result = sharing.demote(options.directory(), name, scope, list(stacks))
-    options.show(result, lambda screen: fleet.moved(screen, "Demoted", result), result.notices)
+    result = fleet_api.demote(options.directory(), name, scope, list(stacks))
+    options.show(result, lambda screen: _show_scope_change(screen, "Demoted", result), result.notices)
 
 
 @click.command()
@@ -63,24 +185,19 @@ def demote(name: str, scope: "Scope", stacks: tuple[str, ...]) -> None:
 @options.in_project
 def gc(apply: bool) -> None:
     """List mirrors whose shared fact is gone."""
-    from dreamcheck.actions import sharing
-    from dreamcheck.render import fleet
 
-    result = sharing.gc(options.directory(), apply)
-    options.show(result, lambda screen: fleet.collected(screen, result), result.notices)
+    result = fleet_api.gc(options.directory(), apply)
+    options.show(result, lambda screen: _show_collected(screen, result), result.notices)
 
 
 @click.command()
 @options.in_project
 def tokens() -> None:
     """Show what memory costs in each project, and in all."""
-    from dreamcheck.actions.fleet import tokens
-    from dreamcheck.render import fleet
-    from dreamcheck.render.progress import working
 
     with working("Counting"):
-        result = tokens(options.directory())
-    options.show(result, lambda screen: fleet.costs(screen, result), result.notices)
+        result = fleet_api.tokens(options.directory())
+    options.show(result, lambda screen: show_costs(screen, result), result.notices)
 
 
 @click.command()
@@ -88,11 +205,9 @@ def tokens() -> None:
 @options.in_project
 def network(limit: int) -> None:
     """Show which projects share which facts."""
-    from dreamcheck.actions.fleet import network
-    from dreamcheck.render import fleet
 
-    result = network(options.directory(), limit)
-    options.show(result, lambda screen: fleet.graph(screen, result), result.notices)
+    result = fleet_api.network(options.directory(), limit)
+    options.show(result, lambda screen: _show_network(screen, result), result.notices)
 
 
 @click.command()
@@ -103,9 +218,8 @@ def snooze(days: int | None) -> None:
 
     With no DAYS, for a week. 0 ends a snooze.
     """
-    from dreamcheck.actions.fleet import snooze
 
-    result = snooze(options.directory(), days)
+    result = fleet_api.snooze(options.directory(), days)
     message = "The beacon is on again." if days == 0 else f"The beacon is quiet here until {result.until[:10]}."
     options.show(result, lambda screen: screen.line(message))
 
@@ -116,10 +230,7 @@ def snooze(days: int | None) -> None:
 @options.shared
 def sync(remote: str | None, own: bool) -> None:
     """Exchange shared facts with a git remote."""
-    from dreamcheck.actions.sync import sync
-    from dreamcheck.render import fleet
-    from dreamcheck.render.progress import working
 
     with working("Syncing"):
-        result = sync(options.directory(), remote, own)
-    options.show(result, lambda screen: fleet.synced(screen, result), result.notices)
+        result = fleet_sync.sync(options.directory(), remote, own)
+    options.show(result, lambda screen: _show_synced(screen, result), result.notices)

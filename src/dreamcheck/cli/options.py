@@ -4,13 +4,14 @@ import json
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 import msgspec
 
-if TYPE_CHECKING:
-    from dreamcheck.render.screen import Screen
+from dreamcheck.changes.opening import known_projects
+from dreamcheck.cli.terminal import Screen
+from dreamcheck.textfile import TextFile
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -56,14 +57,12 @@ def directory() -> Path:
 
 
 def directories(everywhere: bool) -> list[Path]:
-    from dreamcheck.actions.opening import known_projects
 
     return known_projects() if everywhere else [directory()]
 
 
 def read_input(name: str) -> str:
     """A file's text, or for "-" that of standard input."""
-    from dreamcheck.notes.textfile import TextFile
 
     return TextFile.decode(sys.stdin.buffer.read() if name == "-" else (directory() / name).read_bytes()).text
 
@@ -85,7 +84,6 @@ def show(result: object, draw: Callable[["Screen"], None], notices: Iterable[str
     if wants_json():
         print_json(result)
         return
-    from dreamcheck.render.screen import Screen
 
     Screen(errors=True).notices(dict.fromkeys(notices))
     draw(Screen())

@@ -1,8 +1,50 @@
-"""Searching, and indexing for it."""
+"""What a search found, and the state of its index.
+
+Searching, and indexing for it.
+"""
+
+from pathlib import Path
 
 import click
 
 from dreamcheck.cli import options
+from dreamcheck.cli.terminal import Part, Screen, working
+from dreamcheck.paths import short_path
+from dreamcheck.search import api as search_api
+from dreamcheck.search.api import Hit, Indexed, IndexState, Recalled, index_sessions
+from dreamcheck.text import count
+
+_STYLES = {"confirmed": "green", "changed": "yellow", "stale": "red"}
+_MODEL = {"no_extra": "by words (no semantic extra)", "not_downloaded": "by words (the model is not downloaded)"}
+
+
+def _title(hit: Hit) -> list[Part]:
+    if hit.kind == "turn":
+        return [("you" if hit.speaker == "user" else "agent", "bold"), (f"  session {hit.source[:8]}", "dim")]
+    state = f"{hit.verdict} by {hit.checked_by}" if hit.checked_by else f"{hit.verdict}"
+    return [(f"fact {hit.id}", "bold"), (f"  {state}", _STYLES.get(f"{hit.verdict}", "dim"))]
+
+
+def _show_results(screen: Screen, found: Recalled, everywhere: bool) -> None:
+    for number, hit in enumerate(found.results):
+        if number:
+            screen.line()
+        place = [short_path(Path(hit.project)) if hit.project else "global store"] if everywhere else []
+        screen.line(*_title(hit), (" · ".join(["", hit.date[:10] or "no date", *place]), "dim"))
+        screen.line(hit.text, indent=2)
+        for problem in hit.problems:
+            screen.line((f"⚠ {problem}", "yellow"), indent=2, hang=2)
+    if not found.results:
+        screen.line("Nothing matches." if everywhere else "Nothing matches in this project; --all searches the others.")
+
+
+def index_summary(state: IndexState) -> str:
+    part = f"{state.indexed:,} of " if state.indexed < state.turns else ""
+    return f"{part}{count(state.turns, 'turn')} indexed · {_MODEL.get(state.model, f'{state.embedded:,} embedded')}"
+
+
+def _show_indexed(screen: Screen, result: Indexed) -> None:
+    screen.line(f"{count(result.projects, 'project')} · " if result.projects > 1 else "", index_summary(result.search))
 
 
 @click.command()
@@ -15,13 +57,10 @@ def recall(query: tuple[str, ...], everywhere: bool, limit: int) -> None:
 
     QUERY is plain words, names or paths. Put `--` before one that starts with a dash.
     """
-    from dreamcheck.actions.recall import recall
-    from dreamcheck.render import recall as view
-    from dreamcheck.render.progress import working
 
     with working("Searching"):
-        result = recall(" ".join(query), directory=options.directory(), everywhere=everywhere, limit=limit)
-    options.show(result, lambda screen: view.results(screen, result, everywhere), result.notices)
+        result = search_api.recall(" ".join(query), directory=options.directory(), everywhere=everywhere, limit=limit)
+    options.show(result, lambda screen: _show_results(screen, result, everywhere), result.notices)
 
 
 @click.command()
@@ -30,10 +69,7 @@ def recall(query: tuple[str, ...], everywhere: bool, limit: int) -> None:
 @options.shared
 def index(everywhere: bool, download: bool) -> None:
     """Read and index what is new in the transcripts."""
-    from dreamcheck.actions.recall import index_sessions
-    from dreamcheck.render import recall as view
-    from dreamcheck.render.progress import working
 
     with working("Indexing"):
         result = index_sessions(options.directory(), everywhere, download)
-    options.show(result, lambda screen: view.indexed(screen, result), result.notices)
+    options.show(result, lambda screen: _show_indexed(screen, result), result.notices)

@@ -1,8 +1,107 @@
-"""Commands about past sessions."""
+"""Past sessions, the weekly brief, and what a purge erases.
+
+Commands about past sessions.
+"""
 
 import click
 
+from dreamcheck.api import sessions as api_sessions
+from dreamcheck.api.sessions import Brief, BriefItem, Pinned, SessionDetails, SessionList, list_sessions
 from dreamcheck.cli import options, recall
+from dreamcheck.cli.terminal import Screen, minute, working
+from dreamcheck.history.takeaways import Takeaway
+from dreamcheck.text import count, one_line
+
+_SECTIONS = {
+    "decision": "DECISIONS",
+    "trade_off": "TRADE-OFFS",
+    "constraint": "CONSTRAINTS",
+    "dead_end": "DEAD ENDS",
+    "open_question": "OPEN",
+}
+_SPEAKERS = {"user": "you", "agent": "the agent", "model": "a model's summary"}
+_LISTED = 7
+
+
+def _show_sessions(screen: Screen, result: SessionList) -> None:
+    if not result.sessions:
+        screen.line("This project has no session on record.")
+        return
+    screen.line((f"{'SESSION':<8}  {'ENDED (UTC)':<16}  TURNS  ASKED", "bold"))
+    for one in result.sessions:
+        screen.line(
+            (f"{one.id[:8]:<8}", "cyan"),
+            f"  {minute(one.ended)}  {one.turns:>5}  ",
+            one_line(one.problem, max(20, screen.width - 36)),
+            wrap=False,
+        )
+    if older := result.total - len(result.sessions):
+        screen.line((f"{older} older not shown; --limit shows more.", "dim"))
+
+
+def _takeaway(screen: Screen, one: Takeaway, indent: int) -> None:
+    asides = [
+        _SPEAKERS.get(one.speaker, one.speaker),
+        *(file for file in one.files if file not in one.text),
+        *(["pinned"] if one.pinned else []),
+    ]
+    screen.line((f"{one.id}  ", "cyan"), one.text, (f"  ({', '.join(asides)})", "dim"), indent=indent, hang=10)
+
+
+def _show_session(screen: Screen, session: SessionDetails) -> None:
+    screen.line(
+        (f"Session {session.id}", "bold"), (f"  {session.started[:10]} · {count(session.turns, 'turn')}", "dim")
+    )
+    screen.heading("PROBLEM")
+    screen.line(one_line(session.problem) or "No prompt is on record.", indent=4)
+    for kind, title in _SECTIONS.items():
+        if found := [one for one in session.takeaways if one.kind == kind]:
+            screen.heading(title)
+            for one in found:
+                _takeaway(screen, one, indent=4)
+    for title, text in (("EDITED", ", ".join(session.files)), ("LAST REPLY", one_line(session.last_reply))):
+        if text:
+            screen.heading(title)
+            screen.line(text, indent=4)
+    if not session.takeaways:
+        screen.line()
+        screen.line(("Rules found no stated decision, dead end or open question in it.", "dim"), indent=2)
+
+
+def _show_pinned(screen: Screen, result: Pinned) -> None:
+    screen.line(("Pinned; each session starts with:" if result.takeaways[0].pinned else "No longer pinned:", "green"))
+    for one in result.takeaways:
+        _takeaway(screen, one, indent=2)
+
+
+def _items(screen: Screen, title: str, items: list[BriefItem], nothing: str) -> None:
+    screen.heading(title, "" if items else nothing)
+    for item in items[:_LISTED]:
+        screen.line(item.name, (f"  {one_line(item.detail, 160)}", "dim"), indent=4, hang=2)
+    if len(items) > _LISTED:
+        screen.line((f"and {len(items) - _LISTED} more", "dim"), indent=4)
+
+
+def _show_brief(screen: Screen, week: Brief) -> None:
+    cost, decided = week.cost, (f"{number} {status}" for status, number in week.decided.items())
+    screen.line(
+        (f"Since {week.since[:10]}", "bold"),
+        "  ",
+        " · ".join([count(week.sessions, "session"), count(week.dreams, "dream"), *decided]),
+    )
+    _items(screen, "LEARNED", week.learned, "nothing")
+    _items(screen, "ROTTING", week.rotting, "nothing")
+    _items(screen, "NEVER USED", week.never_used, "nothing")
+    screen.heading("COST")
+    growth = f"; the index changed by {cost.index_growth:+,}" if cost.index_growth else ""
+    total = f", so ≈{cost.tokens_per_session * week.sessions:,} in all" if week.sessions > 1 else ""
+    screen.line(f"≈{cost.tokens_per_session:,} tokens load in each session{total}{growth}", indent=4)
+    if cost.model_calls:
+        price = f", ${cost.model_usd:.2f}" if cost.model_usd else ""
+        screen.line(f"{count(cost.model_calls, 'call')} to a back end: {cost.model_tokens:,} tokens{price}", indent=4)
+    screen.heading("NEXT", "" if week.next else "nothing")
+    for number, advice in enumerate(week.next, 1):
+        screen.line(f"{number}. {advice}", indent=4, hang=3)
 
 
 @click.group(commands=[recall.index], invoke_without_command=True)
@@ -19,13 +118,10 @@ def sessions(context: click.Context) -> None:
 @options.shared
 def list_(limit: int) -> None:
     """List sessions, the latest first."""
-    from dreamcheck.actions.sessions import listing
-    from dreamcheck.render import sessions as view
-    from dreamcheck.render.progress import working
 
     with working("Reading"):
-        result = listing(options.directory(), limit)
-    options.show(result, lambda screen: view.listing(screen, result), result.notices)
+        result = list_sessions(options.directory(), limit)
+    options.show(result, lambda screen: _show_sessions(screen, result), result.notices)
 
 
 @sessions.command()
@@ -33,13 +129,10 @@ def list_(limit: int) -> None:
 @options.shared
 def show(id: str | None) -> None:
     """Give an account of one session, by default the latest."""
-    from dreamcheck.actions.sessions import show
-    from dreamcheck.render import sessions as view
-    from dreamcheck.render.progress import working
 
     with working("Reading"):
-        result = show(options.directory(), id)
-    options.show(result, lambda screen: view.account(screen, result), result.notices)
+        result = api_sessions.show(options.directory(), id)
+    options.show(result, lambda screen: _show_session(screen, result), result.notices)
 
 
 @sessions.command()
@@ -48,11 +141,9 @@ def show(id: str | None) -> None:
 @options.shared
 def pin(id: str, remove: bool) -> None:
     """Have every session start with a takeaway, or a session's."""
-    from dreamcheck.actions.sessions import pin
-    from dreamcheck.render import sessions as view
 
-    result = pin(options.directory(), id, not remove)
-    options.show(result, lambda screen: view.pinned(screen, result), result.notices)
+    result = api_sessions.pin(options.directory(), id, not remove)
+    options.show(result, lambda screen: _show_pinned(screen, result), result.notices)
 
 
 @click.command()
@@ -60,44 +151,7 @@ def pin(id: str, remove: bool) -> None:
 @options.in_project
 def brief(days: int) -> None:
     """Sum up the week: what was learned, what rots, what it cost."""
-    from dreamcheck.actions.brief import brief
-    from dreamcheck.render import sessions as view
-    from dreamcheck.render.progress import working
 
     with working("Reading"):
-        result = brief(options.directory(), days)
-    options.show(result, lambda screen: view.brief(screen, result), result.notices)
-
-
-@click.command()
-@click.option("--session", metavar="ID", help="All that stems from one session.")
-@click.option("--before", metavar="DATE", help="All from before this date, in UTC.")
-@click.option("--pattern", metavar="TEXT", help="All that holds this text, in any letter case.")
-@click.option("--all", "everything", is_flag=True, help="All of this project's history, queue and journal.")
-@click.option("--force", is_flag=True, help="Do not ask first.")
-@options.shared
-def purge(session: str | None, before: str | None, pattern: str | None, everything: bool, force: bool) -> int:
-    """Erase what dreamcheck keeps of this project, for good.
-
-    It shows what it found, and asks. Facts in use are listed and stay. Exits with 1 if you say no.
-    """
-    from dreamcheck.actions import purge
-    from dreamcheck.render import sessions as view
-    from dreamcheck.render.screen import Screen
-
-    if sum(given is not None for given in (session, before, pattern)) + everything != 1:
-        raise click.UsageError("Give one of --session, --before, --pattern and --all.")
-
-    def consent(found: purge.Purged) -> bool:
-        if options.wants_json():
-            return force
-        view.doomed(Screen(), found)
-        try:
-            return force or click.confirm("Erase this? It cannot be undone")
-        except click.Abort:
-            click.echo()
-            return False
-
-    result = purge.purge(options.directory(), session, before, pattern, consent)
-    options.show(result, lambda screen: view.purged(screen, result), result.notices)
-    return int(bool(result.found or result.archived_facts) and not result.erased)
+        result = api_sessions.brief(options.directory(), days)
+    options.show(result, lambda screen: _show_brief(screen, result), result.notices)

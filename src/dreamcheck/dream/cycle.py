@@ -1,17 +1,21 @@
-"""A dream that has begun and not finished. It is stored, so that an agent or a killed run can go on with it."""
+"""A dream that has begun and not finished. It is stored, so that an agent or a killed run can go on with it.
+
+When a model may look over the whole store, and what it has judged already.
+"""
 
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from dreamcheck.changes import intake, journal, queue
-from dreamcheck.changes.context import Context
-from dreamcheck.changes.proposal import OPEN, Candidate, Proposal, Rigor, Turned
-from dreamcheck.dream.record import Entry, Record
+from dreamcheck import clock
+from dreamcheck.changes import gate, queue
+from dreamcheck.changes.proposal import OPEN, Candidate, GateRejection, Proposal, Rigor
+from dreamcheck.db.database import Database
+from dreamcheck.dream.record import Record, RecordEntry
 from dreamcheck.notes import fact
 from dreamcheck.redact import redact
-from dreamcheck.state.database import Database
+from dreamcheck.workspace import Workspace
 
 
 class Task(Struct):
@@ -58,15 +62,17 @@ class Cycle(Struct):
             self.adopt(proposal)
 
     def skip(self, name: str, reason: str, citation: str = "") -> None:
-        entry = Entry("skipped", scope="project-local", name=redact(name), reason=redact(reason), citation=citation)
+        entry = RecordEntry(
+            "skipped", scope="project-local", name=redact(name), reason=redact(reason), citation=citation
+        )
         if entry not in self.record.entries:
             self.record.entries.append(entry)
 
-    def consider(self, context: Context, candidate: Candidate, more_candidates: int = 1) -> Proposal:
+    def consider(self, workspace: Workspace, candidate: Candidate, more_candidates: int = 1) -> Proposal:
         """Sends a candidate through the gate. If that raises Turned, the record says why."""
         try:
-            proposal, is_new = intake.propose(context, candidate, self.id, self.rigor(more_candidates))
-        except Turned as error:
+            proposal, is_new = gate.propose(workspace, candidate, self.id, self.rigor(more_candidates))
+        except GateRejection as error:
             turn = next((item.turn for item in candidate.evidence if item.turn), "")
             self.skip(fact.name_for(redact(candidate.text)), str(error), redact(turn))
             raise
@@ -89,11 +95,56 @@ def current(db: Database) -> Cycle | None:
     return msgspec.json.decode(data, type=Cycle) if data else None
 
 
-def batch(db: Database) -> str:
-    """What is applied while a dream is open belongs to that dream."""
-    cycle = current(db)
-    return cycle.id if cycle else journal.new_id()
-
-
 def close(db: Database) -> None:
     db.run("DELETE FROM open_cycles WHERE project = :project")
+
+
+def _is_due(workspace: Workspace, by_model: bool) -> bool:
+    last = workspace.db.one("SELECT max(at) FROM sweeps WHERE project = :project AND by_model >= :by", by=by_model)
+    return (last or "") <= clock.now(-workspace.settings.audit.sweep_days)
+
+
+def _record(db: Database, by_model: bool) -> None:
+    db.run("INSERT INTO sweeps VALUES (:project, :at, :by_model)", at=clock.now(), by_model=by_model)
+
+
+def sweep_is_active(workspace: Workspace, cycle: Cycle, kind: str) -> bool:
+    """Whether a kind of task is to be planned now. That is so at most once in a dream."""
+    if kind in cycle.planned:
+        return False
+    cycle.planned.append(kind)
+    return not workspace.project.shares_store and (
+        cycle.is_sweep or cycle.is_forced or _is_due(workspace, by_model=True)
+    )
+
+
+def start_sweep(workspace: Workspace, cycle: Cycle) -> None:
+    """Before the first question, so that a sweep that keeps failing is not tried in every dream."""
+    if not cycle.is_sweep:
+        cycle.is_sweep = True
+        _record(workspace.db, by_model=True)
+
+
+def make_sweep_due(db: Database) -> None:
+    db.run("UPDATE sweeps SET by_model = 0 WHERE project = :project")
+
+
+def record_rule_sweep(workspace: Workspace) -> None:
+    """With no model, a week's first complete scan counts as its sweep."""
+    if _is_due(workspace, by_model=False):
+        _record(workspace.db, by_model=False)
+
+
+def left_waiting(db: Database) -> list[Proposal]:
+    """Findings that two sweeps have come and gone over, not counting the one that found them."""
+    times = [at for (at,) in db.run("SELECT at FROM sweeps WHERE project = :project")]
+    found = (proposal for proposal in queue.with_status(db, "pending") if proposal.findings)
+    return [p for p in found if len({at[:10] for at in times if at[:10] > p.since[:10]}) >= 2]
+
+
+def judged(db: Database) -> dict[str, str]:
+    return dict(db.run("SELECT key, at FROM judged WHERE project = :project").fetchall())
+
+
+def mark_judged(db: Database, key: str) -> None:
+    db.run("REPLACE INTO judged VALUES (:project, :key, :at)", key=key, at=clock.now())

@@ -1,11 +1,23 @@
-"""The cycle record: what one dream did. Every field is optional, so other tools' records read too."""
+"""The cycle record: what one dream did. Every field is optional, so other tools' records read too.
 
+`.consolidation-log.jsonl`: one cycle record on each line.
+"""
+
+from pathlib import Path
+
+import msgspec
 from msgspec import Struct, field
 
-from dreamcheck import config
+from dreamcheck import config, fs, textfile
 from dreamcheck.changes.proposal import Proposal, Rigor
 from dreamcheck.dream.rigor import suggested
-from dreamcheck.fleet.network import Costs
+from dreamcheck.errors import DreamcheckError, NewerFormat
+from dreamcheck.fleet.stats import Costs
+from dreamcheck.notes.store import CYCLE_LOG
+from dreamcheck.project import Project
+from dreamcheck.redact import redact
+from dreamcheck.text import load_json
+from dreamcheck.textfile import TextFile
 
 FORMAT = 1
 
@@ -39,7 +51,7 @@ class Verification(Struct):
     claims_false: int = 0
 
 
-class Entry(Struct):
+class RecordEntry(Struct):
     action: str = ""
     tier: str = "-"
     store: str = "-"
@@ -121,15 +133,15 @@ class External(Struct):
     faulty: list[str] = []  # Those of them in which the checks found something.
 
 
-class Shared(Struct):
+class SharedEntry(Struct):
     name: str = ""
     scope: str = ""
 
 
 class CrossProject(Struct):
     global_store_facts: int = 0
-    pulled: list[Shared] = []
-    promoted: list[Shared] = []
+    pulled: list[SharedEntry] = []
+    promoted: list[SharedEntry] = []
     refreshed: int = 0
     held: int = 0
     universal: int = 0
@@ -184,7 +196,7 @@ class Record(Struct):
     scope: Scope = field(default_factory=Scope)
     rigor: RigorUsed = field(default_factory=RigorUsed)
     verification: Verification = field(default_factory=Verification)
-    entries: list[Entry] = []
+    entries: list[RecordEntry] = []
     proposed: list[Proposed] = []  # By this dream, and still waiting at its end.
     pending: int = 0  # All that wait, from any dream.
     uncovered: list[Uncovered] = []  # The best few.
@@ -202,7 +214,7 @@ class Record(Struct):
         return self.scope.git_commits + self.scope.session_candidates
 
     def suggested_rigor(self, more_candidates: int = 0) -> Rigor:
-        return suggested(self.magnitude + more_candidates, config.Rigor(*self.rigor.bands))
+        return suggested(self.magnitude + more_candidates, config.RigorSettings(*self.rigor.bands))
 
     @property
     def writes(self) -> int:
@@ -215,3 +227,55 @@ class Record(Struct):
             return "LIGHT PASS" if self.writes <= 2 else "SUBSTANTIAL PASS"
         looked = self.magnitude or self.scope.memories_reviewed or self.scope.signals or self.entries or self.pending
         return "NO-OP PASS" if looked else "NOTHING TO CONSOLIDATE"
+
+
+_LARGEST = 50_000_000  # Some ten thousand dreams.
+
+
+def _redacted(value: object) -> object:
+    """Another tool's record may hold secrets."""
+    if isinstance(value, dict):
+        return {key: _redacted(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_redacted(item) for item in value]
+    return redact(value) if isinstance(value, str) else value
+
+
+def parse_record(text: str, where: str) -> Record:
+    try:
+        values = _redacted(load_json(text))
+        version = values.get("dreamcheck_format") if isinstance(values, dict) else None
+        if isinstance(version, int) and version > FORMAT:
+            raise NewerFormat(where, version, FORMAT)
+        if isinstance(values, dict) and values.keys().isdisjoint(Record.__struct_fields__):
+            raise ValueError("it has none of a record's fields")
+        return msgspec.convert(values, Record, strict=False)
+    except (ValueError, RecursionError) as error:
+        raise DreamcheckError(f"{where}: is not a cycle record ({error})") from error
+
+
+def _path(project: Project) -> Path:
+    return project.memory_dir / CYCLE_LOG
+
+
+def read_log(project: Project) -> list[Record]:
+    file, records = textfile.read(_path(project), _LARGEST), []
+    for number, line in enumerate(file.text.split("\n") if file else (), 1):
+        try:
+            if line.strip():
+                records.append(parse_record(line, f"{_path(project)}:{number}"))
+        except DreamcheckError as error:
+            project.notices.add(f"skipped {error}")
+    return records
+
+
+def append_to_log(project: Project, record: Record) -> None:
+    """Needs the writer's lock. A dream that was interrupted after this step replaces its own line."""
+    project.require_own_store()
+    file = textfile.read(_path(project), _LARGEST) or TextFile()
+    end = len(file.lines)
+    is_again = end and f'"cycle_id":"{record.cycle_id}"' in file.lines[-1]
+    fs.write(
+        _path(project).resolve(),
+        file.splice(end - 1 if is_again else end, end, [msgspec.json.encode(record).decode()]).encode(),
+    )

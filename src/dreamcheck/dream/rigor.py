@@ -1,13 +1,13 @@
 """How much care a pass calls for, and whether the store needs pruning. Both are derived, never stored."""
 
 from dreamcheck import config
-from dreamcheck.agents.project import Project
+from dreamcheck.changes.marker import Marker
 from dreamcheck.changes.proposal import Rigor
-from dreamcheck.dream.marker import Marker
 from dreamcheck.notes.fact import Fact
+from dreamcheck.project import Project
 
 
-def suggested(magnitude: int, bands: config.Rigor) -> Rigor:
+def suggested(magnitude: int, bands: config.RigorSettings) -> Rigor:
     """`magnitude` is commits plus candidates: the work of this pass, and not the size of the store."""
     return "HEAVY" if magnitude >= bands.heavy else "SUBSTANTIAL" if magnitude >= bands.substantial else "LIGHT"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from dreamcheck import git
 from dreamcheck.config import Limits
 from dreamcheck.errors import Notices, StorageError
-from dreamcheck.notes.textfile import TextFile
+from dreamcheck.textfile import TextFile
 
 
 class Clone:

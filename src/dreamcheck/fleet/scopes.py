@@ -6,22 +6,21 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dreamcheck import config, redact
-from dreamcheck.changes import edits, overlap, proposal
+from dreamcheck.changes import edits, plan, proposal
 from dreamcheck.changes.edits import Edit
-from dreamcheck.changes.proposal import Proposal, Turned
+from dreamcheck.changes.proposal import GateRejection, Proposal
 from dreamcheck.errors import DreamcheckError, Notices
-from dreamcheck.fleet import census, identity, stacks
-from dreamcheck.fleet.mirrors import Standing, allows, put
-from dreamcheck.fleet.ties import local_tie
-from dreamcheck.notes import fact, sharing
+from dreamcheck.fleet import projects, stacks
+from dreamcheck.fleet.mirrors import MirrorPlanner, allows, put, why_project_specific
+from dreamcheck.notes import fact, shared_fields
 from dreamcheck.notes.fact import Fact
-from dreamcheck.notes.sharing import Scope
-from dreamcheck.notes.textfile import digest
-from dreamcheck.search.gist import Gist, gist
-from dreamcheck.verify.manifests import normal
+from dreamcheck.notes.shared_fields import Scope
+from dreamcheck.repo.manifests import normal
+from dreamcheck.similarity.statements import Statement, parse_statement
+from dreamcheck.text import digest
 
 
-def _tags(standing: Standing, scope: Scope, wanted: list[str], found: Fact) -> list[str]:
+def _tags(standing: MirrorPlanner, scope: Scope, wanted: list[str], found: Fact) -> list[str]:
     if scope == "user-global":
         if wanted:
             raise DreamcheckError("--stack goes with --scope stack-general")
@@ -38,21 +37,23 @@ def _tags(standing: Standing, scope: Scope, wanted: list[str], found: Fact) -> l
     return tags
 
 
-def _canonical_for(standing: Standing, found: Fact) -> Fact | None:
+def _canonical_for(standing: MirrorPlanner, found: Fact) -> Fact | None:
     """The shared fact that this one is already. Raises Turned if the global store stands in its way."""
-    store, ref = standing.project.global_store, sharing.mirror_of(found.note.file.text)
+    store, ref = standing.project.global_store, shared_fields.mirror_of(found.note.file.text)
     for shared in store.facts:
-        is_copy = shared.name == found.name and sharing.wording(shared)[0] == sharing.wording(found)[0]
+        is_copy = shared.name == found.name and shared_fields.wording(shared)[0] == shared_fields.wording(found)[0]
         if shared.name == ref or is_copy:
             return shared
     for shared in store.facts:
         if shared.name.lower() == found.name.lower():
-            raise Turned("duplicate", f"another shared fact is named {shared.name}; rename this one")
-        if sharing.is_shared(shared) and standing.applies(shared):
-            if overlap.fact_says(found.statement, shared):
-                raise Turned("duplicate", f"it is already shared as {shared.name}")
-            if gist(found.statement).opposes(gist(shared.statement), found.is_preference and shared.is_preference):
-                raise Turned("duplicate", f"the shared fact {shared.name} says otherwise; demote that first")
+            raise GateRejection("duplicate", f"another shared fact is named {shared.name}; rename this one")
+        if shared_fields.is_shared(shared) and standing.applies(shared):
+            if plan.fact_states(found.statement, shared):
+                raise GateRejection("duplicate", f"it is already shared as {shared.name}")
+            if parse_statement(found.statement).opposes(
+                parse_statement(shared.statement), found.is_preference and shared.is_preference
+            ):
+                raise GateRejection("duplicate", f"the shared fact {shared.name} says otherwise; demote that first")
     return None
 
 
@@ -60,26 +61,28 @@ def _where(scope: Scope, tags: list[str]) -> str:
     return f"with projects that use {' or '.join(tags)}" if scope == "stack-general" else "with every project"
 
 
-def promotion(standing: Standing, found: Fact, scope: Scope, wanted: list[str]) -> Proposal:
+def promotion(standing: MirrorPlanner, found: Fact, scope: Scope, wanted: list[str]) -> Proposal:
     """The fact goes to the global store, and stays here as its mirror."""
     project = standing.project
     if not standing.gives:
-        raise Turned("scope", "this project shares nothing (fleet.give, fleet.skip)")
+        raise GateRejection("scope", "this project shares nothing (fleet.give, fleet.skip)")
     if not fact.is_name(found.name):
-        raise Turned("form", f"{found.name} cannot be a file name in every store; rename it")
-    outcomes = standing.context.verifier.test_facts([found])[found.path]
+        raise GateRejection("form", f"{found.name} cannot be a file name in every store; rename it")
+    outcomes = standing.workspace.verifier.test_facts([found])[found.path]
     for outcome in outcomes:
         if outcome.state == "false":
-            raise Turned("claims", f"it is not true of the repo: {outcome.message}")
-    if tie := local_tie(standing.context, found, outcomes):
-        raise Turned("scope", f"{found.name} cannot be shared: {tie}")
+            raise GateRejection("claims", f"it is not true of the repo: {outcome.message}")
+    if tie := why_project_specific(standing.workspace, found, outcomes):
+        raise GateRejection("scope", f"{found.name} cannot be shared: {tie}")
     tags, shared = _tags(standing, scope, wanted, found), _canonical_for(standing, found)
-    is_behind = shared and sharing.is_mirror(found) and sharing.is_as_pulled(found, found)
+    is_behind = shared and shared_fields.is_mirror(found) and shared_fields.is_as_pulled(found, found)
     is_ahead = (
-        not shared or sharing.wording(shared)[0] == sharing.wording(found)[0] or sharing.is_as_pulled(shared, found)
+        not shared
+        or shared_fields.wording(shared)[0] == shared_fields.wording(found)[0]
+        or shared_fields.is_as_pulled(shared, found)
     )
     if not (is_behind or is_ahead):
-        raise Turned(
+        raise GateRejection(
             "duplicate", f"{found.name} has changed here and in the global store; `dreamcheck pull` offers a choice"
         )
     words = shared if shared and is_behind else found
@@ -89,21 +92,21 @@ def promotion(standing: Standing, found: Fact, scope: Scope, wanted: list[str]) 
         put(path, shared, words, scope=scope, stacks=tags or None),
         standing.hold(path),
     ]
-    if shared and sharing.is_mirror(found) and sharing.revision(shared) == sharing.revision(found):
-        is_as_asked = (sharing.scope(shared), sorted(sharing.stacks(shared))) == (scope, sorted(tags))
+    if shared and shared_fields.is_mirror(found) and shared_fields.revision(shared) == shared_fields.revision(found):
+        is_as_asked = (shared_fields.scope(shared), sorted(shared_fields.stacks(shared))) == (scope, sorted(tags))
         planned = [] if is_as_asked else planned
     return standing.proposal(proposal.PROMOTE, found.name, f"share it {_where(scope, tags)}", planned)
 
 
-def demotion(standing: Standing, shared: Fact, scope: Scope, wanted: list[str]) -> Proposal:
+def demotion(standing: MirrorPlanner, shared: Fact, scope: Scope, wanted: list[str]) -> Proposal:
     """Other projects' mirrors become orphans, which their own `gc` collects."""
     project, mirror = standing.project, standing.mirrors.get(shared.name)
     if scope == "stack-general":
         tags = _tags(standing, scope, wanted, shared)
         planned: list[Edit] = [put(shared.path, shared, shared, scope=scope, stacks=tags)]
-        if mirror and sharing.is_as_pulled(mirror, mirror):
+        if mirror and shared_fields.is_as_pulled(mirror, mirror):
             planned.append(put(mirror.path, mirror, shared, shared.name, scope=scope, stacks=tags))
-        if (sharing.scope(shared), sorted(sharing.stacks(shared))) == (scope, sorted(tags)):
+        if (shared_fields.scope(shared), sorted(shared_fields.stacks(shared))) == (scope, sorted(tags)):
             planned = []
         reason = f"share it only {_where(scope, tags)}"
     else:
@@ -111,17 +114,23 @@ def demotion(standing: Standing, shared: Fact, scope: Scope, wanted: list[str]) 
             raise DreamcheckError("--stack goes with --scope stack-general")
         path = mirror.path if mirror else project.memory_dir / f"{shared.name}.md"
         own = project.store.by_path.get(path)
-        if not mirror and path.exists() and not (own and sharing.wording(own)[0] == sharing.wording(shared)[0]):
-            raise Turned("duplicate", f"another note here is named {shared.name}; demote it in a project that holds it")
-        words = mirror if mirror and not sharing.is_as_pulled(mirror, mirror) else shared
+        if (
+            not mirror
+            and path.exists()
+            and not (own and shared_fields.wording(own)[0] == shared_fields.wording(shared)[0])
+        ):
+            raise GateRejection(
+                "duplicate", f"another note here is named {shared.name}; demote it in a project that holds it"
+            )
+        words = mirror if mirror and not shared_fields.is_as_pulled(mirror, mirror) else shared
         kept = [put(path, mirror, words, scope=scope, stacks=None)] if mirror or not path.exists() else []
-        planned, reason = [*kept, *edits.archiving(project, shared.note)], "keep it in this project only"
+        planned, reason = [*kept, *edits.archive_edits(project, shared.note)], "keep it in this project only"
     return standing.proposal(proposal.DEMOTE, shared.name, reason, planned, scope)
 
 
-def _learned_elsewhere(standing: Standing) -> Iterator[tuple[str, Gist]]:
-    project, kin = standing.project, identity.kin(standing.context)
-    for member in census.members(standing.context):
+def _learned_elsewhere(standing: MirrorPlanner) -> Iterator[tuple[str, Statement]]:
+    project, kin = standing.project, projects.other_clones(standing.workspace)
+    for member in projects.members(standing.workspace):
         if member.folder == project.memory_dir or member.root in kin or (member.root and not member.root.is_dir()):
             continue
         try:
@@ -132,29 +141,39 @@ def _learned_elsewhere(standing: Standing) -> Iterator[tuple[str, Gist]]:
         for holding in (holding for holding in member.facts if not holding.mirror_of):
             yield (
                 member.name,
-                gist(sharing.without_header(holding.text).partition("\n\n")[0].partition("\n**")[0][:1000]),
+                parse_statement(
+                    shared_fields.without_frontmatter(holding.text).partition("\n\n")[0].partition("\n**")[0][:1000]
+                ),
             )
 
 
-def _twins(standing: Standing, own: list[Fact]) -> dict[Path, str]:
+def _twins(standing: MirrorPlanner, own: list[Fact]) -> dict[Path, str]:
     """For each fact that another project has learned too, that project."""
     by_word: dict[str, list[Fact]] = {}
     for found in own:
-        for word in gist(found.statement).words:
+        for word in parse_statement(found.statement).words:
             by_word.setdefault(word, []).append(found)
     twins: dict[Path, str] = {}
     for name, theirs in _learned_elsewhere(standing) if own else ():
         rarest = sorted((by_word[word] for word in theirs.words if word in by_word), key=len)[:2]
-        twins |= {f.path: name for facts in rarest for f in facts if gist(f.statement).resembles(theirs)}
+        twins |= {f.path: name for facts in rarest for f in facts if parse_statement(f.statement).resembles(theirs)}
     return twins
 
 
-def promotions(standing: Standing) -> Iterator[Proposal]:
-    own = [found for found in standing.project.store.facts if not sharing.is_mirror(found)] if standing.gives else []
+def promotions(standing: MirrorPlanner) -> Iterator[Proposal]:
+    own = (
+        [found for found in standing.project.store.facts if not shared_fields.is_mirror(found)]
+        if standing.gives
+        else []
+    )
     twins = _twins(standing, own)
     # An imported fact may belong to a domain, and the global store has none to keep it in.
-    for found in (f for f in own if (f.path in twins and not f.get("domain")) or sharing.is_shared(f)):
-        scope, tags, why = sharing.scope(found), sharing.stacks(found), "it is marked as one that generalises"
+    for found in (f for f in own if (f.path in twins and not f.get("domain")) or shared_fields.is_shared(f)):
+        scope, tags, why = (
+            shared_fields.scope(found),
+            shared_fields.stacks(found),
+            "it is marked as one that generalises",
+        )
         if scope == "project-local":
             tags, why = stacks.named_in(found.note.body, standing.stacks), f"{twins[found.path]} has learned the same"
             scope = "stack-general" if tags else "user-global"
@@ -163,24 +182,26 @@ def promotions(standing: Standing) -> Iterator[Proposal]:
         try:
             made = promotion(standing, found, scope, tags if scope == "stack-general" else [])
         except DreamcheckError as error:
-            if sharing.is_shared(found):
+            if shared_fields.is_shared(found):
                 standing.project.notices.add(f"{found.name} stays in this project: {error}")
         else:
             yield replace(made, reason=f"{why}; {made.reason}")
 
 
-def demotions(standing: Standing) -> Iterator[Proposal]:
+def demotions(standing: MirrorPlanner) -> Iterator[Proposal]:
     """For shared facts that this project holds, and that claim more ground than their words allow."""
     held = [shared for name, shared in standing.shared.items() if name in standing.mirrors and standing.gives]
-    claims = standing.context.verifier.test_facts(held)
+    claims = standing.workspace.verifier.test_facts(held)
     for shared in held:
-        if (tie := local_tie(standing.context, shared, claims[shared.path])) and redact.MARK not in shared.note.body:
+        if (
+            tie := why_project_specific(standing.workspace, shared, claims[shared.path])
+        ) and redact.MARK not in shared.note.body:
             made = demotion(standing, shared, "project-local", [])
             yield replace(made, reason=f"{tie}; {made.reason}")
-        elif sharing.scope(shared) == "user-global" and shared.type != "user":
+        elif shared_fields.scope(shared) == "user-global" and shared.type != "user":
             tags = stacks.named_in(shared.statement, standing.stacks)
             # Once rejected, it is not asked again by the next project that holds the fact.
-            id = digest(proposal.DEMOTE, shared.path, sharing.revision(shared), length=8)
+            id = digest(proposal.DEMOTE, shared.path, shared_fields.revision(shared), length=8)
             if tags:
                 made = demotion(standing, shared, "stack-general", tags)
                 yield replace(made, id=id, reason=f"it depends on {', '.join(tags)}; {made.reason}")

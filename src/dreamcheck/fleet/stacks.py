@@ -5,11 +5,11 @@ import sys
 from collections.abc import Iterator
 
 from dreamcheck.notes import markdown
-from dreamcheck.search.topics import TOPICS
-from dreamcheck.verify import documents
-from dreamcheck.verify.manifests import normal
-from dreamcheck.verify.worktree import is_foreign, is_showcase
-from dreamcheck.verify.world import World
+from dreamcheck.repo import manifests
+from dreamcheck.repo.manifests import normal
+from dreamcheck.repo.view import RepoView
+from dreamcheck.repo.worktree import is_example, is_vendored
+from dreamcheck.similarity.statements import TOPICS
 
 _MOST_SOURCES = 400
 _FILES = {
@@ -55,24 +55,24 @@ NAMED = (*_FILES, *_PACKAGES, *_PLATFORMS.values())
 
 
 def _is_own(path: str) -> bool:
-    return not is_foreign(path) and (not is_showcase(path) or path.startswith(".github/workflows/"))
+    return not is_vendored(path) and (not is_example(path) or path.startswith(".github/workflows/"))
 
 
-def _imports(world: World, paths: list[str]) -> Iterator[str]:
+def _imports(view: RepoView, paths: list[str]) -> Iterator[str]:
     for path in [path for path in paths if path.endswith(".py")][:_MOST_SOURCES]:
-        text = documents.text(world.tree.read(path))
+        text = manifests.decode_text(view.tree.read(path))
         yield from map(normal, re.findall(r"^[ \t]*(?:import|from(?= [\w.]+ import)) (\w+)", text, re.M))
 
 
-def of(world: World) -> frozenset[str]:
+def detect_stacks(view: RepoView) -> frozenset[str]:
     """The named stacks in use, and every declared dependency."""
-    paths = sorted(filter(_is_own, world.tree.paths.files), key=lambda path: (path.count("/"), path))
+    paths = sorted(filter(_is_own, view.tree.paths.files), key=lambda path: (path.count("/"), path))
     tags = {tag for tag, pattern in _FILES.items() if any(map(pattern.search, paths))}
-    tags |= {name for name, places in world.manifests.declared.items() if any(_is_own(p.path) for p in places)}
-    used = tags | set(_imports(world, paths))
+    tags |= {name for name, places in view.manifests.declared.items() if any(_is_own(p.path) for p in places)}
+    used = tags | set(_imports(view, paths))
     tags |= {tag for tag, packages in _PACKAGES.items() if not used.isdisjoint(packages.split())}
     if any(
-        re.search(rb"^\[(?:tool\.)?mypy\]", world.tree.read(n) or b"", re.M) for n in ("pyproject.toml", "setup.cfg")
+        re.search(rb"^\[(?:tool\.)?mypy\]", view.tree.read(n) or b"", re.M) for n in ("pyproject.toml", "setup.cfg")
     ):
         tags.add("mypy")
     return frozenset(tags | {_PLATFORMS.get(sys.platform, sys.platform)})

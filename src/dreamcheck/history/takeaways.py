@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from dreamcheck import clock
-from dreamcheck.state.database import Database
+from dreamcheck.db.database import Database
 
 Kind = Literal["decision", "dead_end", "open_question", "trade_off", "constraint"]
 

@@ -5,9 +5,9 @@ import os
 import sys
 import time
 
-from dreamcheck.hooks import cache, carry, jobs, moments, state
+from dreamcheck.hooks import cache, events, jobs
 from dreamcheck.hooks.cache import Cache
-from dreamcheck.hooks.session import Told
+from dreamcheck.hooks.sent import SentLog
 
 Payload = dict[str, object]
 
@@ -20,9 +20,9 @@ def _text(values: object, key: str) -> str:
     return value if isinstance(value, str) else ""
 
 
-def _review_line(known: Cache, told: Told) -> list[str]:
+def _review_line(known: Cache, told: SentLog) -> list[str]:
     """Said once, and again only when something new waits."""
-    project, ids = known.about["memory_dir"], state.waiting(known)
+    project, ids = known.about["memory_dir"], cache.waiting(known)
     if set(ids) <= set((told.get(project, "review") or "").split()):
         return []
     told.set(project, "review", " ".join(ids))
@@ -32,7 +32,7 @@ def _review_line(known: Cache, told: Told) -> list[str]:
     ]
 
 
-def _beacon(known: Cache, told: Told) -> list[str]:
+def _beacon(known: Cache, told: SentLog) -> list[str]:
     """Said once, and again only when more is behind or a snooze has ended."""
     project, beacon = known.about["memory_dir"], known.about.get("beacon")
     if not beacon or time.time() < beacon["after"] or told.get(project, "beacon") == beacon["state"]:
@@ -41,10 +41,10 @@ def _beacon(known: Cache, told: Told) -> list[str]:
     return [beacon["line"]] if beacon["line"] else []
 
 
-def _greeting(cwd: str, session: str, told: Told, room: str) -> tuple[list[str], list[str]]:
+def _greeting(cwd: str, session: str, told: SentLog, room: str) -> tuple[list[str], list[str]]:
     """For the model, and for the user."""
-    known = moments.current(cwd, "notes", "code")
-    is_whole = known is not None and carry.is_captured(known, cwd)
+    known = events.current(cwd, "notes", "code")
+    is_whole = known is not None and events.is_captured(known, cwd)
     if not is_whole or told.get(session, _OWED):
         told.set(session, _OWED, None if is_whole else "yes")
     if known is None:
@@ -52,7 +52,7 @@ def _greeting(cwd: str, session: str, told: Told, room: str) -> tuple[list[str],
     review, budgets = [*_review_line(known, told), *_beacon(known, told)], known.about["hooks"]
     lines = told.choose(
         session,
-        [*moments.stale_loaded_notes(known), *review, *carry.lines(known, session.partition("/")[0])],
+        [*events.stale_loaded_notes(known), *review, *events.lines(known, session.partition("/")[0])],
         budgets[room],
         budgets["session_characters"],
     )
@@ -65,13 +65,13 @@ def _about_tool(payload: Payload, cwd: str) -> tuple[Cache | None, list[str]]:
     tool, given = _text(payload, "tool_name"), payload.get("tool_input")
     path = os.path.realpath(os.path.join(cwd, _text(given, "file_path") or _text(given, "notebook_path")))
     if payload["hook_event_name"] == "PostToolUseFailure":
-        known = moments.current(cwd, "notes") if tool == "Bash" and not payload.get("is_interrupt") else None
-        return known, moments.on_failure(known, _text(given, "command"), _text(payload, "error")) if known else []
+        known = events.current(cwd, "notes") if tool == "Bash" and not payload.get("is_interrupt") else None
+        return known, events.on_failure(known, _text(given, "command"), _text(payload, "error")) if known else []
     if tool == "Read" and path.endswith(".md"):
         known = cache.load(cwd)
-        return known, moments.on_read(known, cwd, path)
-    known = moments.current(cwd, "notes") if tool in _EDITS and not path.endswith("MEMORY.md") else None
-    return known, moments.on_edit(known, path, _text(given, "old_string")) if known else []
+        return known, events.on_read(known, cwd, path)
+    known = events.current(cwd, "notes") if tool in _EDITS and not path.endswith("MEMORY.md") else None
+    return known, events.on_edit(known, path, _text(given, "old_string")) if known else []
 
 
 def _respond(payload: Payload) -> Payload:
@@ -85,7 +85,7 @@ def _respond(payload: Payload) -> Payload:
     if event in ("PreCompact", "SessionEnd"):
         jobs.request("gather", cwd)
     elif event in ("SessionStart", "UserPromptSubmit"):
-        told = Told()
+        told = SentLog()
         if payload.get("source") == "compact":
             told.start_over(session)
         if event == "SessionStart":
@@ -100,9 +100,9 @@ def _respond(payload: Payload) -> Payload:
         known, lines = _about_tool(payload, cwd)
         file = _text(payload.get("tool_input"), "file_path")
         if known and event == "PostToolUse" and file.startswith(known.about["memory_dir"] + os.sep):
-            Told().set(session, file, "")  # The agent has this fact now, so no prompt need bring it.
+            SentLog().set(session, file, "")  # The agent has this fact now, so no prompt need bring it.
         budgets = known.about["hooks"] if known else {"tool_characters": 800, "session_characters": 8000}
-        lines = lines and Told().choose(session, lines, budgets["tool_characters"], budgets["session_characters"])
+        lines = lines and SentLog().choose(session, lines, budgets["tool_characters"], budgets["session_characters"])
     context = {"hookEventName": event, "additionalContext": "\n".join(lines)}
     answer: Payload = {"hookSpecificOutput": lines and context, "systemMessage": "\n".join(messages)}
     return {key: value for key, value in answer.items() if value}
@@ -116,6 +116,6 @@ def run() -> None:
     except (ValueError, RecursionError, KeyboardInterrupt):
         pass  # Not a payload.
     except Exception:  # noqa: BLE001 - a hook fails open
-        from dreamcheck.actions.failures import log_traceback
+        from dreamcheck.errorlog import log_traceback
 
         log_traceback()

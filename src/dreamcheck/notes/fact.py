@@ -11,7 +11,7 @@ import msgspec
 from dreamcheck import clock, redact
 from dreamcheck.notes import frontmatter, markdown
 from dreamcheck.notes.note import Note
-from dreamcheck.notes.textfile import TextFile
+from dreamcheck.textfile import TextFile
 
 FORMAT = 1
 FactType = Literal["user", "feedback", "project", "reference"]
@@ -116,7 +116,7 @@ class Fact:
     def statement(self) -> str:
         """The first paragraph: what the fact says, before its reasons."""
         lead = next((block.text for block in self.note.blocks if block.kind == "text"), self.description)
-        return redact.joined(re.split(r"\n\*\*(?:Why|How to apply)", lead)[0])
+        return redact.join_lines(re.split(r"\n\*\*(?:Why|How to apply)", lead)[0])
 
     @cached_property
     def points(self) -> list[tuple[int, str]]:
@@ -187,7 +187,7 @@ def warns(text: str) -> bool:
     return bool(_WARNING.search(text))
 
 
-def cue_for(text: str) -> str:
+def description_for(text: str) -> str:
     """The index line's words: the first sentence, and every later one that warns. None is cut short."""
     found = [" ".join(sentence.split()) for _, sentence in markdown.sentences(text.strip().split("\n\n")[0])]
     whole = " ".join(found)

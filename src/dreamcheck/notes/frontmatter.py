@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dreamcheck.errors import Conflict
-from dreamcheck.notes.textfile import TextFile, readable
+from dreamcheck.textfile import TextFile, readable
 
 _KEY = re.compile(r"""( *|\t+)["']?([\w-]+)["']? *:(?:[ \t]+(.*))?$""")
 _MOST_ALIASED = 100_000
 
 
 @dataclass(frozen=True)
-class Header:
+class Frontmatter:
     fields: dict[str, Any] = field(default_factory=dict)
     end: int = 0  # The number of lines that it takes up; 0 where there is none.
     problem: str = ""
@@ -39,28 +39,28 @@ def _bounds(lines: Sequence[str]) -> tuple[int, int | None] | None:
     return start, next((n for n in range(start + 1, len(lines)) if lines[n].rstrip() in ("---", "...")), None)
 
 
-def parse(lines: Sequence[str], nesting: int = 100) -> Header:
+def parse(lines: Sequence[str], nesting: int = 100) -> Frontmatter:
     bounds = _bounds(lines)
     if bounds is None:
-        return Header()
+        return Frontmatter()
     start, end = bounds
     inside = lines[start + 1 : end]
     if inside and not any(_KEY.match(line) for line in inside[:20]):
-        return Header()  # A horizontal rule above ordinary text.
+        return Frontmatter()  # A horizontal rule above ordinary text.
     if end is None:
-        return Header(problem="the header has no closing ---", problem_line=start + 1)
+        return Frontmatter(problem="the header has no closing ---", problem_line=start + 1)
     unread: list[int] = []
     try:
         fields = _load(inside, nesting)
         if not isinstance(fields, dict):
             fields = _load_by_entry(lines, start + 1, end, nesting, unread)
     except _TooMany:
-        return Header({}, end + 1, f"the header's aliases stand for more than {_MOST_ALIASED:,} values", start + 1)
+        return Frontmatter({}, end + 1, f"the header's aliases stand for more than {_MOST_ALIASED:,} values", start + 1)
     except _TooDeep:
-        return Header({}, end + 1, f"the header nests more than {nesting} deep", start + 1)
+        return Frontmatter({}, end + 1, f"the header nests more than {nesting} deep", start + 1)
     if unread:
-        return Header(fields, end + 1, "this header line is not valid YAML", unread[0] + 1)
-    return Header(fields, end + 1)
+        return Frontmatter(fields, end + 1, "this header line is not valid YAML", unread[0] + 1)
+    return Frontmatter(fields, end + 1)
 
 
 def _load(lines: Sequence[str], nesting: int) -> Any:

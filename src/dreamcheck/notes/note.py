@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from dreamcheck import redact
+from dreamcheck import redact, textfile
 from dreamcheck.config import Limits
 from dreamcheck.errors import Notices, StorageError
-from dreamcheck.notes import frontmatter, markdown, textfile
-from dreamcheck.notes.textfile import TextFile
+from dreamcheck.notes import frontmatter, markdown
+from dreamcheck.textfile import TextFile
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Note:
     file: TextFile  # As stored, for digests and sizes. Text to show or keep comes from `lines`.
     lines: list[str]
     secrets: list[redact.Secret]
-    header: frontmatter.Header
+    header: frontmatter.Frontmatter
     mtime: float
 
     @classmethod
@@ -41,7 +41,7 @@ class Note:
     def sentences(self) -> list[tuple[int, str]]:
         """Each sentence of the prose, with its line."""
         return [
-            (block.line + block.text.count("\n", 0, offset), redact.joined(sentence))
+            (block.line + block.text.count("\n", 0, offset), redact.join_lines(sentence))
             for block in self.blocks
             if block.kind == "text"
             for offset, sentence in markdown.sentences(block.text)

@@ -11,7 +11,7 @@ from dreamcheck.errors import DreamcheckError, NewerFormat, Notices, StorageErro
 from dreamcheck.notes import fact, index, note
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
-from dreamcheck.notes.textfile import TextFile, readable
+from dreamcheck.textfile import TextFile, readable
 
 # The client lists every folder but a hidden one when it rebuilds a missing index.
 ARCHIVE = ".archive"
@@ -47,7 +47,7 @@ class Store:
         return index.normal(path.relative_to(self.folder).as_posix())
 
     def pointer_line(self, found: Fact) -> str:
-        cue = found.description or fact.cue_for(found.statement)
+        cue = found.description or fact.description_for(found.statement)
         return index.pointer_line(self.target(found.path), found.get("name") or found.name, cue)
 
     @cached_property

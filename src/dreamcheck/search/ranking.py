@@ -7,8 +7,8 @@ from collections import defaultdict
 from contextlib import closing
 from typing import NamedTuple
 
-from dreamcheck.search import words
-from dreamcheck.state.database import Database
+from dreamcheck.db.database import Database
+from dreamcheck.similarity import tokens
 
 _SEEDS = 200  # The best turns by their own words. Only these and their neighbours are ranked.
 _NEAR = {-2: 0.45, -1: 0.7, 1: 0.5, 2: 0.35}  # What a word counts for in the turn that many places away.
@@ -24,20 +24,20 @@ class Scores(NamedTuple):
 
 def _strengths(table: sqlite3.Connection, size: int, term: str, project: int | None) -> dict[int, float]:
     """BM25 for one term, without FTS5's weight for rarity: that is nil in a small table, and differs between two."""
-    where, match = "FROM words WHERE words MATCH ?", (words.quoted(term),)
+    where, match = "FROM words WHERE words MATCH ?", (tokens.quoted(term),)
     having = min(size, table.execute(f"SELECT count(*) {where}", match).fetchall()[0][0])
     rarity = max(1e-6, math.log((size - having + 0.5) / (having + 0.5)))
     if project is not None:
-        where += f" AND rowid BETWEEN {project * words.SPAN} AND {(project + 1) * words.SPAN - 1}"
+        where += f" AND rowid BETWEEN {project * tokens.SPAN} AND {(project + 1) * tokens.SPAN - 1}"
     return {
-        id: -score / rarity for id, score in table.execute(f"SELECT rowid % {words.SPAN}, bm25(words) {where}", match)
+        id: -score / rarity for id, score in table.execute(f"SELECT rowid % {tokens.SPAN}, bm25(words) {where}", match)
     }
 
 
 def _fact_strengths(texts: list[str], terms: list[str]) -> list[dict[int, float]]:
     with closing(sqlite3.connect(":memory:")) as table:
-        table.execute(words.TABLE)
-        rows = ((number, " ".join(words.split(text))) for number, text in enumerate(texts))
+        table.execute(tokens.TABLE)
+        rows = ((number, " ".join(tokens.split(text))) for number, text in enumerate(texts))
         table.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", rows)
         return [_strengths(table, len(texts), term, None) for term in terms]
 

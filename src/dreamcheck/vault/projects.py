@@ -6,20 +6,19 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from dreamcheck.changes.edits.vault import Rewrite
+from dreamcheck.changes.edits.base import Rewrite
+from dreamcheck.db.database import Database
 from dreamcheck.errors import DreamcheckError, Refused, ambiguous
 from dreamcheck.history import queries
 from dreamcheck.notes import frontmatter
-from dreamcheck.notes.textfile import TextFile, digest
 from dreamcheck.redact import redact
-from dreamcheck.state.database import Database
-from dreamcheck.vault import insights, ledger, memories, sections, survey
-from dreamcheck.vault.insights import Arrival
-from dreamcheck.vault.layout import Vault
-from dreamcheck.vault.ledger import Watched
-from dreamcheck.vault.memories import ACTIVE, ARCHIVED, COMPLETED, CONTEXT, DECISIONS, Memory, slug_of
-from dreamcheck.vault.patterns import LESSONS
-from dreamcheck.vault.survey import VaultNote, clean
+from dreamcheck.text import digest
+from dreamcheck.textfile import TextFile
+from dreamcheck.vault import formats, records, scan
+from dreamcheck.vault.formats import ACTIVE, ARCHIVED, COMPLETED, CONTEXT, DECISIONS, Arrival, Memory, slug_of
+from dreamcheck.vault.insights import LESSONS
+from dreamcheck.vault.records import Watched
+from dreamcheck.vault.scan import Vault, VaultNote, clean
 
 _LESSON_LENGTHS = {DECISIONS: 5, CONTEXT: 10}  # A line must be longer to be a lesson.
 
@@ -40,7 +39,7 @@ class Update(NamedTuple):
 
 
 @dataclass
-class Undertaking:
+class VaultProject:
     """A project: its note, its memory and its archived copies, of which any may be missing."""
 
     note: ProjectNote | None = None
@@ -74,7 +73,7 @@ class Undertaking:
 
 def _project_note(vault: Vault, note: VaultNote) -> ProjectNote:
     file = vault.read_or_skip(note.path) or TextFile()
-    status = memories.status_of(survey.field(frontmatter.parse(redact(file.text).split("\n")), "status"))
+    status = formats.status_of(scan.field(frontmatter.parse(redact(file.text).split("\n")), "status"))
     name = clean(note.path.stem)
     source = "/".join([*map(clean, note.path.relative_to(vault.root).parts[:-1]), name + note.path.suffix])
     return ProjectNote(note.path, note.id, name, source, note.seen.content, status)
@@ -85,10 +84,10 @@ def _bare(source: str) -> str:
     return source.strip("[]").partition("|")[0].replace("\\", "/").removesuffix(".md")
 
 
-def gather(vault: Vault, notes: list[VaultNote], record: ledger.Projects) -> list[Undertaking]:
-    by_slug = {memory.slug: Undertaking(memory=memory) for memory in memories.in_folder(vault, vault.memory)}
-    for copy in memories.in_folder(vault, vault.archive):
-        by_slug.setdefault(copy.slug, Undertaking()).copies.append(copy)
+def gather(vault: Vault, notes: list[VaultNote], record: records.Projects) -> list[VaultProject]:
+    by_slug = {memory.slug: VaultProject(memory=memory) for memory in formats.in_folder(vault, vault.memory)}
+    for copy in formats.in_folder(vault, vault.archive):
+        by_slug.setdefault(copy.slug, VaultProject()).copies.append(copy)
     watched = record.notes or {}
     loose = {note.id: _project_note(vault, note) for note in notes if note.seen.type == "project"}
     gone = {seen.content: seen for id, seen in watched.items() if id not in loose}
@@ -105,14 +104,14 @@ def gather(vault: Vault, notes: list[VaultNote], record: ledger.Projects) -> lis
         for project in by_slug.values():
             if project.latest and not project.note and (id := signs.pop(of_memory(project.latest), None)):
                 project.note, project.earlier = loose.pop(id), earlier[id]
-    found = [*by_slug.values(), *(Undertaking(note, earlier=earlier[id]) for id, note in loose.items())]
+    found = [*by_slug.values(), *(VaultProject(note, earlier=earlier[id]) for id, note in loose.items())]
     return sorted(found, key=lambda project: (project.is_archived, project.name.lower()))
 
 
-def find(projects: list[Undertaking], name: str) -> Undertaking:
+def find(projects: list[VaultProject], name: str) -> VaultProject:
     """By its name, slug or note, or the start of one of them."""
 
-    def names(project: Undertaking) -> list[str]:
+    def names(project: VaultProject) -> list[str]:
         slug = project.latest.slug if project.latest else slug_of(project.name)
         return [project.name.lower(), slug, *([_bare(project.note.source).lower()] if project.note else [])]
 
@@ -131,42 +130,42 @@ def opened_in_sessions(db: Database, vault: Vault) -> set[Path]:
     return {Path(os.path.normpath(vault.root / path)) for path in queries.opened_markdown(db)}
 
 
-def baseline(projects: list[Undertaking]) -> ledger.Projects:
+def baseline(projects: list[VaultProject]) -> records.Projects:
     """What later changes to the notes are measured from."""
-    return ledger.Projects({p.note.id: _watched(p, p.note) for p in projects if p.note})
+    return records.Projects({p.note.id: _watched(p, p.note) for p in projects if p.note})
 
 
-def _watched(project: Undertaking, note: ProjectNote) -> Watched:
+def _watched(project: VaultProject, note: ProjectNote) -> Watched:
     slug = project.latest.slug if project.latest else project.earlier.slug if project.earlier else ""
     return Watched(note.content, note.status, slug)
 
 
-class Plan:
+class ProjectPlan:
     """The edits that bring project memories up to date."""
 
-    def __init__(self, vault: Vault, notes: list[VaultNote], record: ledger.Projects) -> None:
+    def __init__(self, vault: Vault, notes: list[VaultNote], record: records.Projects) -> None:
         self._vault = vault
         self._watched = dict(record.notes or {})
         self.projects = gather(vault, notes, record)
         self._found = {p.memory.path: p.memory.file for p in self.projects if p.memory}
         self._copies: list[Memory] = []
-        self.made: list[Undertaking] = []
-        self.archived: list[Undertaking] = []
+        self.made: list[VaultProject] = []
+        self.archived: list[VaultProject] = []
         self.lessons: list[Arrival] = []
 
-    def _memory(self, project: Undertaking) -> Memory:
+    def _memory(self, project: VaultProject) -> Memory:
         if project.memory is None and project.copies:
             last = project.copies[-1]
             project.memory = replace(last, path=self._vault.memory / f"project-{last.slug}.md")
         elif project.memory is None:
             assert project.note is not None
             note, taken = project.note, {p.latest.slug for p in self.projects if p.latest}
-            slug = memories.free_slug(note.name, note.source, taken)
-            project.memory = memories.new(self._vault, slug, note.name, note.source, note.status or ACTIVE)
+            slug = formats.free_slug(note.name, note.source, taken)
+            project.memory = formats.new_memory(self._vault, slug, note.name, note.source, note.status or ACTIVE)
             self.made.append(project)
         return project.memory
 
-    def _follow(self, project: Undertaking) -> None:
+    def _follow(self, project: VaultProject) -> None:
         """The memory takes the note's status when that changes. Until then, one that was recorded stands."""
         note, memory = project.note, project.memory
         if note and memory and not project.is_archived:
@@ -177,8 +176,8 @@ class Plan:
                 memory = memory.with_field("source", note.source)
             project.memory = memory
 
-    def _settle(self, project: Undertaking) -> None:
-        if project.memory and not project.is_archived and memories.status_of(project.status) == COMPLETED:
+    def _settle(self, project: VaultProject) -> None:
+        if project.memory and not project.is_archived and formats.status_of(project.status) == COMPLETED:
             self.archive(project)
         if project.note:
             self._watched[project.note.id] = _watched(project, project.note)
@@ -195,7 +194,7 @@ class Plan:
         present = {project.note.id for project in self.projects if project.note}
         self._watched = {id: seen for id, seen in self._watched.items() if id in present}
 
-    def update(self, project: Undertaking, update: Update) -> None:
+    def update(self, project: VaultProject, update: Update) -> None:
         if project.is_archived:
             if update.status in (None, COMPLETED):
                 if update.items or update.resolved:
@@ -203,7 +202,7 @@ class Plan:
                 return
             project.memory = self._memory(project).with_status(update.status or ACTIVE)
             if not project.memory.field("archived"):
-                project.memory = project.memory.with_field("archived", sections.today())
+                project.memory = project.memory.with_field("archived", formats.current_date())
         self._follow(project)
         memory = self._memory(project)
         for text in update.resolved:
@@ -213,15 +212,15 @@ class Plan:
         project.memory = memory.with_status(update.status or memory.status)
         self._settle(project)
 
-    def archive(self, project: Undertaking) -> None:
+    def archive(self, project: VaultProject) -> None:
         """The memory stays where it is, and a copy without secrets goes to the archive."""
         if project.is_archived:
             self._vault.notices.add(f"{project.name} is already archived")
             return
         if project.memory is None:
             raise Refused(f"{project.name} has no memory to archive; `dreamcheck vault projects update NAME` makes one")
-        memory = project.memory.with_status(ARCHIVED).with_field("archived", sections.today())
-        file = sections.stamped(memory.file)
+        memory = project.memory.with_status(ARCHIVED).with_field("archived", formats.current_date())
+        file = formats.stamped(memory.file)
         project.memory = replace(memory, file=file)
         self.lessons += _lessons(project, memory)
         number = len(project.copies) + 1
@@ -234,24 +233,24 @@ class Plan:
         self.archived.append(project)
 
     @property
-    def changed(self) -> list[Undertaking]:
+    def changed(self) -> list[VaultProject]:
         return [p for p in self.projects if p.memory and p.memory.file != self._found.get(p.memory.path)]
 
     @property
-    def record(self) -> ledger.Projects:
-        return ledger.Projects(self._watched)
+    def record(self) -> records.Projects:
+        return records.Projects(self._watched)
 
     def edits(self, known_keys: Container[str]) -> list[Rewrite]:
         """`known_keys` are those of all insights so far, pruned and deleted ones too."""
         live = [project.memory for project in self.changed if project.memory]
-        edits = [Rewrite(memory.path, self._found.get(memory.path), sections.stamped(memory.file)) for memory in live]
+        edits = [Rewrite(memory.path, self._found.get(memory.path), formats.stamped(memory.file)) for memory in live]
         edits += [Rewrite(copy.path, None, copy.file) for copy in self._copies]
         if self.lessons:
             file = self._vault.read(self._vault.insights)
-            known = {entry.observation for entry in insights.entries(file)}
+            known = {entry.observation for entry in formats.entries(file)}
             self.lessons = [new for new in self.lessons if new.observation not in known and new.key not in known_keys]
             if self.lessons:
-                edits.append(Rewrite(self._vault.insights, file, insights.extended(file, self.lessons)))
+                edits.append(Rewrite(self._vault.insights, file, formats.extended(file, self.lessons)))
         return edits
 
 
@@ -263,7 +262,7 @@ def _opening(text: str) -> str:
     return text if len(text) <= 60 else f"{text[:60].rsplit(' ', 1)[0]}…"
 
 
-def _lessons(project: Undertaking, memory: Memory) -> list[Arrival]:
+def _lessons(project: VaultProject, memory: Memory) -> list[Arrival]:
     """What an earlier archived copy holds has been a lesson before."""
     had = {text for copy in project.copies for title in _LESSON_LENGTHS for text in copy.items(title)}
     texts = (text for title, length in _LESSON_LENGTHS.items() for text in memory.items(title) if len(text) > length)
@@ -273,7 +272,7 @@ def _lessons(project: Undertaking, memory: Memory) -> list[Arrival]:
             LESSONS,
             f"{project.name}: {_opening(text)}".rstrip("# "),
             f"From {project.name}: {text}",
-            insights.LESSON,
+            formats.LESSON,
         )
         for text in dict.fromkeys(texts)
         if text not in had

@@ -6,16 +6,14 @@ added to meanwhile, and the queue never holds a copy of a note's other lines, se
 
 from collections.abc import Iterable
 
-from dreamcheck.agents.project import Project
 from dreamcheck.changes.draft import Draft
-from dreamcheck.changes.edits.adoption import Adopt
-from dreamcheck.changes.edits.facts import Archive, Create, Expect, Extend, Hold, Mark, Put, Revise, Revive
+from dreamcheck.changes.edits.facts import Adopt, Archive, Create, Expect, Extend, Hold, Mark, Put, Revise, Revive
+from dreamcheck.changes.edits.index import Point, Refit, Unpoint
 from dreamcheck.changes.edits.lines import AddLine, Redact, Relink, SetLine, Strike, Substitute
-from dreamcheck.changes.edits.pointers import Point, Unpoint
-from dreamcheck.changes.edits.refit import Refit
-from dreamcheck.notes import index, sharing
+from dreamcheck.notes import index, shared_fields
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
+from dreamcheck.project import Project
 
 __all__ = [
     "AddLine",
@@ -66,19 +64,19 @@ Edit = (
 )
 
 
-def drafted(project: Project, edits: Iterable[Edit]) -> Draft:
+def draft_edits(project: Project, edits: Iterable[Edit]) -> Draft:
     draft = Draft(project)
     for edit in edits:
         edit.apply(draft)
     return draft
 
 
-def archiving(project: Project, note: Note, superseded_by: str = "") -> list[Edit]:
+def archive_edits(project: Project, note: Note, superseded_by: str = "") -> list[Edit]:
     """The edits that take a fact out of use."""
     found = project.store_at(note.path)
     edits: list[Edit] = [Archive(str(note.path), note.file.digest, superseded_by)]
     if found.folder == project.global_dir:
-        edits = [Expect(str(note.path), sharing.revision(Fact(note))), Archive(str(note.path), "", superseded_by)]
+        edits = [Expect(str(note.path), shared_fields.revision(Fact(note))), Archive(str(note.path), "", superseded_by)]
     for listing in (*([found.index] if found.index else []), *found.sub_indexes):
         if note.path.is_relative_to(listing.path.parent):
             target = index.normal(note.path.relative_to(listing.path.parent).as_posix())
@@ -87,7 +85,7 @@ def archiving(project: Project, note: Note, superseded_by: str = "") -> list[Edi
     return edits
 
 
-def new_cue(project: Project, found: Fact, title: str, cue: str) -> list[Edit]:
+def description_edits(project: Project, found: Fact, title: str, cue: str) -> list[Edit]:
     """The edits that give a fact another description, and its index line the same."""
     store, target = project.store, project.store.target(found.path)
     return [

@@ -1,6 +1,10 @@
-"""Edits of a whole fact."""
+"""Edits of a whole fact.
+
+Moving the store that a renamed project left behind into its present one.
+"""
 
 from itertools import count
+from pathlib import Path
 from typing import Any, Self
 
 from msgspec.structs import replace
@@ -8,12 +12,12 @@ from msgspec.structs import replace
 from dreamcheck import clock
 from dreamcheck.changes.draft import Draft
 from dreamcheck.changes.edits.base import FileEdit
-from dreamcheck.changes.edits.pointers import Point
+from dreamcheck.changes.edits.index import Point
 from dreamcheck.errors import Conflict
-from dreamcheck.notes import fact, frontmatter, index, sharing, store
+from dreamcheck.notes import fact, frontmatter, index, shared_fields, store
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
-from dreamcheck.notes.textfile import TextFile
+from dreamcheck.textfile import TextFile
 
 
 class Create(FileEdit, frozen=True):
@@ -86,7 +90,7 @@ class Expect(FileEdit, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         file = draft.read(self.path)
-        if ("" if file is None else sharing.revision(Fact.of(self.path, file))) != self.seen:
+        if ("" if file is None else shared_fields.revision(Fact.of(self.path, file))) != self.seen:
             happened = "is gone" if file is None else "has changed" if self.seen else "has been created"
             raise Conflict(f"{self.path}: {happened} since this was proposed")
 
@@ -103,26 +107,26 @@ class Put(Expect, frozen=True):
     def reworded(self, old: str, new: str) -> Self:
         if self.body != old:
             return self
-        cue = fact.cue_for(new) if self.description == fact.cue_for(old) else self.description
+        cue = fact.description_for(new) if self.description == fact.description_for(old) else self.description
         vouched = {"verdict": "confirmed", "checked_by": "user"}
         return replace(self, body=new, description=cue, metadata=self.metadata | vouched)
 
     @property
     def line(self) -> str:
         marks = [" (unverified)" * (self.metadata.get("verdict") == "unverified")]
-        marks += [f" [{self.metadata['scope']}]"] if self.metadata.get("scope") in sharing.SHARED else []
-        cue = self.description or fact.cue_for(self.body)
+        marks += [f" [{self.metadata['scope']}]"] if self.metadata.get("scope") in shared_fields.SHARED else []
+        cue = self.description or fact.description_for(self.body)
         return index.pointer_line(self.path.name, self.path.stem, cue + "".join(marks))
 
     def apply(self, draft: Draft) -> None:
         super().apply(draft)
-        marks = sharing.mirror_fields(self.mirror_of, self.description, self.body) if self.mirror_of else {}
+        marks = shared_fields.mirror_fields(self.mirror_of, self.description, self.body) if self.mirror_of else {}
         lacking = [link for link in self.links if link not in self.body]
         body = f"{self.body}\n\nRelated: {', '.join(lacking)}" if lacking else self.body
         if file := draft.read(self.path):
             old = Fact.of(self.path, file)
             if not self.mirror_of:
-                draft.write(self.path, sharing.unmirrored(file))
+                draft.write(self.path, shared_fields.unmirrored(file))
             cue = "" if self.description == old.description else self.description
             Revise(self.file, "", self.metadata | marks, cue, "" if body == old.note.body else body).apply(draft)
         else:
@@ -168,7 +172,7 @@ class Extend(FileEdit, frozen=True):
             "modified": clock.now(),
             "dreamcheck_format": fact.FORMAT,
         }
-        Put(self.file, sharing.revision(old) if old else "", cue, body, fields).apply(draft)
+        Put(self.file, shared_fields.revision(old) if old else "", cue, body, fields).apply(draft)
 
 
 class Hold(FileEdit, frozen=True):
@@ -183,8 +187,47 @@ class Hold(FileEdit, frozen=True):
         if file is None and self.holds:
             raise Conflict(f"{self.path}: is gone since this was proposed")
         if file is not None and not frontmatter.parse(file.lines).problem:
-            before = sharing.holders(Fact.of(self.path, file))
-            others = {h for h in before if not (self.id and h.id == self.id) and h != sharing.Holder(self.name)}
-            after = others | {sharing.Holder(self.name, self.id)} if self.holds else others
+            before = shared_fields.holders(Fact.of(self.path, file))
+            others = {h for h in before if not (self.id and h.id == self.id) and h != shared_fields.Holder(self.name)}
+            after = others | {shared_fields.Holder(self.name, self.id)} if self.holds else others
             if after != before:
-                draft.write(self.path, sharing.with_holders(file, after))
+                draft.write(self.path, shared_fields.with_holders(file, after))
+
+
+class Adopt(FileEdit, frozen=True):
+    """`file` is the old index. A note whose name is taken here gets a number."""
+
+    def apply(self, draft: Draft) -> None:
+        project = draft.project
+        old = store.load(self.path.parent, project.settings.limits, project.notices)
+        if not old.facts:
+            raise Conflict(f"{old.folder}: holds no facts any more")
+        lines = list(old.loaded_index.lines) if old.loaded_index else []
+        for path in (*(note.path for note in old.notes if note is not old.index), *old.archived()):
+            wanted = project.memory_dir / path.relative_to(old.folder)
+            if path in old.by_path and self._is_copy(old.by_path[path], project.store.by_path.get(wanted)):
+                wanted = project.memory_dir / store.ARCHIVE / path.name
+                lines = [line for line in lines if f"({path.name})" not in line]
+            target = self._move(draft, path, wanted)
+            if target.name != path.name and path.parent.name != store.ARCHIVE:
+                lines = [line.replace(f"({path.name})", f"({target.name})") for line in lines]
+        self._join(draft, index.NAME, project.store.loaded_index, lines, at_top=False)
+        if log := draft.read(old.folder / store.CYCLE_LOG):
+            self._join(draft, store.CYCLE_LOG, None, log.lines, at_top=True)
+
+    def _is_copy(self, old: Fact, here: Fact | None) -> bool:
+        return here is not None and shared_fields.revision(here) == shared_fields.revision(old)
+
+    def _move(self, draft: Draft, source: Path, wanted: Path) -> Path:
+        names = (wanted.with_stem(f"{wanted.stem}-{n}") if n > 1 else wanted for n in count(1))
+        target = next(path for path in names if draft.read(path) in (None, draft.read(source)))
+        draft.move(source, target)
+        return target
+
+    def _join(self, draft: Draft, name: str, default: TextFile | None, lines: list[str], at_top: bool) -> None:
+        path = draft.project.memory_dir / name
+        file = draft.read(path) or default or TextFile()
+        present = set(file.lines)
+        at = 0 if at_top else len(file.lines)
+        draft.write(path, file.splice(at, at, [line for line in lines if line not in present]))
+        draft.write(self.path.with_name(name), None)

@@ -10,7 +10,8 @@ from dreamcheck.errors import Conflict
 from dreamcheck.notes import markdown
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.store import link_key
-from dreamcheck.notes.textfile import TextFile, digest
+from dreamcheck.text import digest
+from dreamcheck.textfile import TextFile
 
 _BULLET = re.compile(r"[-*+] +")
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 from dreamcheck.dream.tasks import cluster, curate, pair, reason, recheck, session, verify, workflow
-from dreamcheck.dream.tasks.kind import Kind
+from dreamcheck.dream.tasks.base import TaskKind
 
-KINDS: dict[str, Kind[Any]] = {
+KINDS: dict[str, TaskKind[Any]] = {
     "curate": curate.KIND,
     "verify": verify.KIND,
     "recheck": recheck.KIND,

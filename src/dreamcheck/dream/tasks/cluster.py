@@ -6,15 +6,15 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from dreamcheck import clock
+from dreamcheck.audit import merge
 from dreamcheck.changes import gate, queue
-from dreamcheck.changes.context import Context
-from dreamcheck.changes.proposal import OPEN, Proposal, Turned
-from dreamcheck.curate import clusters, merging
+from dreamcheck.changes.proposal import OPEN, GateRejection, Proposal
 from dreamcheck.dream.cycle import Cycle, Task
-from dreamcheck.dream.tasks.kind import Kind, Verdict
+from dreamcheck.dream.tasks.base import AnswerResult, TaskKind
 from dreamcheck.notes.fact import Fact
-from dreamcheck.redact import joined, redact
-from dreamcheck.search.gist import gist
+from dreamcheck.redact import join_lines, redact
+from dreamcheck.similarity.statements import parse_statement
+from dreamcheck.workspace import Workspace
 
 _LONGEST = 1500
 
@@ -34,11 +34,11 @@ class Consolidation(Struct, forbid_unknown_fields=True):
     target: Annotated[str, Meta(description="For identity_update: self/KEY or ego/KEY.")] = ""
 
 
-def _inputs(context: Context, cycle: Cycle) -> Iterator[dict[str, Any]]:
+def _inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
     asked = {task.input["proposal"] for task in cycle.tasks if task.kind == "cluster"}
-    for waiting in queue.with_status(context.db, "pending"):
+    for waiting in queue.with_status(workspace.db, "pending"):
         is_open = waiting.needs_wording and waiting.kind == "merge" and waiting.id not in asked
-        sources = clusters.sources_of(context, waiting) if is_open else None
+        sources = merge.sources_of(workspace, waiting) if is_open else None
         # A merge replaces its sources, so a model must see each of them whole.
         if sources and all(len(source.note.body) <= _LONGEST for source in sources):
             facts = [
@@ -49,46 +49,49 @@ def _inputs(context: Context, cycle: Cycle) -> Iterator[dict[str, Any]]:
 
 
 def _require_agreement(sources: list[Fact], text: str) -> None:
-    for a, b in ((gist(a.statement), gist(b.statement)) for a in sources for b in sources):
+    for a, b in ((parse_statement(a.statement), parse_statement(b.statement)) for a in sources for b in sources):
         if a.opposes(b) or a.differs_in_a_number(b):
-            raise Turned("duplicate", "two of them differ in a number or a denial, so they are not one fact")
-    if lost := {number for source in sources for number in gist(source.statement).numbers} - gist(text).numbers:
-        raise Turned("evidence", f"the text leaves out {', '.join(sorted(lost))}")
+            raise GateRejection("duplicate", "two of them differ in a number or a denial, so they are not one fact")
+    if (
+        lost := {number for source in sources for number in parse_statement(source.statement).numbers}
+        - parse_statement(text).numbers
+    ):
+        raise GateRejection("evidence", f"the text leaves out {', '.join(sorted(lost))}")
 
 
-def _proposal(context: Context, sources: list[Fact], answer: Consolidation) -> Proposal:
+def _proposal(workspace: Workspace, sources: list[Fact], answer: Consolidation) -> Proposal:
     text, reason = (
-        gate.screened_text(context, answer.text),
-        joined(gate.cleaned(context, answer.rationale)) or "a model judged so",
+        gate.screened_text(workspace, answer.text),
+        join_lines(gate.cleaned(workspace, answer.rationale)) or "a model judged so",
     )
-    gate.require_true(context, text)
+    gate.require_true(workspace, text)
     if answer.action == "identity_update":
-        return merging.identity_update(context, sources, reason, text, answer.target)
+        return merge.identity_update(workspace, sources, reason, text, answer.target)
     if answer.action == "shadow_candidate":
-        return merging.shadow_candidate(context, sources, reason, text)
+        return merge.shadow_candidate(workspace, sources, reason, text)
     _require_agreement(sources, text)
-    return merging.merge(context, sources, reason, text, joined(gate.cleaned(context, answer.description)))
+    return merge.merge(workspace, sources, reason, text, join_lines(gate.cleaned(workspace, answer.description)))
 
 
-def _take(context: Context, cycle: Cycle, task: Task, answer: Consolidation) -> Iterator[Verdict]:
-    waiting = queue.get(context.db, task.input["proposal"])
-    sources = clusters.sources_of(context, waiting) if waiting and waiting.status in OPEN else None
+def _take(workspace: Workspace, cycle: Cycle, task: Task, answer: Consolidation) -> Iterator[AnswerResult]:
+    waiting = queue.get(workspace.db, task.input["proposal"])
+    sources = merge.sources_of(workspace, waiting) if waiting and waiting.status in OPEN else None
     if not waiting or not sources or [s.note.body for s in sources] != [fact["text"] for fact in task.input["facts"]]:
-        yield Verdict(task.id, "skipped", reason="the cluster has changed, or been decided, meanwhile")
+        yield AnswerResult(task.id, "skipped", reason="the cluster has changed, or been decided, meanwhile")
     elif answer.action == "none":
         waiting.reason = f"a model judged that these belong apart: {redact(answer.rationale)}"
-        queue.set_status(context.db, waiting, "rejected")
-        yield Verdict(task.id, "skipped", reason=waiting.reason)
+        queue.set_status(workspace.db, waiting, "rejected")
+        yield AnswerResult(task.id, "skipped", reason=waiting.reason)
     else:
         try:
-            made = _proposal(context, sources, answer)
-        except Turned as error:
-            context.notices.add(f"refused a model's {answer.action} of {', '.join(s.name for s in sources)}: {error}")
-            yield Verdict(task.id, "refused", redact(answer.text), redact(str(error)), error.check)
+            made = _proposal(workspace, sources, answer)
+        except GateRejection as error:
+            workspace.notices.add(f"refused a model's {answer.action} of {', '.join(s.name for s in sources)}: {error}")
+            yield AnswerResult(task.id, "refused", redact(answer.text), redact(str(error)), error.check)
         else:
-            queue.offer(context.db, made)
+            queue.offer(workspace.db, made)
             cycle.adopt(made)
-            yield Verdict(task.id, "proposed", made.wording, made.reason, proposal=made.id)
+            yield AnswerResult(task.id, "proposed", made.wording, made.reason, proposal=made.id)
 
 
-KIND = Kind(_INSTRUCTIONS, Consolidation, _inputs, _take)
+KIND = TaskKind(_INSTRUCTIONS, Consolidation, _inputs, _take)

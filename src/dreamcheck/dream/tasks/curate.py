@@ -6,16 +6,16 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from dreamcheck.changes.context import Context
 from dreamcheck.changes.proposal import Candidate, Target
 from dreamcheck.dream.cycle import Cycle, Task
-from dreamcheck.dream.tasks.kind import Citation, Kind, Verdict, submit
-from dreamcheck.gather import signals
-from dreamcheck.gather.signals import Signal
+from dreamcheck.dream.tasks.base import AnswerResult, Citation, TaskKind, submit
 from dreamcheck.history import queries
+from dreamcheck.learn import signals
+from dreamcheck.learn.signals import Signal
 from dreamcheck.notes.fact import FactType
-from dreamcheck.notes.sharing import Scope
+from dreamcheck.notes.shared_fields import Scope
 from dreamcheck.redact import redact
+from dreamcheck.workspace import Workspace
 
 _PER_TASK, _SIGNAL_CHARACTERS, _REPLY_CHARACTERS, _PACKET_CHARACTERS = 25, 800, 160, 20_000
 _TASK_CHARACTERS = 7000  # With its instructions and answer, a task then fits a small local model.
@@ -59,7 +59,7 @@ class Curation(Struct, forbid_unknown_fields=True):
     skipped: list[Skipped] = []
 
 
-def _shown(context: Context, signal: Signal) -> dict[str, Any]:
+def _shown(workspace: Workspace, signal: Signal) -> dict[str, Any]:
     shown: dict[str, Any] = {
         "id": signal.id,
         "source": signal.source,
@@ -67,17 +67,17 @@ def _shown(context: Context, signal: Signal) -> dict[str, Any]:
     }
     if len(signal.text) > _SIGNAL_CHARACTERS:
         shown["shortened"] = True
-    if signal.source == "human" and (reply := queries.reply_before(context.db, signal.turn or "")):
+    if signal.source == "human" and (reply := queries.reply_before(workspace.db, signal.turn or "")):
         shown["agent_said_before"] = reply[-_REPLY_CHARACTERS:]
     return shown | ({"commit": signal.commit} if signal.commit else {"turn": signal.turn})
 
 
-def _inputs(context: Context, cycle: Cycle) -> Iterator[dict[str, Any]]:
+def _inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
     if any(task.kind == "curate" for task in cycle.tasks):
         return
     chosen, size = [], 0
-    for signal in signals.best(context.db, signals.UNHANDLED, limit=context.settings.dream.packet_signals):
-        chosen.append(_shown(context, signal))
+    for signal in signals.best(workspace.db, signals.UNHANDLED, limit=workspace.settings.dream.packet_signals):
+        chosen.append(_shown(workspace, signal))
         size += len(str(chosen[-1]))
         if size > _PACKET_CHARACTERS:
             break
@@ -88,29 +88,29 @@ def _inputs(context: Context, cycle: Cycle) -> Iterator[dict[str, Any]]:
         chosen = chosen[fitting:]
 
 
-def _take(context: Context, cycle: Cycle, task: Task, answer: Curation) -> Iterator[Verdict]:
+def _take(workspace: Workspace, cycle: Cycle, task: Task, answer: Curation) -> Iterator[AnswerResult]:
     offered = {signal["id"]: signal for signal in task.input["signals"]}
-    signals.mark(context.db, offered, "passed")
+    signals.mark(workspace.db, offered, "passed")
     for number, new in enumerate(answer.facts):
         candidate = Candidate(
             by="model",
             evidence=[citation.as_evidence() for citation in new.evidence],
             **{field: getattr(new, field) for field in new.__struct_fields__ if field != "evidence"},
         )
-        verdict = submit(context, cycle, task, candidate, len(answer.facts) - number)
+        verdict = submit(workspace, cycle, task, candidate, len(answer.facts) - number)
         yield verdict
         cited = [c.turn or c.commit for c in new.evidence if c.turn or c.commit]
         used = [id for id, s in offered.items() if any(s.get("commit", s.get("turn")).startswith(c) for c in cited)]
         # A signal whose fact was refused for a mistake in the answer is offered again.
         is_settled = verdict.check in ("", "duplicate", "rejected", "recorded")
-        signals.mark(context.db, used, "done" if is_settled else "taken")
+        signals.mark(workspace.db, used, "done" if is_settled else "taken")
     for skipped in answer.skipped:
         if signal := offered.get(skipped.signal):
-            signals.mark(context.db, [skipped.signal], "done")
+            signals.mark(workspace.db, [skipped.signal], "done")
             cycle.skip(" ".join(signal["text"].split())[:60], skipped.reason, signal.get("commit") or signal["turn"])
-            yield Verdict(task.id, "skipped", skipped.signal, redact(skipped.reason))
+            yield AnswerResult(task.id, "skipped", skipped.signal, redact(skipped.reason))
         else:
-            yield Verdict(task.id, "refused", redact(skipped.signal), "this task has no such signal", "form")
+            yield AnswerResult(task.id, "refused", redact(skipped.signal), "this task has no such signal", "form")
 
 
-KIND = Kind(_INSTRUCTIONS, Curation, _inputs, _take)
+KIND = TaskKind(_INSTRUCTIONS, Curation, _inputs, _take)

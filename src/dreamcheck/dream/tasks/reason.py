@@ -8,15 +8,15 @@ from msgspec import Meta, Struct
 
 from dreamcheck import clock
 from dreamcheck.changes import citations
-from dreamcheck.changes.context import Context
-from dreamcheck.dream import sweep
-from dreamcheck.dream.cycle import Cycle, Task
-from dreamcheck.dream.tasks.kind import Citation, Kind, Verdict, report
+from dreamcheck.dream import cycle as dream_cycle
+from dreamcheck.dream.cycle import Cycle, Task, mark_judged, start_sweep, sweep_is_active
+from dreamcheck.dream.tasks.base import AnswerResult, Citation, TaskKind, report
 from dreamcheck.errors import DreamcheckError
-from dreamcheck.notes import sharing
+from dreamcheck.notes import shared_fields
 from dreamcheck.notes.fact import Fact
 from dreamcheck.redact import redact
-from dreamcheck.verify.finding import Finding
+from dreamcheck.verify.findings import Finding
+from dreamcheck.workspace import Workspace
 
 _WHY = re.compile(r"^\W*Why\W*:\W*(.+)", re.I | re.M)
 _LONGEST, _COMMITS = 500, 30
@@ -42,17 +42,17 @@ def _key(found: Fact) -> str:
     return f"why {found.name}"
 
 
-def _inputs(context: Context, cycle: Cycle) -> Iterator[dict[str, Any]]:
-    if not sweep.takes_part(context, cycle, "reason"):
+def _inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
+    if not sweep_is_active(workspace, cycle, "reason"):
         return
-    project, audit, judged = context.project, context.settings.audit, sweep.judged(context.db)
+    project, audit, judged = workspace.project, workspace.settings.audit, dream_cycle.judged(workspace.db)
     newest = clock.now(0 if cycle.is_forced else -audit.sweep_days)
     facts = [f for f in project.store.facts if _WHY.search(f.note.body) and clock.iso(f.written_at) <= newest]
-    facts = sorted((f for f in facts if not sharing.is_mirror(f)), key=lambda f: judged.get(_key(f), ""))[
+    facts = sorted((f for f in facts if not shared_fields.is_mirror(f)), key=lambda f: judged.get(_key(f), ""))[
         : audit.reasons
     ]
     if facts:
-        sweep.start(context, cycle)
+        start_sweep(workspace, cycle)
         commits = project.repo.commits(f"-{_COMMITS}", "HEAD", "--") if project.repo and project.head else []
         yield {
             "today": clock.now()[:10],
@@ -68,33 +68,35 @@ def _inputs(context: Context, cycle: Cycle) -> Iterator[dict[str, Any]]:
         }
 
 
-def _take(context: Context, cycle: Cycle, task: Task, answer: Standings) -> Iterator[Verdict]:
-    store, asked = context.project.store, {item["fact"]: item["text"] for item in task.input["facts"]}
+def _take(workspace: Workspace, cycle: Cycle, task: Task, answer: Standings) -> Iterator[AnswerResult]:
+    store, asked = workspace.project.store, {item["fact"]: item["text"] for item in task.input["facts"]}
     for standing in answer.facts:
         found = store.by_path.get(store.folder / standing.fact) if standing.fact in asked else None
         why = found and found.note.body.startswith(asked[standing.fact]) and _WHY.search(found.note.body)
         if not found or not why:
-            yield Verdict(
+            yield AnswerResult(
                 task.id, "refused", redact(standing.fact), "this task has no such fact, or it has changed", "form"
             )
             continue
         if standing.verdict == "lapsed":
             try:
-                cited = [citations.checked(context, item.as_evidence()).citation for item in standing.evidence]
+                cited = [
+                    citations.verify_citation(workspace, item.as_evidence()).citation for item in standing.evidence
+                ]
             except DreamcheckError as error:
-                yield Verdict(task.id, "refused", found.name, redact(str(error)), "evidence")
+                yield AnswerResult(task.id, "refused", found.name, redact(str(error)), "evidence")
                 continue
             message = (
                 f"a model judged that its reason has lapsed: {redact(standing.reason)}"
                 f" ({', '.join(cited) or 'citing nothing'})"
             )
             yield report(
-                context,
+                workspace,
                 cycle,
                 task,
                 Finding.at("lapsed_reason", found.path, found.note.line_of(why[1]), why[1], message),
             )
-        sweep.mark_judged(context.db, _key(found))
+        mark_judged(workspace.db, _key(found))
 
 
-KIND = Kind(_INSTRUCTIONS, Standings, _inputs, _take)
+KIND = TaskKind(_INSTRUCTIONS, Standings, _inputs, _take)

@@ -5,14 +5,14 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from dreamcheck.agents.events import Turn
 from dreamcheck.changes import gate
-from dreamcheck.changes.context import Context
+from dreamcheck.clients.base import Turn
 from dreamcheck.dream.cycle import Cycle, Task
-from dreamcheck.dream.tasks.kind import Kind, Verdict
-from dreamcheck.gather import capture
+from dreamcheck.dream.tasks.base import AnswerResult, TaskKind
 from dreamcheck.history import queries, takeaways
-from dreamcheck.redact import joined
+from dreamcheck.learn.takeaways import takeaway
+from dreamcheck.redact import join_lines
+from dreamcheck.workspace import Workspace
 
 _TURN_CHARACTERS, _TASK_CHARACTERS = 1500, 20_000
 
@@ -35,10 +35,10 @@ class Account(Struct, forbid_unknown_fields=True):
     takeaways: Annotated[list[Found], Meta(max_length=18)] = []
 
 
-def _inputs(context: Context, cycle: Cycle) -> Iterator[dict[str, Any]]:
+def _inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
     while cycle.sessions:
         session, shown, size = cycle.sessions.pop(), [], 0
-        for turn in reversed(queries.turns_of(context.db, session)):
+        for turn in reversed(queries.turns_of(workspace.db, session)):
             shown.append(
                 {
                     "turn": turn.uuid,
@@ -48,19 +48,19 @@ def _inputs(context: Context, cycle: Cycle) -> Iterator[dict[str, Any]]:
             )
             if (size := size + len(shown[-1]["text"]) + 60) > _TASK_CHARACTERS:
                 break
-        known = [one.text for one in takeaways.of_session(context.db, session)]
+        known = [one.text for one in takeaways.of_session(workspace.db, session)]
         yield {"session": session, "turns": shown[::-1], "already_noted": known[-30:]}
 
 
-def _take(context: Context, cycle: Cycle, task: Task, answer: Account) -> Iterator[Verdict]:
-    turns: dict[str, Turn] = {turn.uuid: turn for turn in queries.turns_of(context.db, task.input["session"])}
+def _take(workspace: Workspace, cycle: Cycle, task: Task, answer: Account) -> Iterator[AnswerResult]:
+    turns: dict[str, Turn] = {turn.uuid: turn for turn in queries.turns_of(workspace.db, task.input["session"])}
     for found in answer.takeaways:
-        text, turn = joined(gate.cleaned(context, found.text)), turns.get(found.turn)
-        if turn is None or joined(found.quote) not in joined(turn.text):
-            yield Verdict(task.id, "refused", text, "that turn does not hold the quote", "evidence")
+        text, turn = join_lines(gate.cleaned(workspace, found.text)), turns.get(found.turn)
+        if turn is None or join_lines(found.quote) not in join_lines(turn.text):
+            yield AnswerResult(task.id, "refused", text, "that turn does not hold the quote", "evidence")
         else:
-            takeaways.add(context.db, [capture.takeaway(context, turn, found.kind, text, "model", found.files)])
-            yield Verdict(task.id, "confirmed", text, checked_by="model")
+            takeaways.add(workspace.db, [takeaway(workspace, turn, found.kind, text, "model", found.files)])
+            yield AnswerResult(task.id, "confirmed", text, checked_by="model")
 
 
-KIND = Kind(_INSTRUCTIONS, Account, _inputs, _take)
+KIND = TaskKind(_INSTRUCTIONS, Account, _inputs, _take)

@@ -1,0 +1,1 @@
+"""Use cases that span several features. The command line, hooks and MCP server call these."""

@@ -1,0 +1,117 @@
+"""The pass in one go, or in the three steps that an agent takes."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from dreamcheck.api import review
+from dreamcheck.changes import queue
+from dreamcheck.changes.opening import Mode, open_workspace
+from dreamcheck.dream import metrics, phases, runner
+from dreamcheck.dream.cycle import Cycle, current
+from dreamcheck.dream.phases import Override
+from dreamcheck.dream.record import Proposed, Record, Uncovered
+from dreamcheck.dream.runner import KindOfTask, OpenTask
+from dreamcheck.dream.tasks.base import AnswerResult
+from dreamcheck.errors import DreamcheckError
+from dreamcheck.learn import signals
+from dreamcheck.workspace import Workspace
+
+
+class DreamResult(NamedTuple):
+    record: Record
+    notices: list[str]
+
+
+class Packet(Struct, kw_only=True):
+    cycle_id: str
+    rigor: str
+    narrate: bool
+    verdicts: list[AnswerResult] = []
+    tasks: list[OpenTask]
+    kinds: dict[str, KindOfTask]
+    signals_waiting: int  # Those that did not fit, and wait for the next dream.
+    uncovered: list[Uncovered] = []
+    proposals: list[Proposed]
+    pending: int
+    next: str
+    notices: list[str]
+
+
+def dream(
+    directory: Path,
+    yes: bool = False,
+    dry_run: bool = False,
+    override: Override | None = None,
+    reviewer: review.Reviewer | None = None,
+    backend: str | None = None,
+) -> DreamResult:
+    with open_workspace(directory, Mode.DRY_RUN if dry_run else Mode.WRITE) as workspace:
+        cycle = phases.begin(workspace, override)
+        backend = backend or workspace.settings.backend.name
+        if backend != "none" and dry_run:
+            workspace.notices.add("a dry run calls no model, so this shows what rules alone would propose")
+        elif backend != "none":
+            runner.answer_tasks(workspace, cycle, backend)
+        if yes and not dry_run:
+            phases.accept_safe(workspace, cycle)
+        elif reviewer and not dry_run:
+            review.review_pending(workspace, reviewer)
+        return DreamResult(phases.finish(workspace, cycle), workspace.notices)
+
+
+def _packet(workspace: Workspace, cycle: Cycle) -> Packet:
+    tasks = runner.open_tasks(workspace, cycle)
+    cycle.save(workspace.db)
+    pending = queue.with_status(workspace.db, "pending")
+    offered = {signal["id"] for task in tasks for signal in task.input.get("signals", ())}
+    answer = 'answer with `dreamcheck dream submit`: {"answers": [{"task": ID, "answer": {...}}]}'
+    close = "`dreamcheck review accept ID` for what the user accepts, then `dreamcheck dream finish`"
+    return Packet(
+        cycle_id=cycle.id,
+        rigor=cycle.rigor(),
+        narrate=workspace.settings.dream.narrate,
+        tasks=tasks,
+        kinds=runner.describe(tasks),
+        signals_waiting=max(0, signals.count(workspace.db, signals.UNHANDLED) - len(offered)),
+        proposals=[Proposed.of(proposal) for proposal in pending[: workspace.settings.review.limit]],
+        pending=len(pending),
+        next=answer if tasks else close,
+        notices=workspace.notices,
+    )
+
+
+def _open_cycle(workspace: Workspace) -> Cycle:
+    cycle = current(workspace.db)
+    if cycle is None:
+        raise DreamcheckError("no dream is open; start one with `dreamcheck dream begin`")
+    return cycle
+
+
+def begin(directory: Path, override: Override | None = None) -> Packet:
+    with open_workspace(directory, Mode.WRITE) as workspace:
+        phases.begin(workspace, override)
+        with workspace.db.transaction():
+            return _packet(workspace, _open_cycle(workspace))
+
+
+def submit(directory: Path, text: str, where: str) -> Packet:
+    submission = runner.parse(text, where)
+    # One transaction, since subagents may submit at the same moment.
+    with open_workspace(directory, Mode.WRITE) as workspace, workspace.db.transaction():
+        cycle = _open_cycle(workspace)
+        verdicts = runner.take(workspace, cycle, submission)
+        result = _packet(workspace, cycle)
+        result.verdicts = verdicts
+        if cycle.rigor() == "HEAVY" and not any(task.kind == "curate" for task in result.tasks):
+            result.uncovered = metrics.uncovered(workspace)[0]
+        return result
+
+
+def finish(directory: Path, yes: bool = False) -> DreamResult:
+    with open_workspace(directory, Mode.WRITE) as workspace:
+        cycle = _open_cycle(workspace)
+        if yes:
+            phases.accept_safe(workspace, cycle)
+        return DreamResult(phases.finish(workspace, cycle), workspace.notices)

@@ -1,0 +1,95 @@
+"""Past dreams and changes.
+
+Reversing a change.
+"""
+
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dreamcheck.audit import reconcile
+from dreamcheck.changes import journal, review
+from dreamcheck.changes import undo as reversal
+from dreamcheck.changes.journal import Change
+from dreamcheck.changes.opening import Mode, open_workspace
+from dreamcheck.changes.transaction import take_snapshot, transaction
+from dreamcheck.dream import record
+from dreamcheck.dream.record import Record
+from dreamcheck.errors import DreamcheckError
+from dreamcheck.llm import ledger
+
+
+class Log(Struct):
+    cycles: list[Record]
+    changes: list[Change]
+    total_cycles: int
+    total_changes: int
+    notices: list[str]
+
+
+def log(directory: Path, limit: int) -> Log:
+    """The latest of each, newest first."""
+    with open_workspace(directory, Mode.READ) as workspace:
+        cycles = record.read_log(workspace.project)[::-1]
+        changes = [change for change in journal.changes(workspace.db)[::-1] if change.status != "undo"]
+        return Log(cycles[:limit], changes[:limit], len(cycles), len(changes), workspace.notices)
+
+
+def external(directory: Path, limit: int) -> Log:
+    with open_workspace(directory, Mode.WRITE) as workspace:
+        take_snapshot(workspace)
+        changes = journal.external(workspace.db)[::-1]
+        return Log([], changes[:limit], 0, len(changes), workspace.notices)
+
+
+class Spending(Struct):
+    calls: list[ledger.ModelCall]
+    total_calls: int
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float
+    unpriced_calls: int
+
+
+def spending(directory: Path, limit: int) -> Spending:
+    with open_workspace(directory, Mode.READ) as workspace:
+        calls = ledger.calls(workspace.db)
+    read, written = sum(call.input_tokens for call in calls), sum(call.output_tokens for call in calls)
+    unpriced = sum(call.cost_usd is None and call.input_tokens > 0 for call in calls)
+    return Spending(calls[:limit], len(calls), read, written, sum(call.cost_usd or 0 for call in calls), unpriced)
+
+
+def cycle(directory: Path, prefix: str) -> Record:
+    with open_workspace(directory, Mode.READ) as workspace:
+        found = [record for record in record.read_log(workspace.project) if record.cycle_id.startswith(prefix)]
+    if len(found) != 1:
+        raise DreamcheckError(
+            f"{prefix} {'fits several dreams' if found else 'is no dream'}; `dreamcheck log` shows the ids"
+        )
+    return found[0]
+
+
+def parse_record_file(text: str, where: str) -> Record:
+    """The record in a file, or the last one in a log."""
+    lines = text.strip().split("\n")
+    is_log = len(lines) > 1 and lines[0].rstrip().endswith("}") and lines[-1].startswith("{")
+    return record.parse_record(lines[-1] if is_log else text, where)
+
+
+class Undone(Struct):
+    undone: list[Change]
+    notices: list[str]
+
+
+def undo(directory: Path, id: str | None) -> Undone:
+    with open_workspace(directory, Mode.WRITE) as workspace:
+        named = [c for c in journal.external(workspace.db) if c.id.startswith(id)] if id and len(id) > 3 else []
+        for change in named:
+            with transaction(workspace):
+                if change.status == "external" and (restoring := reconcile.restore_proposal(workspace, change)):
+                    # With its index line, which a plain reversal would leave out.
+                    review.apply(workspace, replace(restoring, reason="you restored it"), journal.new_id())
+                    journal.set_status(workspace.db, change, "reverted")
+                    return Undone([change], workspace.notices)
+        return Undone(reversal.undo(workspace, id), workspace.notices)

@@ -1,0 +1,131 @@
+"""What no dream has handled yet.
+
+Queuing what rules can learn from a session that is ending, so that it need not wait for a dream.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dreamcheck.changes import gate, journal, marker, queue, review
+from dreamcheck.changes.opening import Mode, open_workspace
+from dreamcheck.changes.proposal import GateRejection
+from dreamcheck.changes.transaction import take_snapshot
+from dreamcheck.db import recovery
+from dreamcheck.history import ingest, queries
+from dreamcheck.learn import preferences, signals, takeaways
+from dreamcheck.learn.collect import RULE_BONUS, collect, commits_since
+from dreamcheck.learn.signals import Signal
+from dreamcheck.notes import fact
+from dreamcheck.similarity.statements import parse_statement
+from dreamcheck.text import clipped
+from dreamcheck.workspace import Workspace
+
+_SHOWN_CHARACTERS = 2000
+
+
+class ExtractedFact(Struct):
+    text: str
+    type: str
+    description: str
+    quote: str
+    turn: str | None
+    session_id: str | None
+
+
+class Extraction(Struct):
+    signals: list[Signal]
+    candidates: list[ExtractedFact]
+    total_signals: int
+    notices: list[str]
+
+
+def _candidates(workspace: Workspace) -> list[ExtractedFact]:
+    """What rules would propose: newest first, so that a wish said twice or taken back counts once."""
+    found: list[ExtractedFact] = []
+    likely = (signal for signal in signals.best(workspace.db, ["new"], "human") if signal.score > RULE_BONUS / 2)
+    for signal in sorted(likely, key=lambda signal: signal.at, reverse=True):
+        for candidate in reversed(preferences.candidates(signal)):
+            new = parse_statement(candidate.text)
+            if any(
+                parse_statement(later.text).covers(new) or parse_statement(later.text).opposes(new, as_rules=True)
+                for later in found
+            ):
+                continue
+            try:
+                gate.place(workspace, gate.screen(workspace, candidate))
+            except GateRejection:
+                continue
+            quote = candidate.evidence[0].quote
+            found.append(
+                ExtractedFact(
+                    candidate.text,
+                    candidate.type,
+                    fact.description_for(candidate.text),
+                    quote,
+                    signal.turn,
+                    signal.session_id,
+                )
+            )
+    return found
+
+
+def extract(directory: Path, limit: int) -> Extraction:
+    with open_workspace(directory, Mode.WRITE) as workspace:
+        last = marker.read(workspace.project)
+        collect(workspace, commits_since(workspace, last.commit, last.timestamp).signals)
+        best = [
+            replace(signal, text=clipped(signal.text, _SHOWN_CHARACTERS))
+            for signal in signals.best(workspace.db, signals.UNHANDLED, limit=limit)
+        ]
+        return Extraction(
+            best, _candidates(workspace), signals.count(workspace.db, signals.UNHANDLED), workspace.notices
+        )
+
+
+def snapshot(directory: Path) -> None:
+    with open_workspace(directory, Mode.READ) as workspace:
+        if not workspace.project.memory_enabled or not workspace.project.memory_dir.is_dir():
+            return
+    with open_workspace(directory, Mode.WRITE) as workspace:
+        take_snapshot(workspace)
+
+
+def _take_away(workspace: Workspace, batch: str) -> None:
+    sessions, backend = takeaways.capture(workspace), workspace.settings.backend.name
+    if workspace.settings.hooks.use_backend and backend != "none":
+        from dreamcheck.dream import runner
+
+        # Only the session that has just ended, and not every earlier one that a first run has read.
+        latest = queries.latest_session(workspace.db)
+        runner.run_tasks_standalone(workspace, backend, ("session",), sessions & {latest})
+    with workspace.db.transaction():
+        for candidate in takeaways.durable(workspace):
+            with suppress(GateRejection):
+                gate.propose(workspace, candidate, batch, None)
+
+
+def gather(directory: Path) -> str | None:
+    """Returns the notice on what is kept, if this was the first time that any session was read."""
+    with open_workspace(directory, Mode.READ) as workspace:
+        project = workspace.project
+        if not workspace.settings.hooks.gather or not project.memory_enabled or not project.transcripts():
+            return None
+    with open_workspace(directory, Mode.WRITE) as workspace:
+        db, batch, offered = workspace.db, journal.new_id(), []
+        collect(workspace, [])
+        with db.transaction():
+            for signal in sorted(signals.best(db, ["new"], "human"), key=lambda signal: signal.at):
+                candidates = preferences.candidates(signal)
+                for candidate in candidates:
+                    with suppress(GateRejection):
+                        offered.append(gate.propose(workspace, candidate, batch, None).proposal.id)
+                if preferences.is_exhausted(signal, candidates):
+                    signals.mark(db, [signal.id], "done")
+        _take_away(workspace, batch)
+        if workspace.settings.hooks.auto_accept:
+            review.accept_safe(workspace, [p for p in queue.with_status(db, "pending") if p.id in offered], batch)
+        recovery.back_up(db, unless_newer_than_days=1)
+        return next((notice for notice in workspace.notices if notice.startswith(ingest.FIRST_NOTICE)), None)

@@ -1,0 +1,211 @@
+"""Past sessions: a list, an account of one, and pinning what it decided.
+
+The week in review, from the journal, the queue, history and the ledger.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from dreamcheck import clock
+from dreamcheck.audit import reconcile
+from dreamcheck.audit.findings import apply_review_state
+from dreamcheck.changes import journal, proposal, queue
+from dreamcheck.changes.opening import Mode, open_workspace
+from dreamcheck.changes.transaction import take_snapshot
+from dreamcheck.clients.base import Turn
+from dreamcheck.dream import record
+from dreamcheck.errors import DreamcheckError, ambiguous
+from dreamcheck.history import ingest, queries
+from dreamcheck.history import takeaways as history_takeaways
+from dreamcheck.history.takeaways import Takeaway, of_session, starting_with
+from dreamcheck.learn import collect, takeaways
+from dreamcheck.llm import ledger
+from dreamcheck.text import count
+from dreamcheck.workspace import Workspace
+
+_PROBLEM = 600  # Characters.
+
+
+class Session(Struct):
+    id: str
+    started: str
+    ended: str
+    turns: int
+    problem: str  # The first thing that the user asked.
+
+
+class SessionList(Struct):
+    sessions: list[Session]
+    total: int
+    notices: list[str]
+
+
+class SessionDetails(Session):
+    takeaways: list[Takeaway]
+    files: list[str]  # Those that it edited, and that are still there.
+    last_reply: str
+    notices: list[str]
+
+
+class Pinned(Struct):
+    takeaways: list[Takeaway]
+    notices: list[str]
+
+
+def _catch_up(workspace: Workspace) -> None:
+    ingest.catch_up(workspace.project, workspace.db)
+    takeaways.capture(workspace)
+
+
+def _session(id: str, turns: list[Turn]) -> Session:
+    asked = (t.text for t in turns if t.form != "assistant" and not collect.is_acknowledgement(t.text))
+    times = [turn.at for turn in turns]
+    return Session(id, min(times, default=""), max(times, default=""), len(turns), next(asked, "")[:_PROBLEM])
+
+
+def list_sessions(directory: Path, limit: int) -> SessionList:
+    with open_workspace(directory, Mode.WRITE) as workspace:
+        ingest.catch_up(workspace.project, workspace.db)
+        ids = queries.sessions(workspace.db)
+        return SessionList(
+            [_session(id, queries.turns_of(workspace.db, id)) for id in ids[:limit]], len(ids), workspace.notices
+        )
+
+
+def show(directory: Path, prefix: str | None) -> SessionDetails:
+    """With no id, of the latest session."""
+    with open_workspace(directory, Mode.WRITE) as workspace:
+        _catch_up(workspace)
+        db = workspace.db
+        id = queries.session_named(db, prefix) if prefix else queries.latest_session(db)
+        if not id:
+            raise DreamcheckError("this project has no session on record")
+        turns = queries.turns_of(db, id)
+        about = _session(id, turns)
+        return SessionDetails(
+            **structs.asdict(about),
+            takeaways=of_session(db, id),
+            files=takeaways.checked_files(workspace, queries.edited_paths(db, id)),
+            last_reply=next((turn.text for turn in reversed(turns) if turn.form == "assistant"), "")[:_PROBLEM],
+            notices=workspace.notices,
+        )
+
+
+def pin(directory: Path, prefix: str, pinned: bool) -> Pinned:
+    """One takeaway, or all of a session's."""
+    with open_workspace(directory, Mode.WRITE) as workspace:
+        _catch_up(workspace)
+        found = starting_with(workspace.db, prefix) if len(prefix) > 3 else []
+        if len(found) > 1:
+            raise ambiguous(prefix, (one.id for one in found))
+        found = found or of_session(workspace.db, queries.session_named(workspace.db, prefix))
+        if not found:
+            raise DreamcheckError(f"nothing was noted in session {prefix}, so there is nothing to pin")
+        for one in found:
+            one.pinned = pinned
+            history_takeaways.pin(workspace.db, one.id, pinned)
+        return Pinned(found, workspace.notices)
+
+
+_LEARNING = (
+    proposal.NEW_FACT,
+    proposal.CORRECTION,
+    proposal.PULL,
+    proposal.MERGE,
+    proposal.IDENTITY,
+    proposal.OBSERVATION,
+)
+
+
+class BriefItem(Struct):
+    name: str
+    detail: str
+
+
+class BriefCost(Struct):
+    tokens_per_session: int
+    index_growth: int | None  # In tokens, since the first dream of the period.
+    model_calls: int
+    model_tokens: int
+    model_usd: float
+
+
+class Brief(Struct, kw_only=True):
+    since: str
+    sessions: int
+    dreams: int
+    learned: list[BriefItem]
+    decided: dict[str, int]  # Proposals, by what became of them.
+    rotting: list[BriefItem]
+    never_used: list[BriefItem]
+    cost: BriefCost
+    next: list[str] = []
+    notices: list[str]
+
+
+def _learned(workspace: Workspace, start: str) -> Iterator[BriefItem]:
+    for change in journal.changes(workspace.db):
+        found = queue.get(workspace.db, change.proposal) if change.at > start and change.status == "done" else None
+        if found and found.kind in _LEARNING:
+            yield BriefItem(found.name, found.reason)
+
+
+def _never_used(workspace: Workspace, start: str) -> list[BriefItem]:
+    """Facts that were there all week, and that no session in history has read. Preferences need no reading."""
+    project = workspace.project
+    used = queries.last_uses(workspace.db, project.memory_dir)
+    idle = (fact for fact in project.store.facts if not fact.is_preference and fact.name not in used)
+    written = sorted((clock.iso(fact.written_at), fact.name) for fact in idle)
+    return [BriefItem(name, f"written {at[:10]}") for at, name in written if at < start]
+
+
+def _advice(workspace: Workspace, brief: Brief) -> Iterator[str]:
+    project, pending = workspace.project, len(queue.with_status(workspace.db, "pending"))
+    if removed := [
+        found for found in reconcile.removal_proposals(workspace) if not queue.is_rejected(workspace.db, found.id)
+    ]:
+        yield f"Another program removed {count(len(removed), 'fact')}: dreamcheck log --external"
+    if project.index_load.cut or project.index_load.tokens > workspace.settings.budget.index:
+        yield "The index is too large, and a dream offers a plan: dreamcheck dream"
+    if brief.rotting:
+        yield f"Mend {count(len(brief.rotting), 'finding')}: dreamcheck check --fix"
+    if pending:
+        yield f"Decide {count(pending, 'proposal')}: dreamcheck review"
+    if brief.sessions and not brief.dreams:
+        yield f"Learn from {count(brief.sessions, 'session')}: dreamcheck dream"
+    if brief.never_used:
+        yield "Give unread facts better cues, or forget them: dreamcheck check --deep"
+
+
+def brief(directory: Path, days: int) -> Brief:
+    with open_workspace(directory, Mode.WRITE) as workspace:
+        project, db, start = workspace.project, workspace.db, clock.now(-days)
+        ingest.catch_up(project, db)
+        take_snapshot(workspace)
+        sessions = queries.count_sessions(db, after=start)
+        dreams = [record for record in record.read_log(project) if (record.marker.timestamp or "") > start]
+        calls = [call for call in ledger.calls(db) if call.at > start]
+        findings = apply_review_state(workspace, reconcile.check_project(workspace)).findings
+        decided = queue.with_status(db, "accepted", "rejected", "acknowledged", "expired")
+        result = Brief(
+            since=start,
+            sessions=sessions,
+            dreams=len(dreams),
+            learned=list(_learned(workspace, start)),
+            decided=dict(Counter(found.status for found in decided if found.since > start and found.cycle)),
+            rotting=[BriefItem(f"{project.shown(f.file)}:{f.line}", f.message) for f in findings if f.kind != "unused"],
+            never_used=_never_used(workspace, start) if sessions else [],
+            cost=BriefCost(
+                tokens_per_session=project.loaded_tokens,
+                index_growth=project.index_load.tokens - dreams[0].budget.index.before_tokens if dreams else None,
+                model_calls=len(calls),
+                model_tokens=sum(call.input_tokens + call.output_tokens for call in calls),
+                model_usd=sum(call.cost_usd or 0 for call in calls),
+            ),
+            notices=workspace.notices,
+        )
+        result.next = list(_advice(workspace, result))
+        return result

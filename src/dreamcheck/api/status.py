@@ -1,0 +1,164 @@
+"""Where a project's memory is, what it costs, and whether a dream is due."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from dreamcheck import clock
+from dreamcheck.changes import marker, queue
+from dreamcheck.changes.opening import Mode, open_workspace
+from dreamcheck.clients.claude.loading import injected
+from dreamcheck.clients.registry import OTHERS
+from dreamcheck.dream import rigor
+from dreamcheck.fleet import projects
+from dreamcheck.learn import collect
+from dreamcheck.notes import shared_fields
+from dreamcheck.project import Project
+from dreamcheck.search import api as search_api
+from dreamcheck.text import count, estimate_tokens
+from dreamcheck.vault import api as vault_api
+from dreamcheck.vault.summary import Layers
+from dreamcheck.workspace import Workspace
+
+
+class LoadedCost(Struct):
+    path: str
+    tokens: int
+    kind: str  # user, project or index
+
+
+class IndexStatus(Struct):
+    lines: int
+    tokens: int
+    cut_lines: int
+    first_cut_line: int | None
+
+
+class OtherClient(Struct):
+    name: str
+    sessions: int
+    always_loaded: list[LoadedCost]
+
+
+class LastDream(Struct):
+    commit: str
+    timestamp: str
+
+
+class Status(Struct, kw_only=True):
+    project: str
+    root: str
+    memory_dir: str
+    facts: int
+    pending: int
+    mirrors: int
+    kin: list[str]  # Other clones of its remote.
+    always_loaded: list[LoadedCost]
+    budgets: dict[str, int]  # In tokens, by the `kind` of what is loaded.
+    index: IndexStatus
+    on_demand: list[str]
+    transcript_dirs: list[str]
+    sessions: int
+    search: search_api.IndexState
+    other_clients: list[OtherClient]
+    marker: LastDream | None
+    commits_since: int
+    reverify: list[str]
+    rigor: str
+    prune_pressure: str | None
+    kept_all: bool
+    dream_due: str | None
+    vault: Layers | None
+    notices: list[str]
+
+
+def _always_loaded(project: Project) -> list[LoadedCost]:
+    loaded = [
+        LoadedCost(str(i.note.path), estimate_tokens(injected(i.note.file)), i.owner) for i in project.instructions
+    ]
+    if not project.memory_enabled:
+        project.notices.add("auto memory is turned off in the client, so it loads no index and reads no fact")
+    elif project.store.loaded_index:
+        loaded.append(LoadedCost(str(project.store.index_path), project.index_load.loaded_tokens, "index"))
+    return loaded
+
+
+def _other_clients(project: Project) -> Iterator[OtherClient]:
+    def read(path: Path) -> str | None:
+        note = project.read_note(path)
+        return note.file.text if note else None
+
+    for name, client in OTHERS.items():
+        if client.home().is_dir():
+            files = list(client.loaded(project.place, read))
+            for file in (file for file in files if file.is_cut):
+                project.notices.add(f"{name} cuts {file.path}: the project's instruction files are over its limit")
+            loaded = [
+                LoadedCost(
+                    str(f.path),
+                    estimate_tokens(f.text),
+                    "user" if f.path.is_relative_to(client.home()) else "project",
+                )
+                for f in files
+            ]
+            yield OtherClient(name, len(client.transcripts(project.place)), loaded)
+
+
+def _why_due(project: Project, last: marker.Marker, new_commits: int, sessions: list[Path]) -> str | None:
+    settings = project.settings.dream
+    new_sessions = sum(path.stat().st_mtime > (last.time or 0) for path in sessions if path.exists())
+    news = " and ".join(count(n, noun) for n, noun in ((new_commits, "commit"), (new_sessions, "session")) if n)
+    if last.time is None:
+        return f"{news} to read, and no dream yet" if news else None
+    is_old = time.time() - last.time >= settings.due_days * clock.DAY
+    return f"{news} since the last dream" if new_commits >= settings.due_commits or (news and is_old) else None
+
+
+def _point_out_identity(workspace: Workspace) -> None:
+    project = workspace.project
+    if not project.shares_store and (others := projects.projects_sharing_store(workspace)):
+        project.notices.add(f"{project.memory_dir} is shared with {', '.join(map(str, others))}")
+    for found in projects.moved_stores(workspace):
+        project.notices.add(f"{found.reason}: `dreamcheck pull` or a dream proposes that")
+
+
+def overview(workspace: Workspace) -> Status:
+    project, budget = workspace.project, workspace.settings.budget
+    last, load = marker.read(project), project.index_load
+    new_commits = len(collect.commits_since(workspace, last.commit, last.timestamp).signals)
+    sessions = [path for path in project.sessions.files if path.parent in project.sessions.folders]
+    _point_out_identity(workspace)
+    return Status(
+        project=project.name,
+        root=str(project.root),
+        memory_dir=str(project.memory_dir),
+        facts=len(project.store.facts),
+        pending=len(queue.with_status(workspace.db, "pending")),
+        mirrors=sum(map(shared_fields.is_mirror, project.store.facts)),
+        kin=list(map(str, projects.other_clones(workspace))),
+        always_loaded=_always_loaded(project),
+        budgets={"user": budget.global_claude_md, "project": budget.claude_md, "index": budget.index},
+        index=IndexStatus(load.lines, load.tokens, len(load.cut), load.cut[0] if load.cut else None),
+        on_demand=[str(note.path) for note in project.team_notes if not project.is_always_loaded(note.path)],
+        transcript_dirs=list(map(str, project.sessions.folders)),
+        sessions=len(sessions),
+        search=search_api.state(workspace),
+        other_clients=list(_other_clients(project)),
+        marker=LastDream(last.commit, last.timestamp) if last.commit or last.timestamp else None,
+        commits_since=new_commits,
+        reverify=[fact.name for fact in rigor.due_facts(project, last, new_commits)],
+        rigor=rigor.suggested(new_commits, workspace.settings.rigor),
+        prune_pressure=rigor.pressure(project) or None,
+        kept_all=rigor.is_kept(project, last),
+        dream_due=_why_due(project, last, new_commits, sessions),
+        vault=vault_api.layers(workspace, len(sessions)),
+        notices=project.notices,
+    )
+
+
+def status(*, directory: str | Path = ".") -> Status:
+    """What the agent loads for the project in `directory`, and what awaits a dream. Reads only."""
+    with open_workspace(directory, Mode.READ) as workspace:
+        return overview(workspace)

@@ -1,0 +1,1 @@
+"""Checks that compare notes with each other, and the proposals that fix findings."""

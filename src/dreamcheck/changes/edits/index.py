@@ -1,0 +1,193 @@
+"""Edits of an index.
+
+Making an index smaller without losing anything that it leads to.
+"""
+
+import re
+from collections import Counter
+from itertools import count
+from pathlib import Path
+
+from msgspec import Struct
+
+from dreamcheck.changes.draft import Draft
+from dreamcheck.changes.edits.base import FileEdit
+from dreamcheck.clients.claude.loading import index_load
+from dreamcheck.config import Cutoff
+from dreamcheck.errors import Conflict
+from dreamcheck.notes import frontmatter, index, markdown, store
+from dreamcheck.notes.note import Note
+from dreamcheck.text import digest
+from dreamcheck.textfile import TextFile
+
+
+def pointers_in(path: Path, file: TextFile) -> list[index.Pointer]:
+    return index.pointers(Note.of(path, file, 0))
+
+
+def own_item(file: TextFile, pointers: list[index.Pointer], number: int) -> tuple[int, int] | None:
+    """The list item on a line, provided that it is about one fact only."""
+    is_item = re.match(r"\s*(?:[-*+|]|\d+\.)?[\s*]*\[", file.lines[number - 1])
+    start, end = index.item_span(file.lines, number)
+    return (start, end) if is_item and sum(start < pointer.line <= end for pointer in pointers) == 1 else None
+
+
+class Point(FileEdit, frozen=True):
+    """Gives a fact its index line, in place of any that it has."""
+
+    target: str
+    line: str
+    must_load: bool = False
+
+    def apply(self, draft: Draft) -> None:
+        file = draft.read(self.path) or self._first_index(draft)
+        pointers = pointers_in(self.path, file)
+        if own := [pointer.line for pointer in pointers if pointer.target == self.target]:
+            if span := own_item(file, pointers, own[0]):
+                draft.write(self.path, file.splice(*span, [self.line]))
+            return
+        end = len(file.lines)
+        while pointers and not file.lines[end - 1].strip():
+            end -= 1
+        top = pointers[0].line - 1 if pointers else frontmatter.parse(file.lines).end
+        # At the end it could be taken for part of an HTML or code block, or lie past the client's cut-off.
+        for at, lines in ((end, [self.line]), (end, ["", self.line]), (top, [self.line])):
+            new = file.splice(at, at, lines)
+            is_cut = (
+                self.must_load and at != top and at + len(lines) in index_load(new, draft.project.settings.cutoff).cut
+            )
+            if not is_cut and any(pointer.target == self.target for pointer in pointers_in(self.path, new)):
+                draft.write(self.path, new)
+                return
+        raise Conflict(f"{self.path}: a line for {self.target} would not be read as a link")
+
+    def _first_index(self, draft: Draft) -> TextFile:
+        """The client lists every fact only while there is no index, so the first one must list them too."""
+        found = draft.project.store_at(self.path)
+        return found.listing(
+            [f for f in found.facts if found.target(f.path) != self.target and not draft.removes(f.path)]
+        )
+
+
+class Unpoint(FileEdit, frozen=True):
+    """Takes a pointer out of an index: its list item, or only the link where the line says more."""
+
+    target: str
+
+    def apply(self, draft: Draft) -> None:
+        file = draft.read(self.path)
+        if file is None:
+            return
+        pointers = pointers_in(self.path, file)
+        for number in sorted({pointer.line for pointer in pointers if pointer.target == self.target}, reverse=True):
+            if span := own_item(file, pointers, number):
+                file = file.splice(*span, [])
+            else:
+                file = file.splice(number - 1, number, [markdown.LINK.sub(self._unlinked, file.lines[number - 1])])
+        draft.write(self.path, file)
+
+    def _unlinked(self, link: re.Match[str]) -> str:
+        return link[1] if index.normal(markdown.local_target(link) or "") == self.target else link[0]
+
+
+class Topic(Struct, frozen=True):
+    file: str
+    title: str
+    cue: str
+    targets: tuple[str, ...]
+
+
+def items(file: TextFile, pointers: list[index.Pointer]) -> dict[int, tuple[str, int]]:
+    """The list items that can move by themselves: for each first line, counted from 0, its target and its end."""
+    found, per_line = {}, Counter(pointer.line for pointer in pointers)
+    for pointer in pointers:
+        start, end = index.item_span(file.lines, pointer.line)
+        below = next((line for line in file.lines[end : end + 3] if line.strip()), "")
+        has_children = len(below) - len(below.lstrip()) > len(file.lines[start]) - len(file.lines[start].lstrip())
+        is_alone = sum(per_line[n] for n in range(start + 1, end + 1)) == 1
+        if is_alone and not has_children and own_item(file, [pointer], pointer.line):
+            found[start] = (pointer.target, end)
+    return found
+
+
+def _without(file: TextFile, gone: set[int]) -> TextFile:
+    """Two blank lines that would meet become one, since the client counts them."""
+    kept: list[str] = []
+    is_gap = False
+    for number, line in enumerate(file.lines):
+        if number not in gone and (line.strip() or not (is_gap and (not kept or not kept[-1].strip()))):
+            kept.append(line)
+        is_gap = number in gone or (is_gap and not line.strip())
+    return file.splice(0, len(file.lines), kept)
+
+
+def _with_links(file: TextFile, lines: list[str]) -> TextFile:
+    """At the top, below any title, where no open block can swallow them and no cut-off reach them."""
+    note = Note.of(Path(index.NAME), file, 0)
+    first = note.blocks[0] if note.blocks else None
+    at = (
+        first.line
+        if first and file.lines[first.line - 1].startswith("#") and first.kind == "heading"
+        else note.header.end
+    )
+    after = [] if "".join(file.lines[at : at + 1]).startswith("- [") or not "".join(file.lines[at : at + 1]) else [""]
+    return file.splice(at, at, [*lines, *after]) if lines else file
+
+
+class Refit(FileEdit, frozen=True):
+    cues: dict[str, str]  # Shorter lines, by the digests of those that they replace. One edited since is left.
+    topics: tuple[Topic, ...]
+    spills: bool = False  # Whether the user's own lines may move too, if they alone are more than the client loads.
+
+    def apply(self, draft: Draft) -> None:
+        file = draft.expect(self.path)
+        pointers = pointers_in(self.path, file)
+        movable, gone = items(file, pointers), set[int]()
+        home = {target: topic for topic in self.topics for target in topic.targets}
+        moved: dict[Topic, list[str]] = {}
+        lines = list(file.lines)
+        for start, (target, end) in movable.items():
+            if target in home:
+                first, *rest = lines[start:end]
+                moved.setdefault(home[target], []).extend([first.lstrip(), *rest])
+                gone.update(range(start, end))
+            elif shorter := self.cues.get(digest(*lines[start:end])):
+                lines[start] = lines[start][: len(lines[start]) - len(lines[start].lstrip())] + shorter
+                gone.update(range(start + 1, end))
+        linked, links = {pointer.target for pointer in pointers}, []
+        for topic, listed in moved.items():
+            path = self.path.with_name(topic.file)
+            shelf = draft.read(path) or TextFile(f"# {topic.title}\n\n")
+            draft.write(path, shelf.splice(len(shelf.lines), len(shelf.lines), listed))
+            links += [] if topic.file in linked else [index.pointer_line(topic.file, topic.title, topic.cue)]
+        new = _with_links(_without(file.splice(0, len(lines), lines), gone), links)
+        new = self._spilled(draft, new) if self.spills else new
+        if new == file:
+            raise Conflict(f"{self.path}: has changed since this was proposed")
+        draft.write(self.path, new)
+
+    def _spilled(self, draft: Draft, file: TextFile) -> TextFile:
+        """Moves the end of the index, as it is, into a file of its own. Lines for single facts stay while they fit."""
+        cutoff = draft.project.settings.cutoff
+        roomy = Cutoff(int(0.9 * cutoff.lines), int(0.9 * cutoff.units))
+        if not index_load(file, cutoff).cut:
+            return file
+        names = (f"{store.TOPIC_PREFIX}continued{f'-{n}' * (n > 1)}.md" for n in count(1))
+        path = next(path for name in names if draft.read(path := self.path.with_name(name)) is None)
+        note = Note.of(self.path, file, 0)
+        staying = {n for start, (_, end) in items(file, index.pointers(note)).items() for n in range(start, end)}
+        # The file is parted only where a block of its own begins, so that both parts read as they did.
+        starts = {
+            b.line - 1
+            for b in note.blocks
+            if b.kind in ("text", "heading") and not file.lines[b.line - 1].startswith((" ", "\t"))
+        }
+        link, cut = index.pointer_line(path.name, "Continued", "the rest of this index"), index_load(file, roomy).cut[0]
+        for at in sorted({note.header.end, *(start for start in starts if start < cut)}, reverse=True):
+            for kept in (staying, set()) if at == note.header.end else (staying,):
+                gone = set(range(at, len(file.lines))) - kept
+                new = _with_links(_without(file, gone), [link])
+                if not index_load(new, roomy).cut:
+                    draft.write(path, TextFile("# Continued\n\n").splice(2, 2, [file.lines[n] for n in sorted(gone)]))
+                    return new
+        raise Conflict(f"{self.path}: cannot be brought under the client's cut-off")

@@ -1,0 +1,66 @@
+"""`.consolidation-state.json`: where the last dream ended. Other tools keep keys in it too."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dreamcheck import clock, fs, textfile
+from dreamcheck.errors import NewerFormat
+from dreamcheck.notes.store import MARKER
+from dreamcheck.project import Project
+from dreamcheck.text import load_json
+from dreamcheck.textfile import TextFile
+
+FORMAT = 1
+
+
+class Marker(NamedTuple):
+    commit: str = ""
+    timestamp: str = ""
+    project_path: str = ""
+    beacon_snooze_until: str = ""
+    kept_facts: int | None = None  # How many there were when the user chose to keep them all.
+
+    @property
+    def time(self) -> float | None:
+        return clock.parse(self.timestamp)
+
+
+def _load(project: Project, folder: Path | None = None) -> tuple[Path, TextFile | None, dict[str, Any] | None]:
+    """The file and its values, which are None if it cannot be understood."""
+    path = (folder or project.memory_dir) / MARKER
+    file = textfile.read(path, project.settings.limits.note_bytes)
+    try:
+        values = load_json(file.text, project.settings.limits.nesting) if file and file.text.strip() else {}
+    except (ValueError, RecursionError):
+        values = None
+    if not isinstance(values, dict):
+        project.notices.add(f"{path}: is not a JSON object, or nests too deep, so this counts as a first dream")
+        return path, file, None
+    if isinstance(version := values.get("dreamcheck_format"), int) and version > FORMAT:
+        raise NewerFormat(path, version, FORMAT)
+    return path, file, values
+
+
+def read(project: Project, folder: Path | None = None) -> Marker:
+    values = _load(project, folder)[2] or {}
+    commit, timestamp, path, snooze = (v if isinstance(v := values.get(k), str) else "" for k in Marker._fields[:4])
+    kept = values.get("standing_justify")
+    facts = kept.get("facts") if isinstance(kept, dict) else None
+    return Marker(commit, timestamp, path, snooze, facts if isinstance(facts, int) else None)
+
+
+def update(project: Project, **changed: Any) -> None:
+    """Needs the writer's lock."""
+    project.require_own_store()
+    path, file, values = _load(project)
+    if file and values is None:
+        fs.write(path.with_name(f"{MARKER}.unreadable"), file.encode())
+    text = json.dumps({**(values or {}), **changed, "dreamcheck_format": FORMAT}, indent=2)
+    old = file if file and file.lines else TextFile("\n")
+    fs.write(path.resolve(), old.splice(0, len(old.lines), text.split("\n")).encode())
+
+
+def keep_all(project: Project) -> None:
+    kept = {"facts": len(project.store.facts), "index_tokens": project.index_load.tokens, "at": clock.now()}
+    update(project, standing_justify=kept)

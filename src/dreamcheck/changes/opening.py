@@ -1,0 +1,60 @@
+"""Opening a project for one action."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from enum import Enum, auto
+from pathlib import Path
+
+from dreamcheck.changes import journal
+from dreamcheck.changes.transaction import recover
+from dreamcheck.db import database
+from dreamcheck.db.database import Database
+from dreamcheck.errors import StorageError, storage_error
+from dreamcheck.project import Project
+from dreamcheck.workspace import Workspace, record_identity
+
+
+class Mode(Enum):
+    """How much an opened workspace may write."""
+
+    READ = auto()  # Creates nothing, not even the database.
+    WRITE = auto()
+    DRY_RUN = auto()  # Works on a copy of the database, and writes no note.
+
+
+@contextmanager
+def open_workspace(directory: str | Path, mode: Mode) -> Iterator[Workspace]:
+    try:
+        with ExitStack() as stack:
+            project = stack.enter_context(closing(Project(Path(directory))))
+            db = _database(stack, project, mode)
+            db.select_project(project.main_root, project.memory_dir, register=mode is not Mode.READ)
+            workspace = Workspace(project, db)
+            if mode is not Mode.READ:
+                record_identity(workspace)
+            if db.is_persistent:
+                recover(workspace)
+            elif journal.unfinished(db):
+                project.notices.add("a change was interrupted; the next run that is no dry run rolls it back")
+            yield workspace
+    except OSError as error:
+        raise storage_error(error) from error
+
+
+def _database(stack: ExitStack, project: Project, mode: Mode) -> Database:
+    if mode is not Mode.READ:
+        return stack.enter_context(database.connect() if mode is Mode.WRITE else database.temporary(copied=True))
+    try:
+        if database.location().exists():
+            return stack.enter_context(database.connect())
+    except (StorageError, OSError) as error:
+        project.notices.add(f"going on without the queue and history: {error}")
+    return stack.enter_context(database.temporary(copied=False))
+
+
+def known_projects() -> list[Path]:
+    """Every project that dreamcheck has worked in, and that is still there."""
+    if not database.location().exists():
+        return []
+    with database.connect() as db:
+        return [root for root in db.known_projects() if root.is_dir()]

@@ -1,0 +1,113 @@
+"""The one writer. A change is journaled, staged in full, and only then put in place.
+
+Whatever stops it on the way, the journal holds what is needed to roll it back, and the next run does.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from dreamcheck import clock, fs
+from dreamcheck.changes import external, journal
+from dreamcheck.changes.draft import Draft, FileStep
+from dreamcheck.changes.journal import Change
+from dreamcheck.changes.revert import revert_step
+from dreamcheck.errors import Conflict
+from dreamcheck.notes.store import ARCHIVE
+from dreamcheck.workspace import Workspace
+
+_ATTEMPTS = 10
+
+
+class _Overtaken(Conflict):
+    """The client, which takes no lock of ours, wrote a file between our reading and replacing it."""
+
+
+@contextmanager
+def transaction(workspace: Workspace) -> Iterator[None]:
+    """Excludes other writers, and starts from whole changes and freshly read notes."""
+    with fs.lock("writer"):
+        for change in journal.unfinished(workspace.db):
+            _roll_back(workspace, change)
+            workspace.notices.add(f"rolled back a change that was interrupted: {change.summary}")
+        workspace.project.reread()
+        external.record(workspace)
+        try:
+            yield
+        finally:
+            workspace.project.reread()
+
+
+def take_snapshot(workspace: Workspace) -> None:
+    """Records what others have done to the store."""
+    if workspace.db.is_persistent:
+        with transaction(workspace):
+            pass
+    else:
+        external.record(workspace)
+
+
+def recover(workspace: Workspace) -> None:
+    if journal.unfinished(workspace.db):
+        with transaction(workspace):
+            pass
+
+
+def commit(
+    workspace: Workspace,
+    plan: Callable[[], Draft],
+    summary: str,
+    batch: str,
+    proposal: str = "",
+    then: Callable[[Change], None] = lambda _: None,
+) -> Change:
+    """Writes what `plan` drafts. `then` runs in the transaction that completes it. Needs the lock."""
+    attempts = 0
+    while True:
+        steps = plan().steps()
+        change = Change(journal.new_id(), batch, proposal, summary, clock.now(), "started")
+        journal.start(workspace.db, change, steps)
+        try:
+            _put_in_place(steps)
+            with workspace.db.transaction():
+                journal.set_status(workspace.db, change, "done")
+                external.update_snapshot(workspace, steps)
+                then(change)
+            return change
+        except BaseException as error:
+            _roll_back(workspace, change, quietly=True)
+            attempts += 1
+            if not isinstance(error, _Overtaken) or attempts == _ATTEMPTS:
+                raise
+
+
+def _put_in_place(steps: list[FileStep]) -> None:
+    # A full disk or a read-only folder shows here, while every note is still untouched.
+    for step in steps:
+        fs.require_writable(step.path)
+        if step.after is not None:
+            fs.stage(step.path, step.after, step.after_mtime, step.mode)
+    for step in steps:
+        with fs.watched(step.path) as current:
+            if current != step.before:
+                raise _Overtaken(f"{step.path}: another program keeps changing it")
+            fs.publish(step.path, remove=step.after is None)
+
+
+def _roll_back(workspace: Workspace, change: Change, quietly: bool = False) -> None:
+    in_doubt = False
+    for step in reversed(journal.steps(workspace.db, change)):
+        if in_doubt and step.path.parent.name == ARCHIVE:
+            continue  # The archived copy may be the only one left.
+        # Anything else that is staged was left by a roll-back that was itself cut short.
+        never_published = step.after is not None and fs.read(fs.staging_path(step.path)) == step.after
+        try:
+            with fs.watched(step.path) as current:
+                if not never_published and (earlier := revert_step(step, current)) != current:
+                    fs.write(step.path, earlier, step.before_mtime, step.mode)
+        except Conflict:
+            in_doubt = True
+            if not quietly:
+                workspace.notices.add(f"{step.path}: was edited after an interrupted change, and is left as it is")
+        fs.unstage(step.path)
+        fs.remove_empty_folders(step.path, step.new_folders)
+    journal.discard(workspace.db, change)

@@ -1,0 +1,218 @@
+"""One dream, drawn from its cycle record and nothing else."""
+
+from dreamcheck.audit.shrink import PRESSURES
+from dreamcheck.cli import fleet
+from dreamcheck.cli.terminal import Part, Screen, gauge
+from dreamcheck.dream.record import Record, RecordEntry
+from dreamcheck.text import count, first_few, one_line
+
+_ACTIONS = {
+    "added": ("+", "green"),
+    "corrected": ("~", "yellow"),
+    "deleted": ("-", "red"),
+    "reconciled": ("=", "cyan"),
+    "skipped": ("·", "dim"),
+}
+_SCOPES = {"project-local": "<proj>", "stack-general": "<stack>", "user-global": "<global>"}
+_LISTED = 7
+
+
+def _joined(*parts: object) -> str:
+    return " · ".join(str(part) for part in parts if part)
+
+
+def _delta(before: int, after: int, unit: str = "") -> str:
+    return f"  {after - before:+}{unit}" if after != before else ""
+
+
+def _banner(screen: Screen, record: Record) -> None:
+    width = min(screen.width, 64)
+    title = "✦ DREAM · dreamcheck"
+    outcome = "DRY RUN" if record.dry_run else record.outcome
+    outcome += f" · {len(record.proposed)} to review" if record.proposed and not record.dry_run else ""
+    screen.line(("━" * width, "dim"))
+    screen.line((title, "bold magenta"), (outcome.rjust(width - len(title) - 4), "bold"), indent=2)
+    screen.line(
+        _joined(
+            record.project,
+            record.session and f"session {record.session[:8]}",
+            record.cycle_id and f"dream {record.cycle_id}",
+        ),
+        indent=2,
+    )
+    screen.line(("━" * width, "dim"))
+    screen.line()
+
+
+def _summary(screen: Screen, record: Record) -> None:
+    scope, checks, used = record.scope, record.verification, record.rigor
+    commits, candidates = count(scope.git_commits, "commit"), count(scope.session_candidates, "candidate")
+    screen.row(
+        "SCOPE",
+        _joined(
+            scope.git_range and f"git {scope.git_range}",
+            commits,
+            candidates,
+            f"{scope.memories_reviewed} reviewed",
+        ),
+    )
+    if scope.signals or scope.signals_waiting:
+        withheld = scope.secrets_withheld and f"{count(scope.secrets_withheld, 'secret')} withheld"
+        screen.row(
+            "SIGNALS",
+            _joined(
+                f"{scope.signals} new from sessions",
+                scope.signals_waiting and f"{scope.signals_waiting} in all kept for a model",
+                withheld,
+            ),
+        )
+    screen.row(
+        "VERIFIED",
+        (f"✓ {checks.confirmed} confirmed", "green"),
+        f" · ~ {checks.corrected} corrected · ⚠ {checks.unverifiable} unverifiable",
+        (f"   [{checks.method}]", "dim"),
+    )
+    if checks.claims_tested:
+        screen.row(
+            "",
+            f"{count(checks.claims_tested, 'claim')} in notes tested against the repo, {checks.claims_false} false",
+        )
+    suggested = record.suggested_rigor()
+    screen.row("RIGOR", _joined(suggested, used.phase, f"magnitude {record.magnitude} ({commits} + {candidates})"))
+    if used.applied and used.applied != suggested:
+        screen.row("", _joined(f"applied {used.applied}", used.override_reason))
+    if used.prune_pressure:
+        cause = PRESSURES.get(used.prune_reason, used.prune_reason or "under pressure")
+        if used.kept_all:
+            screen.row("PRUNE", cause, "; you chose to keep them all")
+        else:
+            screen.row("PRUNE", ("⚠ ", "yellow"), cause)
+    if record.distill.verdict:
+        screen.row("DISTILL", one_line(record.distill.verdict, 300))
+
+
+def _entry(screen: Screen, entry: RecordEntry) -> None:
+    sign, style = _ACTIONS.get(entry.action, ("?", ""))
+    screen.line((f"{sign} {entry.action:<11}", style), one_line(entry.name), indent=4, hang=13)
+    place = "/".join(part for part in (entry.tier, entry.store) if part not in ("", "-"))
+    citation = entry.citation and f"[{entry.citation[:7] if len(entry.citation) > 20 else entry.citation}]"
+    screen.line(
+        (_joined(place, _SCOPES.get(entry.scope, entry.scope), one_line(entry.reason), citation), "dim"),
+        indent=8,
+    )
+
+
+def _decisions(screen: Screen, record: Record) -> None:
+    skipped = [entry for entry in record.entries if entry.action == "skipped"]
+    if record.entries:
+        screen.heading("CHANGES")
+        for entry in [entry for entry in record.entries if entry.action != "skipped"] + skipped[:_LISTED]:
+            _entry(screen, entry)
+        if len(skipped) > _LISTED:
+            screen.line((f"and {len(skipped) - _LISTED} more skipped, all in the record", "dim"), indent=4)
+    if record.pending:
+        advice = "nothing was queued or changed" if record.dry_run else "dreamcheck review"
+        screen.heading("WOULD PROPOSE" if record.dry_run else "FOR REVIEW", advice)
+        listed = record.proposed[:_LISTED]
+        for proposal in listed:
+            screen.line(
+                (f"? {proposal.id}   ", "cyan"),
+                proposal.name,
+                ("  safe" if proposal.safe else "", "green"),
+                indent=4,
+                hang=13,
+            )
+            screen.line((one_line(proposal.reason), "dim"), indent=8)
+        if (rest := record.pending - len(listed)) > 0:
+            screen.line(f"and {rest} more" if listed else f"{count(rest, 'proposal')} from earlier dreams", indent=4)
+    if record.uncovered:
+        screen.heading("NOT COVERED", f"{count(record.uncovered_total, 'signal')} with no candidate; the likeliest")
+        commits = [item for item in record.uncovered if item.source == "commit"]
+        for item in commits[:3] + [item for item in record.uncovered if item not in commits][:3]:
+            screen.line((f"{item.source:<7}{item.citation[:7]}  ", "dim"), one_line(item.text, 56), indent=4, hang=16)
+
+
+def _budget(screen: Screen, record: Record) -> None:
+    def row(label: str, *parts: Part) -> None:
+        screen.line(label.ljust(18), *parts, indent=4, hang=18)
+
+    budget = record.budget
+    own, user, index, facts = budget.claude_md, budget.global_claude_md, budget.index, budget.recall_facts
+    screen.heading("ALWAYS-LOADED", "paid every session")
+    if own.after_tokens or own.before_tokens:
+        row("project files", *gauge(own.after_tokens, own.budget_tokens), _delta(own.before, own.after, " ln"))
+    if user.present:
+        row(
+            "global CLAUDE.md",
+            f"≈{user.tokens}".ljust(12),
+            "read-only · every project",
+            (" ⚠ over budget" if user.over else "", "yellow"),
+        )
+    row(
+        "auto-mem index",
+        *gauge(index.after_tokens, index.budget_tokens),
+        _delta(index.before_lines, index.after_lines, " ln"),
+    )
+    if index.cut_lines:
+        row("", (f"⚠ the client cuts {count(index.cut_lines, 'line')}", "red"))
+    row("recall facts", str(facts.after), _delta(facts.before, facts.after))
+
+
+def _fleet(screen: Screen, record: Record) -> None:
+    shared, totals = record.cross_project, record.network.totals
+    if shared.global_store_facts or shared.pulled or shared.promoted or shared.refreshed or shared.gc_removed:
+        screen.heading("CROSS-PROJECT", f"global store: {count(shared.global_store_facts, 'fact')}")
+        for verb, moved in (("↓ pulled    ", shared.pulled), ("↑ promoted  ", shared.promoted)):
+            for item in moved:
+                screen.line(verb, f"{_SCOPES.get(item.scope, item.scope)} {item.name}", indent=4)
+        figures = {"refreshed": shared.refreshed, "held": shared.held, "orphans removed": shared.gc_removed}
+        figures |= {
+            "universal": shared.universal,
+            "differential": shared.differential,
+            "edge" if shared.edges == 1 else "edges": shared.edges,
+        }
+        if any(figures.values()):
+            screen.line(_joined(*(f"{number} {what}" for what, number in figures.items() if number)), indent=4)
+    if totals.always_loaded_tokens or totals.recall_tokens:
+        screen.heading("NETWORK")
+        fleet.show_costs(screen, record.network, indent=4, most=5)
+
+
+def _health(screen: Screen, record: Record) -> None:
+    health = record.health
+    kinds = {
+        "broken_index": len(health.broken),
+        "dangling_link": len(health.dangling_links),
+    } | health.findings
+    problems = [f"{kind} ({number})" for kind, number in kinds.items() if number]
+    screen.line()
+    if problems or not health.index_pointers_ok:
+        screen.row(
+            "HEALTH",
+            ("⚠ ", "yellow"),
+            _joined(*problems or ["some pointers are broken"]),
+            ("   dreamcheck check", "dim"),
+        )
+    else:
+        screen.row("HEALTH", ("✓ ", "green"), "all pointers resolve")
+    if health.left_waiting:
+        screen.row("", ("⚠ ", "yellow"), f"left for two sweeps: {first_few(health.left_waiting, _LISTED)}")
+    if health.weak_cues:
+        screen.row("", count(health.weak_cues, "weak cue"), ("   dreamcheck check --deep", "dim"))
+    others = record.external
+    if others.added or others.edited or others.removed:
+        done = (f"{len(names)} {verb}" for verb in ("added", "edited") if (names := getattr(others, verb)))
+        removed = others.removed and f"removed {first_few(others.removed, _LISTED)}"
+        faulty = others.faulty and f"findings in {first_few(others.faulty, _LISTED)}"
+        screen.row("BY OTHERS", _joined(*done, removed, faulty), ("   dreamcheck log --external", "dim"))
+    if record.marker.timestamp:
+        screen.row("MARKER", f"→ {(record.marker.commit or 'no commit')[:12]} @ {record.marker.timestamp[:16]}Z")
+
+
+def show_dashboard(screen: Screen, record: Record) -> None:
+    _banner(screen, record)
+    _summary(screen, record)
+    _decisions(screen, record)
+    _budget(screen, record)
+    _fleet(screen, record)
+    _health(screen, record)

@@ -1,0 +1,175 @@
+"""What Claude Code puts into the context from one file, and where it cuts the index.
+
+The instruction files that Claude Code loads at the start of a session, in its order.
+"""
+
+import os
+import re
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from dreamcheck import textfile
+from dreamcheck.clients import note_files
+from dreamcheck.clients.claude import locations
+from dreamcheck.config import Cutoff, Limits
+from dreamcheck.errors import Notices
+from dreamcheck.git import Checkout
+from dreamcheck.notes import markdown, note
+from dreamcheck.notes.frontmatter import parse
+from dreamcheck.notes.note import Note
+from dreamcheck.text import estimate_tokens
+from dreamcheck.textfile import TextFile
+
+_COMMENT = re.compile(r"<!--.*?-->", re.S)
+
+
+def _lines(file: TextFile) -> list[tuple[int, str]]:
+    """The numbered lines left without frontmatter, block comments and outer whitespace."""
+    plain = file.text.split("\n")
+    skip = parse(plain).end
+    # A carriage return counts toward the client's limit, so it is put back.
+    stored = textfile.readable(file.raw).split("\n")
+    lines = dict(enumerate(stored if len(stored) == len(plain) else plain, 1))
+    for number in range(1, skip + 1):
+        del lines[number]
+    for block in markdown.blocks(plain, skip) if "<!--" in file.raw else []:
+        if block.kind == "html" and not block.depth and block.text.lstrip().startswith("<!--") and "-->" in block.text:
+            after = block.line + block.text.count("\n") + 1
+            for number in range(block.line, after):
+                lines.pop(number, None)
+            if rest := _COMMENT.sub("", block.text).strip():
+                lines[block.line] = rest
+                continue
+            while after in lines and not lines[after].strip():  # The blank lines after it go with it.
+                del lines[after]
+                after += 1
+    kept = sorted(lines.items())
+    filled = [n for n, (_, line) in enumerate(kept) if line.strip()]
+    if not filled:
+        return []
+    kept = kept[filled[0] : filled[-1] + 1]
+    kept[0] = (kept[0][0], kept[0][1].lstrip())
+    kept[-1] = (kept[-1][0], kept[-1][1].rstrip())
+    return kept
+
+
+def injected(file: TextFile) -> str:
+    return "\n".join(line for _, line in _lines(file))
+
+
+class IndexLoad(NamedTuple):
+    lines: int
+    bytes: int
+    tokens: int  # Of the whole index, cut or not.
+    loaded_tokens: int
+    cut: list[int]  # The lines of the file that the model never sees, or sees only the start of.
+
+
+def index_load(file: TextFile | None, cutoff: Cutoff) -> IndexLoad:
+    lines = _lines(file) if file else []
+    whole = "\n".join(line for _, line in lines)
+    fitting, units = 0, -1
+    for _, line in lines[: cutoff.lines]:
+        units += 1 + len(line.encode("utf-16-le", "replace")) // 2
+        if units > cutoff.units:
+            break
+        fitting += 1
+    loaded = "\n".join(line for _, line in lines[:fitting]) or whole[: cutoff.units]
+    cut = [number for number, line in lines[fitting:] if line.strip()]
+    return IndexLoad(
+        len(lines), len(whole.encode(errors="replace")), estimate_tokens(whole), estimate_tokens(loaded), cut
+    )
+
+
+_IMPORT = re.compile(r"(?<![^\s*\[])@((?:[^\s\\*\]]|\\ )+)")
+_NOT_TEXT = re.compile(r"\.(?:png|jpe?g|gif|webp|ico|pdf|zip|gz|mp[34]|woff2?|exe|so)$", re.I)
+_IMPORT_HOPS = 4
+_MAIN_FILES = ("CLAUDE.md", ".claude/CLAUDE.md")
+_FALLBACK_FILES = ("AGENTS.md", ".claude/AGENTS.md")
+
+Owner = Literal["user", "project"]
+
+
+class Instruction(NamedTuple):
+    note: Note
+    owner: Owner
+    imported: bool = False
+
+
+class _Loader:
+    def __init__(self, cwd: Path, layers: list[locations.SettingsLayer], limits: Limits, notices: Notices) -> None:
+        self.cwd, self.limits, self.notices = cwd, limits, notices
+        lists = [value for value in locations.lookup_setting(layers, "claudeMdExcludes") if isinstance(value, list)]
+        self.excludes = [pattern for patterns in lists for pattern in patterns if isinstance(pattern, str)]
+        self.loaded: dict[str, Instruction] = {}
+
+    def exists(self, path: Path) -> bool:
+        return os.path.isfile(path) and not (self.excludes and self._is_excluded(path))  # noqa: PTH113
+
+    def _is_excluded(self, path: Path) -> bool:
+        from wcmatch import glob
+
+        return glob.globmatch(path, self.excludes, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE)
+
+    def add(self, path: Path, owner: Owner, hops: int = 0, is_rule: bool = False) -> None:
+        if not self.exists(path) or (real := os.path.realpath(path)) in self.loaded:
+            return
+        found = note.read_or_skip(path, self.limits, self.notices)
+        # A rule with `paths:` loads only once such a file is touched.
+        if found is None or (is_rule and note_files.scope(found, ["paths"])):
+            return
+        self.loaded[real] = Instruction(found, owner, imported=hops > 0)
+        if hops < _IMPORT_HOPS:
+            for _, written in markdown.find_in_prose(_IMPORT, found.blocks):
+                self._import(written[1], Path(real).parent, owner, hops + 1)
+
+    def _import(self, written: str, folder: Path, owner: Owner, hops: int) -> None:
+        name = written.replace("\\ ", " ").partition("#")[0].rstrip(".,;")
+        path = Path(os.path.normpath(Path.home() / name[2:] if name.startswith("~/") else folder / name))
+        if not self.exists(path) or _NOT_TEXT.search(name):
+            return
+        if owner == "project" and not path.resolve().is_relative_to(self.cwd):
+            self.notices.add(
+                f"not counted: the client loads the import {path} only after approval, as it is outside {self.cwd}"
+            )
+        else:
+            self.add(path, owner, hops)
+
+    def add_rules(self, folder: Path, owner: Owner) -> None:
+        if not os.path.isdir(folder):  # noqa: PTH112 - unlike Path.is_dir, this never raises
+            return
+        from wcmatch import glob
+
+        for name in sorted(glob.glob("**/*.md", root_dir=folder, flags=glob.GLOBSTAR | glob.FOLLOW | glob.DOTGLOB)):
+            # A link out of the project needs approval, as an import does.
+            if owner == "user" or (folder / name).resolve().is_relative_to(folder.parent.parent):
+                self.add(folder / name, owner, is_rule=True)
+
+    def says_something(self, path: Path) -> bool:
+        found = note.read_or_skip(path, self.limits, self.notices) if self.exists(path) else None
+        return bool(found and injected(found.file))
+
+
+def always_loaded(
+    cwd: Path, checkout: Checkout | None, layers: list[locations.SettingsLayer], limits: Limits, notices: Notices
+) -> list[Instruction]:
+    if locations.is_on("CLAUDE_CODE_DISABLE_CLAUDE_MDS"):
+        return []
+    loader, config = _Loader(cwd, layers, limits, notices), locations.config_dir()
+    loader.add(config / "CLAUDE.md", "user")
+    loader.add_rules(config / "rules", "user")
+
+    folders = [*reversed(cwd.parents), cwd]
+    if checkout and checkout.root != checkout.main_root:
+        # A worktree inside the main checkout has its own copy of that one's files.
+        folders = [f for f in folders if f.is_relative_to(checkout.root) or not f.is_relative_to(checkout.main_root)]
+    own_files = (folder / name for folder in folders for name in (*_MAIN_FILES, "CLAUDE.local.md"))
+    has_own = any(loader.says_something(path) for path in own_files if path != config / "CLAUDE.md")
+    mode = locations.lookup_setting(layers, "pluginConfigs", "agents-md@builtin", "options", "instructionFiles")
+    use_fallback = not has_own or mode[:1] == ["claude-md-and-agents-md"]
+    for folder in folders:
+        for name in (*_MAIN_FILES, *(_FALLBACK_FILES if use_fallback else ())):
+            loader.add(folder / name, "project")
+        loader.add_rules(folder / ".claude/rules", "project")
+        loader.add(folder / "CLAUDE.local.md", "project")
+    return list(loader.loaded.values())

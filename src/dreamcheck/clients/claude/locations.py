@@ -1,0 +1,168 @@
+"""Claude Code's config folder and its layers of settings.
+
+Where Claude Code keeps a project's memory and transcripts.
+"""
+
+import os
+import re
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dreamcheck import textfile
+from dreamcheck.clients.base import SessionFolder, project_root
+from dreamcheck.clients.claude import transcript
+from dreamcheck.errors import Notices, StorageError
+from dreamcheck.git import Checkout
+from dreamcheck.text import load_json
+
+
+class SettingsLayer(NamedTuple):
+    path: Path
+    values: dict[str, Any]
+
+
+def config_dir() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser().resolve()
+
+
+def is_on(variable: str) -> bool:
+    return os.environ.get(variable, "").lower() in ("1", "true", "yes", "on")
+
+
+def load_settings(cwd: Path, checkout: Checkout | None, size_limit: int, notices: Notices) -> list[SettingsLayer]:
+    """The settings files that apply, strongest first.
+
+    `settings.json` counts only in the folder where the client starts; the main checkout's
+    `settings.local.json` counts in its subdirectories and worktrees too.
+    """
+    local = [cwd] if checkout is None else [checkout.main_root, cwd]
+    paths = [
+        *(f / ".claude/settings.local.json" for f in local),
+        cwd / ".claude/settings.json",
+        config_dir() / "settings.json",
+    ]
+    layers = []
+    for path in dict.fromkeys(paths):
+        try:
+            file = textfile.read(path, size_limit)
+            values = load_json(file.text) if file and file.text.strip() else {}
+        except StorageError as error:
+            notices.add(f"skipped {error}")
+        except (ValueError, RecursionError) as error:
+            notices.add(f"skipped {path}: not valid JSON ({error})")
+        else:
+            layers.append(SettingsLayer(path, values if isinstance(values, dict) else {}))
+    return layers
+
+
+def layer_with(layers: list[SettingsLayer], key: str) -> SettingsLayer | None:
+    return next((layer for layer in layers if layer.values.get(key) is not None), None)
+
+
+def lookup_setting(layers: list[SettingsLayer], *keys: str) -> list[Any]:
+    """The value at this path of keys in each layer that has one, strongest first."""
+    found: list[Any] = [layer.values for layer in layers]
+    for key in keys:
+        found = [value[key] for value in found if isinstance(value, dict) and key in value]
+    return found
+
+
+_SLUG_LENGTH = 200
+
+
+def _plain_slug(path: Path) -> str:
+    return re.sub(r"[^A-Za-z0-9]", lambda match: "--" if ord(match[0]) > 0xFFFF else "-", str(path))
+
+
+def slug(path: Path) -> str:
+    """The client's folder name for a path. It works in UTF-16 units, as JavaScript does."""
+    plain = _plain_slug(path)
+    if len(plain) <= _SLUG_LENGTH:
+        return plain
+    data, value = str(path).encode("utf-16-be", "surrogatepass"), 0
+    for n in range(0, len(data), 2):
+        value = (value * 31 + int.from_bytes(data[n : n + 2])) % 2**32
+    value, digits = min(value, 2**32 - value), ""
+    while value:
+        value, digit = divmod(value, 36)
+        digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
+    return f"{plain[:_SLUG_LENGTH]}-{digits or 0}"
+
+
+def _forced_name() -> str | None:
+    name = os.environ.get("CLAUDE_CODE_PROJECT_DIR_NAME", "")
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else None
+
+
+def project_folder(path: Path) -> Path:
+    return config_dir() / "projects" / (_forced_name() or slug(path))
+
+
+class MemoryFolder(NamedTuple):
+    path: Path
+    chosen_in: Path | None  # The settings file that moved it.
+
+
+def memory_folder(root: Path, layers: list[SettingsLayer]) -> MemoryFolder:
+    layer = layer_with(layers, "autoMemoryDirectory")
+    chosen = layer.values["autoMemoryDirectory"] if layer else None
+    # A relative value means the default folder, not the next layer's value.
+    if (
+        layer
+        and isinstance(chosen, str)
+        and "\0" not in chosen
+        and (chosen.startswith("~/") or Path(chosen).is_absolute())
+    ):
+        return MemoryFolder(Path(os.path.normpath(Path(chosen).expanduser())), layer.path)
+    return MemoryFolder(project_folder(root) / "memory", None)
+
+
+def memory_is_enabled(layers: list[SettingsLayer]) -> bool:
+    disabled = lookup_setting(layers, "autoMemoryEnabled")[:1] == [False]
+    return not disabled and not is_on("CLAUDE_CODE_DISABLE_AUTO_MEMORY")
+
+
+def _started_in(session: Path) -> Path | None:
+    try:
+        with session.open("rb") as file:
+            lines = islice(iter(lambda: file.readline(2**22), b""), 100)
+            folder = next(filter(None, map(transcript.folder_of, lines)), None)
+    except OSError:
+        return None
+    return Path(folder) if folder else None
+
+
+class TranscriptFiles(NamedTuple):
+    files: list[Path]  # Main transcripts, each followed by those of its subagents.
+    folders: list[Path]
+    namesakes: list[Path]  # Other projects whose path gives the same slug, and so the same store.
+
+
+def sessions(place: SessionFolder) -> TranscriptFiles:
+    """Each folder where a session started has its own transcript folder.
+
+    Slugs are lossy (`shop/api` and `shop-api` have the same), so the folder that a transcript records
+    decides whose it is.
+    """
+    (cwd, checkout), root, trees = place, place.root, place.trees
+    own = {project_folder(path) for path in (cwd, *trees)}
+    prefixes = tuple(f"{_plain_slug(tree)}-"[:_SLUG_LENGTH] for tree in trees if checkout and not _forced_name())
+    found = TranscriptFiles([], [], [])
+    for folder in sorted((config_dir() / "projects").glob("*")):
+        if folder not in own and not folder.name.startswith(prefixes):
+            continue
+        for session in sorted(folder.glob("*.jsonl")):
+            start = _started_in(session)
+            if start and os.path.isdir(start):  # noqa: PTH112 - unlike Path.is_dir, this never raises
+                owner = project_root(start.resolve())
+                ours = owner == root or (folder in own and project_folder(start.resolve()) != folder)
+                if owner != root and project_folder(owner) == project_folder(root) and owner not in found.namesakes:
+                    found.namesakes.append(owner)
+            else:
+                ours = folder in own or bool(start and place.owns(start))
+            if ours:
+                found.files.extend([session, *sorted(session.with_suffix("").glob("subagents/**/*.jsonl"))])
+                if folder not in found.folders:
+                    found.folders.append(folder)
+    return found

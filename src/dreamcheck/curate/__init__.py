@@ -1,1 +1,0 @@
-"""Proposals that mend or shrink a store."""

@@ -1,0 +1,1 @@
+"""The SQLite database: connection, migrations, recovery and the table registry."""

@@ -1,0 +1,139 @@
+"""Opening the database, for real or as a copy that is thrown away."""
+
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from dreamcheck import fs, paths
+from dreamcheck.db.migrations import STEPS
+from dreamcheck.errors import NewerFormat, StorageError
+from dreamcheck.fs import lock
+
+_TIMEOUT_S = 60  # Seconds to wait for another process.
+
+
+def location() -> Path:
+    return paths.data_dir() / "state.db"
+
+
+class Database:
+    """One project's view of the database: `:project` in a statement is bound to its id."""
+
+    def __init__(self, connection: sqlite3.Connection, is_persistent: bool) -> None:
+        self._connection = connection
+        self.is_persistent = is_persistent
+        self.project = 0
+
+    def run(self, sql: str, **values: Any) -> sqlite3.Cursor:
+        return self._connection.execute(sql, {"project": self.project, **values})
+
+    def insert(self, table: str, rows: Sequence[tuple[Any, ...]]) -> None:
+        """Passes over rows that are there already."""
+        if rows:
+            self._connection.executemany(
+                f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows
+            )
+
+    def compact(self) -> bool:
+        """Rewrites the file, so that no page or log holds what was deleted. False if a reader kept the log in use."""
+        self._connection.execute("VACUUM")
+        return not self.one("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def one(self, sql: str, **values: Any) -> Any:
+        """The first value of the first row, or None."""
+        rows = self.run(sql, **values).fetchall()
+        return rows[0][0] if rows else None
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        if self._connection.in_transaction:
+            yield
+            return
+        self._connection.execute("BEGIN IMMEDIATE")
+        with self._connection:
+            yield
+
+    @contextmanager
+    def relaxed_sync(self) -> Iterator[None]:
+        """For rows that could be read again: a power cut may lose the last of them, and nothing else."""
+        self._connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 20000")
+        try:
+            yield
+        finally:
+            self._connection.execute("PRAGMA synchronous = FULL")
+
+    def select_project(self, root: Path, memory_dir: Path, register: bool) -> None:
+        names = {"root": path_to_column(root), "memory_dir": path_to_column(memory_dir)}
+        find = "SELECT id FROM projects WHERE root = :root AND memory_dir = :memory_dir"
+        if register and not self.one(find, **names):
+            self.run("INSERT OR IGNORE INTO projects (root, memory_dir) VALUES (:root, :memory_dir)", **names)
+        self.project = self.one(find, **names) or 0
+
+    def known_projects(self) -> list[Path]:
+        return [path_from_column(root) for (root,) in self.run("SELECT DISTINCT root FROM projects ORDER BY root")]
+
+
+def path_to_column(path: Path) -> str | bytes:
+    """A path as a column value. One that is not valid UTF-8 is kept as its bytes."""
+    return str(path) if str(path).isprintable() else os.fsencode(path)
+
+
+def path_from_column(value: str | bytes) -> Path:
+    return Path(os.fsdecode(value))
+
+
+def _connect(path: Path | str) -> sqlite3.Connection:
+    return sqlite3.connect(path, timeout=_TIMEOUT_S, isolation_level=None)
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    if version > len(STEPS):
+        raise NewerFormat(location(), version, len(STEPS))
+    return version
+
+
+def _migrate(connection: sqlite3.Connection) -> None:
+    for number in range(_version(connection), len(STEPS)):
+        connection.executescript(f"BEGIN; {STEPS[number]}; PRAGMA user_version = {number + 1}; COMMIT")
+
+
+@contextmanager
+def _failures_explained() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        if type(error) not in (sqlite3.DatabaseError, sqlite3.OperationalError):
+            raise
+        damaged = type(error) is sqlite3.DatabaseError
+        remedy = "; `dreamcheck doctor --repair` mends it (your notes are not in it)" if damaged else ""
+        hint = "; is the disk full?" if error.sqlite_errorname.startswith("SQLITE_IOERR") else remedy
+        raise StorageError(f"{location()}: {error}{hint}") from error
+
+
+@contextmanager
+def connect() -> Iterator[Database]:
+    path = location()
+    fs.create_private(path)
+    with _failures_explained(), closing(_connect(path)) as connection:
+        if _version(connection) < len(STEPS):
+            with lock("schema"):
+                connection.execute("PRAGMA journal_mode = WAL")
+                _migrate(connection)
+        # The journal must reach the disk before the notes that it protects are touched.
+        connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
+        yield Database(connection, is_persistent=True)
+
+
+@contextmanager
+def temporary(copied: bool) -> Iterator[Database]:
+    """A private database that is gone when it closes: empty, or a copy of the real one."""
+    with _failures_explained(), closing(_connect("")) as connection:
+        if copied and location().exists():
+            with closing(_connect(location())) as original:
+                original.backup(connection)
+        _migrate(connection)
+        yield Database(connection, is_persistent=False)

@@ -1,0 +1,71 @@
+"""What makes a kind of task, and the parts that their answers share."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from dreamcheck.audit import reconcile
+from dreamcheck.changes.proposal import Candidate, GateRejection
+from dreamcheck.dream.cycle import Cycle, Task
+from dreamcheck.notes.fact import Evidence
+from dreamcheck.redact import redact
+from dreamcheck.verify.engine import CheckRun
+from dreamcheck.verify.findings import Finding
+from dreamcheck.workspace import Workspace
+
+Answer = TypeVar("Answer", bound=Struct)
+
+
+class AnswerResult(Struct, omit_defaults=True):
+    """What code made of one thing in an answer. `check` names the check that refused it."""
+
+    task: str
+    verdict: Literal["confirmed", "unverified", "proposed", "skipped", "refused"]
+    text: str = ""
+    reason: str = ""
+    check: str = ""
+    checked_by: str = ""
+    proposal: str = ""
+
+
+@dataclass(frozen=True)
+class TaskKind(Generic[Answer]):
+    instructions: str
+    answer: type[Answer]
+    inputs: Callable[[Workspace, Cycle], Iterator[dict[str, Any]]]  # For the tasks that a cycle still lacks.
+    take: Callable[[Workspace, Cycle, Task, Answer], Iterator[AnswerResult]]
+
+
+class Citation(Struct, forbid_unknown_fields=True):
+    kind: Literal["user", "file", "commit", "error"]
+    quote: Annotated[str, Meta(description="Verbatim. Optional for a file if `lines` is given.", max_length=8000)] = ""
+    turn: Annotated[str, Meta(description="For user and error: the signal's turn.")] = ""
+    path: Annotated[str, Meta(description="For file: from the repo's root.")] = ""
+    lines: Annotated[str, Meta(description='For file: "12" or "12-20".')] = ""
+    commit: str = ""
+
+    def as_evidence(self) -> Evidence:
+        return Evidence(**msgspec.structs.asdict(self))
+
+
+def report(workspace: Workspace, cycle: Cycle, task: Task, finding: Finding) -> AnswerResult:
+    """Queues what a model found, with the repair that code has for its kind."""
+    current, new = reconcile.offer(workspace, CheckRun([finding], [], [], []), cycle.id, is_deep=True)
+    for proposal in new:
+        cycle.adopt(proposal)
+    return AnswerResult(task.id, "proposed", finding.text, finding.message, proposal=current[0].id if current else "")
+
+
+def submit(
+    workspace: Workspace, cycle: Cycle, task: Task, candidate: Candidate, more_candidates: int = 1
+) -> AnswerResult:
+    try:
+        proposal = cycle.consider(workspace, candidate, more_candidates)
+    except GateRejection as error:
+        return AnswerResult(task.id, "refused", redact(candidate.text), redact(str(error)), error.check)
+    checked_by = proposal.candidate and proposal.candidate.checked_by
+    verdict: Literal["confirmed", "unverified"] = "confirmed" if checked_by else "unverified"
+    return AnswerResult(task.id, verdict, redact(candidate.text), checked_by=checked_by or "", proposal=proposal.id)

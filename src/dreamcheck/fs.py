@@ -1,0 +1,139 @@
+"""Replacing files so that a reader, or a crash, meets the old bytes or the new and nothing between.
+
+Making and removing the files in dreamcheck's data folder, which only their owner may read.
+"""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from dreamcheck import paths
+from dreamcheck.errors import StorageError, storage_error
+from dreamcheck.text import digest
+
+_LOCK_TIMEOUT_S = 60
+
+
+def staging_path(path: Path) -> Path:
+    """Hidden and not markdown, so no client reads it. Only the holder of the writer's lock uses it."""
+    return path.with_name(f".dreamcheck-{digest(path.name)}.tmp")
+
+
+def read(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def require_writable(path: Path) -> None:
+    """A rename would get around a file's own permissions."""
+    if path.exists() and not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
+        raise storage_error(OSError(errno.EACCES, os.strerror(errno.EACCES)), path)
+
+
+def stage(path: Path, content: bytes, mtime: int | None = None, mode: int | None = None) -> None:
+    staged = staging_path(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        staged.unlink(missing_ok=True)
+        with staged.open("xb") as file:
+            if mode is not None:
+                staged.chmod(mode)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if mtime is not None:
+            os.utime(staged, ns=(mtime, mtime))
+    except OSError as error:
+        unstage(path)
+        raise storage_error(error, path) from error
+
+
+def unstage(path: Path) -> None:
+    with suppress(OSError):
+        staging_path(path).unlink()
+
+
+def publish(path: Path, remove: bool = False) -> None:
+    """Puts the staged file in place, or removes the file."""
+    try:
+        if remove:
+            path.unlink(missing_ok=True)
+        else:
+            staging_path(path).replace(path)
+    except OSError as error:
+        raise storage_error(error, path) from error
+    with suppress(OSError):  # Windows cannot open a folder, and does not need this.
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+@contextmanager
+def watched(path: Path) -> Iterator[bytes | None]:
+    """The file's bytes, for a block that replaces it. What another program appends meanwhile is carried over."""
+    if os.name == "nt" or not path.exists():  # Windows does not replace a file that is open.
+        yield read(path)
+        return
+    with path.open("rb") as old:
+        seen = old.read()
+        yield seen
+        old.seek(0)
+        now = old.read()
+        if (
+            now != seen
+            and now.startswith(seen)
+            and path.exists()
+            and not os.path.samestat(path.stat(), os.fstat(old.fileno()))
+        ):
+            with path.open("ab") as new:
+                new.write(now[len(seen) :])
+
+
+def write(path: Path, content: bytes | None, mtime: int | None = None, mode: int | None = None) -> None:
+    require_writable(path)
+    if content is not None:
+        stage(path, content, mtime, mode)
+    publish(path, remove=content is None)
+
+
+def remove_empty_folders(path: Path, depth: int) -> None:
+    with suppress(OSError):
+        for folder in path.parents[:depth]:
+            if folder.exists():
+                folder.rmdir()
+
+
+def create_private(path: Path) -> None:
+    """Empty, unless it is there. Left to SQLite or `open`, it would be readable by others."""
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+
+
+def erase_cache(path: Path) -> None:
+    """A database that can be made again, with its journal."""
+    try:
+        for suffix in ("-journal", ""):
+            Path(f"{path}{suffix}").unlink(missing_ok=True)
+    except OSError as error:
+        raise storage_error(error) from error
+
+
+@contextmanager
+def lock(name: str) -> Iterator[None]:
+    """Excludes other dreamcheck processes. The system releases it when its holder dies."""
+    import filelock
+
+    path = paths.data_dir() / f"{name}.lock"
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        with filelock.FileLock(path, timeout=_LOCK_TIMEOUT_S, mode=0o600):
+            yield
+    except filelock.Timeout as error:
+        raise StorageError(f"{path}: another dreamcheck has held this for {_LOCK_TIMEOUT_S} seconds") from error

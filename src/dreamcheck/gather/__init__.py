@@ -1,1 +1,0 @@
-"""From history and commits to signals, and from signals to candidates."""

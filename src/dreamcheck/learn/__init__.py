@@ -1,0 +1,1 @@
+"""Turns sessions and commits into signals, candidate facts and takeaways."""

@@ -1,0 +1,170 @@
+"""How likely a human turn is to hold something durable. It orders a model's reading; it drops nothing.
+
+The commits that no dream has read.
+
+Bringing the stored signals up to date with history.
+"""
+
+import math
+import re
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from dreamcheck import clock
+from dreamcheck.clients.base import Turn
+from dreamcheck.db import projects
+from dreamcheck.git import Commit
+from dreamcheck.history import ingest, queries
+from dreamcheck.history.filters import own_lines, own_sentences
+from dreamcheck.learn import failed_calls, preferences, signals
+from dreamcheck.learn.signals import Signal
+from dreamcheck.text import digest
+from dreamcheck.workspace import Workspace
+
+
+def _cue(weight: float, pattern: str) -> tuple[float, re.Pattern[str]]:
+    return weight, re.compile(pattern, re.M)
+
+
+# Each cue counts once in a turn, and for half as much in a question.
+_CUES = (
+    # It claims to hold beyond this task.
+    _cue(
+        3,
+        r"\b(?:in general|generally|as a rule|convention|everywhere|from now on|going forward|in (?:the )?future"
+        r"|next time|policy|principle|best practice|idiomatic|consistent(?:ly)?|usually|normally|typically)\b",
+    ),
+    _cue(1.5, r"\b(?:always|never|ever|whenever|every time|remember)\b"),
+    # It says what the team does or wants.
+    _cue(
+        2,
+        r"\bwe(?:'re| are)? (?:\w+ly |also |only |already )?(?:use|using|prefer|don'?t|do not|shouldn'?t"
+        r"|should not|tend|try|avoid|want|keep)\b",
+    ),
+    _cue(1, r"\b(?:our|we have|we've|we should|should(?:n't)?|must)\b"),
+    _cue(
+        2,
+        r"\bi(?:'d| would)? (?:really |much )?(?:prefer|like|rather|hate|dislike"
+        r"|(?:don'?t|do not) (?:want|like|love|care))\b",
+    ),
+    # It corrects or forbids.
+    _cue(2.5, r"(?:^|[,:;-] |\b(?:please|pls|but|and|let'?s) )(?:don'?t|do not|stop|avoid|not)\b"),
+    _cue(
+        1.5,
+        r"^(?:no+|nope|nah|wait|actually|wrong)\b"
+        r"|\b(?:i told you|i said|you (?:keep|forgot|missed|should|need to|can)|that'?s (?:not|wrong))\b",
+    ),
+    _cue(1, r"\b(?:instead|rather than|no need|not needed|don'?t need)\b"),
+    _cue(2, r"\b(?:ask|check with|confirm with) me\b|\bwithout (?:asking|my)\b|\bunless\b"),
+    # It gives a reason, or an aside.
+    _cue(1, r"\b(?:because|since|so that|otherwise|the reason|that'?s why)\b"),
+    _cue(1.5, r"\b(?:fyi|btw|note that|keep in mind|be aware|make sure|for context|gotcha)\b"),
+    # It is about how work is done.
+    _cue(
+        1,
+        r"\b(?:use|run|lint\w*|format\w*|ci|tests?|comments?|docs?|naming|style|library|tool|skill|claude\.md"
+        r"|agents\.md)\b",
+    ),
+    _cue(-1.5, r"\b(?:for now|this time|right now|for this (?:one|pr|task))\b"),
+)
+_ACKNOWLEDGEMENT = re.compile(
+    r"(?:(?:yes|yeah|yep|y|ok|okay|sure|thanks?|thank you|please|go|go ahead|continue|do it|great|\d+)\W*)+",
+    re.I,
+)
+
+
+def is_acknowledgement(text: str) -> bool:
+    return len(text) < 30 and bool(_ACKNOWLEDGEMENT.fullmatch(text))
+
+
+def score_turn(turn: Turn) -> float:
+    sentences = own_sentences(turn.text.replace("’", "'"), 12)
+    stated, asked = ("\n".join(s for s in sentences if s.endswith("?") == asks).lower() for asks in (False, True))
+    total = 1.0 + sum(weight * (1 if cue.search(stated) else 0.5 if cue.search(asked) else 0) for weight, cue in _CUES)
+    # Refusing a tool, or breaking in while it runs, is a correction in itself.
+    total += {"refusal": 1.5, "interjected": 0.5, "headless": -0.5}.get(turn.form, 0)
+    if sentences and all(sentence.endswith("?") for sentence in sentences):
+        total -= 0.5
+    # The longer a turn, the likelier that it was pasted or generated, and that a cue is there by chance.
+    length = sum(map(len, own_lines(turn.text)))
+    return round(total * math.pow(min(1, 400 / max(length, 1)), 0.75), 2)
+
+
+_TRAILER = re.compile(r"^(?:[A-Z][A-Za-z]*(?:-[A-Za-z]+)+: .*|.{0,3}Generated with \[.*)$", re.M)
+_REASON = re.compile(r"\b(?:because|so that|otherwise|to avoid|instead of|workaround|turns out|caused?|must)\b", re.I)
+
+
+class CommitRange(NamedTuple):
+    label: str
+    signals: list[Signal]
+
+
+def _signal(commit: Commit) -> Signal:
+    subject, _, body = commit.message.partition("\n")
+    body = re.sub(r"\n{3,}", "\n\n", _TRAILER.sub("", body)).strip()
+    return Signal(
+        # Not the commit's id, which a rebase or a cherry-pick changes.
+        id=digest(commit.authored, commit.message, length=10),
+        source="commit",
+        text=f"{subject}\n\n{body}".strip(),
+        commit=commit.sha,
+        at=clock.iso(commit.authored),
+        score=0.5 + 1.5 * bool(body) + 1.5 * bool(_REASON.search(commit.message)),
+    )
+
+
+def commits_since(workspace: Workspace, marker_commit: str, marker_time: str) -> CommitRange:
+    repo, head = workspace.project.repo, workspace.project.head
+    if repo is None or head is None:
+        return CommitRange("", [])
+    start = repo.resolve(marker_commit)
+    if start and repo.is_reachable(start):
+        label, selection = f"{start[:7]}..HEAD", [f"^{start}"]
+    elif marker_commit and (time := clock.parse(marker_time)):
+        label, selection = f"since {clock.iso(time)[:10]}", [f"--max-age={int(time)}"]
+        workspace.notices.add(
+            f"the last dream's commit {marker_commit[:7]} is on no branch any more, so commits count from its"
+            f" time, {marker_time}"
+        )
+    else:
+        limit = workspace.settings.dream.first_commits
+        label, selection = f"HEAD, latest {limit}", [f"-{limit}"]
+    found = map(_signal, repo.commits("--no-merges", *selection, head, "--"))
+    return CommitRange(
+        label, [signal for signal in found if signals.state_of(workspace.db, signal.id) in (None, "new")]
+    )
+
+
+RULE_BONUS = 10
+
+
+def _of_turn(turn: Turn) -> Signal:
+    signal = Signal(
+        id=digest(turn.uuid, length=10),
+        source="human",
+        text=turn.text,
+        session_id=turn.session,
+        turn=turn.uuid,
+        at=turn.at,
+        score=score_turn(turn),
+    )
+    return replace(signal, score=signal.score + RULE_BONUS) if preferences.candidates(signal) else signal
+
+
+def collect(workspace: Workspace, commits: list[Signal]) -> None:
+    db = workspace.db
+    ingest.catch_up(workspace.project, db)
+    with db.transaction():
+        last_turn, last_call = projects.position(db, "gathered_turn"), projects.position(db, "gathered_call")
+        for seq, turn in queries.human_turns(db, last_turn):
+            last_turn = seq
+            if is_acknowledgement(turn.text):
+                continue
+            signals.add(db, _of_turn(turn))
+        for failure in queries.failures(db, last_call):
+            signals.add(db, failed_calls.signal(failure, queries.calls_after(db, failure, failed_calls.LOOK_AHEAD)))
+        for signal in commits:
+            signals.add(db, signal)
+        projects.advance(db, "gathered_turn", last_turn)
+        projects.advance(db, "gathered_call", queries.last_call(db))

@@ -1,0 +1,76 @@
+"""`claude -p` as a plain model call, on the user's own subscription or key."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from typing import Any
+
+from dreamcheck import config
+from dreamcheck.llm.base import SYSTEM, Backend, Failure, Reply, class_of, timed_out
+
+# No hooks, instructions, memory, tools or transcript. `--bare` would lock subscribers out, and older
+# clients have no `--safe-mode`. Without the attachments switch, `@path` in a quoted turn inlines that file.
+_FLAGS = (
+    *("-p", "--output-format", "json", "--no-session-persistence", "--tools", ""),
+    *("--strict-mcp-config", "--disable-slash-commands", "--settings", '{"disableAllHooks": true}'),
+)
+_SWITCHES = {f"CLAUDE_CODE_DISABLE_{name}": "1" for name in ("ATTACHMENTS", "AUTO_MEMORY", "CLAUDE_MDS")}
+
+
+def _run(settings: config.BackendSettings, prompt: str, schema: dict[str, Any]) -> subprocess.CompletedProcess[bytes]:
+    program = shutil.which("claude")
+    if program is None:
+        raise Failure("setup", "there is no `claude` on the PATH")
+    command = [
+        program,
+        *_FLAGS,
+        "--json-schema",
+        json.dumps(schema),
+        "--system-prompt",
+        SYSTEM,
+        "--model",
+        settings.model,
+    ]
+    environment = os.environ | _SWITCHES | {"CLAUDE_CODE_MAX_RETRIES": "0"}
+    try:
+        # Away from the project, whose settings the client would otherwise read.
+        with tempfile.TemporaryDirectory() as folder:
+            return subprocess.run(
+                command,
+                input=prompt.encode(),
+                capture_output=True,
+                cwd=folder,
+                env=environment,
+                timeout=settings.timeout,
+            )
+    except subprocess.TimeoutExpired as error:
+        raise timed_out(settings) from error
+    except OSError as error:
+        raise Failure("setup", f"{program}: {error.strerror}") from error
+
+
+def _complete(settings: config.BackendSettings, prompt: str, schema: dict[str, Any]) -> Reply:
+    done = _run(settings, prompt, schema)
+    try:
+        result = json.loads(done.stdout)
+        result = result[-1] if isinstance(result, list) else result  # With `verbose` in the user's settings.
+        usage = result.get("usage") or {}
+    except (ValueError, IndexError, AttributeError) as error:
+        raise Failure("setup", done.stderr.decode(errors="replace").strip()[-200:] or "it printed no JSON") from error
+    read = sum(usage.get(f"{kind}input_tokens") or 0 for kind in ("", "cache_read_", "cache_creation_"))
+    reply = Reply(
+        json.dumps(result.get("structured_output")), read, usage.get("output_tokens") or 0, result.get("total_cost_usd")
+    )
+    if not result.get("is_error"):
+        return reply
+    detail = str(result.get("result") or result.get("subtype"))
+    if status := result.get("api_error_status"):
+        raise Failure(class_of(status), detail, reply)
+    if "structured_output" in str(result.get("subtype")):
+        raise Failure("invalid_reply", detail, reply)
+    raise Failure("auth" if "log" in detail.lower() else "connection", detail, reply)
+
+
+BACKEND = Backend("sonnet", "", _complete)

@@ -1,0 +1,96 @@
+"""Asking a back end: with a cap on calls, bounded retries, a ledger row for each, and a validated answer."""
+
+import re
+import time
+from typing import Any, TypeVar
+
+import msgspec
+
+from dreamcheck import config
+from dreamcheck.db.database import Database
+from dreamcheck.llm import anthropic_api, claude_cli, ledger, openai_api
+from dreamcheck.llm.base import Failure, Reply
+
+BACKENDS = {"claude": claude_cli.BACKEND, "anthropic": anthropic_api.BACKEND, "openai": openai_api.BACKEND}
+
+Answer = TypeVar("Answer")
+
+_WORTH_A_WAIT = ("rate_limit", "server", "connection", "timeout")
+
+
+def schema_of(answer: type) -> dict[str, Any]:
+    """With the object itself at the root, which model APIs insist on."""
+    _, parts = msgspec.json.schema_components([answer])
+    root: dict[str, Any] = parts.pop(answer.__name__)
+    return root | {"$defs": parts} if parts else root
+
+
+def settings_for(settings: config.BackendSettings, name: str) -> config.BackendSettings:
+    """The settings for a back end by name. One's model, address and key are never sent to another."""
+    if settings.name not in (name, "none"):
+        settings = config.BackendSettings(
+            timeout=settings.timeout, retries=settings.retries, max_calls=settings.max_calls
+        )
+    backend = BACKENDS[name]
+    return msgspec.structs.replace(
+        settings,
+        name=name,
+        model=settings.model or backend.default_model,
+        api_key_env=settings.api_key_env or backend.key_variable,
+    )
+
+
+class LlmClient:
+    def __init__(self, settings: config.BackendSettings, db: Database) -> None:
+        self._settings, self._db = settings, db
+        self._calls = 0
+
+    def ask(self, task: str, prompt: str, answer: type[Answer]) -> Answer:
+        """Raises Failure once trying again is of no use."""
+        attempt = 0
+        while True:
+            try:
+                return self._ask_once(task, prompt, answer)
+            except Failure as failure:
+                if attempt == self._settings.retries or failure.kind not in (*_WORTH_A_WAIT, "invalid_reply"):
+                    raise
+                if failure.kind in _WORTH_A_WAIT:
+                    time.sleep(min(2**attempt, 20))
+            attempt += 1
+
+    def _ask_once(self, task: str, prompt: str, answer: type[Answer]) -> Answer:
+        if self._calls == self._settings.max_calls:
+            raise Failure("cap", f"this run has made its {self._calls} calls (backend.max_calls)")
+        self._calls += 1
+        settings, start = self._settings, time.monotonic()
+        row = ledger.open_call(self._db, settings.name, settings.model, task)
+        try:
+            reply = BACKENDS[settings.name].complete(settings, prompt, schema_of(answer))
+        except Failure as failure:
+            self._record(row, failure.spent, start, failure.kind)
+            raise
+        # What was spent is on record before anything can go wrong with reading it.
+        self._record(row, reply, start, "received")
+        try:
+            value = msgspec.json.decode(
+                re.sub(r"\A\s*```\w*|```\s*\Z", "", reply.text).encode(errors="replace"), type=answer
+            )
+        except (ValueError, RecursionError) as error:
+            ledger.update(self._db, row, outcome="invalid_reply")
+            raise Failure("invalid_reply", str(error)) from error
+        ledger.update(self._db, row, outcome="ok")
+        return value
+
+    def _record(self, row: int, reply: Reply, start: float, outcome: str) -> None:
+        settings, cost = self._settings, reply.cost_usd
+        if cost is None and (settings.input_price or settings.output_price):
+            cost = (reply.input_tokens * settings.input_price + reply.output_tokens * settings.output_price) / 1e6
+        ledger.update(
+            self._db,
+            row,
+            input_tokens=reply.input_tokens,
+            output_tokens=reply.output_tokens,
+            cost_usd=cost,
+            seconds=round(time.monotonic() - start, 2),
+            outcome=outcome,
+        )

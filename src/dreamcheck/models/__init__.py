@@ -1,1 +1,0 @@
-"""Back ends: a prompt and a schema in, a validated value out."""

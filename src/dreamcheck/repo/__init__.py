@@ -1,0 +1,1 @@
+"""Answers questions about the code: its files, history, symbols, manifests and tasks."""

@@ -1,0 +1,197 @@
+"""JSON, TOML and YAML files of the repo as plain values. One that does not parse holds nothing.
+
+What manifests and tool-version files declare: each name with its version or range, as written.
+"""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+from dreamcheck import config
+from dreamcheck.notes import frontmatter
+from dreamcheck.repo.worktree import WorkTree, is_vendored
+from dreamcheck.textfile import TextFile
+
+_JSON_EXTRAS = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)|,(?=\s*[}\]])', re.S)
+
+
+def decode_text(content: bytes | None) -> str:
+    return TextFile.decode(content or b"").text
+
+
+@lru_cache(maxsize=512)
+def parse(path: str, content: bytes | None) -> dict[str, Any] | None:
+    """Numbers with a point stay as written, so that 3.10 is not 3.1."""
+    try:
+        if path.endswith((".json", ".jsonc")):
+            value = json.loads(_JSON_EXTRAS.sub(r"\1", decode_text(content)), parse_float=str)
+        elif path.endswith((".yaml", ".yml")):
+            value = frontmatter.load_yaml(decode_text(content).split("\n"))
+        else:
+            value = config.parse_toml(decode_text(content), parse_float=str)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def table(document: object, *keys: str) -> dict[str, Any]:
+    """The mapping at a path of keys, or an empty one."""
+    for key in keys:
+        document = document.get(key) if isinstance(document, dict) else None
+    return document if isinstance(document, dict) else {}
+
+
+def walk(document: dict[str, Any], most: int = 20_000) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Every value with its path of keys. `most` bounds a YAML file whose aliases multiply."""
+    pending: list[tuple[tuple[str, ...], Any]] = [((), document)]
+    while pending and (most := most - 1) > 0:
+        keys, value = pending.pop()
+        yield keys, value
+        if isinstance(value, dict):
+            pending += (((*keys, str(key)), item) for key, item in value.items())
+        elif isinstance(value, list):
+            pending += ((keys, item) for item in value if isinstance(item, dict))
+
+
+Pairs = Iterator[tuple[str, str]]
+
+RUNTIMES = frozenset(("python", "node", "go", "rust", "ruby", "java", "bun", "deno", "php", "pnpm", "yarn", "npm"))
+_ALIASES = {
+    "nodejs": "node",
+    "node-js": "node",
+    "golang": "go",
+    "next-js": "next",
+    "nextjs": "next",
+    "vue-js": "vue",
+    "tailwind": "tailwindcss",
+}
+_REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)(?:\[[^\]]*\])?\s*([^;#]*)")
+
+
+def normal(name: str) -> str:
+    name = re.sub(r"[-_.]+", "-", name.lower())
+    return _ALIASES.get(name, name)
+
+
+def _version(value: Any) -> str:
+    value = value.get("version", "") if isinstance(value, dict) else value
+    return str(value) if isinstance(value, str | int) else ""
+
+
+def _tables(document: object, is_listing: Callable[[tuple[str, ...]], object]) -> Pairs:
+    """The names in every table or list of requirements that `is_listing` picks by its keys."""
+    for keys, value in walk(document) if isinstance(document, dict) else ():
+        if keys and is_listing(keys) and isinstance(value, list):
+            yield from (
+                (match[1], match[2]) for item in value if isinstance(item, str) and (match := _REQUIREMENT.match(item))
+            )
+        elif keys and is_listing(keys) and isinstance(value, dict):
+            yield from ((name, _version(item)) for name, item in value.items() if not isinstance(item, list))
+
+
+def _package_json(path: str, content: bytes) -> Pairs:
+    document = parse(path, content)
+    yield from _tables(
+        document, lambda keys: re.search("[dD]ependencies$|^engines$|^volta$|^catalog$|^require(-dev)?$", keys[-1])
+    )
+    manager, _, version = str(table(document).get("packageManager", "")).partition("@")
+    yield manager, version
+
+
+def _toml(path: str, content: bytes) -> Pairs:
+    document = parse(path, content)
+    yield from _tables(
+        document,
+        lambda keys: (
+            re.search(r"dependencies$|^(dev-)?packages$|^tools$|^requires$", keys[-1])
+            or keys[-2:-1] in (("optional-dependencies",), ("dependency-groups",))
+        ),
+    )
+    yield "python", _version(table(document, "project").get("requires-python"))
+    for section in (table(document, "package"), table(document, "workspace", "package")):
+        yield "rust", _version(section.get("rust-version"))
+    yield "rust", _version(table(document, "toolchain").get("channel"))
+
+
+def _lines(pattern: str, name: str = "") -> Callable[[str, bytes], Pairs]:
+    """For a format in which one pattern finds a name and a version, or for `name` only a version."""
+    return lambda _, content: (
+        ((name, match[1]) if name else (match[1], match[2] or ""))
+        for match in re.finditer(pattern, decode_text(content), re.M)
+    )
+
+
+def _go_mod(path: str, content: bytes) -> Pairs:
+    for module, version in _lines(r"^(?:require |\t| +)?([\w.-]+/\S+|go) v?(\d\S*)$")(path, content):
+        yield module, version
+        yield re.sub(r"/v\d+$", "", module).rpartition("/")[2], version
+
+
+_READERS = [
+    (re.compile(rf"(?:^|/)(?:{names})$"), reader)
+    for names, reader in {
+        r"package\.json|composer\.json": _package_json,
+        r"pyproject\.toml|Cargo\.toml|Pipfile|\.?mise\.toml|mise/config\.toml|rust-toolchain\.toml": _toml,
+        r"[\w.-]*requirements[\w./-]*\.(?:txt|in)": _lines(
+            r"^([A-Za-z0-9][\w.-]*)(?:\[[^\]\n]*\])? *([<>=~!][^;#\n]*)?"
+        ),
+        r"go\.mod": _go_mod,
+        r"Gemfile|[\w.-]+\.gemspec": _lines(
+            r"""^[ \t]*(?:gem|\w+\.add_\w*dependency)[ (]+["']([\w.-]+)["'](?:, *["']([^"']+))?"""
+        ),
+        r"build\.gradle(?:\.kts)?": _lines(r"""["'][\w.-]+:([\w.-]+)(?::([\d.]+))?"""),
+        r"pom\.xml": _lines(r"<artifactId>([\w.-]+)</artifactId>(?:\s*<version>([\d.]+))?"),
+        r"[\w.-]+\.csproj|Directory\.Packages\.props": _lines(r'<Package\w+ Include="([\w.-]+)"(?: Version="([^"]+))?'),
+        r"\.pre-commit-config\.yaml": _lines(r"^[ \t]*- id: ([\w-]+)()"),
+        r"\.tool-versions": _lines(r"^([\w-]+) +(\S+)"),
+        r"\.python-version": _lines(r"^(\d[\d.]*)", "python"),
+        r"\.nvmrc|\.node-version": _lines(r"^v?(\d[\d.]*)", "node"),
+        r"\.ruby-version": _lines(r"^(?:ruby-)?(\d[\d.]*)", "ruby"),
+    }.items()
+]
+_ENDINGS = tuple(
+    ".json .toml file .txt .in .mod .gemspec .gradle .kts .xml .csproj .props .yaml -versions -version .nvmrc".split()
+)
+_ANY = re.compile("|".join(pattern.pattern for pattern, _ in _READERS))
+
+
+def is_manifest(path: str) -> bool:
+    return path.endswith(_ENDINGS) and bool(_ANY.search(path)) and not is_vendored(path)
+
+
+@lru_cache(maxsize=256)
+def declared(path: str, content: bytes) -> dict[str, list[str]]:
+    reader = next(reader for pattern, reader in _READERS if pattern.search(path))
+    found = defaultdict(list)
+    for name, version in reader(path, content):
+        # mise writes `npm:prettier` and `aqua:owner/tool`.
+        name = normal(name.rpartition("/")[2] if ":" in name and "@" not in name else name).rpartition(":")[2]
+        if name and (version or name not in RUNTIMES):
+            found[name].append(version.strip())
+    return dict(found)
+
+
+class Declaration(NamedTuple):
+    path: str
+    version: str
+
+
+class Manifests:
+    def __init__(self, tree: WorkTree) -> None:
+        self._tree = tree
+
+    @cached_property
+    def contents(self) -> dict[str, bytes]:
+        paths = sorted(filter(is_manifest, self._tree.paths.files), key=lambda path: (path.count("/"), path))
+        return {path: self._tree.read(path) or b"" for path in paths}
+
+    @cached_property
+    def declared(self) -> dict[str, list[Declaration]]:
+        found: dict[str, list[Declaration]] = defaultdict(list)
+        for path, content in self.contents.items():
+            for name, versions in declared(path, content).items():
+                found[name] += (Declaration(path, version) for version in versions)
+        return dict(found)

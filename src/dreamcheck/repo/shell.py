@@ -1,0 +1,60 @@
+"""Shell text as the simple commands in it. It is parsed, never run."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from dreamcheck.repo import syntax
+
+_PLAIN = re.compile(r"(?:[\w ./:=,@+-]++|&&)+", re.A)
+_LONGEST = 8_000  # The parser's time for a broken line grows by the square, and no one writes such a command.
+_FORKS = frozenset(("||", "else", "elif", ";;"))
+_NOT_STEPS = frozenset(
+    ("command_substitution", "process_substitution", "function_definition", "heredoc_body", "file_redirect", "ERROR")
+)
+
+
+class Command(NamedTuple):
+    words: tuple[str, ...]
+    text: str
+
+
+@lru_cache(maxsize=4096)
+def commands(line: str) -> tuple[Command, ...]:
+    return tuple(_commands(line)) if len(line) <= _LONGEST else ()
+
+
+def _commands(line: str) -> Iterator[Command]:
+    pending = [syntax.parser("bash").parse(line.encode()).root_node]
+    while pending:
+        node = pending.pop()
+        if node.type != "command":
+            pending += reversed(node.named_children)
+        elif name := node.child_by_field_name("name"):
+            parts = [name, *node.children_by_field_name("argument")]
+            words = tuple((part.text or b"").decode().strip("\"'") for part in parts)
+            yield Command(words, line.encode()[name.start_byte : parts[-1].end_byte].decode())
+
+
+def runs(line: str) -> list[list[tuple[str, ...]]]:
+    """The words of each command, in runs that follow one another. `||` and a branch start a new run.
+
+    What only feeds another command, or is only defined, is left out.
+    """
+    if _PLAIN.fullmatch(line):  # Most lines are, and the parser takes many times as long.
+        plain = [tuple(part.split()) for part in line.split("&&")]
+        if all(words and "=" not in words[0] for words in plain):
+            return [plain]
+    found: list[list[tuple[str, ...]]] = [[]]
+    pending = [syntax.parser("bash").parse(line.encode(errors="replace")).root_node]
+    while pending:
+        node = pending.pop()
+        if (kind := node.type) in _FORKS:
+            found.append([])
+        elif kind != "command":
+            pending += () if kind in _NOT_STEPS else reversed(node.children)
+        elif name := node.child_by_field_name("name"):
+            parts = [name, *node.children_by_field_name("argument")]
+            found[-1].append(tuple((part.text or b"").decode(errors="replace").strip("\"'") for part in parts))
+    return [run for run in found if run]

@@ -1,0 +1,144 @@
+"""The project's files as they are now, uncommitted edits included."""
+
+import os
+import posixpath
+import re
+import stat
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache, cached_property
+from pathlib import Path
+
+from dreamcheck.errors import Notices
+from dreamcheck.git import Repo
+
+_LARGEST_SOURCE = 5_000_000
+_MOST_FILES_WITHOUT_GIT = 50_000
+_NEVER_SOURCE = frozenset(("node_modules", "__pycache__", "venv", "target", "dist", "build"))
+
+
+_FOREIGN = re.compile(
+    r"(?:^|/)(?:vendor|third[_-]party|node_modules|dist|[\w-]+-static|(?:__)?fixtures?(?:__)?|testdata"
+    r"|test[_-]?(?:repos?|data|projects?))/|^tests?/resources/"
+)
+
+
+def is_vendored(path: str) -> bool:
+    """Whether a file is someone else's code, or a sample for tests, and so says nothing of the project."""
+    return _is_foreign_folder(path.rpartition("/")[0])
+
+
+@cache
+def _is_foreign_folder(folder: str) -> bool:
+    return bool(_FOREIGN.search(f"{folder}/"))
+
+
+def is_example(path: str) -> bool:
+    """Whether a file shows how the project might be used or built, and is not the project itself."""
+    return bool(re.search(r"^\.github/|(?:^|/)(?:examples?|samples?|templates?|docs?)/", path))
+
+
+class PathSet:
+    """Files, with the folders that they imply."""
+
+    def __init__(self, files: Iterable[str]) -> None:
+        self.files = set(files)
+        self.folders: set[str] = set()
+        for file in self.files:
+            while (file := file.rpartition("/")[0]) and file not in self.folders:
+                self.folders.add(file)
+
+    def __contains__(self, path: str) -> bool:
+        return path in self.files or path in self.folders
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for path in sorted(self.files | self.folders):
+            found[path.rpartition("/")[2]].append(path)
+        return found
+
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self.files)
+
+    def below(self, folder: str) -> list[str]:
+        # "0" is the character after "/".
+        return self._sorted[bisect_left(self._sorted, f"{folder}/") : bisect_left(self._sorted, f"{folder}0")]
+
+    def ending_in(self, tail: str) -> list[str]:
+        return [p for p in self._by_name.get(posixpath.basename(tail), ()) if p == tail or p.endswith(f"/{tail}")]
+
+
+class WorkTree:
+    def __init__(self, root: Path, repo: Repo | None, notices: Notices) -> None:
+        self.root, self._repo, self._notices = root, repo, notices
+
+    @cached_property
+    def paths(self) -> PathSet:
+        """Every file that git tracks or would track."""
+        if self._repo is None:
+            return PathSet(self._walk())
+        listed = self._repo.fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return PathSet({path.rstrip("/") for path in listed} - set(self._repo.fields("ls-files", "-z", "--deleted")))
+
+    @cached_property
+    def touched(self) -> set[str]:
+        """Tracked files that may differ from the last commit, going by the index's record of size and time."""
+        if self._repo is None or self._repo.head is None:
+            return set()
+        # git would compare the contents of a file that it is unsure of, and run its filters to do so.
+        listed = re.findall(
+            r"([^\0]+)\0.*\n  mtime: (\d+):.*\n.*\n.*\n  size: (\d+).*\n",
+            "\0".join(self._repo.fields("ls-files", "-z", "--debug")),
+        )
+        staged = self._repo.fields("diff-index", "--cached", "-z", "--name-only", "--no-renames", self._repo.head)
+        return {*staged, *(path for path, mtime, size in listed if self._stamp(path) != (int(mtime), int(size)))}
+
+    def _stamp(self, path: str) -> tuple[int, int] | None:
+        try:
+            status = os.lstat(f"{self.root}/{path}")
+        except OSError:
+            return None
+        return int(status.st_mtime), status.st_size
+
+    def _walk(self) -> list[str]:
+        found: list[str] = []
+        for parent, folders, names in os.walk(self.root):
+            folders[:] = [name for name in folders if not name.startswith(".") and name not in _NEVER_SOURCE]
+            found += (Path(parent, name).relative_to(self.root).as_posix() for name in names)
+            if len(found) > _MOST_FILES_WITHOUT_GIT:
+                self._notices.add(f"looked at only the first {_MOST_FILES_WITHOUT_GIT:,} files below {self.root}")
+                break
+        return found
+
+    def exists(self, path: str) -> bool:
+        return path in self.paths or os.path.lexists(self.root / path)
+
+    def holds_only_caches(self, folder: str) -> bool:
+        for _, folders, names in os.walk(self.root / folder):
+            folders[:] = [name for name in folders if name not in _NEVER_SOURCE]
+            if set(names) - {".DS_Store"}:
+                return False
+        return True
+
+    def read(self, path: str) -> bytes | None:
+        """A regular file's bytes. A link that leaves the project is not followed."""
+        name = f"{self.root}/{path}"  # Path objects would double the time that a search of the tree takes.
+        try:
+            status = os.lstat(name)
+            if stat.S_ISLNK(status.st_mode) and Path(name).resolve().is_relative_to(self.root):
+                status = Path(name).stat()
+            if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_SOURCE:
+                return None
+            with open(name, "rb", buffering=0) as file:  # noqa: PTH123
+                return file.read()
+        except (OSError, ValueError, RuntimeError):
+            return None
+
+
+def join(base: str, path: str) -> str | None:
+    """A path from the root, or None if it leads out of the project."""
+    joined = posixpath.normpath(posixpath.join(base, path))
+    return None if joined == ".." or joined.startswith(("../", "/")) else "" if joined == "." else joined

@@ -1,0 +1,1 @@
+"""Compares statements and finds similar texts."""

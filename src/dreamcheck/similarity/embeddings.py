@@ -1,0 +1,292 @@
+"""A local model that turns a text into a vector. Only `download` uses the network.
+
+Vectors of texts, cached by content and model in a file that may be deleted or damaged at any time.
+"""
+
+import hashlib
+import importlib.util
+import math
+import os
+import re
+import shutil
+import sqlite3
+import tempfile
+import time
+import zlib
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from dreamcheck import config, fs, paths, progress
+from dreamcheck.errors import DreamcheckError, Notices, StorageError, storage_error
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+ModelState = Literal["no_extra", "not_downloaded", "ready"]
+
+_PACKAGES = ("onnxruntime", "tokenizers", "numpy", "huggingface_hub")
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+# The scores by words were calibrated against this revision.
+_REVISIONS = {"Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9"}
+_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_TOKENIZER = "tokenizer.json"
+_MOST_TOKENS = 256  # MiniLM was not made for more.
+_DOWNLOAD = "`dreamcheck consolidate scan --download`"
+
+
+class ModelUnavailable(DreamcheckError):
+    """The model cannot be had or run. The message says what to do."""
+
+
+def _is_on_hub(settings: config.Settings) -> bool:
+    return bool(_HUB_ID.fullmatch(settings.semantic.model))
+
+
+def model_folder(settings: config.Settings) -> Path:
+    model = settings.semantic.model
+    if _is_on_hub(settings):
+        return paths.data_dir() / "models" / model.replace("/", "--")
+    # Never from the working folder, where a repo could supply the model.
+    return paths.settings_file().parent / os.path.expanduser(model)  # noqa: PTH111 (pathlib raises for an unknown user)
+
+
+def _files(place: Path) -> tuple[Path, Path] | None:
+    try:
+        weights = next((place / name for name in _WEIGHTS if (place / name).is_file()), None)
+        return (weights, place / _TOKENIZER) if weights and (place / _TOKENIZER).is_file() else None
+    except OSError:
+        return None
+
+
+def model_state(settings: config.Settings) -> ModelState:
+    """Imports and reads nothing, so a damaged model counts as ready."""
+    if not all(map(importlib.util.find_spec, _PACKAGES)):
+        return "no_extra"
+    return "ready" if _files(model_folder(settings)) else "not_downloaded"
+
+
+def install_hint(settings: config.Settings) -> str:
+    """What a user does to get a working model."""
+    if _is_on_hub(settings):
+        step = f"run {_DOWNLOAD}"
+    else:
+        step = f"put {_TOKENIZER} and model.onnx in {model_folder(settings)}, which semantic.model names"
+    if model_state(settings) == "no_extra":
+        return f"install the [semantic] extra (with the plugin, set DREAMCHECK_SEMANTIC=1) and {step}"
+    return step
+
+
+class Embedder:
+    """Loads the model only when a text needs it, which a warm cache never does."""
+
+    def __init__(self, settings: config.Settings, place: Path | None = None) -> None:
+        self._remedy = install_hint(settings)
+        self._place = place or model_folder(settings)
+        files = _files(self._place)
+        if not files or model_state(settings) == "no_extra":
+            raise ModelUnavailable(f"the embedding model is not installed; {self._remedy}")
+        self._files = files
+        self._loaded: tuple[Any, Any] | None = None
+
+    def identity(self) -> bytes:
+        """Changes whenever the vectors would."""
+        digest = hashlib.sha256(f"mean of {_MOST_TOKENS}".encode())
+        try:
+            for path in self._files:
+                with path.open("rb") as file:
+                    digest.update(hashlib.file_digest(file, "sha256").digest())
+        except OSError as error:
+            raise ModelUnavailable(str(storage_error(error))) from error
+        return digest.digest()[:16]
+
+    def embed(self, text: str) -> "NDArray[np.float32]":
+        """A unit vector. One text at a time: an int8 model scales by the whole batch, so mates would change it."""
+        try:
+            return self._embed(text[: 20 * _MOST_TOKENS].encode(errors="replace").decode())
+        except Exception as error:  # Both libraries raise plain exceptions.
+            raise ModelUnavailable(f"{self._place}: cannot run this model ({_cause(error)}); {self._remedy}") from error
+
+    def _embed(self, text: str) -> "NDArray[np.float32]":
+        import numpy as np
+
+        tokenizer, session = self._loaded = self._loaded or _load(*self._files)
+        ids = np.array([tokenizer.encode(text).ids], dtype=np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        output = session.run(None, {wanted.name: inputs[wanted.name] for wanted in session.get_inputs()})[0]
+        mean = output.reshape(-1, output.shape[-1]).mean(axis=0)
+        return np.asarray(mean / (np.linalg.norm(mean) or 1), dtype=np.float32)
+
+
+def _load(weights: Path, vocabulary: Path) -> tuple[Any, Any]:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is on by default, and read at import.
+    import onnxruntime
+    import tokenizers
+
+    onnxruntime.disable_telemetry_events()
+    tokenizer = tokenizers.Tokenizer.from_file(str(vocabulary))
+    tokenizer.padding = None
+    tokenizer.truncation = tokenizers.Truncation(_MOST_TOKENS)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # The user's own work comes first.
+    options.log_severity_level = 4
+    return tokenizer.compile(), onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+
+
+def _cause(error: Exception) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:200]
+
+
+def download_model(settings: config.Settings) -> None:
+    """Fetches the model, unless a working one is there. A failure leaves no part of it behind."""
+    try:
+        Embedder(settings).embed("")
+        return
+    except ModelUnavailable:
+        if model_state(settings) == "no_extra" or not _is_on_hub(settings):
+            raise
+    target = model_folder(settings)
+    try:
+        paths.data_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
+        target.parent.mkdir(mode=0o700, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".part-") as scratch:
+            staged = Path(scratch, "model")
+            _fetch(settings.semantic.model, staged)
+            Embedder(settings, staged).embed("")
+            if target.exists():
+                shutil.rmtree(target)
+            staged.rename(target)
+    except OSError as error:
+        raise storage_error(error) from error
+
+
+def _fetch(model: str, place: Path) -> None:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    from huggingface_hub import hf_hub_download
+
+    # With nobody listening, the hub's client draws its own bar on a terminal.
+    bar = _reporting_bar() if progress.listener.get() else None
+    try:
+        for name in (_TOKENIZER, _WEIGHTS[0]):
+            hf_hub_download(model, name, revision=_REVISIONS.get(model), local_dir=place, token=False, tqdm_class=bar)
+    except Exception as error:  # The client passes on the errors of its transports, which share no base.
+        hint = "check the network and the name, or set semantic.model to a folder that holds the model"
+        raise ModelUnavailable(f"could not download {model} ({_cause(error)}); {hint}") from error
+
+
+def _reporting_bar() -> Any:
+    from tqdm import tqdm
+
+    class Bar(tqdm):  # type: ignore[misc]
+        def __init__(self, **options: Any) -> None:
+            super().__init__(**options | {"disable": True})
+
+        def update(self, n: float = 1) -> None:
+            self.n: float = self.n + n
+            progress.report("Downloading the model", int(self.n), int(self.total or self.n))
+
+    return Bar
+
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+_BATCH = 256  # Texts for each commit, so that an interrupted run keeps its work.
+_SCHEMA = """
+PRAGMA page_size = 16384; PRAGMA secure_delete = ON;
+CREATE TABLE IF NOT EXISTS vectors (text BLOB, model BLOB, vector BLOB, checksum INTEGER, PRIMARY KEY (text, model))
+"""
+
+
+def cache_location() -> Path:
+    return paths.data_dir() / "vectors-1.db"  # Another format takes another name.
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).digest()[:16]
+
+
+def _connect() -> sqlite3.Connection:
+    fs.create_private(cache_location())
+    connection = sqlite3.connect(cache_location(), timeout=10)
+    try:
+        connection.executescript(_SCHEMA)
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
+
+
+class _Cache:
+    """Never fails: what it cannot read is missing, and what it cannot write is said."""
+
+    def __init__(self, model: bytes, notices: Notices) -> None:
+        self._model = model
+        self._notices = notices
+        self._is_usable = True
+
+    def read(self, digests: list[bytes]) -> dict[bytes, bytes]:
+        marks = ", ".join("?" * len(digests))
+        query = f"SELECT text, vector, checksum FROM vectors WHERE model = ? AND text IN ({marks})"
+        return {
+            digest: vector
+            for digest, vector, checksum in self._run(query, [(self._model, *digests)])
+            if isinstance(vector, bytes) and checksum == zlib.crc32(digest + vector)
+        }
+
+    def write(self, fresh: dict[bytes, bytes]) -> None:
+        rows = [(digest, self._model, vector, zlib.crc32(digest + vector)) for digest, vector in fresh.items()]
+        self._run("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?, ?)", rows)
+
+    def _run(self, sql: str, rows: Sequence[tuple[object, ...]]) -> list[tuple[bytes, object, object]]:
+        if not (rows and self._is_usable):
+            return []
+        try:
+            with closing(_connect()) as connection, connection:
+                return [found for row in rows for found in connection.execute(sql, row)]
+        except (sqlite3.Error, OSError, UnicodeError) as error:
+            is_damaged = not isinstance(error, OSError | sqlite3.OperationalError)
+            if is_damaged or getattr(error, "sqlite_errorname", "") == "SQLITE_ERROR":
+                with suppress(StorageError):
+                    erase_cache()
+                    self._notices.add(f"{cache_location()}: this cache was damaged, and is being made again")
+                    return []
+            self._is_usable = False
+            self._notices.add(f"{cache_location()}: vectors are not being cached ({error})")
+            return []
+
+
+def vectors(texts: Sequence[str], settings: config.Settings, notices: Notices) -> "NDArray[np.float32]":
+    """One unit row for each text, in order. Raises `embedder.Unusable` without a working model."""
+    embedder = Embedder(settings)
+    import numpy as np
+
+    rows = list(vectors_until(texts, embedder, math.inf, notices).values())
+    return np.array(rows) if rows else np.empty((0, 0), np.float32)
+
+
+def vectors_until(
+    texts: Sequence[str], embedder: Embedder, deadline: float, notices: Notices
+) -> "dict[int, NDArray[np.float32]]":
+    """By a text's place in the list: the vectors that are cached, or can be made by this monotonic time."""
+    import numpy as np
+
+    cache, found = _Cache(embedder.identity() if texts else b"", notices), {}
+    for start in range(0, len(texts), _BATCH):
+        digests = [_digest(text) for text in texts[start : start + _BATCH]]
+        known, fresh = cache.read(digests), {}
+        for row, digest in enumerate(digests, start):
+            if digest not in known and time.monotonic() < deadline:
+                known[digest] = fresh[digest] = embedder.embed(texts[row]).tobytes()
+                progress.report("Embedding", row + 1, len(texts))
+            if digest in known:
+                found[row] = np.frombuffer(known[digest], np.float32)
+        cache.write(fresh)
+    return found
+
+
+def erase_cache() -> None:
+    fs.erase_cache(cache_location())

@@ -1,0 +1,1 @@
+"""Finds commands that recur across sessions and proposes skills for them."""

@@ -1,0 +1,43 @@
+"""What every step of the pipeline works on."""
+
+import re
+from functools import cached_property
+
+from dreamcheck.db import projects
+from dreamcheck.db.database import Database
+from dreamcheck.project import Project
+from dreamcheck.text import digest
+from dreamcheck.verify.engine import Verifier
+
+
+class Workspace:
+    def __init__(self, project: Project, db: Database) -> None:
+        self.project = project
+        self.db = db
+        self.settings = project.settings
+        self.notices = project.notices
+
+    @cached_property
+    def verifier(self) -> Verifier:
+        return Verifier(self.project)
+
+
+def remote_id(project: Project) -> str:
+    """The same for a remote's SSH and HTTPS addresses. Only a digest is kept, since a URL may hold a secret."""
+    url = project.repo.origin if project.repo else ""
+    address = re.sub(r"^(?:[\w+]+://)?(?:[^/]*@)?([^/:]*)(?::\d+(?=/))?:?/*", r"\1/", url)
+    return digest(address.lower().rstrip("/").removesuffix(".git"), length=8) if url else ""
+
+
+def fingerprint(project: Project) -> str:
+    return (project.checkout and project.head) or f"inode {project.main_root.stat().st_ino}"
+
+
+def path_id(project: Project) -> str:
+    return digest(project.main_root, length=8)
+
+
+def record_identity(workspace: Workspace) -> None:
+    project = workspace.project
+    origin = remote_id(project) if project.checkout else ""
+    projects.describe(workspace.db, origin or path_id(project), origin, fingerprint(project))

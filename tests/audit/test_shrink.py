@@ -1,0 +1,125 @@
+"""Bringing an index under its budget and the client's cut-off."""
+
+import itertools
+import shutil
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from support.sandbox import snapshot, write
+
+WORDS = ["billing", "deploy", "cache", "login", "search", "export", "queue"]
+
+
+def plan(box):
+    box.json("dream")
+    found = [p for p in box.proposals("--limit", 999) if p["kind"] == "index_overflow"]
+    assert len(found) <= 1
+    return found[0] if found else None
+
+
+def fill(box, number, type="project", prefix="f"):
+    for n in range(number):
+        box.fact(f"{prefix}{n}", f"Thing {prefix}{n} matters.", type, f"When {WORDS[n % 7]} step {prefix}{n} fails")
+
+
+def test_a_large_store_fits_with_its_preferences_and_correction_loaded(shop):
+    write(shop.index, "# Mine\n\nRead this first.\n\n")
+    fill(shop, 5, "feedback", "rule")
+    fill(shop, 400)
+    before, found = snapshot(shop.memory), plan(shop)
+    shop.json("review", "accept", found["id"])
+    status, text = shop.json("status")["index"], shop.index.read_text()
+    assert (status["cut_lines"], status["tokens"] <= 1500, shop.findings(), plan(shop)) == (0, True, [], None)
+    assert all(part in text for part in ("Read this first.", "(rule0.md)", "(f399.md)", "(index-billing.md)"))
+    shop.json("undo")
+    assert snapshot(shop.memory) == before
+
+
+def test_a_long_cue_is_shortened_and_keeps_its_warning(shop):
+    shop.configure("[budget]\nindex = 100\n")
+    shop.fact(
+        "reset", "Resets.", "feedback", f"How to reset the database {'with more words ' * 40}and so on. NEVER on prod"
+    )
+    shop.json("review", "accept", plan(shop)["id"])
+    assert (shop.index.read_text().endswith("… NEVER on prod\n"), shop.json("status")["index"]["tokens"] < 100) == (
+        True,
+        True,
+    )
+
+
+def test_it_says_when_mirrors_are_the_cause(shop):
+    for n in range(30):
+        shop.json(
+            "remember", f"Codeword w{n} opens the gate of the tower.", "--type", "project", "--scope", "user-global"
+        )
+    shop.configure("[budget]\nindex = 200\n")
+    assert "mirrors cause most" in plan(shop)["details"][0]
+
+
+BLOCKS = st.tuples(
+    st.sampled_from(
+        ["fact", "fact", "rule", "long", "loose", "nested", "wrapped", "two", "heading", "prose", "code", "table"]
+    ),
+    st.integers(1, 25),
+)
+
+
+@settings(max_examples=60, suppress_health_check=list(HealthCheck))
+@given(blocks=st.lists(BLOCKS, min_size=1, max_size=7), newline=st.sampled_from(["\n", "\r\n"]))
+def test_every_fact_stays_reachable_the_users_lines_survive_and_nothing_is_cut(shop, blocks, newline):
+    for folder in (shop.memory, shop.data):
+        shutil.rmtree(folder, ignore_errors=True)
+    shop.configure("[cutoff]\nlines = 40\nunits = 4000\n[budget]\nindex = 500\n")
+    numbers, lines, own = itertools.count(), [], []
+
+    def link(type="project"):
+        name = f"f{next(numbers)}"
+        shop.fact(name, f"Thing {name} matters.", type, indexed=False)
+        return f"[{name}]({name}.md)"
+
+    for kind, times in blocks:
+        for _ in range(times):
+            n = next(numbers)
+            mine = {"heading": [f"## Part {n}"], "prose": [f"My line {n}."], "code": ["```", f"code {n}", "```"]}.get(
+                kind
+            )
+            mine = [f"- See {link()} and {link()}."] if kind == "two" else mine
+            own += mine or []
+            lines += (
+                mine
+                or {
+                    "fact": lambda: [f"- {link()} — On {WORDS[n % 7]}"],  # noqa: B023
+                    "rule": lambda: [f"- {link('feedback')} — A rule"],
+                    "long": lambda: [f"- {link()} — {'word ' * 70}"],
+                    "loose": lambda: [f"* {link()}: cue", ""],
+                    "nested": lambda: [f"- {link()}", f"    - {link()} — child"],
+                    "wrapped": lambda: [f"- {link()} — one", "  and more"],
+                    "table": lambda: [f"| {link()} | cue |"],
+                }[kind]()
+            )
+        lines.append("")
+    write(shop.index, newline.join(lines))
+    if found := plan(shop):
+        shop.json("review", "accept", found["id"])
+    indexes = "\n".join(path.read_text() for path in (shop.index, *shop.memory.glob("index-*.md"))).split("\n")
+    assert (shop.json("status")["index"]["cut_lines"], shop.findings()) == (0, [])
+    assert set(own) <= set(indexes)
+    assert all(f"({name}.md)" in "".join(indexes) for name in shop.facts() if name[0] == "f")
+
+
+def test_a_cue_that_the_client_rewrote_meanwhile_is_left(shop):
+    shop.configure("[budget]\nindex = 100\n")
+    for name in ("a", "b"):
+        shop.fact(name, f"Thing {name} matters.", "feedback", f"How to do it, {'with more words ' * 20}and so on")
+    found = plan(shop)
+    write(shop.index, "- [a](a.md) — Ask Dana first\n" + shop.index.read_text().partition("\n")[2])
+    shop.json("review", "accept", found["id"])
+    assert shop.index.read_text() == "- [a](a.md) — Ask Dana first\n- [B](b.md) — How to do it\n"
+
+
+def test_a_month_is_no_topic(shop):
+    shop.configure("[budget]\nindex = 100\n")
+    for n in range(40):
+        shop.fact(f"f{n}", f"Thing f{n} matters.", description=f"{WORDS[n % 3]}, {['Apr', 'May'][n % 2]} {n}")
+    shop.json("review", "accept", plan(shop)["id"])
+    assert {path.stem for path in shop.memory.glob("index-*")} == {f"index-{word}" for word in WORDS[:3]}

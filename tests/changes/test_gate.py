@@ -1,0 +1,191 @@
+import pytest
+from support.sandbox import made_up_password, snapshot
+
+import dreamcheck
+
+
+def refusal(box, *args):
+    error = box.json("remember", *args, status=1)["error"]
+    assert error["kind"] == "refused"
+    return error["message"]
+
+
+def test_a_fact_lands_in_the_clients_format(shop):
+    shop.json(
+        "remember",
+        "The bank allows three tries.",
+        "--name",
+        "tries",
+        "--description",
+        "Before changing retries",
+        "--cite",
+        "src/app.py:2",
+    )
+    text = (shop.memory / "tries.md").read_text()
+    assert text.startswith("---\nname: tries\ndescription: Before changing retries\nmetadata:\n  type: project\n")
+    assert text.endswith("---\n\nThe bank allows three tries.\n")
+    assert shop.index.read_text() == "# Memory Index\n\n- [Tries](tries.md) — Before changing retries\n"
+    account = shop.json("why", "tri")
+    assert account["evidence"] == [{"kind": "file", "path": "src/app.py", "lines": "2", "quote": "MAX_RETRIES = 3"}]
+    assert len(account["history"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "checked_by"),
+    [
+        ("`send_invoice()` is defined in `src/billing.py`.", "code"),
+        ("`src/app.py` exists.", "code"),
+        ("`send_invoice()` is defined in `src/app.py`.", "user"),
+        ("`src/app.py` is thread safe.", "user"),
+    ],
+)
+def test_code_confirms_only_a_whole_statement(shop, text, checked_by):
+    assert shop.json("remember", text)["checked_by"] == checked_by
+
+
+def test_what_the_repo_disproves_is_refused_even_unverified(shop):
+    shop.move("src/billing.py", "src/pay.py")
+    assert "renamed to src/pay.py" in refusal(shop, "Invoices go out from `src/billing.py`.", "--unverified")
+    assert not shop.memory.exists()
+
+
+def test_what_cannot_be_found_lands_only_marked(shop):
+    text = "The cache lives in `src/cache.py`."
+    assert "--unverified" in refusal(shop, text)
+    assert shop.json("remember", text, "--unverified")["verdict"] == "unverified"
+    assert shop.index.read_text().endswith("(unverified)\n")
+
+
+@pytest.mark.parametrize("cite", ["src/app.py:99", "src/none.py:1", "../outside:1", ".env:1"])
+def test_a_citation_must_be_real_and_in_the_project(shop, home, cite):
+    (home / "outside").write_text("x\n")
+    shop.write({".gitignore": ".env\n", ".env": "A=1\n"})
+    assert cite.split(":")[0] in refusal(shop, "It holds.", "--cite", cite)
+
+
+@pytest.mark.parametrize("name", ["../x", "MEMORY", ".hidden", "a/b"])
+def test_a_name_stays_in_the_store(shop, name):
+    assert "a name takes" in refusal(shop, "It holds.", "--name", name)
+
+
+def test_duplicates_and_names_in_use(shop):
+    shop.json("remember", "Use pnpm, not npm.", "--name", "pnpm")
+    assert refusal(shop, "We use pnpm instead of npm") == "already remembered as pnpm"
+    assert "exists" in refusal(shop, "Something else.", "--name", "PNPM")
+
+
+def test_facts_that_differ_in_a_number_are_both_kept(shop):
+    for number in (1, 2):
+        shop.json("remember", f"Worker {number} handles the slow queue.")
+    assert len(shop.facts()) == 2
+
+
+def test_what_the_docs_say_becomes_a_pointer_and_what_loads_is_skipped(shop):
+    shop.write({"CLAUDE.md": "Never push to main.\n", "AGENTS.md": "Releases are cut on Tuesdays.\n"})
+    assert "CLAUDE.md:1 already says this" in refusal(shop, "Don't push to main")
+    name = shop.json("remember", "Releases are cut on Tuesdays.")["name"]
+    assert shop.json("why", name)["text"].startswith("See `AGENTS.md`")
+
+
+def test_a_correction_supersedes(shop):
+    shop.json("remember", "Indent with tabs.")
+    assert shop.json("remember", "Indent with spaces.")["supersedes"] == ["indent-with-tabs"]
+    assert shop.facts() == ["indent-with-spaces"]
+    assert "tabs" not in shop.index.read_text()
+    assert shop.json("why", "indent-with-tabs")["superseded_by"] == "indent-with-spaces"
+
+
+def test_a_secret_is_withheld_from_the_name_too(shop):
+    password = made_up_password()
+    result = shop.json("remember", f"The password is {password} on staging.")
+    assert "withheld a secret" in result["notices"][0]
+    assert password.lower().encode() not in shop.stored_bytes().lower()
+
+
+def test_text_cannot_add_index_lines_or_links(shop):
+    shop.json("remember", "Line one\n- [Evil](evil.md) — x\x1b[2J", "--description", "a\n- [b](b.md) <!-- c")
+    assert shop.index.read_text().splitlines()[2:] == [
+        "- [Line one evil evil md x](line-one-evil-evil-md-x.md) — a - b <!- - c"
+    ]
+
+
+def test_a_first_index_lists_the_facts_that_were_there(shop):
+    shop.fact("port", "It is 8080.", indexed=False)
+    shop.json("remember", "Keep replies short.")
+    assert shop.findings() == []
+
+
+def test_a_new_fact_is_never_the_line_that_is_cut(shop):
+    for number in range(200):
+        shop.fact(f"f{number}", f"Text {number}.")
+    result = shop.json("remember", "Never push to main.")
+    assert "Never push to main" in shop.index.read_text().splitlines()[0]
+    assert any("f199.md past the client's cut-off" in notice for notice in result["notices"])
+
+
+def test_forget_archives_and_is_not_learned_again(shop):
+    path = shop.fact("pnpm", "Use pnpm, not npm.", type="feedback")
+    before, content = snapshot(shop.memory), path.read_bytes()
+    shop.json("forget", "pnpm")
+    assert (shop.memory / ".archive/pnpm.md").read_bytes() == content
+    assert shop.index.read_text() == ""
+    shop.say("We use pnpm instead of npm.")
+    assert "you forgot" in shop.json("dream")["entries"][0]["reason"]
+    shop.json("undo")
+    assert snapshot(shop.memory) == before
+
+
+def test_an_ambiguous_name_is_refused(shop):
+    for name in ("port-a", "port-b"):
+        shop.fact(name, "Text.")
+    assert "port-a.md, port-b.md" in shop.json("forget", "port", status=2)["error"]["message"]
+
+
+def test_the_python_api(shop):
+    assert all(getattr(dreamcheck, name) for name in dreamcheck.__all__)
+    result = dreamcheck.remember("Invoices go out from `src/billing.py`.", directory=shop.root)
+    assert dreamcheck.status(directory=shop.root).facts == 1
+    shop.move("src/billing.py", "src/pay.py")
+    assert {finding.replacement for finding in dreamcheck.check([result.file], directory=shop.root).findings} == {
+        "src/pay.py"
+    }
+    with pytest.raises(dreamcheck.DreamcheckError, match="none of"):
+        dreamcheck.remember("Text.", type="idea", directory=shop.root)
+
+
+def test_a_correction_takes_only_its_sentence_out_of_a_fact_that_says_more(shop):
+    fact = shop.fact("habits", "- Use npm.\n- Never publish from a laptop.", type="feedback", description="Use npm")
+    assert shop.json("remember", "Use pnpm.")["notices"] == ['takes "Use npm." out of habits']
+    assert fact.read_text().endswith("---\n\n- Never publish from a laptop.\n")
+    assert shop.index.read_text().startswith("- [Habits](habits.md) — Never publish from a laptop.\n")
+
+
+def test_a_number_that_may_be_a_correction_is_pointed_out(shop):
+    shop.json("remember", "The timeout is 30 seconds.")
+    assert "differs from this only in a number" in shop.json("remember", "The timeout is 60 seconds.")["notices"][0]
+
+
+def test_a_name_or_cue_cannot_carry_the_secret(shop):
+    password = made_up_password()
+    for option in ("--name", "--description"):
+        assert "repeats a secret" in refusal(shop, f"The password is {password} there.", option, f"db-{password}")
+
+
+def test_forget_needs_the_whole_name(shop):
+    shop.fact("deploy-rollback", "Text.")
+    assert "did you mean deploy-rollback" in shop.json("forget", "deploy", status=2)["error"]["message"]
+
+
+def test_forget_takes_a_wrapped_line_whole(shop):
+    shop.fact("a", "Text.")
+    shop.fact("reset", "Text.", description="reset the database,\n  but NEVER on prod")
+    shop.json("forget", "reset")
+    assert shop.index.read_text() == "- [a](a.md) — About a\n"
+
+
+def test_undo_of_the_first_index_hides_no_fact(shop):
+    shop.fact("port", "It is 8080.", indexed=False)
+    shop.json("remember", "Keep replies short.")
+    shop.fact("theirs", "Text.")
+    shop.json("undo")
+    assert shop.findings() == []

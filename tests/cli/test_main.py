@@ -1,0 +1,172 @@
+import json
+import re
+import sqlite3
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import click
+import pytest
+from support.sandbox import Sandbox, snapshot, write
+
+from dreamcheck.cli.main import main
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def test_the_demo_touches_nothing_of_the_users(shop, home):
+    before = snapshot(home)
+    result = shop.json("demo")
+    assert sorted(entry["action"] for entry in result["record"]["entries"]) == ["added", "corrected"]
+    assert (result["record"]["scope"]["secrets_withheld"], result["secret_copies"], result["undo_restored"]) == (
+        1,
+        0,
+        True,
+    )
+    assert "✗" not in shop.run("demo").out
+    assert snapshot(home) == before
+
+
+@pytest.mark.parametrize("state", ["no repository", "no commits", "no git program"])
+def test_a_project_without_history(home, state, monkeypatch):
+    box = Sandbox(home / "plain")
+    if state != "no repository":
+        box.git("init", "-q")
+    if state == "no git program":
+        monkeypatch.setenv("PATH", str(home))
+    done = box.run("dream")
+    assert "NOTHING TO CONSOLIDATE" in done.out
+    assert done.err.count("\n") == 1
+    assert not box.memory.exists()
+    box.say("Never push to main.")
+    box.json("dream", "--yes")
+    assert box.facts() == ["never-push-main"]
+    assert box.findings() == []
+
+
+@pytest.mark.parametrize(
+    ("args", "named"),
+    [
+        (["nope"], "nope"),
+        (["status", "--nope"], "--nope"),
+        (["status", "missing"], "missing: no such folder"),
+        (["check", "missing.md"], "missing.md: no such file"),
+        (["render", "missing.json"], "missing.json: no such file"),
+        (["render", "Makefile"], "Makefile: is not a cycle record"),
+        (["why", "missing"], "no fact named missing"),
+        (["undo", "abc"], "abc is no change"),
+        (["review", "accept", "abc"], "no proposal abc"),
+        (["remember", " "], "no text"),
+        (["remember", "Text.", "--cite", "Makefile"], "PATH:12"),
+        (["dream", "finish"], "no dream is open"),
+        (["dream", "--dry-run", "begin"], "whole dream"),
+    ],
+)
+def test_wrong_input_gets_one_line(shop, args, named):
+    done = shop.run(*args)
+    assert done.status == 2
+    assert re.fullmatch(rf".*{re.escape(named)}.*\n", done.err or done.out)
+    assert named in shop.json(*args, status=2)["error"]["message"]
+
+
+def test_the_project_as_an_argument(shop, home):
+    outside = Sandbox(home)
+    assert outside.json("dream", "shop")["project"] == outside.json("status", "shop")["project"] == "shop"
+
+
+def test_an_internal_error_goes_to_a_log(shop):
+    done = shop.spawn("status", prelude="import dreamcheck.changes.marker as m; m.read = None")
+    assert (done.status, done.err.count("\n")) == (3, 1)
+    assert "Traceback" in (shop.data / "error.log").read_text()
+
+
+def test_output_in_a_narrow_encoding(shop):
+    shop.fact("arrow", "a → b")
+    narrow = {"PYTHONIOENCODING": "cp1252"}
+    assert "a -> b" in shop.spawn("why", "arrow", env=narrow).out
+    assert shop.spawn("why", "arrow", "--json", env=narrow).json["text"] == "a → b"
+
+
+def test_settings(shop):
+    shop.configure("[budget]\nindx = 1\nindex = 900\n")
+    shop.write({".dreamcheck.toml": "[budget]\nclaude_md = 700\n[history]\nkeep_days = 1\n"})
+    status = shop.json("status")
+    assert status["budgets"] == {"index": 900, "project": 700, "user": 4000}
+    assert "budget.indx; the nearest is budget.index" in status["notices"][0]
+    assert "ignored history.keep_days" in status["notices"][1]
+
+
+@pytest.mark.parametrize("text", ["[budget", "[budget]\nindex = 'many'", "[review]\nlimit = 0"])
+def test_bad_settings_name_their_file(shop, text):
+    shop.configure(text)
+    assert shop.json("status", status=2)["error"]["message"].startswith(str(shop.data / "config.toml"))
+
+
+def test_data_from_a_newer_release_is_left_alone(shop):
+    shop.json("extract")
+    fact = write(shop.memory / "new.md", "---\nmetadata:\n  dreamcheck_format: 2\n---\nText.\n")
+    assert str(fact) in shop.json("check")["notices"][0]
+    marker = write(shop.memory / ".consolidation-state.json", json.dumps({"dreamcheck_format": 2}))
+    assert shop.json("dream", status=2)["error"]["kind"] == "newer_format"
+    marker.unlink()
+    with closing(sqlite3.connect(shop.data / "state.db")) as db:
+        db.execute("PRAGMA user_version = 99")
+    assert shop.json("dream", status=2)["error"]["kind"] == "newer_format"
+
+
+def test_a_damaged_database_stops_work_and_not_looking(shop):
+    write(shop.data / "state.db", b"not a database" * 100)
+    assert "doctor --repair" in shop.json("dream", status=2)["error"]["message"]
+    assert "going on without" in shop.json("check")["notices"][0]
+
+
+def test_help_loads_nothing_heavy(shop):
+    report = (
+        "import atexit, sys; atexit.register(lambda: print({'rich', 'yaml', 'tree_sitter', 'sqlite3'} &"
+        " set(sys.modules)))"
+    )
+    done = shop.spawn("--help", prelude=report)
+    assert done.out.endswith("set()\n")
+    assert "Consolidate:" in done.out
+
+
+def test_every_command_and_option_has_help():
+    pending = list(main.commands.values())
+    for command in pending:
+        pending += getattr(command, "commands", {}).values()
+        assert command.help
+        assert all(option.help for option in command.params if option.param_type_name == "option")
+
+
+def test_links_in_the_docs_lead_somewhere():
+    for page in (DOCS.parent / "README.md", *DOCS.glob("*.md")):
+        prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.S)
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+                assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], (
+                    page.name,
+                    anchor,
+                )
+
+
+def test_the_launcher_says_what_it_lacks(home):
+    tools = home / "tools"
+    tools.mkdir()
+    for name in ("dirname", "cat", "cksum"):
+        (tools / name).symlink_to(f"/usr/bin/{name}" if Path(f"/usr/bin/{name}").exists() else f"/bin/{name}")
+    env = {"PATH": str(tools), "DREAMCHECK_VENV": str(home / "venv")}
+    done = subprocess.run([DOCS.parent / "bin/dreamcheck", "demo"], env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (2, "dreamcheck: needs Python 3.11 or newer, or uv, on the PATH\n")
+
+
+def test_the_manual_gives_each_option_its_whole_help():
+    manual = (DOCS / "commands.md").read_text("utf-8")
+    pending = [main]
+    while pending:
+        command = pending.pop()
+        pending += getattr(command, "commands", {}).values()
+        own = (p for p in command.params if p.name not in ("json", "directory", "version"))
+        assert [p.help for p in own if isinstance(p, click.Option) and p.help not in manual] == []

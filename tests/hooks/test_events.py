@@ -1,0 +1,201 @@
+import os
+import time
+
+import pytest
+from support.hooks import fire, hook, settle, start, tool, warm
+from support.sandbox import project, write
+
+
+def test_silent_with_no_memory_and_with_nothing_to_say(shop):
+    assert start(shop) == ""
+    assert not (shop.data / "state.db").exists()
+    shop.fact("port", "See `src/app.py`.")
+    assert start(shop) == ""
+
+
+def test_a_stale_loaded_note_is_told_to_each_session_and_after_a_compaction(shop):
+    shop.commit("Docs", {"CLAUDE.md": "Call `start_server()`.\n"})
+    assert start(shop) == ""
+    shop.write({"src/app.py": ""})
+    assert "CLAUDE.md:1 is out of date. differs on this branch: start_server left" in start(shop, "a")
+    assert start(shop, "a", source="resume") == ""
+    assert "start_server" in start(shop, "a", source="compact")
+    shop.git("checkout", "src/app.py")
+    assert start(shop, "b") == ""
+
+
+def test_a_check_that_outlasts_the_start_is_delivered_with_the_next_prompt(shop):
+    shop.configure("[hooks]\nwait_ms = 1")
+    for number in range(60):
+        shop.fact(f"f{number}", "Text.")
+    shop.fact("billing", "Text.", description="See `src/billing.py`")
+    warm(shop).move("src/billing.py", "src/pay.py")
+    assert hook(shop, "SessionStart") == ""
+    settle(shop)
+    assert "memory/MEMORY.md:61 is out of date" in hook(shop, "UserPromptSubmit")
+    assert hook(shop, "UserPromptSubmit") == ""
+
+
+def test_with_nothing_changed_it_loads_only_the_standard_library_and_starts_nothing(shop):
+    shop.commit("Docs", {"CLAUDE.md": "Run `make test`.\n"})
+    start(shop)
+    report = (
+        "import atexit, sys; atexit.register(lambda: sys.stderr.write(' '.join({'subprocess', 'click',"
+        " 'msgspec', 'platformdirs'} & set(sys.modules))))"
+    )
+    assert "no target test" in hook(shop, "SessionStart", session="b", prelude=report)
+    assert hook(shop, "PostToolUse", prelude=report, tool_name="Edit", tool_input={"file_path": "src/app.py"}) == ""
+
+
+def test_a_fact_is_checked_as_it_is_read(shop):
+    fact = shop.fact("billing", "See `src/billing.py`.")
+    assert tool(warm(shop), "Read", file_path=str(fact)) == ""
+    shop.move("src/billing.py", "src/pay.py")
+    assert "src/billing.py was renamed to src/pay.py" in tool(shop, "Read", file_path=str(fact))
+    assert tool(shop, "Read", file_path=str(fact)) == ""
+    start(shop, "other")
+    assert "src/pay.py" in hook(shop, "PostToolUse", session="b", tool_name="Read", tool_input={"file_path": str(fact)})
+
+
+def test_an_edit_of_cited_lines_shows_the_fact_once(shop):
+    shop.json("remember", "The bank allows three tries.", "--cite", "src/app.py:2")
+    path = str(warm(shop).root / "src/app.py")
+    assert tool(shop, "Edit", file_path=path, old_string="PORT = 8080") == ""
+    assert "The bank allows three tries." in tool(shop, "Edit", file_path=path, old_string="MAX_RETRIES = 3")
+    assert tool(shop, "Write", file_path=path) == ""
+
+
+@pytest.mark.parametrize(
+    ("command", "error", "shown"),
+    [
+        ("cd fw && V=1 make fw -j4", "Exit code 2", "BOARD=b2"),
+        ("make fw-clean", "Exit code 2", ""),
+        ("npm run build", "Exit code 1", ""),
+        ("./start.sh", "error: address already in use", "Kill the old server"),
+    ],
+)
+def test_a_failure_that_a_fact_explains(shop, command, error, shown):
+    shop.commit("Add", {"Makefile": "fw:\n"})
+    shop.fact("fw", "`make fw` needs `BOARD=b2`.")
+    shop.fact("lint", "npm run lint is slow.")
+    shop.fact("port", "Kill the old server on `address already in use`.")
+    said = tool(warm(shop), "Bash", "PostToolUseFailure", error, command=command)
+    assert shown in said
+    assert bool(said) == bool(shown)
+
+
+def test_the_budgets_are_shared_and_a_cut_is_said(shop):
+    shop.configure("[hooks]\nsession_characters = 2500")
+    shop.commit("Docs", {"CLAUDE.md": "".join(f"- Run `make task{n}`.\n" for n in range(60))})
+    shop.fact("fw", "`make check` is slow. " + "Really. " * 30)
+    hook(shop, "SessionStart", session="other")
+    settle(shop)
+    said = hook(shop, "SessionStart")
+    assert 2200 < len(said) <= 2400
+    assert "more did not fit" in said.splitlines()[-1]
+    assert "is slow" not in tool(shop, "Bash", "PostToolUseFailure", command="make check")
+
+
+def test_an_ending_session_is_gathered_and_the_reminder_comes_once(shop):
+    shop.say("Never push to main.")
+    assert fire(shop, "SessionEnd") == {}
+    settle(shop)
+    [proposal] = shop.proposals()
+    assert (proposal["evidence"][0]["session"], shop.facts()) == ("s1", [])
+    answer = fire(shop, "SessionStart", session="a")
+    assert "1 memory proposal awaits review" in answer["hookSpecificOutput"]["additionalContext"]
+    assert "kept, redacted, for 180 days" in answer["systemMessage"]
+    assert fire(shop, "SessionStart", session="b") == {}
+    shop.say("Keep replies short.")
+    fire(shop, "PreCompact")
+    settle(shop)
+    assert "2 memory proposals await" in start(shop, "c")
+
+
+@pytest.mark.parametrize(("where", "facts"), [("user", ["never-push-main", "tabs"]), ("repo", ["tabs"])])
+def test_only_the_user_can_turn_on_auto_accept_and_it_takes_only_the_safe(shop, where, facts):
+    write(
+        shop.data / "config.toml" if where == "user" else shop.root / ".dreamcheck.toml", "[hooks]\nauto_accept = true"
+    )
+    shop.fact("tabs", "Indent with tabs.", type="feedback")
+    shop.say("Never push to main. Indent with spaces.")
+    fire(shop, "SessionEnd")
+    settle(shop)
+    assert shop.facts() == facts
+
+
+def test_gathering_can_be_turned_off(shop):
+    shop.configure("[hooks]\ngather = false")
+    shop.say("Never push to main.")
+    fire(shop, "SessionEnd")
+    settle(shop)
+    assert not (shop.data / "state.db").exists()
+
+
+def test_a_failed_job_stays_for_the_next(shop):
+    shop.say("Never push to main.")
+    database = write(shop.data / "state.db", b"garbage" * 100)
+    fire(shop, "SessionEnd")
+    deadline = time.monotonic() + 60
+    while not (shop.data / "error.log").exists() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert any(check["name"] == "errors" for check in shop.json("doctor", status=1)["checks"])
+    database.unlink()
+    start(shop)
+    assert len(shop.proposals()) == 1
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        b"",
+        b"\xff\x00",
+        b"[]",
+        b"[" * 100_000,
+        b'{"hook_event_name": 3, "cwd": "."}',
+        b'{"hook_event_name": "PostToolUse", "cwd": ".", "tool_input": 1}',
+    ],
+    ids=range(6),
+)
+def test_garbage_is_met_with_silence(shop, payload):
+    assert shop.spawn("hook", stdin=payload) == (0, "", "")
+
+
+def test_a_damaged_cache_is_rebuilt(shop):
+    shop.commit("Docs", {"CLAUDE.md": "Run `make test`.\n"})
+    start(shop)
+    for path in (shop.data / "cache").glob("*.db"):
+        path.write_bytes(os.urandom(5000))
+    assert fire(shop, "SessionStart") == {}
+    assert "no target test" in start(shop, "b")
+
+
+def test_the_beacon_speaks_once_when_a_store_in_use_is_behind(shop, home):
+    def share(text):
+        project(home / text[:4]).json("remember", text, "--scope", "user-global")
+
+    share("Keep replies short.")
+    assert start(shop, "unused") == ""
+    shop.fact("port", "It is 8080.")
+    assert "memory is 1 shared fact behind" in start(shop, "behind")
+    assert (start(shop, "again"), shop.facts()) == ("", ["port"])
+    shop.json("snooze")
+    share("Never force-push.")
+    assert start(shop, "snoozed") == ""
+    shop.json("snooze", 0)
+    assert "2 shared facts behind" in start(shop, "woken")
+    shop.json("pull")
+    assert start(shop, "in sync") == ""
+
+
+def test_a_claim_that_a_fact_repeats_is_told_once(shop):
+    shop.json("remember", "The port is in `src/app.py`.", "--name", "port", "--cite", "src/app.py:1")
+    shop.move("src/app.py", "src/main.py")
+    assert tool(shop, "Read", file_path=str(shop.memory / "port.md")).count("was renamed") == 1
+
+
+def test_a_session_start_takes_the_snapshot_that_shows_a_later_removal(shop):
+    short = shop.fact("short", "Keep replies short.", "feedback")
+    start(shop)
+    short.unlink()
+    assert [change["summary"] for change in shop.json("log", "--external")["changes"]] == ["removed short.md"]

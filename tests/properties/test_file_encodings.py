@@ -1,0 +1,60 @@
+"""Notes, settings and transcripts as people and their editors save them."""
+
+import json
+
+import pytest
+from support.sandbox import write
+from support.saved_forms import FORMS
+
+from dreamcheck import clock
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_store_and_its_settings(shop, form):
+    fact = "---\nname: café\nmetadata:\n  type: project\n---\n\nThe café starts in `src/app.py`.\n"
+    path = write(shop.memory / "a.md", FORMS[form](fact))
+    write(shop.index, FORMS[form]("# Index\n\n- [Café](a.md) - the café\n"))
+    write(shop.data / "config.toml", FORMS[form]('[history]\nskip = ["~/café"]\n'))
+    write(shop.memory / ".consolidation-state.json", FORMS[form]('{\n"by": "café", "timestamp": "2025-03-02"\n}\n'))
+    shop.move("src/app.py", "src/main.py")
+    assert shop.flagged() == [("stale_path", "src/app.py")]
+    assert "~/café" in shop.run("config", "history.skip").out
+    assert shop.json("status")["marker"]["timestamp"] == "2025-03-02"
+    shop.json("check", "--fix", "--yes")
+    assert path.read_bytes() == FORMS[form](fact.replace("app.py", "main.py"))
+
+
+@pytest.mark.parametrize("header", ["Type: Feedback", "Metadata:\n  TYPE: feedback", "metadata:\n\ttype: feedback"])
+def test_a_header_in_any_letter_case(shop, header):
+    write(shop.memory / "short.md", f"---\n{header}\n---\nKeep replies short.\n")
+    assert shop.json("why", "short")["type"] == "feedback"
+
+
+def test_deadlines_in_any_spelling(shop):
+    passed = [
+        *("2025-03-25", "2025/3/25", "25.03.2025", "03/25/2025", "01/02/2025", "25-Mar-2025"),
+        *("March 25th, 2025", "MAR 25 2025", "25th of March, 2025", "25 March 2025", "Sept. 3, 2024"),
+    ]
+    others = ["01/02/2099", "31/31/2025", "2025-02-30", "3 ſep 2025"]
+    lines = [*(f"- Freeze until {date}." for date in passed + others), "- Freeze until Tue, 25 Mar 2025."]
+    shop.fact("freeze", "\n".join(lines))
+    assert sorted(shop.flagged()) == sorted(("date_decayed", date) for date in [*passed, "25 Mar 2025"])
+
+
+@pytest.mark.parametrize("form", list(FORMS)[:5])
+def test_transcripts_of_each_client(shop, home, form):
+    row, cwd = {"timestamp": clock.now(), "id": "1"}, str(shop.root)
+    item = {"id": "1", "type": "UserMessage", "content": [{"type": "text", "text": "From Codex"}]}
+    sessions = {
+        shop.sessions / "s.jsonl": [row | {"type": "user", "uuid": "1", "message": {"content": "From Claude"}}],
+        home / ".codex/sessions/2026/01/01/rollout-s.jsonl": [
+            {"type": "session_meta", "payload": {"id": "c", "cwd": cwd}},
+            row | {"type": "event_msg", "payload": {"type": "item_completed", "item": item}},
+        ],
+        home / ".gemini/tmp/shop/chats/session-s.jsonl": [row | {"type": "user", "content": "From Gemini"}],
+    }
+    write(home / ".gemini/projects.json", json.dumps({"projects": {cwd: "shop"}}))
+    for path, rows in sessions.items():
+        write(path, FORMS[form]("".join(json.dumps(r | {"at": "café"}, ensure_ascii=False) + "\n" for r in rows)))
+    shop.json("extract")
+    assert sorted(shop.sql("SELECT text FROM turns")) == [("From Claude",), ("From Codex",), ("From Gemini",)]

@@ -1,0 +1,260 @@
+"""Each parser on damaged copies of good input: it gives a value or one of its own errors, and keeps its promises."""
+
+import contextlib
+import json
+import random
+from pathlib import Path
+
+import msgspec
+import pytest
+from support.sandbox import SAMPLES
+
+from dreamcheck import clock, redact
+from dreamcheck.clients import codex, gemini
+from dreamcheck.clients.base import BadRow
+from dreamcheck.clients.claude import transcript
+from dreamcheck.db import database
+from dreamcheck.dream import record
+from dreamcheck.dream.record import Record
+from dreamcheck.errors import DreamcheckError
+from dreamcheck.history.filters import HistoryFilter
+from dreamcheck.history.ingest import EventBatch
+from dreamcheck.notes import fact, frontmatter, index, markdown, shared_fields
+from dreamcheck.notes.note import Note
+from dreamcheck.repo import manifests, shell, tasks
+from dreamcheck.similarity.statements import parse_statement
+from dreamcheck.textfile import TextFile
+from dreamcheck.vault import formats, scan
+from dreamcheck.verify.rules import deadline
+
+FACT = b"""---
+name: port
+description: "The port: 8080"
+tags: [a, b]
+metadata:
+  type: project
+  modified: 2025-03-02T10:00:00Z
+  projects: [shop, web]
+  evidence:
+    - kind: user
+      at: 2025-03-02
+      quote: 'PORT = 8080'
+---
+
+# Port #ops
+
+Freeze until 2 March 2025, and never `make fw`. See [it](a%20b.md "x") and [[other|this]].
+
+- [A](<./a.md>) \xe2\x80\x94 cue
+  wrapped
+
+| a | b |
+|---|---|
+| `x` | y |
+
+```sh
+cd fw && make fw || echo "$(date)"
+```
+"""
+VAULT = b"""---
+project: Site
+status: active
+updated: 2025-03-02
+entry_count: 1
+---
+
+## Status
+
+active
+
+## Blockers
+
+- [ ] Waiting
+  on legal
+
+## Tags
+
+### Frequent tag: #docker
+- **Observation:** Often.
+- **Confidence:** 0.5 (observed 2 times, last seen: 2025-03-02)
+- **Observations:** 2
+"""
+MANIFESTS = {
+    "package.json": b'{"name": "a", "bin": "x", "scripts": {"t": "x"}, /* c */ "dependencies": {"b": "^1"},}',
+    "pyproject.toml": b'[project]\nrequires-python = ">=3"\ndependencies = ["a[b]>=1"]\n[tool.poe.tasks]\nt = "x"\n'
+    b'[tool.tox]\nenv_list = ["a"]\n',
+    "mise.toml": b'[tools]\n"npm:a" = {version = "1"}\n[tasks.t]\nalias = ["u"]\n',
+    "Taskfile.yml": b"tasks:\n  t: &t\n    aliases: [u]\n  v: *t\n",
+    "tox.ini": b"[tox]\nenvlist = py{311,312}-a\n[testenv:lint]\n",
+    "Makefile": b"A := b\n.PHONY: t\nt u: v\n\techo\n",
+    "justfile": b"alias u := t\nt a='b':\n  echo\n",
+    "go.mod": b"go 1.22\nrequire (\n\ta.org/b/v2 v2.0.0\n)\n",
+    "requirements.txt": b"a[b]>=1 ; x\n",
+    "Gemfile": b"gem 'a', '~> 1'\n",
+}
+PIECES = [
+    *(bytes([byte]) for byte in b"\n\r\t \0\xff\xe9\x0c:-#[]{}()\"'`|>&*!?\\<%,"),
+    *(text.encode() for text in ("\x85", "\u2028", "\xa0", "\ufeff", "²", "٣", "İ", "ſ", "😀", "9" * 5000)),
+    *(b"\n---\n", b"\n...\n", b"\n  ", b"\n- ", b"&a ", b"*a", b"```", b"<!--", b"\\ud83d", b"\nmetadata:", b"0000"),
+]
+VALUES = [None, True, 0, -1, 10**30, 1e308, "", "x", "\ud83d", "\0", [], [None], [[]], ["a", "-c", 1], {}, {"type": 1}]
+
+
+def damaged(chance, data):
+    for _ in range(chance.randint(1, 4)):
+        at, lines = chance.randrange(len(data) + 1), data.splitlines(keepends=True) or [b""]
+        line = chance.randrange(len(lines))
+        data = chance.choice(
+            [
+                data[:at] + chance.choice(PIECES) + data[at:],
+                data[:at] + chance.choice(PIECES) + data[at + chance.randint(1, 9) :],
+                b"".join([*lines[:line], chance.choice(lines), *lines[line:]]),
+                b"".join([*lines[:line], *lines[line + 1 :]]),
+            ]
+        )
+    return data
+
+
+def retyped(chance, value):
+    """With one value somewhere inside it replaced by one of another shape."""
+    if not value or not isinstance(value, dict | list) or chance.random() < 0.1:
+        return chance.choice(VALUES)
+    key = chance.choice(list(value) if isinstance(value, dict) else range(len(value)))
+    value[key] = retyped(chance, value[key])
+    return value
+
+
+def read_note(data):
+    file = TextFile.decode(data)
+    assert file.encode() == data
+    note = Note.of(Path("n.md"), file, 0)
+    found = fact.Fact(note)
+    msgspec.json.encode([found.description, found.type, found.statement, found.points, found.evidence])
+    clock.iso(found.stated_at or found.written_at)
+    shared_fields.revision(found), shared_fields.holders(found), scan.tags_of(note.lines, note.header)
+    numbers = [item.line for item in (*note.blocks, *index.pointers(note), *deadline.findings(note, 0))]
+    assert all(1 <= number <= len(note.lines) + 1 for number in numbers)
+
+
+def edit_header(data):
+    """An edit sets its field, and leaves every other field and the body."""
+    file = TextFile.decode(data)
+    before = frontmatter.parse(file.lines)
+    for key in ("type", "verdict"):
+        with contextlib.suppress(DreamcheckError):
+            edited = TextFile.decode(frontmatter.set_metadata(file, key, "new").encode())
+            after = frontmatter.parse(edited.lines)
+            assert not after.problem
+            assert fact.Fact(Note.of(Path("n.md"), edited, 0)).get(key) == "new"
+            assert all(after.fields[k] == v for k, v in before.fields.items() if k not in (key, "metadata"))
+            assert edited.lines[after.end + (not before.end) :] == file.lines[before.end :]
+
+
+def read_prose(data):
+    text = redact.redact(TextFile.decode(data).text)
+    assert text.count("\n") == TextFile.decode(data).text.count("\n")
+    assert all(text.startswith(sentence, at) for at, sentence in markdown.sentences(text))
+    (
+        parse_statement(text).opposes(parse_statement(text[::2]), as_rules=True),
+        parse_statement(text).resembles(parse_statement(text[1:])),
+    )
+    shell.commands(text), shell.runs(text)
+    name = fact.name_for(text)
+    assert fact.is_name(name)
+    line = index.pointer_line(f"{name}.md", text[:20], fact.description_for(text))
+    assert [pointer.target for pointer in index.pointers(Note.of(Path("n.md"), TextFile(line), 0))][:1] == [
+        index.normal(f"{name}.md")
+    ]
+
+
+def read_vault_file(data):
+    file = TextFile.decode(data)
+    for entry in formats.entries(file):
+        entry.seen_again().with_confidence(50).as_written()
+    with contextlib.suppress(DreamcheckError):
+        formats.extended(file, [formats.Arrival("k", "Tags", "New", "Seen.", 30)]).encode()
+    with contextlib.suppress(DreamcheckError):
+        memory = formats.Memory("site", Path("site.md"), file)
+        memory.with_item(formats.BLOCKERS, "New").with_status("paused").without_item("New").file.encode()
+
+
+def read_manifest(name, data):
+    if manifests.is_manifest(name):
+        assert all(isinstance(v, str) for versions in manifests.declared(name, data).values() for v in versions)
+    for runner in (*tasks.RUNNERS.values(), tasks.PROGRAM):
+        if name in runner.manifests:
+            assert all(isinstance(task, str) for task in runner.tasks(name, data))
+
+
+def read_record(data):
+    with contextlib.suppress(DreamcheckError):
+        msgspec.json.encode(record.parse_record(TextFile.decode(data).text, "log"))
+
+
+TARGETS = {
+    "note": (read_note, FACT),
+    "header": (edit_header, FACT[: FACT.index(b"Freeze")]),
+    "prose": (read_prose, FACT[FACT.index(b"Freeze") :]),
+    "vault": (read_vault_file, VAULT),
+    **{name: (lambda data, name=name: read_manifest(name, data), data) for name, data in MANIFESTS.items()},
+}
+ROUNDS = 100
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_damaged_text(name):
+    chance, (target, sample) = random.Random(name), TARGETS[name]
+    for _ in range(ROUNDS):
+        target(damaged(chance, sample))
+
+
+def rows(chance, lines):
+    for _ in range(ROUNDS * 3):
+        line = chance.choice(lines)
+        yield damaged(chance, line) if chance.random() < 0.3 else json.dumps(retyped(chance, json.loads(line))).encode()
+
+
+@pytest.mark.parametrize(
+    ("folder", "parser"),
+    [("01-tools-errors-resume", lambda _: transcript.parse), ("codex", codex.parser), ("gemini", gemini.parser)],
+    ids=["claude", "codex", "gemini"],
+)
+def test_a_damaged_transcript_row_is_stored_or_refused(folder, parser):
+    [path] = (SAMPLES / folder).glob("*.jsonl")
+    parse = parser(path)
+    lines = [line for line in path.read_bytes().splitlines() if parse(line)]
+    with database.temporary(copied=False) as db:
+        batch = EventBatch(HistoryFilter(db, ["secret/**"]))
+        for line in rows(random.Random(folder), lines):
+            with contextlib.suppress(BadRow):
+                for event in parse(line):
+                    batch.add(event)
+        batch.store(db)
+        assert db.one("SELECT count(*) FROM turns")
+
+
+def test_a_damaged_cycle_record_is_drawn_or_refused(shop):
+    shop.say("Never push to main.")
+    record = shop.json("dream", "--yes")
+    lines = [json.dumps({key: record[key] for key in Record.__struct_fields__ if key in record}).encode()]
+    for number, line in enumerate(rows(random.Random(0), lines)):
+        read_record(line)
+        if number % 10 == 0:
+            (shop.data / "record.json").write_bytes(line)
+            assert shop.run("render", shop.data / "record.json").status in (0, 2)
+
+
+@pytest.mark.parametrize(
+    "header", ["type: a\ntype: b", "metadata:\n  type: a\n  type: b", "metadata: x\nmetadata:\n  type: b"]
+)
+def test_a_key_that_is_there_twice_can_be_set_and_removed(header):
+    file, under = TextFile(f"---\n{header}\n---\n"), "metadata" * header.startswith("metadata")
+    for value in ("new", None):
+        edited = frontmatter.set_field(file, "type", value, under)
+        assert fact.Fact(Note.of(Path("n.md"), edited, 0)).type == (value or "")
+
+
+@pytest.mark.parametrize("header", ["metadata:\n  projects: [s\np, web]", "metadata:\n  a: b\n\xa0c:\n    - d"])
+def test_an_edit_that_would_damage_a_header_is_refused(header):
+    with pytest.raises(DreamcheckError, match="too unusual"):
+        frontmatter.set_metadata(TextFile(f"---\n{header}\n---\n"), "verdict", "confirmed")

@@ -1,0 +1,306 @@
+"""What holds for any sequence of commands, however it is stopped, and whoever else is writing."""
+
+import os
+import random
+import secrets
+import subprocess
+import sys
+import time
+import warnings
+from itertools import count
+
+import pytest
+from support.hooks import fire, settle
+from support.sandbox import made_up_password, project, snapshot, write
+from support.saved_forms import FORMS
+
+from dreamcheck import errorlog, fs
+
+RULES = ["Indent with tabs.", "Indent with spaces.", "Use pnpm, not npm.", "Use npm, not pnpm.", "Keep replies short."]
+
+
+def stores(*boxes):
+    """The notes of each store, the global one and the repo's own. A dream's record may keep a folder alive."""
+    folders = [boxes[0].config / "memory", *(box.memory for box in boxes)]
+    found = {(str(folder), name): file for folder in folders for name, file in snapshot(folder).items() if file}
+    return found | {"repo": (boxes[0].root / "CLAUDE.md").read_bytes()}
+
+
+def furnish(box):
+    """A store with something for each kind of change to do."""
+    box.configure("[budget]\nindex = 120\n")
+    box.commit("Docs", {"CLAUDE.md": "Start in `src/app.py`.\n"})
+    box.fact("app", "The café starts in `src/app.py`.")
+    box.fact("retries", "Retries stop after three tries.")
+    box.fact("tries", "Retries stop after 3 tries. See [[app]].")
+    box.fact("orphan", "Invoices go out monthly.", indexed=False)
+    box.append(box.index, "- [Gone](gone.md) - no file\n")
+    for number in range(8):
+        box.fact(f"f{number}", f"Thing {number} matters.", description=f"When billing step f{number} fails at night")
+    box.move("src/app.py", "src/main.py")
+
+
+def some_command(chance, box):
+    name = chance.choice(box.facts() or ["none"])
+    box.say(chance.choice([*RULES, "Never push to main."]))
+    accept = [["review", "accept", found["id"]] for found in box.proposals("--limit", 99)]
+    commands = [
+        ["remember", chance.choice(RULES)],
+        ["remember", chance.choice(RULES), "--scope", "user-global"],
+        ["forget", name],
+        ["promote", name, "--scope", "user-global"],
+        ["demote", name],
+        ["pull"],
+        ["gc", "--apply"],
+        ["dream", "--yes"],
+        ["consolidate", "scan"],
+    ]
+    return chance.choice(accept if accept and chance.random() < 0.4 else commands)
+
+
+def latest_change(box):
+    return box.sql("SELECT max(seq) FROM changes WHERE status = 'done'")
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_any_sequence_of_changes_undoes_to_the_start(shop, home, seed):
+    chance, web = random.Random(seed), project(home / "web")
+    furnish(shop)
+    for path in sorted(shop.memory.iterdir()):
+        write(path, chance.choice(list(FORMS.values()))(path.read_text("utf-8").replace("—", "-")))
+    shop.json("dream")
+    shop.json("consolidate", "scan")
+    history = []
+    for _ in range(20):
+        box = chance.choice([shop, shop, web])
+        command, before, latest = some_command(chance, box), stores(shop, web), latest_change(shop)
+        box.run(*command)
+        if latest_change(shop) == latest:
+            assert stores(shop, web) == before, command
+        else:
+            history.append((box, command, before, latest))
+    assert len(history) >= 5
+    for box, command, before, latest in reversed(history):
+        while latest_change(shop) != latest:
+            box.json("undo")
+        assert stores(shop, web) == before, command
+
+
+@pytest.fixture(params=["merge", "index_overflow", "promote", "pull"])
+def command(request, shop, home):
+    """A change of several files, ready to be made."""
+    furnish(shop)
+    if request.param == "pull":
+        project(home / "web").json("remember", RULES[0], "--scope", "user-global")
+        return ["pull"]
+    if request.param == "promote":
+        return ["promote", "retries", "--scope", "user-global"]
+    shop.json(*(["consolidate", "scan"] if request.param == "merge" else ["dream"]))
+    found = next(p for p in shop.proposals("--limit", 99) if p["kind"] == request.param)
+    return ["review", "accept", found["id"], *(["--content", "Three retries."] if request.param == "merge" else [])]
+
+
+def before_each_write(patch, nth, act):
+    """Calls `act` at the nth system call that writes a note."""
+    calls = count(1)
+
+    def wrapped(function):
+        def wrapper(*args, **options):
+            if next(calls) == nth:
+                act()
+            return function(*args, **options)
+
+        return wrapper
+
+    patch.setattr(os, "fsync", wrapped(os.fsync))
+    patch.setattr(fs, "publish", wrapped(fs.publish))
+
+
+def killed(box, nth, *command):
+    """Whether the command got as far as its nth write, where it died."""
+    if not hasattr(os, "fork"):
+        pytest.skip("needs fork")
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        child = os.fork()
+    if not child:
+        try:
+            before_each_write(pytest.MonkeyPatch(), nth, lambda: os._exit(9))
+            os._exit(box.run(*command).status)
+        finally:
+            os._exit(3)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    assert status in (0, 9)
+    return status == 9
+
+
+def test_a_kill_at_any_write_of_any_change(shop, command):
+    before = stores(shop)
+    for nth in count(1):
+        if not killed(shop, nth, *command):
+            break
+        assert "interrupted" in shop.json("status")["notices"][0]
+        assert stores(shop) == before
+    assert (nth > 6, stores(shop) != before) == (True, True)
+
+
+def test_a_kill_at_any_write_of_the_recovery(shop):
+    furnish(shop)
+    before = stores(shop)
+    for nth in count(1):
+        assert killed(shop, 8, "forget", "retries")
+        if not killed(shop, nth, "status"):
+            break
+        shop.json("status")
+        assert stores(shop) == before
+    assert nth > 6
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows does not replace an open file")
+def test_a_line_appended_at_any_write_is_kept(shop, monkeypatch):
+    shop.fact("port", "It is 8080.")
+    for nth in range(1, 7):
+        with monkeypatch.context() as patch:
+            before_each_write(patch, nth, lambda: shop.append(shop.index, "Their line.\n"))
+            shop.json("remember", f"Worker {nth} is slow.")
+        assert shop.index.read_text("utf-8").count("Their line.\n") == nth
+    assert (len(shop.facts()), shop.findings()) == (7, [])
+
+
+def test_a_disk_that_fills_at_any_write_and_stays_full(shop, command, monkeypatch):
+    def fail(*_):
+        raise OSError(28, "No space left on device")
+
+    def fill():
+        patch.setattr(os, "fsync", fail)
+
+    before = stores(shop)
+    for nth in count(1):
+        with monkeypatch.context() as patch:
+            before_each_write(patch, nth, fill)
+            done = shop.run(*command)
+        if stores(shop) != before:
+            break
+        assert (done.status, "the disk is full" in done.err) == (2, True)
+    assert (done.status, nth > 1) == (0, True)
+    shop.json("undo")
+    assert stores(shop) == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file sizes")
+@pytest.mark.parametrize("room", [0, 70_000])
+def test_a_database_that_cannot_grow(shop, room):
+    furnish(shop)
+    shop.json("dream")
+    before = stores(shop)
+    limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))"
+    done = shop.spawn("forget", "retries", prelude=limit)
+    if done.status:
+        assert (done.status, "full" in done.err) == (2, True), done
+        shop.json("status")
+    else:
+        shop.json("undo")
+    assert stores(shop) == before
+    assert shop.sql("PRAGMA integrity_check") == [("ok",)]
+
+
+WORKER = """
+import os, sys
+from dreamcheck.cli.boundary import run
+for n in range(5):
+    kept, dropped, edited = (f"w{sys.argv[1]}{letter}{n}" for letter in "kde")
+    for command in (
+        ["remember", f"Host {kept} is slow.", "--name", kept],
+        ["remember", f"Host {dropped} is slow.", "--name", dropped],
+        ["forget", dropped],
+        ["forget", edited],
+        ["status"],
+    ):
+        assert run(command) == 0, command
+        os.write(int(sys.argv[2]), b".")
+"""
+
+
+@pytest.mark.skipif(os.name == "nt", reason="hands a pipe to its workers")
+def test_200_operations_from_eight_processes_and_an_outside_writer(shop):
+    shop.configure("[budget]\nindex = 99999\n[cutoff]\nlines = 9999\nunits = 999999\n")
+    for name in (f"w{worker}e{n}" for worker in range(8) for n in range(5)):
+        shop.fact(name, f"Host {name} is old.")
+    heard, told = os.pipe()
+    options = {"cwd": shop.root, "stdout": subprocess.DEVNULL, "pass_fds": [told]}
+    workers = [subprocess.Popen([sys.executable, "-c", WORKER, str(n), str(told)], **options) for n in range(8)]
+    os.close(told)
+    theirs, chance = [], random.Random(0)
+    with os.fdopen(heard, "rb", buffering=0) as finished:
+        while finished.read(1):  # One operation has ended, so the next is about to write.
+            time.sleep(chance.random() / 50)
+            theirs.append(f"- Their line {len(theirs)}.")
+            shop.append(shop.index, f"{theirs[-1]}\n")
+    assert ([worker.wait() for worker in workers], len(theirs)) == ([0] * 8, 200)
+    assert shop.facts() == [f"w{worker}k{n}" for worker in range(8) for n in range(5)]
+    assert len(list((shop.memory / ".archive").iterdir())) == 80
+    assert sorted(line for line in shop.index.read_text("utf-8").splitlines() if "Their" in line) == sorted(theirs)
+    assert shop.findings() == []
+
+
+def test_no_secret_reaches_any_file(shop, home):
+    values = []
+
+    def secret(template):
+        values.append(made_up_password() if "{}" in template else "gh" + "p_" + secrets.token_hex(18))
+        return template.replace("{}", values[-1]).replace("<>", values[-1])
+
+    shop.git("remote", "add", "origin", secret("https://dev:{}@example.org/shop.git"))
+    shop.git("checkout", "-q", "-b", secret("try/<>"))
+    shop.commit(secret("Use redis://:{}@cache\n\nBecause it is faster."), {"env.sh": secret("DB_PASSWORD={}\n")})
+    shop.commit("Docs", {"CLAUDE.md": secret("Run `make gone` with `API_TOKEN={}`.\n")})
+    shop.say(secret("Always deploy with <> as the token."))
+    shop.say(secret("We decided to use staging, because its password is {} now."), gitBranch=secret("<>"))
+    shop.row("assistant", [{"type": "text", "text": secret("I will run curl -u a:{} next.")}])
+    shop.call("Bash", command=secret("mysql -p{} shop"), error=secret("Exit code 1\nBearer {} refused"))
+    shop.call("Bash", command=secret("mysql -p{} -h db shop"))
+    shop.call("WebFetch", url=secret("https://example.org/?access_token={}"))
+    theirs = {path: path.read_bytes() for path in home.rglob("*") if path.is_file()}
+    web, shown = project(home / "web"), []
+    for box, *command in (
+        (shop, "dream", "begin"),
+        (shop, "dream", "--yes", "--rigor", "HEAVY", "--reason", secret("password={}")),
+        (shop, "remember", "The login is set up first.", "--cite", "env.sh:1"),
+        (shop, "remember", secret("Sign commits with the key <> always."), "--scope", "user-global", "--name", "sign"),
+        (shop, "remember", "Sign commits.", "--scope", "user-global", "--name", "sign", "--cite", "env.sh:1"),
+        (shop, "remember", "Sign commits.", "--scope", "user-global", "--name", "sign"),
+        (shop, "remember", "Ship weekly.", "--description", secret("With <>"), "--journey", secret("<>")),
+        (shop, "remember", "Test nightly.", "--name", secret("<>")),
+        (shop, "remember", secret("Use sshpass -p {} on the box."), "--unverified"),
+        (web, "pull"),
+        (shop, "recall", secret("deploy <>")),
+        (shop, "check"),
+        (shop, "check", "--fix"),
+        (shop, "sessions", "show"),
+        (shop, "brief"),
+        (shop, "distill"),
+        (shop, "network"),
+        (shop, "forget", "sign"),
+        (shop, "undo"),
+        (shop, "doctor"),
+        (shop, "check", "--write-baseline"),
+    ):
+        shown.append(box.run(*command))
+    # An edit of the note with a secret would put its earlier bytes in the journal, which is the one exception.
+    for found in (found for found in shop.proposals() if "CLAUDE.md" not in str(found["files"])):
+        shown.append(shop.run("review", "accept", found["id"], "--content", secret("The new key is <> now.")))
+    fire(shop, "SessionStart")
+    fire(shop, "UserPromptSubmit", prompt=secret("Deploy with <> please"))
+    fire(shop, "PostToolUseFailure", tool_name="Bash", tool_input={"command": secret("x <>")}, error=secret("<>"))
+    fire(shop, "SessionEnd")
+    settle(shop)
+    try:
+        raise ValueError(secret("password={}"))
+    except ValueError:
+        assert errorlog.log_traceback()
+    ours = {p: p.read_bytes() for p in home.rglob("*") if p.is_file() and theirs.get(p) != p.read_bytes()}
+    assert {"state.db", "error.log", ".consolidation-log.jsonl", "sign.md"} <= {path.name for path in ours}
+    places = {str(path.relative_to(home)): data + bytes(path) for path, data in ours.items()} | {
+        "output": str(shown).encode()
+    }
+    ends = [value[-12:].encode() for value in values]  # An index keeps words in lower case, and in parts.
+    assert [(n, place) for n, end in enumerate(ends) for place, data in places.items() if end in data] == []
