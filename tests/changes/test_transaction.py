@@ -11,7 +11,8 @@ from dreamcheck import fs
 # Dies without any clean-up at the nth call that changes a file or ends a step of the journal.
 KILL = """
 import os
-from dreamcheck.changes import files, journal
+from dreamcheck import fs
+from dreamcheck.changes import journal
 calls = [0]
 def deadly(function):
     def wrapper(*args, **options):
@@ -21,7 +22,7 @@ def deadly(function):
             os._exit(9)
         return result
     return wrapper
-files.stage, files.publish = deadly(files.stage), deadly(files.publish)
+fs.stage, fs.publish = deadly(fs.stage), deadly(fs.publish)
 journal.start, journal.set_status = deadly(journal.start), deadly(journal.set_status)
 """
 

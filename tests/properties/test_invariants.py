@@ -205,7 +205,7 @@ def test_a_database_that_cannot_grow(shop, room):
 
 WORKER = """
 import os, sys
-from dreamcheck.cli.boundary import run
+from dreamcheck.cli.main import run
 for n in range(5):
     kept, dropped, edited = (f"w{sys.argv[1]}{letter}{n}" for letter in "kde")
     for command in (

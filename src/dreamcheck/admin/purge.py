@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from dreamcheck import clock, errorlog, fs, paths
 from dreamcheck.changes.opening import Mode, open_workspace
-from dreamcheck.changes.transaction import take_snapshot, transaction
+from dreamcheck.changes.transaction import Transaction, take_snapshot, transaction
 from dreamcheck.db import projects, recovery
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import ingest, queries
@@ -215,8 +215,9 @@ class PurgeSearch:
         return any(self.doomed.rows.values())
 
 
-def erase(workspace: Workspace, choice: PurgeFilter, doomed: PurgePlan) -> None:
-    """Needs the writer's lock. The text itself is recorded nowhere: what must stay unread is known by its ids."""
+def erase(tx: Transaction, choice: PurgeFilter, doomed: PurgePlan) -> None:
+    """Erases what a plan lists. The text itself is recorded nowhere: what must stay unread is known by its ids."""
+    workspace = tx.workspace
     db = workspace.db
     with db.transaction():
         for table, rows in doomed.rows.items():
@@ -307,9 +308,9 @@ class _Plan:
 
 
 def _erase(workspace: Workspace, choice: PurgeFilter) -> PurgeResult:
-    with transaction(workspace):
+    with transaction(workspace) as tx:
         plan = _Plan(workspace, choice)
-        erase(workspace, choice, plan.doomed)
+        erase(tx, choice, plan.doomed)
         records.replace(workspace.db, plan.vault_records)
     index.erase()
     embeddings.erase_cache()

@@ -81,7 +81,7 @@ def change_target(directory: Path, id: str, target: str, content: str) -> None:
         )
         if not sources:
             raise DreamcheckError(f"proposal {found.id} is not a cluster that waits")
-        text = gate.screened_text(workspace, content)
+        text = gate.admit_text(workspace, content, gate.REWORDING)
         if target == "shadow":
             queue.offer(workspace.db, merge.shadow_candidate(workspace, sources, "you named the tension", text))
         else:

@@ -96,22 +96,22 @@ def remember(
         journey=journey or "",
         layer=layer or "",
     )
-    with open_workspace(directory, Mode.WRITE) as workspace, transaction(workspace):
-        candidate = gate.screen(workspace, candidate)
-        proposal = gate.place(workspace, candidate)
+    with open_workspace(directory, Mode.WRITE) as workspace, transaction(workspace) as tx:
+        admitted = gate.admit(workspace, candidate)
+        proposal = gate.place(workspace, admitted)
         proposal.id = queue.id_for(workspace, journal.new_id())
         if shared:
             path = workspace.project.memory_dir / f"{proposal.name}.md"
             new = Fact.of(path, edits.draft_edits(workspace.project, proposal.edits).expect(path))
             proposal.edits += scopes.promotion(MirrorPlanner(workspace), new, shared, tags).edits
-        change = review.apply(workspace, proposal, journal.new_id())
+        change = review.apply(tx, proposal, journal.new_id())
         return Remembered(
             name=proposal.name,
             file=str(workspace.project.memory_dir / f"{proposal.name}.md"),
             type=chosen,
             scope=scope,
-            verdict="confirmed" if candidate.checked_by else "unverified",
-            checked_by=candidate.checked_by,
+            verdict="confirmed" if admitted.checked_by else "unverified",
+            checked_by=admitted.checked_by,
             supersedes=[edit.path.stem for edit in proposal.edits if isinstance(edit, Archive)],
             change=change.id,
             notices=workspace.notices,
@@ -151,7 +151,7 @@ class Forgotten(Struct):
 
 
 def forget(directory: Path, name: str) -> Forgotten:
-    with open_workspace(directory, Mode.WRITE) as workspace, transaction(workspace):
+    with open_workspace(directory, Mode.WRITE) as workspace, transaction(workspace) as tx:
         found = workspace.project.store.find(name)
         proposal = Proposal(
             id=queue.id_for(workspace, journal.new_id()),
@@ -165,7 +165,7 @@ def forget(directory: Path, name: str) -> Forgotten:
         shared = workspace.project.global_store.by_path.get(workspace.project.global_dir / found.path.name)
         if shared and shared_fields.is_mirror(found):
             proposal.edits.append(MirrorPlanner(workspace).hold(shared.path, holds=False))
-        change = review.apply(workspace, proposal, journal.new_id())
+        change = review.apply(tx, proposal, journal.new_id())
         copy = next(step.path for step in journal.steps(workspace.db, change) if step.before is None)
         return Forgotten(found.name, str(copy), change.id, workspace.notices)
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dreamcheck.audit import reconcile
+from dreamcheck.changes import external as external_changes
 from dreamcheck.changes import journal, review
 from dreamcheck.changes import undo as reversal
 from dreamcheck.changes.journal import Change
@@ -84,12 +85,13 @@ class Undone(Struct):
 
 def undo(directory: Path, id: str | None) -> Undone:
     with open_workspace(directory, Mode.WRITE) as workspace:
-        named = [c for c in journal.external(workspace.db) if c.id.startswith(id)] if id and len(id) > 3 else []
-        for change in named:
-            with transaction(workspace):
-                if change.status == "external" and (restoring := reconcile.restore_proposal(workspace, change)):
-                    # With its index line, which a plain reversal would leave out.
-                    review.apply(workspace, replace(restoring, reason="you restored it"), journal.new_id())
-                    journal.set_status(workspace.db, change, "reverted")
-                    return Undone([change], workspace.notices)
+        for removal in external_changes.removed_facts(workspace.db):
+            if not (id and len(id) > 3 and removal.change.id.startswith(id)):
+                continue
+            with transaction(workspace) as tx:
+                # This restores the fact's index line too, which a plain reversal would leave out.
+                if restoring := reconcile.restore_proposal(workspace, removal):
+                    review.apply(tx, replace(restoring, reason="you restored it"), journal.new_id())
+                    journal.set_status(workspace.db, removal.change, "reverted")
+                    return Undone([removal.change], workspace.notices)
         return Undone(reversal.undo(workspace, id), workspace.notices)

@@ -19,7 +19,7 @@ from dreamcheck.learn import preferences, signals, takeaways
 from dreamcheck.learn.collect import RULE_BONUS, collect, commits_since
 from dreamcheck.learn.signals import Signal
 from dreamcheck.notes import fact
-from dreamcheck.similarity.statements import parse_statement
+from dreamcheck.similarity.statements import Relation, compare
 from dreamcheck.text import clipped
 from dreamcheck.workspace import Workspace
 
@@ -48,14 +48,10 @@ def _candidates(workspace: Workspace) -> list[ExtractedFact]:
     likely = (signal for signal in signals.best(workspace.db, ["new"], "human") if signal.score > RULE_BONUS / 2)
     for signal in sorted(likely, key=lambda signal: signal.at, reverse=True):
         for candidate in reversed(preferences.candidates(signal)):
-            new = parse_statement(candidate.text)
-            if any(
-                parse_statement(later.text).covers(new) or parse_statement(later.text).opposes(new, as_rules=True)
-                for later in found
-            ):
+            if any(compare(later.text, candidate.text, as_rules=True) is not Relation.UNKNOWN for later in found):
                 continue
             try:
-                gate.place(workspace, gate.screen(workspace, candidate))
+                gate.place(workspace, gate.admit(workspace, candidate))
             except GateRejection:
                 continue
             quote = candidate.evidence[0].quote

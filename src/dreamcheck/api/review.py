@@ -146,9 +146,9 @@ def _decide(workspace: Workspace, proposal: Proposal, choice: ReviewChoice, batc
         elif choice.verb == "defer":
             defer(workspace, proposal)
         elif proposal.kind == PRUNE:
-            with transaction(workspace), workspace.db.transaction():
+            with transaction(workspace) as tx, workspace.db.transaction():
                 reject(workspace, proposal)
-                marker.keep_all(workspace.project)
+                marker.keep_all(tx)
         else:
             reject(workspace, proposal)
     except Refused as error:

@@ -12,7 +12,7 @@ import msgspec
 
 from dreamcheck import clock
 from dreamcheck.audit import conflicts
-from dreamcheck.changes import edits, gate, plan, proposal, queue
+from dreamcheck.changes import edits, plan, proposal, queue
 from dreamcheck.changes.edits import Edit, Extend, Mark, Put, Relink
 from dreamcheck.changes.proposal import OPEN, Candidate, GateRejection, Proposal
 from dreamcheck.notes import fact, index, markdown, shared_fields
@@ -142,7 +142,7 @@ def identity_update(workspace: Workspace, sources: list[Fact], reason: str, text
     if len(sources) < _FEWEST_FOR_IDENTITY:
         raise GateRejection("evidence", f"identity needs {_FEWEST_FOR_IDENTITY} sources, and this has {len(sources)}")
     planned = [
-        _item(workspace, layer, key, gate.screened_text(workspace, text)),
+        _item(workspace, layer, key, text),
         *_marks(sources, state="acknowledged"),
     ]
     return _proposal(workspace, proposal.IDENTITY, sources, reason, planned, text, target)

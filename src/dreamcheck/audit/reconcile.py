@@ -12,9 +12,8 @@ from msgspec.structs import replace
 
 from dreamcheck.audit import fixes, merge, shrink
 from dreamcheck.audit.findings import add_audit_findings
-from dreamcheck.changes import external, journal, proposal, queue
+from dreamcheck.changes import external, proposal, queue
 from dreamcheck.changes.edits import Revive
-from dreamcheck.changes.journal import Change
 from dreamcheck.changes.proposal import Proposal
 from dreamcheck.notes import fact, index, shared_fields
 from dreamcheck.notes.fact import Fact
@@ -25,15 +24,10 @@ from dreamcheck.verify.findings import Finding
 from dreamcheck.workspace import Workspace
 
 
-def restore_proposal(workspace: Workspace, change: Change) -> Proposal | None:
-    """None unless the change removed a fact that is still gone."""
-    store, step = workspace.project.store, external.removed_fact(workspace.db, change)
-    if (
-        step is None
-        or step.before is None
-        or step.path.exists()
-        or not step.path.is_relative_to(store.folder.resolve())
-    ):
+def restore_proposal(workspace: Workspace, removal: external.ExternalChange) -> Proposal | None:
+    """Returns the proposal to restore a removed fact, or None if it is back or was in another store."""
+    store, (change, step, _) = workspace.project.store, removal
+    if step.before is None or step.path.exists() or not step.path.is_relative_to(store.folder.resolve()):
         return None
     found = Fact.stored(store.folder / step.path.relative_to(store.folder.resolve()), step.before)
     file = found.note.file
@@ -59,8 +53,8 @@ def restore_proposal(workspace: Workspace, change: Change) -> Proposal | None:
 
 def removal_proposals(workspace: Workspace) -> Iterator[Proposal]:
     """Each removal is asked about once."""
-    latest = {change.summary: change for change in journal.external(workspace.db) if change.status == "external"}
-    for found in filter(None, (restore_proposal(workspace, change) for change in latest.values())):
+    latest = {removal.step.path: removal for removal in external.removed_facts(workspace.db)}
+    for found in filter(None, (restore_proposal(workspace, removal) for removal in latest.values())):
         known = queue.get(workspace.db, found.id)
         if known is None or known.status != "accepted":
             yield found

@@ -1,6 +1,9 @@
 """What others do to the store. A snapshot is compared with it, and each difference goes into the journal."""
 
+from collections.abc import Iterable
+from itertools import groupby
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from dreamcheck import clock, redact, textfile
 from dreamcheck.changes import journal
@@ -56,40 +59,82 @@ def _differences(workspace: Workspace) -> list[FileStep]:
     return steps if _TAKEN in known else []
 
 
-def _summary(step: FileStep, arrivals: dict[str, str]) -> str:
-    """Empty for a change that is none: the client restamps every fact that it touches."""
-    name = step.path.name
+class ExternalChange(NamedTuple):
+    """One thing that another program did to one note."""
+
+    change: Change
+    step: FileStep
+    action: Literal["added", "edited", "removed", "moved"]
+
+
+def _body_hash(path: Path, content: bytes) -> str:
+    return shared_fields.wording(Fact.stored(path, content))[0]
+
+
+def _arrivals(steps: Iterable[FileStep]) -> dict[str, str]:
+    """Returns the names of the files that some steps add, by a hash of their text."""
+    return {_body_hash(step.path, step.after): step.path.name for step in steps if step.after and not step.before}
+
+
+def _moved_to(step: FileStep, arrivals: dict[str, str]) -> str | None:
+    """Returns the new name of a note that is gone, if a file with its text arrived at the same time."""
+    return arrivals.get(_body_hash(step.path, step.before)) if step.before and step.after is None else None
+
+
+def _action(step: FileStep, arrivals: dict[str, str]) -> Literal["added", "edited", "removed", "moved"]:
     if step.before is None:
-        return f"added {name}"
-    old = Fact.stored(step.path, step.before)
-    if step.after is None:
-        moved_to = arrivals.get(shared_fields.wording(old)[0])
-        return f"moved {name} to {moved_to}" if moved_to else f"removed {name}"
-    return (
-        ""
-        if shared_fields.revision(old) == shared_fields.revision(Fact.stored(step.path, step.after))
-        else f"edited {name}"
-    )
+        return "added"
+    if step.after is not None:
+        return "edited"
+    return "moved" if _moved_to(step, arrivals) else "removed"
+
+
+def _is_restamp(step: FileStep) -> bool:
+    """Tells whether an edit left a fact's meaning alone. The client updates the metadata of each that it touches."""
+    if step.before is None or step.after is None:
+        return False
+    before, after = Fact.stored(step.path, step.before), Fact.stored(step.path, step.after)
+    return shared_fields.revision(before) == shared_fields.revision(after)
 
 
 def record(workspace: Workspace) -> None:
-    """Needs the writer's lock."""
+    """Journals what other programs have done to the store. Every transaction starts with this."""
     db, batch = workspace.db, journal.new_id()
     with db.transaction():
-        steps = _differences(workspace)
-        arrivals = {
-            shared_fields.wording(Fact.stored(s.path, s.after))[0]: s.path.name
-            for s in steps
-            if s.after and not s.before
-        }
+        steps = [step for step in _differences(workspace) if not _is_restamp(step)]
+        arrivals = _arrivals(steps)
         for step in steps:
-            if summary := _summary(step, arrivals):
-                journal.start(db, Change(journal.new_id(), batch, "", summary, clock.now(), "external"), [step])
+            summary = f"{_action(step, arrivals)} {step.path.name}"
+            if new_name := _moved_to(step, arrivals):
+                summary += f" to {new_name}"
+            journal.start(db, Change(journal.new_id(), batch, "", summary, clock.now(), "external"), [step])
         journal.forget_external(db, clock.now(-workspace.settings.history.keep_days))
 
 
+def changes(db: Database) -> list[ExternalChange]:
+    """Returns what other programs have done to the store, oldest first."""
+    found = []
+    for _, batch in groupby(journal.external(db), key=lambda change: change.batch):
+        steps = [(change, step) for change in batch for step in journal.steps(db, change)]
+        arrivals = _arrivals(step for _, step in steps)
+        found += [ExternalChange(change, step, _action(step, arrivals)) for change, step in steps]
+    return found
+
+
+def removed_facts(db: Database) -> list[ExternalChange]:
+    """Returns the removals of facts that have not been undone, oldest first. Indexes are left out."""
+    return [
+        found
+        for found in changes(db)
+        if found.action == "removed"
+        and found.change.status == "external"
+        and found.step.path.name != index.NAME
+        and not found.step.path.name.startswith(store.TOPIC_PREFIX)
+    ]
+
+
 def update_snapshot(workspace: Workspace, steps: list[FileStep]) -> None:
-    """Our own change is no one else's."""
+    """Adds our own change to the snapshot, so that it is not taken for another program's."""
     folder = workspace.project.memory_dir.resolve()
     for step in steps:
         is_note = step.path.is_relative_to(folder) and step.path.suffix.lower() == ".md"
@@ -98,9 +143,3 @@ def update_snapshot(workspace: Workspace, steps: list[FileStep]) -> None:
             _store_row(
                 workspace.db, step.path, -1, -1, None if step.after is None else _kept(TextFile.decode(step.after))
             )
-
-
-def removed_fact(db: Database, change: Change) -> FileStep | None:
-    step = journal.steps(db, change)[0] if change.summary.startswith("removed ") else None
-    is_index = step and (step.path.name == index.NAME or step.path.name.startswith(store.TOPIC_PREFIX))
-    return None if is_index else step

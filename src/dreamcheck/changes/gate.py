@@ -1,33 +1,53 @@
-"""The one gate. Each new or edited fact passes the same checks, whatever proposed it.
+"""The gate: the checks that a new or edited fact must pass, wherever it comes from.
 
-`screen` asks whether it is true: secrets, evidence, claims. `place` asks whether it is wanted:
-duplicates, earlier rejections, budget. Both run again when the user accepts.
-
-From a candidate to its place in the queue, beside the candidates that already wait there.
+`admit` asks whether a candidate is true: secrets, form, evidence and claims. `place` asks whether it is wanted:
+duplicates, contradictions, earlier rejections and budget. Both run again when the user accepts. Text that is not a new
+fact, such as a merge or a mirror, passes the same checks under another `Policy`.
 """
 
 import re
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from dreamcheck import redact
 from dreamcheck.changes import citations, plan, queue, tombstones
-from dreamcheck.changes.proposal import OPEN, PULL, Candidate, GateRejection, Proposal, Rigor
+from dreamcheck.changes.proposal import OPEN, PULL, Admitted, Candidate, GateRejection, Proposal, Rigor
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import queries
 from dreamcheck.history.filters import is_temporary, without_opener
 from dreamcheck.notes import fact
-from dreamcheck.notes.fact import PREFERENCES, Checker, Evidence
-from dreamcheck.similarity.statements import parse_statement
-from dreamcheck.verify.findings import ClaimResult
+from dreamcheck.notes.fact import PREFERENCES, Checker, Evidence, Fact
+from dreamcheck.similarity.statements import is_opposite, is_same, parse_statement
+from dreamcheck.verify.findings import KINDS, ClaimResult
 from dreamcheck.verify.rules import evidence
 from dreamcheck.workspace import Workspace
 
-_LONGEST = 10_000
+_MAX_FACT_CHARS = 10_000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _LONG_WORD = re.compile(r"(?<!\w)(?=[A-Za-z_]*\d)\w{8,}")
 _REASON = re.compile(r"\b(?:because|since|so that|otherwise|to avoid|due to|why)\b", re.I)
+
+
+class Policy(NamedTuple):
+    """The checks that depend on where a text comes from. Secrets and form are always checked."""
+
+    tests_claims: bool = True
+    # The kinds of reference that must exist in this repo. Any other may be a library's, or another project's.
+    must_exist: Container[str] = ()
+    must_exist_in_preference: Container[str] = ()
+    may_replace: bool = False  # Whether it replaces a fact that it contradicts, in place of being rejected.
+
+
+# A preference may well name a library's function, but a path that it names should be there.
+NEW_FACT = Policy(must_exist=KINDS, must_exist_in_preference=("stale_path",), may_replace=True)
+# A shared fact that is pulled in. A preference may speak of a file that should not exist.
+MIRROR = Policy(must_exist=("stale_command", "stale_path"), must_exist_in_preference=("stale_command",))
+# New words for what the project holds already, or a fact that it keeps unverified: only a false claim stops them.
+REWORDING = Policy()
+# Text for the global store, which is about no one repo.
+GLOBAL = Policy(tests_claims=False)
 
 
 def cleaned(workspace: Workspace, text: str) -> str:
@@ -37,13 +57,19 @@ def cleaned(workspace: Workspace, text: str) -> str:
     return text.strip()
 
 
-def screened_text(workspace: Workspace, text: str) -> str:
-    """The checks that need no repo."""
+def admit_text(workspace: Workspace, text: str, policy: Policy) -> str:
+    """Returns a text without its secrets, or raises GateRejection. It is for words that are not a new fact."""
     text = cleaned(workspace, text)
     _require_substance(text)
-    if len(text) > _LONGEST:
-        raise GateRejection("form", f"a fact holds at most {_LONGEST:,} characters")
+    _require_length(text)
+    if policy.tests_claims:
+        require_true(workspace.verifier.test_text(text), policy)
     return text
+
+
+def _require_length(text: str) -> None:
+    if len(text) > _MAX_FACT_CHARS:
+        raise GateRejection("form", f"a fact holds at most {_MAX_FACT_CHARS:,} characters")
 
 
 def _require_substance(text: str) -> None:
@@ -51,16 +77,19 @@ def _require_substance(text: str) -> None:
         raise GateRejection("secrets" if redact.MARK in text else "form", "there is nothing in it that can be kept")
 
 
-def require_true(workspace: Workspace, text: str) -> list[ClaimResult]:
-    outcomes = workspace.verifier.test_text(text)
-    for outcome in outcomes:
-        if outcome.state == "false":
-            raise GateRejection("claims", f"it is not true of the repo: {outcome.message}")
-    return outcomes
+def require_true(results: list[ClaimResult], policy: Policy, is_preference: bool = False, hint: str = "") -> None:
+    """Raises GateRejection if a claim is false, or names something that the policy requires and the repo lacks."""
+    for result in results:
+        if result.state == "false":
+            raise GateRejection("claims", f"it is not true of the repo: {result.message}")
+    must_exist = policy.must_exist_in_preference if is_preference else policy.must_exist
+    for result in results:
+        if result.state == "absent" and result.kind in must_exist:
+            raise GateRejection("claims", f"{result.message}{hint}")
 
 
-def screen(workspace: Workspace, candidate: Candidate) -> Candidate:
-    """The candidate without secrets, with its evidence checked and with who confirmed it."""
+def admit(workspace: Workspace, candidate: Candidate) -> Admitted:
+    """Returns the candidate without secrets, with checked evidence and who confirmed it, or raises GateRejection."""
     withheld = set(_LONG_WORD.findall(candidate.text)) - set(_LONG_WORD.findall(redact.redact(candidate.text)))
     labels = ("title", "description", "why", "section", "journey")
     one_line = {k: redact.join_lines(cleaned(workspace, getattr(candidate, k))) for k in labels}
@@ -73,8 +102,8 @@ def screen(workspace: Workspace, candidate: Candidate) -> Candidate:
     if any(word.lower() in beside for word in withheld):
         raise GateRejection("secrets", "its name, cue or reason repeats a secret from its text")
     _require_substance(candidate.text)
-    if len(candidate.body) > _LONGEST and not candidate.revises:
-        raise GateRejection("form", f"a fact holds at most {_LONGEST:,} characters")
+    if not candidate.revises:
+        _require_length(candidate.body)
     if candidate.name and (not fact.is_name(candidate.name) or redact.redact(candidate.name) != candidate.name):
         raise GateRejection(
             "form", "a name takes letters, digits, dots, dashes and underscores, and is no secret or MEMORY"
@@ -89,13 +118,13 @@ def screen(workspace: Workspace, candidate: Candidate) -> Candidate:
     outcomes = _test_claims(workspace, candidate)
     if candidate.by == "model":
         _require_more_than_its_source(candidate)
-    return replace(
-        candidate, checked_by=_checker(workspace, candidate, outcomes), needs_review=_needs_review(workspace, candidate)
-    )
+    admitted = Admitted(**asdict(candidate))
+    checked_by = _checker(workspace, candidate, outcomes)
+    return replace(admitted, checked_by=checked_by, needs_review=_needs_review(workspace, candidate))
 
 
-def rescreen(workspace: Workspace, candidate: Candidate) -> None:
-    """The repo may have moved while a proposal waited. What the user said, and commits, cannot have."""
+def readmit(workspace: Workspace, candidate: Admitted) -> None:
+    """Repeats the checks that depend on the work tree, which may have changed while the proposal waited."""
     _test_claims(workspace, candidate)
     for item in candidate.evidence:
         if item.kind == "file" and not evidence.followed(item, workspace.verifier.view):
@@ -107,22 +136,18 @@ def _user_quotes(candidate: Candidate) -> list[Evidence]:
 
 
 def _test_claims(workspace: Workspace, candidate: Candidate) -> list[ClaimResult]:
-    outcomes = require_true(workspace, f"{candidate.body}\n\n{candidate.description}")
-    absent = [outcome for outcome in outcomes if outcome.state == "absent"]
-    # A preference may well name a library's function, but a path that it names should be there.
-    if candidate.type in fact.PREFERENCES or candidate.revises:
-        absent = [outcome for outcome in absent if outcome.kind == "stale_path"]
-    if absent and not candidate.unverified and candidate.by != "rules":
-        hint = "; --unverified keeps it anyway" if candidate.by == "user" and not candidate.revises else ""
-        raise GateRejection("claims", f"{absent[0].message}{hint}")
-    return outcomes
+    results = workspace.verifier.test_text(f"{candidate.body}\n\n{candidate.description}")
+    policy = REWORDING if candidate.unverified or candidate.by == "rules" else NEW_FACT
+    hint = "; --unverified keeps it anyway" if candidate.by == "user" and not candidate.revises else ""
+    require_true(results, policy, candidate.type in fact.PREFERENCES or bool(candidate.revises), hint)
+    return results
 
 
 def _require_more_than_its_source(candidate: Candidate) -> None:
     if candidate.why or _REASON.search(candidate.text) or candidate.revises:
         return
     for item in candidate.evidence:
-        if item.kind in ("commit", "file") and parse_statement(item.quote).covers(parse_statement(candidate.text)):
+        if item.kind in ("commit", "file") and is_same(item.quote, candidate.text):
             raise GateRejection(
                 "recorded", f"{item.citation} already says this; a fact about it should add the reason why"
             )
@@ -159,24 +184,45 @@ def _needs_review(workspace: Workspace, candidate: Candidate) -> bool:
     )
 
 
-def place(workspace: Workspace, candidate: Candidate, rigor: Rigor | None = None) -> Proposal:
-    """The proposal that would put a screened candidate where it belongs."""
+def require_new(workspace: Workspace, candidate: Candidate, policy: Policy) -> plan.Contradictions:
+    """Raises GateRejection if the project holds this statement already, or the user has rejected it.
+
+    Returns what it contradicts, which is nothing unless the policy lets it replace facts.
+    """
     project = workspace.project
-    if candidate.revises:
-        return plan.revision(workspace, candidate)
     for item in project.instructions:
         if line := plan.line_stating(candidate.text, item.note):
-            raise GateRejection(
-                "duplicate", f"{project.shown(item.note.path)}:{line} already says this, and is always loaded"
-            )
-    clashes = plan.find_contradictions(project, candidate)
-    for old in project.store.facts if candidate.target == "memory" else ():
-        if plan.fact_states(candidate.text, old) and old not in clashes.replaced:
-            raise GateRejection("duplicate", f"already remembered as {old.name}")
+            where = f"{project.shown(item.note.path)}:{line}"
+            raise GateRejection("duplicate", f"{where} already says this, and is always loaded")
+    contradictions = plan.find_contradictions(project, candidate)
+    if not policy.may_replace and contradictions.places:
+        raise GateRejection("contradiction", f"{contradictions.places[0]} says otherwise here")
+    if candidate.target == "memory":
+        for old in project.store.facts:
+            if plan.fact_states(candidate.text, old) and old not in contradictions.replaced:
+                raise GateRejection("duplicate", f"already remembered as {old.name}")
     for stone in tombstones.matching(workspace.db, candidate.text):
         if candidate.by != "user":
             raise GateRejection("rejected", f'you {stone.cause} "{stone.text}" on {stone.at[:10]}')
         workspace.notices.add(f"you {stone.cause} this on {stone.at[:10]}; asking for it now overrides that")
+    return contradictions
+
+
+def require_new_among(shared_facts: Iterable[Fact], new: Fact) -> None:
+    """Raises GateRejection if one of the global store's facts says the same as a new one, or the opposite."""
+    for old in shared_facts:
+        if plan.fact_states(new.statement, old):
+            raise GateRejection("duplicate", f"it is already shared as {old.name}")
+        if is_opposite(new.statement, old.statement, new.is_preference and old.is_preference):
+            raise GateRejection("contradiction", f"the shared fact {old.name} says otherwise")
+
+
+def place(workspace: Workspace, candidate: Admitted, rigor: Rigor | None = None) -> Proposal:
+    """Returns the proposal that would put a candidate where it belongs, or raises GateRejection."""
+    project = workspace.project
+    if candidate.revises:
+        return plan.revision(workspace, candidate)
+    clashes = require_new(workspace, candidate, NEW_FACT)
     documented = (f"`{project.shown(n.path)}`" for n in project.team_docs if plan.line_stating(candidate.text, n))
     where = next(documented, None)
     if candidate.target == "memory":
@@ -191,32 +237,49 @@ class Intake(NamedTuple):
     is_new: bool
 
 
-def propose(workspace: Workspace, candidate: Candidate, cycle: str, rigor: Rigor | None) -> Intake:
-    """Raises Turned if the gate does."""
-    candidate = screen(workspace, candidate)
-    new = parse_statement(candidate.text)
-    for waiting in queue.with_status(workspace.db, *OPEN) if not candidate.revises else ():
-        old = waiting.candidate
-        if waiting.kind == PULL and parse_statement(fact.description_for(waiting.wording)).covers(new):
-            raise GateRejection("duplicate", f"the shared fact {waiting.name} says this, and waits to be pulled")
-        if old is None or old.revises:
+def waiting_duplicate(candidate: Admitted, waiting: Iterable[Proposal]) -> Proposal | None:
+    """Returns the waiting proposal that adds the same statement to the same place, if there is one."""
+    for proposal in waiting:
+        old = proposal.candidate
+        if old and not old.revises and old.target == candidate.target and is_same(old.text, candidate.text):
+            return proposal
+    return None
+
+
+def _close_contradicted(workspace: Workspace, candidate: Admitted, waiting: list[Proposal]) -> None:
+    """Lets the later of two opposite things that the user said stand: closes a proposal, or rejects the candidate."""
+    for proposal in waiting:
+        old = proposal.candidate
+        if old is None or old.revises or not (old.said_at and candidate.said_at):
             continue
-        if old.target == candidate.target and (old.text == candidate.text or parse_statement(old.text).covers(new)):
-            if old.checked_by or not candidate.checked_by:
-                return Intake(_reinforced(workspace, waiting, old, candidate), is_new=False)
-            waiting.reason = "the same has been proposed again, with proof"
-            queue.set_status(workspace.db, waiting, "closed")
-        elif candidate.said_at and old.said_at and new.opposes(parse_statement(old.text), old.type in PREFERENCES):
-            if old.said_at > candidate.said_at:
-                raise GateRejection("duplicate", f'later you said "{old.text}"')
-            waiting.reason = f'later you said "{candidate.text}"'
-            queue.set_status(workspace.db, waiting, "closed")
+        if not is_opposite(candidate.text, old.text, old.type in PREFERENCES):
+            continue
+        if old.said_at > candidate.said_at:
+            raise GateRejection("duplicate", f'later you said "{old.text}"')
+        proposal.reason = f'later you said "{candidate.text}"'
+        queue.set_status(workspace.db, proposal, "closed")
+
+
+def propose(workspace: Workspace, unchecked: Candidate, cycle: str, rigor: Rigor | None) -> Intake:
+    """Admits a candidate and queues its proposal, or adds its evidence to one that waits. Raises GateRejection."""
+    candidate = admit(workspace, unchecked)
+    waiting = [] if candidate.revises else queue.with_status(workspace.db, *OPEN)
+    for pull in waiting:
+        if pull.kind == PULL and is_same(fact.description_for(pull.wording), candidate.text):
+            raise GateRejection("duplicate", f"the shared fact {pull.name} says this, and waits to be pulled")
+    _close_contradicted(workspace, candidate, waiting)
+    same = waiting_duplicate(candidate, waiting)
+    if same and same.candidate:
+        if same.candidate.checked_by or not candidate.checked_by:
+            return Intake(_reinforced(workspace, same, same.candidate, candidate), is_new=False)
+        same.reason = "the same has been proposed again, with proof"
+        queue.set_status(workspace.db, same, "closed")
     proposal = place(workspace, candidate, rigor)
     proposal.cycle = cycle
     return Intake(proposal, queue.offer(workspace.db, proposal))
 
 
-def _reinforced(workspace: Workspace, waiting: Proposal, old: Candidate, again: Candidate) -> Proposal:
+def _reinforced(workspace: Workspace, waiting: Proposal, old: Admitted, again: Admitted) -> Proposal:
     """Adds what another source says to a waiting proposal. A source counts once."""
     known = {item.source for item in old.evidence}
     added = [item for item in again.evidence if item.source not in known]

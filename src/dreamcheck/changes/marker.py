@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dreamcheck import clock, fs, textfile
+from dreamcheck.changes.transaction import Transaction
 from dreamcheck.errors import NewerFormat
 from dreamcheck.notes.store import MARKER
 from dreamcheck.project import Project
@@ -50,8 +51,9 @@ def read(project: Project, folder: Path | None = None) -> Marker:
     return Marker(commit, timestamp, path, snooze, facts if isinstance(facts, int) else None)
 
 
-def update(project: Project, **changed: Any) -> None:
-    """Needs the writer's lock."""
+def update(tx: Transaction, **changed: Any) -> None:
+    """Sets some keys of the marker file, and keeps the others."""
+    project = tx.workspace.project
     project.require_own_store()
     path, file, values = _load(project)
     if file and values is None:
@@ -61,6 +63,8 @@ def update(project: Project, **changed: Any) -> None:
     fs.write(path.resolve(), old.splice(0, len(old.lines), text.split("\n")).encode())
 
 
-def keep_all(project: Project) -> None:
+def keep_all(tx: Transaction) -> None:
+    """Records that the user chose to keep every fact, so that no prune is offered until there are more."""
+    project = tx.workspace.project
     kept = {"facts": len(project.store.facts), "index_tokens": project.index_load.tokens, "at": clock.now()}
-    update(project, standing_justify=kept)
+    update(tx, standing_justify=kept)

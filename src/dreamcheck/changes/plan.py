@@ -12,28 +12,24 @@ from typing import NamedTuple
 from dreamcheck import clock
 from dreamcheck.changes import edits, proposal, queue
 from dreamcheck.changes.edits import AddLine, Create, Edit, Point, Revise, Strike
-from dreamcheck.changes.proposal import Candidate, GateRejection, Proposal, Rigor
+from dreamcheck.changes.proposal import Admitted, Candidate, GateRejection, Proposal, Rigor
 from dreamcheck.clients.claude.loading import injected
 from dreamcheck.errors import Conflict, DreamcheckError
 from dreamcheck.notes import fact, index
 from dreamcheck.notes.fact import PREFERENCES, Fact
 from dreamcheck.notes.note import Note
 from dreamcheck.project import Project
-from dreamcheck.similarity.statements import parse_statement
+from dreamcheck.similarity.statements import is_opposite, is_same, parse_statement
 from dreamcheck.text import digest, estimate_tokens
 from dreamcheck.workspace import Workspace
 
 
-def _says(statement: str, text: str) -> bool:
-    return statement == text or parse_statement(statement).covers(parse_statement(text))
-
-
 def line_stating(text: str, note: Note) -> int | None:
-    return next((line for line, sentence in note.sentences if _says(sentence, text)), None)
+    return next((line for line, sentence in note.sentences if is_same(sentence, text)), None)
 
 
 def fact_states(text: str, fact: Fact) -> bool:
-    return _says(fact.description, text) or _says(fact.statement, text) or bool(line_stating(text, fact.note))
+    return is_same(fact.description, text) or is_same(fact.statement, text) or bool(line_stating(text, fact.note))
 
 
 class Contradictions(NamedTuple):
@@ -41,6 +37,11 @@ class Contradictions(NamedTuple):
     struck: list[tuple[Fact, int, str]]  # One sentence, with its line, of a fact that says more.
     doubts: list[str]  # Those that stay as they are, in words for the user.
     instructions: list[str]  # Those of them that are in instruction files, as `file:line`.
+
+    @property
+    def places(self) -> list[str]:
+        """Names each fact and line of instructions that the candidate contradicts."""
+        return [*(old.name for old in self.replaced), *(old.name for old, _, _ in self.struck), *self.instructions]
 
 
 def find_contradictions(project: Project, candidate: Candidate) -> Contradictions:
@@ -52,8 +53,8 @@ def find_contradictions(project: Project, candidate: Candidate) -> Contradiction
     is_rule = candidate.type in PREFERENCES
     for old in (stored for stored in project.store.facts if stored not in found.replaced):
         as_rules = is_rule and old.is_preference
-        opposed = [(line, text) for line, text in old.points if new.opposes(parse_statement(text), as_rules)]
-        by_its_cue = new.opposes(parse_statement(old.description), as_rules)
+        opposed = [(line, text) for line, text in old.points if is_opposite(candidate.text, text, as_rules)]
+        by_its_cue = is_opposite(candidate.text, old.description, as_rules)
         if (by_its_cue and len(old.points) <= 1) or (opposed and len(opposed) == len(old.points)):
             found.replaced.append(old)
         elif opposed and all(text in old.note.file.lines[line - 1] for line, text in opposed):
@@ -64,7 +65,7 @@ def find_contradictions(project: Project, candidate: Candidate) -> Contradiction
             found.doubts.append(f"{old.name} differs from this only in a number; forget it if this replaces it")
     for note in (item.note for item in project.instructions):
         for line, text in note.sentences:
-            if new.opposes(parse_statement(text), is_rule):
+            if is_opposite(candidate.text, text, is_rule):
                 found.instructions.append(f"{project.shown(note.path)}:{line}")
                 found.doubts.append(f'{found.instructions[-1]} says "{text}", and is always loaded; edit it')
     said = clock.parse(candidate.said_at)
@@ -86,7 +87,7 @@ _PROOF = {
 
 
 def _proposal(
-    workspace: Workspace, candidate: Candidate, name: str, planned: list[Edit], note: str, replaces: bool
+    workspace: Workspace, candidate: Admitted, name: str, planned: list[Edit], note: str, replaces: bool
 ) -> Proposal:
     proof = _PROOF[candidate.checked_by]
     if candidate.needs_review and candidate.by == "rules":
@@ -123,7 +124,7 @@ def free_name(workspace: Workspace, candidate: Candidate, corrected: list[Fact])
 
 
 def fact_file(
-    workspace: Workspace, candidate: Candidate, clashes: Contradictions, documented_in: str | None
+    workspace: Workspace, candidate: Admitted, clashes: Contradictions, documented_in: str | None
 ) -> Proposal:
     project, store, corrected = workspace.project, workspace.project.store, clashes.replaced
     name = free_name(workspace, candidate, corrected)
@@ -164,10 +165,7 @@ def fact_file(
 
 def _strikes(workspace: Workspace, candidate: Candidate, clashes: Contradictions) -> Iterator[Edit]:
     for old, line, sentence in clashes.struck:
-        if (
-            parse_statement(candidate.text).opposes(parse_statement(old.description), as_rules=True)
-            or sentence in old.description
-        ):
+        if is_opposite(candidate.text, old.description, as_rules=True) or sentence in old.description:
             cue = fact.description_for(" ".join(text for _, text in old.points if text != sentence))
             yield Revise(str(old.path), "", {}, description=cue)
             yield from _new_cue(workspace, old, cue)
@@ -181,7 +179,7 @@ def _new_cue(workspace: Workspace, old: Fact, cue: str) -> Iterator[Edit]:
         yield Point(str(store.index_path), target, index.pointer_line(target, old.get("name") or old.name, cue))
 
 
-def revision(workspace: Workspace, candidate: Candidate) -> Proposal:
+def revision(workspace: Workspace, candidate: Admitted) -> Proposal:
     store = workspace.project.store
     try:
         old = store.find(candidate.revises)
@@ -203,7 +201,7 @@ def revision(workspace: Workspace, candidate: Candidate) -> Proposal:
     return made
 
 
-def team_line(workspace: Workspace, candidate: Candidate, rigor: Rigor | None) -> Proposal:
+def team_line(workspace: Workspace, candidate: Admitted, rigor: Rigor | None) -> Proposal:
     project = workspace.project
     path: Path = project.root / candidate.target
     if not path.is_file():

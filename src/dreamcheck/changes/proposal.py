@@ -66,9 +66,6 @@ class Candidate(Struct, frozen=True, omit_defaults=True, kw_only=True):
     unverified: bool = False  # The user wants it kept without vouching for it.
     origin: str = ""  # The tool that it is imported from.
     carried: dict[str, str] = {}  # The `metadata` fields that it brings from there.
-    # The gate fills these in.
-    checked_by: Checker | None = None
-    needs_review: bool = False
 
     @property
     def said_at(self) -> str:
@@ -77,6 +74,13 @@ class Candidate(Struct, frozen=True, omit_defaults=True, kw_only=True):
     @property
     def body(self) -> str:
         return f"{self.text}\n\n**Why:** {self.why}" if self.why else self.text
+
+
+class Admitted(Candidate, frozen=True, kw_only=True):
+    """A candidate that has passed `gate.admit`. Only such a one can be placed in a store or wait in the queue."""
+
+    checked_by: Checker | None = None
+    needs_review: bool = False  # Some of what would load may not be the user's own words.
 
 
 class Proposal(Struct, omit_defaults=True, kw_only=True):
@@ -88,7 +92,7 @@ class Proposal(Struct, omit_defaults=True, kw_only=True):
     details: list[str] = []
     edits: list[Edit] = []
     safe: bool = False
-    candidate: Candidate | None = None
+    candidate: Admitted | None = None
     findings: list[Finding] = []
     forgets: str = ""  # A statement that is not to be learned again once this is accepted.
     declines: str = ""  # And one that is not, once this is rejected.

@@ -11,8 +11,8 @@ from dreamcheck.changes import edits, gate, queue, tombstones
 from dreamcheck.changes.draft import Draft, TokenCost, cost_of
 from dreamcheck.changes.edits import Create, Point, SetLine
 from dreamcheck.changes.journal import Change
-from dreamcheck.changes.proposal import OPEN, Candidate, GateRejection, Proposal, basis_of
-from dreamcheck.changes.transaction import commit, transaction
+from dreamcheck.changes.proposal import OPEN, Admitted, Candidate, GateRejection, Proposal, basis_of
+from dreamcheck.changes.transaction import Transaction, transaction
 from dreamcheck.db import projects
 from dreamcheck.errors import Conflict, DreamcheckError, Refused
 from dreamcheck.notes import fact, shared_fields
@@ -33,13 +33,13 @@ def accept(
     workspace: Workspace, proposal: Proposal, batch: str, content: str | None = None, automatic: bool = False
 ) -> Change:
     """Applies a proposal. `unasked` is for one that the user has not seen, which must harm nothing."""
-    with transaction(workspace):
+    with transaction(workspace) as tx:
         if proposal.status not in ("rejected", "acknowledged", "expired"):
             _require_open(workspace, proposal)
         final = _brought_up_to_date(workspace, proposal) if content is None else reworded(workspace, proposal, content)
         if not final.edits or final.needs_wording:
             raise Refused(f"proposal {proposal.id} has no edit yet; give the new text with --content, or reject it")
-        return apply(workspace, final, batch, automatic)
+        return apply(tx, final, batch, automatic)
 
 
 def accept_safe(workspace: Workspace, proposals: list[Proposal], batch: str) -> list[Proposal]:
@@ -58,8 +58,9 @@ def accept_automatically(workspace: Workspace, proposals: list[Proposal], batch:
     return taken
 
 
-def apply(workspace: Workspace, proposal: Proposal, batch: str, automatic: bool = False) -> Change:
-    """Writes a proposal's edits and records it as accepted. Needs the writer's lock."""
+def apply(tx: Transaction, proposal: Proposal, batch: str, automatic: bool = False) -> Change:
+    """Writes a proposal's edits and records it as accepted."""
+    workspace = tx.workspace
 
     def plan() -> Draft:
         draft = edits.draft_edits(workspace.project, proposal.edits)
@@ -78,7 +79,7 @@ def apply(workspace: Workspace, proposal: Proposal, batch: str, automatic: bool 
             if isinstance(edit, edits.Adopt):
                 projects.inherit(workspace.db, edit.path.parent)
 
-    return commit(workspace, plan, f"{proposal.name}: {proposal.reason}", batch, proposal.id, settle)
+    return tx.commit(plan, f"{proposal.name}: {proposal.reason}", batch, proposal.id, settle)
 
 
 def _require_room(workspace: Workspace, proposal: Proposal, price: TokenCost, automatic: bool) -> None:
@@ -119,14 +120,14 @@ def _brought_up_to_date(workspace: Workspace, proposal: Proposal) -> Proposal:
     if proposal.candidate is None:
         _require_still_found(workspace, proposal)
         if proposal.wording and not proposal.is_global:
-            gate.require_true(workspace, proposal.wording)
+            gate.require_true(workspace.verifier.test_text(proposal.wording), gate.REWORDING)
         return proposal
     if proposal.candidate.revises:
-        gate.rescreen(workspace, proposal.candidate)
+        gate.readmit(workspace, proposal.candidate)
         return proposal
     candidate = replace(proposal.candidate, by="user", name="") if proposal.status == "rejected" else proposal.candidate
     try:
-        gate.rescreen(workspace, proposal.candidate)
+        gate.readmit(workspace, proposal.candidate)
         fresh = gate.place(workspace, candidate, proposal.rigor)
     except GateRejection as error:
         proposal.reason = str(error)
@@ -170,24 +171,22 @@ def _subject(workspace: Workspace, proposal: Proposal) -> Fact:
 
 def prune(workspace: Workspace, proposal: Proposal, batch: str) -> Change:
     """Archives the fact that a finding is about, in place of what was proposed."""
-    with transaction(workspace):
+    with transaction(workspace) as tx:
         _require_open(workspace, proposal)
         found = _subject(workspace, proposal)
         planned = edits.archive_edits(workspace.project, found.note)
-        return apply(
-            workspace, replace(proposal, edits=planned, forgets=found.statement, reason="you pruned it"), batch
-        )
+        return apply(tx, replace(proposal, edits=planned, forgets=found.statement, reason="you pruned it"), batch)
 
 
 def reclassify(workspace: Workspace, proposal: Proposal, batch: str, type: FactType) -> Change:
     """Gives another type to a stored fact, or accepts a new one with it."""
     if proposal.candidate and not proposal.candidate.revises:
         return accept(workspace, replace(proposal, candidate=replace(proposal.candidate, type=type, by="user")), batch)
-    with transaction(workspace):
+    with transaction(workspace) as tx:
         _require_open(workspace, proposal)
         found = _subject(workspace, proposal)
         planned: list[edits.Edit] = [edits.Mark(str(found.path), shared_fields.revision(found), {"type": type})]
-        return apply(workspace, replace(proposal, edits=planned, reason=f"you reclassified it as {type}"), batch)
+        return apply(tx, replace(proposal, edits=planned, reason=f"you reclassified it as {type}"), batch)
 
 
 def defer(workspace: Workspace, proposal: Proposal) -> None:
@@ -221,15 +220,13 @@ def reworded(workspace: Workspace, proposal: Proposal, content: str) -> Proposal
     if current_text(workspace, proposal) is None:
         raise DreamcheckError(f"proposal {proposal.id} has no text that --content could replace")
     if proposal.wording:
-        text = gate.screened_text(workspace, content)
-        if not proposal.is_global:
-            gate.require_true(workspace, text)
+        text = gate.admit_text(workspace, content, gate.GLOBAL if proposal.is_global else gate.REWORDING)
         planned = [edit.reworded(proposal.wording, text) for edit in proposal.edits]
         return replace(proposal, edits=planned, wording=text, needs_wording=False)
     if proposal.candidate:
         # Evidence for the old words is kept as the origin. It was checked then, and may be gone now.
         draft = replace(proposal.candidate, text=content, by="user", description="", title="", name="", evidence=[])
-        candidate = replace(gate.screen(workspace, draft), evidence=proposal.candidate.evidence)
+        candidate = replace(gate.admit(workspace, draft), evidence=proposal.candidate.evidence)
         fresh = gate.place(workspace, candidate, proposal.rigor)
     elif Path(proposal.findings[0].file) in workspace.project.store.by_path:
         fresh = gate.place(workspace, _new_wording(workspace, proposal, content))
@@ -245,7 +242,7 @@ def reworded(workspace: Workspace, proposal: Proposal, content: str) -> Proposal
     )
 
 
-def _new_wording(workspace: Workspace, proposal: Proposal, content: str) -> Candidate:
+def _new_wording(workspace: Workspace, proposal: Proposal, content: str) -> Admitted:
     old = workspace.project.store.by_path[Path(proposal.findings[0].file)]
     # The cue is kept unless it only repeated the old words, or is itself what went stale.
     outdated = any(f.line <= old.note.header.end and f.is_stale for f in proposal.findings)
@@ -262,7 +259,7 @@ def _new_wording(workspace: Workspace, proposal: Proposal, content: str) -> Cand
         for item in old.evidence
         if item.kind == "file" and (now := evidence.refreshed(item, workspace.verifier.view))
     ]
-    return replace(gate.screen(workspace, candidate), evidence=cited)
+    return replace(gate.admit(workspace, candidate), evidence=cited)
 
 
 def _new_line(workspace: Workspace, proposal: Proposal, content: str) -> Proposal:
@@ -270,7 +267,7 @@ def _new_line(workspace: Workspace, proposal: Proposal, content: str) -> Proposa
     if "\n" in content.strip("\n"):
         raise DreamcheckError(f"{found.file} takes single-line edits, and --content has several lines")
     text = content[: len(content) - len(content.lstrip(" \t"))] + gate.cleaned(workspace, content)
-    gate.require_true(workspace, text.strip())
+    gate.require_true(workspace.verifier.test_text(text.strip()), gate.REWORDING)
     line = "".join(Draft(workspace.project).expect(Path(found.file)).lines[found.line - 1 : found.line])
     if found.text[:20] not in line:
         raise Conflict(f"{found.file}: line {found.line} has changed since this was proposed")

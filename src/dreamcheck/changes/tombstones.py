@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from dreamcheck import clock
 from dreamcheck.db.database import Database
-from dreamcheck.similarity.statements import parse_statement
+from dreamcheck.similarity.statements import resembles
 
 _HASHED = "sha256:"
 
@@ -37,9 +37,7 @@ def add_hash(db: Database, hashed: str, at: str) -> None:
 def matching(db: Database, text: str) -> list[Tombstone]:
     rows, hashed = db.run("SELECT text, cause, at FROM tombstones WHERE project = :project"), _HASHED + hash_of(text)
     stones = (Tombstone(text if said == hashed else said, cause, at) for said, cause, at in rows)
-    return [
-        stone for stone in stones if stone.text == text or parse_statement(text).resembles(parse_statement(stone.text))
-    ]
+    return [stone for stone in stones if resembles(text, stone.text)]
 
 
 def lift(db: Database, text: str) -> None:

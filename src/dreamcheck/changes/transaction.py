@@ -22,9 +22,48 @@ class _Overtaken(Conflict):
     """The client, which takes no lock of ours, wrote a file between our reading and replacing it."""
 
 
+class Transaction:
+    """The right to change notes. Only `transaction()` creates one, and it is valid while that holds the lock."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+
+    def commit(
+        self,
+        plan: Callable[[], Draft],
+        summary: str,
+        batch: str,
+        proposal: str = "",
+        then: Callable[[Change], None] = lambda _: None,
+    ) -> Change:
+        """Writes the files that `plan` drafts, and returns the journaled change.
+
+        `plan` is called again if a client writes one of the files meanwhile. `then` runs inside the database
+        transaction that marks the change as done.
+        """
+        workspace = self.workspace
+        attempts = 0
+        while True:
+            steps = plan().steps()
+            change = Change(journal.new_id(), batch, proposal, summary, clock.now(), "started")
+            journal.start(workspace.db, change, steps)
+            try:
+                _put_in_place(steps)
+                with workspace.db.transaction():
+                    journal.set_status(workspace.db, change, "done")
+                    external.update_snapshot(workspace, steps)
+                    then(change)
+                return change
+            except BaseException as error:
+                _roll_back(workspace, change, quietly=True)
+                attempts += 1
+                if not isinstance(error, _Overtaken) or attempts == _ATTEMPTS:
+                    raise
+
+
 @contextmanager
-def transaction(workspace: Workspace) -> Iterator[None]:
-    """Excludes other writers, and starts from whole changes and freshly read notes."""
+def transaction(workspace: Workspace) -> Iterator[Transaction]:
+    """Takes the lock that all writers share, rolls back interrupted changes, and reads the notes afresh."""
     with fs.lock("writer"):
         for change in journal.unfinished(workspace.db):
             _roll_back(workspace, change)
@@ -32,7 +71,7 @@ def transaction(workspace: Workspace) -> Iterator[None]:
         workspace.project.reread()
         external.record(workspace)
         try:
-            yield
+            yield Transaction(workspace)
         finally:
             workspace.project.reread()
 
@@ -50,34 +89,6 @@ def recover(workspace: Workspace) -> None:
     if journal.unfinished(workspace.db):
         with transaction(workspace):
             pass
-
-
-def commit(
-    workspace: Workspace,
-    plan: Callable[[], Draft],
-    summary: str,
-    batch: str,
-    proposal: str = "",
-    then: Callable[[Change], None] = lambda _: None,
-) -> Change:
-    """Writes what `plan` drafts. `then` runs in the transaction that completes it. Needs the lock."""
-    attempts = 0
-    while True:
-        steps = plan().steps()
-        change = Change(journal.new_id(), batch, proposal, summary, clock.now(), "started")
-        journal.start(workspace.db, change, steps)
-        try:
-            _put_in_place(steps)
-            with workspace.db.transaction():
-                journal.set_status(workspace.db, change, "done")
-                external.update_snapshot(workspace, steps)
-                then(change)
-            return change
-        except BaseException as error:
-            _roll_back(workspace, change, quietly=True)
-            attempts += 1
-            if not isinstance(error, _Overtaken) or attempts == _ATTEMPTS:
-                raise
 
 
 def _put_in_place(steps: list[FileStep]) -> None:

@@ -5,7 +5,7 @@ from dreamcheck.changes import journal, queue, tombstones
 from dreamcheck.changes.draft import Draft
 from dreamcheck.changes.journal import Change
 from dreamcheck.changes.revert import revert_step
-from dreamcheck.changes.transaction import commit, transaction
+from dreamcheck.changes.transaction import transaction
 from dreamcheck.errors import DreamcheckError, Refused, ambiguous
 from dreamcheck.textfile import TextFile
 from dreamcheck.workspace import Workspace
@@ -40,7 +40,7 @@ def _chosen(workspace: Workspace, prefix: str | None) -> list[Change]:
 def undo(workspace: Workspace, prefix: str | None) -> list[Change]:
     """Reverses the changes together, or refuses and reverses none."""
     db = workspace.db
-    with transaction(workspace):
+    with transaction(workspace) as tx:
         chosen = _chosen(workspace, prefix)
         steps = [step for change in chosen for step in reversed(journal.steps(db, change))]
 
@@ -64,7 +64,7 @@ def undo(workspace: Workspace, prefix: str | None) -> list[Change]:
                     if proposal.forgets:
                         tombstones.lift(db, proposal.forgets)
 
-        commit(workspace, plan, f"undid {', '.join(change.id for change in chosen)}", journal.new_id(), then=settle)
+        tx.commit(plan, f"undid {', '.join(change.id for change in chosen)}", journal.new_id(), then=settle)
         for step in steps:
             fs.remove_empty_folders(step.path, step.new_folders)
     return chosen

@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from dreamcheck.audit import checks
+from dreamcheck.changes import external as external_changes
 from dreamcheck.changes import journal, proposal, queue
 from dreamcheck.changes.edits import Archive
 from dreamcheck.changes.proposal import OPEN, Proposal
@@ -88,19 +89,20 @@ def _entries(project: Project, decided: Proposal, action: str, reason: str) -> l
         files=[project.shown(file) for file in decided.files],
     )
     if decided.kind == proposal.PRUNE and action == "deleted":
-        pruned = (detail.partition(": ") for detail in decided.details)
+        names = [edit.path.stem for edit in decided.edits if isinstance(edit, Archive)]
         return [
-            RecordEntry(action, "recall", entry.store, entry.scope, name, f"pruned: {why}") for name, _, why in pruned
+            RecordEntry(action, "recall", entry.store, entry.scope, name, f"pruned {detail}")
+            for name, detail in zip(names, decided.details, strict=True)
         ]
     return [entry]
 
 
 def external(workspace: Workspace, since: str, checked: CheckRun) -> External:
     done: dict[str, list[str]] = {"added": [], "edited": [], "removed": []}
-    for change in journal.external(workspace.db):
-        verb, _, name = change.summary.partition(" ")
-        if change.at > since and verb in done and name != index.NAME and name not in done[verb]:
-            done[verb].append(name)
+    for change, step, action in external_changes.changes(workspace.db):
+        name = step.path.name
+        if change.at > since and action in done and name != index.NAME and name not in done[action]:
+            done[action].append(name)
     faulty = {Path(finding.file).name for finding in checked.findings} & {*done["added"], *done["edited"]}
     return External(**done, faulty=sorted(faulty))
 

@@ -149,10 +149,10 @@ def finish(workspace: Workspace, cycle: Cycle) -> Record:
         record.marker = MarkerStamp(last.commit, last.timestamp)
     elif db.is_persistent:
         record.marker = MarkerStamp(cycle.head, clock.now())
-        with transaction(workspace):
-            append_to_log(project, record)
+        with transaction(workspace) as tx:
+            append_to_log(tx, record)
             marker.update(
-                project,
+                tx,
                 commit=record.marker.commit,
                 timestamp=record.marker.timestamp,
                 project_path=str(project.main_root),

@@ -10,6 +10,7 @@ from msgspec import Struct, field
 
 from dreamcheck import config, fs, textfile
 from dreamcheck.changes.proposal import Proposal, Rigor
+from dreamcheck.changes.transaction import Transaction
 from dreamcheck.dream.rigor import suggested
 from dreamcheck.errors import DreamcheckError, NewerFormat
 from dreamcheck.fleet.stats import Costs
@@ -269,8 +270,9 @@ def read_log(project: Project) -> list[Record]:
     return records
 
 
-def append_to_log(project: Project, record: Record) -> None:
-    """Needs the writer's lock. A dream that was interrupted after this step replaces its own line."""
+def append_to_log(tx: Transaction, record: Record) -> None:
+    """Adds a record to the cycle log. A dream that was interrupted after this step replaces its own line."""
+    project = tx.workspace.project
     project.require_own_store()
     file = textfile.read(_path(project), _LARGEST) or TextFile()
     end = len(file.lines)

@@ -120,7 +120,7 @@ def offer_skill(workspace: Workspace, cycle: Cycle, made: Proposal) -> None:
             queue.set_status(workspace.db, other, "closed")
     queue.offer(workspace.db, made)
     cycle.adopt(made)
-    cycle.record.distill.verdict = f"proposed {made.name}: {made.reason.partition(';')[0]}"
+    cycle.record.distill.verdict = f"proposed {made.name}: {made.reason}"
 
 
 def workflow_metrics(record: Record, concerned: list[Proposal], written: list[str]) -> None:

@@ -11,7 +11,7 @@ from dreamcheck import clock, progress
 from dreamcheck.changes import edits, journal, marker, proposal, queue, review
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import Proposal
-from dreamcheck.changes.transaction import commit, transaction
+from dreamcheck.changes.transaction import Transaction, transaction
 from dreamcheck.errors import Conflict, DreamcheckError, Refused
 from dreamcheck.fleet import projects, scopes, stats
 from dreamcheck.fleet.mirrors import Held, MirrorPlanner
@@ -45,21 +45,21 @@ def _queued(workspace: Workspace, found: list[Proposal], batch: str) -> list[Que
     ]
 
 
-def _written(workspace: Workspace, wanted: list[Proposal], batch: str) -> list[Proposal]:
+def _written(tx: Transaction, wanted: list[Proposal], batch: str) -> list[Proposal]:
     """One mirror that cannot be written keeps no other out."""
     written = []
     for done, found in enumerate(wanted):
         progress.report("Pulling", done, len(wanted))
         try:
-            review.apply(workspace, found, batch)
+            review.apply(tx, found, batch)
             written.append(found)
         except Conflict as error:
-            workspace.notices.add(f"skipped {found.name}: {error}")
+            tx.workspace.notices.add(f"skipped {found.name}: {error}")
     return written
 
 
 def pull(directory: Path) -> Pulled:
-    with open_workspace(directory, Mode.WRITE) as workspace, transaction(workspace):
+    with open_workspace(directory, Mode.WRITE) as workspace, transaction(workspace) as tx:
         standing, batch, project = MirrorPlanner(workspace), journal.current_batch(workspace.db), workspace.project
         if not standing.takes:
             workspace.notices.add("this project takes no shared facts (fleet.take, fleet.skip)")
@@ -67,9 +67,9 @@ def pull(directory: Path) -> Pulled:
             workspace.notices.add(f"{stranded.reason} with `dreamcheck review accept {stranded.proposal}`")
         wanted = [found for found in standing.pulls if found.kind != proposal.CONFLICT]
         unrecorded, orphans = standing.unrecorded(), standing.orphans()
-        written = _written(workspace, wanted, batch)
+        written = _written(tx, wanted, batch)
         if unrecorded:
-            commit(workspace, lambda: edits.draft_edits(project, unrecorded), "provenance of this project", batch)
+            tx.commit(lambda: edits.draft_edits(project, unrecorded), "provenance of this project", batch)
         conflicts = [found for found in (*standing.pulls, *orphans) if found.kind == proposal.CONFLICT]
         queue.replace_kinds(
             workspace.db,
@@ -111,22 +111,23 @@ class ScopeChange(Struct):
     notices: list[str]
 
 
-def _moved(workspace: Workspace, made: Proposal, scope: Scope) -> ScopeChange:
-    change = review.apply(workspace, made, journal.current_batch(workspace.db)).id if made.edits else None
+def _moved(tx: Transaction, made: Proposal, scope: Scope) -> ScopeChange:
+    workspace = tx.workspace
+    change = review.apply(tx, made, journal.current_batch(workspace.db)).id if made.edits else None
     return ScopeChange(made.name, scope, made.reason, change, workspace.notices)
 
 
 def promote(directory: Path, name: str, scope: Scope, stacks: list[str]) -> ScopeChange:
-    with open_workspace(directory, Mode.WRITE) as workspace, transaction(workspace):
+    with open_workspace(directory, Mode.WRITE) as workspace, transaction(workspace) as tx:
         return _moved(
-            workspace,
+            tx,
             scopes.promotion(MirrorPlanner(workspace), workspace.project.store.find(name), scope, stacks),
             scope,
         )
 
 
 def demote(directory: Path, name: str, scope: Scope, stacks: list[str]) -> ScopeChange:
-    with open_workspace(directory, Mode.WRITE) as workspace, transaction(workspace):
+    with open_workspace(directory, Mode.WRITE) as workspace, transaction(workspace) as tx:
         standing, project = MirrorPlanner(workspace), workspace.project
         if name not in standing.shared and any(found.name == name for found in project.store.facts):
             raise Refused(f"{name} is not shared")
@@ -136,7 +137,7 @@ def demote(directory: Path, name: str, scope: Scope, stacks: list[str]) -> Scope
         made = scopes.demotion(standing, shared, scope, stacks)
         if made.edits and any(holder.id != standing.holder.id for holder in shared_fields.holders(shared)):
             workspace.notices.add("other projects keep their mirrors until their next `gc` or dream")
-        return _moved(workspace, made, scope)
+        return _moved(tx, made, scope)
 
 
 class Collected(Struct):
@@ -152,11 +153,11 @@ def gc(directory: Path, apply: bool) -> Collected:
     with open_workspace(directory, Mode.WRITE if apply else Mode.READ) as workspace:
         if not apply:
             return _collected(workspace, MirrorPlanner(workspace).orphans(), None)
-        with transaction(workspace):
+        with transaction(workspace) as tx:
             found, batch = MirrorPlanner(workspace).orphans(), journal.current_batch(workspace.db)
             for orphan in found:
                 if orphan.kind == proposal.GC:
-                    review.apply(workspace, orphan, batch)
+                    review.apply(tx, orphan, batch)
             _queued(workspace, [orphan for orphan in found if orphan.kind == proposal.CONFLICT], batch)
         return _collected(workspace, found, batch)
 
@@ -196,7 +197,7 @@ class Snoozed(Struct):
 
 
 def snooze(directory: Path, days: int | None) -> Snoozed:
-    with open_workspace(directory, Mode.WRITE) as workspace, transaction(workspace):
+    with open_workspace(directory, Mode.WRITE) as workspace, transaction(workspace) as tx:
         until = clock.now(workspace.settings.fleet.snooze_days if days is None else days)
-        marker.update(workspace.project, beacon_snooze_until=until)
+        marker.update(tx, beacon_snooze_until=until)
         return Snoozed(until)

@@ -11,9 +11,9 @@ from typing import Any
 from msgspec import Struct
 
 from dreamcheck import clock, config, paths, redact
-from dreamcheck.changes import edits, plan, proposal, queue, tombstones
+from dreamcheck.changes import edits, gate, proposal, queue
 from dreamcheck.changes.edits import Edit, Hold, Put
-from dreamcheck.changes.proposal import Candidate, Proposal
+from dreamcheck.changes.proposal import Candidate, GateRejection, Proposal
 from dreamcheck.fleet import projects, stacks
 from dreamcheck.notes import fact, shared_fields
 from dreamcheck.notes.fact import Fact
@@ -79,11 +79,14 @@ def put(path: Path, old: Fact | None, source: Fact, mirror_of: str = "", **field
     return Put(str(path), seen, source.description, source.note.body, shared_metadata(source) | fields, mirror_of)
 
 
-def _why_false(shared: Fact, outcomes: list[ClaimResult]) -> str:
-    """A name that this repo lacks may be a library's, and a preference may speak of a file that should not exist."""
-    lacking = ("stale_command",) if shared.is_preference else ("stale_command", "stale_path")
-    wrong = (o for o in outcomes if o.state == "false" or (o.state == "absent" and o.kind in lacking))
-    return next((outcome.message for outcome in wrong), "")
+# The cause that `pull` reports for each check of the gate that holds a fact back.
+_HELD_CAUSES = {
+    "claims": "false",
+    "form": "clash",
+    "contradiction": "clash",
+    "duplicate": "known",
+    "rejected": "declined",
+}
 
 
 class MirrorPlanner:
@@ -148,9 +151,7 @@ class MirrorPlanner:
             is_new = not Path(made.files[0]).exists()
             if queue.is_rejected(self.workspace.db, made.id):
                 self.held.append(Held(shared.name, "declined", "you rejected it here"))
-            elif made.kind != proposal.CONFLICT and (wrong := _why_false(shared, claims[shared.path])):
-                self.held.append(Held(shared.name, "false", f"it is not true here: {wrong}"))
-            elif made.kind == proposal.PULL and (held := self._obstacle(shared)):
+            elif held := self._held_by_gate(shared, made.kind, claims[shared.path]):
                 self.held.append(held)
             elif is_new and (lines < 1 or units <= len(made.added_lines[0])):
                 reason = f"the index would pass {share:.0%} of the client's cut-off (fleet.ceiling)"
@@ -194,29 +195,28 @@ class MirrorPlanner:
         made.safe, made.wording = shared.get("verdict") != "unverified", shared.note.body
         return made
 
-    def _obstacle(self, shared: Fact) -> Held | None:
-        project, text = self.project, shared.statement
-        if not fact.is_name(shared.name):
-            return Held(shared.name, "clash", "its file name cannot be used in every store; rename it")
-        if own := self._namesake(shared):
-            is_copy = shared_fields.wording(own)[0] == shared_fields.wording(shared)[0]
-            return None if is_copy else Held(shared.name, "clash", "another fact of this project has that name")
-        if (project.memory_dir / f"{shared.name}.md").exists():
-            return Held(shared.name, "clash", "another note of this project has that name")
-        if stone := next(iter(tombstones.matching(self.workspace.db, text)), None):
-            return Held(shared.name, "declined", f"you {stone.cause} it here on {stone.at[:10]}")
-        for item in project.instructions:
-            if plan.line_stating(text, item.note):
-                return Held(shared.name, "known", f"{project.shown(item.note.path)} already says this")
-        kind: fact.FactType = "feedback" if shared.is_preference else "project"
-        clashes = plan.find_contradictions(project, Candidate(text=text, type=kind, by="user"))
-        opposed = [*clashes.replaced, *(old for old, _, _ in clashes.struck)]
-        if places := [old.name for old in opposed] + clashes.instructions:
-            return Held(shared.name, "clash", f"{places[0]} says otherwise here")
-        for old in project.store.facts:
-            if plan.fact_states(text, old):
-                return Held(shared.name, "known", f"already remembered as {old.name}")
+    def _held_by_gate(self, shared: Fact, kind: str, claims: list[ClaimResult]) -> Held | None:
+        """Returns why the gate holds a mirror back, or None. The user decides a conflict, so that is never held."""
+        try:
+            if kind != proposal.CONFLICT:
+                gate.require_true(claims, gate.MIRROR, shared.is_preference)
+            if kind == proposal.PULL:
+                self._require_new(shared)
+        except GateRejection as error:
+            return Held(shared.name, _HELD_CAUSES[error.check], str(error))
         return None
+
+    def _require_new(self, shared: Fact) -> None:
+        """Raises GateRejection if the fact's name or statement is in use here. An exact copy becomes its mirror."""
+        if not fact.is_name(shared.name):
+            raise GateRejection("form", "its file name cannot be used in every store; rename it")
+        own = self._namesake(shared)
+        if own and shared_fields.wording(own)[0] == shared_fields.wording(shared)[0]:
+            return
+        if own or (self.project.memory_dir / f"{shared.name}.md").exists():
+            raise GateRejection("form", f"another {'fact' if own else 'note'} of this project has that name")
+        kind: fact.FactType = "feedback" if shared.is_preference else "project"
+        gate.require_new(self.workspace, Candidate(text=shared.statement, type=kind, by="import"), gate.MIRROR)
 
     def _update(self, shared: Fact, mirror: Fact) -> Proposal:
         take = put(mirror.path, mirror, shared, shared.name)

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dreamcheck import config, redact
-from dreamcheck.changes import edits, plan, proposal
+from dreamcheck.changes import edits, gate, proposal
 from dreamcheck.changes.edits import Edit
 from dreamcheck.changes.proposal import GateRejection, Proposal
 from dreamcheck.errors import DreamcheckError, Notices
@@ -16,7 +16,7 @@ from dreamcheck.notes import fact, shared_fields
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.shared_fields import Scope
 from dreamcheck.repo.manifests import normal
-from dreamcheck.similarity.statements import Statement, parse_statement
+from dreamcheck.similarity.statements import parse_statement, resembles
 from dreamcheck.text import digest
 
 
@@ -47,13 +47,7 @@ def _canonical_for(standing: MirrorPlanner, found: Fact) -> Fact | None:
     for shared in store.facts:
         if shared.name.lower() == found.name.lower():
             raise GateRejection("duplicate", f"another shared fact is named {shared.name}; rename this one")
-        if shared_fields.is_shared(shared) and standing.applies(shared):
-            if plan.fact_states(found.statement, shared):
-                raise GateRejection("duplicate", f"it is already shared as {shared.name}")
-            if parse_statement(found.statement).opposes(
-                parse_statement(shared.statement), found.is_preference and shared.is_preference
-            ):
-                raise GateRejection("duplicate", f"the shared fact {shared.name} says otherwise; demote that first")
+    gate.require_new_among(filter(standing.applies, standing.shared.values()), found)
     return None
 
 
@@ -69,9 +63,7 @@ def promotion(standing: MirrorPlanner, found: Fact, scope: Scope, wanted: list[s
     if not fact.is_name(found.name):
         raise GateRejection("form", f"{found.name} cannot be a file name in every store; rename it")
     outcomes = standing.workspace.verifier.test_facts([found])[found.path]
-    for outcome in outcomes:
-        if outcome.state == "false":
-            raise GateRejection("claims", f"it is not true of the repo: {outcome.message}")
+    gate.require_true(outcomes, gate.REWORDING)
     if tie := why_project_specific(standing.workspace, found, outcomes):
         raise GateRejection("scope", f"{found.name} cannot be shared: {tie}")
     tags, shared = _tags(standing, scope, wanted, found), _canonical_for(standing, found)
@@ -128,7 +120,7 @@ def demotion(standing: MirrorPlanner, shared: Fact, scope: Scope, wanted: list[s
     return standing.proposal(proposal.DEMOTE, shared.name, reason, planned, scope)
 
 
-def _learned_elsewhere(standing: MirrorPlanner) -> Iterator[tuple[str, Statement]]:
+def _learned_elsewhere(standing: MirrorPlanner) -> Iterator[tuple[str, str]]:
     project, kin = standing.project, projects.other_clones(standing.workspace)
     for member in projects.members(standing.workspace):
         if member.folder == project.memory_dir or member.root in kin or (member.root and not member.root.is_dir()):
@@ -141,9 +133,7 @@ def _learned_elsewhere(standing: MirrorPlanner) -> Iterator[tuple[str, Statement
         for holding in (holding for holding in member.facts if not holding.mirror_of):
             yield (
                 member.name,
-                parse_statement(
-                    shared_fields.without_frontmatter(holding.text).partition("\n\n")[0].partition("\n**")[0][:1000]
-                ),
+                shared_fields.without_frontmatter(holding.text).partition("\n\n")[0].partition("\n**")[0][:1000],
             )
 
 
@@ -155,8 +145,8 @@ def _twins(standing: MirrorPlanner, own: list[Fact]) -> dict[Path, str]:
             by_word.setdefault(word, []).append(found)
     twins: dict[Path, str] = {}
     for name, theirs in _learned_elsewhere(standing) if own else ():
-        rarest = sorted((by_word[word] for word in theirs.words if word in by_word), key=len)[:2]
-        twins |= {f.path: name for facts in rarest for f in facts if parse_statement(f.statement).resembles(theirs)}
+        rarest = sorted((by_word[word] for word in parse_statement(theirs).words if word in by_word), key=len)[:2]
+        twins |= {f.path: name for facts in rarest for f in facts if resembles(f.statement, theirs)}
     return twins
 
 

@@ -12,11 +12,11 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from dreamcheck import config, fs, redact
-from dreamcheck.changes import edits, gate, journal, plan, proposal, queue, review
+from dreamcheck.changes import edits, gate, journal, proposal, queue, review
 from dreamcheck.changes.edits import Edit, Hold, Put
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import GateRejection, Proposal
-from dreamcheck.changes.transaction import commit, transaction
+from dreamcheck.changes.transaction import transaction
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.fleet.mirrors import shared_metadata
 from dreamcheck.fleet.remote import Clone
@@ -26,7 +26,6 @@ from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.shared_fields import Holder
 from dreamcheck.redact import scan
-from dreamcheck.similarity.statements import parse_statement
 from dreamcheck.text import count, digest
 from dreamcheck.textfile import TextFile
 from dreamcheck.workspace import Workspace
@@ -156,7 +155,7 @@ class SyncPlanner:
     def _flaw(self, ours: Fact) -> str:
         """Why the other side's gate would turn a fact away."""
         try:
-            gate.screened_text(self._workspace, ours.note.body)
+            gate.admit_text(self._workspace, ours.note.body, gate.GLOBAL)
         except GateRejection as error:
             return str(error)
         return ""
@@ -200,7 +199,7 @@ class SyncPlanner:
         if theirs.note.secrets:
             self._workspace.notices.add(f"withheld a secret in the remote's {theirs.name}")
         body, cue = (
-            gate.screened_text(self._workspace, theirs.note.body),
+            gate.admit_text(self._workspace, theirs.note.body, gate.GLOBAL),
             gate.cleaned(self._workspace, theirs.description),
         )
         fields = shared_metadata(theirs) | ({} if ours else shared_fields.holder_fields(_holders(theirs)))
@@ -209,11 +208,11 @@ class SyncPlanner:
         return Put(str(theirs.path), _revision(ours), cue, body, fields)
 
     def _doubt(self, theirs: Fact) -> str:
-        for old in self._project.global_store.facts:
-            if plan.fact_states(theirs.statement, old):
-                return f"; {old.name} says the same"
-            if parse_statement(theirs.statement).opposes(parse_statement(old.statement), old.is_preference):
-                return f"; {old.name} says otherwise"
+        """Returns what to add to a proposal's reason if the global store has the same fact, or its opposite."""
+        try:
+            gate.require_new_among(self._project.global_store.facts, theirs)
+        except GateRejection as error:
+            return f"; {error}"
         return ""
 
     def needs_review(self, incoming: Proposal) -> bool:
@@ -288,9 +287,8 @@ def sync(directory: Path, remote: str | None, own: bool) -> Synced:
         if own and url not in fleet.own_remotes:
             config.write_setting("fleet.own_remotes", [*fleet.own_remotes, url])
         if plan.provenance:
-            with transaction(workspace):
-                commit(
-                    workspace,
+            with transaction(workspace) as tx:
+                tx.commit(
                     lambda: edits.draft_edits(workspace.project, plan.provenance),
                     "provenance from the remote",
                     batch,

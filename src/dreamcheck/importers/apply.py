@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from dreamcheck import fs, progress
 from dreamcheck.changes import gate, queue, tombstones
-from dreamcheck.changes.proposal import OPEN, Candidate, GateRejection, Proposal
+from dreamcheck.changes.proposal import OPEN, Admitted, Candidate, GateRejection, Proposal
 from dreamcheck.changes.transaction import transaction
 from dreamcheck.db.database import Database
 from dreamcheck.dream.record import Record, parse_record, read_log
@@ -24,7 +24,6 @@ from dreamcheck.learn import takeaways
 from dreamcheck.notes import fact
 from dreamcheck.notes.store import CYCLE_LOG
 from dreamcheck.redact import redact
-from dreamcheck.similarity.statements import parse_statement
 from dreamcheck.text import digest
 from dreamcheck.textfile import TextFile
 from dreamcheck.workspace import Workspace
@@ -155,13 +154,13 @@ class BatchWriter:
             source.turns += 1
         batch.store(workspace.db)
 
-    def _screened(self, candidate: Candidate) -> Candidate:
+    def _screened(self, candidate: Candidate) -> Admitted:
         try:
-            return gate.screen(self._workspace, candidate)
+            return gate.admit(self._workspace, candidate)
         except GateRejection as error:
             if error.check != "secrets":
                 raise
-            return gate.screen(self._workspace, replace(candidate, name="", title="", description=""))
+            return gate.admit(self._workspace, replace(candidate, name="", title="", description=""))
 
     def _offer(self, key: str, found: Proposal) -> None:
         found.cycle = self._batch
@@ -176,11 +175,7 @@ class BatchWriter:
             if not ledger.has(key := ledger.key("tidying", found.id)):
                 self._offer(key, found)
         # Unlike a session's candidates, these add nothing to one that waits: they bring no evidence.
-        waiting = {
-            p.candidate.text: parse_statement(p.candidate.text)
-            for p in queue.with_status(workspace.db, *OPEN)
-            if p.candidate
-        }
+        waiting = queue.with_status(workspace.db, *OPEN)
         for done, item in enumerate(items):
             progress.report(f"Checking facts of {self._source.title}", done, len(items))
             for part in parts(replace(item.candidate, origin=self._source.title)):
@@ -191,11 +186,10 @@ class BatchWriter:
                     continue
                 try:
                     candidate = self._screened(part)
-                    new = parse_statement(candidate.text)
-                    if candidate.text in waiting or any(old.covers(new) for old in waiting.values()):
+                    if gate.waiting_duplicate(candidate, waiting):
                         raise GateRejection("duplicate", "the same waits for review already")
-                    self._offer(key, gate.place(workspace, candidate))
-                    waiting[candidate.text] = new
+                    waiting.append(gate.place(workspace, candidate))
+                    self._offer(key, waiting[-1])
                 except GateRejection as error:
                     if error.check in ("duplicate", "rejected"):  # What is false now may be true on another branch.
                         ledger.add(key)

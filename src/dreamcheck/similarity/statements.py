@@ -7,6 +7,7 @@ so a statement is reduced to two sets of words, and every comparison is on those
 """
 
 import re
+from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -198,3 +199,32 @@ def parse_statement(text: str) -> Statement:
     choices = frozenset(choice for choice in _CHOICES if not choice.options.isdisjoint(sequence))
     is_ordered = _ORDERING.search(text) or any(len(choice.options & affirmed) > 1 for choice in choices)
     return Statement(frozenset(affirmed), frozenset(denied), choices, tuple(sequence) if is_ordered else ())
+
+
+class Relation(Enum):
+    """How two statements relate, as far as code can prove."""
+
+    SAME = auto()
+    OPPOSITE = auto()
+    UNKNOWN = auto()
+
+
+def compare(first: str, second: str, as_rules: bool = False) -> Relation:
+    """Tells whether two statements say the same or the opposite. With `as_rules`, both are preferences."""
+    one, other = parse_statement(first), parse_statement(second)
+    if first == second or one.covers(other):
+        return Relation.SAME
+    return Relation.OPPOSITE if one.opposes(other, as_rules) else Relation.UNKNOWN
+
+
+def is_same(first: str, second: str) -> bool:
+    return compare(first, second) is Relation.SAME
+
+
+def is_opposite(first: str, second: str, as_rules: bool = False) -> bool:
+    return compare(first, second, as_rules) is Relation.OPPOSITE
+
+
+def resembles(first: str, second: str) -> bool:
+    """Tells whether one statement may be the other reworded. It is a hint, and never proves a duplicate."""
+    return first == second or parse_statement(first).resembles(parse_statement(second))

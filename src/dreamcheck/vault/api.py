@@ -9,7 +9,7 @@ from msgspec import Struct
 from dreamcheck.changes import journal
 from dreamcheck.changes.edits.base import Rewrite, draft_rewrites
 from dreamcheck.changes.opening import Mode, open_workspace
-from dreamcheck.changes.transaction import commit, transaction
+from dreamcheck.changes.transaction import Transaction, transaction
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import ingest
 from dreamcheck.redact import redact
@@ -78,13 +78,14 @@ def _surveyed(workspace: Workspace, vault: Vault, writes: bool) -> tuple[VaultSc
 
 
 def _apply(
-    workspace: Workspace,
+    tx: Transaction,
     vault: Vault,
     edits: list[Rewrite],
     summary: str,
     *records: vault_records.Insights | vault_records.Projects,
 ) -> str | None:
     """The records are saved in the transaction that completes the change. Returns the change's id."""
+    workspace = tx.workspace
 
     def save(change: str) -> None:
         for record in records:
@@ -93,8 +94,7 @@ def _apply(
     if not edits:
         save("")
         return None
-    return commit(
-        workspace,
+    return tx.commit(
         lambda: draft_rewrites(workspace.project, vault.root, edits),
         summary,
         journal.new_id(),
@@ -122,12 +122,12 @@ def insights(directory: Path) -> InsightsResult:
 
 
 def distill(directory: Path) -> InsightsResult:
-    with _entered(directory) as (workspace, vault), transaction(workspace):
+    with _entered(directory) as (workspace, vault), transaction(workspace) as tx:
         found, record = _surveyed(workspace, vault, writes=True)
         done = vault_insights.distill(vault, found, record)
         added, reinforced, decayed, pruned = map(len, (done.added, done.reinforced, done.decayed, done.pruned))
         summary = f"insights: {added} new, {reinforced} reinforced, {decayed} decayed, {pruned} pruned"
-        change = _apply(workspace, vault, done.edits, summary, done.record)
+        change = _apply(tx, vault, done.edits, summary, done.record)
         listed = listed_insights(vault, done.record)
         news = [i for i in listed if i.key in done.added or (i.key in done.reinforced and i.confidence >= _NOTABLE)]
         return InsightsResult(
@@ -160,7 +160,7 @@ def list_projects(directory: Path, name: str | None) -> ProjectsResult:
 def _change_projects(
     directory: Path, name: str | None, step: Callable[[Workspace, Vault, ProjectPlan], None]
 ) -> ProjectsResult:
-    with _entered(directory) as (workspace, vault), transaction(workspace):
+    with _entered(directory) as (workspace, vault), transaction(workspace) as tx:
         found, record = _surveyed(workspace, vault, writes=True)
         plan = ProjectPlan(vault, found.notes, load(workspace.db, vault.root, vault_records.Projects))
         step(workspace, vault, plan)
@@ -176,7 +176,7 @@ def _change_projects(
             parts.append(count(len(plan.lessons), "lesson"))
             record.written |= {lesson.key: lesson.entry.as_written() for lesson in plan.lessons}
             records.append(record)
-        change = _apply(workspace, vault, edits, f"project memory: {'; '.join(parts)}", *records)
+        change = _apply(tx, vault, edits, f"project memory: {'; '.join(parts)}", *records)
         return ProjectsResult(
             projects=_listed(workspace, vault, found, name),
             created=names["created"],

@@ -61,10 +61,9 @@ def _require_agreement(sources: list[Fact], text: str) -> None:
 
 def _proposal(workspace: Workspace, sources: list[Fact], answer: Consolidation) -> Proposal:
     text, reason = (
-        gate.screened_text(workspace, answer.text),
+        gate.admit_text(workspace, answer.text, gate.REWORDING),
         join_lines(gate.cleaned(workspace, answer.rationale)) or "a model judged so",
     )
-    gate.require_true(workspace, text)
     if answer.action == "identity_update":
         return merge.identity_update(workspace, sources, reason, text, answer.target)
     if answer.action == "shadow_candidate":

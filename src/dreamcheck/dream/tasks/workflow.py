@@ -92,7 +92,7 @@ def _wording(workspace: Workspace, answer: Judgment) -> skills.Wording:
         raise GateRejection("secrets", "the name holds something that cannot be kept")
     if active := _ACTIVE.search(f"{wording.description} {wording.notes}"):
         raise GateRejection("form", f"the client would act on {active[0]!r} in a skill; use plain words")
-    gate.require_true(workspace, f"{wording.description}\n\n{wording.notes}")
+    gate.require_true(workspace.verifier.test_text(f"{wording.description}\n\n{wording.notes}"), gate.REWORDING)
     return wording
 
 
