@@ -387,10 +387,7 @@ def test_commits(shop):
     )
     assert [
         (f["kind"], f["text"], f.get("replacement")) for f in sorted(shop.findings(), key=lambda f: f["column"])
-    ] == [
-        ("stale_commit", old, shop.git("rev-parse", "HEAD")),
-        ("stale_commit", "1a2b3c4d", None),
-    ]
+    ] == [("stale_commit", old, shop.git("rev-parse", "HEAD")), ("stale_commit", "1a2b3c4d", None)]
 
 
 def test_evidence_follows_code_into_another_file_and_through_a_formatter(shop):

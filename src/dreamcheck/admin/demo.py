@@ -51,17 +51,7 @@ def _write(folder: Path, files: dict[str, str]) -> None:
 
 def _commit(root: Path, message: str) -> None:
     git.run(root, "add", "--all")
-    git.run(
-        root,
-        "-c",
-        "user.name=Demo",
-        "-c",
-        "user.email=demo@example.invalid",
-        "commit",
-        "--quiet",
-        "-m",
-        message,
-    )
+    git.run(root, "-c", "user.name=Demo", "-c", "user.email=demo@example.invalid", "commit", "--quiet", "-m", message)
 
 
 def _build(root: Path, said: list[str]) -> Path:

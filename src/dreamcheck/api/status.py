@@ -97,9 +97,7 @@ def _other_clients(project: Project) -> Iterator[OtherClient]:
                 project.notices.add(f"{name} cuts {file.path}: the project's instruction files are over its limit")
             loaded = [
                 LoadedCost(
-                    str(f.path),
-                    estimate_tokens(f.text),
-                    "user" if f.path.is_relative_to(client.home()) else "project",
+                    str(f.path), estimate_tokens(f.text), "user" if f.path.is_relative_to(client.home()) else "project"
                 )
                 for f in files
             ]

@@ -19,12 +19,7 @@ from dreamcheck.workspace import Workspace
 
 
 def _proposal(
-    workspace: Workspace,
-    findings: list[Finding],
-    planned: list[Edit],
-    value: int,
-    advice: str = "",
-    safe: bool = False,
+    workspace: Workspace, findings: list[Finding], planned: list[Edit], value: int, advice: str = "", safe: bool = False
 ) -> Proposal:
     project, path = workspace.project, Path(findings[0].file)
     is_fact = path in project.store.by_path

@@ -141,10 +141,7 @@ def identity_update(workspace: Workspace, sources: list[Fact], reason: str, text
         )
     if len(sources) < _FEWEST_FOR_IDENTITY:
         raise GateRejection("evidence", f"identity needs {_FEWEST_FOR_IDENTITY} sources, and this has {len(sources)}")
-    planned = [
-        _item(workspace, layer, key, text),
-        *_marks(sources, state="acknowledged"),
-    ]
+    planned = [_item(workspace, layer, key, text), *_marks(sources, state="acknowledged")]
     return _proposal(workspace, proposal.IDENTITY, sources, reason, planned, text, target)
 
 

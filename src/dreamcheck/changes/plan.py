@@ -116,8 +116,7 @@ def free_name(workspace: Workspace, candidate: Candidate, corrected: list[Fact])
     taken -= {old.name.lower() for old in corrected if old.name == candidate.name}
     if candidate.by == "user" and candidate.name.lower() in taken:
         raise GateRejection(
-            "duplicate",
-            f"a fact named {candidate.name} exists; choose another name, or forget that one first",
+            "duplicate", f"a fact named {candidate.name} exists; choose another name, or forget that one first"
         )
     base = candidate.name or fact.name_for(candidate.text)
     return next(name for n in count(1) if (name := base if n == 1 else f"{base}-{n}").lower() not in taken)
@@ -144,9 +143,7 @@ def fact_file(
     body = f"See {documented_in}, which says this for the whole team." if documented_in else candidate.body
     loaded_cue = cue if candidate.checked_by else f"{cue} (unverified)"
     line = index.pointer_line(
-        f"{name}.md",
-        candidate.title or name,
-        f"{loaded_cue} See {documented_in}." if documented_in else loaded_cue,
+        f"{name}.md", candidate.title or name, f"{loaded_cue} See {documented_in}." if documented_in else loaded_cue
     )
     planned = [edit for old in corrected for edit in edits.archive_edits(project, old.note, name)]
     planned += _strikes(workspace, candidate, clashes)
@@ -216,9 +213,7 @@ def team_line(workspace: Workspace, candidate: Admitted, rigor: Rigor | None) ->
     if _DRIFTING_COUNT.search(candidate.text):
         raise GateRejection("form", f"a count would drift, so it has no place in {candidate.target}")
     line = AddLine(
-        str(path),
-        candidate.text if candidate.checked_by else f"{candidate.text} (unverified)",
-        candidate.section,
+        str(path), candidate.text if candidate.checked_by else f"{candidate.text} (unverified)", candidate.section
     )
     try:
         after = edits.draft_edits(project, [line]).expect(path)
@@ -228,8 +223,7 @@ def team_line(workspace: Workspace, candidate: Admitted, rigor: Rigor | None) ->
         sources = len({item.source for item in candidate.evidence})
         if rigor in ("SUBSTANTIAL", "HEAVY") and sources < 2:
             raise GateRejection(
-                "evidence",
-                f"at {rigor} rigor a line that is always loaded needs two sources, and this has {sources}",
+                "evidence", f"at {rigor} rigor a line that is always loaded needs two sources, and this has {sources}"
             )
         if estimate_tokens(injected(after)) > workspace.settings.budget.claude_md:
             raise GateRejection(

@@ -17,12 +17,7 @@ class Tombstone(NamedTuple):
 
 
 def add(db: Database, text: str, cause: Literal["rejected", "forgot"]) -> None:
-    db.run(
-        "REPLACE INTO tombstones VALUES (:project, :text, :cause, :at)",
-        text=text,
-        cause=cause,
-        at=clock.now(),
-    )
+    db.run("REPLACE INTO tombstones VALUES (:project, :text, :cause, :at)", text=text, cause=cause, at=clock.now())
 
 
 def hash_of(text: str) -> str:

@@ -86,10 +86,7 @@ def _show_demo(screen: Screen, result: Demo) -> None:
     screen.line(("✗ ", "red") if result.secret_copies else ("✓ ", "green"), copies, indent=2, hang=2)
     restored = "put every note back as it was" if result.undo_restored else "did not restore the notes"
     screen.line(
-        ("✓ ", "green") if result.undo_restored else ("✗ ", "red"),
-        f"`dreamcheck undo` {restored}.",
-        indent=2,
-        hang=2,
+        ("✓ ", "green") if result.undo_restored else ("✗ ", "red"), f"`dreamcheck undo` {restored}.", indent=2, hang=2
     )
     screen.line()
     screen.line(

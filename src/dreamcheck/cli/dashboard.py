@@ -50,10 +50,7 @@ def _summary(screen: Screen, record: Record) -> None:
     screen.row(
         "SCOPE",
         _joined(
-            scope.git_range and f"git {scope.git_range}",
-            commits,
-            candidates,
-            f"{scope.memories_reviewed} reviewed",
+            scope.git_range and f"git {scope.git_range}", commits, candidates, f"{scope.memories_reviewed} reviewed"
         ),
     )
     if scope.signals or scope.signals_waiting:
@@ -74,8 +71,7 @@ def _summary(screen: Screen, record: Record) -> None:
     )
     if checks.claims_tested:
         screen.row(
-            "",
-            f"{count(checks.claims_tested, 'claim')} in notes tested against the repo, {checks.claims_false} false",
+            "", f"{count(checks.claims_tested, 'claim')} in notes tested against the repo, {checks.claims_false} false"
         )
     suggested = record.suggested_rigor()
     screen.row("RIGOR", _joined(suggested, used.phase, f"magnitude {record.magnitude} ({commits} + {candidates})"))
@@ -97,8 +93,7 @@ def _entry(screen: Screen, entry: RecordEntry) -> None:
     place = "/".join(part for part in (entry.tier, entry.store) if part not in ("", "-"))
     citation = entry.citation and f"[{entry.citation[:7] if len(entry.citation) > 20 else entry.citation}]"
     screen.line(
-        (_joined(place, _SCOPES.get(entry.scope, entry.scope), one_line(entry.reason), citation), "dim"),
-        indent=8,
+        (_joined(place, _SCOPES.get(entry.scope, entry.scope), one_line(entry.reason), citation), "dim"), indent=8
     )
 
 
@@ -180,10 +175,7 @@ def _fleet(screen: Screen, record: Record) -> None:
 
 def _health(screen: Screen, record: Record) -> None:
     health = record.health
-    kinds = {
-        "broken_index": len(health.broken),
-        "dangling_link": len(health.dangling_links),
-    } | health.findings
+    kinds = {"broken_index": len(health.broken), "dangling_link": len(health.dangling_links)} | health.findings
     problems = [f"{kind} ({number})" for kind, number in kinds.items() if number]
     screen.line()
     if problems or not health.index_pointers_ok:

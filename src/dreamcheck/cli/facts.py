@@ -53,11 +53,7 @@ def _show_fact(screen: Screen, fact: FactDetails) -> None:
     if fact.archived:
         screen.row("ARCHIVED", f"superseded by {fact.superseded_by}" if fact.superseded_by else "no session loads it")
     screen.row("VERDICT", _verdict(fact.verdict, fact.checked_by))
-    screen.row(
-        "ORIGIN",
-        f"written {fact.written[:10]}",
-        f", from session {fact.session_id}" if fact.session_id else "",
-    )
+    screen.row("ORIGIN", f"written {fact.written[:10]}", f", from session {fact.session_id}" if fact.session_id else "")
     if fact.last_read:
         screen.row("READ", f"last by a session on {fact.last_read[:10]}")
     screen.row("EVIDENCE", "" if fact.evidence else "none recorded")
@@ -77,19 +73,11 @@ def _show_fact(screen: Screen, fact: FactDetails) -> None:
 
 @click.command()
 @click.argument("text")
-@click.option(
-    "--type",
-    "kind",
-    type=options.TYPES,
-    help="Else judged from the wording.",
-)
+@click.option("--type", "kind", type=options.TYPES, help="Else judged from the wording.")
 @click.option("--name", help="The file's name, without .md.")
 @click.option("--description", help="The cue in the index: when should a session open this?")
 @click.option(
-    "--cite",
-    multiple=True,
-    metavar="PATH:LINES",
-    help="Lines that support it, from the repo's root. May be repeated.",
+    "--cite", multiple=True, metavar="PATH:LINES", help="Lines that support it, from the repo's root. May be repeated."
 )
 @click.option("--unverified", is_flag=True, help="Keep it without vouching for it, and mark it so.")
 @click.option(

@@ -14,20 +14,14 @@ from dreamcheck.text import count, one_line
 def show_change(screen: Screen, made: Change, indent: int = 0) -> None:
     undone = ("(undone) " if made.status in ("undone", "reverted") else "", "yellow")
     screen.line(
-        (made.id, "cyan"),
-        f"  {minute(made.at)}  ",
-        undone,
-        one_line(made.summary, 200),
-        indent=indent,
-        hang=28,
+        (made.id, "cyan"), f"  {minute(made.at)}  ", undone, one_line(made.summary, 200), indent=indent, hang=28
     )
 
 
 def _show_log(screen: Screen, result: Log, nothing: str = "No dream or change yet.") -> None:
     if result.cycles:
         screen.line(
-            (f"{'DREAM':<8}  {'WHEN (UTC)':<16}  {'RIGOR':<11}  COMMITS  +  ~  -  INDEX  OUTCOME", "bold"),
-            wrap=False,
+            (f"{'DREAM':<8}  {'WHEN (UTC)':<16}  {'RIGOR':<11}  COMMITS  +  ~  -  INDEX  OUTCOME", "bold"), wrap=False
         )
     for record in result.cycles:
         made = "".join(
@@ -101,11 +95,7 @@ def undo(id: str | None) -> None:
 @click.command()
 @click.argument("cycle_id", metavar="[DREAM]", required=False)
 @click.option(
-    "--limit",
-    type=click.IntRange(1),
-    default=20,
-    show_default=True,
-    help="How many dreams, and how many changes.",
+    "--limit", type=click.IntRange(1), default=20, show_default=True, help="How many dreams, and how many changes."
 )
 @click.option("--llm", is_flag=True, help="List the calls to a model, with tokens and cost.")
 @click.option("--external", is_flag=True, help="List what other programs did to the store.")

@@ -15,9 +15,7 @@ import sys
 import click
 
 from dreamcheck import __version__, errorlog
-from dreamcheck.cli import (
-    options,
-)
+from dreamcheck.cli import options
 from dreamcheck.errors import DreamcheckError, storage_error
 from dreamcheck.redact import redact
 
@@ -79,11 +77,7 @@ class _LazyGroup(click.Group):
                 formatter.write_dl([(f"{name:<11}", load_command(name).get_short_help_str(64)) for name in names])
 
 
-@click.group(
-    cls=_LazyGroup,
-    invoke_without_command=True,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+@click.group(cls=_LazyGroup, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 @options.shared
 @click.version_option(__version__, message="dreamcheck %(version)s")
 @click.pass_context

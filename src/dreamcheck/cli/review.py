@@ -39,10 +39,7 @@ def _title(proposal: ProposalView) -> list[Part]:
 
 def show_evidence(screen: Screen, item: Evidence, indent: int) -> None:
     screen.line(
-        (
-            " ".join(filter(None, (_SPEAKERS.get(item.kind), item.citation, item.at and f"on {item.at[:10]}"))),
-            "dim",
-        ),
+        (" ".join(filter(None, (_SPEAKERS.get(item.kind), item.citation, item.at and f"on {item.at[:10]}"))), "dim"),
         indent=indent,
     )
     screen.quote(item.quote.split("\n"), indent)
@@ -74,15 +71,10 @@ def show_proposal(screen: Screen, proposal: ProposalView, position: str = "", wh
     screen.line()
     for line in lines if whole else lines[:_DIFF_LINES]:
         screen.line(
-            (line, next((style for start, style in _DIFF_STYLES if line.startswith(start)), "")),
-            indent=2,
-            wrap=False,
+            (line, next((style for start, style in _DIFF_STYLES if line.startswith(start)), "")), indent=2, wrap=False
         )
     if not whole and len(lines) > _DIFF_LINES:
-        screen.line(
-            (f"… {len(lines) - _DIFF_LINES} more lines: dreamcheck review show {proposal.id}", "dim"),
-            indent=2,
-        )
+        screen.line((f"… {len(lines) - _DIFF_LINES} more lines: dreamcheck review show {proposal.id}", "dim"), indent=2)
     if not lines and proposal.text is not None and not proposal.obstacle and not proposal.sources:
         screen.line(("No edit is known yet. New wording would replace this:", "dim"), indent=2)
         screen.quote(proposal.text.split("\n")[: None if whole else _DIFF_LINES])

@@ -33,8 +33,7 @@ def _loaded(screen: Screen, status: Status) -> None:
         screen.line((cut, "red"), indent=4)
     if status.on_demand:
         screen.line(
-            (f"read on demand only: {', '.join(Path(path).name for path in status.on_demand)}", "dim"),
-            indent=4,
+            (f"read on demand only: {', '.join(Path(path).name for path in status.on_demand)}", "dim"), indent=4
         )
     screen.line()
 

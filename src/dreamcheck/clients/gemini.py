@@ -23,12 +23,7 @@ from dreamcheck.notes import markdown
 
 _INJECTED = re.compile(r"<(session_context|hook_context)>.*?(?:</\1>|\Z)|--- Content from referenced files ---.*", re.S)
 _IMPORT = re.compile(r"(?<!\S)@(\S+\.md)\b")
-_TOOLS = {
-    "run_shell_command": SHELL,
-    "read_file": READ,
-    "replace": EDIT,
-    "write_file": EDIT,
-}
+_TOOLS = {"run_shell_command": SHELL, "read_file": READ, "replace": EDIT, "write_file": EDIT}
 
 
 def home() -> Path:

@@ -61,9 +61,7 @@ def begin(workspace: Workspace, override: Override | None = None) -> Cycle:
 
 def _new_cycle(workspace: Workspace, git_range: str) -> Cycle:
     record = Record(
-        cycle_id=journal.new_id(),
-        project=workspace.project.name,
-        session=os.environ.get("CLAUDE_CODE_SESSION_ID", ""),
+        cycle_id=journal.new_id(), project=workspace.project.name, session=os.environ.get("CLAUDE_CODE_SESSION_ID", "")
     )
     record.scope.git_range = git_range
     record.rigor.bands = (workspace.settings.rigor.substantial, workspace.settings.rigor.heavy)
@@ -152,10 +150,7 @@ def finish(workspace: Workspace, cycle: Cycle) -> Record:
         with transaction(workspace) as tx:
             append_to_log(tx, record)
             marker.update(
-                tx,
-                commit=record.marker.commit,
-                timestamp=record.marker.timestamp,
-                project_path=str(project.main_root),
+                tx, commit=record.marker.commit, timestamp=record.marker.timestamp, project_path=str(project.main_root)
             )
     with db.transaction():
         signals.advance(db, "taken", "waiting")

@@ -120,9 +120,7 @@ def _moved(tx: Transaction, made: Proposal, scope: Scope) -> ScopeChange:
 def promote(directory: Path, name: str, scope: Scope, stacks: list[str]) -> ScopeChange:
     with open_workspace(directory, Mode.WRITE) as workspace, transaction(workspace) as tx:
         return _moved(
-            tx,
-            scopes.promotion(MirrorPlanner(workspace), workspace.project.store.find(name), scope, stacks),
-            scope,
+            tx, scopes.promotion(MirrorPlanner(workspace), workspace.project.store.find(name), scope, stacks), scope
         )
 
 

@@ -289,9 +289,7 @@ def sync(directory: Path, remote: str | None, own: bool) -> Synced:
         if plan.provenance:
             with transaction(workspace) as tx:
                 tx.commit(
-                    lambda: edits.draft_edits(workspace.project, plan.provenance),
-                    "provenance from the remote",
-                    batch,
+                    lambda: edits.draft_edits(workspace.project, plan.provenance), "provenance from the remote", batch
                 )
         ids = {incoming.id for incoming in plan.incoming}
         waiting = sorted((p for p in queue.with_status(workspace.db, "pending") if p.id in ids), key=lambda p: p.name)

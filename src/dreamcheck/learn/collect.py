@@ -69,8 +69,7 @@ _CUES = (
     _cue(-1.5, r"\b(?:for now|this time|right now|for this (?:one|pr|task))\b"),
 )
 _ACKNOWLEDGEMENT = re.compile(
-    r"(?:(?:yes|yeah|yep|y|ok|okay|sure|thanks?|thank you|please|go|go ahead|continue|do it|great|\d+)\W*)+",
-    re.I,
+    r"(?:(?:yes|yeah|yep|y|ok|okay|sure|thanks?|thank you|please|go|go ahead|continue|do it|great|\d+)\W*)+", re.I
 )
 
 

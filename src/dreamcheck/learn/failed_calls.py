@@ -94,10 +94,7 @@ def signal(failure: FinishedCall, later: list[FinishedCall]) -> Signal:
     return Signal(
         # One failure met many times is one signal.
         id=digest(
-            failure.tool,
-            _main_command(failure.input)[:2] if is_shell else "",
-            re.sub(r"\d+", "", cause),
-            length=10,
+            failure.tool, _main_command(failure.input)[:2] if is_shell else "", re.sub(r"\d+", "", cause), length=10
         ),
         source="error",
         text=f"{what} failed: {cause}\n{fix}".strip(),

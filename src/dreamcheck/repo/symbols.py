@@ -222,8 +222,7 @@ def search(
     if not dates:
         return found
     paths = sorted(
-        (p for p in past.revisions if is_code(p) and not is_vendored(p)),
-        key=lambda p: (is_test(p), syntax.is_data(p)),
+        (p for p in past.revisions if is_code(p) and not is_vendored(p)), key=lambda p: (is_test(p), syntax.is_data(p))
     )
     sources = [path for path in paths if not is_test(path) and not syntax.is_data(path)]
     latest = max((r.by.time for path in paths for r in past.revisions[path][:2] if r.by.commit), default=0)

@@ -60,11 +60,7 @@ class Curation(Struct, forbid_unknown_fields=True):
 
 
 def _shown(workspace: Workspace, signal: Signal) -> dict[str, Any]:
-    shown: dict[str, Any] = {
-        "id": signal.id,
-        "source": signal.source,
-        "text": signal.text[:_SIGNAL_CHARACTERS],
-    }
+    shown: dict[str, Any] = {"id": signal.id, "source": signal.source, "text": signal.text[:_SIGNAL_CHARACTERS]}
     if len(signal.text) > _SIGNAL_CHARACTERS:
         shown["shortened"] = True
     if signal.source == "human" and (reply := queries.reply_before(workspace.db, signal.turn or "")):

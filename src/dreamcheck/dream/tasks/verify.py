@@ -28,11 +28,7 @@ class Judgment(Struct, forbid_unknown_fields=True):
 def _inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
     asked = {task.input["proposal"] for task in cycle.tasks if task.kind == "verify"}
     unproved = [
-        {
-            "proposal": waiting.id,
-            "statement": candidate.body,
-            "quotes": msgspec.to_builtins(candidate.evidence),
-        }
+        {"proposal": waiting.id, "statement": candidate.body, "quotes": msgspec.to_builtins(candidate.evidence)}
         for waiting in queue.with_status(workspace.db, *OPEN)
         if (candidate := waiting.candidate)
         and candidate.evidence
