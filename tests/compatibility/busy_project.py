@@ -2,7 +2,7 @@
 
 import json
 
-from sandbox import Sandbox, age, project, write
+from support.sandbox import Sandbox, age, project, write
 
 from dreamcheck import clock
 

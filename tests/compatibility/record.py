@@ -9,11 +9,9 @@ import json
 import sys
 from pathlib import Path
 
-import busy_project
 import pytest
-import stored_home
-import tour
-from busy_project import one, waiting
+from compatibility import busy_project, stored_home, tour
+from compatibility.busy_project import one, waiting
 
 from dreamcheck import __version__
 

@@ -14,9 +14,9 @@ import time
 import zlib
 from contextlib import closing
 
-from busy_project import import_everything
-from sandbox import Sandbox, write
-from test_formats import places
+from compatibility.busy_project import import_everything
+from support.formats import places
+from support.sandbox import Sandbox, write
 
 _REPOS = ("shop", "web")
 _STAMP = re.compile(r"\d{4}-\d\d-\d\dT")

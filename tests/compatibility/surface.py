@@ -20,7 +20,7 @@ import dreamcheck
 from dreamcheck.changes.proposal import Proposal
 from dreamcheck.cli.main import main
 from dreamcheck.dream.tasks import KINDS
-from dreamcheck.models.judge import schema_of
+from dreamcheck.llm.client import schema_of
 
 _BOUNDS = {
     "max": ("maximum", "exclusiveMaximum", "maxLength", "maxItems"),

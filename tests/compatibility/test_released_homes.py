@@ -1,9 +1,8 @@
 """What a user decided or left waiting under a release means the same to this version."""
 
 import pytest
-import stored_home
-import surface
-from busy_project import import_everything, waiting
+from compatibility import stored_home, surface
+from compatibility.busy_project import import_everything, waiting
 
 
 @pytest.fixture(params=surface.recordings("home"), ids=lambda path: path.parent.name)

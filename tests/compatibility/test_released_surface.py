@@ -3,8 +3,7 @@
 import json
 
 import pytest
-import surface
-import tour
+from compatibility import surface, tour
 
 from dreamcheck import __version__
 

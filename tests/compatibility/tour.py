@@ -7,11 +7,10 @@ import json
 import shutil
 from collections import defaultdict
 
-import busy_project
-import surface
-from busy_project import one, waiting
-from lived_in import storefront
-from sandbox import project, write
+from compatibility import busy_project, surface
+from compatibility.busy_project import one, waiting
+from support.sample_project import storefront
+from support.sandbox import project, write
 
 from dreamcheck import clock
 

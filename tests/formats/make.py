@@ -11,8 +11,8 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+from support.formats import ANSWERS, answers, places
 from support.sandbox import age, project, write
-from test_formats import ANSWERS, answers, places
 
 from dreamcheck import __version__, clock
 

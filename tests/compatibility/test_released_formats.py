@@ -1,44 +1,17 @@
 """What each release stored opens, whole, in this one."""
 
 import json
-import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+from support.formats import answers, places
 from support.sandbox import Sandbox, write
 
 from dreamcheck import __version__
 
-RELEASES = sorted(Path(__file__).with_name("formats").glob("*.json"))
-
-# A command, the list in its result, and the fields of each item that must stay the same.
-ANSWERS = {
-    "queue": (["review", "list", "--limit", 99], "proposals", ["id", "kind", "reason"]),
-    "rejected": (["review", "list", "--status", "rejected"], "proposals", ["id"]),
-    "dreams": (["log"], "cycles", ["cycle_id"]),
-    "changes": (["log"], "changes", ["id", "status"]),
-    "external": (["log", "--external", "--limit", 99], "changes", ["summary"]),
-    "ledger": (["log", "--llm"], "calls", ["input_tokens"]),
-    "evidence": (["why", "retries"], "evidence", ["quote"]),
-    "takeaways": (["sessions", "show", "s1"], "takeaways", ["text", "pinned"]),
-    "recall": (["recall", "kestrel", "--limit", 1], "results", ["id"]),
-    "network": (["network"], "differential", ["name", "holders"]),
-    "insights": (["vault", "insights"], "insights", ["title", "confidence"]),
-    "projects": (["vault", "projects", "list"], "projects", ["decisions"]),
-}
-
-
-def places(home):
-    return {"@HOME@": str(home), "@SLUG@": re.sub(r"[^A-Za-z0-9]", "-", str(home))}
-
-
-def answers(box):
-    return {
-        name: [[item[field] for field in fields] for item in box.json(*command)[key]]
-        for name, (command, key, fields) in ANSWERS.items()
-    }
+RELEASES = sorted(Path(__file__).parents[1].joinpath("formats").glob("*.json"))
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.stem)
