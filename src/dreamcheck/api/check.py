@@ -1,4 +1,4 @@
-"""Testing notes against the repo."""
+"""`check`: tests notes against the repo, and can queue or apply the fixes."""
 
 import os
 from collections.abc import Iterable
@@ -8,22 +8,22 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from dreamcheck import fs, paths
-from dreamcheck.audit.findings import add_audit_findings, add_findings, apply_review_state
+from dreamcheck.audit.findings import CheckScope, CurrentFindings, current_findings, split_by_baseline
 from dreamcheck.changes import journal
 from dreamcheck.changes.opening import Mode, open_workspace
-from dreamcheck.clients import note_files
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import ingest
-from dreamcheck.notes import index, note, store
+from dreamcheck.notes import note
 from dreamcheck.project import Project
 from dreamcheck.text import count
 from dreamcheck.verify import suppress
-from dreamcheck.verify.engine import CheckRun, Verifier
 from dreamcheck.verify.findings import Finding
 from dreamcheck.workspace import Workspace
 
 
 class CheckResult(Struct):
+    """The findings of a check, and how many notes and claims it tested."""
+
     findings: list[Finding]
     root: str
     notes: int
@@ -35,6 +35,8 @@ class CheckResult(Struct):
 
 
 class CheckOptions(NamedTuple):
+    """The flags of `dreamcheck check`."""
+
     since: str | None = None
     repo_only: bool = False
     urls: bool = False
@@ -47,139 +49,46 @@ class CheckOptions(NamedTuple):
     backend: str | None = None
 
 
-def _store_folder(project: Project, path: Path) -> Path | None:
-    """The store that a file belongs to. The repo's own `MEMORY.md` indexes nothing."""
-    for folder in (project.memory_dir, *note_files.subagent_stores(project.root)):
-        if path.is_relative_to(folder):
-            return folder
-    return path.parent if path.parent != project.root and (path.parent / index.NAME).is_file() else None
-
-
-def _survey_of(project: Project, verifier: Verifier, paths: list[Path]) -> CheckRun:
-    limits, files = project.settings.limits, []
-    for path in paths:
-        if not path.exists():
-            raise DreamcheckError(f"{path}: no such file")
-        files += store.markdown_files(path, limits.facts, project.notices) if path.is_dir() else [path]
-    by_parent = {file.parent: file for file in files}
-    homes = {parent: _store_folder(project, file) for parent, file in by_parent.items()}
-    stores = [store.load(folder, limits, project.notices) for folder in dict.fromkeys(filter(None, homes.values()))]
-    # A file that was named must be readable. One that was found below a folder may be skipped.
-    loose = [
-        note.read(f, limits) if f in paths else project.read_note(f)
-        for f in dict.fromkeys(files)
-        if not homes[f.parent]
-    ]
-    whole, wanted = verifier.check_notes([found for found in loose if found], stores), set(files)
-    return CheckRun(
-        [finding for finding in whole.findings if Path(finding.file) in wanted],
-        [outcome for outcome in whole.outcomes if outcome.mention.source.note.path in wanted],
-        [found for found in whole.notes if found.path in wanted],
-        stores,
-    )
-
-
-def _deepened(workspace: Workspace, checked: CheckRun, options: CheckOptions) -> CheckRun:
-    from dreamcheck.audit import checks, reconcile
-    from dreamcheck.dream import cycle, runner
-
-    backend = options.backend or workspace.settings.backend.name
-    if backend == "none":
-        cycle.make_sweep_due(workspace.db)
-        workspace.notices.add(
-            "with no back end only rules have judged; your agent does the sweep when you next say dream"
-        )
-    else:
-        runner.run_tasks_standalone(workspace, backend, ("pair", "reason"))
-    weak = add_findings(checked.with_findings([]), list(checks.weak_descriptions(workspace.project.store)))
-    if options.fix:
-        reconcile.offer(workspace, weak, journal.new_id(), is_deep=True)
-    return add_findings(checked, weak.findings)
-
-
-def _survey(workspace: Workspace, files: Iterable[str | Path], options: CheckOptions) -> CheckRun:
-    project, verifier = workspace.project, workspace.verifier
-    paths = [Path(os.path.normpath(project.cwd / file)) for file in files]
-    paths = [path if path.is_relative_to(project.memory_dir) else path.parent.resolve() / path.name for path in paths]
-    checked = _survey_of(project, verifier, paths) if paths else verifier.check_project(repo_only=options.repo_only)
-    checked = add_audit_findings(workspace, checked, options.repo_only)
-    if options.deep:
-        checked = _deepened(workspace, checked, options)
-    checked = apply_review_state(workspace, checked)
-    findings = checked.findings
-    if options.urls:
-        from dreamcheck.verify.rules import url
-
-        dead = url.findings(checked.notes, workspace.settings.check.url_hosts, workspace.notices)
-        findings = sorted([*findings, *suppress.without_ignored(dead, checked.notes)], key=lambda f: (f.file, f.line))
-    if options.since is not None:
-        findings = suppress.new_findings(findings, checked.notes, options.since, verifier.view)
-    return checked.with_findings(findings)
-
-
-def _beyond_baseline(project: Project, checked: CheckRun, options: CheckOptions) -> list[Finding]:
-    path = project.cwd / options.baseline if options.baseline else project.root / paths.BASELINE_FILE
-    if options.baseline and not options.write_baseline and not path.exists():
-        raise DreamcheckError(f"{path}: no such file")
-    known = set() if options.no_baseline else suppress.read_baseline(path, project.settings.limits.note_bytes)
-    if options.write_baseline:
-        # What it says of notes that were not read this time stays.
-        read = {found.path for found in checked.notes}
-        known = {entry for entry in known if (file := project.root / entry.file) not in read and file.exists()}
-        known |= {entry for finding in checked.findings if (entry := suppress.baseline_entry(finding, project.root))}
-        fs.write(path, suppress.encode_baseline(known))
-        project.notices.add(f"wrote {count(len(known), 'finding')} to {path}")
-    return [finding for finding in checked.findings if suppress.baseline_entry(finding, project.root) not in known]
-
-
-def _fix(workspace: Workspace, checked: CheckRun, yes: bool, result: CheckResult) -> None:
-    from dreamcheck.audit import reconcile
-    from dreamcheck.changes import queue, review
-
-    batch = journal.new_id()
-    deep = {finding.id: p.id for p in queue.with_status(workspace.db, "pending") if p.is_deep for finding in p.findings}
-    cheap = checked.with_findings([finding for finding in checked.findings if finding.id not in deep])
-    ids = {found.id for found in reconcile.offer(workspace, cheap, batch).current}
-    if any(finding.kind == "broken_index" for finding in checked.findings):
-        for removal in reconcile.removal_proposals(workspace):  # It stands in for the repair of that fact's line.
-            removal.cycle = batch
-            queue.offer(workspace.db, removal)
-            ids.add(removal.id)
-    ids |= {deep[finding.id] for finding in checked.findings if finding.id in deep}
-    waiting = [found for found in queue.with_status(workspace.db, "pending") if found.id in ids]
-    taken = review.accept_safe(workspace, waiting, batch) if yes else []
-    mended = {(finding.id, finding.line) for found in taken for finding in found.findings}
-    result.findings = [finding for finding in checked.findings if (finding.id, finding.line) not in mended]
-    result.fixed, result.queued = len(checked.findings) - len(result.findings), len(waiting) - len(taken)
-
-
-def run(directory: str | Path, files: Iterable[str | Path], options: CheckOptions) -> CheckResult:
-    with open_workspace(directory, Mode.WRITE if options.fix or options.deep else Mode.READ) as workspace:
-        project = workspace.project
-        if options.deep:
-            ingest.catch_up(project, workspace.db)
-        checked = _survey(workspace, files, options)
-        findings = _beyond_baseline(project, checked, options)
-        claims = sum(outcome.state != "absent" for outcome in checked.outcomes)
-        result = CheckResult(
-            findings,
-            str(project.root),
-            len(checked.notes),
-            claims,
-            project.notices,
-            len(checked.findings) - len(findings),
-        )
-        if options.fix:
-            _fix(workspace, checked.with_findings(findings), options.yes, result)
-        return result
-
-
 def check(files: Iterable[str | Path] = (), *, directory: str | Path = ".") -> CheckResult:
-    """Findings in these notes, or in the project's memory and instruction files. Reads only."""
+    """Returns the findings in these notes, or in the project's memory and instruction files. It changes nothing."""
     return run(directory, [files] if isinstance(files, str | Path) else files, CheckOptions())
 
 
+def run(directory: str | Path, files: Iterable[str | Path], options: CheckOptions) -> CheckResult:
+    """Checks one project with the command line's options."""
+    with open_workspace(directory, Mode.WRITE if options.fix or options.deep else Mode.READ) as workspace:
+        project = workspace.project
+        chosen = [_named_note(project, file) for file in files]
+        baseline = _read_baseline(project, options)
+        if options.deep:
+            _ask_model(workspace, options.backend or workspace.settings.backend.name)
+        scope = CheckScope(
+            files=chosen or None,
+            depth="deep" if options.deep else "audit",
+            repo_only=options.repo_only,
+            urls=options.urls,
+            since=options.since,
+            baseline=() if options.write_baseline else baseline,
+        )
+        current = current_findings(workspace, scope)
+        if options.write_baseline:
+            baseline = _write_baseline(project, options, baseline, current)
+            current = split_by_baseline(current.run, current.reported, baseline, project.root)
+        result = CheckResult(
+            findings=current.reported,
+            root=str(project.root),
+            notes=len(current.run.notes),
+            claims=sum(outcome.state != "absent" for outcome in current.run.outcomes),
+            notices=project.notices,
+            baselined=len(current.baselined),
+        )
+        if options.fix:
+            _fix(workspace, current, options.yes, result)
+        return result
+
+
 def combine_results(results: list[CheckResult]) -> CheckResult:
+    """Adds up the results of several projects."""
     if len(results) == 1:
         return results[0]
     totals = {
@@ -187,3 +96,63 @@ def combine_results(results: list[CheckResult]) -> CheckResult:
     }
     findings = [finding for result in results for finding in result.findings]
     return CheckResult(findings, "", notices=[notice for result in results for notice in result.notices], **totals)
+
+
+def _named_note(project: Project, file: str | Path) -> Path:
+    """Returns the path of a file or folder that the user named. It is an error if that cannot be read."""
+    path = Path(os.path.normpath(project.cwd / file))
+    if not path.is_relative_to(project.memory_dir):
+        path = path.parent.resolve() / path.name
+    if not path.is_dir() and note.read(path, project.settings.limits) is None:
+        raise DreamcheckError(f"{path}: no such file")
+    return path
+
+
+def _ask_model(workspace: Workspace, backend: str) -> None:
+    """Has the backend judge similar notes and old reasons. What it finds goes into the queue."""
+    from dreamcheck.dream import cycle, runner  # A plain check must not wait for these to load.
+
+    ingest.catch_up(workspace.project, workspace.db)
+    if backend != "none":
+        runner.run_tasks_standalone(workspace, backend, ("pair", "reason"))
+        return
+    cycle.make_sweep_due(workspace.db)
+    workspace.notices.add("with no backend only rules have judged; your agent does the rest when you next say dream")
+
+
+def _baseline_path(project: Project, options: CheckOptions) -> Path:
+    return project.cwd / options.baseline if options.baseline else project.root / paths.BASELINE_FILE
+
+
+def _read_baseline(project: Project, options: CheckOptions) -> set[suppress.BaselineEntry]:
+    path = _baseline_path(project, options)
+    if options.baseline and not options.write_baseline and not path.exists():
+        raise DreamcheckError(f"{path}: no such file")
+    return set() if options.no_baseline else suppress.read_baseline(path, project.settings.limits.note_bytes)
+
+
+def _write_baseline(
+    project: Project, options: CheckOptions, old: set[suppress.BaselineEntry], current: CurrentFindings
+) -> set[suppress.BaselineEntry]:
+    """Writes the current findings to the baseline, and returns it. Entries for notes that were not checked stay."""
+    checked = {checked_note.path for checked_note in current.run.notes}
+    entries = {e for e in old if project.root / e.file not in checked and (project.root / e.file).exists()}
+    entries.update(filter(None, (suppress.baseline_entry(finding, project.root) for finding in current.reported)))
+    path = _baseline_path(project, options)
+    fs.write(path, suppress.encode_baseline(entries))
+    project.notices.add(f"wrote {count(len(entries), 'finding')} to {path}")
+    return entries
+
+
+def _fix(workspace: Workspace, current: CurrentFindings, yes: bool, result: CheckResult) -> None:
+    """Queues a fix for each finding, applies the safe ones if `yes` is set, and counts both in the result."""
+    from dreamcheck.audit import reconcile  # A plain check must not wait for these to load.
+    from dreamcheck.changes import review
+
+    batch = journal.new_id()
+    waiting = reconcile.queue_fixes(workspace, current, batch)
+    applied = review.accept_safe(workspace, waiting, batch) if yes else []
+    fixed = {(finding.id, finding.line) for proposal in applied for finding in proposal.findings}
+    result.findings = [finding for finding in current.reported if (finding.id, finding.line) not in fixed]
+    result.fixed = len(current.reported) - len(result.findings)
+    result.queued = len(waiting) - len(applied)

@@ -14,6 +14,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dreamcheck import clock
+from dreamcheck.audit.findings import CheckScope, current_findings
 from dreamcheck.changes import edits, gate, journal, queue, review
 from dreamcheck.changes.edits import Archive
 from dreamcheck.changes.journal import Change
@@ -209,7 +210,7 @@ def why(directory: Path, name: str) -> FactDetails:
     with open_workspace(directory, Mode.READ) as workspace:
         project = workspace.project
         found = _find(project, name)
-        checked = workspace.verifier.check_files([found.path])
+        checked = current_findings(workspace, CheckScope([found.path], depth="notes")).run
         state = verdict(found, checked.findings)
         return FactDetails(
             name=found.name,

@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 
 from dreamcheck import clock
 from dreamcheck.audit import reconcile
-from dreamcheck.audit.findings import apply_review_state
+from dreamcheck.audit.findings import CheckScope, current_findings
 from dreamcheck.changes import journal, proposal, queue
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.transaction import take_snapshot
@@ -188,7 +188,7 @@ def brief(directory: Path, days: int) -> Brief:
         sessions = queries.count_sessions(db, after=start)
         dreams = [record for record in record.read_log(project) if (record.marker.timestamp or "") > start]
         calls = [call for call in ledger.calls(db) if call.at > start]
-        findings = apply_review_state(workspace, reconcile.check_project(workspace)).findings
+        findings = current_findings(workspace, CheckScope()).reported
         decided = queue.with_status(db, "accepted", "rejected", "acknowledged", "expired")
         result = Brief(
             since=start,

@@ -1,7 +1,4 @@
-"""Facts that another program removed from the store.
-
-Which findings get a repair, and keeping the queue in step with them.
-"""
+"""Keeps the queue in step with the notes: proposes fixes for findings, and closes those that no longer apply."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,165 +7,182 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from dreamcheck.audit import fixes, merge, shrink
-from dreamcheck.audit.findings import add_audit_findings
-from dreamcheck.changes import external, proposal, queue
+from dreamcheck.audit import merge, shrink
+from dreamcheck.audit.findings import CheckScope, CurrentFindings, current_findings
+from dreamcheck.audit.fixes import FIXERS, STORE_FIXERS
+from dreamcheck.changes import external, queue
 from dreamcheck.changes.edits import Revive
-from dreamcheck.changes.proposal import Proposal
-from dreamcheck.notes import fact, index, shared_fields
-from dreamcheck.notes.fact import Fact
+from dreamcheck.changes.proposal import HIGH, OPEN, REMOVED, URGENT, Proposal, basis_of
+from dreamcheck.notes import index, shared_fields
+from dreamcheck.notes.fact import Fact, description_for
 from dreamcheck.notes.store import Store
+from dreamcheck.project import Project
 from dreamcheck.textfile import readable
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.verify.findings import Finding
 from dreamcheck.workspace import Workspace
 
-
-def restore_proposal(workspace: Workspace, removal: external.ExternalChange) -> Proposal | None:
-    """Returns the proposal to restore a removed fact, or None if it is back or was in another store."""
-    store, (change, step, _) = workspace.project.store, removal
-    if step.before is None or step.path.exists() or not step.path.is_relative_to(store.folder.resolve()):
-        return None
-    found = Fact.stored(store.folder / step.path.relative_to(store.folder.resolve()), step.before)
-    file = found.note.file
-    return Proposal(
-        id=queue.id_for(workspace, proposal.REMOVED, change.id),
-        kind=proposal.REMOVED,
-        name=found.name,
-        reason=f'a program removed "{fact.description_for(found.statement)}"; accept to restore it, or reject',
-        value=proposal.URGENT if found.is_preference else proposal.HIGH,
-        edits=[
-            Revive(
-                str(found.path),
-                readable(file.raw),
-                file.encoding,
-                file.mark,
-                step.before_mtime,
-                store.pointer_line(found),
-            )
-        ],
-        declines=found.statement,
-    )
+# A finding of these kinds is decided alone. Findings of other kinds are grouped by fact, or by line.
+_ONE_PROPOSAL_EACH = ("broken_index", "contradiction", "duplicate", "undocumented")
 
 
-def removal_proposals(workspace: Workspace) -> Iterator[Proposal]:
-    """Each removal is asked about once."""
-    latest = {removal.step.path: removal for removal in external.removed_facts(workspace.db)}
-    for found in filter(None, (restore_proposal(workspace, removal) for removal in latest.values())):
-        known = queue.get(workspace.db, found.id)
-        if known is None or known.status != "accepted":
-            yield found
+def check_project(workspace: Workspace) -> CheckRun:
+    """Checks the whole project, and any other note that a waiting fix is for."""
+    waiting = queue.with_status(workspace.db, *OPEN)
+    also = {Path(finding.file) for proposal in waiting for finding in proposal.findings}
+    return current_findings(workspace, CheckScope(also=also)).run
 
 
-def disputed_removals(workspace: Workspace) -> set[str]:
-    """The names of the removed files that the user has yet to decide on."""
-    undecided = (found for found in removal_proposals(workspace) if not queue.is_rejected(workspace.db, found.id))
-    return {edit.path.name for found in undecided for edit in found.edits}
+def reconcile(workspace: Workspace, run: CheckRun, cycle: str) -> list[Proposal]:
+    """Makes the queue agree with a check of the whole project. Returns the proposals that are new to the user."""
+    project, db = workspace.project, workspace.db
+    with db.transaction():
+        merge.close_outdated(workspace)
+        current, new = offer(workspace, run, cycle)
+        # An index that the client cuts is a finding, and has its proposal already.
+        refit = None if project.index_load.cut else shrink.fit_proposal(workspace)
+        if refit:
+            current.append(refit)
+            new += queue.offer_all(db, [refit], cycle)
+        current_ids = {proposal.id for proposal in current}
+        for proposal in queue.with_status(db, *OPEN):
+            if proposal.id not in current_ids and _needs_a_current_finding(project, proposal):
+                queue.set_status(db, proposal, "closed")
+    return new
 
 
-_ONE_EACH = ("broken_index", "contradiction", "duplicate", "undocumented")
+def _needs_a_current_finding(project: Project, proposal: Proposal) -> bool:
+    """Tells whether a proposal is to be closed when a check does not find its problem again."""
+    if not proposal.findings and proposal.kind != "index_overflow":
+        return False
+    if any(Path(file) in project.store.unread for file in proposal.files):
+        return False  # A note that could not be read is not known to be fixed.
+    return not proposal.is_deep or proposal.basis != basis_of(project, proposal.findings)
 
 
-def repair_proposals(workspace: Workspace, checked: CheckRun) -> Iterator[Proposal]:
-    """One proposal for each fact and way to mend it, and one for each line of any other note."""
-    groups: dict[tuple[str, str, int | str], list[Finding]] = defaultdict(list)
-    owners = _pointer_owners(workspace)
-    # The line of a removed fact waits for the answer to whether the removal was meant.
-    in_question = disputed_removals(workspace) if any(f.kind == "broken_index" for f in checked.findings) else set()
-    for finding in checked.findings:
-        if finding.branch_only or (finding.kind == "broken_index" and Path(finding.text).name in in_question):
-            continue
-        way = "rename" if finding.rewrite else "stale" if finding.is_stale else finding.kind
-        is_fact = Path(finding.file) in workspace.project.store.by_path
-        if finding.is_stale and _is_mirror(workspace, owners.get((finding.file, finding.line), finding.file)):
-            way = "mirror"
-        if way in ("orphaned_memory", "index_overflow") and not _can_mend(
-            workspace, checked.store_of(Path(finding.file)), way
-        ):
-            continue
-        if finding.is_stale and (owner := owners.get((finding.file, finding.line))):
-            groups[way, owner, 0].append(finding)
-        else:
-            part = finding.text if way in _ONE_EACH else 0 if is_fact or way == "secret" else finding.line
-            groups[way, finding.file, part].append(finding)
-    for (way, file, _), findings in groups.items():
-        # A fact's own findings go before those on its index line.
-        findings.sort(key=lambda finding: finding.file != file)
-        if way in fixes.FIXERS and (way in fixes.STORE_FIXERS or not _is_shared(workspace, Path(file))):
-            yield fixes.FIXERS[way](workspace, findings, checked)
-
-
-def _can_mend(workspace: Workspace, store: Store, way: str) -> bool:
-    """A subagent's store lies in the repo, where no file is ever created."""
-    return store.folder == workspace.project.memory_dir or (way == "orphaned_memory" and store.index is not None)
-
-
-def _is_shared(workspace: Workspace, path: Path) -> bool:
-    """Whether a fact may be about another repo, so that this one proves nothing against it."""
-    return path.is_relative_to(workspace.project.memory_dir) and workspace.project.shares_store
-
-
-def _is_mirror(workspace: Workspace, file: str) -> bool:
-    found = workspace.project.store.by_path.get(Path(file))
-    return found is not None and shared_fields.is_mirror(found)
-
-
-def _pointer_owners(workspace: Workspace) -> dict[tuple[str, int], str]:
-    """A cue repeats its fact's words, so the two are mended together."""
-    store = workspace.project.store
-    pointers = index.pointers(store.index) if store.index else []
-    return {
-        (str(store.index_path), p.line): str(path)
-        for p in pointers
-        if (path := store.folder / p.target) in store.by_path
-    }
+def queue_fixes(workspace: Workspace, current: CurrentFindings, batch: str) -> list[Proposal]:
+    """Queues fixes for the reported findings, and returns the pending proposals that address them."""
+    db, run, findings = workspace.db, current.run, current.reported
+    offer(workspace, run.with_findings([f for f in run.findings if f.kind == "weak_cue"]), batch, is_deep=True)
+    deep = {finding.id: p.id for p in queue.with_status(db, "pending") if p.is_deep for finding in p.findings}
+    ids = {deep[finding.id] for finding in findings if finding.id in deep}
+    others = run.with_findings([finding for finding in findings if finding.id not in deep])
+    ids.update(proposal.id for proposal in offer(workspace, others, batch).current)
+    if any(finding.kind == "broken_index" for finding in findings):
+        removals = removal_proposals(workspace)  # Each takes the place of the fix for that fact's index line.
+        queue.offer_all(db, removals, batch)
+        ids.update(proposal.id for proposal in removals)
+    return [proposal for proposal in queue.with_status(db, "pending") if proposal.id in ids]
 
 
 class Offered(NamedTuple):
+    """The proposals that were queued for some findings, and those among them that are new to the user."""
+
     current: list[Proposal]
     new: list[Proposal]
 
 
-def offer(workspace: Workspace, checked: CheckRun, cycle: str, is_deep: bool = False) -> Offered:
+def offer(workspace: Workspace, run: CheckRun, cycle: str, is_deep: bool = False) -> Offered:
+    """Queues the fixes for a run's findings. A fact that already waits in a merge is left to that merge."""
     project, db = workspace.project, workspace.db
-    current = [
-        replace(p, cycle=cycle, basis=proposal.basis_of(project, p.findings), is_deep=is_deep)
-        for p in repair_proposals(workspace, checked)
-    ]
+    fixes = [replace(p, basis=basis_of(project, p.findings), is_deep=is_deep) for p in _fix_proposals(workspace, run)]
     with db.transaction():
-        # Facts that wait in a cluster are left to it.
-        busy = {path: found.id for found in queue.with_status(db, *proposal.OPEN) for path in found.sources}
+        merged_by = {path: proposal.id for proposal in queue.with_status(db, *OPEN) for path in proposal.sources}
         offered = []
-        for found in current:
-            if all(busy.get(path, found.id) == found.id for path in found.sources):
-                busy |= dict.fromkeys(found.sources, found.id)
-                offered.append(found)
-        return Offered(offered, [found for found in offered if queue.offer(db, found)])
+        for proposal in fixes:
+            if all(merged_by.get(path, proposal.id) == proposal.id for path in proposal.sources):
+                merged_by |= dict.fromkeys(proposal.sources, proposal.id)
+                offered.append(proposal)
+        return Offered(offered, queue.offer_all(db, offered, cycle))
 
 
-def check_project(workspace: Workspace) -> CheckRun:
-    """Of the whole project, and of any other note that a waiting repair is for."""
-    waiting = queue.with_status(workspace.db, *proposal.OPEN)
-    also = {Path(finding.file) for found in waiting for finding in found.findings}
-    return add_audit_findings(workspace, workspace.verifier.check_project(also=also))
+def _fix_proposals(workspace: Workspace, run: CheckRun) -> Iterator[Proposal]:
+    """Yields one proposal for each fact and kind of fix, and one for each line of any other note."""
+    project = workspace.project
+    groups: dict[tuple[str, str, int | str], list[Finding]] = defaultdict(list)
+    linked_facts = _facts_by_index_line(project.store)
+    for finding in _fixable(workspace, run):
+        # An index line repeats its fact's words, so the two are fixed together.
+        linked = linked_facts.get((finding.file, finding.line)) if finding.is_stale else None
+        fix_kind = _fix_kind(project, finding, linked or finding.file)
+        if fix_kind in _ONE_PROPOSAL_EACH:
+            part: int | str = finding.text
+        elif linked or fix_kind == "secret" or Path(finding.file) in project.store.by_path:
+            part = 0
+        else:
+            part = finding.line
+        groups[fix_kind, linked or finding.file, part].append(finding)
+    for (fix_kind, file, _), findings in groups.items():
+        # A fact in a store that several projects share may be about another repo, so this one proves nothing.
+        is_in_doubt = Path(file).is_relative_to(project.memory_dir) and project.shares_store
+        if fix_kind in FIXERS and (fix_kind in STORE_FIXERS or not is_in_doubt):
+            findings.sort(key=lambda finding: finding.file != file)  # A fact's own go before its index line's.
+            yield FIXERS[fix_kind](workspace, findings, run)
 
 
-def reconcile(workspace: Workspace, checked: CheckRun, cycle: str) -> list[Proposal]:
-    """Makes the queue agree with `survey_all`. Returns the proposals that are new."""
-    project, db = workspace.project, workspace.db
-    with db.transaction():
-        merge.close_outdated(workspace)
-        current, new = offer(workspace, checked, cycle)
-        if not project.index_load.cut and (plan := shrink.fit_proposal(workspace)):
-            plan.cycle = cycle
-            current.append(plan)
-            if queue.offer(db, plan):
-                new.append(plan)
-        ids, unread = {found.id for found in current}, set(map(str, project.store.unread))
-        for waiting in queue.with_status(db, *proposal.OPEN):
-            # A note that could not be read is not known to be mended.
-            is_ours = (waiting.findings or waiting.kind == "index_overflow") and unread.isdisjoint(waiting.files)
-            stands = waiting.is_deep and waiting.basis == proposal.basis_of(project, waiting.findings)
-            if is_ours and waiting.id not in ids and not stands:
-                queue.set_status(db, waiting, "closed")
-    return new
+def _fixable(workspace: Workspace, run: CheckRun) -> Iterator[Finding]:
+    """Yields the findings that may be fixed now."""
+    has_broken_links = any(finding.kind == "broken_index" for finding in run.findings)
+    undecided = _undecided_removals(workspace) if has_broken_links else set()
+    for finding in run.findings:
+        if finding.branch_only:
+            continue
+        if finding.kind == "broken_index" and Path(finding.text).name in undecided:
+            continue  # The line of a removed fact waits for the answer to whether the removal was meant.
+        if finding.kind in ("orphaned_memory", "index_overflow"):
+            store = run.store_of(Path(finding.file))
+            creates_a_file = finding.kind == "index_overflow" or store.index is None
+            if creates_a_file and store.folder != workspace.project.memory_dir:
+                continue  # A subagent's store lies in the repo, where no file is ever created.
+        yield finding
+
+
+def _fix_kind(project: Project, finding: Finding, file: str) -> str:
+    """Returns the key in `FIXERS` for a finding that is about this file."""
+    fact = project.store.by_path.get(Path(file))
+    if finding.is_stale and fact and shared_fields.is_mirror(fact):
+        return "mirror"
+    if finding.rewrite:
+        return "rename"
+    return "stale" if finding.is_stale else finding.kind
+
+
+def _facts_by_index_line(store: Store) -> dict[tuple[str, int], str]:
+    """Returns the file of each fact that the index links to, by the index's file and line."""
+    pointers = index.pointers(store.index) if store.index else []
+    targets = {(str(store.index_path), pointer.line): store.folder / pointer.target for pointer in pointers}
+    return {place: str(path) for place, path in targets.items() if path in store.by_path}
+
+
+def restore_proposal(workspace: Workspace, removal: external.ExternalChange) -> Proposal | None:
+    """Returns the proposal to restore a fact that another program removed, or None if it is back or was elsewhere."""
+    store, step = workspace.project.store, removal.step
+    if step.before is None or step.path.exists() or not step.path.is_relative_to(store.folder.resolve()):
+        return None
+    fact = Fact.stored(store.folder / step.path.relative_to(store.folder.resolve()), step.before)
+    file, line = fact.note.file, store.pointer_line(fact)
+    return Proposal(
+        id=queue.id_for(workspace, REMOVED, removal.change.id),
+        kind=REMOVED,
+        name=fact.name,
+        reason=f'a program removed "{description_for(fact.statement)}"; accept to restore it, reject if it was meant',
+        value=URGENT if fact.is_preference else HIGH,
+        edits=[Revive(str(fact.path), readable(file.raw), file.encoding, file.mark, step.before_mtime, line)],
+        declines=fact.statement,
+    )
+
+
+def removal_proposals(workspace: Workspace) -> list[Proposal]:
+    """Returns a proposal to restore each removed fact. One that was restored once is not asked about again."""
+    proposals = []
+    for removal in {removal.step.path: removal for removal in external.removed_facts(workspace.db)}.values():
+        proposal = restore_proposal(workspace, removal)
+        if proposal and (queue.get(workspace.db, proposal.id) or proposal).status != "accepted":
+            proposals.append(proposal)
+    return proposals
+
+
+def _undecided_removals(workspace: Workspace) -> set[str]:
+    """Returns the names of the removed files that the user has yet to decide on."""
+    undecided = (p for p in removal_proposals(workspace) if not queue.is_rejected(workspace.db, p.id))
+    return {edit.path.name for proposal in undecided for edit in proposal.edits}

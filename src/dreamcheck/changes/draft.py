@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,6 +46,22 @@ class _Entry:
     after: TextFile | None
     after_mtime: int | None
     mode: int | None
+
+
+def _equal_start(old: list[str], new: list[str]) -> int:
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False)))
+
+
+def diff_lines(old: list[str], new: list[str]) -> list[str]:
+    """Returns the hunks of a unified diff with one line of context: lines that start with "@@", "-", "+" or a space."""
+    # Most changes touch one line of a long index, so only the part between the equal ends goes to difflib.
+    start = max(0, _equal_start(old, new) - 1)
+    end = max(0, _equal_start(old[start + 1 :][::-1], new[start + 1 :][::-1]) - 1)
+    hunks = list(difflib.unified_diff(old[start : len(old) - end], new[start : len(new) - end], n=1, lineterm=""))[2:]
+    return [
+        re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + start), line) if line.startswith("@@") else line
+        for line in hunks
+    ]
 
 
 class Draft:
@@ -151,7 +168,7 @@ class Draft:
                 lines.append(f"+++ {entry.shown} (only secrets, which are never shown, are taken out)")
             else:
                 old, new = (entry.shown if file else "/dev/null" for file in (entry.before, entry.after))
-                lines += difflib.unified_diff(before, after, old, new, n=1, lineterm="")
+                lines += [f"--- {old}", f"+++ {new}", *diff_lines(before, after)]
         return "\n".join(lines)
 
 
