@@ -1,4 +1,4 @@
-"""What every step of the pipeline works on."""
+"""A project together with its database and its verifier: what every use case works on."""
 
 import re
 from functools import cached_property
@@ -11,6 +11,8 @@ from dreamcheck.verify.engine import Verifier
 
 
 class Workspace:
+    """One opened project. `changes.opening.open_workspace` creates it."""
+
     def __init__(self, project: Project, db: Database) -> None:
         self.project = project
         self.db = db
@@ -23,13 +25,14 @@ class Workspace:
 
 
 def remote_id(project: Project) -> str:
-    """The same for a remote's SSH and HTTPS addresses. Only a digest is kept, since a URL may hold a secret."""
+    """Returns an id that a remote's SSH and HTTPS addresses share. It is a digest, since a URL may hold a secret."""
     url = project.repo.origin if project.repo else ""
     address = re.sub(r"^(?:[\w+]+://)?(?:[^/]*@)?([^/:]*)(?::\d+(?=/))?:?/*", r"\1/", url)
     return digest(address.lower().rstrip("/").removesuffix(".git"), length=8) if url else ""
 
 
 def fingerprint(project: Project) -> str:
+    """Returns what recognises a project after its folder is renamed: a commit, or without git the folder's inode."""
     return (project.checkout and project.head) or f"inode {project.main_root.stat().st_ino}"
 
 
@@ -38,6 +41,7 @@ def path_id(project: Project) -> str:
 
 
 def record_identity(workspace: Workspace) -> None:
+    """Stores the ids by which the project is recognised in other clones and after a rename."""
     project = workspace.project
     origin = remote_id(project) if project.checkout else ""
     projects.describe(workspace.db, origin or path_id(project), origin, fingerprint(project))

@@ -149,7 +149,7 @@ def test_the_python_api(shop):
     assert {finding.replacement for finding in dreamcheck.check([result.file], directory=shop.root).findings} == {
         "src/pay.py"
     }
-    with pytest.raises(dreamcheck.DreamcheckError, match="none of"):
+    with pytest.raises(dreamcheck.DreamcheckError, match="unknown type"):
         dreamcheck.remember("Text.", type="idea", directory=shop.root)
 
 

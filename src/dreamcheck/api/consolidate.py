@@ -1,4 +1,4 @@
-"""Clusters of facts: finding them, and the queue as far as it concerns them."""
+"""`consolidate`: finds clusters of similar facts, and lists or redirects their proposals."""
 
 from pathlib import Path
 from typing import get_args
@@ -25,12 +25,13 @@ class ClusterScanResult(Struct):
 
 
 def scan(directory: Path, wanted: merge.ClusterFilter, backend: str | None, download: bool) -> ClusterScanResult:
+    """Queues a proposal for each cluster, and has the backend word them if there is one."""
     with open_workspace(directory, Mode.WRITE) as workspace:
         if download:
             embeddings.download_model(workspace.settings)
         result, backend = merge.scan(workspace, wanted), backend or workspace.settings.backend.name
-        ids = {found.id for found in queue.offer_all(workspace.db, result.proposals, journal.new_id())}
-        unworded = {found.id for found in queue.with_status(workspace.db, "pending") if found.needs_wording}
+        ids = {proposal.id for proposal in queue.offer_all(workspace.db, result.proposals, journal.new_id())}
+        unworded = {proposal.id for proposal in queue.with_status(workspace.db, "pending") if proposal.needs_wording}
         if backend != "none":
             from dreamcheck.dream import runner
 
@@ -41,46 +42,41 @@ def scan(directory: Path, wanted: merge.ClusterFilter, backend: str | None, down
                 f"no model has judged {count(len(unworded), 'cluster')}; word them with `consolidate"
                 " apply ID --content`, or say dream to your agent"
             )
-        waiting = [found for found in queue.with_status(workspace.db, "pending") if found.sources]
-        shown = [review.proposal_view(workspace, found) for found in waiting if found.id in ids]
+        waiting = [proposal for proposal in queue.with_status(workspace.db, "pending") if proposal.sources]
+        shown = [review.proposal_view(workspace, proposal) for proposal in waiting if proposal.id in ids]
         return ClusterScanResult(
             result.method, result.facts, shown, result.waiting, len(waiting) - len(shown), workspace.notices
         )
 
 
 def shadow(directory: Path) -> review.ProposalList:
+    """Proposes an observation for each tension that has been marked."""
     with open_workspace(directory, Mode.WRITE) as workspace:
         merge.close_outdated(workspace)
-        found = merge.observations(workspace)
-        queue.offer_all(workspace.db, found, journal.new_id())
-        waiting = [one for one in queue.with_status(workspace.db, "pending") if one.id in {f.id for f in found}]
-        return review.ProposalList([review.proposal_view(workspace, one) for one in waiting], 0, workspace.notices)
+        observations = merge.observations(workspace)
+        queue.offer_all(workspace.db, observations, journal.new_id())
+        waiting = [p for p in queue.with_status(workspace.db, "pending") if p.id in {f.id for f in observations}]
+        return review.ProposalList([review.proposal_view(workspace, p) for p in waiting], 0, workspace.notices)
 
 
 def list_proposals(directory: Path, status: Status | None, limit: int) -> review.ProposalList:
+    """Returns the proposals for clusters, the latest first."""
     with open_workspace(directory, Mode.READ) as workspace:
         statuses = [status] if status else [known for known in get_args(Status) if known != "closed"]
-        found = sorted(
-            (one for one in queue.with_status(workspace.db, *statuses) if one.sources),
-            key=lambda one: one.since,
-            reverse=True,
-        )
-        return review.ProposalList(
-            [review.proposal_view(workspace, one) for one in found[:limit]], len(found[limit:]), workspace.notices
-        )
+        clusters = [proposal for proposal in queue.with_status(workspace.db, *statuses) if proposal.sources]
+        clusters.sort(key=lambda proposal: proposal.since, reverse=True)
+        shown = [review.proposal_view(workspace, proposal) for proposal in clusters[:limit]]
+        return review.ProposalList(shown, len(clusters) - len(shown), workspace.notices)
 
 
 def change_target(directory: Path, id: str, target: str, content: str) -> None:
-    """Makes a cluster's proposal one for a layer of identity, or for the shadow."""
+    """Turns a cluster's proposal into one for a layer of identity, or for the shadow layer."""
     with open_workspace(directory, Mode.WRITE) as workspace:
-        found = queue.find(workspace.db, id)
-        sources = (
-            merge.sources_of(workspace, found)
-            if found.kind in (MERGE, IDENTITY, SHADOW) and found.status == "pending"
-            else None
-        )
+        proposal = queue.find(workspace.db, id)
+        is_pending_cluster = proposal.kind in (MERGE, IDENTITY, SHADOW) and proposal.status == "pending"
+        sources = merge.sources_of(workspace, proposal) if is_pending_cluster else None
         if not sources:
-            raise DreamcheckError(f"proposal {found.id} is not a cluster that waits")
+            raise DreamcheckError(f"proposal {proposal.id} is not a pending proposal for a cluster")
         text = gate.admit_text(workspace, content, gate.REWORDING)
         if target == "shadow":
             queue.offer(workspace.db, merge.shadow_candidate(workspace, sources, "you named the tension", text))

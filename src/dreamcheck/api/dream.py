@@ -1,4 +1,4 @@
-"""The pass in one go, or in the three steps that an agent takes."""
+"""`dream`: runs a whole dream, or the three steps in which an agent drives it."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -25,6 +25,8 @@ class DreamResult(NamedTuple):
 
 
 class Packet(Struct, kw_only=True):
+    """What `dream begin` and `dream submit` print for the agent: the open tasks, and the proposals so far."""
+
     cycle_id: str
     rigor: str
     narrate: bool
@@ -47,6 +49,7 @@ def dream(
     reviewer: review.Reviewer | None = None,
     backend: str | None = None,
 ) -> DreamResult:
+    """Runs a dream from start to end. A dry run takes the same path on a copy of the database."""
     with open_workspace(directory, Mode.DRY_RUN if dry_run else Mode.WRITE) as workspace:
         cycle = phases.begin(workspace, override)
         backend = backend or workspace.settings.backend.name
@@ -90,6 +93,7 @@ def _open_cycle(workspace: Workspace) -> Cycle:
 
 
 def begin(directory: Path, override: Override | None = None) -> Packet:
+    """Opens a dream, or goes on with the open one, and returns its tasks."""
     with open_workspace(directory, Mode.WRITE) as workspace:
         phases.begin(workspace, override)
         with workspace.db.transaction():
@@ -97,6 +101,7 @@ def begin(directory: Path, override: Override | None = None) -> Packet:
 
 
 def submit(directory: Path, text: str, where: str) -> Packet:
+    """Checks and applies an agent's answers, and returns the tasks that remain."""
     submission = runner.parse(text, where)
     # One transaction, since subagents may submit at the same moment.
     with open_workspace(directory, Mode.WRITE) as workspace, workspace.db.transaction():
@@ -110,6 +115,7 @@ def submit(directory: Path, text: str, where: str) -> Packet:
 
 
 def finish(directory: Path, yes: bool = False) -> DreamResult:
+    """Closes the open dream and records it."""
     with open_workspace(directory, Mode.WRITE) as workspace:
         cycle = _open_cycle(workspace)
         if yes:

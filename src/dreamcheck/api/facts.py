@@ -1,11 +1,4 @@
-"""Keeping one fact on the user's word.
-
-Queuing one fact on an agent's word. The user decides it in review.
-
-Archiving one fact.
-
-Where a fact came from, and what holds of it now.
-"""
+"""The commands for one fact: `remember`, `forget` and `why`, and the MCP tool that suggests one."""
 
 import re
 from collections.abc import Iterable
@@ -37,6 +30,8 @@ from dreamcheck.verify.rules import evidence
 
 
 class Remembered(Struct):
+    """A fact that was stored, and the id of the change that undoes it."""
+
     name: str
     file: str
     type: str
@@ -48,7 +43,7 @@ class Remembered(Struct):
     notices: list[str]
 
 
-def parse_citation(written: str) -> Evidence:
+def _parse_citation(written: str) -> Evidence:
     match = re.fullmatch(r"(.+):L?(\d+(?:-\d+)?)", written)
     if match is None:
         raise DreamcheckError(f"cite lines as PATH:12 or PATH:12-20, not {written}")
@@ -69,30 +64,30 @@ def remember(
     layer: str | None = None,
     directory: str | Path = ".",
 ) -> Remembered:
-    """Sends one fact through the gate and stores it. Raises DreamcheckError if the gate refuses it.
+    """Checks one fact and stores it. Raises DreamcheckError if the gate rejects it.
 
     The caller vouches for the fact, unless `unverified` is set. `cite` takes `PATH:LINES` from the repo's root.
     """
-    chosen = next((known for known in fact.TYPES if known == (type or preferences.type_of(text))), None)
-    if chosen is None:
-        raise DreamcheckError(f"the type {type} is none of {', '.join(fact.TYPES)}")
-    shared = next((known for known in shared_fields.SHARED if known == scope), None)
+    fact_type = next((known for known in fact.TYPES if known == (type or preferences.type_of(text))), None)
+    if fact_type is None:
+        raise DreamcheckError(f"unknown type: {type}; use one of {', '.join(fact.TYPES)}")
+    shared_scope = next((known for known in shared_fields.SHARED if known == scope), None)
     tags = [stacks] if isinstance(stacks, str) else list(stacks)
-    if shared is None and (scope != "project-local" or tags):
+    if shared_scope is None and (scope != "project-local" or tags):
         raise DreamcheckError(
             f"the scope is project-local, {' or '.join(shared_fields.SHARED)}, and only stack-general takes stacks"
         )
     if layer not in (None, "self", "ego", "shadow"):
-        raise DreamcheckError(f"the layer {layer} is none of self, ego, shadow")
+        raise DreamcheckError(f"unknown layer: {layer}; use self, ego or shadow")
     if not text.strip():
         raise DreamcheckError("there is no text to remember")
     candidate = Candidate(
         text=text,
-        type=chosen,
+        type=fact_type,
         by="user",
         name=(name or "").removesuffix(".md"),
         description=description or "",
-        evidence=[parse_citation(written) for written in ([cite] if isinstance(cite, str) else cite)],
+        evidence=[_parse_citation(written) for written in ([cite] if isinstance(cite, str) else cite)],
         unverified=unverified,
         journey=journey or "",
         layer=layer or "",
@@ -101,15 +96,15 @@ def remember(
         admitted = gate.admit(workspace, candidate)
         proposal = gate.place(workspace, admitted)
         proposal.id = queue.id_for(workspace, journal.new_id())
-        if shared:
+        if shared_scope:
             path = workspace.project.memory_dir / f"{proposal.name}.md"
             new = Fact.of(path, edits.draft_edits(workspace.project, proposal.edits).expect(path))
-            proposal.edits += scopes.promotion(MirrorPlanner(workspace), new, shared, tags).edits
+            proposal.edits += scopes.promotion(MirrorPlanner(workspace), new, shared_scope, tags).edits
         change = review.apply(tx, proposal, journal.new_id())
         return Remembered(
             name=proposal.name,
             file=str(workspace.project.memory_dir / f"{proposal.name}.md"),
-            type=chosen,
+            type=fact_type,
             scope=scope,
             verdict="confirmed" if admitted.checked_by else "unverified",
             checked_by=admitted.checked_by,
@@ -129,19 +124,22 @@ class Suggested(Struct):
 
 
 def suggest(directory: Path, text: str, type: FactType, description: str, cite: list[str], user_said: str) -> Suggested:
+    """Queues a fact that an agent proposes. The user decides it in review."""
     with open_workspace(directory, Mode.WRITE) as workspace:
-        evidence = [parse_citation(written) for written in cite]
+        cited = [_parse_citation(written) for written in cite]
         ingest.catch_up(workspace.project, workspace.db)
         quote = user_said or text.rstrip(".")
         if turn := queries.turn_holding(workspace.db, redact(quote)):
-            evidence.append(Evidence(kind="user", turn=turn, quote=quote))
+            cited.append(Evidence(kind="user", turn=turn, quote=quote))
         elif user_said:
-            raise Refused("no turn of the user's holds those words; quote them verbatim, or leave user_said out")
-        candidate = Candidate(text=text, type=type, by="model", description=description, evidence=evidence)
+            raise Refused(
+                "the user did not say those words in this project; quote them verbatim, or leave user_said out"
+            )
+        candidate = Candidate(text=text, type=type, by="model", description=description, evidence=cited)
         with workspace.db.transaction():
-            found = gate.propose(workspace, candidate, journal.new_id(), None).proposal
-        verdict = "confirmed" if found.candidate and found.candidate.checked_by else "unverified"
-        return Suggested(found.id, found.name, found.status, verdict, found.reason, workspace.notices)
+            proposal = gate.propose(workspace, candidate, journal.new_id(), None).proposal
+        verdict = "confirmed" if proposal.candidate and proposal.candidate.checked_by else "unverified"
+        return Suggested(proposal.id, proposal.name, proposal.status, verdict, proposal.reason, workspace.notices)
 
 
 class Forgotten(Struct):
@@ -152,23 +150,24 @@ class Forgotten(Struct):
 
 
 def forget(directory: Path, name: str) -> Forgotten:
+    """Archives a fact, and keeps it from being learned again."""
     with open_workspace(directory, Mode.WRITE) as workspace, transaction(workspace) as tx:
-        found = workspace.project.store.find(name)
+        stored = workspace.project.store.find(name)
         proposal = Proposal(
             id=queue.id_for(workspace, journal.new_id()),
             kind=FORGET,
-            name=found.name,
+            name=stored.name,
             reason="you asked to forget it",
             value=NORMAL,
-            edits=edits.archive_edits(workspace.project, found.note),
-            forgets=found.statement,
+            edits=edits.archive_edits(workspace.project, stored.note),
+            forgets=stored.statement,
         )
-        shared = workspace.project.global_store.by_path.get(workspace.project.global_dir / found.path.name)
-        if shared and shared_fields.is_mirror(found):
+        shared = workspace.project.global_store.by_path.get(workspace.project.global_dir / stored.path.name)
+        if shared and shared_fields.is_mirror(stored):
             proposal.edits.append(MirrorPlanner(workspace).hold(shared.path, holds=False))
         change = review.apply(tx, proposal, journal.new_id())
         copy = next(step.path for step in journal.steps(workspace.db, change) if step.before is None)
-        return Forgotten(found.name, str(copy), change.id, workspace.notices)
+        return Forgotten(stored.name, str(copy), change.id, workspace.notices)
 
 
 class TestedClaim(Struct):
@@ -198,7 +197,7 @@ class FactDetails(Struct, kw_only=True):
 
 
 def _find(project: Project, name: str) -> Fact:
-    """A fact in use, or else one in the archive."""
+    """Returns the fact with this name, from the store or else from its archive."""
     try:
         return project.store.find(name, by_prefix=True)
     except NoSuchFact:
@@ -207,29 +206,30 @@ def _find(project: Project, name: str) -> Fact:
 
 
 def why(directory: Path, name: str) -> FactDetails:
+    """Returns where a fact came from, and what code finds of it now."""
     with open_workspace(directory, Mode.READ) as workspace:
         project = workspace.project
-        found = _find(project, name)
-        checked = current_findings(workspace, CheckScope([found.path], depth="notes")).run
-        state = verdict(found, checked.findings)
+        stored = _find(project, name)
+        run = current_findings(workspace, CheckScope([stored.path], depth="notes")).run
+        state = verdict(stored, run.findings)
         return FactDetails(
-            name=found.name,
-            file=str(found.path),
-            type=found.type,
-            description=found.description,
-            text=found.note.body,
-            archived=found.path not in project.store.by_path,
-            superseded_by=found.get("superseded_by") or None,
+            name=stored.name,
+            file=str(stored.path),
+            type=stored.type,
+            description=stored.description,
+            text=stored.note.body,
+            archived=stored.path not in project.store.by_path,
+            superseded_by=stored.get("superseded_by") or None,
             verdict=state,
-            checked_by=found.get("checked_by") if state == "confirmed" else None,
-            session_id=found.get("originSessionId") or None,
-            written=clock.iso(found.written_at),
-            last_read=queries.last_uses(workspace.db, project.memory_dir).get(found.name),
-            evidence=evidence.relocate_evidence(found, workspace.verifier.view),
+            checked_by=stored.get("checked_by") if state == "confirmed" else None,
+            session_id=stored.get("originSessionId") or None,
+            written=clock.iso(stored.written_at),
+            last_read=queries.last_uses(workspace.db, project.memory_dir).get(stored.name),
+            evidence=evidence.relocate_evidence(stored, workspace.verifier.view),
             claims=[
-                TestedClaim(o.text, o.mention.line, o.state == "holds") for o in checked.outcomes if o.state != "absent"
+                TestedClaim(o.text, o.mention.line, o.state == "holds") for o in run.outcomes if o.state != "absent"
             ],
-            findings=checked.findings,
-            history=journal.touching(workspace.db, found.path),
+            findings=run.findings,
+            history=journal.touching(workspace.db, stored.path),
             notices=project.notices,
         )

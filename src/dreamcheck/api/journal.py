@@ -1,7 +1,4 @@
-"""Past dreams and changes.
-
-Reversing a change.
-"""
+"""The commands that read the journal and the cycle log, or step back through them: `log`, `render` and `undo`."""
 
 from pathlib import Path
 
@@ -30,7 +27,7 @@ class Log(Struct):
 
 
 def log(directory: Path, limit: int) -> Log:
-    """The latest of each, newest first."""
+    """Returns the latest dreams and changes, newest first."""
     with open_workspace(directory, Mode.READ) as workspace:
         cycles = record.read_log(workspace.project)[::-1]
         changes = [change for change in journal.changes(workspace.db)[::-1] if change.status != "undo"]
@@ -38,6 +35,7 @@ def log(directory: Path, limit: int) -> Log:
 
 
 def external(directory: Path, limit: int) -> Log:
+    """Returns the latest changes that other programs made to the store, newest first."""
     with open_workspace(directory, Mode.WRITE) as workspace:
         take_snapshot(workspace)
         changes = journal.external(workspace.db)[::-1]
@@ -54,6 +52,7 @@ class Spending(Struct):
 
 
 def spending(directory: Path, limit: int) -> Spending:
+    """Returns the latest calls to a model, and the totals of all calls."""
     with open_workspace(directory, Mode.READ) as workspace:
         calls = ledger.calls(workspace.db)
     read, written = sum(call.input_tokens for call in calls), sum(call.output_tokens for call in calls)
@@ -62,17 +61,18 @@ def spending(directory: Path, limit: int) -> Spending:
 
 
 def cycle(directory: Path, prefix: str) -> Record:
+    """Returns the record of the dream whose id starts with a prefix."""
     with open_workspace(directory, Mode.READ) as workspace:
-        found = [record for record in record.read_log(workspace.project) if record.cycle_id.startswith(prefix)]
-    if len(found) != 1:
+        matching = [dream for dream in record.read_log(workspace.project) if dream.cycle_id.startswith(prefix)]
+    if len(matching) != 1:
         raise DreamcheckError(
-            f"{prefix} {'fits several dreams' if found else 'is no dream'}; `dreamcheck log` shows the ids"
+            f"{'ambiguous' if matching else 'unknown'} dream id: {prefix}; `dreamcheck log` shows the ids"
         )
-    return found[0]
+    return matching[0]
 
 
 def parse_record_file(text: str, where: str) -> Record:
-    """The record in a file, or the last one in a log."""
+    """Returns the record in a file, or the last one if the file is a cycle log."""
     lines = text.strip().split("\n")
     is_log = len(lines) > 1 and lines[0].rstrip().endswith("}") and lines[-1].startswith("{")
     return record.parse_record(lines[-1] if is_log else text, where)
@@ -84,6 +84,7 @@ class Undone(Struct):
 
 
 def undo(directory: Path, id: str | None) -> Undone:
+    """Undoes the change or dream with this id, or without one the latest."""
     with open_workspace(directory, Mode.WRITE) as workspace:
         for removal in external_changes.removed_facts(workspace.db):
             if not (id and len(id) > 3 and removal.change.id.startswith(id)):

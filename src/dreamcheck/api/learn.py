@@ -1,7 +1,4 @@
-"""What no dream has handled yet.
-
-Queuing what rules can learn from a session that is ending, so that it need not wait for a dream.
-"""
+"""Learns from sessions outside a dream: `extract`, and the job that runs when a session ends."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -23,7 +20,7 @@ from dreamcheck.similarity.statements import Relation, compare
 from dreamcheck.text import clipped
 from dreamcheck.workspace import Workspace
 
-_SHOWN_CHARACTERS = 2000
+_MAX_SIGNAL_CHARS = 2000
 
 
 class ExtractedFact(Struct):
@@ -43,7 +40,7 @@ class Extraction(Struct):
 
 
 def _candidates(workspace: Workspace) -> list[ExtractedFact]:
-    """What rules would propose: newest first, so that a wish said twice or taken back counts once."""
+    """Returns what rules would propose. Of a preference that was repeated or taken back, only the latest counts."""
     found: list[ExtractedFact] = []
     likely = (signal for signal in signals.best(workspace.db, ["new"], "human") if signal.score > RULE_BONUS / 2)
     for signal in sorted(likely, key=lambda signal: signal.at, reverse=True):
@@ -69,11 +66,12 @@ def _candidates(workspace: Workspace) -> list[ExtractedFact]:
 
 
 def extract(directory: Path, limit: int) -> Extraction:
+    """Returns the signals that no dream has handled yet, best first."""
     with open_workspace(directory, Mode.WRITE) as workspace:
         last = marker.read(workspace.project)
         collect(workspace, commits_since(workspace, last.commit, last.timestamp).signals)
         best = [
-            replace(signal, text=clipped(signal.text, _SHOWN_CHARACTERS))
+            replace(signal, text=clipped(signal.text, _MAX_SIGNAL_CHARS))
             for signal in signals.best(workspace.db, signals.UNHANDLED, limit=limit)
         ]
         return Extraction(
@@ -82,6 +80,7 @@ def extract(directory: Path, limit: int) -> Extraction:
 
 
 def snapshot(directory: Path) -> None:
+    """Records what other programs have done to the store, if the project has one."""
     with open_workspace(directory, Mode.READ) as workspace:
         if not workspace.project.memory_enabled or not workspace.project.memory_dir.is_dir():
             return
@@ -89,7 +88,7 @@ def snapshot(directory: Path) -> None:
         take_snapshot(workspace)
 
 
-def _take_away(workspace: Workspace, batch: str) -> None:
+def _capture_takeaways(workspace: Workspace, batch: str) -> None:
     sessions, backend = takeaways.capture(workspace), workspace.settings.backend.name
     if workspace.settings.hooks.use_backend and backend != "none":
         from dreamcheck.dream import runner
@@ -104,7 +103,7 @@ def _take_away(workspace: Workspace, batch: str) -> None:
 
 
 def gather(directory: Path) -> str | None:
-    """Returns the notice on what is kept, if this was the first time that any session was read."""
+    """Queues what rules learn from the sessions so far. Returns the privacy notice if no session was stored before."""
     with open_workspace(directory, Mode.READ) as workspace:
         project = workspace.project
         if not workspace.settings.hooks.gather or not project.memory_enabled or not project.transcripts():
@@ -120,7 +119,7 @@ def gather(directory: Path) -> str | None:
                         offered.append(gate.propose(workspace, candidate, batch, None).proposal.id)
                 if preferences.is_exhausted(signal, candidates):
                     signals.mark(db, [signal.id], "done")
-        _take_away(workspace, batch)
+        _capture_takeaways(workspace, batch)
         if workspace.settings.hooks.auto_accept:
             review.accept_safe(workspace, [p for p in queue.with_status(db, "pending") if p.id in offered], batch)
         recovery.back_up(db, unless_newer_than_days=1)

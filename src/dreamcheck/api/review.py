@@ -1,4 +1,4 @@
-"""Looking at proposals, and deciding them."""
+"""`review`: shows proposals, and carries out the user's decisions."""
 
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol, cast
@@ -14,7 +14,7 @@ from dreamcheck.changes.proposal import OPEN, PRUNE, Proposal, Status
 from dreamcheck.changes.review import accept, acknowledge, current_text, defer, prune, reclassify, reject
 from dreamcheck.changes.transaction import transaction
 from dreamcheck.errors import Conflict, DreamcheckError, Refused
-from dreamcheck.notes.fact import Evidence, FactType
+from dreamcheck.notes.fact import Evidence, Fact, FactType
 from dreamcheck.verify.findings import Finding
 from dreamcheck.workspace import Workspace
 
@@ -29,6 +29,8 @@ class MergeSource(Struct):
 
 
 class ProposalView(Struct, kw_only=True):
+    """A proposal as the user sees it, with its diff and its token cost."""
+
     id: str
     kind: str
     status: Status
@@ -57,6 +59,8 @@ class ProposalList(Struct):
 
 
 class Decision(Struct, omit_defaults=True):
+    """What became of one proposal. `refused` says why, if it could not be decided."""
+
     id: str
     name: str
     status: Status
@@ -75,8 +79,16 @@ class ReviewChoice(NamedTuple):
 
 
 class Reviewer(Protocol):
+    """Asks the user about each proposal, and tells them the result."""
+
     def ask(self, proposal: ProposalView, number: int, total: int) -> ReviewChoice: ...
     def tell(self, decided: Decision) -> None: ...
+
+
+def _merge_source(path: Path, fact: Fact | None) -> MergeSource:
+    if fact is None:
+        return MergeSource(path.stem, path.stem, "", "")
+    return MergeSource(path.stem, fact.get("name") or fact.name, fact.type, clock.iso(fact.written_at)[:10])
 
 
 def proposal_view(workspace: Workspace, proposal: Proposal) -> ProposalView:
@@ -97,12 +109,7 @@ def proposal_view(workspace: Workspace, proposal: Proposal) -> ProposalView:
     view.is_about_a_fact = bool(proposal.findings) and Path(proposal.findings[0].file) in facts
     if proposal.sources:
         view.target, view.needs_wording, view.text = proposal.target, proposal.needs_wording, proposal.wording
-        view.sources = [
-            MergeSource(path.stem, f.get("name") or f.name, f.type, clock.iso(f.written_at)[:10])
-            if (f := facts.get(path))
-            else MergeSource(path.stem, path.stem, "", "")
-            for path in map(Path, proposal.sources)
-        ]
+        view.sources = [_merge_source(path, facts.get(path)) for path in map(Path, proposal.sources)]
     if proposal.status in OPEN:
         view.text = current_text(workspace, proposal)
         try:
@@ -115,14 +122,15 @@ def proposal_view(workspace: Workspace, proposal: Proposal) -> ProposalView:
 
 
 def list_proposals(directories: list[Path], status: Status, limit: int | None) -> ProposalList:
+    """Returns the most valuable proposals of each project. Global ones are listed only with the first."""
     result = ProposalList([], 0, [])
     for directory in directories:
         with open_workspace(directory, Mode.READ) as workspace:
             is_first = directory == directories[0]
-            found = [p for p in queue.with_status(workspace.db, status) if is_first or not p.is_global]
-            offered = found[: limit or workspace.settings.review.limit]
+            proposals = [p for p in queue.with_status(workspace.db, status) if is_first or not p.is_global]
+            offered = proposals[: limit or workspace.settings.review.limit]
             result.proposals += [proposal_view(workspace, proposal) for proposal in offered]
-            result.waiting += len(found) - len(offered)
+            result.waiting += len(proposals) - len(offered)
             result.notices += workspace.notices
     return result
 
@@ -133,14 +141,15 @@ def show(directory: Path, id: str) -> ProposalView:
 
 
 def _decide(workspace: Workspace, proposal: Proposal, choice: ReviewChoice, batch: str) -> Decision:
-    decided = Decision(proposal.id, proposal.name, proposal.status)
+    """Carries out one choice. A refusal is returned in the decision, not raised."""
+    decision = Decision(proposal.id, proposal.name, proposal.status)
     try:
         if choice.verb == "accept":
-            decided.change = accept(workspace, proposal, batch, choice.content).id
+            decision.change = accept(workspace, proposal, batch, choice.content).id
         elif choice.verb == "prune":
-            decided.change = prune(workspace, proposal, batch).id
+            decision.change = prune(workspace, proposal, batch).id
         elif choice.verb == "reclassify":
-            decided.change = reclassify(workspace, proposal, batch, cast("FactType", choice.content)).id
+            decision.change = reclassify(workspace, proposal, batch, cast("FactType", choice.content)).id
         elif choice.verb == "acknowledge":
             acknowledge(workspace, proposal)
         elif choice.verb == "defer":
@@ -152,15 +161,16 @@ def _decide(workspace: Workspace, proposal: Proposal, choice: ReviewChoice, batc
         else:
             reject(workspace, proposal)
     except Refused as error:
-        decided.refused = str(error)
+        decision.refused = str(error)
         if isinstance(error, Conflict) and proposal.findings:
             reconcile.reconcile(workspace, reconcile.check_project(workspace), proposal.cycle)
-            decided.refused += "; the queue has been brought up to date"
-    decided.status = (queue.get(workspace.db, proposal.id) or proposal).status
-    return decided
+            decision.refused += "; the queue has been brought up to date"
+    decision.status = (queue.get(workspace.db, proposal.id) or proposal).status
+    return decision
 
 
 def decide(directory: Path, verb: Verb, ids: list[str], content: str | None = None) -> Decisions:
+    """Applies one verb to the proposals with these ids."""
     if verb == "accept" and content is not None and len(ids) > 1:
         raise DreamcheckError("--content is the text of one proposal, so give one id")
     with open_workspace(directory, Mode.WRITE) as workspace:
@@ -174,9 +184,8 @@ def decide(directory: Path, verb: Verb, ids: list[str], content: str | None = No
 
 def review_pending(workspace: Workspace, reviewer: Reviewer) -> int:
     """Offers the most valuable proposals one by one. Returns how many still wait."""
-    offered = [proposal.id for proposal in queue.with_status(workspace.db, "pending")][
-        : workspace.settings.review.limit
-    ]
+    pending = queue.with_status(workspace.db, "pending")
+    offered = [proposal.id for proposal in pending[: workspace.settings.review.limit]]
     for number, id in enumerate(offered, 1):
         while (proposal := queue.get(workspace.db, id)) and proposal.status in OPEN:
             choice = reviewer.ask(proposal_view(workspace, proposal), number, len(offered))
@@ -184,14 +193,15 @@ def review_pending(workspace: Workspace, reviewer: Reviewer) -> int:
                 return len(queue.with_status(workspace.db, "pending"))
             if choice.verb == "skip":
                 break
-            decided = _decide(workspace, proposal, choice, journal.current_batch(workspace.db))
-            reviewer.tell(decided)
-            if not decided.refused:
+            decision = _decide(workspace, proposal, choice, journal.current_batch(workspace.db))
+            reviewer.tell(decision)
+            if not decision.refused:
                 break
     return len(queue.with_status(workspace.db, "pending"))
 
 
 def review(directories: list[Path], reviewer: Reviewer) -> ProposalList:
+    """Runs an interactive review in each project."""
     result = ProposalList([], 0, [])
     for directory in directories:
         with open_workspace(directory, Mode.WRITE) as workspace:

@@ -1,7 +1,4 @@
-"""Past sessions: a list, an account of one, and pinning what it decided.
-
-The week in review, from the journal, the queue, history and the ledger.
-"""
+"""The commands that sum up past sessions: `sessions` for each one, and `brief` for the last days."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -26,7 +23,17 @@ from dreamcheck.llm import ledger
 from dreamcheck.text import count
 from dreamcheck.workspace import Workspace
 
-_PROBLEM = 600  # Characters.
+_MAX_EXCERPT_CHARS = 600
+
+# The kinds of proposal that count as something learned.
+_LEARNING = (
+    proposal.NEW_FACT,
+    proposal.CORRECTION,
+    proposal.PULL,
+    proposal.MERGE,
+    proposal.IDENTITY,
+    proposal.OBSERVATION,
+)
 
 
 class Session(Struct):
@@ -63,7 +70,7 @@ def _catch_up(workspace: Workspace) -> None:
 def _session(id: str, turns: list[Turn]) -> Session:
     asked = (t.text for t in turns if t.form != "assistant" and not collect.is_acknowledgement(t.text))
     times = [turn.at for turn in turns]
-    return Session(id, min(times, default=""), max(times, default=""), len(turns), next(asked, "")[:_PROBLEM])
+    return Session(id, min(times, default=""), max(times, default=""), len(turns), next(asked, "")[:_MAX_EXCERPT_CHARS])
 
 
 def list_sessions(directory: Path, limit: int) -> SessionList:
@@ -76,7 +83,7 @@ def list_sessions(directory: Path, limit: int) -> SessionList:
 
 
 def show(directory: Path, prefix: str | None) -> SessionDetails:
-    """With no id, of the latest session."""
+    """Returns what was asked, decided and edited in a session, by default the latest."""
     with open_workspace(directory, Mode.WRITE) as workspace:
         _catch_up(workspace)
         db = workspace.db
@@ -89,35 +96,27 @@ def show(directory: Path, prefix: str | None) -> SessionDetails:
             **structs.asdict(about),
             takeaways=of_session(db, id),
             files=takeaways.checked_files(workspace, queries.edited_paths(db, id)),
-            last_reply=next((turn.text for turn in reversed(turns) if turn.form == "assistant"), "")[:_PROBLEM],
+            last_reply=next((turn.text for turn in reversed(turns) if turn.form == "assistant"), "")[
+                :_MAX_EXCERPT_CHARS
+            ],
             notices=workspace.notices,
         )
 
 
 def pin(directory: Path, prefix: str, pinned: bool) -> Pinned:
-    """One takeaway, or all of a session's."""
+    """Pins or unpins one takeaway, or all of a session's."""
     with open_workspace(directory, Mode.WRITE) as workspace:
         _catch_up(workspace)
-        found = starting_with(workspace.db, prefix) if len(prefix) > 3 else []
-        if len(found) > 1:
-            raise ambiguous(prefix, (one.id for one in found))
-        found = found or of_session(workspace.db, queries.session_named(workspace.db, prefix))
-        if not found:
+        chosen = starting_with(workspace.db, prefix) if len(prefix) > 3 else []
+        if len(chosen) > 1:
+            raise ambiguous(prefix, (takeaway.id for takeaway in chosen))
+        chosen = chosen or of_session(workspace.db, queries.session_named(workspace.db, prefix))
+        if not chosen:
             raise DreamcheckError(f"nothing was noted in session {prefix}, so there is nothing to pin")
-        for one in found:
-            one.pinned = pinned
-            history_takeaways.pin(workspace.db, one.id, pinned)
-        return Pinned(found, workspace.notices)
-
-
-_LEARNING = (
-    proposal.NEW_FACT,
-    proposal.CORRECTION,
-    proposal.PULL,
-    proposal.MERGE,
-    proposal.IDENTITY,
-    proposal.OBSERVATION,
-)
+        for takeaway in chosen:
+            takeaway.pinned = pinned
+            history_takeaways.pin(workspace.db, takeaway.id, pinned)
+        return Pinned(chosen, workspace.notices)
 
 
 class BriefItem(Struct):
@@ -148,45 +147,48 @@ class Brief(Struct, kw_only=True):
 
 def _learned(workspace: Workspace, start: str) -> Iterator[BriefItem]:
     for change in journal.changes(workspace.db):
-        found = queue.get(workspace.db, change.proposal) if change.at > start and change.status == "done" else None
-        if found and found.kind in _LEARNING:
-            yield BriefItem(found.name, found.reason)
+        accepted = queue.get(workspace.db, change.proposal) if change.at > start and change.status == "done" else None
+        if accepted and accepted.kind in _LEARNING:
+            yield BriefItem(accepted.name, accepted.reason)
 
 
 def _never_used(workspace: Workspace, start: str) -> list[BriefItem]:
-    """Facts that were there all week, and that no session in history has read. Preferences need no reading."""
+    """Returns the older facts that no session has read. A preference works from the index, so it is left out."""
     project = workspace.project
     used = queries.last_uses(workspace.db, project.memory_dir)
-    idle = (fact for fact in project.store.facts if not fact.is_preference and fact.name not in used)
-    written = sorted((clock.iso(fact.written_at), fact.name) for fact in idle)
+    unread = (fact for fact in project.store.facts if not fact.is_preference and fact.name not in used)
+    written = sorted((clock.iso(fact.written_at), fact.name) for fact in unread)
     return [BriefItem(name, f"written {at[:10]}") for at, name in written if at < start]
 
 
 def _advice(workspace: Workspace, brief: Brief) -> Iterator[str]:
     project, pending = workspace.project, len(queue.with_status(workspace.db, "pending"))
-    if removed := [
-        found for found in reconcile.removal_proposals(workspace) if not queue.is_rejected(workspace.db, found.id)
-    ]:
+    removed = [p for p in reconcile.removal_proposals(workspace) if not queue.is_rejected(workspace.db, p.id)]
+    if removed:
         yield f"Another program removed {count(len(removed), 'fact')}: dreamcheck log --external"
     if project.index_load.cut or project.index_load.tokens > workspace.settings.budget.index:
         yield "The index is too large, and a dream offers a plan: dreamcheck dream"
     if brief.rotting:
-        yield f"Mend {count(len(brief.rotting), 'finding')}: dreamcheck check --fix"
+        yield f"Fix {count(len(brief.rotting), 'finding')}: dreamcheck check --fix"
     if pending:
         yield f"Decide {count(pending, 'proposal')}: dreamcheck review"
     if brief.sessions and not brief.dreams:
         yield f"Learn from {count(brief.sessions, 'session')}: dreamcheck dream"
     if brief.never_used:
-        yield "Give unread facts better cues, or forget them: dreamcheck check --deep"
+        yield "Give unread facts better descriptions, or forget them: dreamcheck check --deep"
 
 
 def brief(directory: Path, days: int) -> Brief:
+    """Returns what was learned, what went stale and what it cost.
+
+    It reads the journal, the queue, the cycle log and the ledger. There is no event log, so no event is stored twice.
+    """
     with open_workspace(directory, Mode.WRITE) as workspace:
         project, db, start = workspace.project, workspace.db, clock.now(-days)
         ingest.catch_up(project, db)
         take_snapshot(workspace)
         sessions = queries.count_sessions(db, after=start)
-        dreams = [record for record in record.read_log(project) if (record.marker.timestamp or "") > start]
+        dreams = [dream for dream in record.read_log(project) if (dream.marker.timestamp or "") > start]
         calls = [call for call in ledger.calls(db) if call.at > start]
         findings = current_findings(workspace, CheckScope()).reported
         decided = queue.with_status(db, "accepted", "rejected", "acknowledged", "expired")
@@ -195,7 +197,7 @@ def brief(directory: Path, days: int) -> Brief:
             sessions=sessions,
             dreams=len(dreams),
             learned=list(_learned(workspace, start)),
-            decided=dict(Counter(found.status for found in decided if found.since > start and found.cycle)),
+            decided=dict(Counter(p.status for p in decided if p.since > start and p.cycle)),
             rotting=[BriefItem(f"{project.shown(f.file)}:{f.line}", f.message) for f in findings if f.kind != "unused"],
             never_used=_never_used(workspace, start) if sessions else [],
             cost=BriefCost(

@@ -1,1 +1,1 @@
-"""The only way that a note changes: the gate, the queue, the writer and the journal."""
+"""The only way that a note changes: gate, queue, review, transaction, journal and undo."""

@@ -1,7 +1,4 @@
-"""Files as a change would leave them, held in memory. Previews, costs and real writes all start here.
-
-What a change does to the context that every session pays for.
-"""
+"""Holds files in memory as a change would leave them. Diffs, token costs and real writes all come from that."""
 
 import difflib
 import os
@@ -23,6 +20,7 @@ from dreamcheck.redact import redact
 from dreamcheck.text import estimate_tokens
 from dreamcheck.textfile import TextFile
 
+# The only files that a `vault` command may write.
 _VAULT_FILE = re.compile(r"insights\.md|project-[a-z0-9-]*\.md|archive/project-[a-z0-9-]*(?:\.\d+)?\.md")
 
 
@@ -39,7 +37,7 @@ class FileStep(NamedTuple):
 
 
 @dataclass
-class _Entry:
+class _DraftFile:
     shown: str
     before: TextFile | None
     before_mtime: int | None
@@ -65,19 +63,21 @@ def diff_lines(old: list[str], new: list[str]) -> list[str]:
 
 
 class Draft:
+    """The files that some edits have read and written, before anything reaches the disk."""
+
     def __init__(self, project: Project, vault: Path | None = None) -> None:
-        """`vault` is the one in which the user is running a `vault` command. No proposal's draft has one."""
+        """Starts an empty draft. `vault` is set only while the user runs a `vault` command in that folder."""
         self.project = project
         self._vault = vault
-        self._entries: dict[Path, _Entry] = {}
+        self._entries: dict[Path, _DraftFile] = {}
 
-    def _entry(self, path: Path) -> _Entry:
+    def _entry(self, path: Path) -> _DraftFile:
         real = path.resolve()  # An edit goes through a link, and leaves the link in place.
         if real not in self._entries:
             file = textfile.read(real, self.project.settings.limits.note_bytes)
             status = real.stat() if file is not None else None
             mtime, mode = (status.st_mtime_ns, status.st_mode & 0o7777) if status else (None, None)
-            self._entries[real] = _Entry(self.project.shown(path), file, mtime, file, mtime, mode)
+            self._entries[real] = _DraftFile(self.project.shown(path), file, mtime, file, mtime, mode)
         return self._entries[real]
 
     def read(self, path: Path) -> TextFile | None:
@@ -91,15 +91,18 @@ class Draft:
         return entry is not None and entry.after is None
 
     def expect(self, path: Path, digest: str = "") -> TextFile:
-        """The file, provided that it is still what the proposal saw."""
+        """Returns the file, or raises Conflict if it is no longer what the proposal saw."""
         file = self.read(path)
         if file is None or (digest and file.digest != digest):
             raise Conflict(f"{path}: {'is gone' if file is None else 'has changed'} since this was proposed")
         return file
 
     def write(self, path: Path, file: TextFile | None, fresh: bool = False) -> None:
-        """The client reads a fact's age from its mtime, so that is kept unless the text is `fresh`."""
-        self._require_ours(path, file)
+        """Replaces a file, or with None removes it.
+
+        The client reads a fact's age from its mtime, so that is kept unless the text is `fresh`.
+        """
+        self._require_allowed(path, file)
         entry = self._entry(path)
         entry.after = file
         if fresh:
@@ -116,7 +119,8 @@ class Draft:
         new.after_mtime, new.mode = old.after_mtime, old.mode
         self.write(source, None)
 
-    def _require_ours(self, path: Path, file: TextFile | None) -> None:
+    def _require_allowed(self, path: Path, file: TextFile | None) -> None:
+        """Raises Refused unless the path is in a store, a new skill, a vault's memory or an existing repo file."""
         project, real = self.project, path.resolve()
         if real == (project.config_dir / "CLAUDE.md").resolve():
             raise Refused(f"{path}: your global CLAUDE.md is only ever read")
@@ -138,11 +142,11 @@ class Draft:
         elif not real.is_relative_to(project.root) or file is None or self.original(path) is None:
             raise Refused(f"{path}: is neither in the store nor an existing file of {project.root}")
 
-    def _changed(self) -> Iterator[tuple[Path, _Entry]]:
+    def _changed(self) -> Iterator[tuple[Path, _DraftFile]]:
         return ((path, entry) for path, entry in self._entries.items() if entry.before != entry.after)
 
     def steps(self) -> list[FileStep]:
-        """New files first and removals last, so that a reader never meets a pointer to nothing new."""
+        """Returns what to write: new files first and removals last, so that a link never points to a missing file."""
         steps = [
             FileStep(
                 path,
@@ -158,7 +162,7 @@ class Draft:
         return sorted(steps, key=lambda step: (step.before is not None, step.after is None))
 
     def diff(self) -> str:
-        """A unified diff for people to read, with secrets taken out."""
+        """Returns a unified diff for people to read, with secrets taken out."""
         lines: list[str] = []
         for _, entry in self._changed():
             before, after = (redact(f.text).splitlines() if f else [] for f in (entry.before, entry.after))
@@ -173,7 +177,9 @@ class Draft:
 
 
 class TokenCost(NamedTuple):
-    tokens: int  # More, or fewer, in every session.
+    """What a change does to the context that every session pays for."""
+
+    tokens: int  # What it adds to every session; negative for a saving.
     index_before: IndexLoad
     index_after: IndexLoad
     newly_cut: list[str]  # The facts whose lines would load no more, or not at all.
@@ -188,6 +194,8 @@ def _cut_targets(path: Path, file: TextFile | None, load: IndexLoad) -> set[str]
 
 
 def cost_of(draft: Draft, files: list[str]) -> TokenCost:
+    """Returns the token cost of a draft that edits these files."""
+
     def size(file: TextFile | None) -> int:
         return estimate_tokens(injected(file)) if file else 0
 

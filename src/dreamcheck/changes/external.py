@@ -1,4 +1,4 @@
-"""What others do to the store. A snapshot is compared with it, and each difference goes into the journal."""
+"""Notices what other programs do to the store, by comparing it with a snapshot, and journals each difference."""
 
 from collections.abc import Iterable
 from itertools import groupby
@@ -16,10 +16,10 @@ from dreamcheck.notes.fact import Fact
 from dreamcheck.textfile import TextFile
 from dreamcheck.workspace import Workspace
 
-_TAKEN = Path()  # A row for this path says that there is a snapshot, even of no files.
+_HAS_SNAPSHOT = Path()  # A row for this path records that a snapshot was taken, even of an empty store.
 
 
-def _kept(file: TextFile) -> bytes:
+def _without_credentials(file: TextFile) -> bytes:
     text, found = redact.scan(file.text, credentials_only=True)
     return TextFile(text).encode() if any(secret.is_credential for secret in found) else file.encode()
 
@@ -33,30 +33,32 @@ def _store_row(db: Database, path: Path, mtime: int, size: int, content: bytes |
 
 
 def _differences(workspace: Workspace) -> list[FileStep]:
-    """Brings the snapshot up to date. Only a file with another size or time is read; a purged one has no content."""
+    """Updates the snapshot, and returns how the store differed from it. Only files with a new size or time are read."""
     db, limits = workspace.db, workspace.settings.limits
     rows = db.run("SELECT path, mtime, size FROM snapshots WHERE project = :project")
     known = {path_from_column(path): (mtime, size) for path, mtime, size in rows}
     listed = store.markdown_files(workspace.project.memory_dir.resolve(), limits.facts, workspace.notices)
     steps = []
-    for path in sorted({*listed, *known} - {_TAKEN}):
+    for path in sorted({*listed, *known} - {_HAS_SNAPSHOT}):
         try:
-            stamp = (status.st_mtime_ns, status.st_size) if (status := path.exists() and path.stat()) else (0, 0)
-            file = None if stamp == known.get(path) else textfile.read(path, limits.note_bytes)
+            status = path.stat() if path.exists() else None
+            stamp = (status.st_mtime_ns, status.st_size) if status else (0, 0)
+            if stamp == known.get(path):
+                continue
+            file = textfile.read(path, limits.note_bytes)
         except (OSError, StorageError):
-            continue  # Whatever reads the store says so.
-        if stamp != known.get(path):
-            before = db.one(
-                "SELECT content FROM snapshots WHERE project = :project AND path = :path", path=path_to_column(path)
-            )
-            after = _kept(file) if file else None
-            _store_row(db, path, *stamp, after)
-            if before not in (after, b""):
-                mtime = known[path][0] if path in known and known[path][0] > 0 else None
-                steps.append(FileStep(path, before, after, mtime, stamp[0], None, 0))
-    if _TAKEN not in known:
-        _store_row(db, _TAKEN, 0, 0, b"")
-    return steps if _TAKEN in known else []
+            continue  # Loading the store reports an unreadable note.
+        sql = "SELECT content FROM snapshots WHERE project = :project AND path = :path"
+        before = db.one(sql, path=path_to_column(path))
+        after = _without_credentials(file) if file else None
+        _store_row(db, path, *stamp, after)
+        if before not in (after, b""):  # A purge leaves the content empty.
+            mtime = known[path][0] if path in known and known[path][0] > 0 else None
+            steps.append(FileStep(path, before, after, mtime, stamp[0], None, 0))
+    if _HAS_SNAPSHOT in known:
+        return steps
+    _store_row(db, _HAS_SNAPSHOT, 0, 0, b"")
+    return []
 
 
 class ExternalChange(NamedTuple):
@@ -139,7 +141,11 @@ def update_snapshot(workspace: Workspace, steps: list[FileStep]) -> None:
     for step in steps:
         is_note = step.path.is_relative_to(folder) and step.path.suffix.lower() == ".md"
         if is_note and not any(part.startswith(".") for part in step.path.relative_to(folder).parts):
-            # With no size or time, it is read again next time: someone may be writing it this moment.
+            # The size and time are left unknown so that it is read again: another program may be writing it now.
             _store_row(
-                workspace.db, step.path, -1, -1, None if step.after is None else _kept(TextFile.decode(step.after))
+                workspace.db,
+                step.path,
+                -1,
+                -1,
+                None if step.after is None else _without_credentials(TextFile.decode(step.after)),
             )

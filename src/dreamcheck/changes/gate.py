@@ -25,8 +25,11 @@ from dreamcheck.verify.rules import evidence
 from dreamcheck.workspace import Workspace
 
 _MAX_FACT_CHARS = 10_000
+# Control and direction characters, which can hide text from the user who reviews it.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+# A word that could be a secret: eight or more characters with a digit among them.
 _LONG_WORD = re.compile(r"(?<!\w)(?=[A-Za-z_]*\d)\w{8,}")
+# Words that give a reason, as in "Pin it because 2.0 drops Python 3.11".
 _REASON = re.compile(r"\b(?:because|since|so that|otherwise|to avoid|due to|why)\b", re.I)
 
 
@@ -51,6 +54,7 @@ GLOBAL = Policy(tests_claims=False)
 
 
 def cleaned(workspace: Workspace, text: str) -> str:
+    """Returns a text without control characters and secrets, and adds a notice for each secret."""
     text, secrets = redact.scan(_CONTROL.sub("", text))
     for secret in secrets:
         workspace.notices.add(f"withheld a secret ({secret.kind}); the words around it are kept")
@@ -90,37 +94,39 @@ def require_true(results: list[ClaimResult], policy: Policy, is_preference: bool
 
 def admit(workspace: Workspace, candidate: Candidate) -> Admitted:
     """Returns the candidate without secrets, with checked evidence and who confirmed it, or raises GateRejection."""
-    withheld = set(_LONG_WORD.findall(candidate.text)) - set(_LONG_WORD.findall(redact.redact(candidate.text)))
-    labels = ("title", "description", "why", "section", "journey")
-    one_line = {k: redact.join_lines(cleaned(workspace, getattr(candidate, k))) for k in labels}
-    candidate = replace(candidate, text=cleaned(workspace, candidate.text), **one_line)
-    if candidate.by == "import":  # Another tool's word proves nothing, and it kept no quote of the user's.
-        carried = {key: redact.join_lines(cleaned(workspace, value)) for key, value in candidate.carried.items()}
-        candidate = replace(candidate, unverified=True, carried=carried)
-    # A secret is told by its label, which a name or a cue that repeats it does not have.
-    beside = f"{candidate.name} {candidate.title} {candidate.description} {candidate.why}".lower()
-    if any(word.lower() in beside for word in withheld):
-        raise GateRejection("secrets", "its name, cue or reason repeats a secret from its text")
+    candidate = _without_secrets(workspace, candidate)
+    if candidate.by == "import":  # Another tool's verdict proves nothing, and it kept no quote of the user's.
+        candidate = replace(candidate, unverified=True)
     _require_substance(candidate.text)
     if not candidate.revises:
         _require_length(candidate.body)
     if candidate.name and (not fact.is_name(candidate.name) or redact.redact(candidate.name) != candidate.name):
-        raise GateRejection(
-            "form", "a name takes letters, digits, dots, dashes and underscores, and is no secret or MEMORY"
-        )
+        raise GateRejection("form", "a name takes only letters, digits and ._-, and cannot be a secret or MEMORY")
     try:
-        evidence = list(dict.fromkeys(citations.verify_citation(workspace, item) for item in candidate.evidence))
+        cited = list(dict.fromkeys(citations.verify_citation(workspace, item) for item in candidate.evidence))
     except DreamcheckError as error:
         raise GateRejection("evidence", str(error)) from error
-    candidate = replace(candidate, evidence=evidence)
-    if candidate.by not in ("user", "import") and candidate.type in fact.PREFERENCES and not _user_quotes(candidate):
+    admitted = replace(Admitted(**asdict(candidate)), evidence=cited)
+    if admitted.by not in ("user", "import") and admitted.type in PREFERENCES and not _user_quotes(admitted):
         raise GateRejection("evidence", "a preference needs a quote of the user's own words")
-    outcomes = _test_claims(workspace, candidate)
-    if candidate.by == "model":
-        _require_more_than_its_source(candidate)
-    admitted = Admitted(**asdict(candidate))
-    checked_by = _checker(workspace, candidate, outcomes)
-    return replace(admitted, checked_by=checked_by, needs_review=_needs_review(workspace, candidate))
+    checked_by = _confirmed_by(workspace, admitted, _test_claims(workspace, admitted))
+    if admitted.by == "model":
+        _require_more_than_its_source(admitted)
+    return replace(admitted, checked_by=checked_by, needs_review=_needs_review(workspace, admitted))
+
+
+def _without_secrets(workspace: Workspace, candidate: Candidate) -> Candidate:
+    """Redacts every field of a candidate, and puts each but its text on one line."""
+    names = ("title", "description", "why", "section", "journey")
+    fields = {name: redact.join_lines(cleaned(workspace, getattr(candidate, name))) for name in names}
+    carried = {key: redact.join_lines(cleaned(workspace, value)) for key, value in candidate.carried.items()}
+    redacted = replace(candidate, text=cleaned(workspace, candidate.text), carried=carried, **fields)
+    # A secret is recognised by its label ("password: ..."), so a copy of it in another field would go unnoticed.
+    secrets = set(_LONG_WORD.findall(candidate.text)) - set(_LONG_WORD.findall(redact.redact(candidate.text)))
+    other_fields = f"{redacted.name} {redacted.title} {redacted.description} {redacted.why}".lower()
+    if any(secret.lower() in other_fields for secret in secrets):
+        raise GateRejection("secrets", "its name, description or reason repeats a secret from its text")
+    return redacted
 
 
 def readmit(workspace: Workspace, candidate: Admitted) -> None:
@@ -144,44 +150,43 @@ def _test_claims(workspace: Workspace, candidate: Candidate) -> list[ClaimResult
 
 
 def _require_more_than_its_source(candidate: Candidate) -> None:
+    """Rejects a fact that only repeats the commit or the lines that it cites."""
     if candidate.why or _REASON.search(candidate.text) or candidate.revises:
         return
     for item in candidate.evidence:
         if item.kind in ("commit", "file") and is_same(item.quote, candidate.text):
-            raise GateRejection(
-                "recorded", f"{item.citation} already says this; a fact about it should add the reason why"
-            )
+            raise GateRejection("recorded", f"{item.citation} already says this; a fact should add the reason why")
 
 
-def _says_the_same(quote: str, text: str) -> bool:
-    """Word for word. The least rewording can turn "push to main for now" into a rule."""
+def _is_verbatim(quote: str, text: str) -> bool:
+    """Tells whether a text is the user's own, word for word. Any rewording can turn "for now" into a rule."""
     said, written = (re.findall(r"\w+", without_opener(words).lower()) for words in (quote, text))
     return said == written and not quote.endswith("?")
 
 
-def _checker(workspace: Workspace, candidate: Candidate, outcomes: list[ClaimResult]) -> Checker | None:
+def _confirmed_by(workspace: Workspace, candidate: Candidate, results: list[ClaimResult]) -> Checker | None:
+    """Returns who has confirmed the whole statement, or None if it is unverified."""
     if candidate.unverified:
         return None
-    if workspace.verifier.proves(candidate.body, [outcome for outcome in outcomes if outcome.text in candidate.body]):
+    if workspace.verifier.proves(candidate.body, [result for result in results if result.text in candidate.body]):
         return "code"
     spoken = f"{candidate.text} {candidate.why}"
-    if candidate.by != "model" or any(_says_the_same(item.quote, spoken) for item in _user_quotes(candidate)):
+    if candidate.by != "model" or any(_is_verbatim(item.quote, spoken) for item in _user_quotes(candidate)):
         return "user"
     return None
 
 
 def _needs_review(workspace: Workspace, candidate: Candidate) -> bool:
-    """Whether some of what would load may not be the human's, however well the statement is proved."""
-    turns = [queries.human_turn(workspace.db, item.turn) for item in _user_quotes(candidate)]
+    """Tells whether some of what would load may not be the user's, however well the statement is proved."""
+    quotes = _user_quotes(candidate)
+    turns = [queries.human_turn(workspace.db, quote.turn) for quote in quotes]
     if turns and all(turn and turn.form == "headless" for turn in turns):
-        return True
-    added = (
-        parse_statement(f"{candidate.description}, {candidate.name.replace('-', ' ')}").words
-        - parse_statement(candidate.text).words
-    )
-    return candidate.by == "model" and (
-        bool(added) or any(is_temporary(item.quote) for item in _user_quotes(candidate))
-    )
+        return True  # A program may have written such a prompt.
+    if candidate.by != "model":
+        return False
+    index_words = parse_statement(f"{candidate.description}, {candidate.name.replace('-', ' ')}").words
+    adds_words = not index_words <= parse_statement(candidate.text).words
+    return adds_words or any(is_temporary(quote.quote) for quote in quotes)
 
 
 def require_new(workspace: Workspace, candidate: Candidate, policy: Policy) -> plan.Contradictions:
@@ -201,10 +206,10 @@ def require_new(workspace: Workspace, candidate: Candidate, policy: Policy) -> p
         for old in project.store.facts:
             if plan.fact_states(candidate.text, old) and old not in contradictions.replaced:
                 raise GateRejection("duplicate", f"already remembered as {old.name}")
-    for stone in tombstones.matching(workspace.db, candidate.text):
+    for tombstone in tombstones.matching(workspace.db, candidate.text):
         if candidate.by != "user":
-            raise GateRejection("rejected", f'you {stone.cause} "{stone.text}" on {stone.at[:10]}')
-        workspace.notices.add(f"you {stone.cause} this on {stone.at[:10]}; asking for it now overrides that")
+            raise GateRejection("rejected", f'you {tombstone.cause} "{tombstone.text}" on {tombstone.at[:10]}')
+        workspace.notices.add(f"you {tombstone.cause} this on {tombstone.at[:10]}; asking for it now overrides that")
     return contradictions
 
 
@@ -222,17 +227,19 @@ def place(workspace: Workspace, candidate: Admitted, rigor: Rigor | None = None)
     project = workspace.project
     if candidate.revises:
         return plan.revision(workspace, candidate)
-    clashes = require_new(workspace, candidate, NEW_FACT)
-    documented = (f"`{project.shown(n.path)}`" for n in project.team_docs if plan.line_stating(candidate.text, n))
-    where = next(documented, None)
+    contradictions = require_new(workspace, candidate, NEW_FACT)
+    docs = [doc for doc in project.team_docs if plan.line_stating(candidate.text, doc)]
+    where = f"`{project.shown(docs[0].path)}`" if docs else None
     if candidate.target == "memory":
-        return plan.fact_file(workspace, candidate, clashes, where)
+        return plan.fact_file(workspace, candidate, contradictions, where)
     if where:
         raise GateRejection("duplicate", f"{where} already says this")
     return plan.team_line(workspace, candidate, rigor)
 
 
 class Intake(NamedTuple):
+    """A queued proposal, and whether it is new to the user."""
+
     proposal: Proposal
     is_new: bool
 
@@ -271,7 +278,7 @@ def propose(workspace: Workspace, unchecked: Candidate, cycle: str, rigor: Rigor
     same = waiting_duplicate(candidate, waiting)
     if same and same.candidate:
         if same.candidate.checked_by or not candidate.checked_by:
-            return Intake(_reinforced(workspace, same, same.candidate, candidate), is_new=False)
+            return Intake(_add_evidence(workspace, same, same.candidate, candidate), is_new=False)
         same.reason = "the same has been proposed again, with proof"
         queue.set_status(workspace.db, same, "closed")
     proposal = place(workspace, candidate, rigor)
@@ -279,7 +286,7 @@ def propose(workspace: Workspace, unchecked: Candidate, cycle: str, rigor: Rigor
     return Intake(proposal, queue.offer(workspace.db, proposal))
 
 
-def _reinforced(workspace: Workspace, waiting: Proposal, old: Admitted, again: Admitted) -> Proposal:
+def _add_evidence(workspace: Workspace, waiting: Proposal, old: Admitted, again: Admitted) -> Proposal:
     """Adds what another source says to a waiting proposal. A source counts once."""
     known = {item.source for item in old.evidence}
     added = [item for item in again.evidence if item.source not in known]

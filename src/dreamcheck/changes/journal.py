@@ -1,4 +1,4 @@
-"""The record of every change, with the bytes that it takes to reverse it."""
+"""The record of every change, with the bytes that it takes to undo it."""
 
 import secrets
 from pathlib import Path
@@ -15,6 +15,8 @@ Status = Literal["started", "done", "undone", "undo", "external", "reverted"]
 
 
 class Change(Struct):
+    """Edits that were applied together. It is the unit of `undo`."""
+
     id: str
     batch: str  # Changes that were accepted together share one, and are undone together.
     proposal: str
@@ -38,18 +40,16 @@ def current_batch(db: Database) -> str:
 
 
 def start(db: Database, change: Change, steps: list[FileStep]) -> None:
+    """Stores a change and its steps, before any file is written."""
     with db.transaction():
         db.run(
             f"INSERT INTO changes (project, {_COLUMNS}) VALUES (:project, :id, :batch, :proposal, :summary,"
             " :at, :status)",
             **{name: getattr(change, name) for name in Change.__struct_fields__},
         )
+        sql = f"INSERT INTO steps (change, {', '.join(FileStep._fields)}) VALUES (:id, :{', :'.join(FileStep._fields)})"
         for step in steps:
-            db.run(
-                "INSERT INTO steps VALUES (:id, :path, :before, :after, :before_mtime, :after_mtime, :mode,"
-                " :new_folders)",
-                **step._asdict() | {"id": change.id, "path": path_to_column(step.path)},
-            )
+            db.run(sql, **step._asdict() | {"id": change.id, "path": path_to_column(step.path)})
 
 
 def set_status(db: Database, change: Change, status: Status) -> None:
@@ -71,11 +71,12 @@ def _select(db: Database, where: str, **values: object) -> list[Change]:
 
 
 def unfinished(db: Database) -> list[Change]:
+    """Returns the changes of any project that were started and never completed."""
     return _select(db, "status = 'started'")
 
 
 def changes(db: Database) -> list[Change]:
-    """The project's changes, oldest first."""
+    """Returns the changes that dreamcheck made to this project, oldest first."""
     return _select(db, "project = :project AND status IN ('done', 'undone', 'undo')")
 
 
@@ -88,5 +89,6 @@ def forget_external(db: Database, before: str) -> None:
 
 
 def touching(db: Database, path: Path) -> list[Change]:
+    """Returns the changes that wrote a file, oldest first."""
     where = "status != 'started' AND id IN (SELECT change FROM steps WHERE path = :path)"
     return _select(db, where, path=path_to_column(path.resolve()))

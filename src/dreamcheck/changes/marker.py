@@ -1,4 +1,4 @@
-"""`.consolidation-state.json`: where the last dream ended. Other tools keep keys in it too."""
+"""Reads and writes `.consolidation-state.json`, which says where the last dream ended. Other tools use it too."""
 
 import json
 from pathlib import Path
@@ -16,6 +16,8 @@ FORMAT = 1
 
 
 class Marker(NamedTuple):
+    """The keys of the marker file that dreamcheck uses."""
+
     commit: str = ""
     timestamp: str = ""
     project_path: str = ""
@@ -28,12 +30,12 @@ class Marker(NamedTuple):
 
 
 def _load(project: Project, folder: Path | None = None) -> tuple[Path, TextFile | None, dict[str, Any] | None]:
-    """The file and its values, which are None if it cannot be understood."""
+    """Returns the marker's path, its file and its values. The values are None if it is not a JSON object."""
     path = (folder or project.memory_dir) / MARKER
     file = textfile.read(path, project.settings.limits.note_bytes)
     try:
         values = load_json(file.text, project.settings.limits.nesting) if file and file.text.strip() else {}
-    except (ValueError, RecursionError):
+    except ValueError:
         values = None
     if not isinstance(values, dict):
         project.notices.add(f"{path}: is not a JSON object, or nests too deep, so this counts as a first dream")
@@ -44,11 +46,12 @@ def _load(project: Project, folder: Path | None = None) -> tuple[Path, TextFile 
 
 
 def read(project: Project, folder: Path | None = None) -> Marker:
+    """Returns the marker of the project's store, or of another folder. A missing or mistyped key is left empty."""
     values = _load(project, folder)[2] or {}
-    commit, timestamp, path, snooze = (v if isinstance(v := values.get(k), str) else "" for k in Marker._fields[:4])
+    texts: dict[str, Any] = {key: values[key] for key in Marker._fields[:4] if isinstance(values.get(key), str)}
     kept = values.get("standing_justify")
     facts = kept.get("facts") if isinstance(kept, dict) else None
-    return Marker(commit, timestamp, path, snooze, facts if isinstance(facts, int) else None)
+    return Marker(**texts, kept_facts=facts if isinstance(facts, int) else None)
 
 
 def update(tx: Transaction, **changed: Any) -> None:

@@ -1,4 +1,4 @@
-"""Opening a project for one action."""
+"""Opens a project for one use case."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -24,6 +24,7 @@ class Mode(Enum):
 
 @contextmanager
 def open_workspace(directory: str | Path, mode: Mode) -> Iterator[Workspace]:
+    """Opens the project in a folder with its database, and rolls back any change that was interrupted."""
     try:
         with ExitStack() as stack:
             project = stack.enter_context(closing(Project(Path(directory))))
@@ -53,7 +54,7 @@ def _database(stack: ExitStack, project: Project, mode: Mode) -> Database:
 
 
 def known_projects() -> list[Path]:
-    """Every project that dreamcheck has worked in, and that is still there."""
+    """Returns the root of every project that dreamcheck has worked in and that still exists."""
     if not database.location().exists():
         return []
     with database.connect() as db:

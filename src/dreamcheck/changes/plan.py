@@ -1,13 +1,12 @@
-"""What is already written that says the same as a candidate, or the opposite.
-
-The edits that put a candidate into the store, or into one of the team's files.
-"""
+"""Plans a candidate's place among the existing notes: what it repeats or contradicts, and the edits that store it."""
 
 import re
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from dreamcheck import clock
 from dreamcheck.changes import edits, proposal, queue
@@ -23,61 +22,12 @@ from dreamcheck.similarity.statements import is_opposite, is_same, parse_stateme
 from dreamcheck.text import digest, estimate_tokens
 from dreamcheck.workspace import Workspace
 
-
-def line_stating(text: str, note: Note) -> int | None:
-    return next((line for line, sentence in note.sentences if is_same(sentence, text)), None)
-
-
-def fact_states(text: str, fact: Fact) -> bool:
-    return is_same(fact.description, text) or is_same(fact.statement, text) or bool(line_stating(text, fact.note))
-
-
-class Contradictions(NamedTuple):
-    replaced: list[Fact]  # The candidate contradicts all that these say.
-    struck: list[tuple[Fact, int, str]]  # One sentence, with its line, of a fact that says more.
-    doubts: list[str]  # Those that stay as they are, in words for the user.
-    instructions: list[str]  # Those of them that are in instruction files, as `file:line`.
-
-    @property
-    def places(self) -> list[str]:
-        """Names each fact and line of instructions that the candidate contradicts."""
-        return [*(old.name for old in self.replaced), *(old.name for old, _, _ in self.struck), *self.instructions]
-
-
-def find_contradictions(project: Project, candidate: Candidate) -> Contradictions:
-    new, found = parse_statement(candidate.text), Contradictions([], [], [], [])
-    try:
-        found.replaced.extend([project.store.find(candidate.supersedes)] if candidate.supersedes else [])
-    except DreamcheckError as error:
-        raise GateRejection("form", f"supersedes: {error}") from error
-    is_rule = candidate.type in PREFERENCES
-    for old in (stored for stored in project.store.facts if stored not in found.replaced):
-        as_rules = is_rule and old.is_preference
-        opposed = [(line, text) for line, text in old.points if is_opposite(candidate.text, text, as_rules)]
-        by_its_cue = is_opposite(candidate.text, old.description, as_rules)
-        if (by_its_cue and len(old.points) <= 1) or (opposed and len(opposed) == len(old.points)):
-            found.replaced.append(old)
-        elif opposed and all(text in old.note.file.lines[line - 1] for line, text in opposed):
-            found.struck.extend((old, line, text) for line, text in opposed)
-        elif opposed or by_its_cue:
-            found.doubts.append(f"{old.name} says otherwise, among other things; reword or forget it")
-        elif new.differs_in_a_number(parse_statement(old.statement)) and len(found.doubts) < 3:
-            found.doubts.append(f"{old.name} differs from this only in a number; forget it if this replaces it")
-    for note in (item.note for item in project.instructions):
-        for line, text in note.sentences:
-            if is_opposite(candidate.text, text, is_rule):
-                found.instructions.append(f"{project.shown(note.path)}:{line}")
-                found.doubts.append(f'{found.instructions[-1]} says "{text}", and is always loaded; edit it')
-    said = clock.parse(candidate.said_at)
-    for old in (*found.replaced, *(struck for struck, _, _ in found.struck)):
-        if candidate.by != "user" and said and (old.stated_at or 0) > said:
-            raise GateRejection("duplicate", f"{old.name} is newer, and says otherwise")
-    return found
-
-
+# A number that the next commit may change, as in "the suite has 412 tests".
 _DRIFTING_COUNT = re.compile(
     r"\b\d[\d,]*\+? (?:\w+ )?(?:tests|files|modules|lines|packages|functions|endpoints|commits)\b"
 )
+# What would break out of a plain line: a line break, a heading, a comment, a code fence or an `@import`.
+_NOT_A_PLAIN_LINE = re.compile(r"\n|^(?:#|<!--|```)|(?<!\S)@\S")
 _PROOF = {
     "user": "in your own words",
     "code": "confirmed by code",
@@ -86,22 +36,90 @@ _PROOF = {
 }
 
 
+def line_stating(text: str, note: Note) -> int | None:
+    """Returns the line on which a note says the same as a text, if it does."""
+    return next((line for line, sentence in note.sentences if is_same(sentence, text)), None)
+
+
+def fact_states(text: str, fact: Fact) -> bool:
+    """Tells whether a fact's description, or any of its sentences, says the same as a text."""
+    return is_same(fact.description, text) or is_same(fact.statement, text) or bool(line_stating(text, fact.note))
+
+
+class Contradictions(NamedTuple):
+    """The facts and instructions that a candidate contradicts, sorted by what happens to them."""
+
+    replaced: list[Fact]  # The candidate contradicts all that these facts say, so it takes their place.
+    struck: list[tuple[Fact, int, str]]  # A fact that says more, and the line and sentence to take out of it.
+    warnings: list[str]  # Messages about the contradictions that the user has to resolve.
+    instructions: list[str]  # The contradicted lines of instruction files, as `file:line`.
+
+    @property
+    def places(self) -> list[str]:
+        """Names each fact and line of instructions that the candidate contradicts."""
+        return [*(old.name for old in self.replaced), *(old.name for old, _, _ in self.struck), *self.instructions]
+
+
+def find_contradictions(project: Project, candidate: Candidate) -> Contradictions:
+    """Returns what a candidate contradicts. Raises GateRejection if one of those facts is newer than it."""
+    found = Contradictions([], [], [], [])
+    if candidate.supersedes:
+        try:
+            found.replaced.append(project.store.find(candidate.supersedes))
+        except DreamcheckError as error:
+            raise GateRejection("form", f"supersedes: {error}") from error
+    for old in project.store.facts:
+        if old not in found.replaced:
+            _compare_with_fact(candidate, old, found)
+    for item in project.instructions:
+        for line, text in item.note.sentences:
+            if is_opposite(candidate.text, text, candidate.type in PREFERENCES):
+                place = f"{project.shown(item.note.path)}:{line}"
+                found.instructions.append(place)
+                found.warnings.append(f'{place} says "{text}", and is always loaded; edit it')
+    said_at = clock.parse(candidate.said_at)
+    for old in (*found.replaced, *(struck for struck, _, _ in found.struck)):
+        if candidate.by != "user" and said_at and (old.stated_at or 0) > said_at:
+            raise GateRejection("duplicate", f"{old.name} is newer, and says otherwise")
+    return found
+
+
+def _compare_with_fact(candidate: Candidate, old: Fact, found: Contradictions) -> None:
+    """Adds a stored fact to the contradictions if the candidate opposes all of it or a part."""
+    as_rules = candidate.type in PREFERENCES and old.is_preference
+    opposed = [(line, text) for line, text in old.points if is_opposite(candidate.text, text, as_rules)]
+    opposes_description = is_opposite(candidate.text, old.description, as_rules)
+    if (opposes_description and len(old.points) <= 1) or (opposed and len(opposed) == len(old.points)):
+        found.replaced.append(old)
+    elif opposed and all(text in old.note.file.lines[line - 1] for line, text in opposed):
+        found.struck.extend((old, line, text) for line, text in opposed)
+    elif opposed or opposes_description:
+        found.warnings.append(f"{old.name} says otherwise, among other things; reword or forget it")
+    elif (
+        parse_statement(candidate.text).differs_in_a_number(parse_statement(old.statement)) and len(found.warnings) < 3
+    ):
+        found.warnings.append(f"{old.name} differs from this only in a number; forget it if this replaces it")
+
+
 def _proposal(
-    workspace: Workspace, candidate: Admitted, name: str, planned: list[Edit], note: str, replaces: bool
+    workspace: Workspace, candidate: Admitted, name: str, planned: list[Edit], remarks: list[str], replaces: bool
 ) -> Proposal:
     proof = _PROOF[candidate.checked_by]
     if candidate.needs_review and candidate.by == "rules":
         proof = "from a headless prompt, which a program may have written"
     is_proved = candidate.checked_by in ("user", "code") and not candidate.needs_review
-    value = proposal.HIGH if is_proved else proposal.NORMAL if candidate.checked_by else proposal.LOW
-    value += 15 * replaces
-    if candidate.origin:  # Behind what this project's own sessions gave, and not so weak that it expires.
+    value = proposal.NORMAL if candidate.checked_by else proposal.LOW
+    if is_proved:
+        value = proposal.HIGH
+    if replaces:
+        value += 15  # A wrong fact does harm in every session, so its correction goes before new facts.
+    if candidate.origin:  # An import goes after what this project's sessions gave, and does not expire.
         proof, value = f"from {candidate.origin}; {proof}", proposal.WEAK
     return Proposal(
         id=queue.id_for(workspace, candidate.target, candidate.text, *(e.turn for e in candidate.evidence[:1])),
         kind=proposal.CORRECTION if replaces else proposal.NEW_FACT,
         name=name,
-        reason=f'"{fact.description_for(candidate.text)}" ({"; ".join(filter(None, (proof, note)))})',
+        reason=f'"{fact.description_for(candidate.text)}" ({"; ".join([proof, *remarks])})',
         value=value,
         edits=planned,
         safe=is_proved and not replaces and candidate.target == "memory" and not candidate.takeaway,
@@ -110,8 +128,9 @@ def _proposal(
 
 
 def free_name(workspace: Workspace, candidate: Candidate, corrected: list[Fact]) -> str:
+    """Returns a file name that no note has. A name that the user chose is never changed."""
     store = workspace.project.store
-    # File names differ only by more than case, as they must on macOS and Windows.
+    # Names are compared in lower case, since macOS and Windows take `A.md` and `a.md` for one file.
     taken = {path.stem.lower() for path in (*store.unread, *(note.path for note in store.notes))}
     taken -= {old.name.lower() for old in corrected if old.name == candidate.name}
     if candidate.by == "user" and candidate.name.lower() in taken:
@@ -119,15 +138,17 @@ def free_name(workspace: Workspace, candidate: Candidate, corrected: list[Fact])
             "duplicate", f"a fact named {candidate.name} exists; choose another name, or forget that one first"
         )
     base = candidate.name or fact.name_for(candidate.text)
-    return next(name for n in count(1) if (name := base if n == 1 else f"{base}-{n}").lower() not in taken)
+    names = (base if number == 1 else f"{base}-{number}" for number in count(1))
+    return next(name for name in names if name.lower() not in taken)
 
 
 def fact_file(
-    workspace: Workspace, candidate: Admitted, clashes: Contradictions, documented_in: str | None
+    workspace: Workspace, candidate: Admitted, contradictions: Contradictions, documented_in: str | None
 ) -> Proposal:
-    project, store, corrected = workspace.project, workspace.project.store, clashes.replaced
+    """Returns the proposal to store a candidate as a fact. If the repo's docs say it already, the fact points there."""
+    project, store, corrected = workspace.project, workspace.project.store, contradictions.replaced
     name = free_name(workspace, candidate, corrected)
-    cue = candidate.description or fact.description_for(candidate.text)
+    description = candidate.description or fact.description_for(candidate.text)
     metadata = {
         "type": "reference" if documented_in else candidate.type,
         "scope": candidate.scope,
@@ -141,74 +162,69 @@ def fact_file(
         **candidate.carried,
     }
     body = f"See {documented_in}, which says this for the whole team." if documented_in else candidate.body
-    loaded_cue = cue if candidate.checked_by else f"{cue} (unverified)"
-    line = index.pointer_line(
-        f"{name}.md", candidate.title or name, f"{loaded_cue} See {documented_in}." if documented_in else loaded_cue
-    )
+    index_text = description if candidate.checked_by else f"{description} (unverified)"
+    remarks = [f"replaces {old.name}" for old in corrected]
+    if documented_in:
+        index_text += f" See {documented_in}."
+        remarks.append(f"points to {documented_in}")
+    line = index.pointer_line(f"{name}.md", candidate.title or name, index_text)
     planned = [edit for old in corrected for edit in edits.archive_edits(project, old.note, name)]
-    planned += _strikes(workspace, candidate, clashes)
-    planned.append(Create(str(store.folder / f"{name}.md"), fact.compose(name, cue, metadata, body)))
+    planned += _strike_edits(workspace, candidate, contradictions)
+    planned.append(Create(str(store.folder / f"{name}.md"), fact.compose(name, description, metadata, body)))
     planned.append(Point(str(store.index_path), index.normal(f"{name}.md"), line, must_load=True))
-    details = [*(f'takes "{sentence}" out of {old.name}' for old, _, sentence in clashes.struck), *clashes.doubts]
-    notes = [
-        *(f"replaces {old.name}" for old in corrected),
-        *([f"points to {documented_in}"] if documented_in else []),
-        *details,
+    details = [
+        *(f'takes "{sentence}" out of {old.name}' for old, _, sentence in contradictions.struck),
+        *contradictions.warnings,
     ]
-    made = _proposal(workspace, candidate, name, planned, "; ".join(notes), replaces=bool(corrected or clashes.struck))
-    made.details, made.safe = details, made.safe and not details
-    return made
+    result = _proposal(workspace, candidate, name, planned, remarks + details, bool(corrected or contradictions.struck))
+    return replace(result, details=details, safe=result.safe and not details)
 
 
-def _strikes(workspace: Workspace, candidate: Candidate, clashes: Contradictions) -> Iterator[Edit]:
-    for old, line, sentence in clashes.struck:
+def _strike_edits(workspace: Workspace, candidate: Candidate, contradictions: Contradictions) -> Iterator[Edit]:
+    """Yields the edits that take contradicted sentences out of facts that say more."""
+    for old, line, sentence in contradictions.struck:
         if is_opposite(candidate.text, old.description, as_rules=True) or sentence in old.description:
-            cue = fact.description_for(" ".join(text for _, text in old.points if text != sentence))
-            yield Revise(str(old.path), "", {}, description=cue)
-            yield from _new_cue(workspace, old, cue)
+            description = fact.description_for(" ".join(text for _, text in old.points if text != sentence))
+            yield Revise(str(old.path), "", {}, description=description)
+            yield from _index_line_edits(workspace, old, description)
         yield Strike(str(old.path), line, digest(old.note.file.lines[line - 1]), sentence)
 
 
-def _new_cue(workspace: Workspace, old: Fact, cue: str) -> Iterator[Edit]:
+def _index_line_edits(workspace: Workspace, old: Fact, description: str) -> Iterator[Edit]:
     store = workspace.project.store
     target = store.target(old.path)
-    if cue and store.index and any(pointer.target == target for pointer in index.pointers(store.index)):
-        yield Point(str(store.index_path), target, index.pointer_line(target, old.get("name") or old.name, cue))
+    if description and store.index and any(pointer.target == target for pointer in index.pointers(store.index)):
+        yield Point(str(store.index_path), target, index.pointer_line(target, old.get("name") or old.name, description))
 
 
 def revision(workspace: Workspace, candidate: Admitted) -> Proposal:
+    """Returns the proposal to reword a stored fact, or to confirm it again as it is."""
     store = workspace.project.store
     try:
         old = store.find(candidate.revises)
     except DreamcheckError as error:
         raise GateRejection("form", str(error)) from error
-    cue = "" if candidate.description == old.description else candidate.description
+    description = "" if candidate.description == old.description else candidate.description
     body = "" if candidate.body == old.note.body else candidate.body
     # What the user said stays as the fact's origin; quotes of files are replaced by the present ones.
     evidence = list(dict.fromkeys([*(item for item in old.evidence if item.kind != "file"), *candidate.evidence]))
     planned: list[Edit] = [
-        Revise(str(old.path), old.note.file.digest, fact.stamp(candidate.checked_by, evidence), cue, body)
+        Revise(str(old.path), old.note.file.digest, fact.stamp(candidate.checked_by, evidence), description, body)
     ]
-    planned += _new_cue(workspace, old, cue)
-    made = _proposal(
-        workspace, candidate, old.name, planned, f"rewords {old.name}" if body else "still holds", replaces=True
-    )
-    if not body:
-        made.kind, made.value = proposal.REVERIFY, proposal.LOW
-    return made
+    planned += _index_line_edits(workspace, old, description)
+    if body:
+        return _proposal(workspace, candidate, old.name, planned, [f"rewords {old.name}"], replaces=True)
+    confirmation = _proposal(workspace, candidate, old.name, planned, ["still holds"], replaces=True)
+    return replace(confirmation, kind=proposal.REVERIFY, value=proposal.LOW)
 
 
 def team_line(workspace: Workspace, candidate: Admitted, rigor: Rigor | None) -> Proposal:
+    """Returns the proposal to add a candidate as one line to a file that the team shares."""
     project = workspace.project
     path: Path = project.root / candidate.target
     if not path.is_file():
         raise GateRejection("form", f"the repo has no {candidate.target}, and none is ever created")
-    if (
-        "\n" in candidate.text
-        or candidate.why
-        or re.match(r"#|<!--|```", candidate.text)
-        or re.search(r"(?<!\S)@\S", candidate.text)
-    ):
+    if candidate.why or _NOT_A_PLAIN_LINE.search(candidate.text):
         raise GateRejection("form", f"{candidate.target} takes one plain line, with no heading, import or separate why")
     if _DRIFTING_COUNT.search(candidate.text):
         raise GateRejection("form", f"a count would drift, so it has no place in {candidate.target}")
@@ -225,9 +241,9 @@ def team_line(workspace: Workspace, candidate: Admitted, rigor: Rigor | None) ->
             raise GateRejection(
                 "evidence", f"at {rigor} rigor a line that is always loaded needs two sources, and this has {sources}"
             )
-        if estimate_tokens(injected(after)) > workspace.settings.budget.claude_md:
-            raise GateRejection(
-                "budget",
-                f"{candidate.target} would be over its budget of {workspace.settings.budget.claude_md:,} tokens",
-            )
-    return _proposal(workspace, candidate, candidate.target, [line], f"one line for {candidate.target}", replaces=False)
+        budget = workspace.settings.budget.claude_md
+        if estimate_tokens(injected(after)) > budget:
+            raise GateRejection("budget", f"{candidate.target} would be over its budget of {budget:,} tokens")
+    return _proposal(
+        workspace, candidate, candidate.target, [line], [f"one line for {candidate.target}"], replaces=False
+    )

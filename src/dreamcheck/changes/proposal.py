@@ -1,7 +1,4 @@
-"""A fact that might be remembered, and a proposed change.
-
-Whether the notes that a finding is about are still as they were.
-"""
+"""The data that moves through the gate and the queue: candidates and proposals. Their fields are stored as JSON."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -21,8 +18,8 @@ from dreamcheck.verify.findings import Finding, Location
 Rigor = Literal["LIGHT", "SUBSTANTIAL", "HEAVY"]
 Target = Literal["memory", "AGENTS.md", "MEMORY.md", "CLAUDE.md"]
 
-# `closed` had its cause go away, and reopens if that returns. `expired` waited too long. `acknowledged` also
-# hides its findings from `check`.
+# A proposal is `closed` when its cause goes away, and reopens if that returns. It is `expired` when it has waited
+# too long. An `acknowledged` one hides its findings.
 Status = Literal["pending", "deferred", "accepted", "rejected", "acknowledged", "closed", "expired"]
 OPEN: tuple[Status, ...] = ("pending", "deferred")
 
@@ -32,12 +29,12 @@ ADOPT, SYNC, REMOVED = "adopt", "sync", "removed"
 MERGE, IDENTITY, SHADOW, OBSERVATION = "merge", "identity_update", "shadow_candidate", "shadow_observation"
 SKILL, TIDY = "skill", "tidy"
 
-# What a review offers first. A proposal below WEAK expires if nobody looks at it.
+# A proposal's value. A review offers the highest first, and one below WEAK expires if nobody looks at it.
 URGENT, HIGH, NORMAL, WEAK, LOW = 90, 70, 50, 40, 20
 
 
 class GateRejection(Refused):
-    """The gate turned a candidate away. `check` names the check that did."""
+    """The gate rejected a candidate. `check` names the check that it failed."""
 
     def __init__(self, check: str, reason: str) -> None:
         super().__init__(reason)
@@ -45,19 +42,21 @@ class GateRejection(Refused):
 
 
 class Candidate(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """A fact that might be remembered. Nothing about it has been checked yet."""
+
     text: str
     type: FactType
     by: Literal["rules", "model", "user", "import"]
     name: str = ""
     title: str = ""
     description: str = ""
-    why: str = ""
+    why: str = ""  # The reason for it, which becomes its **Why:** paragraph.
     evidence: list[Evidence] = []
     target: Target = "memory"
-    section: str = ""
-    scope: Scope = "project-local"  # Any other is a wish: the fact lands here, and its promotion is proposed.
+    section: str = ""  # For a team file: the heading to add it under.
+    scope: Scope = "project-local"  # With any other, the fact is stored here and its promotion is proposed.
     stacks: list[str] = []
-    takeaway: str = ""  # The id of the one that it comes from, which was said for one task and may not last.
+    takeaway: str = ""  # The id of the takeaway that it comes from. That was said for one task and may not last.
     session: str = ""
     journey: str = ""
     layer: str = ""
@@ -69,6 +68,7 @@ class Candidate(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     @property
     def said_at(self) -> str:
+        """When the user last said it, or "" if it quotes no user."""
         return max((item.at for item in self.evidence if item.kind == "user"), default="")
 
     @property
@@ -84,28 +84,30 @@ class Admitted(Candidate, frozen=True, kw_only=True):
 
 
 class Proposal(Struct, omit_defaults=True, kw_only=True):
+    """A change that waits for a decision: its reason, its evidence and its edits."""
+
     id: str
-    kind: str
-    name: str  # Of the fact or file that it is about.
+    kind: str  # One of the names above, or the kind of the finding that it fixes.
+    name: str  # The name of the fact or file that it is about.
     reason: str
     value: int
     details: list[str] = []
     edits: list[Edit] = []
-    safe: bool = False
+    safe: bool = False  # Whether `--yes` may accept it.
     candidate: Admitted | None = None
     findings: list[Finding] = []
     forgets: str = ""  # A statement that is not to be learned again once this is accepted.
-    declines: str = ""  # And one that is not, once this is rejected.
+    declines: str = ""  # A statement that is not to be learned again once this is rejected.
     wording: str = ""  # The text that its `Put` edits write, if the user may choose another.
-    needs_wording: bool = False  # That text is only raw material.
+    needs_wording: bool = False  # The user or a model must give the text before it can be accepted.
     sources: list[str] = []  # The facts that it consolidates.
-    target: str = ""  # Where their sum goes: a fact's name, or a layer and key.
+    target: str = ""  # Where the consolidated text goes: a fact's name, or a layer and key.
     basis: str = ""  # A digest of the notes that its findings are about. An edit of them reopens it.
-    is_deep: bool = False  # Cheap checks cannot find it again, so it stands until its basis changes.
+    is_deep: bool = False  # A plain check cannot find it again, so it stays open until its basis changes.
     is_global: bool = False  # It concerns only the global store, so every project offers it and one decides it.
     steps: list[str] = []  # The command templates that a skill packages.
-    quoted_turn: str = ""  # Where its command is from, so that a purge of that call erases it too.
-    is_judged: bool = False  # A model has had its say on that skill.
+    quoted_turn: str = ""  # The tool call that a skill's command is from, so that a purge of that call erases it too.
+    is_judged: bool = False  # A model has judged that skill.
     rigor: Rigor | None = None
     cycle: str = ""  # The dream or run that queued it. Empty for one that a command applied at once.
     status: Status = "pending"
@@ -126,14 +128,14 @@ class Proposal(Struct, omit_defaults=True, kw_only=True):
         return self.safe and not self.was_undone
 
 
-def _state(project: Project, place: Finding | Location) -> object:
-    if found := project.store.by_path.get(Path(place.file)):
-        return shared_fields.revision(found)
+def _version(project: Project, place: Finding | Location) -> object:
+    if fact := project.store.by_path.get(Path(place.file)):
+        return shared_fields.revision(fact)
     note = project.read_note(Path(place.file))
     return note is not None and "".join(place.text.split()) in note.squeezed
 
 
 def basis_of(project: Project, findings: Iterable[Finding]) -> str:
-    """It changes with a fact's words. In any other note only the quoted words count."""
+    """Returns a digest of the notes that findings are about: a fact's words, or the quoted words of any other note."""
     places = [place for finding in findings for place in (finding, finding.other) if place]
-    return digest(*sorted({f"{place.file} {_state(project, place)}" for place in places}))
+    return digest(*sorted({f"{place.file} {_version(project, place)}" for place in places}))

@@ -1,4 +1,4 @@
-"""The one queue of proposals."""
+"""The one queue of proposals, whatever proposed them. A global proposal is stored under project 0."""
 
 from collections.abc import Container
 
@@ -15,7 +15,7 @@ _DECODER = msgspec.json.Decoder(Proposal)
 
 
 def id_for(workspace: Workspace, *identity: object) -> str:
-    """The same proposal gets the same id each time, which is how a rejection is remembered."""
+    """Returns a proposal's id. The same proposal gets the same id each time, which is how a rejection is remembered."""
     return digest(workspace.project.main_root, workspace.project.memory_dir, *identity, length=8)
 
 
@@ -41,34 +41,35 @@ def get(db: Database, id: str) -> Proposal | None:
 
 
 def find(db: Database, prefix: str) -> Proposal:
+    """Returns the proposal whose id starts with a prefix. An open one is preferred to one that is decided."""
     sql = "SELECT data FROM proposals WHERE project IN (:project, 0) AND instr(id, :prefix) = 1"
-    found = [_DECODER.decode(data) for (data,) in db.run(sql, prefix=prefix.lower())] if prefix else []
-    found = [proposal for proposal in found if proposal.status in OPEN] or found
-    if len(found) > 1:
-        raise ambiguous(prefix, (proposal.id for proposal in found))
-    if not found:
-        raise DreamcheckError(f"no proposal {prefix} in this project; `dreamcheck review list` shows the ids")
-    return found[0]
+    proposals = [_DECODER.decode(data) for (data,) in db.run(sql, prefix=prefix.lower())] if prefix else []
+    proposals = [proposal for proposal in proposals if proposal.status in OPEN] or proposals
+    if len(proposals) > 1:
+        raise ambiguous(prefix, (proposal.id for proposal in proposals))
+    if not proposals:
+        raise DreamcheckError(f"unknown proposal id: {prefix}; `dreamcheck review list` shows the ids")
+    return proposals[0]
 
 
 def with_status(db: Database, *statuses: Status) -> list[Proposal]:
-    """The most valuable first, and among equals the most recently said. A deferral ends by itself."""
+    """Returns the proposals in these states, the most valuable first. A deferral that has ended counts as pending."""
     sql = """SELECT data, iif(status = 'deferred' AND since <= :now, 'pending', status) AS current FROM proposals
              WHERE project IN (:project, 0) AND current IN (SELECT value FROM json_each(:wanted)) ORDER BY id"""
     rows = db.run(sql, now=clock.now(), wanted=msgspec.json.encode(statuses).decode())
-    found = [msgspec.structs.replace(_DECODER.decode(data), status=status) for data, status in rows]
-    return sorted(found, key=lambda p: (p.value, p.candidate.said_at if p.candidate else ""), reverse=True)
+    proposals = [msgspec.structs.replace(_DECODER.decode(data), status=status) for data, status in rows]
+    return sorted(proposals, key=lambda p: (p.value, p.candidate.said_at if p.candidate else ""), reverse=True)
 
 
 def offer(db: Database, proposal: Proposal) -> bool:
-    """Queues a proposal, or brings its queued self up to date. True if it is new to the user."""
-    known = get(db, proposal.id)
-    is_settled = is_rejected(db, proposal.id) or (known and known.status in ("acknowledged", "expired"))
-    if is_settled and (known is None or known.basis in ("", proposal.basis)):
+    """Queues a proposal, or updates it if it is queued already. Returns whether it is new to the user."""
+    queued = get(db, proposal.id)
+    is_decided = is_rejected(db, proposal.id) or (queued and queued.status in ("acknowledged", "expired"))
+    if is_decided and (queued is None or queued.basis in ("", proposal.basis)):
         return False
-    if known and known.status in OPEN:
-        kept = {name: getattr(known, name) for name in ("status", "since", "cycle", "rigor", "was_undone")}
-        if (updated := msgspec.structs.replace(proposal, **kept)) != known:
+    if queued and queued.status in OPEN:
+        kept = {name: getattr(queued, name) for name in ("status", "since", "cycle", "rigor", "was_undone")}
+        if (updated := msgspec.structs.replace(proposal, **kept)) != queued:
             save(db, updated)
         return False
     set_status(db, proposal, "pending")
@@ -76,7 +77,7 @@ def offer(db: Database, proposal: Proposal) -> bool:
 
 
 def offer_all(db: Database, proposals: list[Proposal], batch: str) -> list[Proposal]:
-    """For a command that is no dream. Returns those that are new to the user."""
+    """Queues proposals as part of a batch, and returns those that are new to the user."""
     for proposal in proposals:
         proposal.cycle = batch
     return [proposal for proposal in proposals if offer(db, proposal)]
@@ -97,6 +98,7 @@ def is_rejected(db: Database, id: str) -> bool:
 
 
 def expire_weak(workspace: Workspace) -> list[Proposal]:
+    """Marks the low-value proposals that have waited too long as expired, and returns them."""
     limit = clock.now(-workspace.settings.review.expire_days)
     weak = [p for p in with_status(workspace.db, "pending") if p.value < WEAK and p.since < limit]
     for proposal in weak:

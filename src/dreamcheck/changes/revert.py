@@ -1,4 +1,4 @@
-"""Taking our edit back out of a file that others may have edited since."""
+"""Takes one of our edits back out of a file that others may have edited since."""
 
 from difflib import SequenceMatcher
 
@@ -10,7 +10,7 @@ from dreamcheck.textfile import TextFile
 
 
 def revert_step(step: FileStep, current: bytes | None) -> bytes | None:
-    """What the file holds without this step. Raises Conflict if that would cost someone's edit."""
+    """Returns the file's content without this step. Raises Conflict if that would lose someone else's edit."""
     if current in (step.after, step.before):
         return step.before
     if current and step.after and b"project_ids:" in current:
@@ -21,8 +21,10 @@ def revert_step(step: FileStep, current: bytes | None) -> bytes | None:
     if before is None and step.after and step.path.name == index.NAME:
         # An index that we started holds others' lines by now, so it stays. Only its last line was our edit.
         before = b"".join(step.after.splitlines(keepends=True)[:-1])
-    if current is None or before is None or step.after is None:
-        happened = "removed" if current is None else "created again" if step.after is None else "edited"
+    if current is None:
+        raise Conflict(f"{step.path}: has been removed since, and undoing would lose that")
+    if before is None or step.after is None:
+        happened = "created again" if step.after is None else "edited"
         raise Conflict(f"{step.path}: has been {happened} since, and undoing would lose that")
     merged = _without_edit(*map(TextFile.decode, (before, step.after, current)))
     if merged is None:
@@ -31,12 +33,13 @@ def revert_step(step: FileStep, current: bytes | None) -> bytes | None:
 
 
 def _with_later_holders(before: Fact, ours: Fact, now: Fact) -> bytes:
-    """Every project that pulls a fact writes to the same two lines of it, which is no reason to refuse an undo."""
+    """Returns the earlier fact with the projects that have pulled it since, which is no reason to refuse an undo."""
     held = shared_fields.merged_holders(*map(shared_fields.holders, (ours, before, now)))
     return shared_fields.with_holders(before.note.file, held).encode()
 
 
 def _without_edit(before: TextFile, after: TextFile, current: TextFile) -> TextFile | None:
+    """Merges three ways: reverses the edit from `before` to `after` in `current`. Returns None on a conflict."""
     matching = SequenceMatcher(None, after.lines, current.lines, autojunk=False).get_matching_blocks()
     now_at = {old + n: new + n for old, new, size in matching for n in range(size)}
     ours = SequenceMatcher(None, after.lines, before.lines, autojunk=False).get_opcodes()

@@ -1,7 +1,4 @@
-"""What the user can do with a proposal: accept it, perhaps in their own words, reject it or put it off.
-
-A proposal in the user's own words.
-"""
+"""The decisions on a proposal: accept it (as it is or reworded), reject it, acknowledge it or defer it."""
 
 from pathlib import Path
 
@@ -21,9 +18,12 @@ from dreamcheck.text import digest
 from dreamcheck.verify.rules import evidence
 from dreamcheck.workspace import Workspace
 
+# Besides a stale claim, the findings that the user can fix by giving a new text.
+_REWORDABLE = ("evidence_changed", "date_decayed", "contradiction", "duplicate", "lapsed_reason", "unused")
+
 
 def _require_open(workspace: Workspace, proposal: Proposal) -> None:
-    """Looks again, since another process may have decided it meanwhile."""
+    """Raises Refused if the proposal has been decided, perhaps by another process since it was read."""
     status = (queue.get(workspace.db, proposal.id) or proposal).status
     if status not in OPEN:
         raise Refused(f"proposal {proposal.id} is already {status}")
@@ -32,30 +32,34 @@ def _require_open(workspace: Workspace, proposal: Proposal) -> None:
 def accept(
     workspace: Workspace, proposal: Proposal, batch: str, content: str | None = None, automatic: bool = False
 ) -> Change:
-    """Applies a proposal. `unasked` is for one that the user has not seen, which must harm nothing."""
+    """Checks a proposal again and applies it, with `content` in place of its text if that is given.
+
+    `automatic` means that the user has not seen it, so it may not push any index line past the client's cut-off.
+    """
     with transaction(workspace) as tx:
         if proposal.status not in ("rejected", "acknowledged", "expired"):
             _require_open(workspace, proposal)
-        final = _brought_up_to_date(workspace, proposal) if content is None else reworded(workspace, proposal, content)
+        final = _rechecked(workspace, proposal) if content is None else _reworded(workspace, proposal, content)
         if not final.edits or final.needs_wording:
             raise Refused(f"proposal {proposal.id} has no edit yet; give the new text with --content, or reject it")
         return apply(tx, final, batch, automatic)
 
 
 def accept_safe(workspace: Workspace, proposals: list[Proposal], batch: str) -> list[Proposal]:
-    """Applies those that are safe, and returns them."""
+    """Applies the proposals that are safe, and returns them."""
     return accept_automatically(workspace, [proposal for proposal in proposals if proposal.is_safe], batch)
 
 
 def accept_automatically(workspace: Workspace, proposals: list[Proposal], batch: str) -> list[Proposal]:
-    taken = []
+    """Applies proposals without asking, and returns those that were applied. The others stay in the queue."""
+    applied = []
     for proposal in proposals:
         try:
             accept(workspace, proposal, batch, automatic=True)
-            taken.append(proposal)
+            applied.append(proposal)
         except Refused as error:
             workspace.notices.add(f"left for review: {error}")
-    return taken
+    return applied
 
 
 def apply(tx: Transaction, proposal: Proposal, batch: str, automatic: bool = False) -> Change:
@@ -64,50 +68,51 @@ def apply(tx: Transaction, proposal: Proposal, batch: str, automatic: bool = Fal
 
     def plan() -> Draft:
         draft = edits.draft_edits(workspace.project, proposal.edits)
-        _require_room(workspace, proposal, cost_of(draft, proposal.files), automatic)
+        _require_index_space(workspace, proposal, cost_of(draft, proposal.files), automatic)
         return draft
 
-    def settle(_: Change) -> None:
+    def record_acceptance(_: Change) -> None:
         queue.set_status(workspace.db, proposal, "accepted")
-        for detail in proposal.details if proposal.candidate else ():
-            workspace.notices.add(detail)
         if proposal.forgets:
             tombstones.add(workspace.db, proposal.forgets, "forgot")
         if proposal.candidate:
             tombstones.lift(workspace.db, proposal.candidate.text)
+            for detail in proposal.details:
+                workspace.notices.add(detail)
         for edit in proposal.edits:
             if isinstance(edit, edits.Adopt):
                 projects.inherit(workspace.db, edit.path.parent)
 
-    return tx.commit(plan, f"{proposal.name}: {proposal.reason}", batch, proposal.id, settle)
+    return tx.commit(plan, f"{proposal.name}: {proposal.reason}", batch, proposal.id, record_acceptance)
 
 
-def _require_room(workspace: Workspace, proposal: Proposal, price: TokenCost, automatic: bool) -> None:
+def _require_index_space(workspace: Workspace, proposal: Proposal, cost: TokenCost, automatic: bool) -> None:
+    """Refuses, or adds a notice, if a change takes the index over its budget or the client's cut-off."""
     budget = workspace.settings.budget.index
-    over = f"the index to ≈{price.index_after.tokens:,} tokens, over its budget of {budget:,}"
-    if proposal.added_lines and price.exceeds(budget):
+    over = f"the index to ≈{cost.index_after.tokens:,} tokens, over its budget of {budget:,}"
+    if proposal.added_lines and cost.exceeds(budget):
         if proposal.rigor == "HEAVY":
             raise Refused(
-                f"{proposal.name} would take {over}; after a HEAVY pass, accept a prune or forget a fact first"
+                f"{proposal.name} would take {over}; after a HEAVY dream, accept a prune or forget a fact first"
             )
         workspace.notices.add(f"the index is over its budget of {budget:,} tokens; the next dream offers a prune")
-    if price.newly_cut:
-        lost = f"the index line of {', '.join(price.newly_cut[:3])} past the client's cut-off"
+    if cost.newly_cut:
+        lost = f"the index line of {', '.join(cost.newly_cut[:3])} past the client's cut-off"
         if automatic:
             raise Refused(f"{proposal.name} would push {lost}")
         workspace.notices.add(f"this pushed {lost}; the next dream offers to make room")
 
 
-def _require_still_found(workspace: Workspace, proposal: Proposal) -> None:
-    """The code may have moved again while a repair waited."""
+def _require_findings_unchanged(workspace: Workspace, proposal: Proposal) -> None:
+    """Raises Conflict if the code or the notes have changed in a way that affects a waiting fix."""
     is_about_two = any(finding.other for finding in proposal.findings)
     if (is_about_two or proposal.is_deep) and basis_of(workspace.project, proposal.findings) != proposal.basis:
         raise Conflict(f"the notes that proposal {proposal.id} is about have changed since it was proposed")
     claims = {(f.id, f.rewrite) for f in proposal.findings if f.is_stale or f.kind == "evidence_changed"}
     if claims:
-        found = workspace.verifier.check_files({Path(finding.file) for finding in proposal.findings}).findings
-        if not claims <= {(finding.id, finding.rewrite) for finding in found if not finding.branch_only}:
-            raise Conflict(f"what proposal {proposal.id} would mend has changed since it was proposed")
+        current = workspace.verifier.check_files({Path(finding.file) for finding in proposal.findings}).findings
+        if not claims <= {(finding.id, finding.rewrite) for finding in current if not finding.branch_only}:
+            raise Conflict(f"what proposal {proposal.id} would fix has changed since it was proposed")
     for finding in proposal.findings:
         if finding.kind == "broken_index" and (Path(finding.file).parent / finding.text).exists():
             raise Conflict(f"{finding.text} exists again")
@@ -115,10 +120,10 @@ def _require_still_found(workspace: Workspace, proposal: Proposal) -> None:
             raise Conflict(f"{finding.file}: is gone since this was proposed")
 
 
-def _brought_up_to_date(workspace: Workspace, proposal: Proposal) -> Proposal:
-    """A new fact passes the gate again, and goes back to the user if it would now touch other notes."""
+def _rechecked(workspace: Workspace, proposal: Proposal) -> Proposal:
+    """Returns the proposal as it applies now. A new fact that would now edit other notes goes back to the user."""
     if proposal.candidate is None:
-        _require_still_found(workspace, proposal)
+        _require_findings_unchanged(workspace, proposal)
         if proposal.wording and not proposal.is_global:
             gate.require_true(workspace.verifier.test_text(proposal.wording), gate.REWORDING)
         return proposal
@@ -128,23 +133,26 @@ def _brought_up_to_date(workspace: Workspace, proposal: Proposal) -> Proposal:
     candidate = replace(proposal.candidate, by="user", name="") if proposal.status == "rejected" else proposal.candidate
     try:
         gate.readmit(workspace, proposal.candidate)
-        fresh = gate.place(workspace, candidate, proposal.rigor)
+        updated = gate.place(workspace, candidate, proposal.rigor)
     except GateRejection as error:
         proposal.reason = str(error)
         queue.set_status(workspace.db, proposal, "closed")
         raise Refused(f"proposal {proposal.id} no longer applies: {error}") from error
-    fresh = replace(fresh, id=proposal.id, cycle=proposal.cycle, rigor=proposal.rigor)
-    seen, now = (
-        {(e.file, getattr(e, "seen", "")) for e in p.edits if not isinstance(e, Create | Point | edits.Unpoint)}
-        for p in (proposal, fresh)
-    )
-    if not now <= seen:
-        queue.offer(workspace.db, fresh)
+    updated = replace(updated, id=proposal.id, cycle=proposal.cycle, rigor=proposal.rigor)
+    if not _notes_changed_by(updated) <= _notes_changed_by(proposal):
+        queue.offer(workspace.db, updated)
         raise Conflict(f"proposal {proposal.id} would now change other notes than it showed; look at it again")
-    return fresh
+    return updated
+
+
+def _notes_changed_by(proposal: Proposal) -> set[tuple[str, str]]:
+    """Returns each existing note that a proposal edits, other than an index, with the version that it expects."""
+    others = (edit for edit in proposal.edits if not isinstance(edit, Create | Point | edits.Unpoint))
+    return {(edit.file, getattr(edit, "seen", "")) for edit in others}
 
 
 def reject(workspace: Workspace, proposal: Proposal) -> None:
+    """Rejects a proposal, and remembers its statement so that it is not proposed again."""
     with workspace.db.transaction():
         _require_open(workspace, proposal)
         queue.set_status(workspace.db, proposal, "rejected")
@@ -155,6 +163,7 @@ def reject(workspace: Workspace, proposal: Proposal) -> None:
 
 
 def acknowledge(workspace: Workspace, proposal: Proposal) -> None:
+    """Hides a proposal's findings until their notes are edited."""
     if not proposal.findings:
         raise DreamcheckError(f"proposal {proposal.id} has no finding to acknowledge; reject or defer it")
     with workspace.db.transaction():
@@ -162,20 +171,20 @@ def acknowledge(workspace: Workspace, proposal: Proposal) -> None:
         queue.set_status(workspace.db, proposal, "acknowledged")
 
 
-def _subject(workspace: Workspace, proposal: Proposal) -> Fact:
-    found = workspace.project.store.by_path.get(Path(proposal.findings[0].file)) if proposal.findings else None
-    if found is None:
+def _fact_of(workspace: Workspace, proposal: Proposal) -> Fact:
+    stored = workspace.project.store.by_path.get(Path(proposal.findings[0].file)) if proposal.findings else None
+    if stored is None:
         raise DreamcheckError(f"proposal {proposal.id} is not about one stored fact")
-    return found
+    return stored
 
 
 def prune(workspace: Workspace, proposal: Proposal, batch: str) -> Change:
     """Archives the fact that a finding is about, in place of what was proposed."""
     with transaction(workspace) as tx:
         _require_open(workspace, proposal)
-        found = _subject(workspace, proposal)
-        planned = edits.archive_edits(workspace.project, found.note)
-        return apply(tx, replace(proposal, edits=planned, forgets=found.statement, reason="you pruned it"), batch)
+        stored = _fact_of(workspace, proposal)
+        planned = edits.archive_edits(workspace.project, stored.note)
+        return apply(tx, replace(proposal, edits=planned, forgets=stored.statement, reason="you pruned it"), batch)
 
 
 def reclassify(workspace: Workspace, proposal: Proposal, batch: str, type: FactType) -> Change:
@@ -184,8 +193,8 @@ def reclassify(workspace: Workspace, proposal: Proposal, batch: str, type: FactT
         return accept(workspace, replace(proposal, candidate=replace(proposal.candidate, type=type, by="user")), batch)
     with transaction(workspace) as tx:
         _require_open(workspace, proposal)
-        found = _subject(workspace, proposal)
-        planned: list[edits.Edit] = [edits.Mark(str(found.path), shared_fields.revision(found), {"type": type})]
+        stored = _fact_of(workspace, proposal)
+        planned: list[edits.Edit] = [edits.Mark(str(stored.path), shared_fields.revision(stored), {"type": type})]
         return apply(tx, replace(proposal, edits=planned, reason=f"you reclassified it as {type}"), batch)
 
 
@@ -195,28 +204,25 @@ def defer(workspace: Workspace, proposal: Proposal) -> None:
         queue.set_status(workspace.db, proposal, "deferred", workspace.settings.review.defer_days)
 
 
-_REWORDABLE = ("evidence_changed", "date_decayed", "contradiction", "duplicate", "lapsed_reason", "unused")
-
-
 def current_text(workspace: Workspace, proposal: Proposal) -> str | None:
-    """The text that `content` would replace, or None if the proposal has no one text."""
+    """Returns the text that the user can replace with their own, or None if the proposal has none."""
     if proposal.candidate:
         return proposal.candidate.text
     if proposal.wording:
         return proposal.wording
-    found = next((f for f in proposal.findings if f.is_stale or f.kind in _REWORDABLE), None)
-    note = workspace.project.read_note(Path(found.file)) if found else None
-    if found is None or note is None:
+    problem = next((f for f in proposal.findings if f.is_stale or f.kind in _REWORDABLE), None)
+    note = workspace.project.read_note(Path(problem.file)) if problem else None
+    if problem is None or note is None:
         return None
-    text = (
-        note.body if note.path in workspace.project.store.by_path else "".join(note.lines[found.line - 1 : found.line])
-    )
+    is_fact = note.path in workspace.project.store.by_path
+    text = note.body if is_fact else "".join(note.lines[problem.line - 1 : problem.line])
     for old, new in {finding.text: finding.rewrite for finding in proposal.findings if finding.rewrite}.items():
         text = text.replace(old, new)
     return text
 
 
-def reworded(workspace: Workspace, proposal: Proposal, content: str) -> Proposal:
+def _reworded(workspace: Workspace, proposal: Proposal, content: str) -> Proposal:
+    """Returns the proposal with the user's text in place of its own. That text passes the gate."""
     if current_text(workspace, proposal) is None:
         raise DreamcheckError(f"proposal {proposal.id} has no text that --content could replace")
     if proposal.wording:
@@ -225,50 +231,42 @@ def reworded(workspace: Workspace, proposal: Proposal, content: str) -> Proposal
         return replace(proposal, edits=planned, wording=text, needs_wording=False)
     if proposal.candidate:
         # Evidence for the old words is kept as the origin. It was checked then, and may be gone now.
-        draft = replace(proposal.candidate, text=content, by="user", description="", title="", name="", evidence=[])
-        candidate = replace(gate.admit(workspace, draft), evidence=proposal.candidate.evidence)
-        fresh = gate.place(workspace, candidate, proposal.rigor)
+        new_words = replace(proposal.candidate, text=content, by="user", description="", title="", name="", evidence=[])
+        candidate = replace(gate.admit(workspace, new_words), evidence=proposal.candidate.evidence)
+        updated = gate.place(workspace, candidate, proposal.rigor)
     elif Path(proposal.findings[0].file) in workspace.project.store.by_path:
-        fresh = gate.place(workspace, _new_wording(workspace, proposal, content))
+        updated = gate.place(workspace, _new_wording(workspace, proposal, content))
     else:
-        fresh = _new_line(workspace, proposal, content)
-    return replace(
-        fresh,
-        id=proposal.id,
-        kind=proposal.kind,
-        cycle=proposal.cycle,
-        rigor=proposal.rigor,
-        findings=proposal.findings,
-    )
+        updated = _new_line(workspace, proposal, content)
+    kept = {name: getattr(proposal, name) for name in ("id", "kind", "cycle", "rigor", "findings")}
+    return replace(updated, **kept)
 
 
 def _new_wording(workspace: Workspace, proposal: Proposal, content: str) -> Admitted:
+    """Admits the user's new text for the stored fact that a finding is about."""
     old = workspace.project.store.by_path[Path(proposal.findings[0].file)]
-    # The cue is kept unless it only repeated the old words, or is itself what went stale.
+    # The description is kept unless it only repeated the old words, or is itself what went stale.
     outdated = any(f.line <= old.note.header.end and f.is_stale for f in proposal.findings)
-    keeps_cue = not outdated and old.description != fact.description_for(old.statement)
+    keeps_description = not outdated and old.description != fact.description_for(old.statement)
     candidate = Candidate(
         text=content,
         type=next((kind for kind in fact.TYPES if kind == old.type), "project"),
         by="user",
-        description=old.description if keeps_cue else fact.description_for(content),
+        description=old.description if keeps_description else fact.description_for(content),
         revises=str(old.path),
     )
-    cited = [
-        now
-        for item in old.evidence
-        if item.kind == "file" and (now := evidence.refreshed(item, workspace.verifier.view))
-    ]
-    return replace(gate.admit(workspace, candidate), evidence=cited)
+    cited = (evidence.refreshed(item, workspace.verifier.view) for item in old.evidence if item.kind == "file")
+    return replace(gate.admit(workspace, candidate), evidence=list(filter(None, cited)))
 
 
 def _new_line(workspace: Workspace, proposal: Proposal, content: str) -> Proposal:
-    found = proposal.findings[0]
+    """Returns the proposal to replace the line of a finding in a note that is not a fact. An empty text removes it."""
+    finding = proposal.findings[0]
     if "\n" in content.strip("\n"):
-        raise DreamcheckError(f"{found.file} takes single-line edits, and --content has several lines")
+        raise DreamcheckError(f"{finding.file} takes single-line edits, and --content has several lines")
     text = content[: len(content) - len(content.lstrip(" \t"))] + gate.cleaned(workspace, content)
     gate.require_true(workspace.verifier.test_text(text.strip()), gate.REWORDING)
-    line = "".join(Draft(workspace.project).expect(Path(found.file)).lines[found.line - 1 : found.line])
-    if found.text[:20] not in line:
-        raise Conflict(f"{found.file}: line {found.line} has changed since this was proposed")
-    return replace(proposal, edits=[SetLine(found.file, found.line, digest(line), text if text.strip() else "")])
+    line = "".join(Draft(workspace.project).expect(Path(finding.file)).lines[finding.line - 1 : finding.line])
+    if finding.text[:20] not in line:
+        raise Conflict(f"{finding.file}: line {finding.line} has changed since this was proposed")
+    return replace(proposal, edits=[SetLine(finding.file, finding.line, digest(line), text if text.strip() else "")])

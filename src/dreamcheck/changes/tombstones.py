@@ -1,4 +1,4 @@
-"""Statements that the user rejected or forgot, so that they are not proposed again in other words."""
+"""Remembers the statements that the user rejected or forgot, so that they are not proposed again in other words."""
 
 import hashlib
 from typing import Literal, NamedTuple
@@ -21,20 +21,23 @@ def add(db: Database, text: str, cause: Literal["rejected", "forgot"]) -> None:
 
 
 def hash_of(text: str) -> str:
-    """As Onlooker computes it, which keeps nothing else of what was rejected. Only case and spacing may differ."""
+    """Returns the hash by which an imported rejection is known. It ignores case and spacing, as Onlooker's does."""
     return hashlib.sha256(" ".join(text.lower().split()).encode(errors="replace")).hexdigest()[:16]
 
 
 def add_hash(db: Database, hashed: str, at: str) -> None:
+    """Stores an imported rejection of which only the hash is known."""
     db.insert("tombstones", [(db.project, _HASHED + hashed, "rejected", at)])
 
 
 def matching(db: Database, text: str) -> list[Tombstone]:
+    """Returns the tombstones of statements that are this one, or may be a rewording of it."""
     rows, hashed = db.run("SELECT text, cause, at FROM tombstones WHERE project = :project"), _HASHED + hash_of(text)
-    stones = (Tombstone(text if said == hashed else said, cause, at) for said, cause, at in rows)
-    return [stone for stone in stones if resembles(text, stone.text)]
+    tombstones = (Tombstone(text if stored == hashed else stored, cause, at) for stored, cause, at in rows)
+    return [tombstone for tombstone in tombstones if resembles(text, tombstone.text)]
 
 
 def lift(db: Database, text: str) -> None:
-    for said in (*(stone.text for stone in matching(db, text)), _HASHED + hash_of(text)):
-        db.run("DELETE FROM tombstones WHERE project = :project AND text = :text", text=said)
+    """Removes the tombstones of a statement that the user now wants."""
+    for stored in (*(tombstone.text for tombstone in matching(db, text)), _HASHED + hash_of(text)):
+        db.run("DELETE FROM tombstones WHERE project = :project AND text = :text", text=stored)

@@ -1,6 +1,9 @@
-"""The one writer. A change is journaled, staged in full, and only then put in place.
+"""The one writer of notes. A change is journaled, staged in full, and only then put in place.
 
-Whatever stops it on the way, the journal holds what is needed to roll it back, and the next run does.
+Whatever stops it on the way, the journal holds what is needed to roll it back, and the next run does. One lock covers
+all stores: writes take milliseconds, and recovery need not know whose change it finds. The client takes no lock, so
+each file is compared again just before its rename. A line appended in that last instant is carried over; a file that
+is rewritten in it would be lost.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,10 +18,10 @@ from dreamcheck.errors import Conflict
 from dreamcheck.notes.store import ARCHIVE
 from dreamcheck.workspace import Workspace
 
-_ATTEMPTS = 10
+_MAX_ATTEMPTS = 10
 
 
-class _Overtaken(Conflict):
+class _ConcurrentWrite(Conflict):
     """The client, which takes no lock of ours, wrote a file between our reading and replacing it."""
 
 
@@ -57,7 +60,7 @@ class Transaction:
             except BaseException as error:
                 _roll_back(workspace, change, quietly=True)
                 attempts += 1
-                if not isinstance(error, _Overtaken) or attempts == _ATTEMPTS:
+                if not isinstance(error, _ConcurrentWrite) or attempts == _MAX_ATTEMPTS:
                     raise
 
 
@@ -86,6 +89,7 @@ def take_snapshot(workspace: Workspace) -> None:
 
 
 def recover(workspace: Workspace) -> None:
+    """Rolls back any change that was interrupted."""
     if journal.unfinished(workspace.db):
         with transaction(workspace):
             pass
@@ -100,14 +104,15 @@ def _put_in_place(steps: list[FileStep]) -> None:
     for step in steps:
         with fs.watched(step.path) as current:
             if current != step.before:
-                raise _Overtaken(f"{step.path}: another program keeps changing it")
+                raise _ConcurrentWrite(f"{step.path}: another program keeps changing it")
             fs.publish(step.path, remove=step.after is None)
 
 
 def _roll_back(workspace: Workspace, change: Change, quietly: bool = False) -> None:
-    in_doubt = False
+    """Restores the files of an unfinished change, except those that have been edited since."""
+    has_conflict = False
     for step in reversed(journal.steps(workspace.db, change)):
-        if in_doubt and step.path.parent.name == ARCHIVE:
+        if has_conflict and step.path.parent.name == ARCHIVE:
             continue  # The archived copy may be the only one left.
         # Anything else that is staged was left by a roll-back that was itself cut short.
         never_published = step.after is not None and fs.read(fs.staging_path(step.path)) == step.after
@@ -116,7 +121,7 @@ def _roll_back(workspace: Workspace, change: Change, quietly: bool = False) -> N
                 if not never_published and (earlier := revert_step(step, current)) != current:
                     fs.write(step.path, earlier, step.before_mtime, step.mode)
         except Conflict:
-            in_doubt = True
+            has_conflict = True
             if not quietly:
                 workspace.notices.add(f"{step.path}: was edited after an interrupted change, and is left as it is")
         fs.unstage(step.path)

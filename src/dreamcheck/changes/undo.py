@@ -1,4 +1,4 @@
-"""Stepping back through the journal."""
+"""Undoes changes from the journal."""
 
 from dreamcheck import fs
 from dreamcheck.changes import journal, queue, tombstones
@@ -11,19 +11,19 @@ from dreamcheck.textfile import TextFile
 from dreamcheck.workspace import Workspace
 
 
-def _chosen(workspace: Workspace, prefix: str | None) -> list[Change]:
-    """The changes that an id means, newest first: one change, or all of a dream or a batch."""
-    every = journal.changes(workspace.db)[::-1]
-    done = [change for change in every if change.status == "done"]
+def _changes_for(workspace: Workspace, prefix: str | None) -> list[Change]:
+    """Returns the change, dream or batch that an id means, newest change first. No id means the latest batch."""
+    changes = journal.changes(workspace.db)[::-1]
+    done = [change for change in changes if change.status == "done"]
     if prefix is None:
         if not done:
             raise Refused("there is nothing to undo")
         return [change for change in done if change.batch == done[0].batch]
-    every += journal.external(workspace.db)[::-1]
-    done += [change for change in every if change.status == "external"]
+    changes += journal.external(workspace.db)[::-1]
+    done += [change for change in changes if change.status == "external"]
     ids = {
         id
-        for c in every
+        for c in changes
         if c.status != "undo"
         for id in (c.id, c.batch, c.proposal)
         if prefix and id.startswith(prefix)
@@ -31,17 +31,17 @@ def _chosen(workspace: Workspace, prefix: str | None) -> list[Change]:
     if len(ids) > 1:
         raise ambiguous(prefix, sorted(ids))
     if not ids:
-        raise DreamcheckError(f"{prefix} is no change; `dreamcheck log` shows the ids")
-    if found := [change for change in done if ids & {change.id, change.batch, change.proposal}]:
-        return found
+        raise DreamcheckError(f"unknown change id: {prefix}; `dreamcheck log` shows the ids")
+    if matching := [change for change in done if ids & {change.id, change.batch, change.proposal}]:
+        return matching
     raise Refused(f"{prefix} has already been undone")
 
 
 def undo(workspace: Workspace, prefix: str | None) -> list[Change]:
-    """Reverses the changes together, or refuses and reverses none."""
+    """Undoes the changes that an id means, all together or not at all, and returns them."""
     db = workspace.db
     with transaction(workspace) as tx:
-        chosen = _chosen(workspace, prefix)
+        chosen = _changes_for(workspace, prefix)
         steps = [step for change in chosen for step in reversed(journal.steps(db, change))]
 
         def plan() -> Draft:
@@ -54,7 +54,7 @@ def undo(workspace: Workspace, prefix: str | None) -> list[Change]:
                 draft.restore(step.path, None if earlier is None else TextFile.decode(earlier), mtime, step.mode)
             return draft
 
-        def settle(reversal: Change) -> None:
+        def record_undo(reversal: Change) -> None:
             journal.set_status(db, reversal, "undo")
             for change in chosen:
                 journal.set_status(db, change, "reverted" if change.status == "external" else "undone")
@@ -64,7 +64,7 @@ def undo(workspace: Workspace, prefix: str | None) -> list[Change]:
                     if proposal.forgets:
                         tombstones.lift(db, proposal.forgets)
 
-        tx.commit(plan, f"undid {', '.join(change.id for change in chosen)}", journal.new_id(), then=settle)
+        tx.commit(plan, f"undid {', '.join(change.id for change in chosen)}", journal.new_id(), then=record_undo)
         for step in steps:
             fs.remove_empty_folders(step.path, step.new_folders)
     return chosen

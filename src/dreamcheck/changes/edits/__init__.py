@@ -1,7 +1,8 @@
 """The kinds of edit that a proposal can hold.
 
-An edit says what to do, not what the file becomes. So it can be redone on an index that the client has
-added to meanwhile, and the queue never holds a copy of a note's other lines, secrets included.
+An edit says what to do, not what the file becomes. So it can be redone on an index that the client has added to
+meanwhile, and the queue never holds a copy of a note's other lines, secrets included. The queue stores an edit under
+its class name, so those names never change.
 """
 
 from collections.abc import Iterable
@@ -14,32 +15,6 @@ from dreamcheck.notes import index, shared_fields
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
 from dreamcheck.project import Project
-
-__all__ = [
-    "AddLine",
-    "Adopt",
-    "Archive",
-    "Create",
-    "Edit",
-    "Expect",
-    "Extend",
-    "Hold",
-    "Mark",
-    "Point",
-    "Put",
-    "Redact",
-    "Refit",
-    "Relink",
-    "Revise",
-    "Revive",
-    "SetLine",
-    "Strike",
-    "Substitute",
-    "Unpoint",
-    "archiving",
-    "drafted",
-    "new_cue",
-]
 
 Edit = (
     Create
@@ -65,6 +40,7 @@ Edit = (
 
 
 def draft_edits(project: Project, edits: Iterable[Edit]) -> Draft:
+    """Returns the draft that results from applying edits in order."""
     draft = Draft(project)
     for edit in edits:
         edit.apply(draft)
@@ -72,23 +48,23 @@ def draft_edits(project: Project, edits: Iterable[Edit]) -> Draft:
 
 
 def archive_edits(project: Project, note: Note, superseded_by: str = "") -> list[Edit]:
-    """The edits that take a fact out of use."""
-    found = project.store_at(note.path)
+    """Returns the edits that move a fact to the archive and take its lines out of every index."""
+    store = project.store_at(note.path)
     edits: list[Edit] = [Archive(str(note.path), note.file.digest, superseded_by)]
-    if found.folder == project.global_dir:
+    if store.folder == project.global_dir:
         edits = [Expect(str(note.path), shared_fields.revision(Fact(note))), Archive(str(note.path), "", superseded_by)]
-    for listing in (*([found.index] if found.index else []), *found.sub_indexes):
-        if note.path.is_relative_to(listing.path.parent):
-            target = index.normal(note.path.relative_to(listing.path.parent).as_posix())
-            if any(pointer.target == target for pointer in index.pointers(listing)):
-                edits.append(Unpoint(str(listing.path), target))
+    for index_note in (*([store.index] if store.index else []), *store.sub_indexes):
+        if note.path.is_relative_to(index_note.path.parent):
+            target = index.normal(note.path.relative_to(index_note.path.parent).as_posix())
+            if any(pointer.target == target for pointer in index.pointers(index_note)):
+                edits.append(Unpoint(str(index_note.path), target))
     return edits
 
 
-def description_edits(project: Project, found: Fact, title: str, cue: str) -> list[Edit]:
-    """The edits that give a fact another description, and its index line the same."""
-    store, target = project.store, project.store.target(found.path)
+def description_edits(project: Project, fact: Fact, title: str, description: str) -> list[Edit]:
+    """Returns the edits that give a fact a new description, in its frontmatter and in its index line."""
+    store, target = project.store, project.store.target(fact.path)
     return [
-        Revise(str(found.path), found.note.file.digest, {}, cue),
-        Point(str(store.index_path), target, index.pointer_line(target, title, cue)),
+        Revise(str(fact.path), fact.note.file.digest, {}, description),
+        Point(str(store.index_path), target, index.pointer_line(target, title, description)),
     ]

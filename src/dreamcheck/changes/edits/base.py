@@ -1,7 +1,4 @@
-"""What every edit has.
-
-The edit of a vault's memory. It holds a whole file, so it is applied at once and never waits in the queue.
-"""
+"""The two forms of edit: one that can wait in the queue, and one that replaces a whole file at once."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,6 +13,8 @@ from dreamcheck.textfile import TextFile
 
 
 class FileEdit(Struct, frozen=True, tag=True, tag_field="edit", omit_defaults=True):
+    """An edit of one file that can be stored in a proposal. Each subclass has `apply(draft)`."""
+
     file: str
 
     @property
@@ -23,11 +22,13 @@ class FileEdit(Struct, frozen=True, tag=True, tag_field="edit", omit_defaults=Tr
         return Path(self.file)
 
     def reworded(self, old: str, new: str) -> Self:
-        """With the user's text in place of the proposed one, if it writes that."""
+        """Returns the edit with the user's text in place of the proposed one, if it writes that text."""
         return self
 
 
 class Rewrite(NamedTuple):
+    """Replaces a file of a vault's memory. It holds the whole file, so it never waits in the queue."""
+
     path: Path
     before: TextFile | None
     after: TextFile

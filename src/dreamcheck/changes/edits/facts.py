@@ -1,7 +1,4 @@
-"""Edits of a whole fact.
-
-Moving the store that a renamed project left behind into its present one.
-"""
+"""Edits of whole facts."""
 
 from itertools import count
 from pathlib import Path
@@ -21,6 +18,8 @@ from dreamcheck.textfile import TextFile
 
 
 class Create(FileEdit, frozen=True):
+    """Creates a fact, provided that no file has its name."""
+
     text: str
 
     def apply(self, draft: Draft) -> None:
@@ -30,7 +29,7 @@ class Create(FileEdit, frozen=True):
 
 
 class Revive(Create, frozen=True):
-    """A removed fact as it was, with its age. A line that still lists it, in any index, stays as it is."""
+    """Restores a removed fact with its age, and gives it an index line unless an index still links to it."""
 
     encoding: str
     mark: bytes
@@ -41,12 +40,14 @@ class Revive(Create, frozen=True):
         super().apply(draft)
         draft.restore(self.path, TextFile(self.text, self.encoding, self.mark), self.mtime, None)
         found = draft.project.store_at(self.path)
-        listings = (*([found.index] if found.index else []), *found.sub_indexes)
-        if not any(note.path.parent / p.target == self.path for note in listings for p in index.pointers(note)):
+        indexes = (*([found.index] if found.index else []), *found.sub_indexes)
+        if not any(note.path.parent / p.target == self.path for note in indexes for p in index.pointers(note)):
             Point(str(found.index_path), found.target(self.path), self.line, must_load=True).apply(draft)
 
 
 class Archive(FileEdit, frozen=True):
+    """Moves a fact to its store's archive. `seen` is the digest that the file must still have."""
+
     seen: str
     superseded_by: str = ""
 
@@ -60,7 +61,7 @@ class Archive(FileEdit, frozen=True):
 
 
 class Revise(FileEdit, frozen=True):
-    """A fact that has been looked at again: new `metadata` fields, and perhaps new words."""
+    """Sets `metadata` fields of a fact, and its description and body if those are given."""
 
     seen: str
     metadata: dict[str, Any]
@@ -84,61 +85,66 @@ class Revise(FileEdit, frozen=True):
 
 
 class Expect(FileEdit, frozen=True):
-    """Changes nothing, and needs the fact to say what it did. Provenance may have grown meanwhile."""
+    """Changes nothing, and requires that a fact still says what it did. Its list of projects may have grown."""
 
     seen: str  # A revision, or empty for a file that must not exist.
 
     def apply(self, draft: Draft) -> None:
         file = draft.read(self.path)
-        if ("" if file is None else shared_fields.revision(Fact.of(self.path, file))) != self.seen:
-            happened = "is gone" if file is None else "has changed" if self.seen else "has been created"
-            raise Conflict(f"{self.path}: {happened} since this was proposed")
+        if file is None and self.seen:
+            raise Conflict(f"{self.path}: is gone since this was proposed")
+        if file is not None and shared_fields.revision(Fact.of(self.path, file)) != self.seen:
+            raise Conflict(f"{self.path}: has {'changed' if self.seen else 'been created'} since this was proposed")
 
 
 class Put(Expect, frozen=True):
-    """A fact in these words, with its index line: a new one, or in place of the revision that was seen."""
+    """Writes a fact and its index line: a new one, or in place of the revision that was seen."""
 
     description: str
     body: str
     metadata: dict[str, Any]
     mirror_of: str = ""
-    links: tuple[str, ...] = ()  # Those that the body lacks are listed below it.
+    links: tuple[str, ...] = ()  # Links to related facts. Those that the body lacks are listed below it.
 
     def reworded(self, old: str, new: str) -> Self:
         if self.body != old:
             return self
-        cue = fact.description_for(new) if self.description == fact.description_for(old) else self.description
-        vouched = {"verdict": "confirmed", "checked_by": "user"}
-        return replace(self, body=new, description=cue, metadata=self.metadata | vouched)
+        description = fact.description_for(new) if self.description == fact.description_for(old) else self.description
+        confirmed = {"verdict": "confirmed", "checked_by": "user"}
+        return replace(self, body=new, description=description, metadata=self.metadata | confirmed)
 
     @property
     def line(self) -> str:
-        marks = [" (unverified)" * (self.metadata.get("verdict") == "unverified")]
-        marks += [f" [{self.metadata['scope']}]"] if self.metadata.get("scope") in shared_fields.SHARED else []
-        cue = self.description or fact.description_for(self.body)
-        return index.pointer_line(self.path.name, self.path.stem, cue + "".join(marks))
+        text = self.description or fact.description_for(self.body)
+        if self.metadata.get("verdict") == "unverified":
+            text += " (unverified)"
+        if self.metadata.get("scope") in shared_fields.SHARED:
+            text += f" [{self.metadata['scope']}]"
+        return index.pointer_line(self.path.name, self.path.stem, text)
 
     def apply(self, draft: Draft) -> None:
         super().apply(draft)
         marks = shared_fields.mirror_fields(self.mirror_of, self.description, self.body) if self.mirror_of else {}
-        lacking = [link for link in self.links if link not in self.body]
-        body = f"{self.body}\n\nRelated: {', '.join(lacking)}" if lacking else self.body
+        missing = [link for link in self.links if link not in self.body]
+        body = f"{self.body}\n\nRelated: {', '.join(missing)}" if missing else self.body
         if file := draft.read(self.path):
             old = Fact.of(self.path, file)
             if not self.mirror_of:
                 draft.write(self.path, shared_fields.unmirrored(file))
-            cue = "" if self.description == old.description else self.description
-            Revise(self.file, "", self.metadata | marks, cue, "" if body == old.note.body else body).apply(draft)
+            description = "" if self.description == old.description else self.description
+            Revise(self.file, "", self.metadata | marks, description, "" if body == old.note.body else body).apply(
+                draft
+            )
         else:
             text = fact.compose(self.path.stem, self.description, self.metadata | marks, body)
             draft.write(self.path, TextFile(text), fresh=True)
         if self.path.parent in (draft.project.memory_dir, draft.project.global_dir):
-            listing, is_own = self.path.with_name(index.NAME), self.path.parent == draft.project.memory_dir
-            Point(str(listing), index.normal(self.path.name), self.line, must_load=is_own).apply(draft)
+            index_path, is_own = self.path.with_name(index.NAME), self.path.parent == draft.project.memory_dir
+            Point(str(index_path), index.normal(self.path.name), self.line, must_load=is_own).apply(draft)
 
 
 class Mark(Expect, frozen=True):
-    """New `metadata` fields for a fact whose words and age stay."""
+    """Sets `metadata` fields of a fact, and keeps its words and its age."""
 
     metadata: dict[str, str]
 
@@ -151,7 +157,7 @@ class Mark(Expect, frozen=True):
 
 
 class Extend(FileEdit, frozen=True):
-    """One more item in an identity fact. Only an index line loads, so that holds every item."""
+    """Adds one item to an identity fact. Only the index line loads, so that line repeats every item."""
 
     text: str
     layer: str
@@ -164,7 +170,7 @@ class Extend(FileEdit, frozen=True):
         file, item = draft.read(self.path), " ".join(self.text.split())
         old = Fact.of(self.path, file) if file else None
         body = f"{old.note.body}\n- {item}".strip() if old else f"- {item}"
-        cue = " ".join(line.removeprefix("- ") for line in body.split("\n") if line.strip())
+        description = " ".join(line.removeprefix("- ") for line in body.split("\n") if line.strip())
         fields = {
             "type": "user",
             "layer": self.layer,
@@ -172,11 +178,11 @@ class Extend(FileEdit, frozen=True):
             "modified": clock.now(),
             "dreamcheck_format": fact.FORMAT,
         }
-        Put(self.file, shared_fields.revision(old) if old else "", cue, body, fields).apply(draft)
+        Put(self.file, shared_fields.revision(old) if old else "", description, body, fields).apply(draft)
 
 
 class Hold(FileEdit, frozen=True):
-    """Adds a project to a shared fact's provenance, or takes it out."""
+    """Adds a project to the list of those that hold a shared fact, or takes it out."""
 
     id: str
     name: str
@@ -195,7 +201,10 @@ class Hold(FileEdit, frozen=True):
 
 
 class Adopt(FileEdit, frozen=True):
-    """`file` is the old index. A note whose name is taken here gets a number."""
+    """Moves the store that a renamed project left behind into its present one.
+
+    `file` is the old index. A note whose name is taken here gets a number.
+    """
 
     def apply(self, draft: Draft) -> None:
         project = draft.project
@@ -225,6 +234,7 @@ class Adopt(FileEdit, frozen=True):
         return target
 
     def _join(self, draft: Draft, name: str, default: TextFile | None, lines: list[str], at_top: bool) -> None:
+        """Adds the lines of an old file to this store's file of the same name, and removes the old one."""
         path = draft.project.memory_dir / name
         file = draft.read(path) or default or TextFile()
         present = set(file.lines)

@@ -1,7 +1,4 @@
-"""Edits of an index.
-
-Making an index smaller without losing anything that it leads to.
-"""
+"""Edits of an index."""
 
 import re
 from collections import Counter
@@ -26,7 +23,7 @@ def pointers_in(path: Path, file: TextFile) -> list[index.Pointer]:
 
 
 def own_item(file: TextFile, pointers: list[index.Pointer], number: int) -> tuple[int, int] | None:
-    """The list item on a line, provided that it is about one fact only."""
+    """Returns the lines of the list item that starts on a line, provided that it links to one fact only."""
     is_item = re.match(r"\s*(?:[-*+|]|\d+\.)?[\s*]*\[", file.lines[number - 1])
     start, end = index.item_span(file.lines, number)
     return (start, end) if is_item and sum(start < pointer.line <= end for pointer in pointers) == 1 else None
@@ -63,9 +60,9 @@ class Point(FileEdit, frozen=True):
 
     def _first_index(self, draft: Draft) -> TextFile:
         """The client lists every fact only while there is no index, so the first one must list them too."""
-        found = draft.project.store_at(self.path)
-        return found.listing(
-            [f for f in found.facts if found.target(f.path) != self.target and not draft.removes(f.path)]
+        result = draft.project.store_at(self.path)
+        return result.listing(
+            [f for f in result.facts if result.target(f.path) != self.target and not draft.removes(f.path)]
         )
 
 
@@ -91,6 +88,8 @@ class Unpoint(FileEdit, frozen=True):
 
 
 class Topic(Struct, frozen=True):
+    """A sub-index that some of the index's lines move to."""
+
     file: str
     title: str
     cue: str
@@ -98,20 +97,20 @@ class Topic(Struct, frozen=True):
 
 
 def items(file: TextFile, pointers: list[index.Pointer]) -> dict[int, tuple[str, int]]:
-    """The list items that can move by themselves: for each first line, counted from 0, its target and its end."""
-    found, per_line = {}, Counter(pointer.line for pointer in pointers)
+    """Returns the list items that can move alone: for each first line, counted from 0, its target and its end."""
+    result, per_line = {}, Counter(pointer.line for pointer in pointers)
     for pointer in pointers:
         start, end = index.item_span(file.lines, pointer.line)
         below = next((line for line in file.lines[end : end + 3] if line.strip()), "")
         has_children = len(below) - len(below.lstrip()) > len(file.lines[start]) - len(file.lines[start].lstrip())
         is_alone = sum(per_line[n] for n in range(start + 1, end + 1)) == 1
         if is_alone and not has_children and own_item(file, [pointer], pointer.line):
-            found[start] = (pointer.target, end)
-    return found
+            result[start] = (pointer.target, end)
+    return result
 
 
 def _without(file: TextFile, gone: set[int]) -> TextFile:
-    """Two blank lines that would meet become one, since the client counts them."""
+    """Removes lines. Two blank lines that would meet become one, since the client counts them."""
     kept: list[str] = []
     is_gap = False
     for number, line in enumerate(file.lines):
@@ -122,19 +121,21 @@ def _without(file: TextFile, gone: set[int]) -> TextFile:
 
 
 def _with_links(file: TextFile, lines: list[str]) -> TextFile:
-    """At the top, below any title, where no open block can swallow them and no cut-off reach them."""
+    """Adds lines at the top, below any title, where no open block can swallow them and no cut-off can reach them."""
+    if not lines:
+        return file
     note = Note.of(Path(index.NAME), file, 0)
-    first = note.blocks[0] if note.blocks else None
-    at = (
-        first.line
-        if first and file.lines[first.line - 1].startswith("#") and first.kind == "heading"
-        else note.header.end
-    )
-    after = [] if "".join(file.lines[at : at + 1]).startswith("- [") or not "".join(file.lines[at : at + 1]) else [""]
-    return file.splice(at, at, [*lines, *after]) if lines else file
+    at = note.header.end
+    if note.blocks and note.blocks[0].kind == "heading" and file.lines[note.blocks[0].line - 1].startswith("#"):
+        at = note.blocks[0].line
+    following = "".join(file.lines[at : at + 1])
+    needs_gap = following and not following.startswith("- [")
+    return file.splice(at, at, [*lines, ""] if needs_gap else lines)
 
 
 class Refit(FileEdit, frozen=True):
+    """Makes an index smaller, by shortening lines and moving them to sub-indexes."""
+
     cues: dict[str, str]  # Shorter lines, by the digests of those that they replace. One edited since is left.
     topics: tuple[Topic, ...]
     spills: bool = False  # Whether the user's own lines may move too, if they alone are more than the client loads.
@@ -143,13 +144,13 @@ class Refit(FileEdit, frozen=True):
         file = draft.expect(self.path)
         pointers = pointers_in(self.path, file)
         movable, gone = items(file, pointers), set[int]()
-        home = {target: topic for topic in self.topics for target in topic.targets}
+        topic_of = {target: topic for topic in self.topics for target in topic.targets}
         moved: dict[Topic, list[str]] = {}
         lines = list(file.lines)
         for start, (target, end) in movable.items():
-            if target in home:
+            if target in topic_of:
                 first, *rest = lines[start:end]
-                moved.setdefault(home[target], []).extend([first.lstrip(), *rest])
+                moved.setdefault(topic_of[target], []).extend([first.lstrip(), *rest])
                 gone.update(range(start, end))
             elif shorter := self.cues.get(digest(*lines[start:end])):
                 lines[start] = lines[start][: len(lines[start]) - len(lines[start].lstrip())] + shorter
@@ -157,37 +158,41 @@ class Refit(FileEdit, frozen=True):
         linked, links = {pointer.target for pointer in pointers}, []
         for topic, listed in moved.items():
             path = self.path.with_name(topic.file)
-            shelf = draft.read(path) or TextFile(f"# {topic.title}\n\n")
-            draft.write(path, shelf.splice(len(shelf.lines), len(shelf.lines), listed))
-            links += [] if topic.file in linked else [index.pointer_line(topic.file, topic.title, topic.cue)]
+            sub_index = draft.read(path) or TextFile(f"# {topic.title}\n\n")
+            draft.write(path, sub_index.splice(len(sub_index.lines), len(sub_index.lines), listed))
+            if topic.file not in linked:
+                links.append(index.pointer_line(topic.file, topic.title, topic.cue))
         new = _with_links(_without(file.splice(0, len(lines), lines), gone), links)
-        new = self._spilled(draft, new) if self.spills else new
+        new = self._move_overflow(draft, new) if self.spills else new
         if new == file:
             raise Conflict(f"{self.path}: has changed since this was proposed")
         draft.write(self.path, new)
 
-    def _spilled(self, draft: Draft, file: TextFile) -> TextFile:
-        """Moves the end of the index, as it is, into a file of its own. Lines for single facts stay while they fit."""
+    def _move_overflow(self, draft: Draft, file: TextFile) -> TextFile:
+        """Moves the end of the index unchanged into a file of its own. Lines for single facts stay while they fit."""
         cutoff = draft.project.settings.cutoff
-        roomy = Cutoff(int(0.9 * cutoff.lines), int(0.9 * cutoff.units))
+        with_margin = Cutoff(int(0.9 * cutoff.lines), int(0.9 * cutoff.units))
         if not index_load(file, cutoff).cut:
             return file
-        names = (f"{store.TOPIC_PREFIX}continued{f'-{n}' * (n > 1)}.md" for n in count(1))
-        path = next(path for name in names if draft.read(path := self.path.with_name(name)) is None)
+        names = (f"{store.TOPIC_PREFIX}continued{f'-{n}' if n > 1 else ''}.md" for n in count(1))
+        path = next(path for path in map(self.path.with_name, names) if draft.read(path) is None)
         note = Note.of(self.path, file, 0)
         staying = {n for start, (_, end) in items(file, index.pointers(note)).items() for n in range(start, end)}
-        # The file is parted only where a block of its own begins, so that both parts read as they did.
+        # The file is split only where a block of its own begins, so that both parts read as they did.
         starts = {
             b.line - 1
             for b in note.blocks
             if b.kind in ("text", "heading") and not file.lines[b.line - 1].startswith((" ", "\t"))
         }
-        link, cut = index.pointer_line(path.name, "Continued", "the rest of this index"), index_load(file, roomy).cut[0]
+        link, cut = (
+            index.pointer_line(path.name, "Continued", "the rest of this index"),
+            index_load(file, with_margin).cut[0],
+        )
         for at in sorted({note.header.end, *(start for start in starts if start < cut)}, reverse=True):
             for kept in (staying, set()) if at == note.header.end else (staying,):
                 gone = set(range(at, len(file.lines))) - kept
                 new = _with_links(_without(file, gone), [link])
-                if not index_load(new, roomy).cut:
+                if not index_load(new, with_margin).cut:
                     draft.write(path, TextFile("# Continued\n\n").splice(2, 2, [file.lines[n] for n in sorted(gone)]))
                     return new
         raise Conflict(f"{self.path}: cannot be brought under the client's cut-off")

@@ -21,7 +21,7 @@ class _LineEdit(FileEdit, frozen=True):
     seen: str
 
     def _find(self, draft: Draft) -> tuple[TextFile, int]:
-        """The line that the proposal saw, wherever it has moved."""
+        """Returns the file and the number of the line that the proposal saw, wherever that has moved."""
         file = draft.expect(self.path)
         same = [n for n, line in enumerate(file.lines) if digest(line) == self.seen]
         if not same:
@@ -62,6 +62,8 @@ class Strike(_LineEdit, frozen=True):
 
 
 class SetLine(_LineEdit, frozen=True):
+    """Replaces a line, or removes it if the text is empty."""
+
     text: str
 
     def apply(self, draft: Draft) -> None:
@@ -70,7 +72,7 @@ class SetLine(_LineEdit, frozen=True):
 
 
 class AddLine(FileEdit, frozen=True):
-    """One line at the end of a section, or of the file, as a list item if the line above is one."""
+    """Adds a line at the end of a section or of the file, as a list item if the line above is one."""
 
     text: str
     section: str = ""
@@ -92,7 +94,7 @@ class AddLine(FileEdit, frozen=True):
 
 
 class Relink(FileEdit, frozen=True):
-    """Points a fact's links at the successor of the facts that they named."""
+    """Points a note's links to some facts at the fact that replaced them."""
 
     names: tuple[str, ...]
     successor: str
@@ -113,6 +115,8 @@ class Relink(FileEdit, frozen=True):
 
 
 class Redact(FileEdit, frozen=True):
+    """Takes the credentials out of a note."""
+
     seen: str
 
     def apply(self, draft: Draft) -> None:
