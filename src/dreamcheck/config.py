@@ -227,14 +227,6 @@ def parse_toml(text: str, parse_float: Callable[[str], Any] = float) -> dict[str
     return tomllib.loads(text, parse_float=parse_float)
 
 
-def _decoded(data: bytes) -> str:
-    try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")  # As a note is read. A folder in `skip` must keep its name.
-    return re.sub(r"\r\n?", "\n", text)
-
-
 def _read(path: Path, notices: Notices) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
@@ -247,7 +239,7 @@ def _read(path: Path, notices: Notices) -> dict[str, Any]:
         raise DreamcheckError(f"{path}: is over the limit of {_LARGEST:,} bytes for settings")
     known = keys()
     try:
-        values = _flatten(parse_toml(_decoded(data)))
+        values = _flatten(parse_toml(textfile.TextFile.decode(data).text))
         for key in [key for key in values if key not in known]:
             notices.add(f"{path}: ignored the unknown setting {key}; the nearest is {nearest_key(key)}")
             del values[key]

@@ -1,78 +1,111 @@
-"""Shortening a text for a reader with little room. Hooks import this: standard library only.
+"""Decoding, parsing and shortening of text. Hooks import this, so what is slow to import is imported on use."""
 
-JSON from outside, refused where it nests too deep to be walked safely.
-"""
+from __future__ import annotations
 
-import hashlib
 import json
 import re
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# Control characters and bidirectional overrides, with which a note could redraw a terminal: "\x1b[2J".
+_UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
-def clipped(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[:length]}…"
+def decode_with_encoding(data: bytes) -> tuple[str, str]:
+    """Returns the text and the name of its codec. This is the only place where bytes of unknown encoding become text.
+
+    All of the data is examined, since the first byte that is not ASCII may come late. Leaving out DOS, Mac and
+    mainframe code pages makes short texts come out right more often. Binary data has no encoding, and counts as UTF-8.
+    """
+    import chardet
+
+    detected = chardet.detect(
+        data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(data) + 1, compat_names=False
+    )
+    encoding = detected["encoding"] or "utf-8"
+    return data.decode(encoding, errors="replace"), encoding
 
 
-def printable_line(text: str) -> str:
-    return "".join(c for c in " ".join(text.split()) if c.isprintable())
-
-
-def passage(text: str, terms: list[str], length: int) -> str:
-    """One printable line: the stretch of a text that has most of the terms, as far as their first letters tell."""
-    text = printable_line(text)
-    if len(text) <= length:
-        return text
-    lower, starts = text.lower(), {term[:5] for term in terms}
-    places = {0, *(max(0, find(start) - length // 4) for start in starts for find in (lower.find, lower.rfind))}
-    at = max(sorted(places), key=lambda at: sum(start in lower[at : at + length] for start in starts))
-    at = min(at, len(text) - length)
-    at = (text.find(" ", at, at + 20) + 1 or at) if at else 0
-    return ("…" if at else "") + clipped(text[at:], length)
+def decode(data: bytes) -> str:
+    """Returns the text that the bytes hold, with its line ends as they are and without a byte order mark."""
+    return decode_with_encoding(data)[0]
 
 
 def load_json(text: str, nesting: int = 100) -> Any:
-    """Raises ValueError, for that as for invalid JSON."""
+    """Parses untyped JSON. Raises ValueError if it is invalid, or nests too deep to be walked safely."""
     too_deep = ValueError(f"it nests more than {nesting} deep")
     try:
         value = json.loads(text)
     except RecursionError:
         raise too_deep from None
     level = [value]
-    for _ in range(nesting):
-        parents = (item for item in level if isinstance(item, dict | list))
+    for _ in range(nesting + 1):
+        parents = [item for item in level if isinstance(item, dict | list)]
+        if not parents:
+            return value
         level = [child for item in parents for child in (item.values() if isinstance(item, dict) else item)]
-    if any(isinstance(item, dict | list) for item in level):
-        raise too_deep
-    return value
-
-
-def count(number: int, noun: str) -> str:
-    """A number with its noun, for messages: "1 fact", "2 facts"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    raise too_deep
 
 
 def digest(*parts: object, length: int = 16) -> str:
+    """Returns a short hash of the parts. Digests are stored, so the result for an input must never change."""
+    import hashlib
+
     joined = "\0".join(map(str, parts))
     return hashlib.sha256(joined.encode(errors="backslashreplace")).hexdigest()[:length]
 
 
 def estimate_tokens(text: str) -> int:
-    """An estimate of what the text costs a model: four characters to a token."""
-    return -(-len(text) // 4)
+    """Estimates what the text costs a model, at four characters to a token."""
+    return (len(text) + 3) // 4
 
 
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+def count(number: int, noun: str) -> str:
+    """Returns a number with its noun, for messages: "1 fact", "2 facts"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def first_few(names: list[str], most: int) -> str:
+    """Lists the first names and counts the others: "a, b and 3 more"."""
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most} more" if len(names) > most else listed
 
 
 def plain(text: str) -> str:
-    return _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text.replace("\r\n", "\n"))
+    """Replaces the characters that a terminal would act on, apart from tabs and newlines."""
+    return re.sub(_UNPRINTABLE, "\ufffd", text.replace("\r\n", "\n"))
+
+
+def clipped(text: str, length: int) -> str:
+    """Returns the first `length` characters, and an ellipsis if there were more."""
+    return text if len(text) <= length else f"{text[:length]}…"
 
 
 def one_line(text: str, limit: int = 10_000) -> str:
+    """Joins the text into one line of at most `limit` characters, the ellipsis included."""
     text = " ".join(text.split())
     return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
 
-def first_few(names: list[str], most: int) -> str:
-    listed = ", ".join(names[:most])
-    return f"{listed} and {len(names) - most} more" if len(names) > most else listed
+def printable_line(text: str) -> str:
+    """Joins the text into one line, and drops the characters that do not print."""
+    return "".join(c for c in " ".join(text.split()) if c.isprintable())
+
+
+def passage(text: str, terms: list[str], length: int) -> str:
+    """Returns, as one printable line, the stretch of the text that holds most of the terms."""
+    text = printable_line(text)
+    if len(text) <= length:
+        return text
+    lower = text.lower()
+    prefixes = {term[:5] for term in terms}  # Five letters match other forms too: "deploying" finds "deployed".
+    hits = [find(prefix) for prefix in prefixes for find in (lower.find, lower.rfind)]
+    starts = sorted({0, *(max(0, hit - length // 4) for hit in hits)})
+    start = max(starts, key=lambda at: sum(prefix in lower[at : at + length] for prefix in prefixes))
+    start = min(start, len(text) - length)
+    if start == 0:
+        return clipped(text, length)
+    next_word = text.find(" ", start, start + 20) + 1
+    return "…" + clipped(text[next_word or start :], length)

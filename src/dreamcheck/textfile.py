@@ -1,54 +1,68 @@
 """A text file that can be edited by line and written back with every other byte as it was."""
 
-import codecs
 import re
 import stat
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 
-from dreamcheck.errors import StorageError, storage_error
-from dreamcheck.text import digest
+from dreamcheck.errors import Refused, StorageError, storage_error
+from dreamcheck.text import decode_with_encoding, digest
 
-_MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
 _LINE_END = re.compile(r"(\r\n|\n|\r)")
-
-# A byte that is not UTF-8 is held as a lone surrogate, and shown as what it means on Windows.
-_STRAY_BYTES = {0xDC00 + byte: bytes([byte]).decode("cp1252", errors="replace") for byte in range(128, 256)}
-_STRAY = re.compile("[\udc80-\udcff]+")
+_WIDE_ENCODINGS = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 
 
 def readable(text: str) -> str:
-    return text if text.isascii() else _STRAY.sub(lambda stray: stray[0].translate(_STRAY_BYTES), text)
-
-
-def _errors(encoding: str) -> str:
-    return "surrogateescape" if encoding == "utf-8" else "surrogatepass"
+    """Replaces lone surrogates, which stand for the bytes of a file name that are not UTF-8."""
+    return text if text.isascii() else re.sub("[\udc80-\udcff]", "\ufffd", text)
 
 
 @dataclass(frozen=True)
 class TextFile:
-    raw: str = ""
-    encoding: str = "utf-8"
-    mark: bytes = b""
+    """A file's text, with what is needed to write it back."""
 
-    @classmethod
-    def decode(cls, data: bytes) -> "TextFile":
-        mark, encoding = next((pair for pair in _MARKS if data.startswith(pair[0])), (b"", "utf-8"))
-        if not mark and len(data) > 3 and data[:4].count(0) == 2:
-            encoding = "utf-16-le" if data[0] else "utf-16-be"
-        try:
-            return cls(data[len(mark) :].decode(encoding, _errors(encoding)), encoding, mark)
-        except UnicodeDecodeError:
-            return cls(data.decode("utf-8", "surrogateescape"))
+    raw: str = ""  # The text with the file's own line ends.
+    encoding: str = "utf-8"  # The codec for new text. It writes no byte order mark.
+    mark: bytes = b""  # The byte order mark, if the file has one.
+    original: bytes = field(default=b"", compare=False, repr=False)  # The bytes after the mark, as they were read.
+    name: str = field(default="the file", compare=False)  # For messages.
+
+    @staticmethod
+    @lru_cache(maxsize=2**13)  # The store is read again before each change, and nearly all of it is as before.
+    def decode(data: bytes, name: str = "the file") -> "TextFile":
+        raw, encoding = decode_with_encoding(data)
+        mark = data[: len("".encode(encoding))]
+        if mark:
+            # Python's "utf-16" would write this machine's byte order, and not the file's.
+            encoding = next(codec for codec in ("utf-8", *_WIDE_ENCODINGS) if "\ufeff".encode(codec) == mark)
+        elif raw.encode() == data:
+            encoding = "utf-8"  # An ASCII file can take any new text in this way.
+        return TextFile(raw, encoding, mark, data[len(mark) :], name)
 
     def encode(self) -> bytes:
-        return self.mark + self.raw.encode(self.encoding, _errors(self.encoding))
+        """Returns the bytes to write. Raises Refused if the file's encoding cannot hold the new text.
+
+        Encoding is not always the reverse of decoding: Shift-JIS has two codes for "∵", and a stray byte has no
+        character. So a line that was not edited gets its original bytes.
+        """
+        if self.raw == self.original.decode(self.encoding, errors="replace"):
+            return self.mark + self.original
+        lines = [] if self.encoding in _WIDE_ENCODINGS else self.original.splitlines()
+        unedited = {line.decode(self.encoding, errors="replace"): line for line in lines}
+        try:
+            parts = [unedited.get(part) or part.encode(self.encoding, "surrogateescape") for part in self._parts]
+        except UnicodeEncodeError as error:
+            raise Refused(
+                f"{self.name}: is saved as {self.encoding}, which cannot hold {error.object[error.start]!r};"
+                " save it as UTF-8 and try again"
+            ) from error
+        return self.mark + b"".join(parts)
 
     @cached_property
     def _parts(self) -> list[str]:
-        """Lines and their ends by turns. The last end is empty where the final newline is missing."""
+        """Returns lines and their ends, alternating. The last end is empty where the final newline is missing."""
         parts = _LINE_END.split(self.raw)
         return [*parts, ""] if parts[-1] else parts[:-1]
 
@@ -58,15 +72,18 @@ class TextFile:
 
     @cached_property
     def text(self) -> str:
-        """For reading: plain newlines and no stray bytes."""
-        return readable(_LINE_END.sub("\n", self.raw))
+        """Returns the text with plain newlines, for reading."""
+        return _LINE_END.sub("\n", self.raw)
 
     @property
     def digest(self) -> str:
-        return digest(self.raw)
+        """Returns a hash of the content. Waiting proposals hold it, so it must not depend on a detected code page."""
+        if self.encoding in _WIDE_ENCODINGS:
+            return digest(self.raw)
+        return digest(self.encode().decode("utf-8-sig", errors="surrogateescape"))
 
     def splice(self, start: int, end: int, new: Sequence[str]) -> "TextFile":
-        """With `new` in place of lines start to end, counted from 0, in the file's own line ends."""
+        """Returns the file with `new` in place of lines start to end, counted from 0, in its own line ends."""
         ends = self._parts[1::2]
         newline = ends[0] if ends and ends[0] else "\n"
         lines = [*self.lines[:start], *new, *self.lines[end:]]
@@ -78,14 +95,14 @@ class TextFile:
 
 
 def read(path: Path, limit: int) -> TextFile | None:
-    """The file, or None if there is none."""
+    """Returns the file, or None if there is none. Raises StorageError if it is too large, unreadable or not text."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise StorageError(f"{path}: is not a regular file")
         if status.st_size > limit:
             raise StorageError(f"{path}: is {status.st_size:,} bytes, over the limit of {limit:,} (limits.note_bytes)")
-        file = TextFile.decode(path.read_bytes())
+        file = TextFile.decode(path.read_bytes(), str(path))
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
