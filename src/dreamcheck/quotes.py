@@ -1,0 +1,51 @@
+"""Finds quoted lines in a file again, however they are formatted now. Hooks use this too: standard library only."""
+
+import re
+from bisect import bisect_left, bisect_right
+from functools import lru_cache
+from itertools import accumulate
+
+# Formatters add and remove spaces, commas and semicolons, so those are not tokens: `f(a,b,);` equals `f(a, b)`.
+_TOKEN = r"\w+|[^\w\s,;]"
+# An operator after the quote changes its meaning: `X = 3` became `X = 3 * 60`.
+_OPERATORS = frozenset("+-*/%.|&?")
+# A comment before the quote means that it was commented out: `# X = 3`. One after it changes nothing: `X = 3 // why`.
+_LEADING_COMMENTS = (" #", " / /", " - -")
+_TRAILING_COMMENTS = (" / /", " / *")
+
+
+def tokens(text: str) -> str:
+    """Returns the text's tokens, each after a space. Single and double quotes count as the same."""
+    return "".join(f" {token}" for token in re.findall(_TOKEN, text.replace("'", '"')))
+
+
+@lru_cache(maxsize=64)
+def _tokenised(text: str) -> tuple[str, list[int]]:
+    """Returns the tokens of a whole file, and the offset in them at which each line starts or the last one ends."""
+    lines = [tokens(line) for line in text.split("\n")]
+    return "".join(lines) + " ", [0, *accumulate(map(len, lines))]
+
+
+def line_range(first: int, last: int) -> str:
+    """Returns "12" or "12-20", as evidence stores it."""
+    return str(first) if first == last else f"{first}-{last}"
+
+
+def locate(quote: str, text: str, partly: bool = False) -> str | None:
+    """Returns the range of the lines of `text` that hold the quote, or None if the quote was edited or removed.
+
+    With `partly`, the quote may be part of a comment or of a longer expression.
+    """
+    wanted = tokens(quote)
+    if not wanted:
+        return None
+    found, starts = _tokenised(text)
+    for match in re.finditer(re.escape(wanted) + "(?= )", found):
+        first = bisect_right(starts, match.start())
+        last = bisect_left(starts, match.end())
+        before = found[starts[first - 1] : match.start()]
+        after = found[match.end() : starts[last]]
+        is_continued = after[1:2] in _OPERATORS and not after.startswith(_TRAILING_COMMENTS)
+        if partly or not (is_continued or before.startswith(_LEADING_COMMENTS)):
+            return line_range(first, last)
+    return None
