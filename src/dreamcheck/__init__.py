@@ -30,7 +30,7 @@ __all__ = [
     "status",
 ]
 
-_HOMES = {
+_MODULE_OF = {
     "CheckResult": "api.check",
     "check": "api.check",
     "Hit": "search.api",
@@ -46,6 +46,6 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)

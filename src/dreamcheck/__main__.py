@@ -1,4 +1,4 @@
-"""The entry point. The client waits for a hook, so that is told apart before anything else loads."""
+"""The entry point. It imports only what the command needs, since the client waits for every hook."""
 
 import gc
 import sys

@@ -11,12 +11,12 @@ def iso(seconds: float) -> str:
 
 
 def now(days: float = 0) -> str:
-    """The present, or that many days from it."""
+    """Returns the present time, or the time that many days from it."""
     return iso(time.time() + days * DAY)
 
 
 def parse(text: object) -> float | None:
-    """Seconds since the epoch, or None for what is no ISO time. A time with no zone is UTC."""
+    """Returns seconds since the epoch, or None if the text is not an ISO time. A time with no zone is UTC."""
     try:
         moment = datetime.fromisoformat(str(text).strip())
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC).timestamp()

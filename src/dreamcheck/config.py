@@ -1,4 +1,4 @@
-"""Settings, and the folders where dreamcheck keeps its own files. A setting's comment is its line in the manual."""
+"""The settings, and reading and writing their files. A setting's comment is its line in the manual."""
 
 import re
 import tomllib
@@ -8,79 +8,76 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
-import tomlkit
 from msgspec import Struct, field
-from tomlkit.exceptions import TOMLKitError
 
 from dreamcheck import fs, paths, textfile
 from dreamcheck.errors import DreamcheckError, Notices, storage_error
-from dreamcheck.paths import settings_file
 
 Positive = Annotated[int, msgspec.Meta(gt=0, le=10**10)]
 Days = Annotated[int, msgspec.Meta(gt=0, le=36_500)]
 
 
 class BudgetSettings(Struct):
-    index: Positive = 1500  # Tokens for the index.
-    claude_md: Positive = 4000  # Tokens for the project's instruction files that always load, together.
-    global_claude_md: Positive = 4000  # The same for your own; only advisory.
+    index: Positive = 1500  # Token budget for the index.
+    claude_md: Positive = 4000  # Token budget for all of the project's instruction files that always load.
+    global_claude_md: Positive = 4000  # Token budget for your global instruction files; only advisory.
 
 
 class Cutoff(Struct):
-    lines: Positive = 200  # Where the client cuts the index, in lines.
-    units: Positive = 25_000  # And in UTF-16 units.
+    lines: Positive = 200  # Lines after which the client cuts off the index.
+    units: Positive = 25_000  # Characters (UTF-16 units) after which the client cuts off the index.
 
 
 class RigorSettings(Struct):
-    substantial: Positive = 3  # The magnitude at which SUBSTANTIAL begins.
-    heavy: Positive = 8  # And HEAVY.
+    substantial: Positive = 3  # The magnitude of new material from which a dream's rigor is SUBSTANTIAL.
+    heavy: Positive = 8  # The magnitude from which it is HEAVY.
 
 
 class DreamSettings(Struct):
-    first_commits: Positive = 20  # Commits to read where there is no marker.
+    first_commits: Positive = 20  # Commits that a project's first dream reads.
     due_commits: Positive = 10  # New commits after which `status` says that a dream is due.
-    due_days: Days = 7  # Days after which any new commit or session makes one due.
-    packet_signals: Positive = 100  # Most signals in a packet.
-    packet_facts: Positive = 5  # Most stored facts to re-check in a packet.
+    due_days: Days = 7  # Days after which any new commit or session makes a dream due.
+    packet_signals: Positive = 100  # Most signals that one dream gives to a model.
+    packet_facts: Positive = 5  # Most stored facts that one dream asks a model to check again.
     narrate: bool = True  # Whether the dream skill adds a line of narration to each phase.
 
 
 class PruneSettings(Struct):
-    facts: Positive = 40  # Facts at which prune pressure begins.
-    keep_for: Positive = 10  # How many more facts "keep them all" holds for.
+    facts: Positive = 40  # The number of facts from which a dream proposes pruning.
+    keep_for: Positive = 10  # After "keep them all", how many more facts it takes to be asked again.
 
 
 class ReviewSettings(Struct):
-    limit: Positive = 7  # Proposals that a review offers.
-    defer_days: Days = 7  # How long a deferral lasts.
-    expire_days: Days = 30  # How long a weak proposal waits.
+    limit: Positive = 7  # Proposals that a review offers at a time.
+    defer_days: Days = 7  # Days until a deferred proposal is offered again.
+    expire_days: Days = 30  # Days until a low-value proposal expires.
 
 
 class HistorySettings(Struct):
     enabled: bool = True  # Whether transcripts are read at all.
-    keep_days: Days = 180  # How long turns, calls and signals are kept after they were read.
+    keep_days: Days = 180  # Days that turns, tool calls and signals are kept after they were read.
     skip: list[str] = []  # Projects in or below these folders keep no history.
-    never_paths: list[str] = []  # A turn or call that names one of these is not kept.
+    never_paths: list[str] = []  # A turn or tool call that names one of these paths is not kept.
 
 
 class CheckSettings(Struct):
     url_hosts: list[str] = []  # Hosts that `check --urls` may contact, such as `"*.example.org"`.
-    commits: Positive = 20_000  # Most commits that are read for proof.
+    commits: Positive = 20_000  # Most commits that are searched for the change that broke a claim.
     search_bytes: Positive = 60_000_000  # Most bytes of earlier code that one search for a missing name reads.
 
 
 class BackendSettings(Struct):
-    # The [back end](backends.md) of `dream`: `claude`, `anthropic` or `openai`.
+    # The [backend](backends.md) of `dream`: `claude`, `anthropic` or `openai`.
     name: Literal["none", "claude", "anthropic", "openai"] = "none"
-    model: str = ""  # Its model.
+    model: str = ""  # The model that the backend uses.
     base_url: str = ""  # Another address for `anthropic` or `openai`.
-    api_key_env: str = ""  # The variable that holds its key, if not the usual one.
-    timeout: Positive = 120  # Seconds for one call.
-    retries: Annotated[int, msgspec.Meta(ge=0, le=10)] = 2  # Further tries after a failure that may pass.
+    api_key_env: str = ""  # The environment variable that holds the API key, if not the usual one.
+    timeout: Positive = 120  # Seconds that one call may take.
+    retries: Annotated[int, msgspec.Meta(ge=0, le=10)] = 2  # Retries after a temporary failure.
     max_calls: Positive = 20  # Most calls in one run, retries included.
     # Dollars for a million input tokens, where the provider states no cost.
     input_price: Annotated[float, msgspec.Meta(ge=0)] = 0
-    output_price: Annotated[float, msgspec.Meta(ge=0)] = 0  # And for output tokens.
+    output_price: Annotated[float, msgspec.Meta(ge=0)] = 0  # Dollars for a million output tokens.
 
 
 class SemanticSettings(Struct):
@@ -89,59 +86,59 @@ class SemanticSettings(Struct):
 
 
 class HookSettings(Struct):
-    start_characters: Positive = 2400  # Most that the agent is told as a session starts.
-    tool_characters: Positive = 800  # And with one prompt, or after one tool call.
-    session_characters: Positive = 8000  # And by all hooks together, between compactions.
-    wait_ms: Positive = 500  # How long a hook waits for a new check.
+    start_characters: Positive = 2400  # Most characters that the agent is told as a session starts.
+    tool_characters: Positive = 800  # Most characters with one prompt, or after one tool call.
+    session_characters: Positive = 8000  # Most characters from all hooks together, between compactions.
+    wait_ms: Positive = 500  # Milliseconds that a hook waits for a new check.
     prompt_facts: bool = True  # Whether a prompt may [bring up a fact](recall.md#at-a-prompt).
-    prompt_excerpts: bool = False  # Whether it may bring up an excerpt of an earlier session.
-    prompt_cooldown: Annotated[int, msgspec.Meta(ge=0, le=10**10)] = 60  # Seconds of silence after either.
-    gather: bool = True  # Whether a session's end and compaction queue candidates.
-    auto_accept: bool = False  # Whether the safe ones among them are applied without review.
+    prompt_excerpts: bool = False  # Whether a prompt may bring up an excerpt of an earlier session.
+    prompt_cooldown: Annotated[int, msgspec.Meta(ge=0, le=10**10)] = 60  # Seconds until a prompt may do so again.
+    gather: bool = True  # Whether new facts are proposed when a session ends or is compacted.
+    auto_accept: bool = False  # Whether those of these proposals that are safe are applied without review.
     takeaways: Annotated[int, msgspec.Meta(ge=0, le=100)] = 8  # Most takeaways that a session starts with.
-    takeaway_days: Days = 7  # How old an unpinned one may be.
-    use_backend: bool = False  # Whether the back end reads a session as it ends or is compacted.
+    takeaway_days: Days = 7  # Days that an unpinned takeaway is offered to new sessions.
+    use_backend: bool = False  # Whether the backend reads a session as it ends or is compacted.
 
 
 class FleetSettings(Struct):
     give: bool = True  # Whether a project shares facts, and counts when another learns the same.
-    take: bool = True  # Whether it gets mirrors.
-    skip: list[str] = []  # Projects in or below these folders do neither.
-    # The percentage of the client's cut-off at which pulls are held.
+    take: bool = True  # Whether a project gets mirrors of shared facts.
+    skip: list[str] = []  # Projects in or below these folders neither share nor get facts.
+    # How full the index may be, in percent of the client's cut-off, before pulls are held back.
     ceiling: Annotated[int, msgspec.Meta(gt=0, le=100)] = 60
-    snooze_days: Days = 7  # How long `snooze` lasts.
-    remote: str = ""  # Where `sync` goes.
+    snooze_days: Days = 7  # Days that `snooze` silences the reminder to pull.
+    remote: str = ""  # The git remote that `sync` uses.
     own_remotes: list[str] = []  # Remotes whose changes need no review.
 
 
 class AuditSettings(Struct):
-    grace_days: Annotated[int, msgspec.Meta(ge=0, le=36_500)] = 14  # How long after a deadline it becomes a finding.
-    unused_days: Days = 30  # How long a fact may go unread.
-    sweep_days: Days = 7  # Days between a model's sweeps.
-    pairs: Positive = 50  # Most pairs in one sweep.
-    reasons: Positive = 10  # Most facts whose reason it tests.
-    similarity: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.65  # How alike two notes must be to make a pair.
+    grace_days: Annotated[int, msgspec.Meta(ge=0, le=36_500)] = 14  # Days until a passed deadline is reported.
+    unused_days: Days = 30  # Days that a fact may go unread before it is reported as unused.
+    sweep_days: Days = 7  # Days between sweeps, in which a model compares the stored facts.
+    pairs: Positive = 50  # Most pairs of notes that one sweep compares.
+    reasons: Positive = 10  # Most facts whose reason one sweep tests.
+    similarity: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.65  # How alike two notes must be to be compared.
     # Globs, such as `"skills/*/"`, for things that the instructions should name. A repo may set it.
     documented: list[str] = []
 
 
 class DistillSettings(Struct):
     window_days: Days = 30  # How many days of commands are searched for [workflows](workflows.md).
-    # On how many days one must have run to be proposed as a skill; at least 2.
+    # On how many days a workflow must have run to be proposed as a skill; at least 2.
     days: Annotated[int, msgspec.Meta(ge=2, le=36_500)] = 3
 
 
 class VaultSettings(Struct):
     due_notes: Positive = 10  # Changed notes at which [a distillation](vault.md) is due.
-    due_cluster: Positive = 3  # The same, for changed notes that share a tag.
-    working_lines: Positive = 50  # `status` warns of a longer `MEMORY.md` in a vault.
+    due_cluster: Positive = 3  # Changed notes with the same tag at which a distillation is due.
+    working_lines: Positive = 50  # `status` warns if a vault's `MEMORY.md` has more lines.
 
 
 class Limits(Struct):
-    note_bytes: Positive = 5_000_000  # A larger note is skipped, and that is said.
-    facts: Positive = 50_000  # A larger store is refused.
-    transcript_line_bytes: Positive = 64_000_000  # A longer line is skipped, and that is said.
-    nesting: Annotated[int, msgspec.Meta(gt=0, le=200)] = 100  # A deeper YAML header is a finding.
+    note_bytes: Positive = 5_000_000  # A larger note is skipped, with a notice.
+    facts: Positive = 50_000  # A store with more facts is refused.
+    transcript_line_bytes: Positive = 64_000_000  # A longer transcript line is skipped, with a notice.
+    nesting: Annotated[int, msgspec.Meta(gt=0, le=200)] = 100  # Frontmatter that nests deeper is reported.
 
 
 class Settings(Struct):
@@ -165,15 +162,17 @@ class Settings(Struct):
 
 REPO_FILE = ".dreamcheck.toml"
 
-# Anyone can commit a settings file, so a repo gets a say only where it can do no harm.
+# Anyone can commit a settings file, so a repo may set only what can do no harm.
 _REPO_SECTIONS = ("budget", "rigor", "dream", "prune")
 _REPO_MAY_TURN_OFF = ("history.enabled", "fleet.give", "fleet.take")
 
-_LARGEST = 1_000_000
+_MAX_FILE_BYTES = 1_000_000
+# A key like `a.b.c...` with 100 parts. For these, tomllib needs memory by the square of the depth.
 _DEEP_KEY = re.compile(r"""(?:^|[{,])[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){100}""", re.M)
 
 
 def as_values(settings: Settings) -> dict[str, Any]:
+    """Returns the settings by their dotted keys, such as "budget.index"."""
     return _flatten(msgspec.to_builtins(settings))
 
 
@@ -187,18 +186,20 @@ def keys() -> list[str]:
     return list(as_values(Settings()))
 
 
+def _repo_may_set(key: str, value: object) -> bool:
+    if key in _REPO_MAY_TURN_OFF:
+        return value is False
+    return key.partition(".")[0] in _REPO_SECTIONS or key == "audit.documented"
+
+
 def load(root: Path, notices: Notices) -> Settings:
-    """The defaults, under the user's file, under what the repo's file may set."""
-    values = _read(settings_file(), notices)
+    """Returns the defaults, overridden by the user's file and then by what the repo's file may set."""
+    values = _read(paths.settings_file(), notices)
     for key, value in _read(root / REPO_FILE, notices).items():
-        if (
-            key.partition(".")[0] in _REPO_SECTIONS
-            or key == "audit.documented"
-            or (key in _REPO_MAY_TURN_OFF and value is False)
-        ):
+        if _repo_may_set(key, value):
             values[key] = value
         else:
-            notices.add(f"{root / REPO_FILE}: ignored {key}, which only {settings_file()} can set")
+            notices.add(f"{root / REPO_FILE}: ignored {key}, which only {paths.settings_file()} can set")
     return from_values(values)
 
 
@@ -221,7 +222,7 @@ def _flatten(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def parse_toml(text: str, parse_float: Callable[[str], Any] = float) -> dict[str, Any]:
-    """Raises ValueError or RecursionError. For a dotted key, tomllib needs memory by the square of its depth."""
+    """Parses TOML. Raises ValueError or RecursionError if it is invalid or nests too deep."""
     if _DEEP_KEY.search(text):
         raise ValueError("a key nests more than 100 deep")
     return tomllib.loads(text, parse_float=parse_float)
@@ -230,13 +231,13 @@ def parse_toml(text: str, parse_float: Callable[[str], Any] = float) -> dict[str
 def _read(path: Path, notices: Notices) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
-            data = file.read(_LARGEST + 1)
+            data = file.read(_MAX_FILE_BYTES + 1)
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError as error:
         raise storage_error(error) from error
-    if len(data) > _LARGEST:
-        raise DreamcheckError(f"{path}: is over the limit of {_LARGEST:,} bytes for settings")
+    if len(data) > _MAX_FILE_BYTES:
+        raise DreamcheckError(f"{path}: is over the limit of {_MAX_FILE_BYTES:,} bytes for settings")
     known = keys()
     try:
         values = _flatten(parse_toml(textfile.TextFile.decode(data).text))
@@ -250,20 +251,28 @@ def _read(path: Path, notices: Notices) -> dict[str, Any]:
 
 
 def write_setting(key: str, value: object) -> object:
-    """Returns the value that the file had. Nothing else in it need be valid, so a bad value can be mended."""
-    path, (section, _, name) = paths.settings_file().resolve(), key.partition(".")
+    """Sets one value in the user's file, and returns the value that it had.
+
+    The other values are not validated, so that a bad one can be fixed with this.
+    """
+    import tomlkit  # It is slow to import, and few commands write settings.
+
+    path = paths.settings_file().resolve()
+    section, _, name = key.partition(".")
     with fs.lock("settings"):
-        old = textfile.read(path, 10**7)
-        file = old or textfile.TextFile()
+        file = textfile.read(path, 10 * _MAX_FILE_BYTES) or textfile.TextFile()
         try:
             document = tomlkit.parse(file.raw)
-            table = document.setdefault(section, tomlkit.table())
-            before, table[name] = table.get(name), value
-        except (TOMLKitError, AttributeError) as error:
-            cause = error if isinstance(error, TOMLKitError) else f"{section} is not a table"
-            raise DreamcheckError(f"{path}: {cause}") from error
+        except tomlkit.exceptions.TOMLKitError as error:
+            raise DreamcheckError(f"{path}: {error}") from error
+        table = document.setdefault(section, tomlkit.table())
+        if not isinstance(table, dict):
+            raise DreamcheckError(f"{path}: {section} is not a table")
+        before = table.get(name)
+        table[name] = value
         text = tomlkit.dumps(document)
-        if "\r\n" in file.raw and "\n" not in file.raw.replace("\r\n", ""):
+        if file.raw.count("\r\n") == file.raw.count("\n") > 0:  # tomlkit ends each new line with a bare "\n".
             text = re.sub(r"\r?\n", "\r\n", text)
-        fs.write(path, replace(file, raw=text).encode(), mode=path.stat().st_mode & 0o7777 if old else 0o600)
+        mode = path.stat().st_mode & 0o7777 if path.exists() else 0o600
+        fs.write(path, replace(file, raw=text).encode(), mode=mode)
     return before

@@ -1,4 +1,4 @@
-"""Keeping the traceback of a failure that nobody is there to see."""
+"""The log of unexpected failures, with secrets taken out."""
 
 import traceback
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from dreamcheck import clock, fs, paths
 from dreamcheck.redact import redact
 
-_LARGEST = 1_000_000
+_MAX_LOG_BYTES = 1_000_000  # A larger log is started again.
 
 
 def location() -> Path:
@@ -14,11 +14,11 @@ def location() -> Path:
 
 
 def log_traceback() -> bool:
-    """Of the exception that is being handled. False if it could not be written."""
+    """Appends the traceback of the exception that is being handled. Returns whether it could be written."""
     path = location()
     try:
         fs.create_private(path)
-        with path.open("w" if path.stat().st_size > _LARGEST else "a", encoding="utf-8") as file:
+        with path.open("w" if path.stat().st_size > _MAX_LOG_BYTES else "a", encoding="utf-8") as file:
             file.write(f"{clock.now()}\n{redact(traceback.format_exc())}\n")
     except OSError:
         return False

@@ -14,7 +14,7 @@ class DreamcheckError(Exception):
 
 
 class Refused(DreamcheckError):
-    """A fact, proposal or undo was turned down, and nothing changed."""
+    """A fact, proposal or undo was rejected, and nothing changed."""
 
     kind = "refused"
     exit_status = 1
@@ -42,6 +42,7 @@ class NewerFormat(DreamcheckError):
 
 
 def storage_error(error: OSError, path: object = None) -> StorageError:
+    """Returns an error for the user that names the file and the cause."""
     causes = {errno.ENOSPC: "the disk is full", errno.EROFS: "the file system is read-only"}
     cause = causes.get(error.errno or 0) or (error.strerror or str(error)).lower()
     where = path or (os.fsdecode(error.filename) if isinstance(error.filename, str | bytes) else None)
@@ -49,7 +50,7 @@ def storage_error(error: OSError, path: object = None) -> StorageError:
 
 
 class Notices(list[str]):
-    """Each gap is said once, however often a run meets it."""
+    """Messages about what a run skipped or assumed. Each is kept once, however often it is added."""
 
     def add(self, message: object) -> None:
         if str(message) not in self:
@@ -57,4 +58,5 @@ class Notices(list[str]):
 
 
 def ambiguous(given: str, choices: Iterable[str]) -> DreamcheckError:
+    """Returns the error for a name or id that matches several things."""
     return DreamcheckError(f"{given} could be any of: {', '.join(islice(choices, 8))}")

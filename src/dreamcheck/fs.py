@@ -1,6 +1,6 @@
-"""Replacing files so that a reader, or a crash, meets the old bytes or the new and nothing between.
+"""Safe file operations: atomic replacement, private files and locks.
 
-Making and removing the files in dreamcheck's data folder, which only their owner may read.
+A file is replaced by staging the new bytes beside it and renaming, so a reader or a crash never meets half of it.
 """
 
 import errno
@@ -17,11 +17,12 @@ _LOCK_TIMEOUT_S = 60
 
 
 def staging_path(path: Path) -> Path:
-    """Hidden and not markdown, so no client reads it. Only the holder of the writer's lock uses it."""
+    """Returns where a file's new bytes wait. The name is hidden and not markdown, so no client reads it."""
     return path.with_name(f".dreamcheck-{digest(path.name)}.tmp")
 
 
 def read(path: Path) -> bytes | None:
+    """Returns a file's bytes, or None if there is no such file."""
     try:
         return path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
@@ -29,12 +30,13 @@ def read(path: Path) -> bytes | None:
 
 
 def require_writable(path: Path) -> None:
-    """A rename would get around a file's own permissions."""
+    """Raises StorageError if the file is read-only. A rename would get around its permissions."""
     if path.exists() and not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
         raise storage_error(OSError(errno.EACCES, os.strerror(errno.EACCES)), path)
 
 
 def stage(path: Path, content: bytes, mtime: int | None = None, mode: int | None = None) -> None:
+    """Writes a file's new bytes to disk beside it, for `publish` to put in place."""
     staged = staging_path(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -76,7 +78,7 @@ def publish(path: Path, remove: bool = False) -> None:
 
 @contextmanager
 def watched(path: Path) -> Iterator[bytes | None]:
-    """The file's bytes, for a block that replaces it. What another program appends meanwhile is carried over."""
+    """Yields a file's bytes to a block that replaces it, and carries over what another program appends meanwhile."""
     if os.name == "nt" or not path.exists():  # Windows does not replace a file that is open.
         yield read(path)
         return
@@ -85,17 +87,14 @@ def watched(path: Path) -> Iterator[bytes | None]:
         yield seen
         old.seek(0)
         now = old.read()
-        if (
-            now != seen
-            and now.startswith(seen)
-            and path.exists()
-            and not os.path.samestat(path.stat(), os.fstat(old.fileno()))
-        ):
+        has_grown = now != seen and now.startswith(seen)
+        if has_grown and path.exists() and not os.path.samestat(path.stat(), os.fstat(old.fileno())):
             with path.open("ab") as new:
                 new.write(now[len(seen) :])
 
 
 def write(path: Path, content: bytes | None, mtime: int | None = None, mode: int | None = None) -> None:
+    """Replaces a file atomically, or removes it if `content` is None."""
     require_writable(path)
     if content is not None:
         stage(path, content, mtime, mode)
@@ -103,6 +102,7 @@ def write(path: Path, content: bytes | None, mtime: int | None = None, mode: int
 
 
 def remove_empty_folders(path: Path, depth: int) -> None:
+    """Removes up to `depth` folders above a file, and stops at the first that is not empty."""
     with suppress(OSError):
         for folder in path.parents[:depth]:
             if folder.exists():
@@ -110,14 +110,14 @@ def remove_empty_folders(path: Path, depth: int) -> None:
 
 
 def create_private(path: Path) -> None:
-    """Empty, unless it is there. Left to SQLite or `open`, it would be readable by others."""
+    """Creates an empty file that only its owner can read, unless it exists. SQLite would let others read it."""
     if not path.exists():
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.touch(mode=0o600)
 
 
 def erase_cache(path: Path) -> None:
-    """A database that can be made again, with its journal."""
+    """Deletes a database that can be rebuilt, with its journal."""
     try:
         for suffix in ("-journal", ""):
             Path(f"{path}{suffix}").unlink(missing_ok=True)

@@ -27,7 +27,7 @@ _SAFE_CONFIG = (
 )
 _KEPT_VARIABLES = ("GIT_CONFIG_", "GIT_EXEC_PATH")
 _TRANSPORT_VARIABLES = ("GIT_SSH", "GIT_ASKPASS", "GIT_SSL_", "GIT_AUTHOR_", "GIT_COMMITTER_")
-_ONLINE_SECONDS = 120
+_ONLINE_TIMEOUT_S = 120
 _SAFE_VARIABLES = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_NO_LAZY_FETCH": "1",
@@ -53,12 +53,14 @@ class Commit(NamedTuple):
 
 
 class Checkout(NamedTuple):
+    """Where a work tree and its git folders are."""
+
     root: Path
     main_root: Path  # Shared by all linked worktrees: the main checkout, or the bare repository.
     common_dir: Path
 
     def head_files(self) -> list[Path]:
-        """Files and folders of which one changes whenever HEAD or the default branch moves."""
+        """Returns files and folders of which one changes whenever HEAD or the default branch moves."""
         own = _pointer(self.root / ".git") or self.common_dir
         shared = ("packed-refs", "refs/heads", "refs/remotes/origin", "reftable")
         return [own / "HEAD", own / "logs/HEAD", *(self.common_dir / name for name in shared)]
@@ -69,7 +71,7 @@ class Checkout(NamedTuple):
 
 
 def _pointer(file: Path) -> Path | None:
-    """Where one of git's one-line link files points."""
+    """Returns the target of one of git's one-line link files, or None if it cannot be read."""
     try:
         target = os.fsdecode(file.read_bytes()).strip().removeprefix("gitdir:").strip()
         return (file.parent / target).resolve()
@@ -78,7 +80,7 @@ def _pointer(file: Path) -> Path | None:
 
 
 def find_checkout(folder: Path) -> Checkout | None:
-    """Reads the layout from disk, so that a project is found alike with or without a working git."""
+    """Returns the checkout around a folder. It reads the layout from disk, so it works without git."""
     for root in (folder, *folder.parents):
         dot_git = root / ".git"
         if os.path.isdir(dot_git):  # noqa: PTH112 - unlike Path.is_dir, this never raises
@@ -112,13 +114,16 @@ def _start(
 
 
 def run(folder: Path, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,), online: bool = False) -> bytes:
-    """`online` is for a repository of our own, and lets git reach a remote as the user has set it up to."""
+    """Runs git and returns its output. Raises GitError if the exit status is not in `ok`.
+
+    `online` is for a repository of our own, and lets git reach a remote with the user's credentials.
+    """
     with _start(folder, args, online=online) as process:
         try:
-            output, errors = process.communicate(stdin, _ONLINE_SECONDS if online else None)
+            output, errors = process.communicate(stdin, _ONLINE_TIMEOUT_S if online else None)
         except subprocess.TimeoutExpired as error:
             process.kill()
-            raise GitError(f"git {args[0]} got no answer in {_ONLINE_SECONDS} seconds") from error
+            raise GitError(f"git {args[0]} got no answer in {_ONLINE_TIMEOUT_S} seconds") from error
     if process.returncode not in ok:
         lines = errors.decode(errors="replace").strip().splitlines() or [f"exit {process.returncode}"]
         cause = next((line for line in lines if line.startswith(("fatal:", " ! "))), lines[-1])
@@ -128,27 +133,32 @@ def run(folder: Path, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)
 
 
 class BlobReader:
-    """File contents from history, through one process that stays open."""
+    """Reads file contents from history, through one process that stays open."""
 
     # In a partial clone, git dies on each blob that it may not fetch. Starting it again and again is slow.
-    _MOST_STARTS = 20
-    _AHEAD = 40  # Requests in flight. They fit into any pipe, so writing them never waits.
+    _MAX_STARTS = 20
+    _MAX_IN_FLIGHT = 40  # This many requests fit into any pipe, so writing them never waits.
 
     def __init__(self, root: Path) -> None:
-        self._root, self._starts = root, 0
+        self._root = root
+        self._starts = 0
         self._process: subprocess.Popen[bytes] | None = None
 
     def read(self, name: str) -> bytes | None:
-        """The content of a blob id or `commit:path`, or None if this clone has no such file."""
+        """Returns the content of a blob id or `commit:path`, or None if this clone has no such file."""
         return self._receive() if "\n" not in name and self._send([name]) else None
 
     def read_all(self, blobs: Iterable[str]) -> Generator[bytes | None, None, None]:
-        """In order, while git unpacks the next ones on another core. It takes a reader of its own."""
-        reader, rest, asked = BlobReader(self._root), iter(blobs), deque[str]()
+        """Yields each blob in order, while a separate git process unpacks the next ones."""
+        reader = BlobReader(self._root)
+        rest = iter(blobs)
+        asked = deque[str]()
         try:
             while True:
-                more = list(islice(rest, self._AHEAD - len(asked))) if len(asked) <= self._AHEAD // 2 else []
+                free = self._MAX_IN_FLIGHT - len(asked)
+                more = list(islice(rest, free)) if free >= len(asked) else []
                 asked += more
+                # If git has died, its successor is asked again for all that is unanswered.
                 if not asked or not reader._send(more if reader._process else list(asked)):
                     return
                 asked.popleft()
@@ -157,11 +167,9 @@ class BlobReader:
             reader.close()
 
     def _send(self, names: list[str]) -> bool:
-        if self._process is None and self._starts < self._MOST_STARTS:
-            self._process, self._starts = (
-                _start(self._root, ("cat-file", "--batch"), subprocess.DEVNULL),
-                self._starts + 1,
-            )
+        if self._process is None and self._starts < self._MAX_STARTS:
+            self._process = _start(self._root, ("cat-file", "--batch"), subprocess.DEVNULL)
+            self._starts += 1
         if names and self._process and self._process.stdin:
             with suppress(BrokenPipeError):  # It shows as a missing answer.
                 os.write(self._process.stdin.fileno(), b"".join(os.fsencode(name) + b"\n" for name in names))
@@ -186,7 +194,7 @@ class BlobReader:
 
 
 def literal(paths: Iterable[str]) -> list[str]:
-    """Paths as arguments that git takes for neither options nor patterns."""
+    """Returns paths as arguments that git takes for neither options nor patterns."""
     return ["--", *(f":(literal){path}" for path in paths)]
 
 
@@ -204,35 +212,35 @@ class Repo:
         return run(self.root, *args, ok=ok).decode(errors="replace").strip()
 
     def fields(self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> list[str]:
-        """The output of a command that was given -z."""
+        """Returns the NUL-separated output of a command that was given -z."""
         return [part for part in os.fsdecode(run(self.root, *args, stdin=stdin, ok=ok)).split("\0") if part]
 
     def resolve(self, sha: str) -> str | None:
-        """The full id of a commit given by some of its hex digits."""
+        """Returns the full id of a commit given by some of its hex digits, or None if there is none."""
         if not re.fullmatch(r"[0-9a-fA-F]{7,64}", sha):
             return None
         return self.text("rev-parse", "-q", "--verify", f"{sha}^{{commit}}", ok=(0, 1, 128)) or None
 
     @cached_property
     def origin(self) -> str:
-        """The address of the remote, or "". It may hold a secret."""
+        """Returns the address of the remote, or "". It may hold a secret."""
         listed = self.text("config", "--get-regexp", r"^remote\..*\.url$", ok=(0, 1))
         urls = {key: url for key, _, url in (line.partition(" ") for line in listed.splitlines())}
         return urls.get("remote.origin.url") or next(iter(urls.values()), "")
 
     def is_reachable(self, commit: str) -> bool:
+        """Tells whether a branch, a tag or HEAD leads to the commit."""
         return not self.text("rev-list", "-1", commit, "--not", "--branches", "--remotes", "--tags", "HEAD", "--")
 
     @cached_property
     def default_tips(self) -> list[str]:
-        """The default branch's commit, here and on the remote. HEAD stands in where none is known."""
+        """Returns the default branch's commit, here and on the remote, or HEAD if no default branch is known."""
         listed = self.text(
             "for-each-ref", "--format=%(refname) %(objectname) %(symref)", "refs/heads", "refs/remotes/origin"
         )
         refs = {name: rest for name, *rest in map(str.split, listed.splitlines())}
-        remote_default = [
-            ref.removeprefix("refs/remotes/origin/") for ref in refs.get("refs/remotes/origin/HEAD", [])[1:]
-        ]
+        remote_head = refs.get("refs/remotes/origin/HEAD", [])[1:]
+        remote_default = [ref.removeprefix("refs/remotes/origin/") for ref in remote_head]
         for name in (*remote_default, "main", "master", "trunk", "develop"):
             names = (f"refs/heads/{name}", f"refs/remotes/origin/{name}")
             if tips := list(dict.fromkeys(refs[ref][0] for ref in names if ref in refs)):
@@ -240,27 +248,27 @@ class Repo:
         return [self.head] if self.head else []
 
     def commits(self, *selection: str) -> list[Commit]:
-        """Commits, newest first, with their messages redacted."""
-        rows = (
-            row.split(" ", 2) for row in self.text("log", "-z", "--format=%H %at %B", *selection).split("\0") if row
-        )
+        """Returns the commits that `git log` selects, newest first, with their messages redacted."""
+        log = self.text("log", "-z", "--format=%H %at %B", *selection)
+        rows = (row.split(" ", 2) for row in log.split("\0") if row)
         return [Commit(row[0], int(row[1] or 0), redact("".join(row[2:])).strip()) for row in rows]
 
     def commit(self, sha: str) -> Commit:
         return self.commits("-1", sha, "--")[0]
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
+        """Returns those of the paths that git's ignore rules match."""
         stdin = b"".join(os.fsencode(f"./{path}") + b"\0" for path in paths)
         if not stdin:
             return set()
-        found = self.fields("check-ignore", "--no-index", "-z", "--stdin", stdin=stdin, ok=(0, 1, 128))
-        return {path.removeprefix("./") for path in found}
+        matches = self.fields("check-ignore", "--no-index", "-z", "--stdin", stdin=stdin, ok=(0, 1, 128))
+        return {path.removeprefix("./") for path in matches}
 
     def is_tracked(self, path: Path) -> bool:
         return bool(self.text("ls-files", *literal([str(path)]), ok=(0, 128)))
 
     def blame(self, path: str) -> dict[str, int]:
-        """When each line of a committed file was last written, by its text without outer spaces."""
+        """Returns when each line of a committed file was last written, keyed by its stripped text."""
         output = self.text(
             "blame", "-w", "--line-porcelain", "--no-textconv", "--ignore-revs-file=", "HEAD", "--", path, ok=(0, 128)
         )

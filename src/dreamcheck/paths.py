@@ -1,49 +1,92 @@
+"""Where dreamcheck keeps its own files. Hooks import this, so `pathlib` and `platformdirs` are imported on use."""
+
+from __future__ import annotations
+
+import json
 import os
-from pathlib import Path
+import sys
 
-import platformdirs
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from platformdirs import PlatformDirsABC
+
+BASELINE_FILE = ".dreamcheck-baseline.json"  # In a repo's root.
+VAULT_MEMORY = ".claude/memory"  # In a vault's root.
 
 
-def cached_reports() -> list[Path]:
-    """The reports in the cache folder."""
-    return list(cache_dir().glob("report-*.html"))
-
-
-VAULT_MEMORY = ".claude/memory"
-
-
-def _own_folder(platform_default: Path) -> Path:
+def _chosen_home() -> str:
+    """Returns the folder that DREAMCHECK_HOME names for all of dreamcheck's files, or ""."""
     chosen = os.environ.get("DREAMCHECK_HOME")
-    return Path(chosen).expanduser().absolute() if chosen else platform_default
+    return os.path.abspath(os.path.expanduser(chosen)) if chosen else ""
+
+
+def _platform_dirs() -> PlatformDirsABC:
+    import platformdirs
+
+    return platformdirs.PlatformDirs("dreamcheck", appauthor=False, opinion=False)
+
+
+def _path(*parts: str | Path) -> Path:
+    import pathlib
+
+    return pathlib.Path(*parts)
 
 
 def data_dir() -> Path:
-    return _own_folder(platformdirs.user_data_path("dreamcheck", appauthor=False))
-
-
-def cache_dir() -> Path:
-    """`hooks.cache` works out the same folder without platformdirs."""
-    default = platformdirs.user_cache_path("dreamcheck", appauthor=False, opinion=False)
-    return data_dir() / "cache" if os.environ.get("DREAMCHECK_HOME") else default
+    return _path(_chosen_home() or _platform_dirs().user_data_dir)
 
 
 def settings_file() -> Path:
-    return _own_folder(platformdirs.user_config_path("dreamcheck", appauthor=False)) / "config.toml"
+    return _path(_chosen_home() or _platform_dirs().user_config_dir, "config.toml")
+
+
+def cache_dir() -> Path:
+    return data_dir() / "cache" if _chosen_home() else _path(_platform_dirs().user_cache_dir)
+
+
+def cache_dir_for_hooks() -> str:
+    """Returns `cache_dir()` without importing platformdirs, which takes longer than a whole hook.
+
+    The answer is saved in the Python environment, and used for as long as the user's home and the variables that
+    can move a cache folder stay the same. Where it cannot be saved, hooks are only slower.
+    """
+    if home := _chosen_home():
+        return os.path.join(home, "cache")
+    variables = {name: os.environ[name] for name in os.environ if "CACHE_HOME" in name or "APPDATA" in name}
+    inputs = [os.path.expanduser("~"), variables]
+    saved = os.path.join(sys.prefix, "dreamcheck-cache-dir.json")
+    try:
+        with open(saved, "rb") as file:
+            saved_inputs, folder = json.load(file)
+        if saved_inputs == inputs:
+            return str(folder)
+    except (OSError, ValueError, TypeError):
+        pass  # It is missing, or another hook is writing it.
+    folder = str(cache_dir())
+    try:
+        with open(saved, "w", encoding="ascii") as new:
+            json.dump([inputs, folder], new)
+    except OSError:
+        pass
+    return str(folder)
+
+
+def cached_reports() -> list[Path]:
+    return list(cache_dir().glob("report-*.html"))
 
 
 def is_below(root: Path, folders: list[str]) -> bool:
-    return any(root.is_relative_to(Path(folder).expanduser().resolve()) for folder in folders)
+    """Tells whether `root` is in or below one of the folders that a setting lists."""
+    return any(root.is_relative_to(os.path.realpath(os.path.expanduser(folder))) for folder in folders)
 
 
 def short_path(path: str | Path, base: Path | None = None) -> str:
-    path = Path(path)
+    """Returns a path for display: relative to `base` if it is inside, or else with `~` for the home folder."""
+    path = _path(path)
     if base and path.is_relative_to(base):
         return str(path.relative_to(base))
-    return (
-        f"~/{path.relative_to(Path.home())}"
-        if path.is_relative_to(Path.home()) and len(Path.home().parts) > 1
-        else str(path)
-    )
-
-
-BASELINE_FILE = ".dreamcheck-baseline.json"
+    if path.is_relative_to(path.home()) and len(path.home().parts) > 1:
+        return f"~/{path.relative_to(path.home())}"
+    return str(path)

@@ -1,4 +1,4 @@
-"""Long work says how far it is. Whoever started it may be listening."""
+"""Progress reports from long work, for a caller that wants to show them."""
 
 from collections.abc import Callable
 from contextvars import ContextVar

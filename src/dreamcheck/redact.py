@@ -1,4 +1,4 @@
-"""Finding secrets in text and taking them out, leaving the sentence around them.
+"""Finds secrets in text and takes them out, leaving the sentence around them.
 
 RE2 keeps every rule linear in the length of the text. A rule is compiled and run only when one of its
 keywords is present.
@@ -15,22 +15,25 @@ from ahocorasick_rs import BytesAhoCorasick
 MARK = "[REDACTED"
 WITHHELD = re.compile(r"\[REDACTED:[\w-]+\]")
 
+# What stands in for a secret in docs: `$TOKEN`, `<password>`, `your-key`, `changeme`.
 _PLACEHOLDER = re.compile(
     r"[$<{%\[(*]|(?:your|my|the|some)[-_]|x{3}|\.\.\.|…"
     r"|(?:true|false|none|null|nil|undefined|required|optional|str|string|bool|int|secret|token|password"
     r"|pass|changeme|example|redacted|placeholder|value)$",
     re.I,
 )
+# Code that gets a secret from elsewhere: `getenv(`, `settings.token`, `API_KEY`, `~/.ssh/id`.
 _CODE = re.compile(r"[A-Za-z_][\w.:]*[(\[<]|[A-Za-z_]+(?:\.[A-Za-z_]+)+$|[A-Z]+(?:_[A-Z0-9]+)+$|~?\.*/[a-z.]+[/.]")
+# Ordinary words after a label: "the password is required".
 _WORDS = re.compile(r"[A-Za-z][a-z]*(?:[-_ ]?[A-Za-z][a-z]+)*")
 
 
-def _literal(value: str) -> bool:
+def _not_placeholder(value: str) -> bool:
     return not _PLACEHOLDER.match(value) and "](" not in value  # As in a link titled "Admin password reset".
 
 
 def _not_code(value: str) -> bool:
-    return _literal(value) and not _CODE.match(value)
+    return _not_placeholder(value) and not _CODE.match(value)
 
 
 def _not_words(value: str) -> bool:
@@ -41,7 +44,7 @@ def _quoted_secret(value: str) -> bool:
     return _not_code(value) and (" " not in value or not _WORDS.fullmatch(value))
 
 
-def _random(value: str) -> bool:
+def _looks_random(value: str) -> bool:
     return len(value) >= 12 and _not_words(value) and not re.fullmatch(r"[\d,._]+", value)
 
 
@@ -49,12 +52,14 @@ def _has_digit_or_mixed_case(value: str) -> bool:
     return bool(re.search(r"\d|[a-z][A-Z]", value))
 
 
-def _card(value: str) -> bool:
+def _is_card_number(value: str) -> bool:
+    """Tells whether the digits pass the Luhn check, as a card number does."""
     digits = [int(c) for c in reversed(value) if c.isdigit()]
     return (sum(digits[::2]) + sum(sum(divmod(2 * d, 10)) for d in digits[1::2])) % 10 == 0
 
 
-def _person(value: str) -> bool:
+def _is_personal(value: str) -> bool:
+    """Tells whether an address can be a person's, unlike `git@host`, `noreply@host` or `logo@2x.png`."""
     return not re.match(r"git@|[^@]*no-?reply@|.*@\dx\.|.*\.(?:md|py|js|ts|json|service)$", value, re.I)
 
 
@@ -62,7 +67,7 @@ class _Rule(NamedTuple):
     kind: str
     keywords: str
     pattern: str  # The first group that takes part in a match is the secret.
-    accepts: Callable[[str], bool] = _literal
+    accepts: Callable[[str], bool] = _not_placeholder
 
 
 _PASSWORD = r"(?:pass(?:word|wd|phrase|wort|code)|[_.-]pass|(?:\b|_)pwd?)"
@@ -75,7 +80,8 @@ _ARGUMENT = r"""(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"'`]+))"""
 _IN_QUOTES = r"""\\?["'`]([^"'`\n\\]{4,})\\?["'`]"""
 _BARE = r"""([^\s"'`]{3,}[^\s"'`.,;:)\]}])"""
 _ASSIGN = r"""\\?["'*`]*[ \t]*(?::=|=>|[:=])[ \t*]*"""
-_SAID = (
+# What joins a label to its value in a sentence: "the password for staging is now ...".
+_IN_PROSE = (
     r"(?: (?:for|of|to|on|für) (?:[\w.@/-]+ ){0,3}[\w.@/-]+)?(?: (?:is|was|ist|to|as|es|est))?(?: now"
     r"| still)?:?(?: +| *\r?\n *)"
 )
@@ -131,17 +137,17 @@ _RULES = (
     # With no spaces around it, `=` sets a variable or an option, and even a plain word is its value.
     _Rule("password", "pass pw", rf"(?i){_PASSWORD}={_BARE}", _not_code),
     _Rule("secret", _KEY_WORDS, rf"\b[A-Z0-9_]*{_KEY.upper()}={_BARE}", _not_code),
-    _Rule("password", "pass pw", rf"(?i){_PASSWORD}(?:{_ASSIGN}|{_SAID})[`\"']?{_BARE}", _not_words),
+    _Rule("password", "pass pw", rf"(?i){_PASSWORD}(?:{_ASSIGN}|{_IN_PROSE})[`\"']?{_BARE}", _not_words),
     _Rule("password", "pass", r"(?im)\bpass(?:word|phrase) (?:is|was) ([a-z]+(?:-[a-z]+){2,})"),
     _Rule("secret", _KEY_WORDS, rf"(?i){_KEY}{_ASSIGN}([\w+/=.~!@#$%^*-]{{7,}}[\w=!])", _not_words),
-    _Rule("secret", _KEY_WORDS, rf"(?i)\b{_KEY}{_SAID}[`\"']?([\w+=-]*\d[\w+/=-]*)", _random),
-    _Rule("secret", "_key=", rf"\b[A-Z0-9_]+_KEY=[\"']?{_BARE}", _random),
-    _Rule("email", "@", r"\b([\w.+-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,})\b", _person),
+    _Rule("secret", _KEY_WORDS, rf"(?i)\b{_KEY}{_IN_PROSE}[`\"']?([\w+=-]*\d[\w+/=-]*)", _looks_random),
+    _Rule("secret", "_key=", rf"\b[A-Z0-9_]+_KEY=[\"']?{_BARE}", _looks_random),
+    _Rule("email", "@", r"\b([\w.+-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,})\b", _is_personal),
     _Rule(
         "card",
         "3 4 5 6",
         r"(?:^|[^\w./-])((?:4\d{3}|5[1-5]\d\d|6011)(?:[ -]?\d{4}){3}|3[47]\d\d[ -]?\d{6}[ -]?\d{5})\b",
-        _card,
+        _is_card_number,
     ),
 )
 _KEYWORDS = [(word.encode(), rule) for rule in _RULES for word in rule.keywords.split()]
@@ -172,21 +178,21 @@ def _compiled(pattern: str) -> Any:
 
 
 def _spans(data: bytes, depth: int = 3) -> list[tuple[int, int, str]]:
-    """Where the secrets are, in order, with overlapping ones joined."""
+    """Returns the start, end and kind of each secret, in order, with overlapping ones joined."""
     hits = {hit[0] for hit in _SCANNER.find_matches_as_indexes(data.lower(), overlapping=True)}
-    found = []
+    spans = []
     for rule in {_KEYWORDS[hit][1] for hit in hits}:
         if rule.kind == "card" and not _CARD_START.search(data):
             continue  # Its keywords are in nearly every text, and starting RE2 costs more than this.
         for match in _compiled(rule.pattern).finditer(data):
             group = next(n for n, value in enumerate(match.groups(), 1) if value is not None)
             if rule.accepts(match.group(group).decode(errors="replace")):
-                found.append((match.start(group), _RULES.index(rule), match.end(group), rule.kind))
-            elif depth and b"=" in match.group(group):  # What is no secret itself may run on into one.
+                spans.append((match.start(group), _RULES.index(rule), match.end(group), rule.kind))
+            elif depth and b"=" in match.group(group):  # A rejected value can hold a secret: `a=$A&pw=...`.
                 inside, at = _spans(match.group(group), depth - 1), match.start(group)
-                found += [(at + start, _RULES.index(rule), at + end, kind) for start, end, kind in inside]
+                spans += [(at + start, _RULES.index(rule), at + end, kind) for start, end, kind in inside]
     joined: list[tuple[int, int, str]] = []
-    for start, _, end, kind in sorted(found):
+    for start, _, end, kind in sorted(spans):
         if not joined or start >= joined[-1][1]:
             joined.append((start, end, kind))
         elif kind != "email":  # In a URL, the password and the host only look like an address.
@@ -195,7 +201,7 @@ def _spans(data: bytes, depth: int = 3) -> list[tuple[int, int, str]]:
 
 
 def scan(text: str, credentials_only: bool = False) -> tuple[str, list[Secret]]:
-    """The text without its secrets, on as many lines as before, and what was taken out.
+    """Returns the text without its secrets, on as many lines as before, and what was taken out.
 
     Lone surrogates, which no database or terminal takes, become "?".
     """
@@ -221,6 +227,6 @@ def redact(text: str) -> str:
 
 
 def join_lines(text: str) -> str:
-    """Redacted text on one line. Joining lines can put a value next to its label, so it is looked at again."""
+    """Joins redacted text into one line. That can put a value next to its label, so it is redacted again."""
     line = " ".join(text.split())
     return redact(line) if "\n" in text else line

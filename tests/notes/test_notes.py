@@ -81,7 +81,7 @@ def test_one_line_metadata_becomes_a_block_with_its_fields():
         ("---\nname: x\n\nBody", "no closing"),
         ("---\nname: [x\n---", "not valid YAML"),
         (f"---\nname: {'[' * 101}{']' * 101}\n---", "nests more than 100"),
-        (f"---\nname: {'[' * 50_000}\n---", "header"),
+        (f"---\nname: {'[' * 50_000}\n---", "frontmatter"),
     ],
     ids=["unclosed", "invalid", "deep", "endless"],
 )

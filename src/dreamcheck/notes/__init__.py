@@ -1,1 +1,1 @@
-"""Markdown memory as it is stored: text files, frontmatter, facts, indexes and stores."""
+"""Markdown memory as it is stored: frontmatter, facts, indexes and stores."""

@@ -20,13 +20,19 @@ PREFERENCES = ("user", "feedback")
 Verdict = Literal["confirmed", "changed", "stale", "unverified"]
 Checker = Literal["code", "user", "model"]
 
+# A sentence that a shortened description must keep: "NEVER on prod."
 _WARNING = re.compile(r"\b(?:never|not|no|only|must|unless|except|warning|danger)\b|n['’]t\b", re.I)
+# The label from which a fact only gives reasons: "**Why:** ...".
 _EXPLANATION = re.compile(r"\W*(?:why|how to apply|reason|related)\W*:", re.I)
+# A sentence that depends on the one before it: "Otherwise it hangs."
 _FOLLOWS_ON = re.compile(r"(?:it|this|that|because|otherwise|unless|except)\b", re.I)
+# Left out of file names. This is not the stop list of search: a name keeps "not", and must never change.
 _NAME_FILLERS = frozenset("a an the we i to is are it that of in on for and please here".split())
 
 
 class Evidence(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """What supports a fact: lines of a file, a commit, an error, or the user's words."""
+
     kind: Literal["user", "file", "commit", "error"]
     path: str = ""
     lines: str = ""
@@ -38,7 +44,7 @@ class Evidence(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     @property
     def source(self) -> str:
-        """What it comes from. Two quotes from one session, file or commit are one source."""
+        """Returns the file, commit or session that it comes from. Two quotes from the same one are one source."""
         return self.path or self.commit or self.session
 
     @property
@@ -61,16 +67,18 @@ def _in_any_case(fields: object) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Fact:
+    """A note read as a fact."""
+
     note: Note
 
     @classmethod
     def of(cls, path: Path, file: TextFile) -> "Fact":
-        """For a text that is not, or not yet, on disk."""
+        """Returns the fact for a text that need not be on disk."""
         return cls(Note.of(path, file, 0))
 
     @classmethod
     def stored(cls, path: Path, content: bytes) -> "Fact":
-        """From the bytes that a journal or snapshot holds."""
+        """Returns the fact for the bytes that a journal or snapshot holds."""
         return cls.of(path, TextFile.decode(content))
 
     @property
@@ -83,22 +91,23 @@ class Fact:
 
     @cached_property
     def _fields(self) -> dict[str, Any]:
-        """Clients have kept fields both at the top level and under `metadata`, and people write `Type:`."""
+        """Merges the top-level fields with those under `metadata`. Clients use both, and people write `Type:`."""
         fields = _in_any_case(self.note.header.fields)
         return fields | _in_any_case(fields.get("metadata"))
 
-    def _raw(self, key: str) -> Any:
-        return self._fields.get(key)
-
     def get(self, key: str) -> str:
-        value = self._raw(key)
+        """Returns a text field on one line, or ""."""
+        value = self._fields.get(key)
         return " ".join(value.split()) if isinstance(value, str) else ""
 
     def names(self, key: str) -> list[str]:
-        """A field that holds a list, in YAML or with commas."""
-        value = self._raw(key)
-        items = value.strip("[]").split(",") if isinstance(value, str) else value if isinstance(value, list) else []
-        return [item.strip() for item in items if isinstance(item, str) and item.strip()]
+        """Returns the items of a field that holds a list, in YAML or with commas."""
+        value = self._fields.get(key)
+        if isinstance(value, str):
+            value = value.strip("[]").split(",")
+        if not isinstance(value, list):
+            return []
+        return [item.strip() for item in value if isinstance(item, str) and item.strip()]
 
     @property
     def description(self) -> str:
@@ -114,40 +123,40 @@ class Fact:
 
     @cached_property
     def statement(self) -> str:
-        """The first paragraph: what the fact says, before its reasons."""
+        """Returns the first paragraph: what the fact says, before its reasons."""
         lead = next((block.text for block in self.note.blocks if block.kind == "text"), self.description)
         return redact.join_lines(re.split(r"\n\*\*(?:Why|How to apply)", lead)[0])
 
     @cached_property
     def points(self) -> list[tuple[int, str]]:
-        """Each thing that the fact says, with its line: its sentences, without those that only explain."""
-        found: list[tuple[int, str]] = []
+        """Returns each sentence with its line, without those that only explain an earlier one."""
+        points: list[tuple[int, str]] = []
         for line, sentence in self.note.sentences:
             if _EXPLANATION.match(sentence):
                 break
-            if not (found and _FOLLOWS_ON.match(sentence)):
-                found.append((line, sentence))
-        return found
+            if not (points and _FOLLOWS_ON.match(sentence)):
+                points.append((line, sentence))
+        return points
 
     @cached_property
     def evidence(self) -> list[Evidence]:
-        return [ours for item in self._evidence_items if (ours := _as_evidence(item))]
+        return list(filter(None, map(_as_evidence, self._evidence_items)))
 
     @property
     def foreign_evidence(self) -> list[Any]:
-        """What someone else keeps under the same key."""
+        """Returns the items under `evidence` that another tool wrote."""
         return [item for item in self._evidence_items if not _as_evidence(item)]
 
     @property
     def _evidence_items(self) -> list[Any]:
-        items = self._raw("evidence")
-        return items if isinstance(items, list) else [items] if items else []
+        items = self._fields.get("evidence") or []
+        return items if isinstance(items, list) else [items]
 
     @property
     def stated_at(self) -> float | None:
-        """When it was said or written, where the file records that."""
-        said = [time for item in self.evidence if item.kind == "user" and (time := clock.parse(item.at))]
-        return max(said) if said else clock.parse(self.get("modified"))
+        """Returns when it was said or written, if the file records that."""
+        times = (clock.parse(item.at) for item in self.evidence if item.kind == "user")
+        return max(filter(None, times), default=None) or clock.parse(self.get("modified"))
 
     @property
     def written_at(self) -> float:
@@ -155,7 +164,7 @@ class Fact:
 
 
 def stamp(checked_by: Checker | None, evidence: list[Evidence]) -> dict[str, Any]:
-    """The `metadata` fields that say what was proved just now, and by whom. None removes a field."""
+    """Returns the `metadata` fields that say what was proved just now, and by whom. A value of None removes a field."""
     return {
         "modified": clock.now(),
         "verdict": "confirmed" if checked_by else "unverified",
@@ -166,19 +175,20 @@ def stamp(checked_by: Checker | None, evidence: list[Evidence]) -> dict[str, Any
 
 
 def compose(name: str, description: str, metadata: dict[str, Any], body: str) -> str:
+    """Returns the text of a new fact file."""
     fields = {"name": name, "description": description, "metadata": {k: v for k, v in metadata.items() if v}}
     return "\n".join(["---", *frontmatter.dump(fields), "---", "", body, ""])
 
 
 def name_for(text: str) -> str:
-    """A file name from the first telling words, in any script."""
+    """Returns a file name made of the text's first content words, in any script."""
     words = re.findall(r"[^\W_]+", re.sub(r"['’]|\[redacted:[\w-]+\]", "", text.lower()))
     name = "-".join([word for word in words if word not in _NAME_FILLERS][:6])[:48].strip("-")
     return name if is_name(name) else f"{name}-fact".lstrip("-")
 
 
 def is_name(name: str) -> bool:
-    """Whether a fact can take this file name on every platform, and not be taken for another note."""
+    """Tells whether a fact can take this file name on every platform, and not be taken for another note."""
     reserved = re.fullmatch(r"memory|claude|agents|con|prn|aux|nul|(?:com|lpt)\d", name, re.I)
     return bool(re.fullmatch(r"[^\W_][\w.-]*", name)) and len(name.encode()) <= 200 and not reserved
 
@@ -188,7 +198,7 @@ def warns(text: str) -> bool:
 
 
 def description_for(text: str) -> str:
-    """The index line's words: the first sentence, and every later one that warns. None is cut short."""
-    found = [" ".join(sentence.split()) for _, sentence in markdown.sentences(text.strip().split("\n\n")[0])]
-    whole = " ".join(found)
-    return whole if len(whole) <= 140 else " ".join([found[0], *filter(warns, found[1:])])
+    """Returns an index description: the first paragraph if it is short, or else its first sentence and warnings."""
+    sentences = [" ".join(sentence.split()) for _, sentence in markdown.sentences(text.strip().split("\n\n")[0])]
+    whole = " ".join(sentences)
+    return whole if len(whole) <= 140 else " ".join([sentences[0], *filter(warns, sentences[1:])])

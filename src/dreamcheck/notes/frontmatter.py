@@ -1,4 +1,4 @@
-"""The YAML header of a note: read tolerantly, and edited by span so that other lines keep their bytes.
+"""The YAML frontmatter of a note: read tolerantly, and edited by span so that other lines keep their bytes.
 
 Every scalar stays a string, so `0123456`, `3.10` and `no` mean what was typed.
 """
@@ -9,10 +9,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dreamcheck.errors import Conflict
-from dreamcheck.textfile import TextFile, readable
+from dreamcheck.textfile import TextFile
 
 _KEY = re.compile(r"""( *|\t+)["']?([\w-]+)["']? *:(?:[ \t]+(.*))?$""")
-_MOST_ALIASED = 100_000
+_MAX_ALIASED_VALUES = 100_000
+
+# For reading without the YAML parser, which drops comments and is too slow for the facts of every project at once.
+_BLOCK = re.compile(r"\s*---[ \t]*\n(.*?\n)(?:---|\.\.\.)[ \t]*(?:\n|$)", re.S)
+_UNDER_METADATA = r"""^["']?metadata["']?: *(?:(?:#.*)?\n(?:(?:[ \t#].*)?\n)*?[ \t]+|\{(?:[^{}]*?,)?\s*)"""
 
 
 @dataclass(frozen=True)
@@ -27,12 +31,12 @@ class _TooDeep(Exception):
     pass
 
 
-class _TooMany(_TooDeep):
+class _TooManyAliases(_TooDeep):
     """Aliases of aliases, which make a few lines into more values than memory holds."""
 
 
 def _bounds(lines: Sequence[str]) -> tuple[int, int | None] | None:
-    """The lines of the opening and the closing rule."""
+    """Returns the lines of the opening and the closing `---`, or None if the note does not start with one."""
     start = next((n for n, line in enumerate(lines) if line.strip()), None)
     if start is None or lines[start].rstrip() != "---":
         return None
@@ -40,6 +44,7 @@ def _bounds(lines: Sequence[str]) -> tuple[int, int | None] | None:
 
 
 def parse(lines: Sequence[str], nesting: int = 100) -> Frontmatter:
+    """Reads the frontmatter of a note's lines. What cannot be read is named in `problem`, and never raised."""
     bounds = _bounds(lines)
     if bounds is None:
         return Frontmatter()
@@ -48,26 +53,52 @@ def parse(lines: Sequence[str], nesting: int = 100) -> Frontmatter:
     if inside and not any(_KEY.match(line) for line in inside[:20]):
         return Frontmatter()  # A horizontal rule above ordinary text.
     if end is None:
-        return Frontmatter(problem="the header has no closing ---", problem_line=start + 1)
+        return Frontmatter(problem="the frontmatter has no closing ---", problem_line=start + 1)
     unread: list[int] = []
     try:
         fields = _load(inside, nesting)
         if not isinstance(fields, dict):
             fields = _load_by_entry(lines, start + 1, end, nesting, unread)
-    except _TooMany:
-        return Frontmatter({}, end + 1, f"the header's aliases stand for more than {_MOST_ALIASED:,} values", start + 1)
+    except _TooManyAliases:
+        problem = f"the frontmatter's aliases stand for more than {_MAX_ALIASED_VALUES:,} values"
+        return Frontmatter({}, end + 1, problem, start + 1)
     except _TooDeep:
-        return Frontmatter({}, end + 1, f"the header nests more than {nesting} deep", start + 1)
+        return Frontmatter({}, end + 1, f"the frontmatter nests more than {nesting} deep", start + 1)
     if unread:
-        return Frontmatter(fields, end + 1, "this header line is not valid YAML", unread[0] + 1)
+        return Frontmatter(fields, end + 1, "this frontmatter line is not valid YAML", unread[0] + 1)
     return Frontmatter(fields, end + 1)
 
 
+def body_of(text: str) -> str:
+    """Returns the text after the frontmatter, without parsing that."""
+    block = _BLOCK.match(text)
+    return text[block.end() if block else 0 :].strip()
+
+
+def peek_name(text: str, key: str) -> str:
+    """Returns a one-word field without parsing the YAML, or "".
+
+    The field must be under `metadata`, or in a comment on the first line: `# global_ref: name`.
+    """
+    block = _BLOCK.match(text) if key in text else None
+    pattern = rf"""(?:\A# *|{_UNDER_METADATA})["']?{key}["']?: *["']?([\w.-]+)"""
+    match = re.search(pattern, block[1], re.M) if block else None
+    return match[1] if match else ""
+
+
+def remove_comment_field(file: TextFile, key: str) -> TextFile:
+    """Returns the file without the frontmatter line `# key: value`."""
+    for at, line in enumerate(file.lines[: parse(file.lines).end]):
+        if re.match(rf"# *{key}:", line):
+            return file.splice(at, at + 1, [])
+    return file
+
+
 def _load(lines: Sequence[str], nesting: int) -> Any:
-    import yaml  # Most instruction files have no header, and need not wait for this.
+    import yaml  # Most instruction files have no frontmatter, and need not wait for this.
 
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-    text = readable("\n".join(lines))
+    text = "\n".join(lines)
     try:
         # The composer recurses in C, so depth is measured on the event stream first.
         if sum(map(text.count, "[{:-?")) > nesting or ("&" in text and "*" in text):
@@ -80,6 +111,7 @@ def _load(lines: Sequence[str], nesting: int) -> Any:
 
 
 def _measure(events: Iterator[Any], nesting: int) -> None:
+    """Raises if the YAML nests too deep, or if its aliases expand too far."""
     import yaml
 
     opened: list[tuple[str | None, int]] = []
@@ -95,12 +127,12 @@ def _measure(events: Iterator[Any], nesting: int) -> None:
             aliased += sizes.get(event.anchor, 1)
         if len(opened) > nesting:
             raise _TooDeep
-        if aliased > _MOST_ALIASED:
-            raise _TooMany
+        if aliased > _MAX_ALIASED_VALUES:
+            raise _TooManyAliases
 
 
 def load_yaml(lines: Sequence[str]) -> Any:
-    """Any YAML, with scalars as strings. None if it is invalid or nests too deep."""
+    """Parses any YAML, with scalars as strings. Returns None if it is invalid or nests too deep."""
     try:
         return _load(lines, 100)
     except _TooDeep:
@@ -112,7 +144,7 @@ def _indent(line: str) -> int:
 
 
 def _entries(lines: Sequence[str], start: int, end: int) -> Iterator[tuple[int, int]]:
-    """The spans of the entries at the outermost level of lines start to end."""
+    """Yields the spans of the entries at the outermost level of lines start to end."""
     used = [n for n in range(start, end) if lines[n].strip() and not lines[n].lstrip().startswith("#")]
     if not used:
         return
@@ -126,7 +158,7 @@ def _entries(lines: Sequence[str], start: int, end: int) -> Iterator[tuple[int, 
 
 
 def _load_by_entry(lines: Sequence[str], start: int, end: int, nesting: int, unread: list[int]) -> dict[str, Any]:
-    """For the invalid YAML that people and models write, such as `description: Build: run it twice`."""
+    """Reads invalid YAML one entry at a time, for what people write: `description: Build: run it twice`."""
     if nesting < 0:
         raise _TooDeep
     fields: dict[str, Any] = {}
@@ -153,6 +185,7 @@ def _load_by_entry(lines: Sequence[str], start: int, end: int, nesting: int, unr
 
 
 def dump(fields: Mapping[str, Any], indent: str = "") -> list[str]:
+    """Returns the fields as lines of YAML."""
     import yaml
 
     class Dumper(yaml.SafeDumper):
@@ -160,7 +193,7 @@ def dump(fields: Mapping[str, Any], indent: str = "") -> list[str]:
             super().increase_indent(flow, False)
 
     def represent_text(dumper: Dumper, text: str) -> yaml.Node:
-        # Text with line breaks goes on one line in double quotes, where no `---` in it can end the header.
+        # Text with line breaks goes on one line in double quotes, where no `---` in it can end the frontmatter.
         return dumper.represent_scalar("tag:yaml.org,2002:str", text, None if text.isprintable() else '"')
 
     def represent_list(dumper: Dumper, items: list[Any]) -> yaml.Node:
@@ -174,27 +207,32 @@ def dump(fields: Mapping[str, Any], indent: str = "") -> list[str]:
 
 
 def _span(lines: Sequence[str], start: int, end: int, key: str) -> tuple[int, int] | None:
-    """Of a key that is there twice, the last counts."""
+    """Returns the span of a key's entry. If the key is there twice, the last one counts."""
     for first, after in reversed(list(_entries(lines, start, end))):
         if (match := _KEY.match(lines[first])) and match[2] == key:
             return first, after
     return None
 
 
+def _first_entry_line(lines: Sequence[str]) -> int:
+    return (_bounds(lines) or (0,))[0] + 1
+
+
 def set_field(file: TextFile, key: str, value: Any, under: str = "") -> TextFile:
-    """With one field set, or removed if the value is None. `under` names a top-level mapping."""
-    header = parse(file.lines)
-    if header.problem:
-        raise Conflict(f"line {header.problem_line}: {header.problem}; mend that first")
-    if not header.end:
+    """Returns the file with one field set, or removed if the value is None. `under` names a top-level mapping."""
+    before = parse(file.lines)
+    if before.problem:
+        raise Conflict(f"line {before.problem_line}: {before.problem}; fix that first")
+    if not before.end:
         file = file.splice(0, 0, ["---", "---", ""])
     lines = file.lines
-    start, end, indent = (_bounds(lines) or (0,))[0] + 1, (header.end or 2) - 1, ""
+    start, end = _first_entry_line(lines), (before.end or 2) - 1
+    indent = ""
     if under:
         parent = _span(lines, start, end, under)
-        if parent is None or parent[1] == parent[0] + 1 or "{" in "".join(lines[parent[0]].split("#")[:1]):
+        if parent is None or parent[1] == parent[0] + 1 or "{" in lines[parent[0]].partition("#")[0]:
             # Absent, empty or written in braces: it becomes a block.
-            old = header.fields.get(under)
+            old = before.fields.get(under)
             merged = {**(old if isinstance(old, dict) else {}), key: value}
             return set_field(file, under, {k: v for k, v in merged.items() if v is not None} or None)
         start, end = parent[0] + 1, parent[1]
@@ -205,20 +243,23 @@ def set_field(file: TextFile, key: str, value: Any, under: str = "") -> TextFile
     edited = file.splice(first, after, new)
     if value is None and _span(edited.lines, start, end - (after - first), key):
         return set_field(edited, key, None, under)
-    result, changed = parse(edited.lines), {under or key: None}
+    # The edit is parsed again, to make sure that it set this field and no other.
+    result = parse(edited.lines)
+    changed = {under or key: None}
     holder = result.fields.get(under) if under else result.fields
     is_set = not new or (isinstance(holder, dict) and load_yaml(new) == {key: holder.get(key)})
-    if result.problem or not is_set or result.fields | changed != header.fields | changed:
-        raise Conflict(f"line {first + 1}: the header's layout is too unusual to edit safely; mend that first")
+    if result.problem or not is_set or result.fields | changed != before.fields | changed:
+        raise Conflict(f"line {first + 1}: the frontmatter's layout is too unusual to edit safely; fix that first")
     return edited
 
 
 def set_metadata(file: TextFile, key: str, value: Any) -> TextFile:
     """Sets one of our fields under `metadata`, or on its own line outside it, where another tool put it."""
-    header, lines = parse(file.lines), file.lines
-    if key in header.fields and not header.problem:
-        start, end = _span(lines, (_bounds(lines) or (0,))[0] + 1, header.end - 1, "metadata") or (0, 0)
-        for at in (n for n in range(header.end - 1) if not start <= n < end):
+    lines = file.lines
+    before = parse(lines)
+    if key in before.fields and not before.problem:
+        start, end = _span(lines, _first_entry_line(lines), before.end - 1, "metadata") or (0, 0)
+        for at in (n for n in range(before.end - 1) if not start <= n < end):
             match = _KEY.match(lines[at])
             has_more = lines[at + 1].startswith((" ", "\t"))
             if match and match[2] == key and match[3] and (not has_more or _KEY.match(lines[at + 1])):

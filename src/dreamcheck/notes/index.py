@@ -15,37 +15,42 @@ HEADING = "# Memory Index"
 
 
 class Pointer(NamedTuple):
+    """A link from an index to a markdown file."""
+
     line: int
     target: str  # Relative to the note's folder.
-    written: str
+    written: str  # The target as the note spells it.
 
 
 def normal(target: str) -> str:
+    """Returns a link target in the form in which targets are compared."""
     return unicodedata.normalize("NFC", posixpath.normpath(target.replace("\\", "/")))
 
 
 def pointers(note: Note) -> list[Pointer]:
-    """The note's links to markdown files."""
-    return [
-        Pointer(line, normal(target), link[2] or link[3])
-        for line, link in markdown.find_in_prose(markdown.LINK, note.blocks)
-        if (target := markdown.local_target(link)) and target.lower().endswith(".md")
-    ]
+    """Returns the note's links to markdown files."""
+    links = []
+    for line, link in markdown.find_in_prose(markdown.LINK, note.blocks):
+        target = markdown.local_target(link)
+        if target and target.lower().endswith(".md"):
+            links.append(Pointer(line, normal(target), link[2] or link[3]))
+    return links
 
 
 def item_span(lines: Sequence[str], number: int) -> tuple[int, int]:
-    """The lines, counted from 0, of the list item that starts on line `number`, with those that it wraps onto."""
+    """Returns the span, counted from 0, of the list item that starts on line `number`, with its wrapped lines."""
     end = number
     while end < len(lines) and re.match(r"\s+(?![-*+] |\d+\. )\S", lines[end]):
         end += 1
     return number - 1, end
 
 
-def pointer_line(target: str, title: str, cue: str) -> str:
-    """One line, whatever the title and cue hold, with one link and no comment in it."""
+def pointer_line(target: str, title: str, description: str) -> str:
+    """Returns an index line. Whatever the title and description hold, it has one link and no comment."""
     title = re.sub(r"[\[\]`\\]", "", title)
     if not re.search(r"\s", title):
         title = title.replace("-", " ").replace("_", " ")
-    cue = markdown.LINK.sub(r"\1", cue).replace("<!--", "<!- -")
+    description = markdown.LINK.sub(r"\1", description).replace("<!--", "<!- -")
     link = re.sub(r"[\s()<>%#?:\"]", lambda match: quote(match[0]), target)
-    return " ".join(f"- [{title[:1].upper()}{title[1:]}]({link}){f' — {cue}' if cue else ''}".split())
+    line = f"- [{title[:1].upper()}{title[1:]}]({link})"
+    return " ".join((f"{line} — {description}" if description else line).split())

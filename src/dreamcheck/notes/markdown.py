@@ -17,6 +17,7 @@ LINK = re.compile(
     r"""(?:\s{1,40}+"[^"\n]{0,200}")?\s{0,40}+\)"""
 )
 WIKI_LINK = re.compile(r"\[\[([^\[\]|#\n]{1,200})(?:[|#][^\[\]\n]{0,200})?\]\]")
+# The full stop of an abbreviation ends no sentence: "e.g. this", "until Mar. 25".
 _SHORT_MONTH = r"(?<=\b(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\.)|(?<=\bSept\.)"
 _SENTENCE_END = re.compile(
     rf"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?!(?:{_SHORT_MONTH})\s\d)\s+|(?<=[。！？])"
@@ -40,34 +41,34 @@ def _parser() -> MarkdownIt:
 
 
 def blocks(lines: list[str], skip: int = 0) -> list[Block]:
-    """The blocks after the first `skip` lines. Their text has one line for each line of the file."""
-    found, depth, opened = [], 0, ""
+    """Returns the blocks after the first `skip` lines. Their text has one line for each line of the file."""
+    result, depth, previous = [], 0, ""
     for token in _parser().parse("\n" * skip + "\n".join(lines[skip:])):
         start, end = token.map or (0, 0)
-        if token.type == "inline" and opened in ("paragraph_open", "heading_open"):
-            found.append(
-                Block("heading" if opened == "heading_open" else "text", start + 1, token.content, depth=depth)
-            )
+        if token.type == "inline" and previous in ("paragraph_open", "heading_open"):
+            kind: Kind = "heading" if previous == "heading_open" else "text"
+            result.append(Block(kind, start + 1, token.content, depth=depth))
         elif token.type == "tr_open":
-            found.append(Block("row", start + 1, lines[start], depth=depth))
+            result.append(Block("row", start + 1, lines[start], depth=depth))
         elif token.type in ("fence", "code_block"):
             language = (token.info.split() or [""])[0].lower()
-            found.append(Block("code", start + 1 + (token.type == "fence"), token.content, language, depth))
+            first_line = start + 2 if token.type == "fence" else start + 1
+            result.append(Block("code", first_line, token.content, language, depth))
         elif token.type == "html_block":
-            found.append(Block("html", start + 1, "\n".join(lines[start:end]), depth=depth))
+            result.append(Block("html", start + 1, "\n".join(lines[start:end]), depth=depth))
         elif token.type.startswith("list_item"):
             depth += token.nesting
-        opened = token.type
-    return found
+        previous = token.type
+    return result
 
 
 def without_code(text: str, filler: str = " ") -> str:
-    """The text with its code spans covered, character for character."""
+    """Returns the text with its code spans blanked out, character for character."""
     return CODE_SPAN.sub(lambda span: re.sub(r"[^\n]", filler, span[0]), text)
 
 
 def local_target(link: re.Match[str]) -> str | None:
-    """The file that a link points to, or None for a web page or an anchor."""
+    """Returns the file that a link points to, or None for a web page or an anchor."""
     target = (link[2] or link[3]).strip()
     if re.match(r"[A-Za-z][\w+.-]+:|#|//|www\.", target):
         return None
@@ -75,14 +76,14 @@ def local_target(link: re.Match[str]) -> str | None:
 
 
 def is_within_store(target: str, note: Path) -> bool:
-    """Whether a link in a store's note means another note. One with a folder in it may mean a page of the repo."""
+    """Tells whether a link in a store's note means another note. `docs/setup.md` may be a page of the repo."""
     path = unquote(target.partition("#")[0]).removeprefix("./")
     return path.endswith(".md") and ("/" not in path or note.name == "MEMORY.md" or os.path.lexists(note.parent / path))
 
 
-def find_in_prose(pattern: re.Pattern[str], found: list[Block]) -> Iterator[tuple[int, re.Match[str]]]:
-    """Matches outside code, each with its line."""
-    for block in found:
+def find_in_prose(pattern: re.Pattern[str], note_blocks: list[Block]) -> Iterator[tuple[int, re.Match[str]]]:
+    """Yields the matches outside code, each with its line."""
+    for block in note_blocks:
         if block.kind not in ("code", "html"):
             text = without_code(block.text)
             for match in pattern.finditer(text):
@@ -90,7 +91,7 @@ def find_in_prose(pattern: re.Pattern[str], found: list[Block]) -> Iterator[tupl
 
 
 def sentences(text: str) -> Iterator[tuple[int, str]]:
-    """Each sentence with its offset. A full stop in a code span ends none."""
+    """Yields each sentence with its offset. A full stop in a code span does not end one."""
     start = 0
     for gap in _SENTENCE_END.finditer(without_code(text, "x")):
         if text[start : gap.start()].strip():

@@ -1,4 +1,4 @@
-"""A markdown file as everything but the writer sees it: with its secrets already taken out."""
+"""A markdown file as everything but the write path sees it: parsed, and with its secrets taken out."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -30,7 +30,7 @@ class Note:
 
     @cached_property
     def squeezed(self) -> str:
-        """The body without white space, to find words in however they are wrapped."""
+        """Returns the body without white space, so that words are found however they are wrapped."""
         return "".join(self.body.split())
 
     @cached_property
@@ -39,7 +39,7 @@ class Note:
 
     @cached_property
     def sentences(self) -> list[tuple[int, str]]:
-        """Each sentence of the prose, with its line."""
+        """Returns each sentence of the prose, with its line."""
         return [
             (block.line + block.text.count("\n", 0, offset), redact.join_lines(sentence))
             for block in self.blocks
@@ -48,11 +48,11 @@ class Note:
         ]
 
     def line_of(self, text: str) -> int:
-        """The first line that holds the text, or else 1."""
+        """Returns the number of the first line that holds the text, or else 1."""
         return next((n for n, line in enumerate(self.lines, 1) if text in line), 1)
 
 
-# The writer rereads the store before each change, and nearly all of it is as before.
+# The store is read again before each change, and nearly all of it is as before.
 @lru_cache(maxsize=2**13)
 def _parse(path: Path, file: TextFile, mtime: float, nesting: int) -> Note:
     text, secrets = redact.scan(file.text)
@@ -66,7 +66,7 @@ def read(path: Path, limits: Limits) -> Note | None:
 
 
 def read_or_skip(path: Path, limits: Limits, notices: Notices) -> Note | None:
-    """One unreadable note must not stop the work on the others."""
+    """Returns the note, or None. An unreadable one adds a notice, so that the work on the others goes on."""
     try:
         return read(path, limits)
     except StorageError as error:

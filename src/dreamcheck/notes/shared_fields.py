@@ -14,27 +14,19 @@ from dreamcheck.textfile import TextFile
 Scope = Literal["project-local", "stack-general", "user-global"]
 SHARED: tuple[Scope, ...] = ("stack-general", "user-global")
 
-# Read without YAML, which would drop the comment and be too slow for a whole fleet. A top-level key is no mark.
-_HEADER = re.compile(r"\s*---[ \t]*\n(.*?\n)(?:---|\.\.\.)[ \t]*(?:\n|$)", re.S)
-_UNDER_METADATA = r"""^["']?metadata["']?: *(?:(?:#.*)?\n(?:(?:[ \t#].*)?\n)*?[ \t]+|\{(?:[^{}]*?,)?\s*)"""
-_MARK = re.compile(rf"""(?:\A# *|{_UNDER_METADATA})["']?global_ref["']?: *["']?([\w.-]+)""", re.M)
 _MIRROR_KEYS = ("global_ref", "global_ref_since", "global_ref_body", "global_ref_cue")
 
 
 def mirror_of(text: str) -> str:
-    """The name of the shared fact that a file's text mirrors, or ""."""
-    header = _HEADER.match(text) if "global_ref" in text else None
-    mark = _MARK.search(header[1]) if header else None
-    return mark[1] if mark else ""
+    """Returns the name of the shared fact that a file's text mirrors, or ""."""
+    return frontmatter.peek_name(text, "global_ref")
 
 
 def is_mirror(fact: Fact) -> bool:
     return bool(mirror_of(fact.note.file.text))
 
 
-def without_frontmatter(text: str) -> str:
-    header = _HEADER.match(text)
-    return text[header.end() if header else 0 :].strip()
+without_frontmatter = frontmatter.body_of
 
 
 def scope(fact: Fact) -> Scope:
@@ -50,12 +42,12 @@ def stacks(fact: Fact) -> list[str]:
 
 
 def conditions(fact: Fact) -> dict[str, list[str]]:
-    """Stacks of which a project must use all, and none."""
+    """Returns the stacks that a project must all use, and those that it must not use."""
     return {key: fact.names(key) for key in ("applies_all", "applies_exclude")}
 
 
 def reach(fact: Fact) -> dict[str, Any]:
-    """The fields that say where a fact applies."""
+    """Returns the fields that say where a fact applies."""
     lists = {"stacks": stacks(fact)} | conditions(fact)
     return {"scope": scope(fact)} | {key: tags or None for key, tags in lists.items()}
 
@@ -65,7 +57,7 @@ def is_private(fact: Fact) -> bool:
 
 
 def text_hash(text: str) -> str:
-    """As consolidate-memory computes `global_ref_body`."""
+    """Returns the hash that consolidate-memory, too, stores in `global_ref_body`."""
     trimmed = "\n".join(line.rstrip() for line in text.split("\n")).strip()
     return hashlib.sha1(trimmed.encode(errors="replace"), usedforsecurity=False).hexdigest()[:12]
 
@@ -75,7 +67,7 @@ def wording(fact: Fact) -> tuple[str, str]:
 
 
 def revision(fact: Fact) -> str:
-    """Of what a fact says and where it applies. The client's stamps and the provenance are no part of it."""
+    """Returns a digest of what a fact says and where it applies, without its timestamps and holders."""
     limits = (f"{key} {tag}" for key, tags in conditions(fact).items() for tag in sorted(tags))
     return digest(*wording(fact), fact.type, scope(fact), *sorted(stacks(fact)), *limits)
 
@@ -85,25 +77,23 @@ def mirror_fields(name: str, description: str, body: str) -> dict[str, Any]:
 
 
 def is_as_pulled(fact: Fact, mirror: Fact) -> bool:
-    """Whether a fact, be it the mirror or its canonical, still has the words that the mirror was given."""
-    bodies = (fact.note.body, without_frontmatter(fact.note.file.text))
-    cue = mirror.get("global_ref_cue")
-    return mirror.get("global_ref_body") in map(text_hash, bodies) and cue in ("", text_hash(fact.description))
+    """Tells whether a fact, either the mirror or its original, still has the words that were pulled."""
+    bodies = (fact.note.body, frontmatter.body_of(fact.note.file.text))
+    has_same_description = mirror.get("global_ref_cue") in ("", text_hash(fact.description))
+    return has_same_description and mirror.get("global_ref_body") in map(text_hash, bodies)
 
 
 def unmirrored(file: TextFile) -> TextFile:
+    """Returns the file without the fields that make it a mirror."""
     if not mirror_of(file.text):
         return file
     for key in _MIRROR_KEYS:
         file = frontmatter.set_metadata(file, key, None)
-    for at, line in enumerate(file.lines[: frontmatter.parse(file.lines).end]):
-        if re.match(r"# *global_ref:", line):
-            return file.splice(at, at + 1, [])
-    return file
+    return frontmatter.remove_comment_field(file, "global_ref")
 
 
 class Holder(NamedTuple):
-    """A project in a fact's provenance. One that another tool entered has only a name."""
+    """A project that has a shared fact. One that another tool recorded has only a name."""
 
     name: str
     id: str = ""
@@ -115,20 +105,20 @@ def holders(fact: Fact) -> set[Holder]:
     return known | (named - {Holder(holder.name) for holder in known})
 
 
-def holder_fields(found: Iterable[Holder]) -> dict[str, Any]:
-    found = sorted(found)
+def holder_fields(projects: Iterable[Holder]) -> dict[str, Any]:
+    projects = sorted(projects)
     return {
-        "projects": list(dict.fromkeys(holder.name for holder in found)) or None,
-        "project_ids": [f"{holder.name}@{holder.id}" for holder in found if holder.id] or None,
+        "projects": list(dict.fromkeys(holder.name for holder in projects)) or None,
+        "project_ids": [f"{holder.name}@{holder.id}" for holder in projects if holder.id] or None,
     }
 
 
-def with_holders(file: TextFile, found: Iterable[Holder]) -> TextFile:
-    for key, value in holder_fields(found).items():
+def with_holders(file: TextFile, projects: Iterable[Holder]) -> TextFile:
+    for key, value in holder_fields(projects).items():
         file = frontmatter.set_metadata(file, key, value)
     return file
 
 
 def merged_holders(base: set[Holder], ours: set[Holder], theirs: set[Holder]) -> set[Holder]:
-    """What either side added stays, and what either took out goes."""
+    """Merges two edits of the holders: what either side added stays, and what either removed goes."""
     return (ours & theirs) | (ours - base) | (theirs - base)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from dreamcheck.config import Limits
 from dreamcheck.errors import DreamcheckError, NewerFormat, Notices, StorageError, ambiguous, storage_error
-from dreamcheck.notes import fact, index, note
-from dreamcheck.notes.fact import Fact
-from dreamcheck.notes.note import Note
+from dreamcheck.notes import index
+from dreamcheck.notes.fact import FORMAT, Fact, description_for
+from dreamcheck.notes.note import Note, read_or_skip
 from dreamcheck.textfile import TextFile, readable
 
 # The client lists every folder but a hidden one when it rebuilds a missing index.
@@ -21,7 +21,7 @@ CYCLE_LOG = ".consolidation-log.jsonl"
 
 
 def link_key(name: str) -> str:
-    """What `[[links]]` are matched by: case, separators and a date at the end do not count."""
+    """Returns what `[[links]]` are matched by: case, separators and a date at the end do not count."""
     stem = index.normal(name.strip()).lower().removesuffix(".md").rpartition("/")[2]
     return re.sub(r"-\d{4}-?\d\d-?\d\d$", "", re.sub(r"[-_ ]+", "-", stem))
 
@@ -43,32 +43,33 @@ class Store:
         return [*([self.index] if self.index else []), *self.sub_indexes, *(f.note for f in self.facts)]
 
     def target(self, path: Path) -> str:
-        """A file of the store as the index would name it."""
+        """Returns a file of the store as the index would name it."""
         return index.normal(path.relative_to(self.folder).as_posix())
 
-    def pointer_line(self, found: Fact) -> str:
-        cue = found.description or fact.description_for(found.statement)
-        return index.pointer_line(self.target(found.path), found.get("name") or found.name, cue)
+    def pointer_line(self, fact: Fact) -> str:
+        description = fact.description or description_for(fact.statement)
+        return index.pointer_line(self.target(fact.path), fact.get("name") or fact.name, description)
 
     @cached_property
     def by_path(self) -> dict[Path, Fact]:
-        return {found.path: found for found in self.facts}
+        return {fact.path: fact for fact in self.facts}
 
     def archived(self) -> list[Path]:
         return sorted((self.folder / ARCHIVE).glob("*.md"))
 
     @cached_property
     def loaded_index(self) -> TextFile | None:
-        """The index, or where there is none the one that the client would write from the facts."""
-        if self.index or not self.facts:
-            return self.index.file if self.index else None
-        return self.listing(self.facts)
+        """Returns the index, or where there is none the one that the client would write from the facts."""
+        if self.index:
+            return self.index.file
+        return self.listing(self.facts) if self.facts else None
 
     def listing(self, facts: list[Fact]) -> TextFile:
+        """Returns a new index that lists these facts."""
         return TextFile("\n".join([index.HEADING, "", *map(self.pointer_line, facts), ""]))
 
     def find(self, name: str, by_prefix: bool = False) -> Fact:
-        """The fact with this file name or title. Only for looking may the start of a name do."""
+        """Returns the fact with this file name or title. Commands that only read may allow a prefix."""
         wanted = link_key(name)
         exact = [f for f in self.facts if name in (f.name, f.path.name, self.target(f.path), str(f.path))]
         alike = [f for f in self.facts if wanted in (link_key(f.name), link_key(f.get("name") or f.name))]
@@ -83,40 +84,49 @@ class Store:
 
 
 class NoSuchFact(DreamcheckError):
-    pass
+    """No fact has the given name."""
 
 
 def markdown_files(folder: Path, limit: int, notices: Notices) -> list[Path]:
+    """Returns the markdown files in and below a folder, apart from hidden ones."""
+
     def report(error: OSError) -> None:
         if not isinstance(error, FileNotFoundError):
             notices.add(f"skipped {storage_error(error)}")
 
-    found: list[Path] = []
+    files: list[Path] = []
     for parent, folders, names in os.walk(folder, onerror=report):
         folders[:] = [name for name in folders if not name.startswith(".")]
         for name in (name for name in names if name.lower().endswith(".md") and not name.startswith(".")):
             if readable(name) == name:
-                found.append(Path(parent, name))
+                files.append(Path(parent, name))
             else:
                 notices.add(f"skipped {Path(parent, readable(name))}: its name is not valid UTF-8")
-        if len(found) > limit + 1:
+        if len(files) > limit + 1:
             raise StorageError(f"{folder}: holds more than {limit:,} facts (limits.facts)")
-    return sorted(found)
+    return sorted(files)
+
+
+def _newer_format(note: Note) -> str:
+    version = Fact(note).get("dreamcheck_format")
+    return version if version.isdecimal() and int(version[:9]) > FORMAT else ""
 
 
 def load(folder: Path, limits: Limits, notices: Notices) -> Store:
-    main, facts, sub_indexes, unread = None, [], [], []
+    """Reads a store. A file that cannot be read, or has a newer format, is skipped with a notice."""
+    main_index, facts, sub_indexes, unread = None, [], [], []
     for path in markdown_files(folder, limits.facts, notices):
-        found = note.read_or_skip(path, limits, notices)
-        if found is None:
+        note = read_or_skip(path, limits, notices)
+        if note is None:
             unread.append(path)
         elif path == folder / index.NAME:
-            main = found
-        elif not found.header.end and (path.name.startswith(TOPIC_PREFIX) or len(index.pointers(found)) >= 3):
-            sub_indexes.append(found)
-        elif (version := Fact(found).get("dreamcheck_format")).isdecimal() and int(version[:9]) > fact.FORMAT:
-            notices.add(f"skipped {NewerFormat(path, version, fact.FORMAT)}")
+            main_index = note
+        elif not note.header.end and (path.name.startswith(TOPIC_PREFIX) or len(index.pointers(note)) >= 3):
+            # A list of links without frontmatter, such as `index-testing.md`, is a further index.
+            sub_indexes.append(note)
+        elif version := _newer_format(note):
+            notices.add(f"skipped {NewerFormat(path, version, FORMAT)}")
             unread.append(path)
         else:
-            facts.append(Fact(found))
-    return Store(folder, main, facts, sub_indexes, unread)
+            facts.append(Fact(note))
+    return Store(folder, main_index, facts, sub_indexes, unread)
