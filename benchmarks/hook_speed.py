@@ -47,14 +47,15 @@ def measure(facts: int, home: str) -> dict[str, float]:
     make_repo(root, env)
     store = Path(json.loads(run([PLUGIN / "bin/dreamcheck", "status", "--json"], {})[1])["memory_dir"])
     fill(store, facts)
-    moments, ratios = payloads(root, store), {}
+    events = payloads(root, store)
+    ratios = {}
     for _ in range(2):
-        run(["sh", "-c", hook], moments["session start"])
+        run(["sh", "-c", hook], events["session start"])
         while list(data.glob("cache/*.job")):
             time.sleep(0.2)
-    if b"out of date" not in run(["sh", "-c", hook], moments["read a stale fact"])[1]:
+    if b"out of date" not in run(["sh", "-c", hook], events["read a stale fact"])[1]:
         raise SystemExit("The hook gave no warning for a stale fact, so its time would mean nothing.")
-    for name, payload in moments.items():
+    for name, payload in events.items():
         pairs = [(run(["sh", "-c", hook], payload)[0], run(baseline, payload)[0]) for _ in range(RUNS)]
         ours, bare = map(statistics.median, zip(*pairs, strict=True))
         ratios[name] = round(ours / bare, 2)

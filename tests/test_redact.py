@@ -1,3 +1,5 @@
+"""Which texts count as secrets, and what is left around them."""
+
 import secrets
 import string
 

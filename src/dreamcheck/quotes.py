@@ -49,3 +49,9 @@ def locate(quote: str, text: str, partly: bool = False) -> str | None:
         if partly or not (is_continued or before.startswith(_LEADING_COMMENTS)):
             return line_range(first, last)
     return None
+
+
+def overlaps(quote: str, replaced: str) -> bool:
+    """Tells whether the text that an edit replaced is part of the quote, or holds one of its lines."""
+    lines = [line for line in quote.split("\n") if len("".join(line.split())) > 3]  # A lone `});` is in any edit.
+    return bool(locate(replaced, quote, partly=True)) or any(locate(line, replaced, partly=True) for line in lines)

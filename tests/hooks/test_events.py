@@ -1,9 +1,15 @@
+"""What the agent is told at each event of a session, through a real hook process."""
+
 import os
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 from support.hooks import fire, hook, settle, start, tool, warm
-from support.sandbox import project, write
+from support.sandbox import made_up_password, project, write
+
+from dreamcheck.hooks import cache
 
 
 def test_silent_with_no_memory_and_with_nothing_to_say(shop):
@@ -41,7 +47,7 @@ def test_with_nothing_changed_it_loads_only_the_standard_library_and_starts_noth
     start(shop)
     report = (
         "import atexit, sys; atexit.register(lambda: sys.stderr.write(' '.join({'subprocess', 'click',"
-        " 'msgspec', 'platformdirs'} & set(sys.modules))))"
+        " 'msgspec', 'platformdirs', 'chardet', 'hashlib'} & set(sys.modules))))"
     )
     assert "no target test" in hook(shop, "SessionStart", session="b", prelude=report)
     assert hook(shop, "PostToolUse", prelude=report, tool_name="Edit", tool_input={"file_path": "src/app.py"}) == ""
@@ -66,6 +72,38 @@ def test_an_edit_of_cited_lines_shows_the_fact_once(shop):
 
 
 @pytest.mark.parametrize(
+    ("name", "given", "after", "is_shown"),
+    [
+        ("MultiEdit", {"edits": [{"old_string": "PORT = 80"}, {"old_string": "pass"}]}, "TRIES = 3", False),
+        ("MultiEdit", {"edits": [{"old_string": "PORT = 80"}, {"old_string": "TRIES = 3"}]}, "TRIES = 3", True),
+        ("MultiEdit", {"edits": "none"}, "TRIES = 3", False),
+        ("Edit", {"old_string": "# why"}, "TRIES = 3 * 60", True),
+        ("Write", {}, "TRIES=3;", False),
+        ("Write", {}, "TRIES = 30", True),
+        ("Write", {}, "# TRIES = 3", True),
+        ("NotebookEdit", {"new_source": "x"}, "TRIES = 3", False),
+    ],
+)
+def test_every_edit_tool_is_judged_by_the_lines_that_it_changed(shop, name, given, after, is_shown):
+    shop.commit("Add", {"bank.py": "PORT = 80\nTRIES = 3\n"})
+    shop.json("remember", "The bank allows three tries.", "--cite", "bank.py:2")
+    path = write(warm(shop).root / "bank.py", f"PORT = 81\n{after}\n")
+    given = given | {"notebook_path" if name == "NotebookEdit" else "file_path": str(path)}
+    assert ("three tries" in tool(shop, name, **given)) == is_shown
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp932"])
+def test_a_quote_is_found_in_any_encoding_and_with_a_secret_in_it(shop, encoding):
+    source = f'PORT = 80\nlogin("テストは必ず実行してください", password="{made_up_password()}")\n'
+    shop.commit("Add", {"bank.py": source.encode(encoding)})
+    shop.json("remember", "The bank greets in Japanese.", "--cite", "bank.py:2")
+    path = warm(shop).root / "bank.py"
+    assert tool(shop, "Edit", file_path=str(path), old_string="PORT = 80") == ""
+    write(path, source.replace("テスト", "ビルド").encode(encoding))
+    assert "Japanese" in tool(shop, "Write", file_path=str(path))
+
+
+@pytest.mark.parametrize(
     ("command", "error", "shown"),
     [
         ("cd fw && V=1 make fw -j4", "Exit code 2", "BOARD=b2"),
@@ -79,20 +117,20 @@ def test_a_failure_that_a_fact_explains(shop, command, error, shown):
     shop.fact("fw", "`make fw` needs `BOARD=b2`.")
     shop.fact("lint", "npm run lint is slow.")
     shop.fact("port", "Kill the old server on `address already in use`.")
-    said = tool(warm(shop), "Bash", "PostToolUseFailure", error, command=command)
-    assert shown in said
-    assert bool(said) == bool(shown)
+    context = tool(warm(shop), "Bash", "PostToolUseFailure", error, command=command)
+    assert shown in context
+    assert bool(context) == bool(shown)
 
 
-def test_the_budgets_are_shared_and_a_cut_is_said(shop):
+def test_the_budgets_are_shared_and_a_cut_is_reported(shop):
     shop.configure("[hooks]\nsession_characters = 2500")
     shop.commit("Docs", {"CLAUDE.md": "".join(f"- Run `make task{n}`.\n" for n in range(60))})
     shop.fact("fw", "`make check` is slow. " + "Really. " * 30)
     hook(shop, "SessionStart", session="other")
     settle(shop)
-    said = hook(shop, "SessionStart")
-    assert 2200 < len(said) <= 2400
-    assert "more did not fit" in said.splitlines()[-1]
+    context = hook(shop, "SessionStart")
+    assert 2200 < len(context) <= 2400
+    assert "more did not fit" in context.splitlines()[-1]
     assert "is slow" not in tool(shop, "Bash", "PostToolUseFailure", command="make check")
 
 
@@ -157,7 +195,7 @@ def test_a_failed_job_stays_for_the_next(shop):
     ],
     ids=range(6),
 )
-def test_garbage_is_met_with_silence(shop, payload):
+def test_invalid_input_prints_nothing(shop, payload):
     assert shop.spawn("hook", stdin=payload) == (0, "", "")
 
 
@@ -170,7 +208,16 @@ def test_a_damaged_cache_is_rebuilt(shop):
     assert "no target test" in start(shop, "b")
 
 
-def test_the_beacon_speaks_once_when_a_store_in_use_is_behind(shop, home):
+def test_a_cache_of_an_earlier_format_is_rebuilt(shop):
+    shop.commit("Docs", {"CLAUDE.md": "Run `make test`.\n"})
+    start(shop)
+    with closing(sqlite3.connect(cache.location(str(shop.root)))) as db:
+        db.executescript("ALTER TABLE warnings RENAME TO problems; PRAGMA user_version = 2")
+    assert "no target test" in start(shop, "b")
+    assert not (shop.data / "error.log").exists()
+
+
+def test_the_pull_reminder_comes_once_when_a_store_in_use_is_behind(shop, home):
     def share(text):
         project(home / text[:4]).json("remember", text, "--scope", "user-global")
 

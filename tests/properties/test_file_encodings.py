@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from support.sandbox import write
-from support.saved_forms import FORMS
+from support.sandbox import snapshot, write
+from support.saved_forms import FORMS, SENTENCES
 
 from dreamcheck import clock
 
@@ -24,9 +24,39 @@ def test_a_store_and_its_settings(shop, form):
     assert path.read_bytes() == FORMS[form](fact.replace("app.py", "main.py"))
 
 
-@pytest.mark.parametrize("header", ["Type: Feedback", "Metadata:\n  TYPE: feedback", "metadata:\n\ttype: feedback"])
-def test_a_header_in_any_letter_case(shop, header):
-    write(shop.memory / "short.md", f"---\n{header}\n---\nKeep replies short.\n")
+@pytest.mark.parametrize("encoding", SENTENCES)
+def test_a_fact_in_a_legacy_encoding_gets_a_correct_index_line(shop, encoding):
+    shop.fact("port", "It is 8080.")
+    saved = f"---\nname: tests\ndescription: {SENTENCES[encoding]}\n---\n\n{SENTENCES[encoding]}\n".encode(encoding)
+    path = write(shop.memory / "tests.md", saved)
+    shop.json("check", "--fix", "--yes")
+    assert shop.index.read_text("utf-8").endswith(f"(tests.md) — {SENTENCES[encoding]}\n")
+    assert path.read_bytes() == saved
+
+
+def test_text_that_the_index_cannot_hold_is_refused_and_nothing_is_written(shop):
+    shop.fact("cafe", "Text.", indexed=False)
+    write(shop.index, FORMS["latin-1"]("# Index\n\n- [Café](cafe.md) - the café\n"))
+    before = snapshot(shop.memory)
+    message = shop.json("remember", SENTENCES["cp932"], "--type", "feedback", status=1)["error"]["message"]
+    assert "MEMORY.md: is saved as cp1252" in message
+    assert "save it as UTF-8" in message
+    assert snapshot(shop.memory) == before
+
+
+def test_one_fix_that_cannot_be_written_does_not_stop_the_others(shop):
+    shop.fact("app", "See `src/app.py`.", indexed=False)
+    write(shop.index, FORMS["latin-1"]("# Index\n\n- [Café](app.md) - the café\n"))
+    shop.fact("tests", "Text.", description=SENTENCES["cp932"], indexed=False)
+    shop.move("src/app.py", "src/main.py")
+    done = shop.run("check", "--fix", "--yes")
+    assert "save it as UTF-8" in " ".join((done.out + done.err).split())
+    assert shop.flagged() == [("orphaned_memory", "tests.md")]
+
+
+@pytest.mark.parametrize("fields", ["Type: Feedback", "Metadata:\n  TYPE: feedback", "metadata:\n\ttype: feedback"])
+def test_frontmatter_in_any_letter_case(shop, fields):
+    write(shop.memory / "short.md", f"---\n{fields}\n---\nKeep replies short.\n")
     assert shop.json("why", "short")["type"] == "feedback"
 
 

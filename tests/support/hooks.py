@@ -5,6 +5,7 @@ import time
 
 
 def settle(box):
+    """Waits until the background worker has done every job."""
     deadline = time.monotonic() + 60
     while list((box.data / "cache").glob("*.job")):
         assert time.monotonic() < deadline, (box.data / "error.log").read_text()
@@ -12,6 +13,7 @@ def settle(box):
 
 
 def fire(box, event, session="s", prelude="", **fields):
+    """Sends one event, and returns the hook's whole answer."""
     payload = {"hook_event_name": event, "session_id": session, "cwd": str(box.root), **fields}
     done = box.spawn("hook", stdin=json.dumps(payload).encode(), prelude=prelude)
     assert (done.status, done.err) == (0, "")
@@ -19,6 +21,7 @@ def fire(box, event, session="s", prelude="", **fields):
 
 
 def hook(box, event, **fields):
+    """Sends one event, and returns what the model is told."""
     answer = fire(box, event, **fields).get("hookSpecificOutput", {"hookEventName": event, "additionalContext": ""})
     assert answer["hookEventName"] == event
     return answer["additionalContext"]
@@ -32,7 +35,7 @@ def warm(box):
 
 
 def start(box, session="s", **fields):
-    """What the model has been told by its first prompt, however slow this machine is."""
+    """Returns what the model has been told by its first prompt, however slow this machine is."""
     first = hook(box, "SessionStart", session=session, **fields)
     settle(box)
     return first + hook(box, "UserPromptSubmit", session=session)

@@ -12,3 +12,15 @@ FORMS = {
     "utf-16": lambda text: text.encode("utf-16"),
     "blank lines first": lambda text: f"\n\n{text}".encode(),
 }
+
+# "Run all the tests before you deploy", by the legacy encoding that an editor may save it in.
+SENTENCES = {
+    "cp932": "デプロイの前に必ずテストを実行してください。",
+    "euc-jp": "デプロイの前に必ずテストを実行してください。",
+    "gbk": "部署之前必须运行所有测试。",
+    "big5": "部署之前必須執行所有測試。",
+    "euc-kr": "배포 전에 모든 테스트를 실행하세요.",
+    "cp1251": "Перед выкладкой запускайте все тесты.",
+    "cp1250": "Przed wdrożeniem uruchom proszę wszystkie testy.",
+    "cp1252": "Vor dem Ausrollen müssen alle Tests grün sein.",
+}

@@ -1,5 +1,5 @@
-"""`dreamcheck hook`: fast, quiet and free.
+"""`dreamcheck hook`: what the agent is told during a session.
 
-The client waits for every hook, so with nothing changed one answers from a cache and imports only what
-`json` and `sqlite3` already have. That is why paths here are strings. All real work is the worker's.
+The client waits for every hook. So when nothing has changed, a hook answers from a cache and imports only the standard
+library, without `pathlib`: that is why paths here are strings. A background worker fills the cache.
 """

@@ -1,130 +1,135 @@
-"""What the hooks know of one working folder, in a file that can be deleted at any time.
-
-What changes too often to be cached, read straight from the database. Busy or damaged, it yields nothing.
-"""
+"""What the hooks know of one working folder: a SQLite file that the worker writes, and that can be deleted."""
 
 import json
 import os
 import sqlite3
-import sys
 import zlib
 
-FORMAT = 2
+from dreamcheck import paths
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+FORMAT = 3  # A cache of another format is rebuilt.
 SCHEMA = f"""
 CREATE TABLE meta (key TEXT PRIMARY KEY, value);
-CREATE TABLE problems (file TEXT, text TEXT, is_loaded INTEGER);
+CREATE TABLE warnings (file TEXT, text TEXT, is_loaded INTEGER);
 CREATE TABLE facts (id INTEGER PRIMARY KEY, file TEXT, text TEXT);
-CREATE TABLE quotes (file TEXT, quote TEXT, fact INTEGER);
+CREATE TABLE quotes (file TEXT, encoding TEXT, quote TEXT, fact INTEGER);
 CREATE TABLE symptoms (text TEXT, fact INTEGER);
-CREATE INDEX problems_by_file ON problems (file);
-CREATE INDEX problems_loaded ON problems (is_loaded);
+CREATE INDEX warnings_by_file ON warnings (file);
+CREATE INDEX warnings_loaded ON warnings (is_loaded);
 CREATE INDEX quotes_by_file ON quotes (file);
 PRAGMA user_version = {FORMAT};
 """
 
 # These decide which store a folder has.
-PLACE_VARIABLES = ("HOME", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_PROJECT_DIR_NAME", "CLAUDE_CODE_DISABLE_AUTO_MEMORY")
+STORE_VARIABLES = ("HOME", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_PROJECT_DIR_NAME", "CLAUDE_CODE_DISABLE_AUTO_MEMORY")
 
 
-def folder() -> str:
-    """platformdirs would take longer to import than a whole hook may."""
-    if home := os.environ.get("DREAMCHECK_HOME"):
-        return os.path.join(os.path.abspath(os.path.expanduser(home)), "cache")
-    default = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
-    base = os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME") or os.path.expanduser(
-        default
-    )
-    return os.path.join(base, "dreamcheck")
+class HookCache:
+    """An open cache file. `meta` holds the project's locations and whatever else is a single value."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
+        self.close = connection.close
+        self.meta = json.loads(connection.execute("SELECT value FROM meta WHERE key = 'meta'").fetchall()[0][0])
+        self.settings = self.meta["hooks"]
+
+    def texts(self, sql: str, *values: object) -> list[str]:
+        """Returns the one column that a query selects."""
+        return [text for (text,) in self.connection.execute(sql, values)]
+
+    def is_fresh(self, *groups: str) -> bool:
+        """Tells whether nothing has changed in these groups: the "notes", or what their "findings" also depend on."""
+        for group in groups:
+            watched = self.connection.execute("SELECT value FROM meta WHERE key = ?", (group,)).fetchall()[0][0]
+            if stamp(watched)[0] != self.meta["stamps"].get(group):
+                return False
+        return "findings" not in groups or self.meta["acknowledged"] == acknowledged(self.meta)
 
 
 def make_folder() -> str:
-    os.makedirs(os.path.dirname(folder()), mode=0o700, exist_ok=True)
-    os.makedirs(folder(), mode=0o700, exist_ok=True)
-    return folder()
+    folder = paths.cache_dir_for_hooks()
+    os.makedirs(os.path.dirname(folder), mode=0o700, exist_ok=True)
+    os.makedirs(folder, mode=0o700, exist_ok=True)
+    return folder
 
 
 def key(cwd: str) -> str:
-    place = os.fsencode("\0".join([cwd, *(os.environ.get(name, "") for name in PLACE_VARIABLES)]))
-    return f"{zlib.crc32(place):08x}{zlib.adler32(place):08x}"
+    """Returns the name under which a working folder's cache and jobs are kept."""
+    identity = os.fsencode("\0".join([cwd, *(os.environ.get(name, "") for name in STORE_VARIABLES)]))
+    return f"{zlib.crc32(identity):08x}{zlib.adler32(identity):08x}"
 
 
 def location(cwd: str) -> str:
-    return os.path.join(folder(), f"{key(cwd)}.db")
+    return os.path.join(paths.cache_dir_for_hooks(), f"{key(cwd)}.db")
 
 
-def stamp(paths: bytes) -> tuple[int, int]:
-    """A number that changes when any of these NUL-separated paths does, and the time of the latest change."""
-    found, latest = [], 0
-    for path in paths.split(b"\0"):
+def stamp(watched: bytes) -> tuple[int, int]:
+    """Returns a number that changes when any of these NUL-separated paths does, and the time of the latest change."""
+    states, latest = [], 0
+    for path in watched.split(b"\0"):
         try:
             status = os.stat(path)
         except OSError:
-            found.append((0, 0, 0))
+            states.append((0, 0, 0))
         else:
-            found.append((status.st_mtime_ns, status.st_ctime_ns, status.st_size))
+            states.append((status.st_mtime_ns, status.st_ctime_ns, status.st_size))
             latest = max(latest, status.st_ctime_ns)
-    return hash(tuple(found)), latest
+    return hash(tuple(states)), latest
 
 
-class Cache:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self.connection = connection
-        self.rows = connection.execute
-        self.close = connection.close
-        self.about = json.loads(self.rows("SELECT value FROM meta WHERE key = 'about'").fetchall()[0][0])
-
-    def is_fresh(self, *groups: str) -> bool:
-        """Whether the `notes`, or the `code` that they speak of, are as they were."""
-        watched = (self.rows("SELECT value FROM meta WHERE key = ?", (group,)).fetchall()[0][0] for group in groups)
-        return all(
-            stamp(paths)[0] == self.about["stamps"].get(group) for group, paths in zip(groups, watched, strict=True)
-        )
-
-
-def load(cwd: str) -> Cache | None:
-    """None if there is none that can be read, in which case the worker writes a new one."""
-    if not os.path.exists(location(cwd)):
+def load(cwd: str) -> HookCache | None:
+    """Opens a working folder's cache. Returns None if there is none that can be read."""
+    path = location(cwd)
+    if not os.path.exists(path):
         return None
-    connection = sqlite3.connect(location(cwd))
+    connection = sqlite3.connect(path)
     try:
         if connection.execute("PRAGMA user_version").fetchall()[0][0] == FORMAT:
-            return Cache(connection)
+            return HookCache(connection)
     except (sqlite3.DatabaseError, LookupError, ValueError):
         pass
     connection.close()
     return None
 
 
-_WAITING = """
-SELECT proposals.id FROM proposals JOIN projects ON projects.id = project WHERE root = ? AND memory_dir = ?
-AND (status = 'pending' OR (status = 'deferred' AND since <= strftime('%Y-%m-%dT%H:%M:%fZ'))) ORDER BY 1
-"""
-_TAKEAWAYS = """
-SELECT kind, text, files, at FROM takeaways JOIN projects ON projects.id = project WHERE root = ? AND memory_dir = ?
+_THIS_PROJECT = "(SELECT id FROM projects WHERE root = ? AND memory_dir = ?)"
+_WAITING = f"""SELECT id FROM proposals WHERE project IN (0, {_THIS_PROJECT})
+AND (status = 'pending' OR (status = 'deferred' AND since <= strftime('%Y-%m-%dT%H:%M:%fZ'))) ORDER BY 1"""
+_ACKNOWLEDGED = f"""SELECT id || since FROM proposals WHERE project IN (0, {_THIS_PROJECT})
+AND status = 'acknowledged' ORDER BY 1"""
+_TAKEAWAYS = f"""SELECT kind, text, files, at FROM takeaways WHERE project = {_THIS_PROJECT}
 AND (pinned OR (at > strftime('%Y-%m-%dT%H:%M:%fZ', 'now', ?) AND kind IN ('decision', 'dead_end', 'open_question')))
-ORDER BY pinned DESC, session = ? DESC, at DESC LIMIT ?
-"""
+ORDER BY pinned DESC, session = ? DESC, at DESC LIMIT ?"""
 
 
-def _rows(known: Cache, sql: str, *values: object) -> list[tuple[str, ...]]:
-    about = known.about
-    if not os.path.exists(about["database"]):
+def _query_state(meta: "dict[str, Any]", sql: str, *values: object) -> list[tuple[str, ...]]:
+    """Reads what changes too often to be cached from the database. Returns no rows if that is busy or damaged."""
+    if not os.path.exists(meta["database"]):
         return []
-    connection = sqlite3.connect(about["database"], timeout=0.2)
+    connection = sqlite3.connect(meta["database"], timeout=0.2)
     try:
-        return connection.execute(sql, (about["root"], about["memory_dir"], *values)).fetchall()
+        return connection.execute(sql, (meta["root"], meta["memory_dir"], *values)).fetchall()
     except sqlite3.DatabaseError:
         return []
     finally:
         connection.close()
 
 
-def waiting(known: Cache) -> list[str]:
-    """The ids of the proposals that await review."""
-    return [id for (id,) in _rows(known, _WAITING)]
+def waiting(meta: "dict[str, Any]") -> list[str]:
+    """Returns the ids of the proposals that await review."""
+    return [id for (id,) in _query_state(meta, _WAITING)]
 
 
-def takeaways(known: Cache, session_id: str) -> list[tuple[str, ...]]:
-    """The kind, text, files and time of each: pinned ones first, then this session's own, then the latest."""
-    settings = known.about["hooks"]
-    return _rows(known, _TAKEAWAYS, f"-{settings['takeaway_days']} days", session_id, settings["takeaways"])
+def acknowledged(meta: "dict[str, Any]") -> list[str]:
+    """Returns a list that changes when a finding is acknowledged, or stops being so."""
+    return [entry for (entry,) in _query_state(meta, _ACKNOWLEDGED)]
+
+
+def takeaways(meta: "dict[str, Any]", session_id: str) -> list[tuple[str, ...]]:
+    """Returns the kind, text, files and time of each: pinned ones first, then this session's own, then the latest."""
+    settings = meta["hooks"]
+    return _query_state(meta, _TAKEAWAYS, f"-{settings['takeaway_days']} days", session_id, settings["takeaways"])

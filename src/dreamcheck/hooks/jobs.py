@@ -1,42 +1,52 @@
-"""Handing work to the one background process. A job is a file, which stays until it has been done."""
+"""Hands work to the one background process. A job is a file, which stays until it has been done."""
 
 import json
 import os
 import sys
 import time
 
+from dreamcheck import paths
 from dreamcheck.hooks import cache
+from dreamcheck.hooks.cache import HookCache
 
-_SETTLING = 20  # Seconds in which a job that is already there is taken to have a worker.
+_RECENT_JOB_S = 20  # A job that is newer than this is assumed to have a worker.
+_FAILED_JOB_S = 30  # A job that is older than this is assumed to have failed.
+_DEFAULT_WAIT_MS = 500  # Until the first cache says what `hooks.wait_ms` is.
+_POLL_S = 0.015
 
 
-def path(kind: str, cwd: str) -> str:
-    return os.path.join(cache.folder(), f"{cache.key(cwd)}.{kind}.job")
+def _job_file(kind: str, cwd: str) -> str:
+    return os.path.join(paths.cache_dir_for_hooks(), f"{cache.key(cwd)}.{kind}.job")
+
+
+def _is_waiting(job: str, max_age: float) -> bool:
+    try:
+        return time.time() - os.stat(job).st_mtime < max_age
+    except FileNotFoundError:
+        return False
 
 
 def request(kind: str, cwd: str) -> None:
-    job = path(kind, cwd)
-    try:
-        if kind == "refresh" and time.time() - os.stat(job).st_mtime < _SETTLING:
-            return
-    except FileNotFoundError:
-        pass
-    cache.make_folder()
-    place = {name: os.environ.get(name) for name in cache.PLACE_VARIABLES}
+    """Queues a "refresh" or "gather" job for a working folder, and starts a worker."""
+    job = _job_file(kind, cwd)
+    if kind == "refresh" and _is_waiting(job, _RECENT_JOB_S):
+        return
+    folder = cache.make_folder()
+    environment = {name: os.environ.get(name) for name in cache.STORE_VARIABLES}
     with open(f"{job}.{os.getpid()}", "w", encoding="utf-8") as file:
-        json.dump({"kind": kind, "cwd": cwd, "environment": place}, file)
+        json.dump({"kind": kind, "cwd": cwd, "environment": environment}, file)
     os.replace(file.name, job)
-    _start_worker()
+    _start_worker(folder)
 
 
-def _start_worker() -> None:
+def _start_worker(folder: str) -> None:
     import subprocess
 
-    # Detached, since the client kills a hook's process group as the session ends. -P keeps the project's
+    # It is detached, since the client kills a hook's process group as the session ends. -P keeps the project's
     # own folder off the import path.
     subprocess.Popen(
         [sys.executable, "-P", "-W", "ignore", "-m", "dreamcheck.hooks.worker"],
-        cwd=cache.folder(),
+        cwd=folder,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -45,17 +55,30 @@ def _start_worker() -> None:
     ).returncode = 0  # Or Python would warn that it is still running.
 
 
-def refreshed(cwd: str, old: cache.Cache | None) -> cache.Cache | None:
-    """Asks for a new cache and waits a moment for it. None if it is not there in time."""
-    deadline = time.monotonic() + (old.about["hooks"]["wait_ms"] if old else 500) / 1000
-    earlier = old.about["built"] if old else None
+def fresh_cache(cwd: str, *groups: str) -> HookCache | None:
+    """Returns a cache in which these groups are up to date, or None if the worker does not write one in time."""
+    old = cache.load(cwd)
+    if old and old.is_fresh(*groups):
+        return old
+    deadline = time.monotonic() + (old.settings["wait_ms"] if old else _DEFAULT_WAIT_MS) / 1000
     if old:
         old.close()
     request("refresh", cwd)
     while time.monotonic() < deadline:
-        time.sleep(0.015)
+        time.sleep(_POLL_S)
         if new := cache.load(cwd):
-            if new.about["built"] != earlier:
+            if not old or new.meta["built"] != old.meta["built"]:
                 return new
             new.close()
     return None
+
+
+def wait_for_gather(cwd: str, wait_ms: int) -> bool:
+    """Waits for the job that a compaction or the last session's end has started. Returns False if it still runs."""
+    job = _job_file("gather", cwd)
+    deadline = time.monotonic() + wait_ms / 1000
+    while _is_waiting(job, _FAILED_JOB_S):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(_POLL_S)
+    return True

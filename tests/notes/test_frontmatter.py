@@ -1,3 +1,5 @@
+"""Reading frontmatter tolerantly, and editing it without touching other bytes."""
+
 import codecs
 
 import pytest
@@ -23,13 +25,6 @@ SAVED = {
 
 def fields(text):
     return frontmatter.parse(text.split("\n")).fields
-
-
-@given(st.binary())
-def test_any_bytes_round_trip(data):
-    file = TextFile.decode(data)
-    assert file.encode() == data
-    assert file.splice(0, 0, []).encode() == data
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -85,24 +80,27 @@ def test_one_line_metadata_becomes_a_block_with_its_fields():
     ],
     ids=["unclosed", "invalid", "deep", "endless"],
 )
-def test_a_damaged_header_is_named(text, problem):
+def test_damaged_frontmatter_is_named(text, problem):
     assert problem in frontmatter.parse(text.split("\n")).problem
 
 
 @given(st.text(min_size=1))
-def test_any_text_stays_text_in_a_header(text):
+def test_any_text_stays_text_in_frontmatter(text):
     composed = TextFile(fact.compose("x", text, {"type": "user"}, "Body"))
     assert frontmatter.parse(composed.lines).fields == {"name": "x", "description": text, "metadata": {"type": "user"}}
 
 
-def test_a_long_cue_keeps_its_warning():
-    text = f"Reset the database with the seed script. {'It takes a while to finish. ' * 8}NEVER on prod."
-    assert fact.description_for(text) == "Reset the database with the seed script. NEVER on prod."
-
-
 @pytest.mark.parametrize(
-    ("text", "name"),
-    [("Memory", "memory-fact"), ("../../x", "x"), ("发布之前先备份", "发布之前先备份"), ("!!", "fact")],
+    ("lines", "name"),
+    [
+        ("metadata:\n  type: user\n  ref: a-b", "a-b"),
+        ("metadata: {type: user, ref: 'a'}", "a"),
+        ("# ref: a\nname: x", "a"),
+        ("ref: a", ""),
+        ("metadata:\n  type: user\nother:\n  ref: a", ""),
+    ],
 )
-def test_names_are_safe(text, name):
-    assert fact.name_for(text) == name
+def test_a_field_is_read_without_the_parser(lines, name):
+    text = f"---\n{lines}\n---\n\nmetadata:\n  ref: body\n"
+    assert frontmatter.peek_name(text, "ref") == name
+    assert frontmatter.body_of(text) == "metadata:\n  ref: body"
