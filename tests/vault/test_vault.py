@@ -192,7 +192,7 @@ def test_the_users_words_stay_byte_for_byte(vault):
     edit(vault.file, "You use #docker on 3 notes.", "Only  at work. ")
     edit(vault.file, "0.5 (", "0.9 (")
     edit(vault.file, "# Insights\n", "# Mine\n\nA preface.\n\n```\n### Not an insight\n```\n")
-    own = b"A remark, caf\xe9.\n\n## Own\n### Never tag #docker in journals\n- **Confidence:** 0.2\nNo final newline"
+    own = b"A remark, caf\xc3\xa9.\n\n## Own\n### Never tag #docker in journals\n- **Confidence:** 0.2\nNo final newline"
     before = codecs.BOM_UTF8 + (vault.file.read_bytes() + own).replace(b"\n", b"\r\n")
     vault.file.write_bytes(before)
     vault.busy(1)
@@ -383,7 +383,7 @@ def test_names_that_clash_or_move(empty):
         (["update", ""], "no project"),
         (["update", "--next", "x"], "Name the project"),
         (["update", "web", "--decision", " "], "no text"),
-        (["update", "web", "--resolve", "x"], "is no blocker"),
+        (["update", "web", "--resolve", "x"], "no blocker or next action"),
     ],
 )
 def test_wrong_input(empty, args, named):
@@ -436,7 +436,7 @@ def test_nothing_appears_unasked(shop, home):
     shop.json("vault", "insights")
     assert shop.json("status")["vault"] is None
     assert snapshot(shop.root) == before
-    assert "is no vault" in Sandbox(home).json("vault", "insights", "--distill", status=2)["error"]["message"]
+    assert "is not a vault" in Sandbox(home).json("vault", "insights", "--distill", status=2)["error"]["message"]
 
 
 def test_the_root_of_a_vault_inside_a_repo(home):

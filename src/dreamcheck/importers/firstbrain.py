@@ -20,7 +20,7 @@ def _memory_files(request: ImportRequest, folder: Path) -> list[Path]:
 
 
 def _own_folder(request: ImportRequest) -> Path:
-    return scan.root_of(request.workspace.project, ()) / VAULT_MEMORY
+    return scan.find_root(request.workspace.project, ()) / VAULT_MEMORY
 
 
 def locate(request: ImportRequest, path: Path | None) -> list[Path]:
@@ -72,9 +72,9 @@ def _read_insights(request: ImportRequest, path: Path, naming: re.Pattern[str] |
         is_lesson = entry.category.lower() == "project lessons"
         if naming and not (is_lesson and naming.search(f"{entry.title} {text}")):
             found_data.left_out["insights on the vault or on other projects"] += 1
-        elif entry.has_odd_confidence:
+        elif entry.has_invalid_confidence:
             request.workspace.notices.add(f"skipped {path}:{entry.start + 1}: a confidence is a number from 0 to 1")
-        elif entry.confidence is not None and entry.confidence < formats.SURFACED:
+        elif entry.confidence is not None and entry.confidence < formats.MIN_CALLOUT_CONFIDENCE:
             found_data.left_out["insights below a confidence of 0.5"] += 1
         else:
             type = "project" if is_lesson else "user"

@@ -1,1 +1,1 @@
-"""Insights and project memories of a markdown vault. This room reads and returns edits; it writes no note."""
+"""Keeps the insights and project memories of a markdown vault, such as one of Obsidian."""

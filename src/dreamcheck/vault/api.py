@@ -1,7 +1,9 @@
-"""A vault's insights and project memories."""
+"""Runs the `vault` commands: scans the vault, plans the edits, and commits them as one change."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,20 +13,18 @@ from dreamcheck.changes.edits.base import Rewrite, draft_rewrites
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.transaction import Transaction, transaction
 from dreamcheck.errors import DreamcheckError
-from dreamcheck.history import ingest
+from dreamcheck.history import ingest, queries
 from dreamcheck.redact import redact
 from dreamcheck.text import count
-from dreamcheck.vault import insights as vault_insights
-from dreamcheck.vault import projects, scan
-from dreamcheck.vault import records as vault_records
-from dreamcheck.vault import summary as vault_summary
-from dreamcheck.vault.projects import ProjectPlan, Update
-from dreamcheck.vault.records import known_vaults, load, save
-from dreamcheck.vault.scan import Vault, VaultScan, clean
-from dreamcheck.vault.summary import Insight, Layers, ProjectMemory, described, listed_insights, strongest
+from dreamcheck.vault import records, summary
+from dreamcheck.vault.insights import plan_distillation
+from dreamcheck.vault.projects import ProjectPlan, Update, find_project, read_projects
+from dreamcheck.vault.records import InsightsRecord, ProjectsRecord
+from dreamcheck.vault.scan import Vault, VaultScan, clean, find_root, scan_vault, why_due
+from dreamcheck.vault.summary import Insight, Layers, ProjectMemory
 from dreamcheck.workspace import Workspace
 
-_NOTABLE = 0.8  # A reinforcement is worth raising from here on.
+_NOTABLE_CONFIDENCE = 0.8  # A reinforced insight gets a callout from here on.
 
 
 class InsightsResult(Struct, kw_only=True):
@@ -54,85 +54,82 @@ class ProjectsResult(Struct, kw_only=True):
 
 
 @contextmanager
-def _entered(directory: Path) -> Iterator[tuple[Workspace, Vault]]:
+def _open_vault(directory: Path) -> Iterator[tuple[Workspace, Vault]]:
     with open_workspace(directory, Mode.READ) as workspace:
         project = workspace.project
-        root = scan.root_of(project, known_vaults(workspace.db))
+        root = find_root(project, records.known_vaults(workspace.db))
     if Vault(project, root).memory.resolve().is_relative_to(project.config_dir.resolve()):
-        raise DreamcheckError(f"{root}: is no vault, since its .claude folder is the client's own; name one with -C")
+        raise DreamcheckError(
+            f"{root}: is not a vault, since its .claude holds Claude Code's settings; name one with -C"
+        )
     with open_workspace(root, Mode.WRITE) as workspace:
         yield workspace, Vault(workspace.project, root)
-        workspace.notices[:] = map(redact, workspace.notices)  # They name notes.
+        workspace.notices[:] = map(redact, workspace.notices)  # Notices name notes, and a name can hold a secret.
 
 
-def _surveyed(workspace: Workspace, vault: Vault, writes: bool) -> tuple[VaultScan, vault_records.Insights]:
-    """Also makes the vault known, unless the user only looked at a folder that does not seem to be one."""
-    db, root = workspace.db, vault.root
-    record = load(db, root, vault_records.Insights)
-    found = scan.scan_vault(vault, record.notes)
-    is_vault = writes or (root / ".obsidian").is_dir() or any(n.seen.tags or n.seen.type for n in found.notes)
-    with db.transaction():
-        if is_vault and load(db, root, vault_records.Projects).notes is None:
-            save(db, root, projects.baseline(projects.gather(vault, found.notes, vault_records.Projects())))
-    return found, record
+def _scan(workspace: Workspace, vault: Vault, writes: bool) -> tuple[VaultScan, InsightsRecord]:
+    """Scans the vault and makes it known, unless the user only looks at a folder with no sign of being a vault."""
+    record = records.load(workspace.db, vault.root, InsightsRecord)
+    scanned = scan_vault(vault, record.notes)
+    is_vault = writes or (vault.root / ".obsidian").is_dir() or any(n.state.tags or n.state.type for n in scanned.notes)
+    with workspace.db.transaction():
+        if is_vault and records.load(workspace.db, vault.root, ProjectsRecord).notes is None:
+            # Later work on a project's note is measured from this first state.
+            projects = read_projects(vault, scanned.notes, ProjectsRecord())
+            states = {project.note.id: project.current_state(project.note) for project in projects if project.note}
+            records.save(workspace.db, vault.root, ProjectsRecord(states))
+    return scanned, record
 
 
-def _apply(
-    tx: Transaction,
-    vault: Vault,
-    edits: list[Rewrite],
-    summary: str,
-    *records: vault_records.Insights | vault_records.Projects,
+def _commit(
+    tx: Transaction, vault: Vault, edits: list[Rewrite], message: str, *new_records: InsightsRecord | ProjectsRecord
 ) -> str | None:
-    """The records are saved in the transaction that completes the change. Returns the change's id."""
-    workspace = tx.workspace
+    """Writes the edits and saves the records as one change. Returns its id, or None if there are no edits."""
 
-    def save(change: str) -> None:
-        for record in records:
-            vault_records.save(workspace.db, vault.root, record, change)
+    def save(change_id: str) -> None:
+        for record in new_records:
+            records.save(tx.workspace.db, vault.root, record, change_id)
 
     if not edits:
         save("")
         return None
-    return tx.commit(
-        lambda: draft_rewrites(workspace.project, vault.root, edits),
-        summary,
-        journal.new_id(),
-        then=lambda change: save(change.id),
-    ).id
+    draft = partial(draft_rewrites, tx.workspace.project, vault.root, edits)
+    return tx.commit(draft, message, journal.new_id(), then=lambda change: save(change.id)).id
 
 
-def _callouts(found: list[Insight]) -> list[str]:
-    return [insight.callout for insight in strongest(found) if insight.callout]
+def _callouts(listed: list[Insight]) -> list[str]:
+    return [insight.callout for insight in summary.strongest(listed) if insight.callout]
 
 
 def insights(directory: Path) -> InsightsResult:
-    with _entered(directory) as (workspace, vault):
-        found, record = _surveyed(workspace, vault, writes=False)
-        listed = listed_insights(vault, record)
+    """Lists the vault's insights, and says whether a distillation is due."""
+    with _open_vault(directory) as (workspace, vault):
+        scanned, record = _scan(workspace, vault, writes=False)
+        listed = summary.list_insights(vault, record)
         return InsightsResult(
             file=str(vault.insights),
-            notes=len(found.notes),
+            notes=len(scanned.notes),
             total=len(listed),
             insights=listed,
             callouts=_callouts(listed),
-            due=scan.why_due(vault, found),
+            due=why_due(vault, scanned),
             notices=workspace.notices,
         )
 
 
 def distill(directory: Path) -> InsightsResult:
-    with _entered(directory) as (workspace, vault), transaction(workspace) as tx:
-        found, record = _surveyed(workspace, vault, writes=True)
-        done = vault_insights.distill(vault, found, record)
-        added, reinforced, decayed, pruned = map(len, (done.added, done.reinforced, done.decayed, done.pruned))
-        summary = f"insights: {added} new, {reinforced} reinforced, {decayed} decayed, {pruned} pruned"
-        change = _apply(tx, vault, done.edits, summary, done.record)
-        listed = listed_insights(vault, done.record)
-        news = [i for i in listed if i.key in done.added or (i.key in done.reinforced and i.confidence >= _NOTABLE)]
+    """Adds, reinforces, decays and prunes insights, going by the notes that have changed."""
+    with _open_vault(directory) as (workspace, vault), transaction(workspace) as tx:
+        scanned, record = _scan(workspace, vault, writes=True)
+        plan = plan_distillation(vault, scanned, record)
+        added, reinforced, decayed, pruned = map(len, (plan.added, plan.reinforced, plan.decayed, plan.pruned))
+        message = f"insights: {added} new, {reinforced} reinforced, {decayed} decayed, {pruned} pruned"
+        change = _commit(tx, vault, plan.edits, message, plan.record)
+        listed = summary.list_insights(vault, plan.record)
+        notable = [i.key for i in listed if i.key in plan.reinforced and i.confidence >= _NOTABLE_CONFIDENCE]
         return InsightsResult(
             file=str(vault.insights),
-            notes=len(found.notes),
+            notes=len(scanned.notes),
             distilled=True,
             added=added,
             reinforced=reinforced,
@@ -140,86 +137,82 @@ def distill(directory: Path) -> InsightsResult:
             pruned=pruned,
             total=len(listed),
             insights=listed,
-            callouts=_callouts(news),
+            callouts=_callouts([insight for insight in listed if insight.key in (*plan.added, *notable)]),
             change=change,
             notices=workspace.notices,
         )
 
 
-def _listed(workspace: Workspace, vault: Vault, found: VaultScan, name: str | None) -> list[ProjectMemory]:
-    every = projects.gather(vault, found.notes, load(workspace.db, vault.root, vault_records.Projects))
-    return list(map(described, every if name is None else [projects.find(every, name)]))
+def _describe_projects(workspace: Workspace, vault: Vault, scanned: VaultScan, name: str | None) -> list[ProjectMemory]:
+    projects = read_projects(vault, scanned.notes, records.load(workspace.db, vault.root, ProjectsRecord))
+    return list(map(summary.describe_project, projects if name is None else [find_project(projects, name)]))
 
 
 def list_projects(directory: Path, name: str | None) -> ProjectsResult:
-    with _entered(directory) as (workspace, vault):
-        found, _ = _surveyed(workspace, vault, writes=False)
-        return ProjectsResult(projects=_listed(workspace, vault, found, name), notices=workspace.notices)
+    with _open_vault(directory) as (workspace, vault):
+        scanned, _ = _scan(workspace, vault, writes=False)
+        return ProjectsResult(projects=_describe_projects(workspace, vault, scanned, name), notices=workspace.notices)
 
 
 def _change_projects(
-    directory: Path, name: str | None, step: Callable[[Workspace, Vault, ProjectPlan], None]
+    directory: Path, name: str | None, fill_plan: Callable[[Workspace, Vault, ProjectPlan], None]
 ) -> ProjectsResult:
-    with _entered(directory) as (workspace, vault), transaction(workspace) as tx:
-        found, record = _surveyed(workspace, vault, writes=True)
-        plan = ProjectPlan(vault, found.notes, load(workspace.db, vault.root, vault_records.Projects))
-        step(workspace, vault, plan)
-        edits = plan.edits(record.written)
+    with _open_vault(directory) as (workspace, vault), transaction(workspace) as tx:
+        scanned, insights_record = _scan(workspace, vault, writes=True)
+        plan = ProjectPlan(vault, scanned.notes, records.load(workspace.db, vault.root, ProjectsRecord))
+        fill_plan(workspace, vault, plan)
+        edits = plan.edits(known_keys=insights_record.written)
         names = {
-            "created": [project.name for project in plan.made],
-            "updated": [p.name for p in plan.changed if p not in plan.made and p not in plan.archived],
+            "created": [project.name for project in plan.created],
+            "updated": [p.name for p in plan.changed if p not in plan.created and p not in plan.archived],
             "archived": [project.name for project in plan.archived],
         }
-        parts = [f"{verb} {', '.join(some)}" for verb, some in names.items() if some]
-        records: list[vault_records.Insights | vault_records.Projects] = [plan.record]
+        parts = [f"{verb} {', '.join(projects)}" for verb, projects in names.items() if projects]
+        new_records: list[InsightsRecord | ProjectsRecord] = [ProjectsRecord(plan.states)]
         if plan.lessons:
             parts.append(count(len(plan.lessons), "lesson"))
-            record.written |= {lesson.key: lesson.entry.as_written() for lesson in plan.lessons}
-            records.append(record)
-        change = _apply(tx, vault, edits, f"project memory: {'; '.join(parts)}", *records)
+            insights_record.written |= {lesson.key: lesson.entry.as_written() for lesson in plan.lessons}
+            new_records.append(insights_record)
+        change = _commit(tx, vault, edits, f"project memory: {'; '.join(parts)}", *new_records)
+        projects = _describe_projects(workspace, vault, scanned, name)
         return ProjectsResult(
-            projects=_listed(workspace, vault, found, name),
-            created=names["created"],
-            updated=names["updated"],
-            archived=names["archived"],
-            lessons=len(plan.lessons),
-            change=change,
-            notices=workspace.notices,
+            projects=projects, **names, lessons=len(plan.lessons), change=change, notices=workspace.notices
         )
 
 
 def catch_up(directory: Path) -> ProjectsResult:
-    """Makes a memory for each project that has been worked on, and archives those that are completed."""
+    """Creates a memory for each project that has been worked on, and archives those that are completed."""
 
-    def step(workspace: Workspace, vault: Vault, plan: ProjectPlan) -> None:
+    def fill_plan(workspace: Workspace, vault: Vault, plan: ProjectPlan) -> None:
         ingest.catch_up(workspace.project, workspace.db)
-        plan.catch_up(projects.opened_in_sessions(workspace.db, vault))
+        plan.catch_up({Path(os.path.normpath(vault.root / path)) for path in queries.opened_markdown(workspace.db)})
 
-    return _change_projects(directory, None, step)
+    return _change_projects(directory, None, fill_plan)
 
 
 def update(directory: Path, name: str, given: Update) -> ProjectsResult:
+    """Records a status and items in a project's memory, with secrets redacted."""
     texts = [*given.resolved, *(text for _, text in given.items)]
     if not all(map(clean, texts)):
         raise DreamcheckError("an option has no text to record")
     items = tuple((title, clean(text)) for title, text in given.items)
     cleaned = Update(given.status, items, tuple(map(clean, given.resolved)))
 
-    def step(workspace: Workspace, _: Vault, plan: ProjectPlan) -> None:
+    def fill_plan(workspace: Workspace, _: Vault, plan: ProjectPlan) -> None:
         if any(redact(text) != text for text in texts):
             workspace.notices.add("a secret was left out")
-        plan.update(projects.find(plan.projects, name), cleaned)
+        plan.update(find_project(plan.projects, name), cleaned)
 
-    return _change_projects(directory, name, step)
+    return _change_projects(directory, name, fill_plan)
 
 
 def archive(directory: Path, name: str) -> ProjectsResult:
-    return _change_projects(directory, name, lambda _, __, plan: plan.archive(projects.find(plan.projects, name)))
+    return _change_projects(directory, name, lambda _, __, plan: plan.archive(find_project(plan.projects, name)))
 
 
 def layers(workspace: Workspace, transcripts: int) -> Layers | None:
-    """For `status`. None outside a vault."""
-    known = known_vaults(workspace.db)
-    vault = Vault(workspace.project, scan.root_of(workspace.project, known))
-    is_taken_over = vault.memory != workspace.project.global_dir and vault.insights.is_file()
-    return vault_summary.layers(vault, workspace.db, transcripts) if vault.root in known or is_taken_over else None
+    """Returns the vault's part of `status`, or None outside a vault."""
+    known = records.known_vaults(workspace.db)
+    vault = Vault(workspace.project, find_root(workspace.project, known))
+    has_insights = vault.memory != workspace.project.global_dir and vault.insights.is_file()
+    return summary.describe_layers(vault, workspace.db, transcripts) if vault.root in known or has_insights else None

@@ -1,6 +1,7 @@
-"""Counting tags, folders, types and pairs of tags. A pattern is known by its subject, never by its wording.
+"""Distils insights: counts a vault's tags, folders, types and tag pairs, and plans the edit to `insights.md`.
 
-One distillation. Only new evidence reinforces, only new activity decays, and what the user did stands.
+An insight is known by the key of its subject, such as `tag:docker`, and never by its wording. Only new evidence
+reinforces it, it decays only when notes have changed, and the user's edits and deletions are kept.
 """
 
 import re
@@ -16,42 +17,37 @@ from dreamcheck.changes.edits.base import Rewrite
 from dreamcheck.errors import Notices
 from dreamcheck.text import count, digest
 from dreamcheck.textfile import TextFile
-from dreamcheck.vault import formats, records, scan
-from dreamcheck.vault.formats import NEW, Arrival, InsightEntry
-from dreamcheck.vault.records import Written
-from dreamcheck.vault.scan import Vault, VaultNote, VaultScan, clean
+from dreamcheck.vault import formats
+from dreamcheck.vault.formats import NEW_CONFIDENCE, Arrival, InsightEntry
+from dreamcheck.vault.records import InsightsRecord, WrittenInsight
+from dreamcheck.vault.scan import TAG, Vault, VaultNote, VaultScan, clean, normalize_tag
 
-ORGANIZATIONAL, THEMATIC, LESSONS = "Organizational Patterns", "Thematic Patterns", "Project Lessons"
+_MIN_NOTES = 3  # For any pattern.
+_MANY_NOTES = 5  # For a heavy folder or a growing topic.
+_TOP_TAG_SHARE, _MIN_FOLDER_SHARE = 0.2, 0.2
+_MAX_PAIRED_TAGS = 60  # A note with more is a list of tags, and says nothing about which belong together.
+_REINFORCE_BY, _DECAY_BY, _PRUNE_BELOW = 10, 5, 30  # In hundredths of confidence.
+_MAX_INSIGHTS = 100
 
-_FEW, _MANY, _TOP_SHARE, _FOLDER_SHARE = 3, 5, 0.2, 0.2
-_PAIRED_TAGS = 60  # A note with more is a list of tags, and says nothing of which belong together.
-
-# By kind: the category, the title, the observation, and what to ask before acting on it.
-_WORDING = {
-    "tag": (ORGANIZATIONAL, "Frequent tag: #{0}", "You use #{0} on {notes}.", "add #{0} to new notes on that subject"),
+# For each kind of pattern: its title, its observation, and the action that a callout offers.
+_TEXTS = {
+    "tag": ("Frequent tag: #{0}", "You use #{0} on {notes}.", "add #{0} to new notes on that subject"),
     "folder": (
-        ORGANIZATIONAL,
         "Heavy folder: {0}",
         "The folder {0} holds {notes}, {share:.0%} of the vault.",
         "suggest a way to organise {0}",
     ),
-    "type": (
-        ORGANIZATIONAL,
-        "Common note type: {0}",
-        'You have {notes} of the type "{0}".',
-        'model new "{0}" notes on them',
-    ),
+    "type": ("Common note type: {0}", 'You have {notes} of the type "{0}".', 'model new "{0}" notes on them'),
     "pair": (
-        THEMATIC,
         "Tag pair: #{0} + #{1}",
         "You use #{0} and #{1} together on {notes}.",
         "add the other tag when a note has only one of them",
     ),
-    "topic": (THEMATIC, "Growing topic: #{0}", "#{0} has grown to {notes}.", "draft an overview note for #{0}"),
+    "topic": ("Growing topic: #{0}", "#{0} has grown to {notes}.", "draft an overview note for #{0}"),
 }
 
-# How a title that we did not write says what it is about. The first that fits decides.
-_KINDS_IN_TITLES = {
+# The kind of an insight that another tool wrote, by its title: "Tag cluster: #a + #b" is a pair. The first match wins.
+_KIND_BY_TITLE = {
     "pair": re.compile(r"\b(?:pair|cluster|co-?occur\w*|together)\b"),
     "topic": re.compile(r"\b(?:growing|emerging) (?:topic|theme|interest|area)\b"),
     "folder": re.compile(r"\b(?:heavy|active|busy|primary|main)\b.*\b(?:folder|area)\b|\bfolder (?:usage|activity)\b"),
@@ -60,105 +56,35 @@ _KINDS_IN_TITLES = {
 }
 
 
-class Pattern(NamedTuple):
+class _Pattern(NamedTuple):
     kind: str
     names: tuple[str, ...]
     notes: int
-    new_notes: int  # Those that have not been evidence for it before.
+    new_notes: int  # How many of the notes have not been evidence for it before.
     share: float
-    stands_out: bool  # Enough to become an insight. Less will do to reinforce one.
+    stands_out: bool  # It is strong enough to become an insight. A weaker pattern can still reinforce one.
 
     @property
     def key(self) -> str:
-        return key_of(self.kind, *self.names)
+        return _key(self.kind, *self.names)
 
     @property
-    def category(self) -> str:
-        return _WORDING[self.kind][0]
+    def equivalent_keys(self) -> list[str]:
+        """Returns the keys that say the same as this one, as a frequent tag and a growing topic do."""
+        return [_key("tag", *self.names), _key("topic", *self.names)] if self.kind in ("tag", "topic") else [self.key]
 
-    @property
-    def title(self) -> str:
-        return _WORDING[self.kind][1].format(*self.names)
-
-    @property
-    def observation(self) -> str:
-        return _WORDING[self.kind][2].format(*self.names, notes=count(self.notes, "note"), share=self.share)
-
-    @property
-    def alike(self) -> list[str]:
-        """The keys of all that would say the same in other words."""
-        return [key_of(kind, *self.names) for kind in ("tag", "topic")] if self.kind in ("tag", "topic") else [self.key]
-
-
-def key_of(kind: str, *names: str) -> str:
-    return f"{kind}:{' '.join(names)}"
-
-
-def question(key: str) -> str:
-    kind, _, subject = key.partition(":")
-    if kind not in _WORDING:
-        return "Want me to apply that here?"
-    return f"Want me to {_WORDING[kind][3].format(subject)}?"
-
-
-def _pairs(notes: list[VaultNote], usual: set[str], notices: Notices) -> Iterator[Pattern]:
-    """Pairs are drawn from each note's own tags, so the vault's other tags cost nothing."""
-    every, new = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
-    for note in notes:
-        own = [tag for tag in note.seen.tags if tag in usual]
-        if len(own) > _PAIRED_TAGS:
-            notices.add(f"{note.path}: has over {_PAIRED_TAGS} tags, so it counts for no pair of them")
-            continue
-        every.update(combinations(own, 2))
-        if fresh := {tag for tag in own if f"tag:{tag}" not in note.seen.counted}:
-            new.update(pair for pair in combinations(own, 2) if not fresh.isdisjoint(pair))
-    return (Pattern("pair", pair, n, new[pair], n / len(notes), True) for pair, n in every.items() if n >= _FEW)
-
-
-def find_patterns(notes: list[VaultNote], is_first: bool, notices: Notices) -> dict[str, Pattern]:
-    every = Counter(trait for note in notes for trait in note.traits)
-    new = Counter(trait for note in notes for trait in note.traits.difference(note.seen.counted))
-    ranked = sorted((n for trait, n in every.items() if trait.startswith("tag:")), reverse=True)
-    top = min(ranked[: max(3, int(len(ranked) * _TOP_SHARE))], default=0)  # Ties with the last of them are in.
-    found = []
-    for trait, n in every.items():
-        kind, _, name = trait.partition(":")
-        share = n / len(notes)
-        stands_out = {"tag": n >= top, "folder": n >= _MANY and share >= _FOLDER_SHARE, "type": True}[kind]
-        if n >= _FEW:
-            found.append(Pattern(kind, (name,), n, new[trait], share, stands_out))
-        if kind == "tag" and n >= _MANY:
-            found.append(Pattern("topic", (name,), n, new[trait], share, new[trait] >= _MANY and not is_first))
-    found += _pairs(notes, {pattern.names[0] for pattern in found if pattern.kind == "tag"}, notices)
-    return {pattern.key: pattern for pattern in found}
-
-
-def recognised(title: str, observation: str, found: dict[str, Pattern]) -> str | None:
-    """The key of an insight that Firstbrain, or dreamcheck on another computer, wrote."""
-    label, colon, rest = title.partition(":")
-    kind = next((k for k, words in _KINDS_IN_TITLES.items() if words.search(label.lower())), None)
-    if kind is None:
-        return None
-    subject = rest.strip(" \"'`") if colon else ""
-    if kind in ("folder", "type"):
-        text = f"{title} {observation}".lower()
-        names = [p.names[0] for p in found.values() if p.kind == kind]
-        named = [name for name in names if re.search(rf"(?<!\w){re.escape(name.lower())}(?!\w)", text)]
-        name = (subject.rstrip("/") if kind == "folder" else subject.lower()) or max(named, key=len, default="")
-        return key_of(kind, name) if name else None
-    bare = [word for word in re.split(r"[\s,+&]+", subject) if word not in ("", "and")]
-    names = sorted(set(map(scan.normalize_tag, scan.TAG.findall(title) or bare or scan.TAG.findall(observation))))
-    return key_of(kind, *names) if len(names) == (2 if kind == "pair" else 1) else None
-
-
-_REINFORCE, _DECAY, _PRUNED_BELOW, _MOST = 10, 5, 30, 100
+    def as_insight(self) -> Arrival:
+        title, observation, _ = _TEXTS[self.kind]
+        observation = observation.format(*self.names, notes=count(self.notes, "note"), share=self.share)
+        category = "Thematic Patterns" if self.kind in ("pair", "topic") else "Organizational Patterns"
+        return Arrival(self.key, category, title.format(*self.names), observation, NEW_CONFIDENCE)
 
 
 @dataclass
-class Round:
-    """What a distillation does. The lists hold the keys of insights."""
+class InsightsPlan:
+    """What one distillation does. The last four lists hold the keys of insights."""
 
-    record: records.Insights
+    record: InsightsRecord
     is_first: bool
     edits: list[Rewrite] = field(default_factory=list)
     added: list[str] = field(default_factory=list)
@@ -167,121 +93,187 @@ class Round:
     pruned: list[str] = field(default_factory=list)
 
 
-def identified(
-    entries: list[InsightEntry], written: dict[str, Written], found: dict[str, Pattern]
+def _key(kind: str, *names: str) -> str:
+    return f"{kind}:{' '.join(names)}"
+
+
+def callout_question(key: str) -> str:
+    """Returns the question that offers to act on an insight."""
+    kind, _, subject = key.partition(":")
+    action = _TEXTS[kind][2].format(subject) if kind in _TEXTS else "apply that here"
+    return f"Want me to {action}?"
+
+
+def _tag_pairs(notes: list[VaultNote], common_tags: set[str], notices: Notices) -> Iterator[_Pattern]:
+    """Counts pairs within each note's own tags, so that the cost does not grow with the vault's other tags."""
+    totals, new = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    for note in notes:
+        tags = [tag for tag in note.state.tags if tag in common_tags]
+        if len(tags) > _MAX_PAIRED_TAGS:
+            notices.add(f"{note.path}: has over {_MAX_PAIRED_TAGS} tags, so no pair of them is counted")
+            continue
+        totals.update(combinations(tags, 2))
+        if new_tags := {tag for tag in tags if f"tag:{tag}" not in note.state.counted}:
+            new.update(pair for pair in combinations(tags, 2) if not new_tags.isdisjoint(pair))
+    return (_Pattern("pair", pair, n, new[pair], n / len(notes), True) for pair, n in totals.items() if n >= _MIN_NOTES)
+
+
+def _find_patterns(notes: list[VaultNote], is_first: bool, notices: Notices) -> dict[str, _Pattern]:
+    totals = Counter(trait for note in notes for trait in note.traits)
+    new = Counter(trait for note in notes for trait in note.traits.difference(note.state.counted))
+    tag_totals = sorted((n for trait, n in totals.items() if trait.startswith("tag:")), reverse=True)
+    top_tags = tag_totals[: max(3, int(len(tag_totals) * _TOP_TAG_SHARE))]
+    min_top_total = min(top_tags, default=0)  # A tag that ties with the last of the top ones stands out too.
+    patterns = []
+    for trait, n in totals.items():
+        kind, _, name = trait.partition(":")
+        share = n / len(notes)
+        stands_out = {"tag": n >= min_top_total, "folder": n >= _MANY_NOTES and share >= _MIN_FOLDER_SHARE}
+        if n >= _MIN_NOTES:
+            patterns.append(_Pattern(kind, (name,), n, new[trait], share, stands_out.get(kind, True)))
+        if kind == "tag" and n >= _MANY_NOTES:
+            patterns.append(
+                _Pattern("topic", (name,), n, new[trait], share, new[trait] >= _MANY_NOTES and not is_first)
+            )
+    patterns += _tag_pairs(notes, {pattern.names[0] for pattern in patterns if pattern.kind == "tag"}, notices)
+    return {pattern.key: pattern for pattern in patterns}
+
+
+def _key_from_wording(title: str, observation: str, patterns: dict[str, _Pattern]) -> str | None:
+    """Returns the key of an insight that Firstbrain wrote, or dreamcheck on another computer."""
+    label, _, subject = title.partition(":")
+    subject = subject.strip(" \"'`")
+    kind = next((kind for kind, words in _KIND_BY_TITLE.items() if words.search(label.lower())), None)
+    if kind is None:
+        return None
+    if kind in ("folder", "type"):
+        text = f"{title} {observation}".lower()
+        names = [pattern.names[0] for pattern in patterns.values() if pattern.kind == kind]
+        mentioned = [name for name in names if re.search(rf"(?<!\w){re.escape(name.lower())}(?!\w)", text)]
+        name = subject.rstrip("/") if kind == "folder" else subject.lower()
+        name = name or max(mentioned, key=len, default="")
+        return _key(kind, name) if name else None
+    words = [word for word in re.split(r"[\s,+&]+", subject) if word not in ("", "and")]
+    tags = sorted(set(map(normalize_tag, TAG.findall(title) or words or TAG.findall(observation))))
+    return _key(kind, *tags) if len(tags) == (2 if kind == "pair" else 1) else None
+
+
+def match_entries(
+    entries: list[InsightEntry], written: dict[str, WrittenInsight], patterns: dict[str, _Pattern]
 ) -> dict[str, InsightEntry]:
-    """By key. An insight is ours while its title or its observation is; the rest are the user's own."""
+    """Returns the entries by key. One with a known title or observation is dreamcheck's; the rest are the user's."""
     by_both = {(record.title, record.observation): key for key, record in written.items()}
     by_title = {record.title: key for key, record in written.items()}
     by_observation = {record.observation: key for key, record in written.items() if record.observation != digest("")}
-    keyed: dict[str, InsightEntry] = {}
-    ways: tuple[Callable[[InsightEntry], str | None], ...] = (
+    lookups: tuple[Callable[[InsightEntry], str | None], ...] = (
         lambda entry: by_both.get((digest(entry.title), digest(entry.observation))),
         lambda entry: by_title.get(digest(entry.title)),
         lambda entry: by_observation.get(digest(entry.observation)),
-        lambda entry: recognised(clean(entry.title), clean(entry.observation), found),
+        lambda entry: _key_from_wording(clean(entry.title), clean(entry.observation), patterns),
     )
-    for key_for in ways:
-        taken = {entry.start for entry in keyed.values()}
-        for entry in entries:
-            if entry.start not in taken and (key := key_for(entry)):
-                keyed.setdefault(key, entry)
-    return keyed
+    matched: dict[str, InsightEntry] = {}
+    for lookup in lookups:
+        taken = {entry.start for entry in matched.values()}
+        for entry in (entry for entry in entries if entry.start not in taken):
+            if key := lookup(entry):
+                matched.setdefault(key, entry)
+    return matched
 
 
-def _weighed(
-    result: Round, key: str, entry: InsightEntry, pattern: Pattern | None, is_active: bool
+def _reweigh(
+    plan: InsightsPlan, key: str, entry: InsightEntry, pattern: _Pattern | None, has_activity: bool
 ) -> InsightEntry | None:
-    """The insight after this round, or None if it is pruned."""
-    written, now = result.record.written, entry.as_written()
-    earlier = written.get(key)
-    if earlier is None or earlier.describe_removal != "listed":
-        # Adopted, or put back by the user. Which notes have counted for it is not known, so none does now.
-        is_by_hand = not result.is_first or bool(entry.free_text) or entry.confidence is None
+    """Returns the insight after it has been reinforced or has decayed, or None if it is pruned."""
+    written = plan.record.written
+    earlier, current = written.get(key), entry.as_written()
+    if earlier is None or earlier.fate != "listed":
+        # The insight is adopted, or the user put it back. Its counted notes are not known, so none counts this time.
+        is_by_hand = not plan.is_first or bool(entry.free_text) or entry.confidence is None
         written[key] = entry.as_written(is_our_wording=False, is_edited=is_by_hand)
         return entry
-    if not is_active:
+    if not has_activity:
         return entry
-    is_edited = earlier.is_edited or now.lines != earlier.lines
-    is_our_wording = earlier.is_our_wording and now.observation == earlier.observation
+    is_edited = earlier.is_edited or current.lines != earlier.lines
+    is_our_wording = earlier.is_our_wording and current.observation == earlier.observation
     confidence = entry.confidence
-    # A confidence that the user has just set already weighs what has happened, so it stands for this round.
+    # A confidence that the user has just set already reflects what has happened, so it is left alone this time.
     if confidence is not None and confidence == earlier.confidence:
         if pattern and pattern.new_notes:
-            entry = entry.seen_again().with_confidence(min(100, confidence + _REINFORCE))
-            result.reinforced.append(key)
-        elif confidence - _DECAY < _PRUNED_BELOW and not is_edited:
+            entry = entry.seen_again().with_confidence(min(100, confidence + _REINFORCE_BY))
+            plan.reinforced.append(key)
+        elif confidence - _DECAY_BY < _PRUNE_BELOW and not is_edited:
             return None
-        elif confidence >= _PRUNED_BELOW:
-            entry = entry.with_confidence(confidence - _DECAY)
-            result.decayed.append(key)
+        elif confidence >= _PRUNE_BELOW:
+            entry = entry.with_confidence(confidence - _DECAY_BY)
+            plan.decayed.append(key)
     if pattern and is_our_wording:
-        entry = entry.with_observation(pattern.observation)
+        entry = entry.with_observation(pattern.as_insight().observation)
     written[key] = entry.as_written(is_our_wording, is_edited)
     return entry
 
 
-def _newcomers(found: dict[str, Pattern], written: dict[str, Written]) -> list[Pattern]:
-    """The strongest first. One that was pruned needs new evidence, and one that the user deleted stays away."""
-    deleted = {key for key, record in written.items() if record.describe_removal == "deleted"}
-    wanted = (
-        pattern
-        for key, pattern in found.items()
-        if pattern.stands_out
-        and deleted.isdisjoint(pattern.alike)
-        and (key not in written or (written[key].describe_removal == "pruned" and pattern.new_notes))
-    )
+def _new_patterns(patterns: dict[str, _Pattern], written: dict[str, WrittenInsight]) -> list[_Pattern]:
+    """Returns the patterns to add, strongest first. A pruned one needs new evidence; a deleted one never returns."""
+    deleted = {key for key, record in written.items() if record.fate == "deleted"}
+    wanted = []
+    for key, pattern in patterns.items():
+        is_new = key not in written or (written[key].fate == "pruned" and pattern.new_notes)
+        if is_new and pattern.stands_out and deleted.isdisjoint(pattern.equivalent_keys):
+            wanted.append(pattern)
     return sorted(wanted, key=lambda pattern: (-pattern.notes, pattern.kind == "pair", pattern.key))
 
 
-def _make_room(after: dict[str, InsightEntry | None], written: dict[str, Written], total: int, wanted: int) -> int:
-    """Prunes the weakest down to the limit. A newcomer displaces only what is weaker. Returns how many fit."""
-    weakest = sorted(
-        (entry.confidence or 0, key) for key, entry in after.items() if entry and not written[key].is_edited
-    )
-    for confidence, key in weakest:
-        if total + (wanted if confidence < NEW else 0) <= _MOST:
+def _prune_to_fit(
+    after: dict[str, InsightEntry | None], written: dict[str, WrittenInsight], total: int, wanted: int
+) -> int:
+    """Prunes the weakest insights down to the limit, and returns how many remain. A new one displaces only weaker."""
+    prunable = [(entry.confidence or 0, key) for key, entry in after.items() if entry and not written[key].is_edited]
+    for confidence, key in sorted(prunable):
+        if total + (wanted if confidence < NEW_CONFIDENCE else 0) <= _MAX_INSIGHTS:
             break
-        after[key], total = None, total - 1
-    return max(0, _MOST - total)
+        after[key] = None
+        total -= 1
+    return total
 
 
-def _revised(file: TextFile, before: dict[str, InsightEntry], after: dict[str, InsightEntry | None]) -> TextFile:
+def _revise(file: TextFile, before: dict[str, InsightEntry], after: dict[str, InsightEntry | None]) -> TextFile:
+    """Replaces or removes the entries that changed. It starts at the bottom, so that line numbers stay valid."""
     for key, old in sorted(before.items(), key=lambda item: -item[1].start):
         if (new := after[key]) != old:
-            end = old.start + len(old.lines)
-            takes_gap = new is None and end == len(file.lines) and not file.lines[old.start - 1].strip()
-            file = file.splice(old.start - takes_gap, end, new.lines if new else [])
+            start, end = old.start, old.start + len(old.lines)
+            if new is None and end == len(file.lines) and not file.lines[start - 1].strip():
+                start -= 1  # The file would otherwise end in a blank line.
+            file = file.splice(start, end, new.lines if new else [])
     return file
 
 
-def distill(vault: Vault, checked: VaultScan, earlier: records.Insights) -> Round:
-    file, is_first = vault.read(vault.insights), earlier.notes is None
-    entries, found = formats.entries(file), find_patterns(checked.notes, is_first, vault.notices)
-    result = Round(records.Insights(checked.record, dict(earlier.written)), is_first)
-    written = result.record.written
-    listed = identified(entries, written, found)
-    if deleted := [key for key, record in written.items() if record.describe_removal == "listed" and key not in listed]:
-        written |= {key: replace(written[key], describe_removal="deleted") for key in deleted}
+def plan_distillation(vault: Vault, scanned: VaultScan, earlier: InsightsRecord) -> InsightsPlan:
+    file = vault.read(vault.insights)
+    entries, written = formats.entries(file), dict(earlier.written)
+    plan = InsightsPlan(InsightsRecord(scanned.states, written), is_first=earlier.notes is None)
+    patterns = _find_patterns(scanned.notes, plan.is_first, vault.notices)
+    before = match_entries(entries, written, patterns)
+    if deleted := [key for key, record in written.items() if record.fate == "listed" and key not in before]:
+        written |= {key: replace(written[key], fate="deleted") for key in deleted}
         vault.notices.add(f"{count(len(deleted), 'insight')} that you deleted will not be added again")
 
-    is_active = checked.activity > 0 and not is_first
-    after = {key: _weighed(result, key, entry, found.get(key), is_active) for key, entry in listed.items()}
-    newcomers = _newcomers(found, written)
-    room = _MOST - len(entries)
-    if is_active:
-        room = _make_room(after, written, len(entries) - sum(e is None for e in after.values()), len(newcomers))
-    arrivals = [Arrival(p.key, p.category, p.title, p.observation, NEW) for p in newcomers[: max(0, room)]]
-    if waiting := len(newcomers) - len(arrivals):
-        vault.notices.add(f"insights.md is full at {_MOST}; left waiting: {count(waiting, 'weaker pattern')}")
+    has_activity = scanned.activity > 0 and not plan.is_first
+    after = {key: _reweigh(plan, key, entry, patterns.get(key), has_activity) for key, entry in before.items()}
+    wanted = _new_patterns(patterns, written)
+    total = len(entries) - sum(entry is None for entry in after.values())
+    if has_activity:
+        total = _prune_to_fit(after, written, total, len(wanted))
+    additions = [pattern.as_insight() for pattern in wanted[: max(0, _MAX_INSIGHTS - total)]]
+    if waiting := len(wanted) - len(additions):
+        vault.notices.add(f"insights.md is full at {_MAX_INSIGHTS}; not added yet: {count(waiting, 'weaker pattern')}")
 
-    result.added = [arrival.key for arrival in arrivals]
-    result.pruned = [key for key, entry in after.items() if entry is None]
-    result.decayed = [key for key in result.decayed if after[key]]
-    result.reinforced = [key for key in result.reinforced if after[key]]
-    written |= {key: replace(written[key], describe_removal="pruned") for key in result.pruned}
-    written |= {arrival.key: arrival.entry.as_written() for arrival in arrivals}
-    revised = file and _revised(file, listed, after)
-    if arrivals or revised != file:
-        result.edits.append(Rewrite(vault.insights, file, formats.extended(revised, arrivals)))
-    return result
+    plan.added = [new.key for new in additions]
+    plan.pruned = [key for key, entry in after.items() if entry is None]
+    plan.decayed = [key for key in plan.decayed if after[key]]
+    plan.reinforced = [key for key in plan.reinforced if after[key]]
+    written |= {key: replace(written[key], fate="pruned") for key in plan.pruned}
+    written |= {new.key: new.entry.as_written() for new in additions}
+    revised = _revise(file, before, after) if file else None
+    if additions or revised != file:
+        plan.edits.append(Rewrite(vault.insights, file, formats.extended(revised, additions)))
+    return plan

@@ -1,27 +1,26 @@
-"""What a vault's memory holds, redacted, for people and agents to read."""
+"""Describes what a vault's memory holds, with secrets redacted, for `vault` and `status` to show."""
 
 from collections import Counter
 
 from msgspec import Struct
 
 from dreamcheck.db.database import Database
-from dreamcheck.vault import formats, insights, projects, records, scan
-from dreamcheck.vault.formats import NEW, SURFACED
+from dreamcheck.vault import formats, insights, projects, records
 from dreamcheck.vault.projects import VaultProject
-from dreamcheck.vault.scan import Vault, clean
+from dreamcheck.vault.scan import Vault, clean, scan_vault, why_due
 
-_TOP = 3
+_MAX_CALLOUTS = 3
 
 
 class Insight(Struct):
-    key: str | None  # None for one of the user's own.
+    key: str | None  # None for an insight that the user wrote.
     category: str
     title: str
     observation: str
     confidence: float
     observations: int
     last_seen: str
-    callout: str | None  # None where it is too weak to be surfaced.
+    callout: str | None  # None if the confidence is too low to bring the insight up.
 
 
 class ProjectMemory(Struct):
@@ -61,6 +60,8 @@ class ProjectLayer(Struct):
 
 
 class Layers(Struct):
+    """A vault's four layers of memory: sessions, MEMORY.md, insights and projects."""
+
     root: str
     notes: int
     session: SessionLayer
@@ -70,64 +71,51 @@ class Layers(Struct):
     distillation_due: str | None
 
 
-def listed_insights(vault: Vault, record: records.Insights) -> list[Insight]:
-    """By category, the surest first."""
+def list_insights(vault: Vault, record: records.InsightsRecord) -> list[Insight]:
+    """Returns the insights by category, the most confident first."""
     entries = formats.entries(vault.read_or_skip(vault.insights))
-    keys = {entry.start: key for key, entry in insights.identified(entries, record.written, {}).items()}
-    found = []
+    keys = {entry.start: key for key, entry in insights.match_entries(entries, record.written, {}).items()}
+    listed = []
     for entry in entries:
-        key, title, text = keys.get(entry.start), clean(entry.title), clean(entry.observation or entry.free_text)
-        if entry.has_odd_confidence:
-            vault.notices.add(
-                f"{vault.insights}:{entry.start + 1}: the confidence is no number from 0 to 1; it is taken as 0.5"
-            )
-        confidence = NEW if entry.confidence is None else entry.confidence
-        said = text or title
-        stop = "" if said[-1:] in ".!?。" else "."
-        callout = f"> **Pattern noticed:** {said}{stop} {insights.question(key or '')}"
-        found.append(
-            Insight(
-                key and clean(key),
-                clean(entry.category),
-                title,
-                text,
-                confidence / 100,
-                entry.observations,
-                entry.last_seen,
-                callout if confidence >= SURFACED else None,
-            )
-        )
-    order = list(dict.fromkeys(insight.category for insight in found))
-    return sorted(found, key=lambda insight: (order.index(insight.category), -insight.confidence))
+        if entry.has_invalid_confidence:
+            vault.notices.add(f"{vault.insights}:{entry.start + 1}: the confidence must be from 0 to 1; using 0.5")
+        confidence = formats.NEW_CONFIDENCE if entry.confidence is None else entry.confidence
+        key, title, text = keys.get(entry.start, ""), clean(entry.title), clean(entry.observation or entry.free_text)
+        callout = _callout(key, text or title) if confidence >= formats.MIN_CALLOUT_CONFIDENCE else None
+        evidence = (confidence / 100, entry.observations, entry.last_seen)
+        listed.append(Insight(clean(key) or None, clean(entry.category), title, text, *evidence, callout))
+    categories = list(dict.fromkeys(insight.category for insight in listed))
+    return sorted(listed, key=lambda insight: (categories.index(insight.category), -insight.confidence))
 
 
-def strongest(found: list[Insight]) -> list[Insight]:
-    """The few that are worth raising, and one for each tag or project, so that they are no flood."""
+def _callout(key: str, sentence: str) -> str:
+    full_stop = "" if sentence[-1:] in ".!?。" else "."
+    return f"> **Pattern noticed:** {sentence}{full_stop} {insights.callout_question(key)}"
+
+
+def strongest(listed: list[Insight]) -> list[Insight]:
+    """Returns the few insights that are worth bringing up, with at most one for each tag or project."""
     chosen: list[Insight] = []
-    raised: set[str] = set()
-    for insight in sorted(found, key=lambda one: (-one.confidence, not (one.key or "").startswith("pair:"))):
+    covered: set[str] = set()
+    for insight in sorted(listed, key=lambda each: (-each.confidence, not (each.key or "").startswith("pair:"))):
         subjects = set((insight.key or "").partition(":")[2].split())
-        if insight.callout and raised.isdisjoint(subjects):
+        if insight.callout and covered.isdisjoint(subjects):
             chosen.append(insight)
-            raised |= subjects
-    return chosen[:_TOP]
+            covered |= subjects
+    return chosen[:_MAX_CALLOUTS]
 
 
-def described(project: VaultProject) -> ProjectMemory:
-    latest = project.latest
-    titles = (formats.DECISIONS, formats.BLOCKERS, formats.NEXT, formats.CONTEXT)
-    return ProjectMemory(
-        project.name,
-        project.status,
-        project.note.source if project.note else None,
-        str(latest.path) if latest else None,
-        str(project.copies[-1].path) if project.is_archived and project.copies else None,
-        latest.field("updated") or None if latest else None,
-        *(latest.items(title) if latest else [] for title in titles),
-    )
+def describe_project(project: VaultProject) -> ProjectMemory:
+    source = project.note.source if project.note else None
+    if not (memory := project.latest):
+        return ProjectMemory(project.name, project.status, source, None, None, None, [], [], [], [])
+    copy = str(project.copies[-1].path) if project.is_archived and project.copies else None
+    updated = memory.field("updated") or None
+    sections = map(memory.items, (formats.DECISIONS, formats.BLOCKERS, formats.NEXT, formats.CONTEXT))
+    return ProjectMemory(project.name, project.status, source, str(memory.path), copy, updated, *sections)
 
 
-def _working(vault: Vault) -> WorkingLayer:
+def _working_layer(vault: Vault) -> WorkingLayer:
     path, limit = vault.root / "MEMORY.md", vault.settings.vault.working_lines
     file = vault.read_or_skip(path)
     lines = len(file.lines) if file else 0
@@ -135,18 +123,18 @@ def _working(vault: Vault) -> WorkingLayer:
     return WorkingLayer(str(path) if file else None, lines, limit, lines > limit, list(map(str, topics)))
 
 
-def layers(vault: Vault, db: Database, transcripts: int) -> Layers:
-    record = records.load(db, vault.root, records.Insights)
-    notes, found = scan.scan_vault(vault, record.notes), listed_insights(vault, record)
-    every = projects.gather(vault, notes.notes, records.load(db, vault.root, records.Projects))
+def describe_layers(vault: Vault, db: Database, transcripts: int) -> Layers:
+    record = records.load(db, vault.root, records.InsightsRecord)
+    scanned = scan_vault(vault, record.notes)
+    listed = list_insights(vault, record)
+    all_projects = projects.read_projects(vault, scanned.notes, records.load(db, vault.root, records.ProjectsRecord))
+    active = [describe_project(project) for project in all_projects if project.memory and not project.is_archived]
     return Layers(
-        str(vault.root),
-        len(notes.notes),
-        SessionLayer(transcripts),
-        _working(vault),
-        InsightLayer(len(found), dict(Counter(insight.category for insight in found)), strongest(found)),
-        ProjectLayer(
-            [described(p) for p in every if p.memory and not p.is_archived], sum(p.is_archived for p in every)
-        ),
-        scan.why_due(vault, notes),
+        root=str(vault.root),
+        notes=len(scanned.notes),
+        session=SessionLayer(transcripts),
+        working=_working_layer(vault),
+        insights=InsightLayer(len(listed), dict(Counter(insight.category for insight in listed)), strongest(listed)),
+        projects=ProjectLayer(active, archived=sum(project.is_archived for project in all_projects)),
+        distillation_due=why_due(vault, scanned),
     )
