@@ -1,4 +1,4 @@
-"""A project as the client sees it from one folder."""
+"""A project as its clients see it from one folder: its settings, repo, notes and transcripts."""
 
 import os
 from collections.abc import Callable
@@ -6,21 +6,31 @@ from functools import cached_property
 from pathlib import Path
 
 from dreamcheck import config, git
-from dreamcheck.clients.base import SessionFolder
-from dreamcheck.clients.claude import loading, locations, transcript
-from dreamcheck.clients.claude.loading import IndexLoad, index_load, injected
-from dreamcheck.clients.registry import OTHERS, Parser
+from dreamcheck.clients import registry
+from dreamcheck.clients.base import Parser, SessionFolder
+from dreamcheck.clients.claude import ClaudeCode, loading, locations
 from dreamcheck.errors import DreamcheckError, Notices
 from dreamcheck.notes import note, store
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.store import Store
 from dreamcheck.text import estimate_tokens
 
-# Memory that a team commits: the second store.
+# The files in which a team commits shared memory to its repo.
 TEAM_FILES = ("AGENTS.md", "MEMORY.md")
 
 
+class _NoteCache:
+    """The notes of a project that have been read so far. `Project.reread` replaces it with an empty one."""
+
+    def __init__(self) -> None:
+        self.stores: dict[Path, Store] = {}
+        self.root_notes: dict[str, Note | None] = {}
+        self.instructions: list[loading.Instruction] | None = None
+
+
 class Project:
+    """One project for the length of one command. Its repo, notes and transcripts are read on first use."""
+
     def __init__(self, folder: Path) -> None:
         if not folder.is_dir():
             raise DreamcheckError(f"{folder}: no such folder")
@@ -37,6 +47,9 @@ class Project:
         self.layers = locations.load_settings(self.cwd, self.checkout, self.settings.limits.note_bytes, self.notices)
         self.memory_dir, self._memory_chosen_in = locations.memory_folder(self.main_root, self.layers)
         self.memory_enabled = locations.memory_is_enabled(self.layers)
+        self.no_history_notice: str | None = None  # The notice that `repo` added, if it found no commits to read.
+        self._opened_repo: git.Repo | None = None
+        self._notes = _NoteCache()
 
     @property
     def name(self) -> str:
@@ -44,81 +57,92 @@ class Project:
 
     @cached_property
     def repo(self) -> git.Repo | None:
-        """The repository, if git can read one. Its `head` is None before the first commit."""
-        gap = "so no commit is read and history proves nothing"
-        if self.checkout is None:
-            self.notices.add(f"{self.root} is not a git repository, {gap}")
-            return None
-        try:
-            repo = git.Repo(self.root)
-        except git.GitError as error:
-            self.notices.add(f"{error} Going on without it, {gap}")
-            return None
-        if repo.head is None:
-            self.notices.add(f"{self.root} has no commits yet, so history proves nothing")
-        return repo
+        """Returns the repository, if git can read one. Its `head` is None before the first commit."""
+        cause = f"{self.root} is not a git repository"
+        if self.checkout:
+            try:
+                self._opened_repo = git.Repo(self.root)
+                cause = "" if self._opened_repo.head else f"{self.root} has no commits yet"
+            except git.GitError as error:
+                cause = f"{error} Going on without git"
+        if cause:
+            self.no_history_notice = f"{cause}, so there is no history to check notes against"
+            self.notices.add(self.no_history_notice)
+        return self._opened_repo
 
     @property
     def head(self) -> str | None:
         return self.repo.head if self.repo else None
 
-    @cached_property
+    @property
     def store(self) -> Store:
-        return store.load(self.memory_dir, self.settings.limits, self.notices)
+        return self._load_store(self.memory_dir)
 
-    @cached_property
+    @property
     def global_store(self) -> Store:
-        return store.load(self.global_dir, self.settings.limits, self.notices)
+        return self._load_store(self.global_dir)
+
+    def _load_store(self, folder: Path) -> Store:
+        if folder not in self._notes.stores:
+            self._notes.stores[folder] = store.load(folder, self.settings.limits, self.notices)
+        return self._notes.stores[folder]
 
     def store_at(self, path: Path) -> Store:
         return self.global_store if path.is_relative_to(self.global_dir) else self.store
 
     def is_client_store(self, path: Path) -> bool:
-        """Whether a file lies in the global store, or in any project's store at its usual place."""
+        """Tells whether a file lies in the global store, or in any project's store at its usual place."""
         path = Path(os.path.normpath(path))
         stores = (folder for folder in path.parents if folder.name == "memory")
         return any(f == self.global_dir or f.parent.parent == self.config_dir / "projects" for f in stores)
 
     @property
-    def index_load(self) -> IndexLoad:
-        return index_load(self.store.loaded_index, self.settings.cutoff)
+    def index_load(self) -> loading.IndexLoad:
+        return loading.index_load(self.store.loaded_index, self.settings.cutoff)
 
     @property
     def loaded_tokens(self) -> int:
-        """What every session pays."""
-        own = sum(estimate_tokens(injected(item.note.file)) for item in self.instructions)
-        return own + (self.index_load.loaded_tokens if self.memory_enabled else 0)
+        """Returns the tokens that every session starts with: the instruction files and the index."""
+        tokens = sum(estimate_tokens(loading.injected(item.note.file)) for item in self.instructions)
+        return tokens + (self.index_load.loaded_tokens if self.memory_enabled else 0)
 
-    @cached_property
+    @property
     def instructions(self) -> list[loading.Instruction]:
-        return loading.always_loaded(self.cwd, self.checkout, self.layers, self.settings.limits, self.notices)
+        if self._notes.instructions is None:
+            limits = self.settings.limits
+            self._notes.instructions = loading.always_loaded(self.cwd, self.checkout, self.layers, limits, self.notices)
+        return self._notes.instructions
 
-    @cached_property
+    @property
     def team_notes(self) -> list[Note]:
-        return self._root_notes(TEAM_FILES)
+        return self._root_notes(*TEAM_FILES)
 
-    @cached_property
+    @property
     def team_docs(self) -> list[Note]:
-        """What the repo already tells its readers, which a fact need not repeat."""
-        return [*self.team_notes, *self._root_notes(("CONTRIBUTING.md", "README.md"))]
+        """Returns what the repo already tells its readers, which a fact need not repeat."""
+        return self._root_notes(*TEAM_FILES, "CONTRIBUTING.md", "README.md")
 
-    def _root_notes(self, names: tuple[str, ...]) -> list[Note]:
-        return [found for name in names if (found := self.read_note(self.root / name))]
+    def _root_notes(self, *names: str) -> list[Note]:
+        notes = self._notes.root_notes
+        notes.update({name: self.read_note(self.root / name) for name in names if name not in notes})
+        return list(filter(None, map(notes.get, names)))
 
     @cached_property
     def sessions(self) -> locations.TranscriptFiles:
         return locations.sessions(self.place)
 
     def transcripts(self) -> dict[Path, Callable[[Path], Parser]]:
-        """Every client's, each with the way to read it."""
-        found: dict[Path, Callable[[Path], Parser]] = dict.fromkeys(self.sessions.files, lambda _: transcript.parse)
-        for client in OTHERS.values():
-            found |= dict.fromkeys(client.transcripts(self.place), client.parser)
-        return found
+        """Maps each transcript of every client to the function that makes its parser."""
+        parsers: dict[Path, Callable[[Path], Parser]] = {}
+        for client in registry.CLIENTS:
+            # `sessions` holds Claude Code's already, and finding them again would open every file.
+            files = self.sessions.files if isinstance(client, ClaudeCode) else client.transcripts(self.place)
+            parsers |= dict.fromkeys(files, client.parser)
+        return parsers
 
     @cached_property
     def shares_store(self) -> bool:
-        """Whether other projects use the same store, so that a fact in it may be about one of them."""
+        """Tells whether other projects use the same store, so that a fact in it may be about one of them."""
         if self._memory_chosen_in and self._memory_chosen_in.parent == self.config_dir:
             cause = f"all projects, by {self._memory_chosen_in}"
         elif self._memory_chosen_in is None and self.sessions.namesakes:
@@ -129,7 +153,7 @@ class Project:
         return True
 
     def use_own_store(self) -> None:
-        """Sets aside any setting that moves the store out of the client's config folder."""
+        """Ignores any setting that moves the store out of the client's config folder."""
         self.memory_dir, self._memory_chosen_in = locations.memory_folder(self.main_root, [])
         self.reread()
 
@@ -141,15 +165,14 @@ class Project:
 
     def reread(self) -> None:
         """Drops the notes read so far, after something may have changed them."""
-        for name in ("store", "global_store", "instructions", "team_notes", "team_docs"):
-            self.__dict__.pop(name, None)
+        self._notes = _NoteCache()
 
     def close(self) -> None:
-        if repo := self.__dict__.get("repo"):
-            repo.blobs.close()
+        if self._opened_repo:
+            self._opened_repo.blobs.close()
 
     def shown(self, path: Path | str) -> str:
-        """A path as short as it can be said without doubt: in the store, in the repo, or whole."""
+        """Shortens a path for messages: relative to its store or to the repo, or else whole."""
         path = Path(path)
         if path.is_relative_to(self.memory_dir):
             return f"memory/{path.relative_to(self.memory_dir).as_posix()}"
@@ -158,13 +181,11 @@ class Project:
         return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else str(path)
 
     def require_own_store(self) -> None:
-        """The client lets a cloned repo point its memory anywhere. We read there, but never write."""
+        """Raises if a cloned repo's settings moved the store. The client allows that, but we only read there."""
         source = self._memory_chosen_in
-        if (
-            source is None
-            or source.parent == self.config_dir
-            or self.memory_dir.resolve().is_relative_to(self.config_dir)
-        ):
+        if source is None or source.parent == self.config_dir:
+            return
+        if self.memory_dir.resolve().is_relative_to(self.config_dir):
             return
         if source.name == "settings.local.json" and not self._is_committed(source):
             return

@@ -1,93 +1,43 @@
-"""The self-test, and the ways back from damage."""
-
-import json
+"""`doctor` and `doctor --repair`."""
 
 import pytest
+from support.doctor import checks, problems, with_stale_notes
 from support.hooks import start
-from support.sandbox import made_up_password, snapshot, write
-
-from dreamcheck.changes import undo
-from dreamcheck.history import ingest
-
-
-@pytest.fixture
-def lived(shop):
-    shop.commit("Docs", {"CLAUDE.md": "See `src/billing.py`.\n"})
-    shop.fact("invoice-rules", "Invoices for the northern warehouse leave from `src/billing.py`.")
-    shop.fact("gone", "Run `make test`.")
-    write(shop.memory / "odd.md", "---\r\ndescription: Build: twice\r\n---\r\nCaf\xe9.".encode("latin-1"))
-    shop.move("src/billing.py", "src/pay.py")
-    return shop
-
-
-def problems(box, *args, status=1):
-    return [
-        check["name"] for check in box.json("doctor", *args, status=status)["checks"] if check["state"] == "problem"
-    ]
-
-
-@pytest.mark.parametrize("moved", [False, True])
-def test_the_self_test_passes_touches_nothing_and_quotes_nothing(lived, home, moved):
-    if moved:
-        elsewhere = lived.memory.rename(home / "elsewhere")
-        lived.write({".claude/settings.local.json": json.dumps({"autoMemoryDirectory": str(elsewhere)})})
-    before = snapshot(home)
-    done = lived.run("doctor", "--self-test")
-    assert (done.status, "all 3 facts" in done.out, "0 changes" in done.out, snapshot(home)) == (0, True, False, before)
-    assert problems(lived, "--shareable", write(home / "r.md", done.out), status=0) == []
-
-
-def test_the_self_test_can_fail(lived, monkeypatch):
-    monkeypatch.setattr(undo, "undo", lambda *_: None)
-    monkeypatch.setattr(ingest, "redact", lambda text: text)
-    assert problems(lived, "--self-test") == ["secrecy", "undoing"]
-
-
-def test_a_report_is_screened(lived, home):
-    lines = [
-        "Two of three findings were right.",
-        f"password={made_up_password()}",
-        "see /home/me/x",
-        "in src/pay.py:3",
-        "invoice-rules is stale",
-        "It says invoices for the",
-        "northern warehouse do.",
-    ]
-    assert problems(lived, "--shareable", write(home / "r.md", "\n".join(lines))) == [
-        f"line {n}" for n in (2, 3, 4, 5, 7)
-    ]
+from support.sandbox import Sandbox, snapshot, write
 
 
 @pytest.mark.parametrize("damage", ["the header", "a table"])
-def test_a_damaged_database_is_repaired_with_its_queue_journal_and_history(lived, damage):
-    lived.say("the kestrel cache is flaky")
-    notes = snapshot(lived.memory)
-    lived.json("dream", "--yes")
-    waiting, path = lived.proposals(), lived.data / "state.db"
-    (lived.sessions / "s1.jsonl").unlink()
-    [(page,)] = lived.sql("SELECT rootpage FROM sqlite_schema WHERE name = 'steps'")
+def test_a_damaged_database_is_repaired_with_its_queue_journal_and_history(shop, damage):
+    with_stale_notes(shop)
+    shop.say("the kestrel cache is flaky")
+    notes = snapshot(shop.memory)
+    shop.json("dream", "--yes")
+    waiting, path = shop.proposals(), shop.data / "state.db"
+    (shop.sessions / "s1.jsonl").unlink()
+    [(page,)] = shop.sql("SELECT rootpage FROM sqlite_schema WHERE name = 'steps'")
     with path.open("r+b") as file:
         file.seek(0 if damage == "the header" else (page - 1) * 4096)
         file.write(b"\xff" * 4096)
-    assert "doctor --repair" in lived.run("doctor").out
-    lived.json("doctor", "--repair")
-    assert (problems(lived, status=0), lived.proposals()) == ([], waiting)
-    assert lived.json("recall", "kestrel")["results"]
-    lived.json("undo")
-    assert snapshot(lived.memory) == notes
-    lived.json("purge", "--pattern", "kestrel", "--force")
-    assert b"kestrel" not in lived.stored_bytes()
+    assert "doctor --repair" in shop.run("doctor").out
+    shop.json("doctor", "--repair")
+    assert (problems(shop, status=0), shop.proposals()) == ([], waiting)
+    assert shop.json("recall", "kestrel")["results"]
+    shop.json("undo")
+    assert snapshot(shop.memory) == notes
+    shop.json("purge", "--pattern", "kestrel", "--force")
+    assert b"kestrel" not in shop.stored_bytes()
 
 
-def test_damaged_caches_are_made_again(lived):
-    lived.say("the kestrel cache is flaky")
-    lived.json("recall", "kestrel")
-    start(lived)
-    for path in (path for path in lived.data.rglob("*.db") if not path.name.startswith("state")):
+def test_damaged_caches_are_made_again(shop):
+    with_stale_notes(shop)
+    shop.say("the kestrel cache is flaky")
+    shop.json("recall", "kestrel")
+    start(shop)
+    for path in (path for path in shop.data.rglob("*.db") if not path.name.startswith("state")):
         path.write_bytes(b"garbage" * 999)
-    assert lived.json("recall", "kestrel")["results"]
-    start(lived, "second")
-    assert "out of date" in start(lived, "third")
+    assert shop.json("recall", "kestrel")["results"]
+    start(shop, "second")
+    assert "out of date" in start(shop, "third")
 
 
 def test_what_is_said_after_a_repair_is_gathered_though_later_turns_were_gone(shop):
@@ -106,8 +56,37 @@ def test_what_is_said_after_a_repair_is_gathered_though_later_turns_were_gone(sh
     assert len(shop.json("sessions", "show")["takeaways"]) == 1
 
 
-@pytest.mark.parametrize("path", ["./src/app.py", "/work/shop/src/app.py", "src\\app.py", "shop/api"])
-def test_a_file_or_the_project_is_found_inside_a_longer_path(shop, path):
-    report = shop.data.parent / "report.md"
-    report.write_text(f"It failed on {path} today.\n")
-    assert "names the project" in shop.run("doctor", "--shareable", report).out
+def test_the_doctor_names_what_is_missing(shop, home, monkeypatch):
+    write(home / "tools/claude", "").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{home / 'tools'}:/usr/bin:/bin")
+    results = checks(shop)
+    assert str(shop.memory) in results["store"]["detail"]
+    assert "spends your Claude quota" in results["back end"]["remedy"]
+    shop.json("install", "cursor")
+    (home / ".cursor/mcp.json").write_text("{}")
+    shop.configure('[backend]\nname = "anthropic"')
+    results = checks(shop, status=1)
+    assert (results["cursor"]["detail"], results["back end"]["detail"]) == (
+        "missing: the MCP server",
+        "anthropic needs the variable ANTHROPIC_API_KEY",
+    )
+    shop.configure("[backend")
+    assert "config.toml" in checks(shop, status=1)["settings"]["detail"]
+
+
+def test_the_doctor_sees_a_plugin_that_is_set_for_one_project(shop):
+    shop.write({".claude/settings.json": '{"enabledPlugins": {"dreamcheck@dreamcheck": true}}'})
+    assert checks(shop)["hooks"]["state"] == "ok"
+    shop.write({".claude/settings.local.json": '{"enabledPlugins": {"dreamcheck@dreamcheck": false}}'})
+    assert checks(shop)["hooks"]["state"] == "note"
+
+
+@pytest.mark.parametrize("has_git", [False, True])
+def test_a_missing_history_is_reported_once_and_other_notices_are_kept(home, has_git):
+    box = Sandbox(home / "plain")
+    if has_git:
+        box.git("init", "-q")
+    box.write({".claude/settings.json": "{,"})
+    results = box.json("doctor")["checks"]
+    assert "no full history" in results[0]["detail"]
+    assert ["not valid JSON" in check["detail"] for check in results if check["name"] == "notice"] == [True]

@@ -1,13 +1,19 @@
+"""`install` and `uninstall`, and the plugin's own files."""
+
 import json
 import re
+import subprocess
+import sys
 import tomllib
+import zipfile
 from pathlib import Path
 
 import pytest
-from support.sandbox import made_up_password, write
+from support.doctor import checks
+from support.sandbox import write
 
 import dreamcheck
-from dreamcheck.admin.client_config import CLAUDE_EVENTS
+from dreamcheck.clients.claude import HOOK_EVENTS
 
 ROOT = Path(__file__).parents[2]
 THEIRS = {
@@ -22,10 +28,6 @@ def contents(home):
     return {p: p.read_bytes() for p in home.glob(".[cg]*/**/*") if p.is_file()}
 
 
-def checks(box, status=0):
-    return {check["name"]: check for check in box.json("doctor", status=status)["checks"]}
-
-
 def test_uninstall_takes_back_every_byte(shop, home):
     for name, text in THEIRS.items():
         write(home / name, text)
@@ -36,7 +38,7 @@ def test_uninstall_takes_back_every_byte(shop, home):
     assert {item["client"] for item in shop.json("install")["changes"]} == {"claude", "codex", "gemini", "cursor"}
     assert shop.json("install")["changes"] == []
     hooks = json.loads((home / ".claude/settings.json").read_text())["hooks"]
-    assert (hooks.keys(), len(hooks["SessionStart"])) == ({*CLAUDE_EVENTS, "Stop"}, 2)
+    assert (hooks.keys(), len(hooks["SessionStart"])) == ({*HOOK_EVENTS, "Stop"}, 2)
     assert tomllib.loads((home / ".codex/config.toml").read_text())["mcp_servers"]["dreamcheck"]["args"][-1] == "mcp"
     assert checks(shop)["cursor"]["state"] == "ok"
     shop.json("uninstall")
@@ -73,42 +75,10 @@ def test_the_link_on_the_path(shop, home):
     assert list((home / ".local/bin").iterdir()) == []
 
 
-def test_the_doctor(shop, home, monkeypatch):
-    write(home / "tools/claude", "").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{home / 'tools'}:/usr/bin:/bin")
-    found = checks(shop)
-    assert str(shop.memory) in found["store"]["detail"]
-    assert "spends your Claude quota" in found["back end"]["remedy"]
-    shop.json("install", "cursor")
-    (home / ".cursor/mcp.json").write_text("{}")
-    shop.configure('[backend]\nname = "anthropic"')
-    found = checks(shop, status=1)
-    assert (found["cursor"]["detail"], found["back end"]["detail"]) == (
-        "missing: the MCP server",
-        "anthropic needs the variable ANTHROPIC_API_KEY",
-    )
-    shop.configure("[backend")
-    assert "config.toml" in checks(shop, status=1)["settings"]["detail"]
-
-
-def test_config_keeps_the_users_file(shop):
-    shop.configure("# mine\n[budget]\nindex = 900\n")
-    assert shop.run("dream", "begin").json["narrate"] is True
-    assert shop.run("config", "dream.narrate", "false").out == "dream.narrate = false\n"
-    assert shop.run("dream", "begin").json["narrate"] is False
-    assert (shop.data / "config.toml").read_text().startswith("# mine\n[budget]\nindex = 900\n")
-    for args, cause in (
-        (["budget.indx"], "nearest is budget.index"),
-        (["backend.name", "gpt"], "cannot be gpt"),
-        (["budget.index", "x"], "cannot be x"),
-    ):
-        assert cause in shop.json("config", *args, status=2)["error"]["message"]
-
-
 def test_the_plugins_files_agree_with_the_package():
     assert json.loads((ROOT / ".claude-plugin/plugin.json").read_text())["version"] == dreamcheck.__version__
     hooks = json.loads((ROOT / "hooks/hooks.json").read_text())["hooks"]
-    assert {event: groups[0].get("matcher") for event, groups in hooks.items()} == CLAUDE_EVENTS
+    assert {event: groups[0].get("matcher") for event, groups in hooks.items()} == HOOK_EVENTS
     assert (ROOT / "skills/dream/SKILL.md").stat().st_size < 8000
 
 
@@ -177,7 +147,7 @@ def test_install_replaces_what_an_earlier_version_registered(shop, home, monkeyp
     before = contents(home)
     with monkeypatch.context() as earlier:
         skill = write(home / "old/dream/SKILL.md", "name: dream\nOld.\n")
-        earlier.setattr("dreamcheck.admin.client_config._skills", lambda: [skill])
+        earlier.setattr("dreamcheck.clients.claude._bundled_skills", lambda: [skill])
         shop.json("install")
     assert "another version" in checks(shop, status=1)["claude"]["detail"]
     with monkeypatch.context() as moved:
@@ -221,38 +191,32 @@ def test_install_says_when_the_skills_would_not_find_the_command(shop, monkeypat
     assert "install path" in shop.json("install", "claude")["notices"][0]
 
 
-def test_the_doctor_sees_a_plugin_that_is_set_for_one_project(shop):
-    shop.write({".claude/settings.json": '{"enabledPlugins": {"dreamcheck@dreamcheck": true}}'})
-    assert checks(shop)["hooks"]["state"] == "ok"
-    shop.write({".claude/settings.local.json": '{"enabledPlugins": {"dreamcheck@dreamcheck": false}}'})
-    assert checks(shop)["hooks"]["state"] == "note"
+@pytest.mark.parametrize("what", ["a link", "any other words"])
+def test_a_link_is_removed_whatever_its_receipt_calls_it(shop, home, what):
+    link = home / "dreamcheck-link"
+    link.symlink_to(ROOT / "bin/dreamcheck")
+    entry = {"file": str(link), "what": what, "text": str(link.readlink()), "made_file": True}
+    write(shop.data / "installed.json", json.dumps({"dreamcheck_format": 1, "clients": {"path": [entry]}}))
+    shop.json("uninstall")
+    assert not link.is_symlink()
 
 
-def test_config_mends_a_bad_value_and_keeps_the_files_form(shop):
-    path = write(shop.data / "config.toml", "")
-    path.write_bytes(b"\xef\xbb\xbf[budget]\r\nindex = -1\r\n")
-    path.chmod(0o640)
-    shop.json("config", "budget.index", "5")
-    shop.json("config", "budget.claude_md", "6")
-    assert path.read_bytes() == b"\xef\xbb\xbf[budget]\r\nindex = 5\r\nclaude_md = 6\r\n"
-    assert path.stat().st_mode & 0o777 == 0o640
-    assert "true or false" in shop.json("config", "dream.narrate", "off", status=2)["error"]["message"]
-    for text in ("[budget", "budget = 1"):
-        path.write_text(text)
-        assert "config.toml" in shop.json("config", "budget.index", "5", status=2)["error"]["message"]
+def test_settings_that_nest_too_deep_are_left_alone(shop, home):
+    path = write(home / ".cursor/mcp.json", '{"a":' * 5000 + "1" + "}" * 5000)
+    assert shop.json("install", "cursor", status=2)["error"]["message"].startswith(f"{path}: is not plain JSON")
 
 
-def test_config_and_the_doctor_show_no_secret(shop):
-    password = made_up_password()
-    key = f"sk-{'aB3' * 10}"
-    assert key not in str(shop.json("config", "backend.api_key_env", key, status=2))
-    for backend in (f'base_url = "http://me:{password}@127.0.0.1/v1"', f'api_key_env = "{key}"'):
-        shop.configure(f'[backend]\nname = "openai"\nmodel = "m"\n{backend}')
-        shown = shop.run("config").out + shop.run("doctor", "--json").out
-        assert password not in shown
-        assert key not in shown
+def test_a_built_wheel_finds_its_skills_and_its_script(shop, home):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", home], cwd=ROOT, check=True)
+    [wheel] = home.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(home / "lib/python/site-packages")
 
+    def planned(client):
+        env = {"PYTHONPATH": str(home / "lib/python/site-packages")}
+        return shop.spawn("install", client, "--dry-run", "--json", env=env).json["changes"]
 
-def test_changing_the_back_end_points_out_what_is_left_of_the_old_one(shop):
-    shop.configure('[backend]\nname = "openai"\nmodel = "local"')
-    assert "backend.model is still local" in shop.json("config", "backend.name", "claude")["notices"][0]
+    skills = {f"the {path.parent.name} skill" for path in ROOT.glob("skills/*/SKILL.md")}
+    assert skills
+    assert skills < {change["what"] for change in planned("claude")}
+    assert planned("path")[0]["text"] == str(Path(sys.executable).with_name("dreamcheck"))

@@ -1,3 +1,5 @@
+"""Where Claude Code keeps a project's files and what it loads, as `status` shows them."""
+
 import json
 import shutil
 from pathlib import Path
@@ -80,31 +82,6 @@ def test_layers_of_the_memory_directory_setting(shop, home):
     assert shop.json("status")["memory_dir"] == str(shop.memory)
 
 
-@pytest.mark.parametrize("name", ["settings.json", "settings.local.json"])
-def test_committed_settings_cannot_aim_a_write(shop, home, name):
-    shop.commit("Settings", {f".claude/{name}": json.dumps({"autoMemoryDirectory": str(home / "elsewhere")})})
-    for command in (["remember", "Keep replies short."], ["dream"]):
-        assert "may not aim writes" in shop.json(*command, status=2)["error"]["message"]
-    assert not (home / "elsewhere").exists()
-
-
-def test_the_users_own_local_settings_can(shop, home):
-    shop.write({".claude/settings.local.json": json.dumps({"autoMemoryDirectory": "~/elsewhere"})})
-    shop.json("remember", "Keep replies short.")
-    assert (home / "elsewhere/keep-replies-short.md").exists()
-
-
-def test_two_projects_with_one_slug_are_told_and_nothing_is_repaired(home):
-    one, other = Sandbox(home / "a_b"), Sandbox(home / "a-b")
-    one.git("init", "-q", "-b", "main")
-    one.commit("Start", {"old.py": "x = 1\n"})
-    one.commit("Drop", {"old.py": None})
-    other.say("Never push to main.")
-    other.fact("old", "It starts in `old.py`.")
-    assert any(str(other.root) in notice for notice in one.json("status")["notices"])
-    assert one.json("dream")["proposed"] == []
-
-
 def test_everything_that_loads_in_the_clients_order(shop, home):
     write(shop.config / "CLAUDE.md", "Mine. @~/mine.md")
     write(home / "mine.md", "x")
@@ -171,7 +148,7 @@ def test_excluded_files_and_disabled_memory_do_not_load(shop):
         ("x" * 24_998 + "\n😀", 1),
         (("記" * 190 + "\n") * 100, 0),
     ],
-    ids=["200", "201", "header and comment", "comment in a list", "long lines", "25000", "CR", "emoji", "CJK"],
+    ids=["200", "201", "frontmatter and comment", "comment in a list", "long lines", "25000", "CR", "emoji", "CJK"],
 )
 def test_the_clients_cut(shop, text, cut):
     write(shop.index, text)
@@ -216,7 +193,7 @@ def test_a_missing_index_costs_what_the_client_would_write(shop):
     assert shop.json("status")["index"]["lines"] == 3
 
 
-def test_memory_stranded_by_a_rename_is_found_by_its_marker_alone(shop, home):
+def test_memory_left_behind_by_a_rename_is_found_by_its_marker_alone(shop, home):
     shop.fact("port", "It is 8080.")
     shop.json("dream")
     (shop.data / "state.db").unlink()

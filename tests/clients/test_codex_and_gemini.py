@@ -1,3 +1,5 @@
+"""The transcripts of Codex and Gemini CLI, and what each loads."""
+
 import json
 
 from support.sandbox import SAMPLES, write
@@ -47,7 +49,7 @@ def test_what_codex_loads_and_where_it_cuts(shop, home):
     write(home / ".codex/AGENTS.md", "x" * 40)
     shop.write({"AGENTS.md": "ignored", "AGENTS.override.md": "x" * 40_000, "src/AGENTS.md": "x"})
     assert loaded(shop, "codex") == [(".codex/AGENTS.md", 10), ("shop/AGENTS.override.md", 8192)]
-    assert "codex cuts" in shop.json("status")["notices"][0]
+    assert "Codex cuts" in shop.json("status")["notices"][0]
 
 
 def test_what_gemini_loads(shop, home):

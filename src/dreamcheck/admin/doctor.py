@@ -1,11 +1,7 @@
-"""Which store, settings, back end and hooks are in use, and what is wrong with them.
-
-Whether a text that is meant for strangers gives away anything of this project.
-"""
+"""Reports which store, settings, backend and hooks are in use, and what is wrong with them."""
 
 import importlib.util
 import os
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import closing
@@ -17,16 +13,18 @@ from msgspec import Struct
 from dreamcheck import clock, config, errorlog, git, paths
 from dreamcheck.admin import client_config, install
 from dreamcheck.changes import journal, marker
-from dreamcheck.changes.opening import Mode, open_workspace
-from dreamcheck.clients.claude import locations
+from dreamcheck.clients import registry
+from dreamcheck.clients.base import ConfigEntry
+from dreamcheck.clients.claude import ClaudeCode, locations
 from dreamcheck.db import database, recovery
 from dreamcheck.errors import DreamcheckError
-from dreamcheck.history import ingest, queries
+from dreamcheck.history import ingest
 from dreamcheck.llm import client, ledger
 from dreamcheck.project import Project
-from dreamcheck.redact import redact, scan
-from dreamcheck.text import count
-from dreamcheck.workspace import Workspace
+from dreamcheck.redact import redact
+from dreamcheck.text import count, decode
+
+_BACKEND = "back end"  # The check's name is a JSON value, so it keeps this spelling.
 
 
 class DoctorCheck(Struct):
@@ -41,11 +39,10 @@ class Diagnosis(Struct):
 
 
 def _git(project: Project) -> Iterator[DoctorCheck]:
-    version = git.run(project.root, "--version").decode().strip()
+    version = decode(git.run(project.root, "--version")).strip()
     if project.repo is None or project.repo.shallow or project.head is None:
-        yield DoctorCheck(
-            "git", "note", f"{version}; {project.root} has no full history", "Without it, little can be proved stale."
-        )
+        detail = f"{version}; {project.root} has no full history"
+        yield DoctorCheck("git", "note", detail, "Without it, little can be proved stale.")
     else:
         yield DoctorCheck("git", "ok", version)
 
@@ -57,16 +54,11 @@ def _store(project: Project) -> Iterator[DoctorCheck]:
     if folder.exists() and not os.access(folder, os.W_OK):
         yield DoctorCheck("store", "problem", f"{folder} cannot be written", "Make it writable.")
     elif not project.memory_enabled:
-        yield DoctorCheck(
-            "store",
-            "problem",
-            "auto memory is turned off in Claude Code",
-            "Remove autoMemoryEnabled or CLAUDE_CODE_DISABLE_AUTO_MEMORY.",
-        )
+        remedy = "Remove autoMemoryEnabled or CLAUDE_CODE_DISABLE_AUTO_MEMORY."
+        yield DoctorCheck("store", "problem", "auto memory is turned off in Claude Code", remedy)
     else:
-        yield DoctorCheck(
-            "store", "note" if project.shares_store else "ok", f"{folder}: {count(len(project.store.facts), 'fact')}"
-        )
+        detail = f"{folder}: {count(len(project.store.facts), 'fact')}"
+        yield DoctorCheck("store", "note" if project.shares_store else "ok", detail)
 
 
 def _settings(project: Project) -> Iterator[DoctorCheck]:
@@ -75,94 +67,74 @@ def _settings(project: Project) -> Iterator[DoctorCheck]:
 
 
 def _data(project: Project) -> Iterator[DoctorCheck]:
-    history = (
-        f"history is kept for {project.settings.history.keep_days} days"
-        if ingest.is_enabled(project)
-        else "history is off"
-    )
     if recovery.is_damaged():
-        yield DoctorCheck(
-            "data",
-            "problem",
-            f"{database.location()} is damaged; your notes are not in it",
-            "Run `dreamcheck doctor --repair`.",
-        )
+        detail = f"{database.location()} is damaged; your notes are not in it"
+        yield DoctorCheck("data", "problem", detail, "Run `dreamcheck doctor --repair`.")
         return
     if database.location().exists():
         with database.connect() as db:
             if journal.unfinished(db):
                 yield DoctorCheck("data", "note", "a change was interrupted", "The next command rolls it back.")
-    yield DoctorCheck("data", "ok", f"{paths.data_dir()}; {history}")
+    history = f"kept for {project.settings.history.keep_days} days" if ingest.is_enabled(project) else "off"
+    yield DoctorCheck("data", "ok", f"{paths.data_dir()}; history is {history}")
 
 
 def _errors(_: Project) -> Iterator[DoctorCheck]:
     log = errorlog.location()
     if log.exists() and log.stat().st_size and clock.iso(log.stat().st_mtime) > clock.now(-7):
-        last = log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
-        yield DoctorCheck(
-            "errors",
-            "problem",
-            f"a hook, job or command failed lately: {last[:200]}",
-            f"Read {log}, and delete it once that is mended.",
-        )
+        last_line = decode(log.read_bytes().strip().rpartition(b"\n")[2])
+        detail = f"a hook, job or command failed in the last week: {last_line[:200]}"
+        yield DoctorCheck("errors", "problem", detail, f"Read {log}, and delete it once that is fixed.")
 
 
 def _hooks(project: Project) -> Iterator[DoctorCheck]:
-    plugin, installed = install.plugin_is_enabled(project.layers), install.receipts().clients
+    has_plugin = install.plugin_is_enabled(project.layers)
+    installed = install.load_receipts().clients
     if locations.lookup_setting(project.layers, "disableAllHooks")[:1] == [True]:
-        yield DoctorCheck(
-            "hooks", "problem", "disableAllHooks is set in Claude Code", "Remove it to be warned of stale notes."
-        )
-    elif plugin and "claude" in installed:
-        yield DoctorCheck(
-            "hooks",
-            "problem",
-            "both the plugin and `install claude` register them",
-            "Run `dreamcheck uninstall claude`.",
-        )
-    elif plugin:
+        remedy = "Remove it to be warned of stale notes."
+        yield DoctorCheck("hooks", "problem", "disableAllHooks is set in Claude Code", remedy)
+    elif has_plugin and ClaudeCode.name in installed:
+        remedy = "Run `dreamcheck uninstall claude`."
+        yield DoctorCheck("hooks", "problem", "both the plugin and `install claude` register them", remedy)
+    elif has_plugin:
         yield DoctorCheck("hooks", "ok", "Claude Code has the plugin")
-    elif "claude" not in installed:
-        yield DoctorCheck(
-            "hooks",
-            "note",
-            "Claude Code does not run dreamcheck",
-            "Install the plugin, or run `dreamcheck install claude`.",
-        )
-    yield from (_registered(client, entries) for client, entries in installed.items() if client != "path")
+    elif ClaudeCode.name not in installed:
+        remedy = "Install the plugin, or run `dreamcheck install claude`."
+        yield DoctorCheck("hooks", "note", "Claude Code does not run dreamcheck", remedy)
+    yield from (_registration(name, entries) for name, entries in installed.items() if name in registry.installable())
 
 
-def _registered(client: str, entries: list[client_config.ConfigEntry]) -> DoctorCheck:
+def _registration(name: str, entries: list[ConfigEntry]) -> DoctorCheck:
+    """Checks that what `install` added for a client is still there, and still current."""
     try:
-        lost = [
-            e.what for e in entries if not client_config.is_present(e, f.raw if (f := install.read(e.file)) else "")
-        ]
+        missing = [e.what for e in entries if not client_config.is_present(e, install.read_text(e.file) or "")]
     except DreamcheckError as error:
-        return DoctorCheck(client, "problem", str(error))
+        return DoctorCheck(name, "problem", str(error))
     programs = (e.value["command"] for e in entries if isinstance(e.value, dict) and "command" in e.value)
-    lost += [f"the program {program}" for program in programs if not Path(program).exists()]
-    remedy = f"Run `dreamcheck install {client}`."
-    if lost:
-        return DoctorCheck(client, "problem", f"missing: {', '.join(lost)}", remedy)
-    if {e.text for e in entries if e.file.endswith(".md")} - {e.text for e in install.wanted(client)}:
-        return DoctorCheck(client, "problem", "its skills are those of another version", remedy)
-    used = dict.fromkeys(e.file for e in entries if not e.file.endswith(".md"))
-    return DoctorCheck(client, "ok", f"registered in {', '.join(used)}")
+    missing += [f"the program {program}" for program in programs if not Path(program).exists()]
+    remedy = f"Run `dreamcheck install {name}`."
+    if missing:
+        return DoctorCheck(name, "problem", f"missing: {', '.join(missing)}", remedy)
+    if {e.text for e in entries if e.is_skill} - {e.text for e in install.wanted_entries(name)}:
+        return DoctorCheck(name, "problem", "its skills are those of another version", remedy)
+    files = dict.fromkeys(e.file for e in entries if not e.is_skill)
+    return DoctorCheck(name, "ok", f"registered in {', '.join(files)}")
 
 
-def _path(_: Project) -> Iterator[DoctorCheck]:
-    found, link = shutil.which("dreamcheck"), install.link_location()
+def _command(_: Project) -> Iterator[DoctorCheck]:
+    program, link = shutil.which("dreamcheck"), install.link_location()
     if link.is_symlink() and not link.exists():
-        yield DoctorCheck(
-            "command", "problem", f"{link} points to nothing", "Remove it, and run `dreamcheck install path`."
-        )
-    elif link.exists() or (found and "plugins" not in Path(found).parts):
-        yield DoctorCheck("command", "ok", str(link if link.exists() else found))
+        remedy = "Remove it, and run `dreamcheck install path`."
+        yield DoctorCheck("command", "problem", f"{link} points to nothing", remedy)
+    elif link.exists():
+        yield DoctorCheck("command", "ok", str(link))
+    elif program and "plugins" not in Path(program).parts:  # The plugin's copy is on the PATH only inside the client.
+        yield DoctorCheck("command", "ok", program)
     else:
         yield DoctorCheck("command", "note", "`dreamcheck` is not on your own PATH", "Run `dreamcheck install path`.")
 
 
-def _backend_on_offer() -> str:
+def _suggest_backend() -> str:
     keyed = [name for name, backend in client.BACKENDS.items() if os.environ.get(backend.key_variable)]
     if keyed:
         return f"`dreamcheck config backend.name {keyed[0]}` would use your key."
@@ -177,42 +149,36 @@ def _backend_on_offer() -> str:
 def _backend(project: Project) -> Iterator[DoctorCheck]:
     name = project.settings.backend.name
     if name == "none":
-        remedy = _backend_on_offer()
-        yield DoctorCheck(
-            "back end", "note" if remedy else "ok", "none: rules judge, or the agent when you say dream", remedy
-        )
+        remedy = _suggest_backend()
+        detail = "none: rules judge, or your agent does when you ask it to dream"
+        yield DoctorCheck(_BACKEND, "note" if remedy else "ok", detail, remedy)
         return
     chosen = client.settings_for(project.settings.backend, name)
+    needs_key = name != "claude" and not (name == "openai" and chosen.base_url)
     lacks = {
         "`claude` on the PATH": name == "claude" and not shutil.which("claude"),
         f"dreamcheck's [{name}] extra": name != "claude" and not importlib.util.find_spec(name),
         "backend.model": not chosen.model,
-        f"the variable {chosen.api_key_env}": name != "claude"
-        and not os.environ.get(chosen.api_key_env)
-        and not (name == "openai" and chosen.base_url),
+        f"the variable {chosen.api_key_env}": needs_key and not os.environ.get(chosen.api_key_env),
     }
     if missing := [what for what, is_lacking in lacks.items() if is_lacking]:
-        yield DoctorCheck(
-            "back end",
-            "problem",
-            redact(f"{name} needs {' and '.join(missing)}"),
-            "Until then, dreams use rules alone.",
-        )
+        detail = redact(f"{name} needs {' and '.join(missing)}")
+        yield DoctorCheck(_BACKEND, "problem", detail, "Until then, dreams use rules alone.")
         return
     with database.temporary(copied=False) if not database.location().exists() else database.connect() as db:
         db.select_project(project.main_root, project.memory_dir, register=False)
         own = (call for call in ledger.calls(db) if (call.backend, call.model) == (name, chosen.model))
         outcome = next((call.outcome for call in own), "ok")
-    where = redact(f" at {chosen.base_url}") if chosen.base_url and name != "claude" else ""
-    quota = "; it spends your Claude quota" if name == "claude" else ""
-    detail = f"{name}, model {chosen.model}{where}{quota}"
-    yield (
-        DoctorCheck("back end", "ok", detail)
-        if outcome == "ok"
-        else DoctorCheck(
-            "back end", "problem", f"{detail}; its last call ended in {outcome}", "See `dreamcheck log --llm`."
-        )
-    )
+    detail = f"{name}, model {chosen.model}"
+    if name == "claude":
+        detail += "; it spends your Claude quota"
+    elif chosen.base_url:
+        detail += redact(f" at {chosen.base_url}")
+    if outcome == "ok":
+        yield DoctorCheck(_BACKEND, "ok", detail)
+    else:
+        detail += f"; its last call ended in {outcome}"
+        yield DoctorCheck(_BACKEND, "problem", detail, "See `dreamcheck log --llm`.")
 
 
 _CHECKS = {
@@ -222,112 +188,40 @@ _CHECKS = {
     "data": _data,
     "errors": _errors,
     "hooks": _hooks,
-    "command": _path,
-    "back end": _backend,
+    "command": _command,
+    _BACKEND: _backend,
 }
 
 
-def repair() -> Diagnosis:
+def repair_database() -> Diagnosis:
     if not recovery.is_damaged():
         return Diagnosis([DoctorCheck("data", "ok", "there is nothing to repair")])
     backup = recovery.backup_location()
-    source = f"the backup of {clock.iso(backup.stat().st_mtime)[:16]}Z" if backup.exists() else ""
+    source = "there was no backup"
+    if backup.exists():
+        source = f"the backup of {clock.iso(backup.stat().st_mtime)[:16]}Z filled in"
     partial = recovery.repair()
-    gaps = (
-        f"{count(len(partial), 'table')} could not be read whole;"
-        f" {f'{source} filled in' if source else 'there was no backup'}"
-    )
-    detail = f"repaired: {gaps if partial else 'every row was saved'}"
-    return Diagnosis(
-        [
-            DoctorCheck(
-                "data", "note" if partial else "ok", detail, f"The damaged file is now {recovery.damaged_location()}."
-            )
-        ]
-    )
+    outcome = f"{count(len(partial), 'table')} could not be read whole; {source}" if partial else "every row was saved"
+    remedy = f"The damaged file is now {recovery.damaged_location()}."
+    return Diagnosis([DoctorCheck("data", "note" if partial else "ok", f"repaired: {outcome}", remedy)])
 
 
-def doctor(directory: Path) -> Diagnosis:
-    """Reads only, and calls no model. One failure does not stop the other checks."""
+def diagnose(directory: Path) -> Diagnosis:
+    """Runs every check, even after one fails. It changes nothing and calls no model."""
     if not directory.is_dir():
         raise DreamcheckError(f"{directory}: no such folder")
     try:
-        opened = Project(directory)
+        project = Project(directory)
     except DreamcheckError as error:
-        return Diagnosis(
-            [DoctorCheck("settings", "problem", str(error), "Nothing else can be checked until this is mended.")]
-        )
+        remedy = "Nothing else can be checked until this is fixed."
+        return Diagnosis([DoctorCheck("settings", "problem", str(error), remedy)])
     checks: list[DoctorCheck] = []
-    with closing(opened) as project:
+    with closing(project):
         for name, examine in _CHECKS.items():
             try:
                 checks += examine(project)
             except (DreamcheckError, OSError) as error:
                 checks.append(DoctorCheck(name, "problem", str(error)))
-        return Diagnosis(
-            [
-                *checks,
-                *(
-                    DoctorCheck("notice", "note", notice)
-                    for notice in project.notices
-                    if "history proves" not in notice
-                ),
-            ]
-        )
-
-
-_RUN = 5  # So many words in a row are a quotation.
-_DEPTH = 20  # Folders in a path.
-_NAME = re.compile(r"[\w./\\:~-]*\w")
-_FULL_PATH = re.compile(r"~/|/(?:home|Users|root)/|[A-Za-z]:\\")
-
-
-def _runs(text: str) -> set[tuple[str, ...]]:
-    words = re.findall(r"[\u3040-\u9fff]|\w+", text.lower())
-    return {tuple(words[at : at + _RUN]) for at in range(len(words) - _RUN + 1)}
-
-
-def _names_in(line: str) -> Iterator[str]:
-    """A path may hold one anywhere, as in `./src/app.py:3`."""
-    for word in _NAME.findall(line.lower()):
-        parts = re.split(r"[/\\:]", word)
-        for end in range(1, len(parts) + 1):
-            yield from ("/".join(parts[start:end]) for start in range(max(0, end - _DEPTH), end))
-
-
-def _private_texts(workspace: Workspace) -> Iterator[str]:
-    project = workspace.project
-    yield from (note.file.text for note in (*project.store.notes, *project.global_store.notes))
-    yield from (item.note.file.text for item in project.instructions)
-    yield from (turn.text for _, turn in queries.human_turns(workspace.db, after=0))
-    if project.repo and project.head:
-        yield from (commit.message for commit in project.repo.commits("-500", "HEAD", "--"))
-
-
-def _private_names(workspace: Workspace) -> set[str]:
-    """A fact's name that is one plain word would be found in any text."""
-    project = workspace.project
-    facts = (fact for fact in (*project.store.facts, *project.global_store.facts))
-    names = {project.name, *(name for f in facts for name in (f.name, f.path.name) if not name.isalpha())}
-    return {name.lower() for name in names | {path for path in workspace.verifier.view.tree.paths.files if "/" in path}}
-
-
-def check_shareable(directory: Path, text: str) -> Diagnosis:
-    with open_workspace(directory, Mode.READ) as workspace:
-        own = _runs(text)
-        quoted = set[tuple[str, ...]]().union(*(own & _runs(private) for private in _private_texts(workspace)))
-        names, root = _private_names(workspace) - {"dreamcheck"}, str(workspace.project.main_root)
-    secret_lines, checks, earlier = {secret.line for secret in scan(text)[1]}, [], ""
-    for number, line in enumerate(text.split("\n"), 1):
-        causes = {
-            "holds a secret or an address": number in secret_lines,
-            "holds a path of this machine": root in line or _FULL_PATH.search(line),
-            "names the project, or a file or fact of it": not names.isdisjoint(_names_in(line)),
-            "quotes a note, a session or a commit": (_runs(f"{earlier} {line}") - _runs(earlier)) & quoted,
-        }
-        checks += [DoctorCheck(f"line {number}", "problem", cause) for cause, applies in causes.items() if applies]
-        earlier = line
-    return Diagnosis(
-        checks
-        or [DoctorCheck("shareable", "ok", "no secret, path, name or quotation found; read it before you send it")]
-    )
+    # The git check has reported a missing history already.
+    checks += [DoctorCheck("notice", "note", text) for text in project.notices if text != project.no_history_notice]
+    return Diagnosis(checks)

@@ -1,4 +1,4 @@
-"""Registering dreamcheck with a client, and taking exactly that back."""
+"""Registers dreamcheck with clients, and keeps receipts so that `uninstall` removes exactly that."""
 
 import os
 import shutil
@@ -12,13 +12,15 @@ from msgspec import Struct
 
 from dreamcheck import fs, paths, textfile
 from dreamcheck.admin import client_config
-from dreamcheck.admin.client_config import CLIENTS, ConfigEntry
-from dreamcheck.clients.claude import locations
+from dreamcheck.clients import registry
+from dreamcheck.clients.base import ConfigEntry
+from dreamcheck.clients.claude import ClaudeCode, locations
 from dreamcheck.errors import DreamcheckError, NewerFormat, Notices
 from dreamcheck.textfile import TextFile
 
 FORMAT = 1
-_LARGEST = 100_000_000
+PATH_LINK = "path"  # The name that stands for the link in ~/.local/bin, in place of a client's.
+_MAX_CONFIG_BYTES = 100_000_000
 
 
 class Receipts(Struct):
@@ -39,6 +41,15 @@ class InstallResult(Struct):
     notices: list[str]
 
 
+class _Plan(Struct):
+    new: list[ConfigEntry] = []
+    kept: list[ConfigEntry] = []  # Entries of an earlier install that the user has changed since.
+    texts: dict[str, str | None] = {}  # Each changed file's new text, or None to delete it.
+
+    def text(self, file: str) -> str | None:
+        return self.texts[file] if file in self.texts else read_text(file)
+
+
 Consent = Callable[[list[InstallChange]], bool]
 
 
@@ -46,37 +57,38 @@ def _receipts_file() -> Path:
     return paths.data_dir() / "installed.json"
 
 
-def receipts() -> Receipts:
+def load_receipts() -> Receipts:
     data = fs.read(_receipts_file())
     try:
-        found = msgspec.json.decode(data, type=Receipts) if data else Receipts()
+        receipts = msgspec.json.decode(data, type=Receipts) if data else Receipts()
     except ValueError as error:
         raise DreamcheckError(f"{_receipts_file()}: {error}") from error
-    if found.dreamcheck_format > FORMAT:
-        raise NewerFormat(_receipts_file(), found.dreamcheck_format, FORMAT)
-    return found
+    if receipts.dreamcheck_format > FORMAT:
+        raise NewerFormat(_receipts_file(), receipts.dreamcheck_format, FORMAT)
+    return receipts
 
 
-def _save(found: Receipts) -> None:
-    fs.write(_receipts_file(), msgspec.json.encode(found), mode=0o600)
+def _save(receipts: Receipts) -> None:
+    fs.write(_receipts_file(), msgspec.json.encode(receipts), mode=0o600)
 
 
-def read(file: str) -> TextFile | None:
-    return textfile.read(Path(file), _LARGEST)
+def read_text(file: str) -> str | None:
+    content = textfile.read(Path(file), _MAX_CONFIG_BYTES)
+    return content.raw if content else None
 
 
 def _write(file: str, text: str | None) -> None:
-    path, old = Path(file).resolve(), read(file)
-    mode = path.stat().st_mode & 0o7777 if old else 0o600  # A client later puts keys into these files.
+    path, old = Path(file).resolve(), textfile.read(Path(file), _MAX_CONFIG_BYTES)
+    mode = path.stat().st_mode & 0o7777 if old else 0o600  # A client later puts API keys into these files.
     fs.write(path, None if text is None else replace(old or TextFile(), raw=text).encode(), mode=mode)
     if text is None and path.name == "SKILL.md":
         fs.remove_empty_folders(path, 2)
 
 
 def plugin_is_enabled(layers: list[locations.SettingsLayer]) -> bool:
-    found = (layer for layer in locations.lookup_setting(layers, "enabledPlugins") if isinstance(layer, dict))
-    # The first layer that names a plugin decides.
-    plugins = {name: on for layer in reversed(list(found)) for name, on in layer.items()}
+    tables = [table for table in locations.lookup_setting(layers, "enabledPlugins") if isinstance(table, dict)]
+    # The strongest layer that names a plugin decides.
+    plugins = {name: on for table in reversed(tables) for name, on in table.items()}
     return any(on and name.startswith("dreamcheck@") for name, on in plugins.items())
 
 
@@ -85,13 +97,11 @@ def link_location() -> Path:
 
 
 def _program() -> Path:
-    """The launcher where there is one, since it keeps its environment up to date."""
-    launcher = Path(__file__).parents[3] / "bin/dreamcheck"
-    return (
-        launcher
-        if launcher.is_file() and (launcher.parent.parent / "pyproject.toml").is_file()
-        else Path(sys.executable).with_name("dreamcheck")
-    )
+    """Returns a checkout's launcher, which keeps its environment up to date, or else the installed script."""
+    checkout = Path(__file__).parents[3]
+    if (checkout / "bin/dreamcheck").is_file() and (checkout / "pyproject.toml").is_file():
+        return checkout / "bin/dreamcheck"
+    return Path(sys.executable).with_name("dreamcheck")
 
 
 def _install_link(consent: Consent, notices: Notices) -> InstallResult:
@@ -100,31 +110,22 @@ def _install_link(consent: Consent, notices: Notices) -> InstallResult:
         return InstallResult([], False, notices)
     if os.path.lexists(link):
         raise DreamcheckError(f"{link}: exists already; remove it first")
-    items = [InstallChange("path", str(link), "a link", str(target))]
-    if not consent(items):
-        return InstallResult(items, False, notices)
+    changes = [InstallChange(PATH_LINK, str(link), "a link", str(target))]
+    if not consent(changes):
+        return InstallResult(changes, False, notices)
     with fs.lock("install"):
-        found = receipts()
-        found.clients["path"] = [ConfigEntry(str(link), "a link", text=str(target), made_file=True)]
-        _save(found)
+        receipts = load_receipts()
+        receipts.clients[PATH_LINK] = [ConfigEntry(str(link), "a link", text=str(target), made_file=True)]
+        _save(receipts)
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(target)
     if str(link.parent) not in os.get_exec_path():
         notices.add(f"{link.parent} is not on your PATH yet; add it in your shell's profile")
-    return InstallResult(items, True, notices)
+    return InstallResult(changes, True, notices)
 
 
-class _Plan(Struct):
-    new: list[ConfigEntry] = []
-    kept: list[ConfigEntry] = []  # From an earlier install, and changed by the user since.
-    texts: dict[str, str | None] = {}  # Each file as it would then be.
-
-    def text(self, file: str) -> str | None:
-        return self.texts[file] if file in self.texts else old.raw if (old := read(file)) else None
-
-
-def wanted(client: str) -> list[ConfigEntry]:
-    return CLIENTS[client][1]([sys.executable, "-P", "-m", "dreamcheck"])
+def wanted_entries(client: str) -> list[ConfigEntry]:
+    return registry.installable()[client].config_entries([sys.executable, "-P", "-m", "dreamcheck"])
 
 
 def _without(entry: ConfigEntry, text: str) -> str | None:
@@ -132,16 +133,17 @@ def _without(entry: ConfigEntry, text: str) -> str | None:
     return None if entry.made_file and not shorter.strip("{}\r\n ") else shorter
 
 
-def _planned(client: str) -> _Plan:
-    """What an earlier version or environment registered makes way."""
-    plan, entries = _Plan(), wanted(client)
+def _plan(client: str) -> _Plan:
+    """Plans the missing entries, which replace those that an earlier version or environment registered."""
+    plan, entries = _Plan(), wanted_entries(client)
     if all(client_config.is_present(entry, plan.text(entry.file) or "") for entry in entries):
         return plan
-    for entry in reversed(receipts().clients.get(client, [])):
+    for entry in reversed(load_receipts().clients.get(client, [])):
         text = plan.text(entry.file)
         if text is None or not client_config.is_present(entry, text):
             continue
-        if entry.file in {e.file for e in entries} and (shorter := _without(entry, text)) != text:
+        shorter = _without(entry, text) if entry.file in {wanted.file for wanted in entries} else text
+        if shorter != text:
             plan.texts[entry.file] = shorter
         else:
             plan.kept.insert(0, entry)
@@ -156,11 +158,11 @@ def _planned(client: str) -> _Plan:
 
 
 def _plans(clients: list[str], notices: Notices) -> dict[str, _Plan]:
-    """One client's broken file does not hold up the others."""
+    """Returns a plan for each client that lacks something. One client's broken file does not hold up the others."""
     plans = {}
     for client in clients:
         try:
-            plans[client] = _planned(client)
+            plans[client] = _plan(client)
         except DreamcheckError as error:
             if len(clients) == 1 or isinstance(error, NewerFormat):
                 raise
@@ -168,78 +170,85 @@ def _plans(clients: list[str], notices: Notices) -> dict[str, _Plan]:
     return {client: plan for client, plan in plans.items() if plan.new}
 
 
-def _items(entries: dict[str, list[ConfigEntry]]) -> list[InstallChange]:
+def _changes(entries: dict[str, list[ConfigEntry]]) -> list[InstallChange]:
     return [
-        InstallChange(client, e.file, e.what, "" if e.file.endswith(".md") else e.text.strip(" ,\r\n"))
+        InstallChange(client, e.file, e.what, "" if e.is_skill else e.text.strip(" ,\r\n"))
         for client in entries
         for e in entries[client]
     ]
 
 
 def install(client: str | None, consent: Consent) -> InstallResult:
-    """With no client named, for each whose config folder exists. `path` links the program into ~/.local/bin."""
+    """Registers dreamcheck with the client, or with each one whose config folder exists."""
     notices = Notices()
-    if client == "path":
+    if client == PATH_LINK:
         return _install_link(consent, notices)
-    clients = [client] if client else [name for name, (home, _) in CLIENTS.items() if home().is_dir()]
+    known = registry.installable()
+    clients = [client] if client else [name for name in known if known[name].home().is_dir()]
     if not clients:
-        raise DreamcheckError(f"found no client's config folder; name one of {', '.join(CLIENTS)}")
-    if "claude" in clients and plugin_is_enabled(locations.load_settings(Path.home(), None, _LARGEST, Notices())):
-        clients.remove("claude")
-        notices.add("Claude Code has the dreamcheck plugin, which needs nothing more")
-    items = _items({name: plan.new for name, plan in _plans(clients, notices).items()})
-    if not items or not consent(items):
-        return InstallResult(items, False, notices)
+        raise DreamcheckError(f"found no client's config folder; name one of {', '.join(known)}")
+    if ClaudeCode.name in clients:
+        user_layers = locations.load_settings(Path.home(), None, _MAX_CONFIG_BYTES, Notices())
+        if plugin_is_enabled(user_layers):
+            clients.remove(ClaudeCode.name)
+            notices.add("Claude Code has the dreamcheck plugin, which needs nothing more")
+    changes = _changes({name: plan.new for name, plan in _plans(clients, notices).items()})
+    if not changes or not consent(changes):
+        return InstallResult(changes, False, notices)
     with fs.lock("install"):
         plans = _plans(clients, notices)  # The client may have written its files while the user was reading.
-        found = receipts()
-        found.clients.update({name: [*plan.kept, *plan.new] for name, plan in plans.items()})
-        _save(found)  # First, so that whatever is written can be taken back.
+        receipts = load_receipts()
+        receipts.clients.update({name: [*plan.kept, *plan.new] for name, plan in plans.items()})
+        _save(receipts)  # Receipts come first, so that whatever gets written can be removed.
         for plan in plans.values():
             for file, text in plan.texts.items():
                 _write(file, text)
-    if "claude" in plans and not shutil.which("dreamcheck"):
+    if ClaudeCode.name in plans and not shutil.which("dreamcheck"):
         notices.add("the skills run `dreamcheck`, which is not on your PATH; run `dreamcheck install path`")
-    return InstallResult(items, True, notices)
+    return InstallResult(changes, True, notices)
 
 
-def _is_our_link(entry: ConfigEntry) -> bool:
-    """pipx and uv put theirs in the same place. The launcher re-aims ours when the plugin is updated."""
-    target = str(Path(entry.file).readlink()) if Path(entry.file).is_symlink() else ""
-    return bool(target) and (target == entry.text or "/plugins/cache/" in target)
+def _remove_link(entry: ConfigEntry) -> bool:
+    """Removes the link if it is still ours, since pipx and uv put theirs in the same place."""
+    link = Path(entry.file)
+    target = str(link.readlink()) if link.is_symlink() else ""
+    # The launcher points the link at the new version when the plugin is updated.
+    is_ours = target == entry.text or "/plugins/cache/" in target
+    if is_ours:
+        link.unlink()
+    return is_ours
 
 
-def _take_back(entry: ConfigEntry, notices: Notices) -> None:
-    left = f"{entry.file}: {entry.what} has been changed or removed since, and is left as it is"
-    if entry.what == "a link":
-        if _is_our_link(entry):
-            Path(entry.file).unlink()
-        else:
-            notices.add(left)
-    elif old := read(entry.file):
-        if (text := _without(entry, old.raw)) == old.raw:
-            notices.add(left)
-        else:
-            _write(entry.file, text)
+def _remove_from_file(entry: ConfigEntry) -> bool:
+    """Removes the entry from its file. Returns False if the user has changed it."""
+    old = read_text(entry.file)
+    if old is None:
+        return True
+    new = _without(entry, old)
+    if new != old:
+        _write(entry.file, new)
+    return new != old
 
 
 def uninstall(client: str | None, consent: Consent) -> InstallResult:
     notices = Notices()
-    items = _items({name: entries for name, entries in receipts().clients.items() if client in (None, name)})
-    if not items or not consent(items):
-        return InstallResult(items, False, notices)
+    changes = _changes({name: entries for name, entries in load_receipts().clients.items() if client in (None, name)})
+    if not changes or not consent(changes):
+        return InstallResult(changes, False, notices)
     with fs.lock("install"):
-        found = receipts()
+        receipts = load_receipts()
         errors: list[DreamcheckError] = []
-        for name in {item.client for item in items}:
-            for entry in reversed(found.clients.pop(name, [])):
+        for name in dict.fromkeys(change.client for change in changes):
+            remove = _remove_link if name == PATH_LINK else _remove_from_file
+            for entry in reversed(receipts.clients.pop(name, [])):
                 try:
-                    _take_back(entry, notices)
+                    if not remove(entry):
+                        notices.add(f"{entry.file}: {entry.what} was changed or removed since, and is left as it is")
                 except DreamcheckError as error:  # Its receipt stays for the next try, and the others go on.
-                    found.clients.setdefault(name, []).insert(0, entry)
+                    receipts.clients.setdefault(name, []).insert(0, entry)
                     errors.append(error)
-        _save(found)
+        _save(receipts)
     if errors:
-        raise DreamcheckError(f"{errors[0]}. Then run uninstall again; all that could be taken back has been")
+        raise DreamcheckError(f"{errors[0]}. Then run uninstall again; everything else has been removed")
     notices.add(f"your memory stays, and so does dreamcheck's own data in {paths.data_dir()}")
-    return InstallResult(items, True, notices)
+    return InstallResult(changes, True, notices)

@@ -1,7 +1,4 @@
-"""A home that is thrown away, for runs that must touch nothing of the user's.
-
-The product's promises, tried on a scratch copy of the user's own store. The result holds counts and no text.
-"""
+"""Tests dreamcheck's promises on a copy of the user's store, in a temporary home. The result quotes no note."""
 
 import json
 import os
@@ -16,6 +13,7 @@ from dreamcheck import clock, config, progress
 from dreamcheck.admin.doctor import Diagnosis, DoctorCheck
 from dreamcheck.audit import reconcile
 from dreamcheck.changes import journal, queue, review, undo
+from dreamcheck.clients import registry
 from dreamcheck.clients.claude import locations
 from dreamcheck.db import database
 from dreamcheck.dream import phases
@@ -26,14 +24,17 @@ from dreamcheck.project import Project
 from dreamcheck.text import count
 from dreamcheck.workspace import Workspace
 
+_StepResult = tuple[int, str]  # How often the promise was broken, and what was tried.
+
 
 @contextmanager
 def temporary_home() -> Iterator[Path]:
-    """A home of its own, with nothing of the user's client, git or dreamcheck settings."""
+    """Points the environment at an empty home, which hides the user's client, git and dreamcheck settings."""
+    prefixes = ("GIT_", "XDG_", *(client.env_prefix for client in registry.CLIENTS if client.env_prefix))
     saved = dict(os.environ)
     with tempfile.TemporaryDirectory(prefix="dreamcheck-", ignore_cleanup_errors=True) as name:
         home = Path(name).resolve()
-        for key in [key for key in os.environ if key.startswith(("CLAUDE", "CODEX", "GEMINI", "GIT_", "XDG_"))]:
+        for key in [key for key in os.environ if key.startswith(prefixes)]:
             del os.environ[key]
         os.environ.update(HOME=str(home), USERPROFILE=str(home), GIT_CONFIG_NOSYSTEM="1")
         os.environ.update(CLAUDE_CONFIG_DIR=str(home / "claude"), DREAMCHECK_HOME=str(home / "dreamcheck"))
@@ -44,10 +45,9 @@ def temporary_home() -> Iterator[Path]:
             os.environ.update(saved)
 
 
-Result = tuple[int, str]  # How often the promise was broken, and what was tried.
-
-
 class _Trial:
+    """The steps of the self-test. A step's method name is the `name` of its check in the JSON result."""
+
     def __init__(self, workspace: Workspace, home: Path) -> None:
         self.workspace, self.project, self.home = workspace, workspace.project, home
         self.start = self.notes()
@@ -55,8 +55,8 @@ class _Trial:
         self.secret = f"Pw7{secrets.token_hex(8)}"
 
     def notes(self) -> dict[Path, tuple[bytes, int]]:
-        found = (path for path in self.project.config_dir.rglob("*.md") if path.is_file())
-        return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in found}
+        paths = (path for path in self.project.config_dir.rglob("*.md") if path.is_file())
+        return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
 
     def differences(self, earlier: dict[Path, tuple[bytes, int]]) -> int:
         now = self.notes()
@@ -67,34 +67,34 @@ class _Trial:
         phases.accept_safe(self.workspace, cycle)
         phases.finish(self.workspace, cycle)
 
-    def reading(self) -> Result:
+    def reading(self) -> _StepResult:
         notes = self.project.store.notes
         broken = sum(note.file.splice(0, 0, []).encode() != note.path.read_bytes() for note in notes)
         return broken, f"{count(len(notes), 'note')} read and written back byte for byte"
 
-    def editing(self) -> Result:
-        sound, broken = [fact for fact in self.facts if not fact.note.header.problem], 0
-        for fact in sound:
+    def editing(self) -> _StepResult:
+        valid = [fact for fact in self.facts if not fact.note.header.problem]
+        broken = 0
+        for fact in valid:
             edited = Fact.of(fact.path, frontmatter.set_metadata(fact.note.file, "probe", "yes"))
             broken += edited.get("probe") != "yes" or shared_fields.revision(edited) != shared_fields.revision(fact)
-        return broken, f"{count(len(sound), 'header')} edited with no change to what the fact says"
+        return broken, f"the frontmatter of {count(len(valid), 'fact')} edited with no change to what they say"
 
-    def checking(self) -> Result:
+    def checking(self) -> _StepResult:
         planted = self.project.memory_dir / f"probe-{secrets.token_hex(4)}.md"
         planted.parent.mkdir(parents=True, exist_ok=True)
         planted.write_text("Freeze until 2020-01-01. See [[no-such-probe]].\n", encoding="utf-8")
         self.project.reread()
-        found = {
-            finding.kind for finding in reconcile.check_project(self.workspace).findings if finding.file == str(planted)
-        }
+        findings = reconcile.check_project(self.workspace).findings
         planted.unlink()
         self.project.reread()
-        missed = {"date_decayed", "dangling_link", "orphaned_memory"} - found
+        kinds = {finding.kind for finding in findings if finding.file == str(planted)}
+        missed = {"date_decayed", "dangling_link", "orphaned_memory"} - kinds
         return len(missed) + self.differences(self.start), "3 planted faults found, and no note touched"
 
-    def dreaming(self) -> Result:
-        said = {"role": "user", "content": f"Never log the probe password {self.secret} in tests."}
-        row = {"type": "user", "uuid": "probe", "sessionId": "probe", "timestamp": clock.now(), "message": said}
+    def dreaming(self) -> _StepResult:
+        message = {"role": "user", "content": f"Never log the probe password {self.secret} in tests."}
+        row = {"type": "user", "uuid": "probe", "sessionId": "probe", "timestamp": clock.now(), "message": message}
         transcript = locations.project_folder(self.project.cwd) / "probe.jsonl"
         transcript.parent.mkdir(parents=True, exist_ok=True)
         transcript.write_text(json.dumps(row | {"cwd": str(self.project.cwd)}) + "\n", encoding="utf-8")
@@ -104,38 +104,38 @@ class _Trial:
         lost = sum(not fact.path.exists() for fact in self.facts)
         return lost, f"a dream with --yes kept all {count(len(self.facts), 'fact')}"
 
-    def repeating(self) -> Result:
-        self.dream()  # What the first accepted may have made one more repair safe.
+    def repeating(self) -> _StepResult:
+        self.dream()  # What the first dream accepted may have made one more repair safe.
         notes, waiting = self.notes(), len(queue.with_status(self.workspace.db, "pending"))
         self.dream()
         new = abs(len(queue.with_status(self.workspace.db, "pending")) - waiting)
         return self.differences(notes) + new, "a dream on the same input changed nothing"
 
-    def accepting(self) -> Result:
+    def accepting(self) -> _StepResult:
         accepted = 0
-        for found in queue.with_status(self.workspace.db, "pending"):
+        for proposal in queue.with_status(self.workspace.db, "pending"):
             # The repo is the real one, so what would edit its files is left out.
-            if all(Path(file).resolve().is_relative_to(self.home) for file in found.files):
+            if all(Path(file).resolve().is_relative_to(self.home) for file in proposal.files):
                 with suppress(Refused):
-                    review.accept(self.workspace, found, journal.new_id())
+                    review.accept(self.workspace, proposal, journal.new_id())
                     accepted += 1
         archived = {path.name.partition(".")[0] for path in self.project.store.archived()}
         lost = sum(not fact.path.exists() and fact.path.name.partition(".")[0] not in archived for fact in self.facts)
         return lost, f"{count(accepted, 'proposal')} accepted, and every fact is in use or archived"
 
-    def secrecy(self) -> Result:
+    def secrecy(self) -> _StepResult:
         written = [path for path in self.home.rglob("*") if path.is_file()]
         leaks = sum(self.secret.encode() in path.read_bytes() for path in written)
         return leaks, f"a planted secret is in none of {count(len(written), 'file')}"
 
-    def undoing(self) -> Result:
+    def undoing(self) -> _StepResult:
         done = [change for change in journal.changes(self.workspace.db) if change.status == "done"]
         for change in reversed(done):
             undo.undo(self.workspace, change.id)
         return self.differences(self.start), f"{count(len(done), 'change')} undone, back to the byte and the time"
 
 
-_STEPS: tuple[Callable[[_Trial], Result], ...] = (
+_STEPS: tuple[Callable[[_Trial], _StepResult], ...] = (
     _Trial.reading,
     _Trial.editing,
     _Trial.checking,
@@ -147,16 +147,15 @@ _STEPS: tuple[Callable[[_Trial], Result], ...] = (
 )
 
 
-def _checked(trial: _Trial, step: Callable[[_Trial], Result]) -> DoctorCheck:
+def _run_step(trial: _Trial, step: Callable[[_Trial], _StepResult]) -> DoctorCheck:
     try:
         broken, tried = step(trial)
-    except DreamcheckError as error:  # Its message may quote a note.
-        return DoctorCheck(
-            step.__name__, "problem", f"stopped by an error of the kind {error.kind}", "Please report this."
-        )
-    if broken:
-        return DoctorCheck(step.__name__, "problem", f"failed {count(broken, 'time')}: {tried}", "Please report this.")
-    return DoctorCheck(step.__name__, "ok", tried)
+        if not broken:
+            return DoctorCheck(step.__name__, "ok", tried)
+        detail = f"failed {count(broken, 'time')}: {tried}"
+    except DreamcheckError as error:  # Its message is left out, since it may quote a note.
+        detail = f"stopped by an error of the kind {error.kind}"
+    return DoctorCheck(step.__name__, "problem", detail, "Please report this.")
 
 
 def self_test(directory: Path) -> Diagnosis:
@@ -169,8 +168,9 @@ def self_test(directory: Path) -> Diagnosis:
             if source.is_dir():  # Links are followed, so that no write can lead back through one.
                 shutil.copytree(source, copy, ignore_dangling_symlinks=True, ignore=shutil.ignore_patterns(".git"))
         db.select_project(project.main_root, project.memory_dir, register=True)
-        trial, checks = _Trial(Workspace(project, db), home), []
+        trial = _Trial(Workspace(project, db), home)
+        checks = []
         for done, step in enumerate(_STEPS):
             progress.report(step.__name__.capitalize(), done, len(_STEPS))
-            checks.append(_checked(trial, step))
+            checks.append(_run_step(trial, step))
         return Diagnosis(checks)

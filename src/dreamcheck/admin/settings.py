@@ -1,4 +1,4 @@
-"""Showing the settings in force, and changing one of the user's."""
+"""Shows the settings in force, and changes one in the user's file."""
 
 import re
 import tomllib
@@ -9,13 +9,12 @@ from typing import Any
 import msgspec
 
 from dreamcheck import config, paths
-from dreamcheck.config import write_setting
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.project import Project
 from dreamcheck.redact import redact
 
-_FORMS = {bool: "true or false", int: "a whole number", float: "a number", list: 'a list, such as ["a", "b"]'}
-_OF_ONE_BACKEND = ("backend.model", "backend.base_url", "backend.api_key_env")
+_EXPECTED = {bool: "true or false", int: "a whole number", float: "a number", list: 'a list, such as ["a", "b"]'}
+_BACKEND_SPECIFIC = ("backend.model", "backend.base_url", "backend.api_key_env")
 
 
 class EffectiveSettings(msgspec.Struct):
@@ -24,7 +23,7 @@ class EffectiveSettings(msgspec.Struct):
     notices: list[str]
 
 
-def _value(key: str, written: str) -> object:
+def _parse_value(key: str, written: str) -> object:
     default = config.as_values(config.Settings())[key]
     if key == "backend.api_key_env" and not (re.fullmatch(r"\w*", written) and redact(written) == written):
         raise DreamcheckError(f"{key} takes the name of an environment variable, not the key itself")
@@ -32,19 +31,20 @@ def _value(key: str, written: str) -> object:
         value = written if isinstance(default, str) else tomllib.loads(f"value = {written}")["value"]
         config.from_values({key: value})
     except tomllib.TOMLDecodeError as error:
-        raise DreamcheckError(f"{key} cannot be {written}: it takes {_FORMS[type(default)]}") from error
+        raise DreamcheckError(f"{key} cannot be {written}: it takes {_EXPECTED[type(default)]}") from error
     except msgspec.ValidationError as error:
         raise DreamcheckError(f"{key} cannot be {written}: {str(error).partition(' - at')[0]}") from error
     return value
 
 
 def settings(directory: Path, key: str | None, value: str | None) -> EffectiveSettings:
+    """Returns one setting or all of them, after saving `value` if it is given."""
     if key and key not in config.keys():  # noqa: SIM118 - not a dict
-        raise DreamcheckError(f"there is no setting {key}; the nearest is {config.nearest_key(key)}")
-    before = write_setting(key, _value(key, value)) if key and value is not None else None
+        raise DreamcheckError(f"unknown setting: {key}; the nearest is {config.nearest_key(key)}")
+    before = config.write_setting(key, _parse_value(key, value)) if key and value is not None else None
     with closing(Project(directory)) as project:
         values = {k: redact(v) if isinstance(v, str) else v for k, v in config.as_values(project.settings).items()}
     if key == "backend.name" and before not in (None, "none", value) and value != "none":
-        for other in filter(values.get, _OF_ONE_BACKEND):
+        for other in filter(values.get, _BACKEND_SPECIFIC):
             project.notices.add(f'{other} is still {values[other]}; `dreamcheck config {other} ""` clears it')
     return EffectiveSettings(str(paths.settings_file()), {key: values[key]} if key else values, project.notices)

@@ -1,7 +1,6 @@
 """Where a project's memory is, what it costs, and whether a dream is due."""
 
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -9,8 +8,8 @@ from msgspec import Struct
 from dreamcheck import clock
 from dreamcheck.changes import marker, queue
 from dreamcheck.changes.opening import Mode, open_workspace
+from dreamcheck.clients import registry
 from dreamcheck.clients.claude.loading import injected
-from dreamcheck.clients.registry import OTHERS
 from dreamcheck.dream import rigor
 from dreamcheck.fleet import projects
 from dreamcheck.learn import collect
@@ -54,7 +53,7 @@ class Status(Struct, kw_only=True):
     facts: int
     pending: int
     mirrors: int
-    kin: list[str]  # Other clones of its remote.
+    kin: list[str]  # The other clones of its remote.
     always_loaded: list[LoadedCost]
     budgets: dict[str, int]  # In tokens, by the `kind` of what is loaded.
     index: IndexStatus
@@ -85,26 +84,28 @@ def _always_loaded(project: Project) -> list[LoadedCost]:
     return loaded
 
 
-def _other_clients(project: Project) -> Iterator[OtherClient]:
+def _other_clients(project: Project) -> list[OtherClient]:
     def read(path: Path) -> str | None:
         note = project.read_note(path)
         return note.file.text if note else None
 
-    for name, client in OTHERS.items():
-        if client.home().is_dir():
-            files = list(client.loaded(project.place, read))
-            for file in (file for file in files if file.is_cut):
-                project.notices.add(f"{name} cuts {file.path}: the project's instruction files are over its limit")
-            loaded = [
-                LoadedCost(
-                    str(f.path), estimate_tokens(f.text), "user" if f.path.is_relative_to(client.home()) else "project"
-                )
-                for f in files
-            ]
-            yield OtherClient(name, len(client.transcripts(project.place)), loaded)
+    others = []
+    for client in registry.CLIENTS:
+        files = client.loaded(project.place, read) if client.home().is_dir() else None
+        if files is None:
+            continue
+        costs = []
+        for file in files:
+            kind = "user" if file.path.is_relative_to(client.home()) else "project"
+            costs.append(LoadedCost(str(file.path), estimate_tokens(file.text), kind))
+            if file.is_cut:
+                project.notices.add(f"{client.title} cuts {file.path}: the instruction files are over its size limit")
+        others.append(OtherClient(client.name, len(client.transcripts(project.place)), costs))
+    return others
 
 
 def _why_due(project: Project, last: marker.Marker, new_commits: int, sessions: list[Path]) -> str | None:
+    """Returns the reason that a dream is due, or None if it is not."""
     settings = project.settings.dream
     new_sessions = sum(path.stat().st_mtime > (last.time or 0) for path in sessions if path.exists())
     news = " and ".join(count(n, noun) for n, noun in ((new_commits, "commit"), (new_sessions, "session")) if n)
@@ -114,12 +115,14 @@ def _why_due(project: Project, last: marker.Marker, new_commits: int, sessions: 
     return f"{news} since the last dream" if new_commits >= settings.due_commits or (news and is_old) else None
 
 
-def _point_out_identity(workspace: Workspace) -> None:
+def _add_store_notices(workspace: Workspace) -> None:
+    """Adds a notice if other projects share the store, or if a renamed project left its store behind."""
     project = workspace.project
-    if not project.shares_store and (others := projects.projects_sharing_store(workspace)):
+    others = [] if project.shares_store else projects.projects_sharing_store(workspace)
+    if others:
         project.notices.add(f"{project.memory_dir} is shared with {', '.join(map(str, others))}")
-    for found in projects.moved_stores(workspace):
-        project.notices.add(f"{found.reason}: `dreamcheck pull` or a dream proposes that")
+    for moved in projects.moved_stores(workspace):
+        project.notices.add(f"{moved.reason}: `dreamcheck pull` or a dream proposes that")
 
 
 def overview(workspace: Workspace) -> Status:
@@ -127,7 +130,7 @@ def overview(workspace: Workspace) -> Status:
     last, load = marker.read(project), project.index_load
     new_commits = len(collect.commits_since(workspace, last.commit, last.timestamp).signals)
     sessions = [path for path in project.sessions.files if path.parent in project.sessions.folders]
-    _point_out_identity(workspace)
+    _add_store_notices(workspace)
     return Status(
         project=project.name,
         root=str(project.root),
@@ -157,6 +160,6 @@ def overview(workspace: Workspace) -> Status:
 
 
 def status(*, directory: str | Path = ".") -> Status:
-    """What the agent loads for the project in `directory`, and what awaits a dream. Reads only."""
+    """Returns what the agent loads for the project in `directory`, and what awaits a dream. Reads only."""
     with open_workspace(directory, Mode.READ) as workspace:
         return overview(workspace)

@@ -1,50 +1,44 @@
-"""Installing, settings and the doctor's findings.
+"""The commands that set dreamcheck up and clean up after it. Each imports its slow modules only when it runs."""
 
-The demo, told step by step.
-
-Commands for getting started.
-"""
+from __future__ import annotations
 
 import json
 from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from dreamcheck.admin import demo as admin_demo
-from dreamcheck.admin import doctor as admin_doctor
-from dreamcheck.admin import install as admin_install
-from dreamcheck.admin import purge as admin_purge
-from dreamcheck.admin import selftest
-from dreamcheck.admin.demo import Demo
-from dreamcheck.admin.doctor import Diagnosis, check_shareable
-from dreamcheck.admin.install import InstallChange, InstallResult
-from dreamcheck.admin.purge import PurgeResult
-from dreamcheck.admin.settings import EffectiveSettings, settings
-from dreamcheck.cli import check, options
-from dreamcheck.cli.dashboard import show_dashboard
-from dreamcheck.cli.options import Command
+from dreamcheck.admin import install, settings
+from dreamcheck.cli import options
 from dreamcheck.cli.terminal import Screen, working
+from dreamcheck.clients import registry
 from dreamcheck.paths import short_path
 from dreamcheck.text import count
+
+if TYPE_CHECKING:
+    from dreamcheck.admin.demo import Demo
+    from dreamcheck.admin.doctor import Diagnosis
+    from dreamcheck.admin.purge import PurgeResult
 
 _SIGNS = {"ok": ("✓ ", "green"), "note": ("· ", "yellow"), "problem": ("✗ ", "red")}
 
 
-def _show_install_plan(screen: Screen, items: list[InstallChange], adding: bool) -> None:
+def _show_install_plan(screen: Screen, items: list[install.InstallChange], adding: bool) -> None:
     for file, group in groupby(items, key=lambda item: item.file):
         screen.line((short_path(file), "bold"), wrap=False)
         for item in group:
             screen.line(("+ " if adding else "- ", "green" if adding else "red"), item.what, indent=2)
-            for line in item.text.splitlines() if adding else ():
-                screen.line((line, "dim"), indent=6, wrap=False)
+            if adding:
+                for line in item.text.splitlines():
+                    screen.line((line, "dim"), indent=6, wrap=False)
 
 
-def _show_installed(screen: Screen, result: InstallResult, client: str | None) -> None:
+def _show_installed(screen: Screen, result: install.InstallResult, client: str | None) -> None:
     if not result.applied:
         screen.line("Nothing was changed." if result.changes else "There is nothing to do.")
     else:
-        screen.line("Done." if client == "path" else "Done. It takes effect in the client's next session.")
+        screen.line("Done." if client == install.PATH_LINK else "Done. It takes effect in the client's next session.")
 
 
 def _show_diagnosis(screen: Screen, result: Diagnosis) -> None:
@@ -54,7 +48,7 @@ def _show_diagnosis(screen: Screen, result: Diagnosis) -> None:
             screen.line((item.remedy, "dim"), indent=12)
 
 
-def _show_settings(screen: Screen, result: EffectiveSettings) -> None:
+def _show_settings(screen: Screen, result: settings.EffectiveSettings) -> None:
     if len(result.settings) > 1:
         screen.line((f"# Yours are in {short_path(result.file)}", "dim"), wrap=False)
     for key, value in result.settings.items():
@@ -62,6 +56,9 @@ def _show_settings(screen: Screen, result: EffectiveSettings) -> None:
 
 
 def _show_demo(screen: Screen, result: Demo) -> None:
+    from dreamcheck.cli.check import show_finding
+    from dreamcheck.cli.dashboard import show_dashboard
+
     def step(text: str) -> None:
         screen.line()
         screen.line((text, "bold cyan"))
@@ -70,8 +67,8 @@ def _show_demo(screen: Screen, result: Demo) -> None:
     step("In one session, the user said:")
     screen.quote(result.said)
     step("$ dreamcheck check")
-    for found in result.findings:
-        check.show_finding(screen, found, f"memory/{Path(found.file).name}")
+    for finding in result.findings:
+        show_finding(screen, finding, f"memory/{Path(finding.file).name}")
     step("$ dreamcheck dream --yes")
     show_dashboard(screen, result.record)
     step("The memory now:")
@@ -79,101 +76,97 @@ def _show_demo(screen: Screen, result: Demo) -> None:
         screen.line((f"memory/{name}", "bold"), indent=2)
         screen.quote(text.rstrip().split("\n"))
     step("And afterwards:")
-    copies = (
-        f"The password is in {result.secret_copies} of the {result.files_searched} files of the memory and of"
-        " dreamcheck's own data."
-    )
-    screen.line(("✗ ", "red") if result.secret_copies else ("✓ ", "green"), copies, indent=2, hang=2)
+    files = f"{result.secret_copies} of the {result.files_searched} files of the memory and of dreamcheck's own data"
+    screen.line(_SIGNS["problem" if result.secret_copies else "ok"], f"The password is in {files}.", indent=2, hang=2)
     restored = "put every note back as it was" if result.undo_restored else "did not restore the notes"
-    screen.line(
-        ("✓ ", "green") if result.undo_restored else ("✗ ", "red"), f"`dreamcheck undo` {restored}.", indent=2, hang=2
-    )
+    screen.line(_SIGNS["ok" if result.undo_restored else "problem"], f"`dreamcheck undo` {restored}.", indent=2, hang=2)
     screen.line()
-    screen.line(
-        "In a project of yours, try `dreamcheck status` and `dreamcheck dream --dry-run`. Neither changes anything."
-    )
+    screen.line("In your own project, try `dreamcheck status` and `dreamcheck dream --dry-run`. They change nothing.")
 
 
-@click.command()
+@click.command("demo")
 @options.shared
-def demo() -> None:
+def demo_command() -> None:
     """Run a real dream on a made-up project in a temporary folder."""
+    from dreamcheck.admin.demo import run_demo
 
-    result = admin_demo.demo()
+    result = run_demo()
     options.show(result, lambda screen: _show_demo(screen, result))
 
 
-def _register(adding: bool, client: str | None, yes: bool, dry_run: bool) -> None:
-
-    def consent(items: list[InstallChange]) -> bool:
+def _change_registration(adding: bool, client: str | None, yes: bool, dry_run: bool) -> None:
+    def consent(items: list[install.InstallChange]) -> bool:
         if not options.wants_json():
             _show_install_plan(Screen(), items, adding)
         return not dry_run and (yes or not options.is_interactive() or click.confirm("Go ahead?", default=True))
 
-    result = (admin_install.install if adding else admin_install.uninstall)(client, consent)
+    result = (install.install if adding else install.uninstall)(client, consent)
     options.show(result, lambda screen: _show_installed(screen, result, client), result.notices)
 
 
-def _registering(command: Command) -> Command:
+def _install_options(command: options.Command) -> options.Command:
     options.shared(command)
     click.option("--dry-run", is_flag=True, help="Only show what would change.")(command)
     click.option("--yes", "-y", is_flag=True, help="Do not ask first in a terminal.")(command)
-    return click.argument("client", required=False, type=click.Choice(["claude", "codex", "gemini", "cursor", "path"]))(
-        command
-    )
+    names = click.Choice([*registry.installable(), install.PATH_LINK])
+    return click.argument("client", required=False, type=names)(command)
 
 
-@click.command()
-@_registering
-def install(client: str | None, yes: bool, dry_run: bool) -> None:
+@click.command("install")
+@_install_options
+def install_command(client: str | None, yes: bool, dry_run: bool) -> None:
     """Register hooks, skills and the MCP server with a client.
 
-    With no client, for each that is found. `path` links dreamcheck into ~/.local/bin.
+    With no client named, it registers with each one that it finds. `path` links dreamcheck into ~/.local/bin.
     """
-    _register(True, client, yes, dry_run)
+    _change_registration(True, client, yes, dry_run)
 
 
-@click.command()
-@_registering
-def uninstall(client: str | None, yes: bool, dry_run: bool) -> None:
+@click.command("uninstall")
+@_install_options
+def uninstall_command(client: str | None, yes: bool, dry_run: bool) -> None:
     """Take back what install added. Your data stays."""
-    _register(False, client, yes, dry_run)
+    _change_registration(False, client, yes, dry_run)
 
 
-@click.command()
-@click.option("--repair", is_flag=True, help="Rebuild a damaged database from what it yields and from its backup.")
-@click.option("--self-test", is_flag=True, help="Try dreamcheck's promises on a scratch copy of your store.")
-@click.option("--shareable", metavar="FILE", help="Look for this project's secrets, paths, names and words in a text.")
+@click.command("doctor")
+@click.option("--repair", is_flag=True, help="Rebuild a damaged database from its readable rows and its backup.")
+@click.option("--self-test", is_flag=True, help="Test dreamcheck on a temporary copy of your store.")
+@click.option("--shareable", metavar="FILE", help="Search a text for this project's secrets, paths, names and quotes.")
 @options.in_project
-def doctor(repair: bool, self_test: bool, shareable: str | None) -> int:
+def doctor_command(repair: bool, self_test: bool, shareable: str | None) -> int:
     """Explain what is in use, and what is wrong."""
+    from dreamcheck.admin import doctor
 
     if repair + self_test + bool(shareable) > 1:
         raise click.UsageError("Give one of --repair, --self-test and --shareable.")
     with working("Examining"):
         if shareable:
+            from dreamcheck.admin.shareable import check_shareable
+
             result = check_shareable(options.directory(), options.read_input(shareable))
         elif self_test:
+            from dreamcheck.admin import selftest
+
             result = selftest.self_test(options.directory())
         else:
-            result = admin_doctor.repair() if repair else admin_doctor.doctor(options.directory())
+            result = doctor.repair_database() if repair else doctor.diagnose(options.directory())
     options.show(result, lambda screen: _show_diagnosis(screen, result))
     return int(any(item.state == "problem" for item in result.checks))
 
 
-@click.command()
+@click.command("config")
 @click.argument("key", required=False)
 @click.argument("value", required=False)
 @options.shared
-def config(key: str | None, value: str | None) -> None:
+def config_command(key: str | None, value: str | None) -> None:
     """Show the settings in force, or set one of yours."""
-
-    result = settings(options.directory(), key, value)
+    result = settings.settings(options.directory(), key, value)
     options.show(result, lambda screen: _show_settings(screen, result), result.notices)
 
 
 def _started_by_a_client(name: str, help: str) -> click.Command:
-    """The entry point runs these before the command line loads. They are here to be listed and explained."""
+    """Returns a placeholder for `--help`. The entry point runs the real command before the command line loads."""
 
     def complain() -> None:
         raise click.UsageError(f"`{name}` takes no options; run it in the project's folder.")
@@ -181,37 +174,38 @@ def _started_by_a_client(name: str, help: str) -> click.Command:
     return click.Command(name, callback=complain, help=help)
 
 
-mcp = _started_by_a_client("mcp", "Serve MCP on standard input and output.")
-hook = _started_by_a_client("hook", "Answer a client's hook payload on standard input.")
+mcp_command = _started_by_a_client("mcp", "Serve MCP on standard input and output.")
+hook_command = _started_by_a_client("hook", "Answer a client's hook payload on standard input.")
 
 
-@click.command()
-@click.option("--session", metavar="ID", help="All that stems from one session.")
-@click.option("--before", metavar="DATE", help="All from before this date, in UTC.")
-@click.option("--pattern", metavar="TEXT", help="All that holds this text, in any letter case.")
+@click.command("purge")
+@click.option("--session", metavar="ID", help="Everything that came from one session.")
+@click.option("--before", metavar="DATE", help="Everything from before this date, in UTC.")
+@click.option("--pattern", metavar="TEXT", help="Everything that contains this text, in any letter case.")
 @click.option("--all", "everything", is_flag=True, help="All of this project's history, queue and journal.")
 @click.option("--force", is_flag=True, help="Do not ask first.")
 @options.shared
-def purge(session: str | None, before: str | None, pattern: str | None, everything: bool, force: bool) -> int:
+def purge_command(session: str | None, before: str | None, pattern: str | None, everything: bool, force: bool) -> int:
     """Erase what dreamcheck keeps of this project, for good.
 
     It shows what it found, and asks. Facts in use are listed and stay. Exits with 1 if you say no.
     """
+    from dreamcheck.admin.purge import purge
 
     if sum(given is not None for given in (session, before, pattern)) + everything != 1:
         raise click.UsageError("Give one of --session, --before, --pattern and --all.")
 
-    def consent(found: PurgeResult) -> bool:
+    def consent(plan: PurgeResult) -> bool:
         if options.wants_json():
             return force
-        _show_purge_plan(Screen(), found)
+        _show_purge_plan(Screen(), plan)
         try:
             return force or click.confirm("Erase this? It cannot be undone")
         except click.Abort:
             click.echo()
             return False
 
-    result = admin_purge.purge(options.directory(), session, before, pattern, consent)
+    result = purge(options.directory(), session, before, pattern, consent)
     options.show(result, lambda screen: _show_purged(screen, result), result.notices)
     return int(bool(result.found or result.archived_facts) and not result.erased)
 
@@ -228,15 +222,11 @@ def _show_purge_plan(screen: Screen, result: PurgeResult) -> None:
 
 def _show_purged(screen: Screen, result: PurgeResult) -> None:
     if result.erased:
-        screen.line(
-            ("Erased. ", "green"), "The clients' own transcripts are untouched, and this is not read from them again."
-        )
+        screen.line(("Erased. ", "green"), "The clients' transcripts stay, but this is not read from them again.")
+    elif result.found or result.archived_facts:
+        screen.line("Nothing was erased. To erase without being asked, add --force.")
     else:
-        screen.line(
-            "Nothing was erased; --force does not ask."
-            if result.found or result.archived_facts
-            else "There is nothing to erase."
-        )
+        screen.line("There is nothing to erase.")
     if result.facts:
         screen.line("These notes match too, and stay. Edit or forget them, then purge again:")
         for path in result.facts:

@@ -1,19 +1,22 @@
-"""What a transcript holds, in terms that are the same for every client.
-
-Where a session runs, and which other folders belong to the same project.
-"""
+"""The `Client` base class, and the types in which every client describes itself."""
 
 import json
 import os
+import re
+import shlex
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from msgspec import Struct
+
 from dreamcheck.git import Checkout, find_checkout
+from dreamcheck.notes.note import Note
+
+SHELL, READ, EDIT = "shell", "read", "edit"
 
 # Who spoke, and how. A `headless` prompt came without a terminal, so a program may have written it.
 Form = Literal["typed", "interjected", "refusal", "command", "headless", "assistant"]
-
-SHELL, READ, EDIT = "shell", "read", "edit"
 
 
 class Turn(NamedTuple):
@@ -26,7 +29,7 @@ class Turn(NamedTuple):
 
 class ToolCall(NamedTuple):
     id: str
-    tool: str  # One of the names above, or the client's own for any other tool.
+    tool: str  # SHELL, READ, EDIT, or the client's own name for any other tool.
     input: str  # The command, path or query.
 
 
@@ -40,34 +43,41 @@ class ToolResult(NamedTuple):
 
 
 Event = Turn | ToolCall | ToolResult
-
-
-class LoadedFile(NamedTuple):
-    """A file that a client puts into every session, as far as it does."""
-
-    path: Path
-    text: str
-    is_cut: bool = False
+Parser = Callable[[bytes], list[Event]]
+NoteReader = Callable[[Path], str | None]
 
 
 class BadRow(ValueError):
     """A line that is not a transcript row."""
 
 
-def loads(data: bytes) -> Any:
-    """JSON, even with a stray byte or what JavaScript writes and no database takes, such as half an emoji."""
-    value = json.loads(data.decode("utf-8-sig", errors="replace"), parse_constant=lambda _: None)
-    if b"\\ud" in data or b"\\uD" in data:
-        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
-    return value
+class LoadedFile(NamedTuple):
+    """The part of a file that a client puts into every session."""
+
+    path: Path
+    text: str
+    is_cut: bool = False
 
 
-def project_root(folder: Path) -> Path:
-    checkout = find_checkout(folder)
-    return checkout.main_root if checkout else folder
+class ConfigEntry(Struct, omit_defaults=True):
+    """One thing that `install` adds: a value in a JSON file, a table in a TOML file, or a skill's whole file."""
+
+    file: str
+    what: str  # Its name in messages.
+    keys: list[str] = []  # Where the value goes in a JSON file.
+    value: Any = None
+    is_item: bool = False  # Whether the value joins a list at those keys.
+    text: str = ""  # For JSON, `install` fills this in with the text that it inserted.
+    made_file: bool = False
+
+    @property
+    def is_skill(self) -> bool:
+        return self.file.endswith(".md")
 
 
 class SessionFolder(NamedTuple):
+    """The folder in which a session runs, and the git checkout around it."""
+
     cwd: Path
     checkout: Checkout | None
 
@@ -81,12 +91,103 @@ class SessionFolder(NamedTuple):
 
     @property
     def folders(self) -> list[Path]:
-        """From the work tree's root down to here."""
+        """Returns the folders from the work tree's root down to `cwd`."""
         top = self.checkout.root if self.checkout else self.cwd
         return [folder for folder in (*reversed(self.cwd.parents), self.cwd) if folder.is_relative_to(top)]
 
     def owns(self, folder: Path) -> bool:
-        """Whether a session that started in a folder, which may be gone by now, was in this project."""
+        """Tells whether a session that started in a folder, which may be gone by now, was in this project."""
         if os.path.isdir(folder):  # noqa: PTH112 - unlike Path.is_dir, this never raises
             return project_root(folder.resolve()) == self.root
         return self.checkout is not None and any(folder.is_relative_to(tree) for tree in self.trees)
+
+
+class Client:
+    """A coding agent. A subclass sets `name` and `title`, and overrides only what dreamcheck supports for it."""
+
+    name: str  # On the command line, in JSON and in receipts.
+    title: str  # In messages.
+    env_prefix = ""  # How the names of its environment variables start.
+    instruction_names: tuple[str, ...] = ()  # Its general instruction files, in any folder of a repo.
+    rule_patterns: tuple[str, ...] = ()  # Regexes for the paths of its other instruction files, below any folder.
+    scope_key = ""  # The frontmatter key that limits a rule to certain files.
+    private_notes: tuple[str, ...] = ()  # Globs from the repo's root, for notes that git often ignores.
+    subagent_stores: tuple[str, ...] = ()  # Globs from the repo's root.
+    skill_folders: tuple[str, ...] = ()  # Folders in the repo's root that hold `skills/`, `commands/` or `prompts/`.
+    can_install = False  # Whether it has `config_entries`.
+
+    def home(self) -> Path:
+        """Returns its config folder. The client counts as present if that exists."""
+        return Path.home() / f".{self.name}"
+
+    def transcripts(self, place: SessionFolder) -> list[Path]:
+        """Returns the transcripts of its sessions in the project."""
+        return []
+
+    def parser(self, path: Path) -> Parser:
+        """Returns a function that turns one line of this transcript into events, or raises BadRow."""
+        return lambda line: []
+
+    def loaded(self, place: SessionFolder, read: NoteReader) -> list[LoadedFile] | None:
+        """Returns what it loads into every session, or None to stay out of the other clients that `status` lists."""
+        return None
+
+    def config_entries(self, command: list[str]) -> list[ConfigEntry]:
+        """Returns what `install` adds to its files, given the command line that runs dreamcheck."""
+        return []
+
+
+def project_root(folder: Path) -> Path:
+    return SessionFolder(folder, find_checkout(folder)).root
+
+
+def rule_globs(rule: Note, key: str) -> list[str]:
+    """Returns the globs under a frontmatter key, which holds a list or a string such as "docs/**, *.{ts,tsx}"."""
+    value = rule.header.fields.get(key)
+    items = re.split(r",(?![^{]*\})", value) if isinstance(value, str) else value
+    if not isinstance(items, list):
+        return []
+    return [item.strip() for item in items if isinstance(item, str) and item.strip() not in ("", "**")]
+
+
+def load_row(data: bytes) -> Any:
+    """Parses JSON that a client wrote. It replaces what no database takes: a stray byte, NaN or half an emoji."""
+    value = json.loads(data.decode("utf-8-sig", errors="replace"), parse_constant=lambda _: None)
+    if b"\\ud" in data or b"\\uD" in data:
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return value
+
+
+def row_parser(read_events: Callable[[Any], Iterable[Event]]) -> Parser:
+    """Returns a parser for JSON lines. `read_events` may index a row freely, since any other shape raises BadRow."""
+
+    def parse(line: bytes) -> list[Event]:
+        try:
+            return list(read_events(load_row(line)))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            raise BadRow from error
+
+    return parse
+
+
+def read_object(path: Path, *keys: str) -> dict[str, Any]:
+    """Returns the object at these keys of a JSON file, or of a .jsonl file's first row. On any fault it is empty."""
+    try:
+        with path.open("rb") as file:
+            value = load_row(file.readline(2**22) if path.suffix == ".jsonl" else file.read(2**24))
+        for key in keys:
+            value = value[key]
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def hook_entry(file: Path, command: list[str], event: str, matcher: str | None = None) -> ConfigEntry:
+    hook = {"type": "command", "command": shlex.join([*command, "hook"])}
+    group = {"hooks": [hook], "matcher": matcher} if matcher else {"hooks": [hook]}
+    return ConfigEntry(str(file), f"the {event} hook", ["hooks", event], group, is_item=True)
+
+
+def server_entry(file: Path, command: list[str]) -> ConfigEntry:
+    server = {"command": command[0], "args": [*command[1:], "mcp"]}
+    return ConfigEntry(str(file), "the MCP server", ["mcpServers", "dreamcheck"], server)

@@ -1,23 +1,50 @@
-"""The clients whose sessions count beside Claude Code's. Its store is the one that they all feed."""
+"""The supported clients. To add one, write a module with a `Client` subclass and list it here."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
-from dreamcheck.clients import codex, gemini
-from dreamcheck.clients.base import Event, LoadedFile, SessionFolder
+from dreamcheck.clients import claude, codex, copilot, cursor, gemini, serena
+from dreamcheck.clients.base import Client, rule_globs
+from dreamcheck.clients.base import Parser as Parser
+from dreamcheck.notes.note import Note
 
-Parser = Callable[[bytes], list[Event]]
+CLIENTS: list[Client] = [
+    claude.ClaudeCode(),
+    codex.Codex(),
+    gemini.GeminiCli(),
+    cursor.Cursor(),
+    copilot.Copilot(),
+    serena.Serena(),
+]
 
 
-class Client(NamedTuple):
-    home: Callable[[], Path]
-    transcripts: Callable[[SessionFolder], list[Path]]
-    parser: Callable[[Path], Parser]
-    loaded: Callable[[SessionFolder, Callable[[Path], str | None]], Iterator[LoadedFile]]
+def installable() -> dict[str, Client]:
+    return {client.name: client for client in CLIENTS if client.can_install}
 
 
-OTHERS = {
-    "codex": Client(codex.home, codex.transcripts, codex.parser, codex.loaded),
-    "gemini": Client(gemini.home, gemini.transcripts, gemini.parser, gemini.loaded),
-}
+def instruction_names() -> list[str]:
+    """Returns the names of the general instruction files, such as "AGENTS.md"."""
+    return [name for client in CLIENTS for name in client.instruction_names]
+
+
+def instruction_files(root: Path, repo_files: Iterable[str]) -> list[Path]:
+    """Returns the instruction files among `repo_files`, which are relative to `root`, and the private notes on disk."""
+    patterns = [*map(re.escape, instruction_names()), *(rule for client in CLIENTS for rule in client.rule_patterns)]
+    is_instruction = re.compile(rf"(?:^|/)(?:{'|'.join(patterns)})$").search
+    private = (path for client in CLIENTS for glob in client.private_notes for path in root.glob(glob))
+    return sorted({*(root / path for path in repo_files if is_instruction(path)), *private})
+
+
+def subagent_stores(root: Path) -> list[Path]:
+    return sorted(folder for client in CLIENTS for glob in client.subagent_stores for folder in root.glob(glob))
+
+
+def skill_folders(root: Path) -> list[Path]:
+    return [root / name for client in CLIENTS for name in client.skill_folders]
+
+
+def scope_globs(rule: Note) -> list[str]:
+    """Returns the globs of the files that a rule is limited to, under any client's key."""
+    keys = dict.fromkeys(client.scope_key for client in CLIENTS if client.scope_key)
+    return [glob for key in keys for glob in rule_globs(rule, key)]

@@ -1,16 +1,12 @@
-"""What Claude Code puts into the context from one file, and where it cuts the index.
-
-The instruction files that Claude Code loads at the start of a session, in its order.
-"""
+"""What Claude Code loads at the start of a session: which files, which of their lines, and how much of the index."""
 
 import os
 import re
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from dreamcheck import textfile
-from dreamcheck.clients import note_files
-from dreamcheck.clients.claude import locations
+from dreamcheck.clients.base import rule_globs
+from dreamcheck.clients.claude import ClaudeCode, locations
 from dreamcheck.config import Cutoff, Limits
 from dreamcheck.errors import Notices
 from dreamcheck.git import Checkout
@@ -21,18 +17,41 @@ from dreamcheck.text import estimate_tokens
 from dreamcheck.textfile import TextFile
 
 _COMMENT = re.compile(r"<!--.*?-->", re.S)
+_IMPORT = re.compile(r"(?<![^\s*\[])@((?:[^\s\\*\]]|\\ )+)")  # "@docs/a.md" or "**@a.md**", but not "me@a.md".
+_NOT_TEXT = re.compile(r"\.(?:png|jpe?g|gif|webp|ico|pdf|zip|gz|mp[34]|woff2?|exe|so)$", re.I)
+_MAX_IMPORT_HOPS = 4
+_MAIN_FILES = ("CLAUDE.md", ".claude/CLAUDE.md")
+_FALLBACK_FILES = ("AGENTS.md", ".claude/AGENTS.md")
+PROJECT_PATHS = (*_MAIN_FILES, *_FALLBACK_FILES, ".claude/rules", "CLAUDE.local.md")  # All that may load from a folder.
+
+Owner = Literal["user", "project"]
 
 
-def _lines(file: TextFile) -> list[tuple[int, str]]:
-    """The numbered lines left without frontmatter, block comments and outer whitespace."""
+class Instruction(NamedTuple):
+    note: Note
+    owner: Owner
+    imported: bool = False
+
+
+class IndexLoad(NamedTuple):
+    lines: int
+    bytes: int
+    tokens: int  # The whole index counts here, cut or not.
+    loaded_tokens: int
+    cut: list[int]  # The lines of the file that the model never sees, or sees only the start of.
+
+
+def _injected_lines(file: TextFile) -> list[tuple[int, str]]:
+    """Returns the numbered lines that are left without frontmatter, block comments and outer whitespace."""
     plain = file.text.split("\n")
     skip = parse(plain).end
     # A carriage return counts toward the client's limit, so it is put back.
-    stored = textfile.readable(file.raw).split("\n")
+    stored = file.raw.split("\n")
     lines = dict(enumerate(stored if len(stored) == len(plain) else plain, 1))
     for number in range(1, skip + 1):
         del lines[number]
-    for block in markdown.blocks(plain, skip) if "<!--" in file.raw else []:
+    blocks = markdown.blocks(plain, skip) if "<!--" in file.raw else []
+    for block in blocks:
         if block.kind == "html" and not block.depth and block.text.lstrip().startswith("<!--") and "-->" in block.text:
             after = block.line + block.text.count("\n") + 1
             for number in range(block.line, after):
@@ -54,19 +73,13 @@ def _lines(file: TextFile) -> list[tuple[int, str]]:
 
 
 def injected(file: TextFile) -> str:
-    return "\n".join(line for _, line in _lines(file))
-
-
-class IndexLoad(NamedTuple):
-    lines: int
-    bytes: int
-    tokens: int  # Of the whole index, cut or not.
-    loaded_tokens: int
-    cut: list[int]  # The lines of the file that the model never sees, or sees only the start of.
+    """Returns the part of a file's text that reaches the model."""
+    return "\n".join(line for _, line in _injected_lines(file))
 
 
 def index_load(file: TextFile | None, cutoff: Cutoff) -> IndexLoad:
-    lines = _lines(file) if file else []
+    """Measures an index, and finds where the client cuts it: after so many lines or UTF-16 units."""
+    lines = _injected_lines(file) if file else []
     whole = "\n".join(line for _, line in lines)
     fitting, units = 0, -1
     for _, line in lines[: cutoff.lines]:
@@ -76,24 +89,8 @@ def index_load(file: TextFile | None, cutoff: Cutoff) -> IndexLoad:
         fitting += 1
     loaded = "\n".join(line for _, line in lines[:fitting]) or whole[: cutoff.units]
     cut = [number for number, line in lines[fitting:] if line.strip()]
-    return IndexLoad(
-        len(lines), len(whole.encode(errors="replace")), estimate_tokens(whole), estimate_tokens(loaded), cut
-    )
-
-
-_IMPORT = re.compile(r"(?<![^\s*\[])@((?:[^\s\\*\]]|\\ )+)")
-_NOT_TEXT = re.compile(r"\.(?:png|jpe?g|gif|webp|ico|pdf|zip|gz|mp[34]|woff2?|exe|so)$", re.I)
-_IMPORT_HOPS = 4
-_MAIN_FILES = ("CLAUDE.md", ".claude/CLAUDE.md")
-_FALLBACK_FILES = ("AGENTS.md", ".claude/AGENTS.md")
-
-Owner = Literal["user", "project"]
-
-
-class Instruction(NamedTuple):
-    note: Note
-    owner: Owner
-    imported: bool = False
+    size = len(whole.encode(errors="replace"))
+    return IndexLoad(len(lines), size, estimate_tokens(whole), estimate_tokens(loaded), cut)
 
 
 class _Loader:
@@ -112,15 +109,16 @@ class _Loader:
         return glob.globmatch(path, self.excludes, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE)
 
     def add(self, path: Path, owner: Owner, hops: int = 0, is_rule: bool = False) -> None:
-        if not self.exists(path) or (real := os.path.realpath(path)) in self.loaded:
+        if not self.exists(path):
             return
-        found = note.read_or_skip(path, self.limits, self.notices)
+        real = os.path.realpath(path)
+        source = None if real in self.loaded else note.read_or_skip(path, self.limits, self.notices)
         # A rule with `paths:` loads only once such a file is touched.
-        if found is None or (is_rule and note_files.scope(found, ["paths"])):
+        if source is None or (is_rule and rule_globs(source, ClaudeCode.scope_key)):
             return
-        self.loaded[real] = Instruction(found, owner, imported=hops > 0)
-        if hops < _IMPORT_HOPS:
-            for _, written in markdown.find_in_prose(_IMPORT, found.blocks):
+        self.loaded[real] = Instruction(source, owner, imported=hops > 0)
+        if hops < _MAX_IMPORT_HOPS:
+            for _, written in markdown.find_in_prose(_IMPORT, source.blocks):
                 self._import(written[1], Path(real).parent, owner, hops + 1)
 
     def _import(self, written: str, folder: Path, owner: Owner, hops: int) -> None:
@@ -129,9 +127,7 @@ class _Loader:
         if not self.exists(path) or _NOT_TEXT.search(name):
             return
         if owner == "project" and not path.resolve().is_relative_to(self.cwd):
-            self.notices.add(
-                f"not counted: the client loads the import {path} only after approval, as it is outside {self.cwd}"
-            )
+            self.notices.add(f"not counted: the import {path} is outside {self.cwd}, so it loads only after approval")
         else:
             self.add(path, owner, hops)
 
@@ -145,14 +141,15 @@ class _Loader:
             if owner == "user" or (folder / name).resolve().is_relative_to(folder.parent.parent):
                 self.add(folder / name, owner, is_rule=True)
 
-    def says_something(self, path: Path) -> bool:
-        found = note.read_or_skip(path, self.limits, self.notices) if self.exists(path) else None
-        return bool(found and injected(found.file))
+    def has_content(self, path: Path) -> bool:
+        source = note.read_or_skip(path, self.limits, self.notices) if self.exists(path) else None
+        return bool(source and injected(source.file))
 
 
 def always_loaded(
     cwd: Path, checkout: Checkout | None, layers: list[locations.SettingsLayer], limits: Limits, notices: Notices
 ) -> list[Instruction]:
+    """Returns the instruction files that every session in `cwd` starts with, in the client's order."""
     if locations.is_on("CLAUDE_CODE_DISABLE_CLAUDE_MDS"):
         return []
     loader, config = _Loader(cwd, layers, limits, notices), locations.config_dir()
@@ -164,11 +161,12 @@ def always_loaded(
         # A worktree inside the main checkout has its own copy of that one's files.
         folders = [f for f in folders if f.is_relative_to(checkout.root) or not f.is_relative_to(checkout.main_root)]
     own_files = (folder / name for folder in folders for name in (*_MAIN_FILES, "CLAUDE.local.md"))
-    has_own = any(loader.says_something(path) for path in own_files if path != config / "CLAUDE.md")
+    has_own = any(loader.has_content(path) for path in own_files if path != config / "CLAUDE.md")
     mode = locations.lookup_setting(layers, "pluginConfigs", "agents-md@builtin", "options", "instructionFiles")
     use_fallback = not has_own or mode[:1] == ["claude-md-and-agents-md"]
+    names = _MAIN_FILES + _FALLBACK_FILES if use_fallback else _MAIN_FILES
     for folder in folders:
-        for name in (*_MAIN_FILES, *(_FALLBACK_FILES if use_fallback else ())):
+        for name in names:
             loader.add(folder / name, "project")
         loader.add_rules(folder / ".claude/rules", "project")
         loader.add(folder / "CLAUDE.local.md", "project")

@@ -1,7 +1,4 @@
-"""Claude Code's config folder and its layers of settings.
-
-Where Claude Code keeps a project's memory and transcripts.
-"""
+"""Where Claude Code keeps its settings, and a project's memory and transcripts."""
 
 import os
 import re
@@ -16,10 +13,18 @@ from dreamcheck.errors import Notices, StorageError
 from dreamcheck.git import Checkout
 from dreamcheck.text import load_json
 
+_MAX_SLUG_CHARS = 200
+
 
 class SettingsLayer(NamedTuple):
     path: Path
     values: dict[str, Any]
+
+
+class TranscriptFiles(NamedTuple):
+    files: list[Path]  # Main transcripts, each followed by those of its subagents.
+    folders: list[Path]
+    namesakes: list[Path]  # Other projects whose path gives the same slug, and so the same store.
 
 
 def config_dir() -> Path:
@@ -31,17 +36,14 @@ def is_on(variable: str) -> bool:
 
 
 def load_settings(cwd: Path, checkout: Checkout | None, size_limit: int, notices: Notices) -> list[SettingsLayer]:
-    """The settings files that apply, strongest first.
+    """Reads the settings files that apply, strongest first.
 
     `settings.json` counts only in the folder where the client starts; the main checkout's
     `settings.local.json` counts in its subdirectories and worktrees too.
     """
     local = [cwd] if checkout is None else [checkout.main_root, cwd]
-    paths = [
-        *(f / ".claude/settings.local.json" for f in local),
-        cwd / ".claude/settings.json",
-        config_dir() / "settings.json",
-    ]
+    paths = [folder / ".claude/settings.local.json" for folder in local]
+    paths += [cwd / ".claude/settings.json", config_dir() / "settings.json"]
     layers = []
     for path in dict.fromkeys(paths):
         try:
@@ -49,26 +51,19 @@ def load_settings(cwd: Path, checkout: Checkout | None, size_limit: int, notices
             values = load_json(file.text) if file and file.text.strip() else {}
         except StorageError as error:
             notices.add(f"skipped {error}")
-        except (ValueError, RecursionError) as error:
+        except ValueError as error:
             notices.add(f"skipped {path}: not valid JSON ({error})")
         else:
             layers.append(SettingsLayer(path, values if isinstance(values, dict) else {}))
     return layers
 
 
-def layer_with(layers: list[SettingsLayer], key: str) -> SettingsLayer | None:
-    return next((layer for layer in layers if layer.values.get(key) is not None), None)
-
-
 def lookup_setting(layers: list[SettingsLayer], *keys: str) -> list[Any]:
-    """The value at this path of keys in each layer that has one, strongest first."""
-    found: list[Any] = [layer.values for layer in layers]
+    """Returns the value at this path of keys in each layer that has one, strongest first."""
+    values: list[Any] = [layer.values for layer in layers]
     for key in keys:
-        found = [value[key] for value in found if isinstance(value, dict) and key in value]
-    return found
-
-
-_SLUG_LENGTH = 200
+        values = [value[key] for value in values if isinstance(value, dict) and key in value]
+    return values
 
 
 def _plain_slug(path: Path) -> str:
@@ -76,9 +71,9 @@ def _plain_slug(path: Path) -> str:
 
 
 def slug(path: Path) -> str:
-    """The client's folder name for a path. It works in UTF-16 units, as JavaScript does."""
+    """Returns the client's folder name for a path. It counts in UTF-16 units, as JavaScript does."""
     plain = _plain_slug(path)
-    if len(plain) <= _SLUG_LENGTH:
+    if len(plain) <= _MAX_SLUG_CHARS:
         return plain
     data, value = str(path).encode("utf-16-be", "surrogatepass"), 0
     for n in range(0, len(data), 2):
@@ -87,7 +82,7 @@ def slug(path: Path) -> str:
     while value:
         value, digit = divmod(value, 36)
         digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
-    return f"{plain[:_SLUG_LENGTH]}-{digits or 0}"
+    return f"{plain[:_MAX_SLUG_CHARS]}-{digits or 0}"
 
 
 def _forced_name() -> str | None:
@@ -99,23 +94,15 @@ def project_folder(path: Path) -> Path:
     return config_dir() / "projects" / (_forced_name() or slug(path))
 
 
-class MemoryFolder(NamedTuple):
-    path: Path
-    chosen_in: Path | None  # The settings file that moved it.
-
-
-def memory_folder(root: Path, layers: list[SettingsLayer]) -> MemoryFolder:
-    layer = layer_with(layers, "autoMemoryDirectory")
-    chosen = layer.values["autoMemoryDirectory"] if layer else None
-    # A relative value means the default folder, not the next layer's value.
-    if (
-        layer
-        and isinstance(chosen, str)
-        and "\0" not in chosen
-        and (chosen.startswith("~/") or Path(chosen).is_absolute())
-    ):
-        return MemoryFolder(Path(os.path.normpath(Path(chosen).expanduser())), layer.path)
-    return MemoryFolder(project_folder(root) / "memory", None)
+def memory_folder(root: Path, layers: list[SettingsLayer]) -> tuple[Path, Path | None]:
+    """Returns the project's memory folder, and the settings file that moved it from its usual place, if one did."""
+    for layer in layers:
+        chosen = layer.values.get("autoMemoryDirectory")
+        if isinstance(chosen, str) and "\0" not in chosen and (chosen.startswith("~/") or Path(chosen).is_absolute()):
+            return Path(os.path.normpath(Path(chosen).expanduser())), layer.path
+        if chosen is not None:
+            break  # A relative value means the default folder, not the next layer's value.
+    return project_folder(root) / "memory", None
 
 
 def memory_is_enabled(layers: list[SettingsLayer]) -> bool:
@@ -133,22 +120,17 @@ def _started_in(session: Path) -> Path | None:
     return Path(folder) if folder else None
 
 
-class TranscriptFiles(NamedTuple):
-    files: list[Path]  # Main transcripts, each followed by those of its subagents.
-    folders: list[Path]
-    namesakes: list[Path]  # Other projects whose path gives the same slug, and so the same store.
-
-
 def sessions(place: SessionFolder) -> TranscriptFiles:
-    """Each folder where a session started has its own transcript folder.
+    """Finds the project's transcripts. Each folder in which a session started has its own transcript folder.
 
     Slugs are lossy (`shop/api` and `shop-api` have the same), so the folder that a transcript records
     decides whose it is.
     """
-    (cwd, checkout), root, trees = place, place.root, place.trees
-    own = {project_folder(path) for path in (cwd, *trees)}
-    prefixes = tuple(f"{_plain_slug(tree)}-"[:_SLUG_LENGTH] for tree in trees if checkout and not _forced_name())
-    found = TranscriptFiles([], [], [])
+    root, trees = place.root, place.trees
+    own = {project_folder(path) for path in (place.cwd, *trees)}
+    pools_subfolders = place.checkout and not _forced_name()
+    prefixes = tuple(f"{_plain_slug(tree)}-"[:_MAX_SLUG_CHARS] for tree in trees if pools_subfolders)
+    result = TranscriptFiles([], [], [])
     for folder in sorted((config_dir() / "projects").glob("*")):
         if folder not in own and not folder.name.startswith(prefixes):
             continue
@@ -157,12 +139,12 @@ def sessions(place: SessionFolder) -> TranscriptFiles:
             if start and os.path.isdir(start):  # noqa: PTH112 - unlike Path.is_dir, this never raises
                 owner = project_root(start.resolve())
                 ours = owner == root or (folder in own and project_folder(start.resolve()) != folder)
-                if owner != root and project_folder(owner) == project_folder(root) and owner not in found.namesakes:
-                    found.namesakes.append(owner)
+                if owner != root and project_folder(owner) == project_folder(root) and owner not in result.namesakes:
+                    result.namesakes.append(owner)
             else:
                 ours = folder in own or bool(start and place.owns(start))
             if ours:
-                found.files.extend([session, *sorted(session.with_suffix("").glob("subagents/**/*.jsonl"))])
-                if folder not in found.folders:
-                    found.folders.append(folder)
-    return found
+                result.files.extend([session, *sorted(session.with_suffix("").glob("subagents/**/*.jsonl"))])
+                if folder not in result.folders:
+                    result.folders.append(folder)
+    return result

@@ -1,4 +1,4 @@
-"""Claude Code's transcript rows as common events. Only what the human wrote becomes their turn."""
+"""Turns Claude Code's transcript rows into events. Only what the human wrote becomes their turn."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from dreamcheck.clients.base import EDIT, READ, SHELL, BadRow, Event, Form, ToolCall, ToolResult, Turn, loads
+from dreamcheck.clients.base import EDIT, READ, SHELL, BadRow, Event, Form, ToolCall, ToolResult, Turn, load_row
 
 
 class _Input(Struct):
@@ -28,7 +28,7 @@ class _Block(Struct):
     input: _Input | str | None = None
     tool_use_id: str = ""
     is_error: bool | None = None
-    content: Raw = Raw(b'""')  # Most of a transcript's bytes; decoded only for a failure.
+    content: Raw = Raw(b'""')  # This is most of a transcript, so it is decoded only for a failure.
 
 
 class _Message(Struct):
@@ -47,8 +47,7 @@ class _Attachment(Struct, rename="camel"):
     is_meta: bool = False
 
 
-class _Kind(Struct):
-    type: Any = None
+class _Location(Struct):
     cwd: Any = None
 
 
@@ -72,11 +71,10 @@ class _Row(Struct, rename="camel"):
 
 _ROW = msgspec.json.Decoder(_Row)
 _CONVERSATION = ("user", "assistant", "attachment")
-_TOOLS = {"Bash": SHELL, "PowerShell": SHELL, "Read": READ} | dict.fromkeys(
-    ("Edit", "MultiEdit", "Write", "NotebookEdit"), EDIT
-)
+_EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+_TOOLS = {"Bash": SHELL, "PowerShell": SHELL, "Read": READ} | dict.fromkeys(_EDIT_TOOLS, EDIT)
 
-# Older clients mark none of these rows, so their first words have to tell.
+# Text that the client writes in the user's role. Older versions do not mark it, so its first words identify it.
 _CLIENT_TEXT = re.compile(
     r"<(?:local-command-|bash-|task-notification|teammate-message|user-prompt-submit-hook|command-name)"
     r"|\[Request interrupted|Operation stopped by hook|\w+ hook (?:feedback|error)|Implement the following plan:"
@@ -89,9 +87,9 @@ _REASON = re.compile(r"the user said:\n(.*?)(?:\n\nNote: The user's next message
 
 
 def folder_of(line: bytes) -> str | None:
-    """The working folder that a row records."""
+    """Returns the working folder that a row records."""
     try:
-        cwd = msgspec.json.decode(line, type=_Kind).cwd
+        cwd = msgspec.json.decode(line, type=_Location).cwd
     except (ValueError, RecursionError):
         return None
     return cwd if isinstance(cwd, str) else None
@@ -101,9 +99,9 @@ def _decode(line: bytes) -> _Row | None:
     try:
         return _ROW.decode(line)
     except (ValueError, RecursionError):
-        pass
+        pass  # The row may only need cleaning, or be of a type whose fields have other shapes.
     try:
-        row = loads(line)
+        row = load_row(line)
         if isinstance(row, dict) and row.get("type") not in _CONVERSATION:
             return None
         return _ROW.decode(json.dumps(row))
@@ -125,13 +123,15 @@ def parse(line: bytes) -> list[Event]:
         raise BadRow
     content = row.message.content
     blocks = [] if isinstance(content, str) else content
-    if len(blocks) == 1 and (only := blocks[0]).type != "text":  # Nearly every row, so it is worth a short cut.
+    if len(blocks) == 1:  # Nearly every row is one tool call or result, so those get a short cut.
+        only = blocks[0]
         if only.type == "tool_use" and row.type == "assistant":
             return [_call(only)]
         if only.type == "tool_result" and not only.is_error:
             return [ToolResult(only.tool_use_id, row.uuid, row.session_id, row.timestamp, None)]
     if row.type == "assistant":
-        return [*_reply(row, _text(content)), *(_call(b) for b in blocks if b.type == "tool_use")]
+        reply = "" if row.is_api_error_message else _text(content)
+        return [*_turn(row, "assistant", reply), *(_call(block) for block in blocks if block.type == "tool_use")]
     if results := [block for block in blocks if block.type == "tool_result"]:
         return [event for block in results for event in _result(row, block)]
     return list(_prompt(row, _text(content)))
@@ -141,11 +141,6 @@ def _turn(row: _Row, form: Form, text: str) -> Iterator[Turn]:
     text = _NOT_TYPED.sub("", text).strip()
     if text and not row.is_sidechain and not _CLIENT_TEXT.match(text):
         yield Turn(row.uuid, row.session_id, row.timestamp, form, text)
-
-
-def _reply(row: _Row, text: str) -> Iterator[Turn]:
-    if not row.is_api_error_message:
-        yield from _turn(row, "assistant", text)
 
 
 def _by_human(origin: _Origin | None) -> bool:
@@ -164,14 +159,15 @@ def _prompt(row: _Row, text: str) -> Iterator[Turn]:
 
 def _interjection(row: _Row) -> Iterator[Turn]:
     item = row.attachment
-    queued = item and item.type == "queued_command" and item.command_mode == "prompt"
-    if item and queued and _by_human(item.origin) and not item.is_meta:
+    if item is None or item.is_meta or not _by_human(item.origin):
+        return
+    if item.type == "queued_command" and item.command_mode == "prompt":
         yield from _turn(row, "interjected", _text(item.prompt))
 
 
 def _call(block: _Block) -> ToolCall:
-    given = msgspec.structs.astuple(block.input) if isinstance(block.input, _Input) else ()
-    return ToolCall(block.id, _TOOLS.get(block.name, block.name), next((v for v in given if isinstance(v, str)), ""))
+    args = msgspec.structs.astuple(block.input) if isinstance(block.input, _Input) else ()
+    return ToolCall(block.id, _TOOLS.get(block.name, block.name), next((v for v in args if isinstance(v, str)), ""))
 
 
 def _result(row: _Row, block: _Block) -> Iterator[Event]:

@@ -1,0 +1,47 @@
+"""The `config` command."""
+
+from support.sandbox import made_up_password, write
+
+
+def test_config_keeps_the_users_file(shop):
+    shop.configure("# mine\n[budget]\nindex = 900\n")
+    assert shop.run("dream", "begin").json["narrate"] is True
+    assert shop.run("config", "dream.narrate", "false").out == "dream.narrate = false\n"
+    assert shop.run("dream", "begin").json["narrate"] is False
+    assert (shop.data / "config.toml").read_text().startswith("# mine\n[budget]\nindex = 900\n")
+    for args, cause in (
+        (["budget.indx"], "nearest is budget.index"),
+        (["backend.name", "gpt"], "cannot be gpt"),
+        (["budget.index", "x"], "cannot be x"),
+    ):
+        assert cause in shop.json("config", *args, status=2)["error"]["message"]
+
+
+def test_config_fixes_a_bad_value_and_keeps_the_files_form(shop):
+    path = write(shop.data / "config.toml", "")
+    path.write_bytes(b"\xef\xbb\xbf[budget]\r\nindex = -1\r\n")
+    path.chmod(0o640)
+    shop.json("config", "budget.index", "5")
+    shop.json("config", "budget.claude_md", "6")
+    assert path.read_bytes() == b"\xef\xbb\xbf[budget]\r\nindex = 5\r\nclaude_md = 6\r\n"
+    assert path.stat().st_mode & 0o777 == 0o640
+    assert "true or false" in shop.json("config", "dream.narrate", "off", status=2)["error"]["message"]
+    for text in ("[budget", "budget = 1"):
+        path.write_text(text)
+        assert "config.toml" in shop.json("config", "budget.index", "5", status=2)["error"]["message"]
+
+
+def test_config_and_the_doctor_show_no_secret(shop):
+    password = made_up_password()
+    key = f"sk-{'aB3' * 10}"
+    assert key not in str(shop.json("config", "backend.api_key_env", key, status=2))
+    for backend in (f'base_url = "http://me:{password}@127.0.0.1/v1"', f'api_key_env = "{key}"'):
+        shop.configure(f'[backend]\nname = "openai"\nmodel = "m"\n{backend}')
+        shown = shop.run("config").out + shop.run("doctor", "--json").out
+        assert password not in shown
+        assert key not in shown
+
+
+def test_changing_the_backend_points_out_what_is_left_of_the_old_one(shop):
+    shop.configure('[backend]\nname = "openai"\nmodel = "local"')
+    assert "backend.model is still local" in shop.json("config", "backend.name", "claude")["notices"][0]
