@@ -1,3 +1,5 @@
+"""The command group, its help, and the errors that every command shares."""
+
 import json
 import re
 import sqlite3
@@ -9,9 +11,23 @@ import click
 import pytest
 from support.sandbox import Sandbox, snapshot, write
 
-from dreamcheck.cli.main import main
+from dreamcheck.cli.main import SECTIONS, main
 
 DOCS = Path(__file__).parents[2] / "docs"
+PRINT_MODULES = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
+
+
+def all_commands():
+    commands = [main]
+    for command in commands:
+        commands += getattr(command, "commands", {}).values()
+    assert {"status", "begin", "archive"} <= {command.name for command in commands}
+    return commands
+
+
+def imported_modules(box, *args, **options):
+    done = box.spawn(*args, prelude=PRINT_MODULES, **options)
+    return done, set(done.err.splitlines()[-1].split())
 
 
 def test_the_demo_touches_nothing_of_the_users(shop, home):
@@ -55,7 +71,7 @@ def test_a_project_without_history(home, state, monkeypatch):
         (["render", "Makefile"], "Makefile: is not a cycle record"),
         (["why", "missing"], "no fact named missing"),
         (["undo", "abc"], "abc is no change"),
-        (["review", "accept", "abc"], "no proposal abc"),
+        (["review", "accept", "abc"], "unknown proposal id: abc"),
         (["remember", " "], "no text"),
         (["remember", "Text.", "--cite", "Makefile"], "PATH:12"),
         (["dream", "finish"], "no dream is open"),
@@ -120,22 +136,102 @@ def test_a_damaged_database_stops_work_and_not_looking(shop):
     assert "going on without" in shop.json("check")["notices"][0]
 
 
-def test_help_loads_nothing_heavy(shop):
-    report = (
-        "import atexit, sys; atexit.register(lambda: print({'rich', 'yaml', 'tree_sitter', 'sqlite3'} &"
-        " set(sys.modules)))"
-    )
-    done = shop.spawn("--help", prelude=report)
-    assert done.out.endswith("set()\n")
-    assert "Consolidate:" in done.out
+@pytest.mark.parametrize(
+    ("args", "env", "expected"),
+    [
+        (["--help"], {}, "Consolidate:"),
+        (["--version"], {}, "dreamcheck "),
+        (["--nope"], {}, "--nope"),
+        (["stauts"], {}, "Did you mean 'status'?"),
+        (["nope", "--json"], {}, '"usage"'),
+        (
+            [],
+            {"_DREAMCHECK_COMPLETE": "zsh_complete", "COMP_WORDS": "dreamcheck rec", "COMP_CWORD": "1"},
+            "Search facts",
+        ),
+    ],
+)
+def test_help_loads_nothing_heavy(shop, args, env, expected):
+    done, modules = imported_modules(shop, *args, env=env)
+    assert expected in done.out + done.err
+    assert not modules & {"rich", "yaml", "tree_sitter", "sqlite3", "msgspec", "dreamcheck.api"}
+
+
+@pytest.mark.parametrize("command", ["status", "check", "recall port", "why port", "log", "review list"])
+def test_json_output_does_not_load_rich(shop, command):
+    shop.fact("port", "The port is fixed.")
+    done, modules = imported_modules(shop, *command.split(), "--json")
+    assert done.status == 0
+    assert "rich" not in modules
+
+
+@pytest.mark.parametrize(("words", "expected"), [("review ac", "accept"), ("check --fi", "--fix"), ("--js", "--json")])
+def test_shell_completion(shop, words, expected):
+    env = {"COMP_WORDS": f"dreamcheck {words}", "COMP_CWORD": str(len(words.split()))}
+    assert f"plain,{expected}\n" in shop.spawn(env=env | {"_DREAMCHECK_COMPLETE": "bash_complete"}).out
+
+
+def test_each_summary_is_the_first_line_of_its_commands_help():
+    summaries = {name: summary for section in SECTIONS.values() for name, (_, summary) in section.items()}
+    assert summaries == {name: command.help.splitlines()[0] for name, command in main.commands.items()}
 
 
 def test_every_command_and_option_has_help():
-    pending = list(main.commands.values())
-    for command in pending:
-        pending += getattr(command, "commands", {}).values()
+    for command in all_commands():
         assert command.help
         assert all(option.help for option in command.params if option.param_type_name == "option")
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        ["why", "the dream begin step"],
+        ["why", "use --json here"],
+        ["why", "--", "--json"],
+        ["why", "dream", "begin"],
+        ["why", "a --format json b"],
+        ["remember", "use --json here", "--cite", "Makefile"],
+        ["remember", " ", "--description", "--json"],
+        ["check", "--since", "--format=json"],
+        ["check", "--format", "json", "--format", "text", "missing.md"],
+        ["nope", "--", "--json"],
+    ],
+    ids=" ".join,
+)
+def test_an_argument_that_mentions_json_gets_a_text_error(shop, args):
+    done = shop.run(*args)
+    assert (done.status, done.out) == (2, "")
+    assert done.err.startswith("dreamcheck: ")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "--json why missing",
+        "--nope status --json",
+        "status --nope --json",
+        "status --json -C",
+        "check --fix=yes --json",
+        "check --format json missing.md",
+        "check --nope --format=json",
+        "review nope --json",
+        "review list --limit many --json",
+        "mcp --json",
+        "dream begin --nope",
+        "dream --yes begin",
+        "dream -C missing begin",
+        "dream src submit missing.json",
+    ],
+)
+def test_a_request_for_json_gets_a_json_error(shop, line):
+    done = shop.run(*line.split())
+    assert (done.status, done.err) == (2, "")
+    assert done.json["error"]["message"]
+
+
+def test_a_command_that_cannot_be_imported_is_an_internal_error(shop):
+    done = shop.spawn("status", "--json", prelude="import sys; sys.modules['dreamcheck.api.status'] = None")
+    assert (done.status, done.json["error"]["kind"]) == (3, "internal")
 
 
 def test_links_in_the_docs_lead_somewhere():
@@ -164,9 +260,6 @@ def test_the_launcher_says_what_it_lacks(home):
 
 def test_the_manual_gives_each_option_its_whole_help():
     manual = (DOCS / "commands.md").read_text("utf-8")
-    pending = [main]
-    while pending:
-        command = pending.pop()
-        pending += getattr(command, "commands", {}).values()
+    for command in all_commands():
         own = (p for p in command.params if p.name not in ("json", "directory", "version"))
         assert [p.help for p in own if isinstance(p, click.Option) and p.help not in manual] == []

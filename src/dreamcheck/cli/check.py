@@ -8,7 +8,6 @@ from typing import Any
 from urllib.parse import quote
 
 import click
-from rich.cells import cell_len
 
 from dreamcheck import __version__
 from dreamcheck.api.check import CheckOptions, CheckResult, combine_results, run
@@ -27,6 +26,9 @@ def _is_fixable(found: Finding) -> bool:
 
 
 def show_finding(screen: Screen, found: Finding, where: str, indent: int = 0) -> None:
+    """Prints a finding as a linter would, with a place that editors can jump to."""
+    from rich.cells import cell_len
+
     def line(*parts: Part) -> None:
         screen.line(*parts, indent=indent, wrap=False)
 
@@ -124,7 +126,7 @@ def github(result: CheckResult) -> str:
 @click.argument("files", nargs=-1)
 @click.option(
     "--format",
-    "form",
+    "output_format",
     type=click.Choice(["text", "json", "sarif", "github"]),
     default="text",
     help="How to print the findings.",
@@ -141,40 +143,43 @@ def github(result: CheckResult) -> str:
 @click.option("--write-baseline", is_flag=True, help="Record the repo's findings, so that only new ones fail.")
 @options.every_project
 @options.shared
-def check(files: tuple[str, ...], form: str, everywhere: bool, **given: Any) -> int:
-    """Test what notes say against the repo.
+def check(files: tuple[str, ...], output_format: str, everywhere: bool, **given: Any) -> int:
+    """Check memory and instruction files against the repo.
 
     With no FILES, checks the project's memory and every client's instruction files. Exits with 1 if there are findings.
     """
 
     chosen = CheckOptions(**given)
     for is_wrong, complaint in (
-        (everywhere and (files or form in ("sarif", "github")), "--all takes no files, and prints text or json."),
+        (
+            everywhere and (files or output_format in ("sarif", "github")),
+            "--all takes no files, and prints text or json.",
+        ),
         (chosen.backend and not chosen.deep, "--backend goes with --deep."),
         (chosen.yes and not chosen.fix, "--yes goes with --fix."),
         (
             chosen.write_baseline and (chosen.since or chosen.fix),
             "--write-baseline goes with neither --since nor --fix.",
         ),
-        (options.wants_json() and form in ("sarif", "github"), f"Choose --json or --format {form}."),
+        (options.wants_json() and output_format in ("sarif", "github"), f"Choose --json or --format {output_format}."),
     ):
         if is_wrong:
             raise click.UsageError(complaint)
     with working("Checking"):
         result = combine_results([run(directory, files, chosen) for directory in options.directories(everywhere)])
-    if form == "json" or options.wants_json():
+    if output_format == "json" or options.wants_json():
         options.print_json(result)
     else:
-        _print_findings(result, form)
+        _print_findings(result, output_format)
     return int(bool(result.findings))
 
 
-def _print_findings(result: "CheckResult", form: str) -> None:
+def _print_findings(result: "CheckResult", output_format: str) -> None:
 
     Screen(errors=True).notices(result.notices)
-    if form == "sarif":
+    if output_format == "sarif":
         options.print_json(sarif(result))
-    elif form == "github":
+    elif output_format == "github":
         click.echo(github(result), nl=False)
     else:
         _show_check_result(Screen(), result, options.directory().resolve())

@@ -15,7 +15,7 @@ from dreamcheck.cli.terminal import working
 @options.shared
 @click.pass_context
 def consolidate(context: click.Context) -> None:
-    """Merge similar facts, or make a pattern part of identity."""
+    """Merge similar facts, or turn a pattern into an identity fact."""
     if context.invoked_subcommand is None:
         message = (
             "The whole pass is `dreamcheck dream`. For clusters of similar facts, run `dreamcheck consolidate scan`."

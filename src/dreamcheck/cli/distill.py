@@ -43,7 +43,7 @@ def _show_workflows(screen: Screen, result: Distillation) -> None:
 @click.option("--limit", type=click.IntRange(1), help="How many of each. [default: 40 templates, 20 chains]")
 @options.in_project
 def distill(window: int | None, limit: int | None) -> None:
-    """Show the commands and chains that recur across days."""
+    """Show the shell commands that your sessions repeat across days."""
 
     with working("Distilling"):
         result = workflows_api.distill(options.directory(), window, limit)

@@ -140,7 +140,7 @@ def finish(yes: bool) -> None:
 @click.option("--limit", type=click.IntRange(1, 10**9), default=30, show_default=True, help="How many signals.")
 @options.in_project
 def extract(limit: int) -> None:
-    """Show what no dream has handled yet, best first."""
+    """Preview what the next dream would learn from."""
 
     with working("Gathering"):
         result = learn.extract(options.directory(), limit)

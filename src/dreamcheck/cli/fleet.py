@@ -143,7 +143,7 @@ def _show_synced(screen: Screen, result: Synced) -> None:
 @options.every_project
 @options.in_project
 def pull(everywhere: bool) -> None:
-    """Mirror the shared facts that apply to this project."""
+    """Copy in the shared facts that apply to this project."""
 
     with working("Pulling"):
         found, notices = fleet_api.pull_each(options.directories(everywhere), goes_on=everywhere)
@@ -157,7 +157,7 @@ def pull(everywhere: bool) -> None:
 @options.stacks
 @options.shared
 def promote(name: str, scope: "Scope", stacks: tuple[str, ...]) -> None:
-    """Share one of this project's facts with others."""
+    """Share one of this project's facts with other projects."""
 
     result = fleet_api.promote(options.directory(), name, scope, list(stacks))
     options.show(result, lambda screen: _show_scope_change(screen, "Promoted", result), result.notices)
@@ -184,7 +184,7 @@ def demote(name: str, scope: "Scope", stacks: tuple[str, ...]) -> None:
 @click.option("--apply", is_flag=True, help="Archive them.")
 @options.in_project
 def gc(apply: bool) -> None:
-    """List mirrors whose shared fact is gone."""
+    """List copies of shared facts that are gone or no longer apply."""
 
     result = fleet_api.gc(options.directory(), apply)
     options.show(result, lambda screen: _show_collected(screen, result), result.notices)
@@ -193,7 +193,7 @@ def gc(apply: bool) -> None:
 @click.command()
 @options.in_project
 def tokens() -> None:
-    """Show what memory costs in each project, and in all."""
+    """Show what memory costs in each project, and in total."""
 
     with working("Counting"):
         result = fleet_api.tokens(options.directory())
@@ -214,7 +214,7 @@ def network(limit: int) -> None:
 @click.argument("days", type=click.IntRange(0, 36_500), required=False)
 @options.shared
 def snooze(days: int | None) -> None:
-    """Stop saying that this project is behind, for some days.
+    """Pause the reminder that this project is behind.
 
     With no DAYS, for a week. 0 ends a snooze.
     """

@@ -139,7 +139,7 @@ def import_(
     reject: bool,
     match: str | None,
 ) -> None:
-    """Bring in another memory tool's data, for review.
+    """Import another memory tool's data, for review.
 
     Finds the data of consolidate-memory, Onlooker, Mirror Mind and Firstbrain at their usual places, or at PATH.
     It is only read. Facts wait in the queue until you decide, and importing again adds nothing twice.

@@ -125,7 +125,7 @@ def log(cycle_id: str | None, limit: int, llm: bool, external: bool) -> None:
 @click.argument("file")
 @options.shared
 def render(file: str) -> None:
-    """Draw the dashboard of a cycle record.
+    """Show the dashboard of a dream from its saved record.
 
     FILE holds one record, or is a cycle log, of which the last is drawn. "-" reads standard input.
     """

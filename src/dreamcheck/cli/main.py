@@ -1,152 +1,191 @@
-"""The command groups. Each command imports its action only when it runs, to keep every start quick.
+"""Runs a command line: finds the command, calls it, and turns a failure into a message and an exit status.
 
-The one place where a failure becomes a message and an exit status.
-
-Commands that only read.
+Only the module of the chosen command is imported, so `--help`, `--version` and a mistyped command load no feature.
 """
 
-import codecs
 import importlib
-import io
 import json
 import os
 import sys
+from collections import UserDict
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from dreamcheck import __version__, errorlog
-from dreamcheck.cli import options
+from dreamcheck import __version__
+from dreamcheck.cli import options, terminal
 from dreamcheck.errors import DreamcheckError, storage_error
 from dreamcheck.redact import redact
 
-# For each section of `--help`: a command's name and the module in this package that defines it.
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+# For each section of `--help`: each command's module in this package, and the first line of its help.
 SECTIONS = {
     "Look": {
-        "status": "status",
-        "check": "check",
-        "recall": "recall",
-        "why": "facts",
-        "log": "log",
-        "render": "log",
-        "report": "report",
+        "status": ("status", "Show what is loaded, what it costs and whether a dream is due."),
+        "check": ("check", "Check memory and instruction files against the repo."),
+        "recall": ("recall", "Search facts and past sessions."),
+        "why": ("facts", "Show a fact's origin, evidence, checks and history."),
+        "log": ("log", "List past dreams and changes, or show one dream's dashboard."),
+        "render": ("log", "Show the dashboard of a dream from its saved record."),
+        "report": ("report", "Write an HTML page of facts, costs, dreams and shared facts."),
     },
     "Consolidate": {
-        "dream": "dream",
-        "extract": "dream",
-        "remember": "facts",
-        "review": "review",
-        "undo": "log",
-        "forget": "facts",
-        "purge": "admin",
+        "dream": ("dream", "Learn from sessions and commits, verify, and propose changes."),
+        "extract": ("dream", "Preview what the next dream would learn from."),
+        "remember": ("facts", "Check one fact and store it."),
+        "review": ("review", "Accept or reject pending proposals."),
+        "undo": ("log", "Reverse the latest change, or the change or dream with this ID."),
+        "forget": ("facts", "Archive one fact, and do not learn it again."),
+        "purge": ("admin", "Erase what dreamcheck keeps of this project, for good."),
     },
-    "Patterns": {"consolidate": "consolidate", "distill": "distill", "vault": "vault"},
-    "Sessions": {"sessions": "sessions", "brief": "sessions"},
-    "Fleet": dict.fromkeys(("pull", "promote", "demote", "gc", "tokens", "network", "snooze", "sync"), "fleet"),
+    "Patterns": {
+        "consolidate": ("consolidate", "Merge similar facts, or turn a pattern into an identity fact."),
+        "distill": ("distill", "Show the shell commands that your sessions repeat across days."),
+        "vault": ("vault", "Keep insights and project memories for a markdown vault."),
+    },
+    "Sessions": {
+        "sessions": ("sessions", "List past sessions, and what each decided or left open."),
+        "brief": ("sessions", "Summarize the week: new facts, stale facts and token cost."),
+    },
+    "Fleet": {
+        "pull": ("fleet", "Copy in the shared facts that apply to this project."),
+        "promote": ("fleet", "Share one of this project's facts with other projects."),
+        "demote": ("fleet", "Stop sharing a fact, and keep it in this project."),
+        "gc": ("fleet", "List copies of shared facts that are gone or no longer apply."),
+        "tokens": ("fleet", "Show what memory costs in each project, and in total."),
+        "network": ("fleet", "Show which projects share which facts."),
+        "snooze": ("fleet", "Pause the reminder that this project is behind."),
+        "sync": ("fleet", "Exchange shared facts with a git remote."),
+    },
     "Set up": {
-        "demo": "admin",
-        "install": "admin",
-        "uninstall": "admin",
-        "doctor": "admin",
-        "config": "admin",
-        "import": "importing",
-        "mcp": "admin",
-        "hook": "admin",
+        "demo": ("admin", "Run a real dream on a made-up project in a temporary folder."),
+        "install": ("admin", "Register hooks, skills and the MCP server with a client."),
+        "uninstall": ("admin", "Take back what install added. Your data stays."),
+        "doctor": ("admin", "Explain what is in use, and what is wrong."),
+        "config": ("admin", "Show the settings in force, or set one of yours."),
+        "import": ("importing", "Import another memory tool's data, for review."),
+        "mcp": ("admin", "Serve MCP on standard input and output."),
+        "hook": ("admin", "Answer a client's hook payload on standard input."),
     },
 }
-_MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
+_COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
+_JSON_ONLY_COMMANDS = ("dream begin", "dream submit")
 
 
-def load_command(name: str) -> click.Command:
-    """Imports the module that defines a command, and returns the command."""
-    module = importlib.import_module(f"dreamcheck.cli.{_MODULES[name]}")
-    return next(found for found in vars(module).values() if isinstance(found, click.Command) and found.name == name)
+class _LazyCommands(UserDict[str, Any]):
+    """Commands by name. Listing the names imports nothing, and looking one up imports its module."""
+
+    def __getitem__(self, name: str) -> click.Command:
+        module_name, _ = self.data[name]
+        members = vars(importlib.import_module(f"dreamcheck.cli.{module_name}")).values()
+        return next(member for member in members if isinstance(member, click.Command) and member.name == name)
 
 
-class _LazyGroup(click.Group):
-    """A group that imports only the command that is run."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return load_command(cmd_name) if cmd_name in _MODULES else None
+class _MainGroup(click.Group):
+    """A group that describes its commands from `SECTIONS`, without importing them."""
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in SECTIONS.items():
+        for title, commands in SECTIONS.items():
             with formatter.section(title):
-                formatter.write_dl([(f"{name:<11}", load_command(name).get_short_help_str(64)) for name in names])
+                formatter.write_dl([(f"{name:<11}", summary) for name, (_, summary) in commands.items()])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        names = [name for name in sorted(_COMMANDS) if name.startswith(incomplete)]
+        flags = click.Command.shell_complete(self, ctx, incomplete)
+        return [*(CompletionItem(name, help=_COMMANDS[name][1]) for name in names), *flags]
 
 
-@click.group(cls=_LazyGroup, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_MainGroup,
+    commands=_LazyCommands(_COMMANDS),
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @options.shared
 @click.version_option(__version__, message="dreamcheck %(version)s")
 @click.pass_context
 def main(context: click.Context) -> None:
     """Memory for coding agents that is checked against the code. With no command, shows the status."""
     if context.invoked_subcommand is None:
-        context.invoke(load_command("status"))
-
-
-_ASCII = dict(
-    zip(
-        "≈✓✗⚠✦━█░·→↑↓│…—•",
-        ("~", "ok", "x", "!", "*", "=", "#", ".", "-", "->", "^", "v", "|", "...", "-", "*"),
-        strict=True,
-    )
-)
-
-
-def _in_ascii(error: UnicodeError) -> tuple[str, int]:
-    if not isinstance(error, UnicodeEncodeError):
-        raise error
-    return "".join(_ASCII.get(character, "?") for character in error.object[error.start : error.end]), error.end
-
-
-def _wants_json(arguments: list[str]) -> bool:
-    joined = f" {' '.join(arguments[: arguments.index('--')] if '--' in arguments else arguments)} "
-    asks = (" --json ", " --format json ", " --format=json ", " dream begin ", " dream submit ")
-    return any(ask in joined for ask in asks)
-
-
-def _fail(arguments: list[str], kind: str, message: str, status: int) -> int:
-    message = "".join(c if c.isprintable() else " " for c in redact(message))
-    if _wants_json(arguments):
-        print(json.dumps({"error": {"kind": kind, "message": message}}))
-    else:
-        lead = "refused: " if kind == "refused" else ""
-        print(f"dreamcheck: {lead}{message}", file=sys.stderr)
-    return status
-
-
-def _log_traceback() -> str:
-
-    return (
-        f"the traceback is in {errorlog.location()}" if errorlog.log_traceback() else "the traceback could not be saved"
-    )
+        context.invoke(main.commands["status"])
 
 
 def run(arguments: list[str]) -> int:
-    codecs.register_error("dreamcheck", _in_ascii)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="dreamcheck")
+    """Runs a command line and returns its exit status. Every error ends here."""
+    terminal.use_ascii_fallback()
     try:
         status = main.main(arguments, "dreamcheck", standalone_mode=False)
         sys.stdout.flush()
         return status if isinstance(status, int) else 0
     except click.ClickException as error:
-        context = error.ctx if isinstance(error, click.UsageError) else None
-        hint = f" See `{context.command_path} --help`." if context else ""
-        message = " ".join(error.format_message().split()).replace("valid integer range", "whole number")
-        return _fail(arguments, "usage", f"{message}{'' if message.endswith(('.', '?', '?)')) else '.'}{hint}", 2)
+        return _fail(arguments, "usage", _usage_message(error), 2)
     except (click.Abort, KeyboardInterrupt):
-        return _fail(arguments, "interrupted", "interrupted; every change is whole or absent", 130)
+        return _fail(arguments, "interrupted", "interrupted; no change was left half done", 130)
     except DreamcheckError as error:
         return _fail(arguments, error.kind, str(error), error.exit_status)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Otherwise Python complains as it exits.
         return 0
     except OSError as error:
         return _fail(arguments, "storage", str(storage_error(error)), 2)
     except Exception as error:  # noqa: BLE001 - this is the boundary
-        return _fail(arguments, "internal", f"internal error ({type(error).__name__}); {_log_traceback()}", 3)
+        from dreamcheck import errorlog
+
+        where = f"is in {errorlog.location()}" if errorlog.log_traceback() else "could not be saved"
+        return _fail(arguments, "internal", f"internal error ({type(error).__name__}); the traceback {where}", 3)
+
+
+def _usage_message(error: click.ClickException) -> str:
+    message = " ".join(error.format_message().split()).replace("valid integer range", "whole number")
+    if not message.endswith((".", "?", "?)")):
+        message += "."
+    if isinstance(error, click.UsageError) and error.ctx:
+        message += f" See `{error.ctx.command_path} --help`."
+    return message
+
+
+def _fail(arguments: list[str], kind: str, message: str, status: int) -> int:
+    message = "".join(c if c.isprintable() else " " for c in redact(message))
+    if _asks_for_json(arguments):
+        print(json.dumps({"error": {"kind": kind, "message": message}}))
+    else:
+        print(f"dreamcheck: {'refused: ' if kind == 'refused' else ''}{message}", file=sys.stderr)
+    return status
+
+
+def _asks_for_json(arguments: list[str]) -> bool:
+    """Tells whether a command line asks for JSON, even one that click rejected before it reached `--json`."""
+    command: click.Command = main
+    path = []
+    while True:
+        values, rest = _parse_leniently(command, arguments)
+        if values.get("json") is True or values.get("output_format") == "json":
+            return True
+        if not rest or not isinstance(command, click.Group):
+            return False
+        name, *arguments = rest
+        # A word that names no command is skipped. So is a command that cannot be imported, which is the error to print.
+        with suppress(Exception):
+            command = command.commands[name]
+            path.append(name)
+        if " ".join(path) in _JSON_ONLY_COMMANDS:
+            return True
+
+
+def _parse_leniently(command: click.Command, arguments: list[str]) -> tuple[dict[str, Any], list[str]]:
+    """Returns the values of `--json` and of a command's options that take one, and the other arguments."""
+    with_values = [option for option in command.params if isinstance(option, click.Option) and not option.is_flag]
+    probe = click.Command(None, params=[click.Option(["--json"], is_flag=True), *with_values], add_help_option=False)
+    context = click.Context(
+        probe,
+        resilient_parsing=True,
+        ignore_unknown_options=True,
+        allow_interspersed_args=command.allow_interspersed_args,
+    )
+    values, rest, _ = probe.make_parser(context).parse_args(list(arguments))
+    return values, rest

@@ -1,68 +1,73 @@
-"""What every command shares: `-C`, `--json`, and showing a result."""
+"""The options that commands share, and the input and output that `-C` and `--json` control.
+
+`--help` imports this module, so its functions import what they need when they are called.
+"""
 
 import json
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 import click
-import msgspec
 
-from dreamcheck.changes.opening import known_projects
 from dreamcheck.cli.terminal import Screen
-from dreamcheck.textfile import TextFile
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+_Result = TypeVar("_Result")
+_Extra = TypeVarTuple("_Extra")
 
-
-def _keep(context: click.Context, parameter: click.Parameter, value: object) -> None:
-    if value:
-        context.meta[f"dreamcheck.{parameter.name}"] = value
-
-
-def shared(command: Command) -> Command:
-    """These work before or after any command's name."""
-    kept: dict[str, Any] = {"expose_value": False, "callback": _keep}
-    click.option("--json", "json", is_flag=True, help="Print one JSON object and nothing else.", **kept)(command)
-    click.option("-C", "directory", metavar="DIR", help="Work as if started in this folder.", **kept)(command)
-    return command
-
-
-def in_project(command: Command) -> Command:
-    click.argument("project", required=False, expose_value=False, callback=_keep)(command)
-    return shared(command)
-
-
-every_project = click.option("--all", "everywhere", is_flag=True, help="For every project that dreamcheck knows.")
 TYPES = click.Choice(["user", "feedback", "project", "reference"])
 LAYERS = click.Choice(["self", "ego", "shadow"])
+every_project = click.option("--all", "everywhere", is_flag=True, help="Include every project that dreamcheck knows.")
 backend = click.option(
     "--backend",
     type=click.Choice(["claude", "anthropic", "openai", "none"]),
-    help="The model that judges, in place of backend.name.",
+    help="The model backend to use. Overrides the backend.name setting.",
 )
 stacks = click.option(
     "--stack",
     "stacks",
     multiple=True,
     metavar="TAG",
-    help="With stack-general: a stack or a dependency. May be repeated.",
+    help="With --scope stack-general: a language or dependency that it applies to. May be repeated.",
 )
 
 
+def _store_in_context(context: click.Context, parameter: click.Parameter, value: object) -> None:
+    if value:
+        context.meta[f"dreamcheck.{parameter.name}"] = value
+
+
+def shared(command: Command) -> Command:
+    """Adds `-C` and `--json`, which work before or after a command's name."""
+    stored: dict[str, Any] = {"expose_value": False, "callback": _store_in_context}
+    click.option("--json", "json", is_flag=True, help="Print one JSON object and nothing else.", **stored)(command)
+    click.option("-C", "directory", metavar="DIR", help="Run as if started in this folder.", **stored)(command)
+    return command
+
+
+def in_project(command: Command) -> Command:
+    """Adds the shared options and an optional PROJECT argument, which is a folder."""
+    click.argument("project", required=False, expose_value=False, callback=_store_in_context)(command)
+    return shared(command)
+
+
 def directory() -> Path:
+    """Returns the folder that `-C` and PROJECT choose."""
     meta = click.get_current_context().meta
-    return Path(meta.get("dreamcheck.directory", ".")) / str(meta.get("dreamcheck.project", "."))
+    return Path(meta.get("dreamcheck.directory", "."), meta.get("dreamcheck.project", "."))
 
 
 def directories(everywhere: bool) -> list[Path]:
+    from dreamcheck.changes.opening import known_projects
 
     return known_projects() if everywhere else [directory()]
 
 
 def read_input(name: str) -> str:
-    """A file's text, or for "-" that of standard input."""
+    """Returns the text of a file, or of standard input for "-"."""
+    from dreamcheck.textfile import TextFile
 
     return TextFile.decode(sys.stdin.buffer.read() if name == "-" else (directory() / name).read_bytes()).text
 
@@ -76,14 +81,29 @@ def is_interactive() -> bool:
 
 
 def print_json(result: object) -> None:
-    # ASCII only, so that it is valid in whatever encoding standard output has.
+    import msgspec
+
+    # The output is ASCII only, so that it is valid in whatever encoding standard output has.
     print(json.dumps(msgspec.to_builtins(result), indent=2 if sys.stdout.isatty() else None))
 
 
-def show(result: object, draw: Callable[["Screen"], None], notices: Iterable[str] = ()) -> None:
-    if wants_json():
-        print_json(result)
-        return
+def print_result(
+    result: _Result,
+    draw: Callable[[Screen, _Result, *_Extra], None],
+    *extra: *_Extra,
+    as_json: object = None,
+    notices: Iterable[str] = (),
+) -> None:
+    """Prints a result as JSON, or its notices on standard error and then `draw(screen, result, *extra)`.
 
-    Screen(errors=True).notices(dict.fromkeys(notices))
-    draw(Screen())
+    `as_json` replaces the result in JSON output. `notices` is for a result that has no such field.
+    """
+    if wants_json():
+        print_json(result if as_json is None else as_json)
+        return
+    Screen(errors=True).notices(dict.fromkeys(getattr(result, "notices", notices)))
+    draw(Screen(), result, *extra)
+
+
+def show(result: object, draw: Callable[[Screen], None], notices: Iterable[str] = ()) -> None:
+    print_result(None, lambda screen, _: draw(screen), as_json=result, notices=notices)

@@ -12,7 +12,7 @@ from dreamcheck.report.data import ReportResult, open_in_browser
 @click.option("--no-open", is_flag=True, help="Do not open it in a browser.")
 @options.shared
 def report(output: str | None, no_open: bool) -> None:
-    """Make one HTML page of facts, costs, dreams and the fleet."""
+    """Write an HTML page of facts, costs, dreams and shared facts."""
 
     with working("Making the report"):
         result = data.report(options.directory(), output, html.page)

@@ -187,7 +187,7 @@ _ids = click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @options.shared
 @click.pass_context
 def review(context: click.Context, everywhere: bool) -> None:
-    """Walk through the proposals that wait.
+    """Accept or reject pending proposals.
 
     Each comes with its evidence, its diff and its token cost. Outside a terminal this lists them.
     """

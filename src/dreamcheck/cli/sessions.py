@@ -150,7 +150,7 @@ def pin(id: str, remove: bool) -> None:
 @click.option("--days", type=click.IntRange(1, 36_500), default=7, show_default=True, help="How far back.")
 @options.in_project
 def brief(days: int) -> None:
-    """Sum up the week: what was learned, what rots, what it cost."""
+    """Summarize the week: new facts, stale facts and token cost."""
 
     with working("Reading"):
         result = api_sessions.brief(options.directory(), days)

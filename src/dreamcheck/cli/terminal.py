@@ -1,45 +1,59 @@
-"""Lines on a terminal. Whatever is printed stays text: no markup, no control characters.
+"""Text and progress bars on a terminal. Printed text is never read as markup, and loses its control characters.
 
-Showing that long work goes on. It appears on standard error, in a terminal, and only after a moment.
+`rich` is slow to import, so it loads only when something is printed.
 """
 
+import codecs
+import io
 import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-
-from rich.console import Console
-from rich.text import Text
 
 from dreamcheck import progress
 from dreamcheck.text import one_line, plain
 
 Part = str | tuple[str, str]  # Text, or text with a style.
 _LABEL_WIDTH = 10
+_PROGRESS_DELAY_S = 0.7
+_ASCII = dict(zip("≈✓✗⚠✦━█░·→↑↓│…—•", "~ ok x ! * = # . - -> ^ v | ... - *".split(), strict=True))
+
+
+def _replace_with_ascii(error: UnicodeError) -> tuple[str, int]:
+    if not isinstance(error, UnicodeEncodeError):
+        raise error
+    return "".join(_ASCII.get(character, "?") for character in error.object[error.start : error.end]), error.end
+
+
+def use_ascii_fallback() -> None:
+    """Makes both output streams write ASCII for a symbol that their encoding lacks, such as "->" for "→"."""
+    codecs.register_error("dreamcheck", _replace_with_ascii)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="dreamcheck")
 
 
 def minute(time: str | None) -> str:
-    """A stored time as a column of a table."""
+    """Formats a stored time to the minute, as a table column."""
     return (time or "")[:16].replace("T", " ").ljust(16)
 
 
 def gauge(used: int, budget: int) -> list[Part]:
+    """Returns a bar that shows how much of a token budget is used."""
     share = used / budget if budget > 0 else 0
     filled = max(0, min(10, round(share * 10)))
-    style = "red" if share > 1 else "yellow" if share > 0.8 else "green"
-    over = [(" ⚠ over budget", "red")] if share > 1 else []
-    return [
-        f"≈{used}/{budget}".ljust(12),
-        "[",
-        ("█" * filled, style),
-        ("░" * (10 - filled), "dim"),
-        f"] {share:.0%}",
-        *over,
-    ]
+    style = "yellow" if share > 0.8 else "green"
+    bar = [("█" * filled, "red" if share > 1 else style), ("░" * (10 - filled), "dim")]
+    warning = (" ⚠ over budget" if share > 1 else "", "red")
+    return [f"≈{used}/{budget}".ljust(12), "[", *bar, f"] {share:.0%}", warning]
 
 
 class Screen:
+    """Standard output or standard error, written a line at a time."""
+
     def __init__(self, errors: bool = False) -> None:
+        from rich.console import Console
+
         self._console = Console(stderr=errors, highlight=False, markup=False, emoji=False)
 
     @property
@@ -47,16 +61,16 @@ class Screen:
         return self._console.width
 
     def line(self, *parts: Part, indent: int = 0, hang: int = 0, wrap: bool = True) -> None:
-        """A terminal gets long lines wrapped, `hang` further in. A pipe gets them whole."""
+        """Prints a line. In a terminal a long one wraps, and continues `hang` columns further in."""
+        from rich.text import Text
+
         text = Text.assemble(*(plain(part) if isinstance(part, str) else (plain(part[0]), part[1]) for part in parts))
-        room = self.width - indent - hang
-        if wrap and self._console.is_terminal and room > 20 and len(text) + indent > self.width:
-            first, *rest = text[hang:].wrap(
-                self._console, room, overflow="ignore" if " " not in text.plain[hang:] else "fold"
-            )
+        lines = [text]
+        width = self.width - indent - hang
+        if wrap and self._console.is_terminal and width > 20 and len(text) + indent > self.width:
+            has_spaces = " " in text.plain[hang:]
+            first, *rest = text[hang:].wrap(self._console, width, overflow="fold" if has_spaces else "ignore")
             lines = [text[:hang] + first, *(Text(" " * hang) + line for line in rest)]
-        else:
-            lines = [text]
         for line in lines:
             line.rstrip()
             self._console.print(Text(" " * indent) + line if line else "", soft_wrap=True)
@@ -77,10 +91,9 @@ class Screen:
             self.line(("note: ", "yellow"), one_line(notice), hang=6)
 
 
-_PATIENCE = 0.7  # Seconds.
-
-
 class Activity:
+    """A progress bar on standard error. It appears only in a terminal, and only if the work takes a while."""
+
     def __init__(self, label: str) -> None:
         self._label = label
         self._step = progress.Progress(label, 0, 0)
@@ -89,7 +102,7 @@ class Activity:
         if sys.stderr.isatty():
             self._thread.start()
 
-    def reached(self, step: progress.Progress) -> None:
+    def update(self, step: progress.Progress) -> None:
         self._step = step
 
     def stop(self) -> None:
@@ -98,26 +111,27 @@ class Activity:
             self._thread.join()
 
     def _show(self) -> None:
-        if self._done.wait(_PATIENCE):
+        if self._done.wait(_PROGRESS_DELAY_S):
             return
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
         columns = ("{task.description}", BarColumn(), TimeElapsedColumn())
         with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-            counted, working = bar.add_task("", visible=False), bar.add_task(self._label, total=None)
+            counted, uncounted = bar.add_task("", visible=False), bar.add_task(self._label, total=None)
             while not self._done.wait(0.1):
                 label, done, total = self._step
                 bar.update(counted, description=label, completed=done, total=total or None, visible=done < total)
-                bar.update(working, visible=done >= total)
+                bar.update(uncounted, visible=done >= total)
 
 
 @contextmanager
 def working(label: str) -> Iterator[Activity]:
+    """Shows the progress of the work in the block."""
     activity = Activity(label)
-    earlier = progress.listener.set(activity.reached)
+    token = progress.listener.set(activity.update)
     try:
         yield activity
     finally:
-        progress.listener.reset(earlier)
+        progress.listener.reset(token)
         activity.stop()
