@@ -11,7 +11,7 @@ import subprocess
 import sys
 import threading
 
-PATIENCE = 20  # Seconds for which the handshake is held back, in the hope that the real server can make it.
+HANDSHAKE_DELAY_S = 20  # How long the handshake waits for the real server, before this script answers it.
 
 
 def send(message):
@@ -19,7 +19,7 @@ def send(message):
     sys.stdout.buffer.flush()
 
 
-def answer(line, handshake, excuse):
+def answer(line, handshake, error_message):
     """Replies as a server with no tools yet."""
     with contextlib.suppress(ValueError, AttributeError, KeyError):
         request = json.loads(line)
@@ -35,10 +35,11 @@ def answer(line, handshake, excuse):
         elif method in ("tools/list", "ping"):
             send({"id": request["id"], "result": {"tools": []} if method == "tools/list" else {}})
         else:
-            send({"id": request["id"], "error": {"code": -32601, "message": excuse}})
+            send({"id": request["id"], "error": {"code": -32601, "message": error_message}})
 
 
 def hand_over(launcher, handshake, held, lines):
+    """Starts the real server, replays the handshake, and relays messages both ways."""
     server = subprocess.Popen([launcher, "mcp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
     if handshake:
         server.stdin.write(handshake[0])
@@ -59,7 +60,7 @@ def hand_over(launcher, handshake, held, lines):
 
 
 def main(launcher):
-    lines = queue.Queue()  # Lines from the client; also the set-up's exit status, and None when patience ends.
+    lines = queue.Queue()  # Lines from the client; also the set-up's exit status, and None when the delay ends.
 
     def listen():
         for line in sys.stdin.buffer:
@@ -74,24 +75,22 @@ def main(launcher):
     for thread in (
         threading.Thread(target=listen),
         threading.Thread(target=set_up),
-        threading.Timer(PATIENCE, lines.put, [None]),
+        threading.Timer(HANDSHAKE_DELAY_S, lines.put, [None]),
     ):
         thread.daemon = True
         thread.start()
-    held, handshake, excuse = [], [], ""
+    held, handshake, error_message = [], [], ""
     for event in iter(lines.get, b""):
         if event == 0:
             return hand_over(launcher, handshake, held, lines)
         if isinstance(event, bytes):
             held.append(event)
-        elif event or not excuse:
-            excuse = (
-                f"dreamcheck could not set itself up; `{launcher} doctor` says why"
-                if event
-                else "dreamcheck is setting itself up"
-            )
-        while excuse and held:
-            answer(held.pop(0), handshake, excuse)
+        elif event:
+            error_message = f"dreamcheck could not set itself up; `{launcher} doctor` says why"
+        elif not error_message:
+            error_message = "dreamcheck is setting itself up"
+        while error_message and held:
+            answer(held.pop(0), handshake, error_message)
     return None
 
 

@@ -1,3 +1,5 @@
+"""The MCP server, and the script that stands in for it during set-up."""
+
 import asyncio
 import json
 import os
@@ -56,9 +58,9 @@ def test_the_stand_in_answers_during_a_slow_set_up_and_then_hands_over(shop, hom
     waits = f"until [ -e {home}/done ]; do sleep 0.05; done"
     launcher = write(home / "launcher", f"#!/bin/sh\n{waits}\nexec '{sys.executable}' -m dreamcheck \"$@\"\n")
     launcher.chmod(0o755)
-    impatient = write(home / "standby.py", STANDBY.read_text().replace("PATIENCE = 20", "PATIENCE = 0"))
+    standby = write(home / "standby.py", STANDBY.read_text().replace("DELAY_S = 20", "DELAY_S = 0"))
     with subprocess.Popen(
-        [sys.executable, impatient, launcher], cwd=shop.root, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+        [sys.executable, standby, launcher], cwd=shop.root, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
     ) as server:
 
         def send(method, **fields):

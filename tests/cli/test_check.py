@@ -1,3 +1,5 @@
+"""The `check` command: its options and its output formats."""
+
 import json
 import os
 import subprocess
@@ -102,7 +104,7 @@ def test_a_value_and_a_symbol_are_repaired_after_review(shop):
     assert fact.read_text().endswith("`MAX_RETRIES` is 5 when `run_server()` runs.\n")
 
 
-def test_a_subagents_store_is_mended_in_place(shop):
+def test_a_subagents_store_is_fixed_in_place(shop):
     shop.commit(
         "Add", {".claude/agent-memory/qa/MEMORY.md": "- [Gone](gone.md)\n", ".claude/agent-memory/qa/a.md": "Text.\n"}
     )

@@ -1,3 +1,5 @@
+"""The HTML report: its file, its limits, and the page in a real browser."""
+
 import contextlib
 import json
 import os
@@ -148,11 +150,11 @@ def test_no_secret_reaches_the_file(shop):
     assert [secret for secret in (kept, archived, indexed, said, named, *key) if secret in page] == []
 
 
-def test_what_is_left_out_is_said(shop, monkeypatch):
-    for name, most in (("MOST_FACTS", 2), ("MOST_PROPOSALS", 1)):
-        monkeypatch.setattr(data, name, most)
-    for name, most in (("MOST_DREAMS", 2), ("MOST_CHANGES", 2), ("MOST_DIFF_LINES", 1), ("LINES_PER_FILE", 3)):
-        monkeypatch.setattr(data, name, most)
+def test_the_page_says_what_it_leaves_out(shop, monkeypatch):
+    for name, limit in (("MAX_FACTS", 2), ("MAX_PROPOSALS", 1)):
+        monkeypatch.setattr(data, name, limit)
+    for name, limit in (("MAX_DREAMS", 2), ("MAX_CHANGES", 2), ("MAX_DIFF_LINES", 1), ("MAX_LINES_PER_FILE", 3)):
+        monkeypatch.setattr(data, name, limit)
     for text in ("Never push to main.", "Use pnpm, not npm.", "Keep replies short."):
         shop.json("remember", text)
     shop.fact("a", "Billing is in `src/billing.py`. " + "More. " * 1000)
@@ -169,6 +171,21 @@ def test_what_is_left_out_is_said(shop, monkeypatch):
     assert page.count('data-verdict="stale"') == 2
 
 
+def test_the_report_counts_the_findings_of_check_and_keeps_hidden_proofs(shop):
+    shop.commit("Add notes", {"CLAUDE.md": "Billing is in `src/billing.py`.\n"})
+    shop.fact("billing", "Invoices are sent from `src/billing.py`.")
+    shop.move("src/billing.py", "src/invoices.py")
+    assert "2 findings in your notes" in html(shop)
+    shop.run("check", "--write-baseline")
+    assert len(shop.findings()) == 1
+    assert "1 finding in your notes" in html(shop)
+    shop.run("check", "--fix")
+    shop.json("review", "acknowledge", *(proposal["id"] for proposal in shop.proposals()))
+    assert shop.findings() == []
+    assert shop.json("report")["verdicts"]["stale"] == 1
+    assert "src/invoices.py" in html(shop)
+
+
 def test_the_wheel_holds_the_page(tmp_path):
     root = Path(__file__).parents[2]
     (wheel,) = WheelBuilder(str(root)).build(directory=str(tmp_path), versions=["standard"])
@@ -182,7 +199,7 @@ def test_the_wheel_holds_the_page(tmp_path):
     assert "Nothing is remembered yet." in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
-def test_it_opens_on_the_answer(storefront, visit):
+def test_the_page_opens_with_a_summary(storefront, visit):
     page, status = visit(storefront), storefront.json("status")
     tokens = sum(item["tokens"] for item in status["always_loaded"])
     expect(page.locator("h1")).to_have_text(
@@ -261,7 +278,7 @@ def test_a_dream_shows_what_it_led_to(shop, visit):
     shop.json("undo")
     dream, other = visit(shop).locator("#dreams .row").all()
     assert dream.locator(".diff div").all_text_contents() == [
-        "line 11",
+        "@@ -11,3 +11,3 @@",
         " ",
         "-Billing is in `src/billing.py`.",
         "+Billing is in `src/invoices.py`.",
@@ -301,14 +318,14 @@ def test_the_policy_would_stop_markup_that_got_through(shop, chromium):
 
 
 def test_on_a_phone_in_light_and_dark(storefront, visit):
-    def ground(page):
+    def background(page):
         return page.evaluate("getComputedStyle(document.body).backgroundColor")
 
     light, dark = (visit(storefront, viewport=PHONE, color_scheme=scheme) for scheme in ("light", "dark"))
     assert overflow(light) == overflow(dark) == 0
-    assert ground(light) != ground(dark)
+    assert background(light) != background(dark)
     light.click("#theme")
-    assert ground(light) == ground(dark)
+    assert background(light) == background(dark)
 
 
 def test_without_scripts_everything_is_listed(storefront, visit):

@@ -1,1 +1,1 @@
-"""The command line: parse, call one action, show the result."""
+"""The command line. Each module holds a group of commands: their options, one call each, and their text output."""

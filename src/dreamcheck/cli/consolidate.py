@@ -1,14 +1,27 @@
-"""`consolidate`: clusters of facts."""
+"""The `consolidate` commands, which work on clusters of similar facts."""
 
 import click
 
-from dreamcheck.api import consolidate as api_consolidate
-from dreamcheck.api.consolidate import change_target, list_proposals
+from dreamcheck.api.consolidate import ClusterScanResult, change_target, list_proposals, scan, shadow
+from dreamcheck.api.review import ProposalList
 from dreamcheck.audit.merge import ClusterFilter
 from dreamcheck.changes.proposal import Status
-from dreamcheck.cli import options, review
-from dreamcheck.cli.review import decide
-from dreamcheck.cli.terminal import working
+from dreamcheck.cli import options
+from dreamcheck.cli.review import decide, show_proposals
+from dreamcheck.cli.terminal import Screen, working
+from dreamcheck.text import count
+
+
+def _show_scan(screen: Screen, result: ClusterScanResult) -> None:
+    if result.proposals:
+        show_proposals(screen, ProposalList(result.proposals, 0, []), "pending")
+        screen.line()
+    more = f", and {result.waiting} beyond the limit" if result.waiting else ""
+    screen.line(
+        f"Compared {count(result.facts, 'fact')} by {result.method}: {count(len(result.proposals), 'proposal')}{more}."
+    )
+    if result.pending:
+        screen.line((f"{result.pending} from before: dreamcheck consolidate list --status pending", "dim"))
 
 
 @click.group(invoke_without_command=True)
@@ -17,50 +30,42 @@ from dreamcheck.cli.terminal import working
 def consolidate(context: click.Context) -> None:
     """Merge similar facts, or turn a pattern into an identity fact."""
     if context.invoked_subcommand is None:
-        message = (
-            "The whole pass is `dreamcheck dream`. For clusters of similar facts, run `dreamcheck consolidate scan`."
-        )
-        options.show({"message": message}, lambda screen: screen.line(message))
+        message = "Run `dreamcheck consolidate scan` to find similar facts, or `dreamcheck dream` to do everything."
+        options.print_result(message, Screen.line, as_json={"message": message})
 
 
-@consolidate.command()
-@click.option("--journey", help="Only facts of this line of work.")
-@click.option("--layer", type=options.LAYERS, help="Only facts of this layer.")
-@click.option("--limit", type=click.IntRange(1), default=5, show_default=True, help="How many clusters.")
+@consolidate.command("scan")
+@click.option("--journey", help="Only facts of this journey (a named line of work).")
+@click.option("--layer", type=options.LAYERS, help="Only facts of this identity layer.")
+@click.option("--limit", type=click.IntRange(1), default=5, show_default=True, help="Maximum number of clusters.")
 @click.option(
     "--threshold",
     type=click.FloatRange(0, 1, min_open=True),
     default=0.75,
     show_default=True,
-    help="How alike facts must be.",
+    help="How similar facts must be to form a cluster.",
 )
-@click.option("--download", is_flag=True, help="First fetch the model that compares by meaning.")
+@click.option("--download", is_flag=True, help="First download the model that compares facts by meaning.")
 @options.backend
 @options.in_project
-def scan(
+def scan_command(
     journey: str | None, layer: str | None, limit: int, threshold: float, download: bool, backend: str | None
 ) -> None:
-    """Find clusters, and queue a proposal for each."""
-
+    """Find clusters of similar facts, and queue a proposal for each."""
     with working("Scanning"):
-        result = api_consolidate.scan(
-            options.directory(), ClusterFilter(journey, layer, limit, threshold), backend, download
-        )
-    options.show(result, lambda screen: review.show_scan(screen, result), result.notices)
+        result = scan(options.directory(), ClusterFilter(journey, layer, limit, threshold), backend, download)
+    options.print_result(result, _show_scan)
 
 
 @consolidate.command()
 @click.argument("id")
-@click.option("--content", help="Your own text.")
-@click.option(
-    "--as", "target", metavar="TARGET", help="With --content, in place of a merge: self/KEY, ego/KEY or shadow."
-)
+@click.option("--content", help="Use this text instead of the proposed one.")
+@click.option("--as", "target", metavar="TARGET", help="With --content, write to self/KEY, ego/KEY or shadow instead.")
 @options.shared
 def apply(id: str, content: str | None, target: str | None) -> int:
     """Accept a proposal."""
-
     if target and not content:
-        raise click.UsageError("--as goes with --content.")
+        raise click.UsageError("--as needs --content.")
     if target and content:
         change_target(options.directory(), id, target, content)
     return decide("accept", (id,), content)
@@ -70,27 +75,27 @@ def apply(id: str, content: str | None, target: str | None) -> int:
 @click.argument("id")
 @options.shared
 def reject(id: str) -> int:
-    """Turn a proposal down. Its facts stay as they are."""
+    """Reject a proposal. Its facts stay as they are."""
     return decide("reject", (id,))
 
 
 @consolidate.command("list")
 @click.option(
-    "--status", type=click.Choice(["pending", "deferred", "accepted", "rejected", "expired"]), help="Only these."
+    "--status",
+    type=click.Choice(["pending", "deferred", "accepted", "rejected", "expired"]),
+    help="Only proposals with this status.",
 )
-@click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="How many.")
+@click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="Maximum number of proposals.")
 @options.shared
-def list_(status: "Status | None", limit: int) -> None:
-    """List proposals for clusters, the latest first."""
-
+def list_command(status: Status | None, limit: int) -> None:
+    """List proposals for clusters, newest first."""
     result = list_proposals(options.directory(), status, limit)
-    options.show(result, lambda screen: review.show_proposals(screen, result, status or "cluster"), result.notices)
+    options.print_result(result, show_proposals, status or "cluster")
 
 
-@consolidate.command()
+@consolidate.command("shadow")
 @options.shared
-def shadow() -> None:
-    """Propose an observation for each tension that has been marked."""
-
-    result = api_consolidate.shadow(options.directory())
-    options.show(result, lambda screen: review.show_proposals(screen, result, "shadow"), result.notices)
+def shadow_command() -> None:
+    """Propose a shadow fact for each cluster marked as a tension."""
+    result = shadow(options.directory())
+    options.print_result(result, show_proposals, "shadow")

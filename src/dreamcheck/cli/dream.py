@@ -1,7 +1,4 @@
-"""What was gathered.
-
-`dream`, and its three steps for an agent.
-"""
+"""The `dream` command with its three steps for an agent, and `extract`, which previews its input."""
 
 import sys
 from pathlib import Path
@@ -10,8 +7,7 @@ from typing import cast
 import click
 import msgspec
 
-from dreamcheck.api import dream as api_dream
-from dreamcheck.api import learn
+from dreamcheck.api import dream, learn
 from dreamcheck.api.dream import DreamResult
 from dreamcheck.api.learn import Extraction
 from dreamcheck.changes.proposal import Rigor
@@ -23,10 +19,12 @@ from dreamcheck.cli.terminal import Screen, working
 from dreamcheck.dream.phases import Override
 from dreamcheck.text import one_line
 
+_yes = click.option("--yes", "-y", is_flag=True, help="Accept the safe proposals, and queue the rest.")
+
 
 def _show_extraction(screen: Screen, result: Extraction) -> None:
     if not result.signals:
-        screen.line("Nothing new to gather.")
+        screen.line("Nothing new to learn from.")
         return
     if result.candidates:
         screen.line(("CANDIDATES", "bold"), ("   · what rules would propose", "dim"))
@@ -38,34 +36,31 @@ def _show_extraction(screen: Screen, result: Extraction) -> None:
         screen.line((f"{signal.source:<7}{signal.at[:10]:<12}", "dim"), one_line(signal.text, 240), indent=2, hang=19)
 
 
-_yes = click.option("--yes", "-y", is_flag=True, help="Accept the safe proposals, and queue the rest.")
-
-
 def _rigor_options(command: Command) -> Command:
     tiers = click.Choice(["light", "substantial", "heavy"], case_sensitive=False)
-    click.option("--reason", help="Why you override the rigor; it goes into the record.")(command)
-    return click.option("--rigor", type=tiers, help="Use this rigor in place of the derived one.")(command)
+    click.option("--reason", help="With --rigor: why you chose it. Saved in the dream's record.")(command)
+    return click.option(
+        "--rigor", type=tiers, help="How thorough to be. By default it follows the amount of new work."
+    )(command)
 
 
-def _override(rigor: str | None, reason: str | None) -> "Override | None":
-
+def _override(rigor: str | None, reason: str | None) -> Override | None:
     if bool(rigor) != bool(reason):
-        raise click.UsageError("--rigor and --reason go together.")
-    return Override(cast("Rigor", rigor.upper()), reason) if rigor and reason else None
+        raise click.UsageError("--rigor and --reason must be values together.")
+    return Override(cast(Rigor, rigor.upper()), reason) if rigor and reason else None
 
 
-def _show(result: "DreamResult") -> None:
-
+def _print_dream(result: DreamResult) -> None:
     with_notices = msgspec.to_builtins(result.record) | {"notices": result.notices}
-    options.show(with_notices, lambda screen: show_dashboard(screen, result.record), result.notices)
+    options.print_result(result.record, show_dashboard, as_json=with_notices, notices=result.notices)
 
 
 class _StepOrProject(click.Group):
-    """Reads `dream DIR` as `dream -C DIR`, where DIR is no step's name."""
+    """A group that reads `dream DIR` as `dream -C DIR`, unless DIR is the name of a step."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        given, rest, _ = self.make_parser(ctx).parse_args(list(args))
-        start = given.get("directory")
+        values, rest, _ = self.make_parser(ctx).parse_args(list(args))
+        start = values.get("directory")
         base = start if isinstance(start, str) else ctx.meta.get("dreamcheck.directory", ".")
         if rest and rest[0] not in self.commands and Path(base, rest[0]).is_dir():
             args = [*args[: -len(rest)], *rest[1:]]
@@ -73,75 +68,72 @@ class _StepOrProject(click.Group):
         return super().parse_args(ctx, args)
 
 
-@click.group(cls=_StepOrProject, invoke_without_command=True, subcommand_metavar="[PROJECT | STEP]")
+@click.group("dream", cls=_StepOrProject, invoke_without_command=True, subcommand_metavar="[PROJECT | STEP]")
 @_yes
-@click.option("--dry-run", is_flag=True, help="Show what it would propose, and leave no trace.")
+@click.option("--dry-run", is_flag=True, help="Show what it would propose, and change nothing.")
 @options.backend
 @_rigor_options
 @options.shared
 @click.pass_context
-def dream(
+def dream_command(
     context: click.Context, yes: bool, dry_run: bool, backend: str | None, rigor: str | None, reason: str | None
 ) -> None:
     """Learn from sessions and commits, verify, and propose changes.
 
-    In a terminal you review as it goes. Elsewhere the proposals are queued for `dreamcheck review`.
+    In a terminal you review the proposals as they come. Elsewhere the proposals are queued for `dreamcheck review`.
     """
     if context.invoked_subcommand:
         if yes or dry_run or backend or rigor or reason:
-            raise click.UsageError(
-                f"Those options are for a whole dream, not for `dream {context.invoked_subcommand}`."
-            )
+            step = context.invoked_subcommand
+            raise click.UsageError(f"Those options are for a whole dream, not for `dream {step}`.")
         return
 
     with working("Dreaming") as activity:
         reviewer = TerminalReviewer(activity) if options.is_interactive() else None
-        result = api_dream.dream(options.directory(), yes, dry_run, _override(rigor, reason), reviewer, backend)
-    _show(result)
+        result = dream.dream(options.directory(), yes, dry_run, _override(rigor, reason), reviewer, backend)
+    _print_dream(result)
 
 
-@dream.command()
+@dream_command.command()
 @_rigor_options
 @options.shared
 def begin(rigor: str | None, reason: str | None) -> None:
     """Open a dream and print its tasks for an agent, as JSON."""
-
     with working("Dreaming"):
-        packet = api_dream.begin(options.directory(), _override(rigor, reason))
+        packet = dream.begin(options.directory(), _override(rigor, reason))
     options.print_json(packet)
 
 
-@dream.command()
+@dream_command.command()
 @click.argument("file", default="-")
 @options.shared
 def submit(file: str) -> int:
-    """Take answers as JSON, and print a verdict for each.
+    """Submit an agent's answers as JSON, and print a verdict for each.
 
-    Reads FILE or standard input. Exits with 1 if anything in them was refused.
+    Reads FILE or standard input. Exits with 1 if any answer was refused.
     """
-
     if file == "-" and sys.stdin.isatty():
         raise click.UsageError("Give a file of answers, or pipe them in.")
-    packet = api_dream.submit(options.directory(), options.read_input(file), "standard input" if file == "-" else file)
+    packet = dream.submit(options.directory(), options.read_input(file), "standard input" if file == "-" else file)
     options.print_json(packet)
     return int(any(verdict.verdict == "refused" for verdict in packet.verdicts))
 
 
-@dream.command()
+@dream_command.command()
 @_yes
 @options.shared
 def finish(yes: bool) -> None:
     """Close the open dream, record it and show its dashboard."""
-
-    _show(api_dream.finish(options.directory(), yes))
+    _print_dream(dream.finish(options.directory(), yes))
 
 
 @click.command()
-@click.option("--limit", type=click.IntRange(1, 10**9), default=30, show_default=True, help="How many signals.")
+@click.option(
+    "--limit", type=click.IntRange(1, 10**9), default=30, show_default=True, help="Maximum number of signals."
+)
 @options.in_project
 def extract(limit: int) -> None:
     """Preview what the next dream would learn from."""
-
-    with working("Gathering"):
+    with working("Reading"):
         result = learn.extract(options.directory(), limit)
-    options.show(result, lambda screen: _show_extraction(screen, result), result.notices)
+    options.print_result(result, _show_extraction)

@@ -1,19 +1,17 @@
-"""One fact: its account, and what was just done to it.
-
-Commands that gather, or make one change.
-"""
+"""The commands for one fact: `remember`, `forget` and `why`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from dreamcheck.api import facts
 from dreamcheck.api.facts import FactDetails, Forgotten, Remembered
-from dreamcheck.cli import check, log, options, review
+from dreamcheck.cli import options
 from dreamcheck.cli.terminal import Screen
 from dreamcheck.paths import short_path
 
-_CHECKERS = {
+_CONFIRMED_BY = {
     "code": "confirmed by code, which tested the whole statement",
     "user": "confirmed by you",
     "model": "confirmed by a model, which judged that the quotes support it",
@@ -26,16 +24,13 @@ _VERDICTS = {
 
 
 def _verdict(verdict: str, checked_by: str | None) -> tuple[str, str]:
-    return _VERDICTS.get(verdict) or (_CHECKERS.get(checked_by or "", "confirmed"), "green")
+    return _VERDICTS.get(verdict) or (_CONFIRMED_BY.get(checked_by or "", "confirmed"), "green")
 
 
 def _show_remembered(screen: Screen, result: Remembered) -> None:
-    screen.line(
-        ("Remembered ", "green"),
-        (result.name, "bold"),
-        f" ({result.type}), " if result.scope == "project-local" else f" ({result.type}, {result.scope}), ",
-        _verdict(result.verdict, result.checked_by),
-    )
+    labels = result.type if result.scope == "project-local" else f"{result.type}, {result.scope}"
+    verdict = _verdict(result.verdict, result.checked_by)
+    screen.line(("Remembered ", "green"), (result.name, "bold"), f" ({labels}), ", verdict)
     for name in result.supersedes:
         screen.line(f"It replaces {name}, which is now archived.")
     screen.line((f"{short_path(result.file)}   undo: dreamcheck undo {result.change}", "dim"), wrap=False)
@@ -47,6 +42,9 @@ def _show_forgotten(screen: Screen, result: Forgotten) -> None:
 
 
 def _show_fact(screen: Screen, fact: FactDetails) -> None:
+    # These load other features, which JSON output and this module's other commands do not need.
+    from dreamcheck.cli import check, log, review
+
     screen.line((fact.name, "bold"), f"  {fact.type}", ("  " + short_path(fact.file), "dim"), wrap=False)
     screen.quote(fact.text.split("\n"))
     screen.line()
@@ -60,12 +58,12 @@ def _show_fact(screen: Screen, fact: FactDetails) -> None:
     for item in fact.evidence:
         review.show_evidence(screen, item, indent=4)
     holding = list(dict.fromkeys(claim.text for claim in fact.claims if claim.holds))
-    screen.row(
-        "CHECKS",
-        f"✓ {', '.join(holding)}" if holding else "" if fact.findings else "it makes no claim that code can test",
-    )
-    for found in fact.findings:
-        check.show_finding(screen, found, Path(found.file).name, indent=4)
+    if holding:
+        screen.row("CHECKS", f"✓ {', '.join(holding)}")
+    else:
+        screen.row("CHECKS", "" if fact.findings else "it makes no claim that code can test")
+    for finding in fact.findings:
+        check.show_finding(screen, finding, Path(finding.file).name, indent=4)
     screen.row("HISTORY", "" if fact.history else "dreamcheck has not changed it")
     for change in fact.history:
         log.show_change(screen, change, indent=4)
@@ -73,13 +71,13 @@ def _show_fact(screen: Screen, fact: FactDetails) -> None:
 
 @click.command()
 @click.argument("text")
-@click.option("--type", "kind", type=options.TYPES, help="Else judged from the wording.")
+@click.option("--type", type=options.TYPES, help="The type of fact. By default it is inferred from the text.")
 @click.option("--name", help="The file's name, without .md.")
-@click.option("--description", help="The cue in the index: when should a session open this?")
+@click.option("--description", help="Its line in the index, which tells a session when to read it.")
 @click.option(
     "--cite", multiple=True, metavar="PATH:LINES", help="Lines that support it, from the repo's root. May be repeated."
 )
-@click.option("--unverified", is_flag=True, help="Keep it without vouching for it, and mark it so.")
+@click.option("--unverified", is_flag=True, help="Store it as unverified instead of confirmed by you.")
 @click.option(
     "--scope",
     type=click.Choice(["project-local", "stack-general", "user-global"]),
@@ -87,40 +85,16 @@ def _show_fact(screen: Screen, fact: FactDetails) -> None:
     help="Where it applies.",
 )
 @options.stacks
-@click.option("--journey", help="The line of work that it belongs to.")
-@click.option("--layer", type=options.LAYERS, help="Its layer of identity.")
+@click.option("--journey", help="The named line of work that it belongs to.")
+@click.option("--layer", type=options.LAYERS, help="Its identity layer.")
 @options.shared
-def remember(
-    text: str,
-    kind: str | None,
-    name: str | None,
-    description: str | None,
-    cite: tuple[str, ...],
-    unverified: bool,
-    scope: str,
-    stacks: tuple[str, ...],
-    journey: str | None,
-    layer: str | None,
-) -> None:
+def remember(text: str, **fields: Any) -> None:
     """Check one fact and store it.
 
-    You vouch for TEXT. It is refused if the repo shows it to be false, or if it is known already.
+    TEXT is stored as confirmed by you. It is refused if the repo shows it to be false, or if it is already known.
     """
-
-    result = facts.remember(
-        text,
-        type=kind,
-        name=name,
-        description=description,
-        cite=cite,
-        unverified=unverified,
-        scope=scope,
-        stacks=stacks,
-        journey=journey,
-        layer=layer,
-        directory=options.directory(),
-    )
-    options.show(result, lambda screen: _show_remembered(screen, result), result.notices)
+    result = facts.remember(text, directory=options.directory(), **fields)
+    options.print_result(result, _show_remembered)
 
 
 @click.command()
@@ -128,9 +102,8 @@ def remember(
 @options.shared
 def forget(name: str) -> None:
     """Archive one fact, and do not learn it again."""
-
     result = facts.forget(options.directory(), name)
-    options.show(result, lambda screen: _show_forgotten(screen, result), result.notices)
+    options.print_result(result, _show_forgotten)
 
 
 @click.command()
@@ -141,6 +114,5 @@ def why(name: str) -> None:
 
     Finds archived facts too.
     """
-
     result = facts.why(options.directory(), name)
-    options.show(result, lambda screen: _show_fact(screen, result), result.notices)
+    options.print_result(result, _show_fact)

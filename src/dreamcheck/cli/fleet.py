@@ -1,32 +1,28 @@
-"""Shared facts: what moved, what they cost, and whom they tie together.
-
-Commands for sharing between projects and machines.
-"""
+"""The commands that share facts between projects and machines."""
 
 import click
 
 from dreamcheck.cli import options
 from dreamcheck.cli.terminal import Screen, working
-from dreamcheck.fleet import api as fleet_api
-from dreamcheck.fleet import sync as fleet_sync
+from dreamcheck.fleet import api
 from dreamcheck.fleet.api import Collected, Pulled, QueuedProposal, ScopeChange
 from dreamcheck.fleet.stats import Costs, Graph
-from dreamcheck.fleet.sync import Synced
+from dreamcheck.fleet.sync import Synced, sync
 from dreamcheck.notes.shared_fields import Scope
 from dreamcheck.paths import short_path
 from dreamcheck.text import count, first_few, one_line
 
 
-def _item(screen: Screen, verb: str, style: str, name: str, why: str = "") -> None:
+def _show_item(screen: Screen, verb: str, style: str, name: str, why: str = "") -> None:
     screen.line((verb.ljust(12), style), name, (f"  {one_line(why)}" if why else "", "dim"), hang=12)
 
 
-def _conflicts(screen: Screen, found: list[QueuedProposal]) -> None:
-    for one in found:
-        _item(screen, "⚠ conflict", "yellow", one.name, f"{one.reason} (dreamcheck review)")
+def _show_conflicts(screen: Screen, conflicts: list[QueuedProposal]) -> None:
+    for conflict in conflicts:
+        _show_item(screen, "⚠ conflict", "yellow", conflict.name, f"{conflict.reason} (dreamcheck review)")
 
 
-def _undo(screen: Screen, change: str | None) -> None:
+def _show_undo_hint(screen: Screen, change: str | None) -> None:
     if change:
         screen.line((f"undo: dreamcheck undo {change}", "dim"))
 
@@ -37,64 +33,59 @@ def _show_pulled(screen: Screen, results: list[Pulled], several: bool) -> None:
             screen.line((short_path(result.project), "bold"))
         for verb, names in (("↓ pulled", result.pulled), ("~ refreshed", result.refreshed)):
             for name in names:
-                _item(screen, verb, "green", name)
+                _show_item(screen, verb, "green", name)
         for held in result.held:
-            _item(screen, "· held", "yellow", held.name, held.reason)
-        _conflicts(screen, result.conflicts)
+            _show_item(screen, "· held", "yellow", held.name, held.reason)
+        _show_conflicts(screen, result.conflicts)
         if result.orphans:
             screen.line(f"{count(result.orphans, 'orphaned mirror')}; `dreamcheck gc` says why.")
         if not (result.change or result.held or result.conflicts or result.orphans):
             screen.line("Nothing to pull.")
-        _undo(screen, result.change)
+        _show_undo_hint(screen, result.change)
     if not results:
-        screen.line("No project is known yet; a dream makes one known.")
+        screen.line("No project is known yet. Run `dreamcheck dream` in one first.")
 
 
-def _show_scope_change(screen: Screen, verb: str, result: ScopeChange) -> None:
+def _show_scope_change(screen: Screen, result: ScopeChange, verb: str) -> None:
     if result.change:
         screen.line((f"{verb} ", "green"), (result.name, "bold"), f": {result.reason}.")
     else:
         screen.line(f"{result.name} is {result.scope} already.")
-    _undo(screen, result.change)
+    _show_undo_hint(screen, result.change)
 
 
 def _show_collected(screen: Screen, result: Collected) -> None:
     for orphan in result.orphans:
-        _item(screen, "- archived" if result.removed else "? orphan", "red", orphan.name, orphan.reason)
-    _conflicts(screen, result.conflicts)
+        _show_item(screen, "- archived" if result.removed else "? orphan", "red", orphan.name, orphan.reason)
+    _show_conflicts(screen, result.conflicts)
     for edge in result.dead_edges:
-        _item(screen, "· dead edge", "dim", edge.fact, f"lists {edge.project}, which holds no mirror of it")
+        _show_item(screen, "· dead edge", "dim", edge.fact, f"lists {edge.project}, which holds no mirror of it")
     if not result.orphans:
-        screen.line("No mirror to collect.")
+        screen.line("No orphaned mirrors.")
     elif not result.removed:
         screen.line(("--apply archives them.", "dim"))
-    _undo(screen, result.change)
+    _show_undo_hint(screen, result.change)
 
 
-def show_costs(screen: Screen, result: Costs, indent: int = 0, most: int | None = None) -> None:
+def show_costs(screen: Screen, result: Costs, indent: int = 0, limit: int | None = None) -> None:
+    """Prints the token cost of each project. With a limit, prints the first ones and the current project."""
+
     def row(name: str, *cells: object, style: str = "") -> None:
-        text = one_line(name, 28).ljust(28) + "".join(
-            f"{cell!s:>{n}}" for cell, n in zip(cells, (14, 11, 13, 7), strict=True)
-        )
-        screen.line((text, style), indent=indent, wrap=False)
+        numbers = "".join(f"{cell!s:>{width}}" for cell, width in zip(cells, (14, 11, 13, 7), strict=True))
+        screen.line((one_line(name, 28).ljust(28) + numbers, style), indent=indent, wrap=False)
 
     totals = result.totals
     if not (totals.nodes or totals.always_loaded_tokens):
         screen.line("No project has any memory yet.", indent=indent)
         return
     row("≈ TOKENS", "ALWAYS-LOADED", "BY MIRRORS", "RECALL POOL", "FACTS", style="bold")
-    for node in (node for n, node in enumerate(result.nodes) if most is None or n < most or node.trigger):
-        name = one_line(node.node, 21) + " (here)" if node.trigger else node.node
-        row(name, node.always_loaded_tokens, node.mirror_index_tokens, node.recall_tokens, node.facts)
+    for number, node in enumerate(result.nodes):
+        if limit is None or number < limit or node.trigger:
+            name = one_line(node.node, 21) + " (here)" if node.trigger else node.node
+            row(name, node.always_loaded_tokens, node.mirror_index_tokens, node.recall_tokens, node.facts)
+    sums = (totals.always_loaded_tokens, totals.mirror_index_tokens, totals.recall_tokens)
+    row(count(totals.nodes, "project"), *sums, "", style="bold")
     share = totals.mirror_index_tokens / max(1, totals.always_loaded_tokens)
-    row(
-        count(totals.nodes, "project"),
-        totals.always_loaded_tokens,
-        totals.mirror_index_tokens,
-        totals.recall_tokens,
-        "",
-        style="bold",
-    )
     summary = f"Mirrors are ≈{totals.mirror_index_tokens} ({share:.0%}) of what always loads"
     screen.line(("; ".join(filter(None, (summary, result.lever))) + ".", "dim"), indent=indent)
 
@@ -130,11 +121,11 @@ def _show_network(screen: Screen, result: Graph) -> None:
 def _show_synced(screen: Screen, result: Synced) -> None:
     for verb, names in (("↑ sent", result.sent), ("↓ received", result.received), ("? queued", result.queued)):
         for name in names:
-            _item(screen, verb, "green", name, "its deletion" if name in result.deleted else "")
+            _show_item(screen, verb, "green", name, "its deletion" if name in result.deleted else "")
     if result.queued:
         screen.line(f"{count(len(result.queued), 'change')} from the remote to decide: dreamcheck review")
     elif result.received:
-        screen.line(("Each project takes them in with its next pull or dream.", "dim"))
+        screen.line(("Each project gets them with its next pull or dream.", "dim"))
     else:
         screen.line(f"{'Otherwise in' if result.notices else 'In'} sync with {result.remote}.")
 
@@ -144,11 +135,10 @@ def _show_synced(screen: Screen, result: Synced) -> None:
 @options.in_project
 def pull(everywhere: bool) -> None:
     """Copy in the shared facts that apply to this project."""
-
     with working("Pulling"):
-        found, notices = fleet_api.pull_each(options.directories(everywhere), goes_on=everywhere)
-    result = {"projects": found, "notices": notices} if everywhere else found[0]
-    options.show(result, lambda screen: _show_pulled(screen, found, everywhere), notices)
+        results, notices = api.pull_each(options.directories(everywhere), goes_on=everywhere)
+    as_json = {"projects": results, "notices": notices} if everywhere else results[0]
+    options.print_result(results, _show_pulled, everywhere, as_json=as_json, notices=notices)
 
 
 @click.command()
@@ -156,11 +146,10 @@ def pull(everywhere: bool) -> None:
 @click.option("--scope", type=click.Choice(["stack-general", "user-global"]), required=True, help="Where it applies.")
 @options.stacks
 @options.shared
-def promote(name: str, scope: "Scope", stacks: tuple[str, ...]) -> None:
+def promote(name: str, scope: Scope, stacks: tuple[str, ...]) -> None:
     """Share one of this project's facts with other projects."""
-
-    result = fleet_api.promote(options.directory(), name, scope, list(stacks))
-    options.show(result, lambda screen: _show_scope_change(screen, "Promoted", result), result.notices)
+    result = api.promote(options.directory(), name, scope, list(stacks))
+    options.print_result(result, _show_scope_change, "Promoted")
 
 
 @click.command()
@@ -173,41 +162,37 @@ def promote(name: str, scope: "Scope", stacks: tuple[str, ...]) -> None:
 )
 @options.stacks
 @options.shared
-def demote(name: str, scope: "Scope", stacks: tuple[str, ...]) -> None:
+def demote(name: str, scope: Scope, stacks: tuple[str, ...]) -> None:
     """Stop sharing a fact, and keep it in this project."""
-
-    result = fleet_api.demote(options.directory(), name, scope, list(stacks))
-    options.show(result, lambda screen: _show_scope_change(screen, "Demoted", result), result.notices)
+    result = api.demote(options.directory(), name, scope, list(stacks))
+    options.print_result(result, _show_scope_change, "Demoted")
 
 
 @click.command()
-@click.option("--apply", is_flag=True, help="Archive them.")
+@click.option("--apply", is_flag=True, help="Archive the listed copies.")
 @options.in_project
 def gc(apply: bool) -> None:
     """List copies of shared facts that are gone or no longer apply."""
-
-    result = fleet_api.gc(options.directory(), apply)
-    options.show(result, lambda screen: _show_collected(screen, result), result.notices)
+    result = api.gc(options.directory(), apply)
+    options.print_result(result, _show_collected)
 
 
 @click.command()
 @options.in_project
 def tokens() -> None:
     """Show what memory costs in each project, and in total."""
-
     with working("Counting"):
-        result = fleet_api.tokens(options.directory())
-    options.show(result, lambda screen: show_costs(screen, result), result.notices)
+        result = api.tokens(options.directory())
+    options.print_result(result, show_costs)
 
 
 @click.command()
-@click.option("--limit", type=click.IntRange(1), default=50, show_default=True, help="How many edges.")
+@click.option("--limit", type=click.IntRange(1), default=50, show_default=True, help="Maximum project pairs to list.")
 @options.in_project
 def network(limit: int) -> None:
     """Show which projects share which facts."""
-
-    result = fleet_api.network(options.directory(), limit)
-    options.show(result, lambda screen: _show_network(screen, result), result.notices)
+    result = api.network(options.directory(), limit)
+    options.print_result(result, _show_network)
 
 
 @click.command()
@@ -216,21 +201,19 @@ def network(limit: int) -> None:
 def snooze(days: int | None) -> None:
     """Pause the reminder that this project is behind.
 
-    With no DAYS, for a week. 0 ends a snooze.
+    DAYS defaults to the fleet.snooze_days setting (a week), and 0 turns the reminder on again.
     """
+    result = api.snooze(options.directory(), days)
+    message = "The reminder is on again." if days == 0 else f"The reminder is paused here until {result.until[:10]}."
+    options.print_result(message, Screen.line, as_json=result)
 
-    result = fleet_api.snooze(options.directory(), days)
-    message = "The beacon is on again." if days == 0 else f"The beacon is quiet here until {result.until[:10]}."
-    options.show(result, lambda screen: screen.line(message))
 
-
-@click.command()
-@click.option("--remote", metavar="URL", help="A git repository. The first is remembered as fleet.remote.")
-@click.option("--own", is_flag=True, help="Only you write to it, so what comes from it needs no review. Remembered.")
+@click.command("sync")
+@click.option("--remote", metavar="URL", help="A git repository. The first one given is saved as fleet.remote.")
+@click.option("--own", is_flag=True, help="Only you write to this remote: skip review, now and in later syncs.")
 @options.shared
-def sync(remote: str | None, own: bool) -> None:
+def sync_command(remote: str | None, own: bool) -> None:
     """Exchange shared facts with a git remote."""
-
     with working("Syncing"):
-        result = fleet_sync.sync(options.directory(), remote, own)
-    options.show(result, lambda screen: _show_synced(screen, result), result.notices)
+        result = sync(options.directory(), remote, own)
+    options.print_result(result, _show_synced)

@@ -1,7 +1,4 @@
-"""What a search found, and the state of its index.
-
-Searching, and indexing for it.
-"""
+"""The `recall` command, and `sessions index`, which builds its index."""
 
 from pathlib import Path
 
@@ -10,23 +7,25 @@ import click
 from dreamcheck.cli import options
 from dreamcheck.cli.terminal import Part, Screen, working
 from dreamcheck.paths import short_path
-from dreamcheck.search import api as search_api
-from dreamcheck.search.api import Hit, Indexed, IndexState, Recalled, index_sessions
+from dreamcheck.search.api import Hit, Indexed, IndexState, Recalled, index_sessions, recall
 from dreamcheck.text import count
 
-_STYLES = {"confirmed": "green", "changed": "yellow", "stale": "red"}
-_MODEL = {"no_extra": "by words (no semantic extra)", "not_downloaded": "by words (the model is not downloaded)"}
+_VERDICT_STYLES = {"confirmed": "green", "changed": "yellow", "stale": "red"}
+_WITHOUT_MODEL = {
+    "no_extra": "by words (no semantic extra)",
+    "not_downloaded": "by words (the model is not downloaded)",
+}
 
 
 def _title(hit: Hit) -> list[Part]:
     if hit.kind == "turn":
         return [("you" if hit.speaker == "user" else "agent", "bold"), (f"  session {hit.source[:8]}", "dim")]
     state = f"{hit.verdict} by {hit.checked_by}" if hit.checked_by else f"{hit.verdict}"
-    return [(f"fact {hit.id}", "bold"), (f"  {state}", _STYLES.get(f"{hit.verdict}", "dim"))]
+    return [(f"fact {hit.id}", "bold"), (f"  {state}", _VERDICT_STYLES.get(f"{hit.verdict}", "dim"))]
 
 
-def _show_results(screen: Screen, found: Recalled, everywhere: bool) -> None:
-    for number, hit in enumerate(found.results):
+def _show_results(screen: Screen, result: Recalled, everywhere: bool) -> None:
+    for number, hit in enumerate(result.results):
         if number:
             screen.line()
         place = [short_path(Path(hit.project)) if hit.project else "global store"] if everywhere else []
@@ -34,42 +33,42 @@ def _show_results(screen: Screen, found: Recalled, everywhere: bool) -> None:
         screen.line(hit.text, indent=2)
         for problem in hit.problems:
             screen.line((f"⚠ {problem}", "yellow"), indent=2, hang=2)
-    if not found.results:
+    if not result.results:
         screen.line("Nothing matches." if everywhere else "Nothing matches in this project; --all searches the others.")
 
 
 def index_summary(state: IndexState) -> str:
+    """Describes the search index in one line."""
+    method = _WITHOUT_MODEL.get(state.model, f"{state.embedded:,} embedded")
     part = f"{state.indexed:,} of " if state.indexed < state.turns else ""
-    return f"{part}{count(state.turns, 'turn')} indexed · {_MODEL.get(state.model, f'{state.embedded:,} embedded')}"
+    return f"{part}{count(state.turns, 'turn')} indexed · {method}"
 
 
 def _show_indexed(screen: Screen, result: Indexed) -> None:
     screen.line(f"{count(result.projects, 'project')} · " if result.projects > 1 else "", index_summary(result.search))
 
 
-@click.command()
+@click.command("recall")
 @click.argument("query", nargs=-1, required=True, metavar="QUERY")
 @options.every_project
-@click.option("--limit", type=click.IntRange(1), default=10, show_default=True, help="How many results.")
+@click.option("--limit", type=click.IntRange(1), default=10, show_default=True, help="Maximum number of results.")
 @options.shared
-def recall(query: tuple[str, ...], everywhere: bool, limit: int) -> None:
+def recall_command(query: tuple[str, ...], everywhere: bool, limit: int) -> None:
     """Search facts and past sessions.
 
     QUERY is plain words, names or paths. Put `--` before one that starts with a dash.
     """
-
     with working("Searching"):
-        result = search_api.recall(" ".join(query), directory=options.directory(), everywhere=everywhere, limit=limit)
-    options.show(result, lambda screen: _show_results(screen, result, everywhere), result.notices)
+        result = recall(" ".join(query), directory=options.directory(), everywhere=everywhere, limit=limit)
+    options.print_result(result, _show_results, everywhere)
 
 
 @click.command()
 @options.every_project
-@click.option("--download", is_flag=True, help="First fetch the embedding model, to search by meaning too.")
+@click.option("--download", is_flag=True, help="First download the embedding model, to search by meaning too.")
 @options.shared
 def index(everywhere: bool, download: bool) -> None:
     """Read and index what is new in the transcripts."""
-
     with working("Indexing"):
         result = index_sessions(options.directory(), everywhere, download)
-    options.show(result, lambda screen: _show_indexed(screen, result), result.notices)
+    options.print_result(result, _show_indexed)

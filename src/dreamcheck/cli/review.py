@@ -1,17 +1,11 @@
-"""Proposals, and what became of them.
-
-Reviewing in a terminal.
-
-`review`, and the commands that script it.
-"""
+"""The `review` commands: showing proposals, and taking the user's decision on each."""
 
 from pathlib import Path
 
 import click
 
-from dreamcheck.api import review as api_review
-from dreamcheck.api.consolidate import ClusterScanResult
-from dreamcheck.api.review import Decision, ProposalList, ProposalView, ReviewChoice, Verb, list_proposals
+from dreamcheck.api import review
+from dreamcheck.api.review import Decision, ProposalList, ProposalView, ReviewChoice, Verb
 from dreamcheck.changes.proposal import PRUNE, Status
 from dreamcheck.cli import options
 from dreamcheck.cli.terminal import Activity, Part, Screen
@@ -19,8 +13,20 @@ from dreamcheck.notes.fact import Evidence
 from dreamcheck.text import count, one_line
 
 _DIFF_STYLES = (("+++", "bold"), ("---", "bold"), ("+", "green"), ("-", "red"), ("@@", "cyan"))
-_DIFF_LINES, _LISTED_LINES = 60, 5
+_MAX_PROMPT_LINES = 60
+_MAX_LISTED_LINES = 5
 _SPEAKERS = {"user": "you said, in", "error": "a call failed in"}
+_CHOICES = {
+    "a": ReviewChoice("accept"),
+    "r": ReviewChoice("reject"),
+    "k": ReviewChoice("reject"),
+    "p": ReviewChoice("prune"),
+    "o": ReviewChoice("acknowledge"),
+    "d": ReviewChoice("defer"),
+    "s": ReviewChoice("skip"),
+    "q": ReviewChoice("quit"),
+}
+_ids = click.argument("ids", metavar="ID...", nargs=-1, required=True)
 
 
 def _title(proposal: ProposalView) -> list[Part]:
@@ -38,46 +44,51 @@ def _title(proposal: ProposalView) -> list[Part]:
 
 
 def show_evidence(screen: Screen, item: Evidence, indent: int) -> None:
-    screen.line(
-        (" ".join(filter(None, (_SPEAKERS.get(item.kind), item.citation, item.at and f"on {item.at[:10]}"))), "dim"),
-        indent=indent,
-    )
+    source = filter(None, (_SPEAKERS.get(item.kind), item.citation, item.at and f"on {item.at[:10]}"))
+    screen.line((" ".join(source), "dim"), indent=indent)
     screen.quote(item.quote.split("\n"), indent)
 
 
-def _show_sources(screen: Screen, proposal: ProposalView, indent: int, most: int | None) -> None:
+def _show_rest_hint(screen: Screen, proposal: ProposalView, lines: list[str], limit: int | None, indent: int) -> None:
+    if limit and len(lines) > limit:
+        rest = count(len(lines) - limit, "more line")
+        screen.line((f"… {rest}: dreamcheck review show {proposal.id}", "dim"), indent=indent)
+
+
+def _show_sources(screen: Screen, proposal: ProposalView, indent: int, limit: int | None) -> None:
+    if not proposal.sources:
+        return
     for source in proposal.sources:
         screen.line(f"· {source.title}", (f"  {source.type} {source.date}", "dim"), indent=indent, hang=2)
-    if proposal.sources:
-        screen.line((f"→ {proposal.target}" if proposal.target else "→ marked as a tension", "dim"), indent=indent)
-        lines = (proposal.text or "").split("\n")
-        screen.quote(lines[:most], indent)
-        if most and (left := len(lines[most:])):
-            screen.line((f"… {count(left, 'more line')}: dreamcheck review show {proposal.id}", "dim"), indent=indent)
+    screen.line((f"→ {proposal.target or 'marked as a tension'}", "dim"), indent=indent)
+    lines = (proposal.text or "").split("\n")
+    screen.quote(lines[:limit], indent)
+    _show_rest_hint(screen, proposal, lines, limit, indent)
 
 
-def show_proposal(screen: Screen, proposal: ProposalView, position: str = "", whole: bool = True) -> None:
+def _show_proposal(screen: Screen, proposal: ProposalView, position: str = "", limit: int | None = None) -> None:
+    """Prints a proposal with its evidence, and up to `limit` lines of its text and its diff."""
     screen.line((position, "dim"), *_title(proposal))
     screen.line(one_line(proposal.reason), indent=2)
-    found = (f"{Path(f.file).name}:{f.line}: {f.message}" for f in proposal.findings if len(proposal.findings) > 1)
-    for detail in (*proposal.details, *found):
+    details = list(proposal.details)
+    if len(proposal.findings) > 1:
+        details += [f"{Path(finding.file).name}:{finding.line}: {finding.message}" for finding in proposal.findings]
+    for detail in details:
         screen.line(f"· {detail}", indent=2, hang=2)
-    _show_sources(screen, proposal, indent=2, most=None if whole else _DIFF_LINES)
+    _show_sources(screen, proposal, indent=2, limit=limit)
     for item in proposal.evidence:
         show_evidence(screen, item, indent=2)
     if proposal.obstacle:
         screen.line((f"⚠ {proposal.obstacle}", "yellow"), indent=2)
-    lines = proposal.diff.splitlines()
     screen.line()
-    for line in lines if whole else lines[:_DIFF_LINES]:
-        screen.line(
-            (line, next((style for start, style in _DIFF_STYLES if line.startswith(start)), "")), indent=2, wrap=False
-        )
-    if not whole and len(lines) > _DIFF_LINES:
-        screen.line((f"… {len(lines) - _DIFF_LINES} more lines: dreamcheck review show {proposal.id}", "dim"), indent=2)
+    lines = proposal.diff.splitlines()
+    for line in lines[:limit]:
+        style = next((style for start, style in _DIFF_STYLES if line.startswith(start)), "")
+        screen.line((line, style), indent=2, wrap=False)
+    _show_rest_hint(screen, proposal, lines, limit, indent=2)
     if not lines and proposal.text is not None and not proposal.obstacle and not proposal.sources:
         screen.line(("No edit is known yet. New wording would replace this:", "dim"), indent=2)
-        screen.quote(proposal.text.split("\n")[: None if whole else _DIFF_LINES])
+        screen.quote(proposal.text.split("\n")[:limit])
 
 
 def show_proposals(screen: Screen, result: ProposalList, status: str) -> None:
@@ -89,50 +100,44 @@ def show_proposals(screen: Screen, result: ProposalList, status: str) -> None:
             screen.line((project, "bold underline"))
         screen.line(*_title(proposal), hang=10)
         screen.line((one_line(proposal.reason), "dim"), indent=10)
-        _show_sources(screen, proposal, indent=10, most=_LISTED_LINES)
+        _show_sources(screen, proposal, indent=10, limit=_MAX_LISTED_LINES)
     if not result.proposals:
         screen.line("Nothing to review." if status == "pending" else f"There is no {status} proposal.")
     elif result.waiting:
         screen.line(f"{count(result.waiting, 'more proposal')} not shown; --limit shows more.")
 
 
-def _show_decision(screen: Screen, result: Decision) -> None:
-    if result.refused:
-        screen.line(("Not done: ", "red"), result.refused)
-    else:
-        undo = f"   undo: dreamcheck undo {result.change}" if result.change else ""
-        screen.line((f"{result.status.capitalize()} ", "green"), result.name, (undo, "dim"))
+def _show_decisions(screen: Screen, decisions: list[Decision]) -> None:
+    for decision in decisions:
+        if decision.refused:
+            screen.line(("Not done: ", "red"), decision.refused)
+        else:
+            undo = f"   undo: dreamcheck undo {decision.change}" if decision.change else ""
+            screen.line((f"{decision.status.capitalize()} ", "green"), decision.name, (undo, "dim"))
 
 
 def _show_remaining(screen: Screen, result: ProposalList) -> None:
     screen.line(f"{count(result.waiting, 'proposal')} still waiting." if result.waiting else "Nothing left to review.")
 
 
-def show_scan(screen: Screen, result: ClusterScanResult) -> None:
-    if result.proposals:
-        show_proposals(screen, ProposalList(result.proposals, 0, []), "pending")
-        screen.line()
-    more = f", and {result.waiting} beyond the limit" if result.waiting else ""
-    screen.line(
-        f"Compared {count(result.facts, 'fact')} by {result.method}: {count(len(result.proposals), 'proposal')}{more}."
-    )
-    if result.pending:
-        screen.line((f"{result.pending} from before: dreamcheck consolidate list --status pending", "dim"))
-
-
-_CHOICES = {
-    "a": ReviewChoice("accept"),
-    "r": ReviewChoice("reject"),
-    "k": ReviewChoice("reject"),
-    "p": ReviewChoice("prune"),
-    "o": ReviewChoice("acknowledge"),
-    "d": ReviewChoice("defer"),
-    "s": ReviewChoice("skip"),
-    "q": ReviewChoice("quit"),
-}
+def _offered_answers(proposal: ProposalView) -> list[str]:
+    """Returns the answers that apply to a proposal. The first letter of each is its key."""
+    answers = []
+    if (proposal.diff or proposal.obstacle) and not proposal.needs_wording:
+        answers.append("accept")
+    if proposal.text is not None:
+        answers.append("edit")
+    answers.append("keep them all" if proposal.kind == PRUNE else "reject")
+    if proposal.is_about_a_fact:
+        answers += ["prune", "type"]
+    if proposal.findings:
+        answers.append("ok as it is")
+    return [*answers, "defer", "skip", "quit"]
 
 
 class TerminalReviewer:
+    """Shows each proposal in the terminal, and asks the user what to do with it."""
+
     def __init__(self, activity: Activity | None = None) -> None:
         self._activity = activity
         self._screen = Screen()
@@ -143,17 +148,10 @@ class TerminalReviewer:
             self._activity.stop()
         if proposal != self._shown:
             self._screen.line()
-            show_proposal(self._screen, proposal, f"[{number}/{total}] ", whole=False)
+            _show_proposal(self._screen, proposal, f"[{number}/{total}] ", _MAX_PROMPT_LINES)
             self._screen.line()
             self._shown = proposal
-        words = [
-            *(["accept"] if (proposal.diff or proposal.obstacle) and not proposal.needs_wording else []),
-            *(["edit"] if proposal.text is not None else []),
-            "keep them all" if proposal.kind == PRUNE else "reject",
-            *(["prune", "type"] if proposal.is_about_a_fact else []),
-            *(["ok as it is"] if proposal.findings else []),
-            *("defer", "skip", "quit"),
-        ]
+        words = _offered_answers(proposal)
         question = ", ".join(f"[{word[0]}]{word[1:]}" for word in words)
         while True:
             answer = click.prompt(question, default="skip").strip().lower()
@@ -161,11 +159,13 @@ class TerminalReviewer:
             if key in _CHOICES:
                 return _CHOICES[key]
             if key == "t":
-                return ReviewChoice("reclassify", click.prompt("Its type", type=options.TYPES))
-            if key == "e" and (text := self._edited(proposal.text or "")) is not None:
-                return ReviewChoice("accept", text)
+                return ReviewChoice("reclassify", click.prompt("New type", type=options.TYPES))
+            if key == "e":
+                text = self._open_editor(proposal.text or "")
+                if text is not None:
+                    return ReviewChoice("accept", text)
 
-    def _edited(self, text: str) -> str | None:
+    def _open_editor(self, text: str) -> str | None:
         try:
             edited = click.edit(f"{text}\n", extension=".md")
         except click.ClickException as error:
@@ -176,102 +176,90 @@ class TerminalReviewer:
         return edited and edited.rstrip("\n")
 
     def tell(self, decided: Decision) -> None:
-        _show_decision(self._screen, decided)
+        _show_decisions(self._screen, [decided])
 
 
-_ids = click.argument("ids", metavar="ID...", nargs=-1, required=True)
+def decide(verb: Verb, ids: tuple[str, ...], content: str | None = None) -> int:
+    """Applies one decision to these proposals, prints the outcomes, and returns 1 if any was refused."""
+    result = review.decide(options.directory(), verb, list(ids), content)
+    options.print_result(result.proposals, _show_decisions, as_json=result, notices=result.notices)
+    return int(any(decision.refused for decision in result.proposals))
 
 
-@click.group(invoke_without_command=True)
+@click.group("review", invoke_without_command=True)
 @options.every_project
 @options.shared
 @click.pass_context
-def review(context: click.Context, everywhere: bool) -> None:
+def review_command(context: click.Context, everywhere: bool) -> None:
     """Accept or reject pending proposals.
 
     Each comes with its evidence, its diff and its token cost. Outside a terminal this lists them.
     """
     if context.invoked_subcommand:
         if everywhere and context.invoked_subcommand != "list":
-            raise click.UsageError(
-                "--all goes with `review` and `review list`; decide a proposal in its own project, with -C."
-            )
+            raise click.UsageError("--all works only with `review` and `review list`; choose a project with -C.")
         return
     if not options.is_interactive():
-        context.invoke(list_, everywhere=everywhere)
+        context.invoke(list_command, everywhere=everywhere)
         return
 
-    result = api_review.review(options.directories(everywhere), TerminalReviewer())
-    options.show(result, lambda screen: _show_remaining(screen, result), result.notices)
+    result = review.review(options.directories(everywhere), TerminalReviewer())
+    options.print_result(result, _show_remaining)
 
 
-@review.command("list")
+@review_command.command("list")
 @click.option(
     "--status",
     type=click.Choice(["pending", "deferred", "accepted", "rejected", "acknowledged", "closed", "expired"]),
     default="pending",
-    help="Which proposals.",
+    help="Only proposals with this status.",
 )
-@click.option("--limit", type=click.IntRange(1), help="How many; by default the seven most valuable.")
+@click.option("--limit", type=click.IntRange(1), help="Maximum number of proposals. [default: review.limit]")
 @options.every_project
 @options.shared
 @click.pass_context
-def list_(context: click.Context, status: "Status", limit: int | None, everywhere: bool) -> None:
+def list_command(context: click.Context, status: Status, limit: int | None, everywhere: bool) -> None:
     """List proposals, the most valuable first."""
-
     everywhere = everywhere or bool(context.parent and context.parent.params.get("everywhere"))
-    result = list_proposals(options.directories(everywhere), status, limit)
-    options.show(result, lambda screen: show_proposals(screen, result, status), result.notices)
+    result = review.list_proposals(options.directories(everywhere), status, limit)
+    options.print_result(result, show_proposals, status)
 
 
-@review.command()
+@review_command.command()
 @click.argument("id")
 @options.shared
 def show(id: str) -> None:
     """Show one proposal with its evidence and diff."""
-
-    result = api_review.show(options.directory(), id)
-    options.show(result, lambda screen: show_proposal(screen, result))
-
-
-def decide(verb: "Verb", ids: tuple[str, ...], content: str | None = None) -> int:
-
-    result = api_review.decide(options.directory(), verb, list(ids), content)
-
-    def draw(screen: "Screen") -> None:
-        for decided in result.proposals:
-            _show_decision(screen, decided)
-
-    options.show(result, draw, result.notices)
-    return int(any(decided.refused for decided in result.proposals))
+    result = review.show(options.directory(), id)
+    options.print_result(result, _show_proposal)
 
 
-@review.command()
+@review_command.command()
 @_ids
 @click.option("--content", help="Your own text for the fact, or for a line of instructions; empty removes the line.")
 @options.shared
 def accept(ids: tuple[str, ...], content: str | None) -> int:
-    """Apply proposals, also ones that you had rejected."""
+    """Apply proposals, even ones that you rejected before."""
     return decide("accept", ids, content)
 
 
-@review.command()
+@review_command.command()
 @_ids
 @options.shared
 def reject(ids: tuple[str, ...]) -> int:
-    """Turn proposals down for good. For a prune, keep them all."""
+    """Reject proposals permanently. Rejecting a prune keeps its facts."""
     return decide("reject", ids)
 
 
-@review.command()
+@review_command.command()
 @_ids
 @options.shared
 def defer(ids: tuple[str, ...]) -> int:
-    """Put proposals off, by default for a week."""
+    """Postpone proposals, by default for a week."""
     return decide("defer", ids)
 
 
-@review.command()
+@review_command.command()
 @click.argument("id")
 @click.option("--content", required=True, help="The new text.")
 @options.shared
@@ -280,7 +268,7 @@ def edit(id: str, content: str) -> int:
     return decide("accept", (id,), content)
 
 
-@review.command()
+@review_command.command()
 @_ids
 @options.shared
 def prune(ids: tuple[str, ...]) -> int:
@@ -288,18 +276,18 @@ def prune(ids: tuple[str, ...]) -> int:
     return decide("prune", ids)
 
 
-@review.command()
+@review_command.command()
 @_ids
 @click.option("--type", "kind", type=options.TYPES, required=True, help="The new type.")
 @options.shared
 def reclassify(ids: tuple[str, ...], kind: str) -> int:
-    """Give their facts another type."""
+    """Change the type of the facts in these proposals."""
     return decide("reclassify", ids, kind)
 
 
-@review.command()
+@review_command.command()
 @_ids
 @options.shared
 def acknowledge(ids: tuple[str, ...]) -> int:
-    """Leave findings as they are, and hear no more until an edit."""
+    """Hide findings until their note is edited."""
     return decide("acknowledge", ids)

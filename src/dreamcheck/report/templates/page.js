@@ -1,4 +1,4 @@
-// The page is whole without this. It only hides, shows and copies; it never makes markup out of text.
+// The page works without this script. It only hides, shows and copies; it never makes markup out of text.
 "use strict";
 
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
@@ -109,7 +109,7 @@ async function copy(button) {
     await navigator.clipboard.writeText(code.textContent);
     button.textContent = "Copied";
   } catch {
-    getSelection().selectAllChildren(code); // The browser keeps its clipboard to itself, so the user copies.
+    getSelection().selectAllChildren(code); // The browser denied access to the clipboard, so the user copies.
     button.textContent = "Selected";
   }
   one("#said").textContent = `${button.textContent}: ${code.textContent}`;
