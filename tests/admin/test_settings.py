@@ -45,3 +45,10 @@ def test_config_and_the_doctor_show_no_secret(shop):
 def test_changing_the_backend_points_out_what_is_left_of_the_old_one(shop):
     shop.configure('[backend]\nname = "openai"\nmodel = "local"')
     assert "backend.model is still local" in shop.json("config", "backend.name", "claude")["notices"][0]
+
+
+def test_config_does_not_import_the_other_admin_commands(shop):
+    done = shop.spawn("config", prelude="import atexit, sys\natexit.register(lambda: print(*sys.modules))")
+    modules = set(done.out.split())
+    assert "dreamcheck.admin.settings" in modules
+    assert not modules & {f"dreamcheck.admin.{name}" for name in ("demo", "doctor", "purge", "selftest", "shareable")}
