@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""A first distillation of 5,000 notes with four tags each: drawn from 5,000 tags, against from 50."""
+"""Compares the time to distil 5,000 notes of four tags each, in a vault with 5,000 tags and in one with 50."""
 
 import json
 import random
@@ -9,23 +9,26 @@ from pathlib import Path
 from timing import quickest, scratch_environment
 
 
-def seconds(tags: int) -> float:
-    chance = random.Random(1)
+def distill_seconds(tags: int) -> float:
+    generator = random.Random(1)
     with tempfile.TemporaryDirectory() as home:
         vault = Path(home, "vault")
         vault.mkdir()
         for number in range(5000):
-            own = " ".join(f"#t{tag}" for tag in chance.sample(range(tags), 4))
-            (vault / f"n{number}.md").write_text(f"Note {number}. {own}\n")
-        taken, result = quickest(["vault", "insights", "--distill"], vault, scratch_environment(home), runs=1)
+            note_tags = " ".join(f"#t{tag}" for tag in generator.sample(range(tags), 4))
+            (vault / f"n{number}.md").write_text(f"Note {number}. {note_tags}\n")
+        seconds, result = quickest(["vault", "insights", "--distill"], vault, scratch_environment(home), runs=1)
     if not result["added"]:
-        raise SystemExit(f"No insight came of {tags} tags.")
-    return taken
+        raise SystemExit(f"A vault with {tags} tags gave no insight.")
+    return seconds
 
 
 def main() -> None:
-    few, many = (min(times) for times in zip(*((seconds(50), seconds(5000)) for _ in range(3)), strict=True))
-    print(json.dumps({"ratio": round(many / few, 2)}))
+    few, many = [], []
+    for _ in range(3):
+        few.append(distill_seconds(50))
+        many.append(distill_seconds(5000))
+    print(json.dumps({"ratio": round(min(many) / min(few), 2)}))
 
 
 if __name__ == "__main__":

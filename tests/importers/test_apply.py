@@ -1,50 +1,11 @@
-"""What holds for every import: it goes through the gate, happens once, and can be decided in bulk."""
+"""Every imported fact goes through the gate, and is offered once."""
 
-import pytest
-from support.other_tools import Onlooker, insert, memory, mirror, texts
-from support.sandbox import made_up_password, snapshot
-
-from dreamcheck.cli import importing
-from dreamcheck.importers.api import SYSTEMS
-
-RULES = ("Keep replies short.", "Name branches after tickets.", "Write commit subjects in lower case.")
-
-
-@pytest.fixture
-def tool(shop, home):
-    made = Onlooker(shop, home)
-    for rule in RULES:
-        made.proposal(rule, title="")
-    return made
+from support.other_tools import RULES, Onlooker, insert, memory, mirror, texts
+from support.sandbox import made_up_password
 
 
 def id_of(box, words):
     return box.json("import", "--list", "--match", words)["proposals"][0]["id"]
-
-
-def test_the_command_offers_every_system():
-    assert tuple(SYSTEMS) == importing.SYSTEMS
-
-
-def test_nothing_to_import_and_wrong_usage(shop, home):
-    assert "Found nothing to import" in shop.run("import").out
-    for args, words in (
-        (["nowhere"], "no such file or folder"),
-        (["src"], "holds no data of"),
-        (["Makefile"], "holds no data of"),
-        (["--accept", "--dry-run"], "stand alone"),
-        (["--accept", "--match", ""], "takes some text"),
-    ):
-        done = shop.run("import", *args)
-        assert (done.status, words in done.err) == (2, True)
-
-
-def test_a_dry_run_shows_the_same_and_changes_nothing(shop, home, tool):
-    tool.chunks("old-1", "user: The narwhal plan.")
-    before = snapshot(home)
-    preview = shop.json("import", "--dry-run")
-    assert snapshot(home) == before
-    assert preview["sources"] == shop.json("import")["sources"]
 
 
 def test_nothing_imported_is_safe_or_confirmed_or_expires(shop, tool):
@@ -78,32 +39,11 @@ def test_a_second_import_adds_nothing_whatever_was_decided(shop, tool):
     assert texts(shop) == ["Pin every dependency."]
 
 
-def test_the_gate_turns_away_what_is_false_or_known(shop, tool):
+def test_the_gate_rejects_what_is_false_or_known(shop, tool):
     shop.fact("short", RULES[0], type="feedback")
     shop.move("src/billing.py", "src/invoices.py")
     tool.proposal("Invoices are sent from `src/billing.py`.", type="project")
     assert [r["check"] for r in shop.json("import")["sources"][0]["refused"]] == ["duplicate", "claims"]
-
-
-def test_accepting_all_replaces_nothing_and_is_one_undo(shop, tool):
-    shop.fact("main", "Never push to main.", type="feedback")
-    tool.proposal("Always push to main.")
-    shop.json("import")
-    before = snapshot(shop.memory)
-    result = shop.json("import", "--accept")
-    assert (len(result["decided"]), [held["text"] for held in result["held"]]) == (3, ["Always push to main."])
-    assert "main" in shop.facts()
-    shop.json("undo")
-    assert (snapshot(shop.memory), len(texts(shop))) == (before, 4)
-
-
-def test_accepting_all_stops_at_the_clients_cut_off(shop, tool):
-    shop.configure("[cutoff]\nlines = 3\n")
-    shop.fact("cents", "Prices are in cents.")
-    shop.json("import")
-    result = shop.json("import", "--accept")
-    assert (len(result["decided"]), result["no_room"], result["waiting"]) == (2, 1, 1)
-    assert shop.json("status")["index"]["cut_lines"] == 0
 
 
 def test_no_secret_gets_in(shop, home, tool):

@@ -9,6 +9,7 @@ from support.sandbox import write
 
 THEN = "2026-03-04T05:06:07Z"
 ULID = "01JNQ4Z8K3T9V2W6X7Y8Z9A0BC"
+RULES = ("Keep replies short.", "Name branches after tickets.", "Write commit subjects in lower case.")
 
 
 def key_of(name):
@@ -16,6 +17,8 @@ def key_of(name):
 
 
 class Onlooker:
+    """Writes Onlooker's files for one project, which is the sandbox unless `name` says otherwise."""
+
     def __init__(self, box, home, name=None):
         self.root, self.key, self._count = home / ".onlooker", key_of(name or f"root:{box.root}"), 0
 
@@ -98,6 +101,7 @@ def enrol(db, box):
 
 
 def canonical(box, name, body, folder="work", **fields):
+    """Writes a shared fact into a domain of consolidate-memory."""
     usual = {"schema_version": 3, "fact_id": f"f_{name}", "name": name, "description": f"All about {name}"}
     usual |= {"domain": folder, "sensitivity": "internal", "scope": "user-global", "status": "active"}
     header = "".join(f"{key}: {value}\n" for key, value in (usual | fields).items())
@@ -122,6 +126,7 @@ def firstbrain(root):
 
 
 def texts(box):
+    """Returns the texts of the pending imported proposals."""
     return sorted(entry["text"] for entry in box.json("import", "--list")["proposals"])
 
 

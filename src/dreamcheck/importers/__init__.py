@@ -1,1 +1,1 @@
-"""Other memory tools' data: found, read, and returned as what it would be here. No source is ever written."""
+"""Imports the data of other memory tools, with one module for each tool. That data is only ever read."""

@@ -1,9 +1,6 @@
-"""What has been imported, by digest. It outlasts a rewording, a rejection and a purge.
+"""Stores a batch, each item once: facts go to the queue, and the rest to history, tombstones and the cycle log."""
 
-Taking in what an importer found: facts go to the queue, the rest to history, tombstones and the cycle log.
-"""
-
-from collections import Counter
+from collections.abc import Iterator
 
 import msgspec
 from msgspec import Struct
@@ -11,61 +8,25 @@ from msgspec.structs import replace
 
 from dreamcheck import fs, progress
 from dreamcheck.changes import gate, queue, tombstones
-from dreamcheck.changes.proposal import OPEN, Admitted, Candidate, GateRejection, Proposal
+from dreamcheck.changes.proposal import OPEN, TIDY, WEAK, Admitted, Candidate, GateRejection, Proposal
 from dreamcheck.changes.transaction import transaction
 from dreamcheck.db.database import Database
 from dreamcheck.dream.record import Record, parse_record, read_log
 from dreamcheck.errors import DreamcheckError
-from dreamcheck.history import ingest
-from dreamcheck.history.ingest import EventBatch
-from dreamcheck.history.takeaways import add, mark_offered, pin
-from dreamcheck.importers.base import WITHHELD, ImportBatch, ImportRequest, parts
-from dreamcheck.learn import takeaways
-from dreamcheck.notes import fact
+from dreamcheck.history import ingest, takeaways
+from dreamcheck.importers.base import FILTERED_OUT, ImportBatch, ImportRequest, description_of
+from dreamcheck.learn.takeaways import checked_files
+from dreamcheck.notes import fact, shared_fields
 from dreamcheck.notes.store import CYCLE_LOG
 from dreamcheck.redact import redact
 from dreamcheck.text import digest
 from dreamcheck.textfile import TextFile
-from dreamcheck.workspace import Workspace
 
-
-class Ledger:
-    def __init__(self, db: Database, system: str) -> None:
-        self._db, self._system = db, system
-        self.known = 0  # How many of those asked about were imported before.
-
-    def key(self, kind: str, text: str) -> str:
-        return digest(self._system, kind, " ".join(redact(text).split()))
-
-    def has(self, key: str) -> bool:
-        found = bool(self._db.one("SELECT 1 FROM imported WHERE project = :project AND key = :key", key=key))
-        self.known += found
-        return found
-
-    def add(self, key: str, proposal: str = "") -> None:
-        self._db.insert("imported", [(self._db.project, key, self._system, proposal)])
-
-    def is_new(self, kind: str, text: str) -> bool:
-        """And enters it."""
-        if self.has(key := self.key(kind, text)):
-            return False
-        self.add(key)
-        return True
-
-
-def waiting(db: Database, system: str | None = None) -> list[Proposal]:
-    """The imported proposals that are still open, by system and name."""
-    systems = dict(db.run("SELECT proposal, system FROM imported WHERE project = :project AND proposal != ''"))
-    found = [p for p in queue.with_status(db, *OPEN) if p.id in systems and system in (None, systems[p.id])]
-    return sorted(found, key=lambda proposal: (systems[proposal.id], proposal.name))
-
-
-_MOST_AT_ONCE = 5_000  # Each is compared with all that wait.
+_MAX_PROPOSALS = 5_000  # For one import, since each new fact is compared with all that wait.
+_MAX_PART_CHARS = 9_000  # The gate takes 10,000 characters.
 
 
 class ProposalSummary(Struct):
-    """A proposal on one line."""
-
     id: str
     kind: str
     name: str
@@ -81,6 +42,8 @@ class Refusal(Struct):
 
 
 class SourceReport(Struct):
+    """What became of the data at one place."""
+
     system: str
     title: str
     path: str
@@ -90,71 +53,110 @@ class SourceReport(Struct):
     turns: int = 0
     tombstones: int = 0
     cycles: int = 0
-    known: int = 0  # Imported before.
+    known: int = 0  # How many items were imported before.
     refused: list[Refusal] = []
     left_out: dict[str, int] = {}
     remarks: list[str] = []
 
 
-def summarize_proposal(found: Proposal) -> ProposalSummary:
-    if not (candidate := found.candidate):
-        return ProposalSummary(found.id, found.kind, found.name, "", found.reason, False)
-    needs_a_look = found.kind != "new_fact" or bool(found.details)
-    return ProposalSummary(
-        found.id, found.kind, found.name, candidate.type, " ".join(candidate.text.split()), needs_a_look
-    )
+class _Ledger:
+    """Remembers what was imported, by digest, so that it stays known after a rewording, a rejection or a purge."""
+
+    def __init__(self, db: Database, report: SourceReport) -> None:
+        self._db, self._report = db, report
+
+    def key(self, kind: str, text: str) -> str:
+        """Returns an item's digest. It is stored, so the name of a kind must never change."""
+        return digest(self._report.system, kind, " ".join(redact(text).split()))
+
+    def has(self, key: str) -> bool:
+        """Tells whether an item was imported before, and if so counts it in the report."""
+        is_known = bool(self._db.one("SELECT 1 FROM imported WHERE project = :project AND key = :key", key=key))
+        self._report.known += is_known
+        return is_known
+
+    def add(self, key: str, proposal: str = "") -> None:
+        self._db.insert("imported", [(self._db.project, key, self._report.system, proposal)])
+
+    def add_if_new(self, kind: str, text: str) -> bool:
+        key = self.key(kind, text)
+        if self.has(key):
+            return False
+        self.add(key)
+        return True
 
 
 class BatchWriter:
-    def __init__(self, request: ImportRequest, source: SourceReport, found_data: ImportBatch, batch: str) -> None:
-        self._request, self._source, self._found_data, self._batch = request, source, found_data, batch
-        self._workspace: Workspace = request.workspace
-        self._ledger = Ledger(self._workspace.db, source.system)
+    """Stores one batch, and fills in its report."""
+
+    def __init__(self, request: ImportRequest, report: SourceReport, batch: ImportBatch, import_id: str) -> None:
+        self._request, self._report, self._batch, self._import_id = request, report, batch, import_id
+        self._workspace, self._db = request.workspace, request.workspace.db
+        self._ledger = _Ledger(self._db, report)
 
     def run(self) -> None:
-        with self._workspace.db.transaction():
-            self._tombstones()
-            self._history()
-        self._facts()
-        self._cycles()
-        self._source.known, self._source.remarks = self._ledger.known, self._found_data.remarks
-        self._source.left_out = dict(+Counter(self._found_data.left_out))
+        with self._db.transaction():
+            self._store_tombstones()
+            self._store_history()
+        self._offer_cleanups()
+        self._offer_facts()
+        if self._batch.cycles:
+            self._store_cycles()
+        self._report.remarks = self._batch.remarks
+        self._report.left_out = {reason: number for reason, number in self._batch.left_out.items() if number}
 
-    def _tombstones(self) -> None:
-        workspace, found_data = self._workspace, self._found_data
-        for hashed, at in found_data.hashes.items():
-            if self._ledger.is_new("hash", hashed):
-                tombstones.add_hash(workspace.db, hashed, at)
-                self._source.tombstones += 1
-        for text in dict.fromkeys([*found_data.rejected, *found_data.forgotten]):
-            if text.strip() and self._ledger.is_new("tombstone", text):
-                tombstones.add(
-                    workspace.db, gate.cleaned(workspace, text), "rejected" if text in found_data.rejected else "forgot"
-                )
-                self._source.tombstones += 1
+    def _store_tombstones(self) -> None:
+        for hashed, at in self._batch.rejected_hashes.items():
+            if self._ledger.add_if_new("hash", hashed):
+                tombstones.add_hash(self._db, hashed, at)
+                self._report.tombstones += 1
+        for text in dict.fromkeys([*self._batch.rejected, *self._batch.forgotten]):
+            if text.strip() and self._ledger.add_if_new("tombstone", text):
+                cleaned = gate.cleaned(self._workspace, text)
+                tombstones.add(self._db, cleaned, "rejected" if text in self._batch.rejected else "forgot")
+                self._report.tombstones += 1
 
-    def _history(self) -> None:
-        workspace, found_data, source = self._workspace, self._found_data, self._source
-        if not ingest.is_enabled(workspace.project):
-            found_data.left_out["takeaways and chunks, since history is turned off"] += len(found_data.takeaways) + len(
-                found_data.turns
-            )
+    def _store_history(self) -> None:
+        batch = self._batch
+        if not ingest.is_enabled(self._workspace.project):
+            total = len(batch.takeaways) + len(batch.turns)
+            batch.left_out["takeaways and chunks, since history is turned off"] += total
             return
-        for one in (one for one in found_data.takeaways if one.text and self._ledger.is_new("takeaway", one.id)):
-            one.text, one.files = gate.cleaned(workspace, one.text), takeaways.checked_files(workspace, one.files)
-            add(workspace.db, [one])
-            # The durable ones are among the facts, and a session's end must not offer them again.
-            mark_offered(workspace.db, one.id)
-            if one.pinned:
-                pin(workspace.db, one.id, pinned=True)
-            source.takeaways, source.pinned = source.takeaways + 1, source.pinned + one.pinned
-        batch = EventBatch(self._request.history_filter)
-        for turn in (turn for turn in found_data.turns if self._ledger.is_new("turn", turn.uuid)):
-            batch.add(turn)
-            source.turns += 1
-        batch.store(workspace.db)
+        for takeaway in batch.takeaways:
+            if not takeaway.text or not self._ledger.add_if_new("takeaway", takeaway.id):
+                continue
+            takeaway.text = gate.cleaned(self._workspace, takeaway.text)
+            takeaway.files = checked_files(self._workspace, takeaway.files)
+            takeaways.add(self._db, [takeaway])
+            # The durable takeaways are among the facts, so the end of a session must not offer them again.
+            takeaways.mark_offered(self._db, takeaway.id)
+            self._report.takeaways += 1
+            if takeaway.pinned:
+                takeaways.pin(self._db, takeaway.id, pinned=True)
+                self._report.pinned += 1
+        events = ingest.EventBatch(self._request.history_filter)
+        for turn in batch.turns:
+            if self._ledger.add_if_new("turn", turn.uuid):
+                events.add(turn)
+                self._report.turns += 1
+        events.store(self._db)
 
-    def _screened(self, candidate: Candidate) -> Admitted:
+    def _offer(self, key: str, proposal: Proposal) -> None:
+        proposal.cycle = self._import_id
+        with self._db.transaction():
+            self._ledger.add(key, proposal.id)
+            if queue.offer(self._db, proposal):
+                self._report.proposals.append(summarize_proposal(proposal))
+
+    def _offer_cleanups(self) -> None:
+        for target, edits, reason, id_text in self._batch.cleanups:
+            id = queue.id_for(self._workspace, TIDY, target.path, shared_fields.revision(target), id_text)
+            key = self._ledger.key("tidying", id)
+            if not self._ledger.has(key):
+                self._offer(key, Proposal(id=id, kind=TIDY, name=target.name, reason=reason, value=WEAK, edits=edits))
+
+    def _admit(self, candidate: Candidate) -> Admitted:
+        """Passes a fact through the gate. If its name, title or description holds a secret, they are derived afresh."""
         try:
             return gate.admit(self._workspace, candidate)
         except GateRejection as error:
@@ -162,71 +164,89 @@ class BatchWriter:
                 raise
             return gate.admit(self._workspace, replace(candidate, name="", title="", description=""))
 
-    def _offer(self, key: str, found: Proposal) -> None:
-        found.cycle = self._batch
-        with self._workspace.db.transaction():
-            self._ledger.add(key, found.id)
-            if queue.offer(self._workspace.db, found):
-                self._source.proposals.append(summarize_proposal(found))
-
-    def _facts(self) -> None:
-        workspace, ledger, items = self._workspace, self._ledger, self._found_data.items
-        for found in self._found_data.tidyings:
-            if not ledger.has(key := ledger.key("tidying", found.id)):
-                self._offer(key, found)
-        # Unlike a session's candidates, these add nothing to one that waits: they bring no evidence.
-        waiting = queue.with_status(workspace.db, *OPEN)
-        for done, item in enumerate(items):
-            progress.report(f"Checking facts of {self._source.title}", done, len(items))
-            for part in parts(replace(item.candidate, origin=self._source.title)):
-                if ledger.has(key := ledger.key("fact", item.key or part.text)):
+    def _offer_facts(self) -> None:
+        waiting = queue.with_status(self._db, *OPEN)
+        for done, (whole, identity) in enumerate(self._batch.facts):
+            progress.report(f"Checking facts of {self._report.title}", done, len(self._batch.facts))
+            for part in _split(replace(whole, origin=self._report.title)):
+                key = self._ledger.key("fact", identity or part.text)
+                if self._ledger.has(key):
                     continue
-                if len(self._source.proposals) >= _MOST_AT_ONCE:
-                    self._found_data.left_out[f"beyond {_MOST_AT_ONCE:,} at once, for the next import"] += 1
+                if len(self._report.proposals) >= _MAX_PROPOSALS:
+                    self._batch.left_out[f"beyond {_MAX_PROPOSALS:,} at once, for the next import"] += 1
                     continue
                 try:
-                    candidate = self._screened(part)
-                    if gate.waiting_duplicate(candidate, waiting):
-                        raise GateRejection("duplicate", "the same waits for review already")
-                    waiting.append(gate.place(workspace, candidate))
+                    admitted = self._admit(part)
+                    # An imported fact brings no evidence, so it has nothing to add to a proposal that says the same.
+                    if gate.waiting_duplicate(admitted, waiting):
+                        raise GateRejection("duplicate", "the same fact already waits for review")
+                    waiting.append(gate.place(self._workspace, admitted))
                     self._offer(key, waiting[-1])
                 except GateRejection as error:
-                    if error.check in ("duplicate", "rejected"):  # What is false now may be true on another branch.
-                        ledger.add(key)
-                    text = fact.description_for(gate.cleaned(workspace, part.text))[:200]
-                    self._source.refused.append(Refusal(text, error.check, str(error)))
+                    # A false claim is not remembered, since it may be true on another branch.
+                    if error.check in ("duplicate", "rejected"):
+                        self._ledger.add(key)
+                    text = fact.description_for(gate.cleaned(self._workspace, part.text))[:200]
+                    self._report.refused.append(Refusal(text, error.check, str(error)))
 
-    def _new_cycles(self) -> list[Record]:
-        workspace, found = self._workspace, []
-        seen = {(record.marker.commit, record.marker.timestamp) for record in read_log(workspace.project)}
-        for line in self._found_data.cycles:
+    def _new_cycles(self) -> Iterator[Record]:
+        logged = {(record.marker.commit, record.marker.timestamp) for record in read_log(self._workspace.project)}
+        for line in self._batch.cycles:
             try:
                 record = parse_record(line.text, line.where)
             except DreamcheckError as error:
-                workspace.notices.add(f"skipped {error}")
+                self._workspace.notices.add(f"skipped {error}")
                 continue
-            stamp = (record.marker.commit, record.marker.timestamp)
+            marker = (record.marker.commit, record.marker.timestamp)
             if not self._request.may_keep(record.session or "", record.marker.timestamp or "", line.text):
-                self._found_data.left_out[WITHHELD] += 1
-            elif any(stamp) and stamp in seen:
-                self._ledger.known += 1
-            elif self._ledger.is_new("cycle", line.text):
-                seen.add(stamp)
-                found.append(replace(record, cycle_id=record.cycle_id or digest(msgspec.json.encode(record), length=8)))
-        return found
+                self._batch.left_out[FILTERED_OUT] += 1
+            elif any(marker) and marker in logged:
+                self._report.known += 1
+            elif self._ledger.add_if_new("cycle", line.text):
+                logged.add(marker)
+                yield replace(record, cycle_id=record.cycle_id or digest(msgspec.json.encode(record), length=8))
 
-    def _cycles(self) -> None:
-        """They go before the log's own lines, which keep their bytes and stay the latest."""
-        workspace, path = self._workspace, self._workspace.project.memory_dir / CYCLE_LOG
-        if not self._found_data.cycles:
+    def _store_cycles(self) -> None:
+        """Puts the new cycle records at the top of the log, whose own lines keep their bytes and stay the latest."""
+        if not self._db.is_persistent:  # This is a dry run.
+            self._report.cycles = len(list(self._new_cycles()))
             return
-        if not workspace.db.is_persistent:
-            self._source.cycles = len(self._new_cycles())
-            return
-        workspace.project.require_own_store()
-        with transaction(workspace), workspace.db.transaction():
-            found = sorted(self._new_cycles(), key=lambda record: record.marker.timestamp or "")
-            if found:
-                file = TextFile.decode(fs.read(path) or b"")
-                fs.write(path.resolve(), file.splice(0, 0, [msgspec.json.encode(r).decode() for r in found]).encode())
-        self._source.cycles = len(found)
+        self._workspace.project.require_own_store()
+        path = self._workspace.project.memory_dir / CYCLE_LOG
+        with transaction(self._workspace), self._db.transaction():
+            records = sorted(self._new_cycles(), key=lambda record: record.marker.timestamp or "")
+            if records:
+                lines = [msgspec.json.encode(record).decode() for record in records]
+                fs.write(path.resolve(), TextFile.decode(fs.read(path) or b"").splice(0, 0, lines).encode())
+        self._report.cycles = len(records)
+
+
+def _split(whole: Candidate) -> Iterator[Candidate]:
+    """Splits a long text between paragraphs into several facts. It redacts first, so that no secret is cut in two."""
+    if len(whole.text) <= _MAX_PART_CHARS:
+        yield whole
+        return
+    texts = [""]
+    for paragraph in redact(whole.text).split("\n\n"):
+        if texts[-1] and len(texts[-1]) + len(paragraph) > _MAX_PART_CHARS:
+            texts.append("")
+        texts[-1] += f"{paragraph}\n\n"
+    yield replace(whole, text=texts[0].strip())
+    for number, text in enumerate(texts[1:], 2):
+        name = f"{whole.name}-{number}" if whole.name else ""
+        yield replace(whole, text=text.strip(), name=name, description=description_of(text) or whole.description)
+
+
+def open_proposals(db: Database, system: str | None = None) -> list[Proposal]:
+    """Returns the imported proposals that are still open, by tool and name."""
+    systems = dict(db.run("SELECT proposal, system FROM imported WHERE project = :project AND proposal != ''"))
+    proposals = [p for p in queue.with_status(db, *OPEN) if p.id in systems and system in (None, systems[p.id])]
+    return sorted(proposals, key=lambda proposal: (systems[proposal.id], proposal.name))
+
+
+def summarize_proposal(proposal: Proposal) -> ProposalSummary:
+    if not proposal.candidate:
+        return ProposalSummary(proposal.id, proposal.kind, proposal.name, "", proposal.reason, False)
+    text = " ".join(proposal.candidate.text.split())
+    needs_a_look = proposal.kind != "new_fact" or bool(proposal.details)
+    return ProposalSummary(proposal.id, proposal.kind, proposal.name, proposal.candidate.type, text, needs_a_look)

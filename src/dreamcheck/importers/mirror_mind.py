@@ -1,29 +1,25 @@
-"""Mirror Mind's database: memories, identity, and the consolidations that wait."""
+"""Imports from Mirror Mind's database: memories, identity documents, and pending consolidations."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from dreamcheck import redact
-from dreamcheck.changes.proposal import Candidate
 from dreamcheck.errors import StorageError
-from dreamcheck.importers import base as importers_base
 from dreamcheck.importers import readers
-from dreamcheck.importers.base import ImportBatch, ImportedFact, ImportRequest, cue_for, time_of
-from dreamcheck.importers.readers import Row, Tables
+from dreamcheck.importers.base import ImportBatch, Importer, ImportRequest, description_of, parse_time
+from dreamcheck.importers.readers import ForeignDatabase, Row
 from dreamcheck.notes import fact
+from dreamcheck.redact import redact
 from dreamcheck.text import count
 
-NO_JOURNEY = "none"
-
 _FILE = "memory.db"
+_NO_JOURNEY = "none"  # What `--journey` calls the memories that have none.
 _LAYERS = ("self", "ego", "shadow")
-_ABOUT_THE_USER = ("pattern", "reflection", "tension", "commitment")
+_PERSONAL_TYPES = ("pattern", "reflection", "tension", "commitment")
 _IDENTITY_TYPES = {"organization": "reference", "persona": "reference", "journey": "project", "journey_path": "project"}
-_LONGEST, _JOURNEYS_NAMED = 200_000, 12
+_MAX_VALUE_CHARS = 200_000
+_MAX_JOURNEYS_SHOWN = 12
 
 
 def _databases(request: ImportRequest, folder: Path) -> list[Path]:
@@ -33,110 +29,106 @@ def _databases(request: ImportRequest, folder: Path) -> list[Path]:
 
 def locate(request: ImportRequest, path: Path | None) -> list[Path]:
     if path and path.is_file():
+        # control.sqlite is the registry of consolidate-memory.
         return [path] if path.name == _FILE or (path.name != "control.sqlite" and readers.is_database(path)) else []
-    usual = (Path.home() / ".mirror-minds", Path.home() / ".mirror")
-    found = next(filter(None, (_databases(request, folder) for folder in ([path] if path else usual))), [])
-    if len(found) > 1:
-        request.workspace.notices.add(
-            f"Mirror Mind has several users; give yours as PATH: {', '.join(map(str, found))}"
-        )
-    return found if len(found) == 1 else []
+    paths = _databases(request, path or Path.home() / ".mirror-minds")
+    if not paths and not path:
+        paths = _databases(request, Path.home() / ".mirror")
+    if len(paths) > 1:
+        choices = ", ".join(map(str, paths))
+        request.workspace.notices.add(f"Mirror Mind has several users; give yours as PATH: {choices}")
+        return []
+    return paths
 
 
-def read(request: ImportRequest, path: Path, found_data: ImportBatch) -> None:
-    with readers.open_database(path) as tables:
-        if not (tables.columns("memories") or tables.columns("identity")):
+def read(request: ImportRequest, path: Path, batch: ImportBatch) -> None:
+    with readers.open_database(path) as database:
+        if not (database.columns("memories") or database.columns("identity")):
             raise StorageError(f"{path}: has neither memories nor identity; is it from a newer version?")
-        reader = _Reader(request, tables, found_data)
-        for part in (reader.memories, reader.identity, reader.consolidations):
+        reader = _Reader(request, database, batch)
+        for read_table in (reader.read_memories, reader.read_identity, reader.read_consolidations):
             try:
-                part()
+                read_table()
             except StorageError as error:
                 request.workspace.notices.add(f"skipped the rest of {error}")
-    if reader.elsewhere:
-        found_data.left_out["of other journeys, or of none"] += reader.elsewhere.total()
-        named = [f"{redact.redact(name)[:60]} ({n:,})" for name, n in reader.elsewhere.most_common(_JOURNEYS_NAMED)]
-        rest = len(reader.elsewhere) - len(named)
-        named += [count(rest, "other")] * bool(rest)
-        found_data.remarks.append(f"--journey NAME takes a journey that belongs here: {', '.join(named)}.")
+    if others := reader.other_journeys:
+        batch.left_out["of other journeys, or of none"] += others.total()
+        shown = [f"{redact(name)[:60]} ({n:,})" for name, n in others.most_common(_MAX_JOURNEYS_SHOWN)]
+        if len(others) > len(shown):
+            shown.append(count(len(others) - len(shown), "other"))
+        batch.remarks.append(f"--journey NAME takes a journey that belongs here: {', '.join(shown)}.")
 
 
 class _Reader:
-    def __init__(self, request: ImportRequest, tables: Tables, found_data: ImportBatch) -> None:
-        self._request, self._tables, self._found_data = request, tables, found_data
-        self._journeys: dict[str, str] = {}  # Of each memory.
-        self.elsewhere: Counter[str] = Counter()
+    def __init__(self, request: ImportRequest, database: ForeignDatabase, batch: ImportBatch) -> None:
+        self._request, self._database, self._batch = request, database, batch
+        self._journey_by_memory: dict[str, str] = {}
+        self.other_journeys: Counter[str] = Counter()
 
-    def _rows(self, table: str, needed: str, optional: str) -> Iterator[Row]:
-        for row in self._tables.rows(table, needed, optional, _LONGEST + 1):
-            if any(len(value) > _LONGEST for value in row.values()):
-                self._found_data.left_out[f"longer than {_LONGEST:,} characters"] += 1
+    def _rows(self, table: str, required: str, optional: str) -> Iterator[Row]:
+        for row in self._database.rows(table, required, optional, _MAX_VALUE_CHARS + 1):
+            if any(len(value) > _MAX_VALUE_CHARS for value in row.values()):
+                self._batch.left_out[f"longer than {_MAX_VALUE_CHARS:,} characters"] += 1
             else:
                 yield row
 
     def _belongs_here(self, journey: str) -> bool:
-        if not (is_wanted := self._request.wants_journey(journey or NO_JOURNEY)):
-            self.elsewhere[journey or NO_JOURNEY] += 1
-        return is_wanted
+        if self._request.wants_journey(journey or _NO_JOURNEY):
+            return True
+        self.other_journeys[journey or _NO_JOURNEY] += 1
+        return False
 
-    def _add(self, candidate: Candidate, layer: str, journey: str = "") -> None:
-        if len(self._found_data.items) >= (limit := self._request.workspace.settings.limits.facts):
-            self._found_data.left_out[f"beyond the first {limit:,} (limits.facts)"] += 1
+    def _add(self, text: str, type: str, layer: str, journey: str, **fields: str) -> None:
+        limit = self._request.workspace.settings.limits.facts
+        if len(self._batch.facts) >= limit:
+            self._batch.left_out[f"beyond the first {limit:,} (limits.facts)"] += 1
         else:
-            self._found_data.items.append(
-                ImportedFact(replace(candidate, journey=journey, layer=layer if layer in _LAYERS else ""))
-            )
+            self._batch.add_fact(text, type, journey=journey, layer=layer if layer in _LAYERS else "", **fields)
 
-    def memories(self) -> None:
+    def read_memories(self) -> None:
         optional = "title context memory_type layer journey created_at readiness_state"
         for row in self._rows("memories", "id content", optional):
-            self._journeys[row["id"]], state = row["journey"], row["readiness_state"]
+            self._journey_by_memory[row["id"]] = row["journey"]
             if not self._belongs_here(row["journey"]):
                 continue
-            if state == "integrated":
-                self._found_data.left_out["merged into another memory"] += 1
+            if row["readiness_state"] == "integrated":
+                self._batch.left_out["merged into another memory"] += 1
                 continue
-            title, layer = row["title"].removeprefix("[merged] "), row["layer"] or "ego"
-            has_context = row["context"] and title == row["title"]  # That of a merged one only lists ids.
-            text = f"{row['content']}\n\n**Context:** {row['context']}" if has_context else row["content"]
-            is_personal = layer != "ego" or row["memory_type"] in _ABOUT_THE_USER
-            candidate = importers_base.candidate(
-                text or title,
-                "user" if is_personal else "project",
-                title=title,
-                state=state if state in ("candidate", "acknowledged") else "",
-                modified=time_of(row["created_at"]),
-            )
-            self._add(candidate, layer, row["journey"])
+            text, title, layer = row["content"], row["title"].removeprefix("[merged] "), row["layer"] or "ego"
+            if row["context"] and title == row["title"]:  # The context of a merged memory only lists ids.
+                text += f"\n\n**Context:** {row['context']}"
+            type = "user" if layer != "ego" or row["memory_type"] in _PERSONAL_TYPES else "project"
+            state = row["readiness_state"] if row["readiness_state"] in ("candidate", "acknowledged") else ""
+            modified = parse_time(row["created_at"])
+            self._add(text or title, type, layer, row["journey"], title=title, state=state, modified=modified)
 
-    def identity(self) -> None:
-        """These are whole documents, so each becomes a fact that is read on demand, and not an item that loads."""
+    def read_identity(self) -> None:
+        """Adds each identity document as a fact that is read on demand, since it is too long to load every time."""
         for row in self._rows("identity", "layer key content", "updated_at"):
-            layer, type = row["layer"], _IDENTITY_TYPES.get(row["layer"], "user")
+            type = _IDENTITY_TYPES.get(row["layer"], "user")
             journey = row["key"] if type == "project" else ""
             if not journey or self._belongs_here(journey):
-                name = fact.name_for(redact.redact(f"{layer} {row['key']}"))
-                candidate = importers_base.candidate(
-                    row["content"], type, name=name, modified=time_of(row["updated_at"])
+                name = fact.name_for(redact(f"{row['layer']} {row['key']}"))
+                self._add(
+                    row["content"], type, row["layer"], journey, name=name, modified=parse_time(row["updated_at"])
                 )
-                self._add(candidate, layer, journey)
 
-    def consolidations(self) -> None:
-        """One that was accepted is among the memories or in the identity already."""
+    def read_consolidations(self) -> None:
+        """Adds the pending consolidations. An accepted one is among the memories or in the identity already."""
         for row in self._rows("consolidations", "action proposal status", "source_memory_ids target_layer created_at"):
-            ids = re.findall(r"[\w-]+", row["source_memory_ids"])
-            journeys = list(dict.fromkeys(self._journeys[id] for id in ids if id in self._journeys)) or [""]
+            ids = [id for id in re.findall(r"[\w-]+", row["source_memory_ids"]) if id in self._journey_by_memory]
+            journeys = list(dict.fromkeys(self._journey_by_memory[id] for id in ids)) or [""]
             if row["status"] != "pending" or not all(map(self._belongs_here, journeys)):
                 continue
-            is_merge, is_shadow = row["action"] == "merge", row["action"].startswith("shadow_")
-            if not (is_merge or is_shadow or row["action"] == "identity_update"):
-                self._found_data.left_out["consolidations of a kind that is not known"] += 1
-                continue
-            candidate = importers_base.candidate(
-                row["proposal"],
-                "project" if is_merge else "user",
-                state="candidate" * is_shadow,
-                tension=cue_for(row["proposal"]) * is_shadow,
-                modified=time_of(row["created_at"]),
-            )
-            self._add(candidate, "shadow" if is_shadow else row["target_layer"] or "ego", journeys[0])
+            text, modified = row["proposal"], parse_time(row["created_at"])
+            if row["action"].startswith("shadow_"):
+                tension = description_of(text)
+                self._add(text, "user", "shadow", journeys[0], state="candidate", tension=tension, modified=modified)
+            elif row["action"] in ("merge", "identity_update"):
+                type = "project" if row["action"] == "merge" else "user"
+                self._add(text, type, row["target_layer"] or "ego", journeys[0], modified=modified)
+            else:
+                self._batch.left_out["consolidations of a kind that is not known"] += 1
+
+
+IMPORTER = Importer("Mirror Mind", locate, read)

@@ -1,7 +1,4 @@
-"""Reading another tool's files. One that cannot be read is a notice, and the rest goes on.
-
-Reading another tool's SQLite database, and leaving no trace beside it.
-"""
+"""Reads another tool's files and databases, and leaves no trace. A file that cannot be read becomes a notice."""
 
 import io
 import shutil
@@ -16,17 +13,21 @@ import msgspec
 
 from dreamcheck import progress, textfile
 from dreamcheck.errors import StorageError, storage_error
-from dreamcheck.importers.base import Line
-from dreamcheck.text import count
+from dreamcheck.importers.base import SourceLine
+from dreamcheck.text import count, load_json
 from dreamcheck.textfile import TextFile
 from dreamcheck.workspace import Workspace
 
 T = TypeVar("T")
+Row = dict[str, str]
 
-_LARGEST_LOG = 200_000_000
+_MAX_LOG_BYTES = 200_000_000
+_SQLITE_LOGS = ("-wal", "-journal")
+_COPY_ATTEMPTS = 3
 
 
 def list_folder(workspace: Workspace, folder: Path, suffix: str = "") -> list[Path]:
+    """Returns a folder's entries by name, without hidden ones. A missing folder is empty."""
     try:
         paths = sorted(p for p in folder.iterdir() if p.name.lower().endswith(suffix) and p.name[0] != ".")
     except (FileNotFoundError, NotADirectoryError):
@@ -47,52 +48,50 @@ def read_text(workspace: Workspace, path: Path) -> TextFile | None:
         return None
 
 
-def read_record(workspace: Workspace, path: Path, shape: type[T]) -> T | None:
+def _decode(text: str, shape: type[T]) -> T:
+    load_json(text)  # This raises ValueError for nesting that would overflow msgspec's stack.
+    return msgspec.json.decode(text, type=shape, strict=False)
+
+
+def read_json(workspace: Workspace, path: Path, shape: type[T]) -> T | None:
     file = read_text(workspace, path)
     try:
-        return msgspec.json.decode(file.text, type=shape, strict=False) if file else None
-    except (ValueError, RecursionError) as error:
+        return _decode(file.text, shape) if file else None
+    except ValueError as error:
         workspace.notices.add(f"skipped {path}: is damaged, or from a newer version ({error})")
         return None
 
 
-def read_records(workspace: Workspace, folder: Path, shape: type[T]) -> Iterator[tuple[Path, T]]:
+def read_json_files(workspace: Workspace, folder: Path, shape: type[T]) -> Iterator[tuple[Path, T]]:
     paths = list_folder(workspace, folder, ".json")
     for done, path in enumerate(paths):
         progress.report(f"Reading {folder.name}", done, len(paths))
-        if (found := read_record(workspace, path, shape)) is not None:
-            yield path, found
+        if record := read_json(workspace, path, shape):
+            yield path, record
 
 
-def read_lines(workspace: Workspace, path: Path) -> Iterator[Line]:
+def read_lines(workspace: Workspace, path: Path) -> Iterator[SourceLine]:
     try:
-        if path.is_file() and path.stat().st_size > _LARGEST_LOG:
-            raise StorageError(f"{path}: is over {_LARGEST_LOG:,} bytes")
-        file = textfile.read(path, _LARGEST_LOG)
+        if path.is_file() and path.stat().st_size > _MAX_LOG_BYTES:
+            raise StorageError(f"{path}: is over {_MAX_LOG_BYTES:,} bytes")
+        file = textfile.read(path, _MAX_LOG_BYTES)
     except StorageError as error:
         workspace.notices.add(f"skipped {error}")
         return
     for number, line in enumerate(io.StringIO(file.text if file else ""), 1):
         if line.strip():
-            yield Line(line, f"{path}:{number}")
+            yield SourceLine(line, f"{path}:{number}")
 
 
-def read_rows(workspace: Workspace, path: Path, shape: type[T]) -> Iterator[T]:
-    """The records of a JSON Lines file."""
+def read_json_lines(workspace: Workspace, path: Path, shape: type[T]) -> Iterator[T]:
     problems = []
     for line in read_lines(workspace, path):
         try:
-            yield msgspec.json.decode(line.text, type=shape, strict=False)
-        except (ValueError, RecursionError) as error:
+            yield _decode(line.text, shape)
+        except ValueError as error:
             problems.append(str(error))
     if problems:
         workspace.notices.add(f"{path}: skipped {count(len(problems), 'line')}, damaged or newer ({problems[0]})")
-
-
-Row = dict[str, str]
-
-_LOGS = ("-wal", "-journal")
-_ATTEMPTS = 3
 
 
 def is_database(path: Path) -> bool:
@@ -102,25 +101,27 @@ def is_database(path: Path) -> bool:
         return file.read(16) == b"SQLite format 3\0"
 
 
-def _state(path: Path) -> dict[Path, tuple[int, int]]:
-    parts = (path.with_name(path.name + suffix) for suffix in ("", *_LOGS))
-    return {part: (s.st_size, s.st_mtime_ns) for part in parts if part.is_file() and (s := part.stat()).st_size}
+def _file_stats(path: Path) -> dict[Path, tuple[int, int]]:
+    """Returns the size and time of a database's file and of its logs, leaving out empty files."""
+    parts = [path.with_name(path.name + suffix) for suffix in ("", *_SQLITE_LOGS)]
+    stats = {part: part.stat() for part in parts if part.is_file()}
+    return {part: (stat.st_size, stat.st_mtime_ns) for part, stat in stats.items() if stat.st_size}
 
 
-def _copied(path: Path, folder: Path) -> Path:
-    """A tool that is running may write between the copy of the file and that of its log."""
-    for _ in range(_ATTEMPTS):
-        before = _state(path)
+def _copy_database(path: Path, folder: Path) -> Path:
+    """Copies a database with its logs, and tries again if a running tool wrote to them meanwhile."""
+    for _ in range(_COPY_ATTEMPTS):
+        before = _file_stats(path)
         for part in folder.iterdir():
             part.unlink()
         for part in before:
             shutil.copyfile(part, folder / part.name)
-        if _state(path) == before:
+        if _file_stats(path) == before:
             return folder / path.name
     raise StorageError(f"{path}: is being written; close the tool that uses it, and import again")
 
 
-class Tables:
+class ForeignDatabase:
     def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
         self._path, self._connection = path, connection
 
@@ -131,30 +132,33 @@ class Tables:
             raise StorageError(f"{self._path}: cannot read {table} ({error})") from error
 
     def columns(self, table: str) -> set[str]:
-        """None for a table that is not there."""
+        """Returns the names of a table's columns. A missing table has none."""
         return {str(row[1]) for row in self._run(table, f"PRAGMA table_info({table})")}
 
-    def rows(self, table: str, needed: str, optional: str = "", longest: int = 10_000) -> Iterator[Row]:
-        """Every value as text, cut after `longest` characters. A missing table has no rows."""
-        present, names = self.columns(table), [*needed.split(), *optional.split()]
+    def rows(self, table: str, required: str, optional: str = "", max_chars: int = 10_000) -> Iterator[Row]:
+        """Yields the space-separated columns of each row, as text cut at `max_chars`. A missing table has no rows."""
+        present, names = self.columns(table), [*required.split(), *optional.split()]
         if not present:
             return
-        if missing := [name for name in needed.split() if name not in present]:
+        if missing := [name for name in required.split() if name not in present]:
             raise StorageError(f"{self._path}: {table} has no column {missing[0]}; is it from a newer version?")
-        values = (f'substr(CAST("{name}" AS TEXT), 1, {longest})' if name in present else "NULL" for name in names)
+        values = (f'substr(CAST("{name}" AS TEXT), 1, {max_chars})' if name in present else "NULL" for name in names)
         for row in self._run(table, f"SELECT {', '.join(values)} FROM {table}"):
             yield {name: str(value or "").strip() for name, value in zip(names, row, strict=True)}
 
 
 @contextmanager
-def open_database(path: Path) -> Iterator[Tables]:
-    """Even a read-only connection makes `-wal` and `-shm` files. An immutable one makes none, but is blind to
-    commits that are still in the log, so a database with a log is read from a private copy."""
+def open_database(path: Path) -> Iterator[ForeignDatabase]:
+    """Opens a database without creating any file beside it.
+
+    Even a read-only connection creates `-wal` and `-shm` files. An immutable one does not, but it misses commits
+    that are still in the log, so a database with a log is read from a private copy.
+    """
     real = path.resolve()
     with ExitStack() as stack:
-        if len(_state(real)) > 1:
+        if len(_file_stats(real)) > 1:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="dreamcheck-")))
-            address = _copied(real, folder).as_uri()
+            address = _copy_database(real, folder).as_uri()
         else:
             address = f"{real.as_uri()}?mode=ro&immutable=1"
         try:
@@ -162,4 +166,4 @@ def open_database(path: Path) -> Iterator[Tables]:
         except sqlite3.Error as error:
             raise StorageError(f"{path}: {error}") from error
         connection.text_factory = lambda data: TextFile.decode(data).text
-        yield Tables(path, connection)
+        yield ForeignDatabase(path, connection)

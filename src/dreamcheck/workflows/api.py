@@ -1,105 +1,47 @@
-"""Which recurring workflows could become a skill, and what stops each of the others.
-
-The commands that recur across days.
-"""
+"""Decides which recurring workflows could become a skill, and runs `distill`, which lists them."""
 
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from dreamcheck import clock
-from dreamcheck.changes import proposal, queue
+from dreamcheck.changes import queue
 from dreamcheck.changes.opening import Mode, open_workspace
-from dreamcheck.changes.proposal import OPEN, Proposal
+from dreamcheck.changes.proposal import OPEN, SKILL, Proposal
 from dreamcheck.history import ingest
 from dreamcheck.workflows import counts, templates
 from dreamcheck.workflows.counts import Steps, Usage, Workflow, WorkflowScan
 from dreamcheck.workflows.skills import Coverage
 from dreamcheck.workspace import Workspace
 
-MOST_TEMPLATES, MOST_CHAINS = 40, 20
-
-_SHORT = 40  # Characters. A command below this is as easily typed as a skill's name.
-_OPTIONS_FOR_RULES = 3
-_SHOWN_USAGES = 3
+_MAX_TEMPLATES, _MAX_CHAINS = 40, 20
+_MIN_COMMAND_CHARS = 40  # A shorter command is as easy to type as a skill's name.
+_MIN_OPTIONS = 3  # A single command with fewer needs a model to say that it deserves a skill.
+_MAX_USAGES = 3
 _RISKY = re.compile(
     r"\b(?:sudo|rm|kill|pkill|dd|ssh|scp|rsync|curl|wget|push|publish|upload|deploy|release|apply|destroy|delete|drop"
     r"|truncate|reset|prune|prod|production)\b|--force|--hard|--no-verify",
     re.I,
 )
-_PASSING = re.compile(r"/tmp\b|/var/folders/|\b[0-9a-f]{7,40}\b")
+_ONE_OFF_ARGUMENT = re.compile(r"/tmp\b|/var/folders/|\b[0-9a-f]{7,40}\b")  # A temporary file or a commit.
 
 
 class Weighed(NamedTuple):
+    """A workflow, and what stands between it and a skill."""
+
     workflow: Workflow
     usages: list[Usage]
-    obstacle: str = ""  # Why nobody may propose it.
-    doubt: str = ""  # Why rules may not, though a model may.
-
-
-def waiting(workspace: Workspace) -> list[Proposal]:
-    return [found for found in queue.with_status(workspace.db, *OPEN) if found.kind == proposal.SKILL]
-
-
-def _is_variant(steps: Steps, settled: Proposal) -> bool:
-    """A part of what was settled, or a settled chain with more around it."""
-    ours, theirs = ({*map(templates.job, listed)} for listed in (steps, settled.steps))
-    return ours <= theirs or (len(theirs) > 1 and theirs <= ours)
-
-
-def _is_stale(workspace: Workspace, usage: Usage) -> bool:
-    return any(outcome.state == "false" for outcome in workspace.verifier.test_text(f"```sh\n{usage.command}\n```"))
-
-
-def _doubt(workflow: Workflow, usage: Usage, days: int, settled: list[Proposal]) -> str:
-    if any(len(earlier.steps) > 1 and {*earlier.steps} & {*workflow.steps} for earlier in settled):
-        return "a chain with one of its steps was decided before"
-    if usage.days < days or _PASSING.search(usage.command):
-        return "its arguments vary"
-    if _RISKY.search(usage.command):
-        return "it deletes things or reaches other machines"
-    if len(workflow.steps) == 1 and len(re.findall(r" --?[A-Za-z]", usage.command)) < _OPTIONS_FOR_RULES:
-        return "it is one plain command"
-    return ""
-
-
-def weigh(workspace: Workspace, found: WorkflowScan) -> list[Weighed]:
-    """Chains first, since a skill saves most there, and then by rank."""
-    days, coverage = workspace.settings.distill.days, Coverage(workspace)
-    decided = queue.with_status(workspace.db, "rejected", "expired", "accepted")
-    settled = [earlier for earlier in decided if earlier.kind == proposal.SKILL]
-
-    def weighed(workflow: Workflow) -> Weighed:
-        if workflow.days < days:
-            return Weighed(workflow, [], f"ran on only {workflow.days} days")
-        if cover := coverage.of(workflow.steps):
-            return Weighed(workflow, [], f"is covered by {cover}")
-        if earlier := next((other for other in settled if _is_variant(workflow.steps, other)), None):
-            was_made = earlier.status == "accepted"
-            return Weighed(
-                workflow, [], f"was packaged before, as {earlier.name}" if was_made else "was declined before"
-            )
-        usages = counts.usages(workspace.db, found, workflow, workspace.project.root)[:_SHOWN_USAGES]
-        if not usages:
-            return Weighed(workflow, [], "never ran by itself, without secrets or inline text")
-        if len(workflow.steps) == 1 and len(usages[0].command) < _SHORT:
-            return Weighed(workflow, [], "is one short command")
-        if len(workflow.steps) == 1 and usages[0].days == 1:
-            return Weighed(workflow, [], "has other arguments every day")
-        if not (current := [usage for usage in usages if not _is_stale(workspace, usage)]):
-            return Weighed(workflow, [], "names something that the repo no longer has")
-        return Weighed(workflow, current, doubt=_doubt(workflow, current[0], days, settled))
-
-    return [weighed(workflow) for workflow in (*found.chains[:MOST_CHAINS], *found.recurring[:MOST_TEMPLATES])]
+    obstacle: str = ""  # Why it cannot be proposed at all.
+    doubt: str = ""  # Why only a model may propose it.
 
 
 class Recurrence(Struct, kw_only=True):
     count: int
     days: int
     last: str
-    standing: str  # Whether a dream could make a skill of it, or why not. Empty for those that no dream weighs.
+    standing: str  # Whether a dream could make a skill of it, or why not. It is empty below the top ranks.
 
 
 class Recurring(Recurrence, kw_only=True):
@@ -122,41 +64,85 @@ class Distillation(Struct, kw_only=True):
     notices: list[str]
 
 
+def waiting(workspace: Workspace) -> list[Proposal]:
+    """Returns the skill proposals that are still open."""
+    return [proposal for proposal in queue.with_status(workspace.db, *OPEN) if proposal.kind == SKILL]
+
+
+def _is_variant(steps: Steps, decided: Proposal) -> bool:
+    """Tells whether the steps are part of a decided workflow, or hold all of a decided chain."""
+    ours, theirs = set(map(templates.job, steps)), set(map(templates.job, decided.steps))
+    return ours <= theirs or (len(theirs) > 1 and theirs <= ours)
+
+
+def _is_stale(workspace: Workspace, usage: Usage) -> bool:
+    return any(result.state == "false" for result in workspace.verifier.test_text(f"```sh\n{usage.command}\n```"))
+
+
+def _why_model_needed(workflow: Workflow, usage: Usage, min_days: int, decided: list[Proposal]) -> str:
+    if any(len(earlier.steps) > 1 and set(earlier.steps) & set(workflow.steps) for earlier in decided):
+        return "a chain with one of its steps was decided before"
+    if usage.days < min_days or _ONE_OFF_ARGUMENT.search(usage.command):
+        return "its arguments vary"
+    if _RISKY.search(usage.command):
+        return "it deletes things or reaches other machines"
+    if len(workflow.steps) == 1 and len(re.findall(r" --?[A-Za-z]", usage.command)) < _MIN_OPTIONS:
+        return "it is one plain command"
+    return ""
+
+
+def weigh(workspace: Workspace, scanned: WorkflowScan) -> list[Weighed]:
+    """Assesses the top workflows by rank. Chains come first, since a skill saves most there."""
+    min_days, coverage = workspace.settings.distill.days, Coverage(workspace)
+    decided = [p for p in queue.with_status(workspace.db, "rejected", "expired", "accepted") if p.kind == SKILL]
+
+    def assess(workflow: Workflow) -> Weighed:
+        if workflow.days < min_days:
+            return Weighed(workflow, [], f"ran on only {workflow.days} days")
+        if cover := coverage.of(workflow.steps):
+            return Weighed(workflow, [], f"is covered by {cover}")
+        earlier = next((other for other in decided if _is_variant(workflow.steps, other)), None)
+        if earlier and earlier.status == "accepted":
+            return Weighed(workflow, [], f"was packaged before, as {earlier.name}")
+        if earlier:
+            return Weighed(workflow, [], "was declined before")
+        usages = counts.usages(workspace.db, scanned, workflow, workspace.project.root)[:_MAX_USAGES]
+        if not usages:
+            return Weighed(workflow, [], "only ran with other commands, secrets or inline text")
+        if len(workflow.steps) == 1 and len(usages[0].command) < _MIN_COMMAND_CHARS:
+            return Weighed(workflow, [], "is one short command")
+        if len(workflow.steps) == 1 and usages[0].days == 1:
+            return Weighed(workflow, [], "has other arguments every day")
+        current = [usage for usage in usages if not _is_stale(workspace, usage)]
+        if not current:
+            return Weighed(workflow, [], "names something that the repo no longer has")
+        return Weighed(workflow, current, doubt=_why_model_needed(workflow, current[0], min_days, decided))
+
+    return [assess(workflow) for workflow in (*scanned.chains[:_MAX_CHAINS], *scanned.recurring[:_MAX_TEMPLATES])]
+
+
 def distill(directory: Path, window_days: int | None = None, limit: int | None = None) -> Distillation:
+    """Lists the commands and chains that recur across days, and says of each whether it could become a skill."""
     with open_workspace(directory, Mode.WRITE) as workspace:
         ingest.catch_up(workspace.project, workspace.db)
-        found = counts.scan(workspace.db, window_days or workspace.settings.distill.window_days)
-        standings = {
-            item.workflow.steps: item.obstacle
-            or (f"needs a model, as {item.doubt}" if item.doubt else "could be a skill")
-            for item in weigh(workspace, found)
-        } | {tuple(waiting.steps): f"waits for review as {waiting.id}" for waiting in waiting(workspace)}
+        scanned = counts.scan(workspace.db, window_days or workspace.settings.distill.window_days)
+        statuses = {}
+        for workflow, _, obstacle, doubt in weigh(workspace, scanned):
+            statuses[workflow.steps] = obstacle or (f"needs a model, as {doubt}" if doubt else "could be a skill")
+        statuses |= {tuple(proposal.steps): f"waits for review as {proposal.id}" for proposal in waiting(workspace)}
 
-        def last(workflow: Workflow) -> str:
-            return clock.iso(workflow.last)[:10]
+        def fields(workflow: Workflow) -> dict[str, Any]:
+            last, status = clock.iso(workflow.last)[:10], statuses.get(workflow.steps, "")
+            return {"count": workflow.count, "days": workflow.days, "last": last, "standing": status}
 
         return Distillation(
-            recurring=[
-                Recurring(
-                    template=w.steps[0], count=w.count, days=w.days, last=last(w), standing=standings.get(w.steps, "")
-                )
-                for w in found.recurring[: limit or MOST_TEMPLATES]
-            ],
-            chains=[
-                Chain(
-                    templates=list(w.steps),
-                    count=w.count,
-                    days=w.days,
-                    last=last(w),
-                    standing=standings.get(w.steps, ""),
-                )
-                for w in found.chains[: limit or MOST_CHAINS]
-            ],
-            total_recurring=len(found.recurring),
-            total_chains=len(found.chains),
-            sessions=found.sessions,
-            commands=found.commands,
-            window=found.window,
-            secrets_omitted=found.secrets_omitted,
+            recurring=[Recurring(template=w.title, **fields(w)) for w in scanned.recurring[: limit or _MAX_TEMPLATES]],
+            chains=[Chain(templates=list(w.steps), **fields(w)) for w in scanned.chains[: limit or _MAX_CHAINS]],
+            total_recurring=len(scanned.recurring),
+            total_chains=len(scanned.chains),
+            sessions=scanned.sessions,
+            commands=scanned.commands,
+            window=scanned.window,
+            secrets_omitted=scanned.secrets_omitted,
             notices=workspace.notices,
         )

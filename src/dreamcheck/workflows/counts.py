@@ -1,4 +1,4 @@
-"""Counting templates and chains in the stored commands. Each call is parsed once, and counts once."""
+"""Counts how often, and on how many days, each template and chain of templates ran. Each call counts once."""
 
 import json
 import re
@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,16 +15,18 @@ from dreamcheck.clients.base import SHELL
 from dreamcheck.db.database import Database
 from dreamcheck.workflows import templates
 
-_BATCH = 5000
-_LONGEST_CHAIN = 6
-_LONGEST_COMMAND = 400
-_LEAST_DAYS = 2
-_REST = 6 * 3600  # Work that runs past midnight is still one day's.
-_STEP, _RUN = "\t", "\n"
+_BATCH_ROWS = 5000
+_MAX_CHAIN_STEPS = 6
+_MAX_COMMAND_CHARS = 400
+_MIN_DAYS = 2
+_DAY_BREAK_S = 6 * 3600  # Work that runs past midnight counts as a new day only after this long.
+# A call's shape is its templates as one text, with these between them.
+_STEP_SEPARATOR, _RUN_SEPARATOR = "\t", "\n"
+_ANY_SEPARATOR = re.compile("[\t\n]")
 
-_TRIMMING = re.compile(r"(?: +2>&1)?(?: *\| *(?:head|tail)(?: +-n)?(?: +-?\d+)?)?$")
-# A here-document is one run's own text. In a skill, the client would run what is in backticks, and fill in `$1`.
-_UNFIT = re.compile(r"<<(?!<)|`|\$(?:\d|ARGUMENTS)|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_OUTPUT_TRIM = re.compile(r"(?: +2>&1)?(?: *\| *(?:head|tail)(?: +-n)?(?: +-?\d+)?)?$")  # ` 2>&1 | tail -20`
+# A here-document fits only one run. In a skill, the client would run what is in backticks, and fill in `$1`.
+_UNFIT_FOR_SKILL = re.compile(r"<<(?!<)|`|\$(?:\d|ARGUMENTS)|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 Steps = tuple[str, ...]
 
@@ -36,7 +39,7 @@ class Workflow:
     count: int = 0
     days: int = 0
     last: int = 0
-    shapes: list[str] = field(default_factory=list)  # The stored forms of the calls that hold it.
+    shapes: list[str] = field(default_factory=list)  # The shapes of the calls that hold it.
 
     @property
     def rank(self) -> tuple[int, int, int, Steps]:
@@ -48,12 +51,12 @@ class Workflow:
 
 
 class Usage(NamedTuple):
-    """One way in which a workflow was written out."""
+    """One command line with which a workflow was run."""
 
     command: str
     count: int  # type: ignore[assignment]
     days: int
-    turn: str  # Of one call that it is quoted from.
+    turn: str  # The turn of one call that it is quoted from.
 
 
 class WorkflowScan(NamedTuple):
@@ -70,45 +73,45 @@ class WorkflowScan(NamedTuple):
         return f"{clock.iso(self.start)[:10]}..{clock.iso(self.end)[:10]}" if self.commands else ""
 
 
-def catch_up(db: Database) -> None:
-    """Parses the commands that have succeeded since the last time."""
+def _parse_new_calls(db: Database) -> None:
+    """Stores the shape of each shell command that has succeeded since the last scan."""
     new = "FROM calls WHERE +project = :project AND seq > :after AND tool = :shell AND error IS NULL"
     after = db.one("SELECT call FROM call_steps WHERE +project = :project ORDER BY call DESC LIMIT 1") or 0
     done, total = 0, db.one(f"SELECT count(*) {new}", after=after, shell=SHELL)
-    batch = f"SELECT seq, input {new} ORDER BY seq LIMIT {_BATCH}"
+    batch = f"SELECT seq, input {new} ORDER BY seq LIMIT {_BATCH_ROWS}"
     while rows := db.run(batch, after=after, shell=SHELL).fetchall():
-        shapes = {line: _RUN.join(map(_STEP.join, templates.of_line(line))) for line in {line for _, line in rows}}
+        runs = {line: templates.from_line(line) for line in {line for _, line in rows}}
+        shapes = {seq: _RUN_SEPARATOR.join(map(_STEP_SEPARATOR.join, runs[line])) for seq, line in rows}
         db.run(
             """INSERT OR IGNORE INTO call_steps
                SELECT seq, project, strftime('%s', at), value, instr(input, :mark) > 0
                FROM json_each(:shapes) CROSS JOIN calls ON seq = CAST(key AS INTEGER)""",
-            shapes=json.dumps({seq: shapes[line] for seq, line in rows}),
+            shapes=json.dumps(shapes),
             mark=redact.MARK,
         )
         after, done = rows[-1][0], done + len(rows)
         progress.report("Reading commands", done, total)
 
 
-def _spread(seconds: Iterable[int]) -> int:
-    days, counted = 0, None
+def _count_days(seconds: Iterable[int]) -> int:
+    starts: list[int] = []
     for second in sorted(seconds):
-        if counted is None or (second // clock.DAY > counted // clock.DAY and second - counted >= _REST):
-            days, counted = days + 1, second
-    return days
+        if not starts or (second // clock.DAY > starts[-1] // clock.DAY and second - starts[-1] >= _DAY_BREAK_S):
+            starts.append(second)
+    return len(starts)
 
 
-def _parts(shape: str) -> Iterator[Steps]:
-    for run in shape.split(_RUN):
-        listed = run.split(_STEP)
-        steps = [step for n, step in enumerate(listed) if not n or step != listed[n - 1]]
+def _subchains(shape: str) -> Iterator[Steps]:
+    for run in shape.split(_RUN_SEPARATOR):
+        steps = [step for step, _ in groupby(run.split(_STEP_SEPARATOR))]  # `a && a` is one step.
         for start in range(len(steps)):
-            for end in range(start + 1, min(start + _LONGEST_CHAIN, len(steps)) + 1):
+            for end in range(start + 1, min(start + _MAX_CHAIN_STEPS, len(steps)) + 1):
                 yield tuple(steps[start:end])
 
 
 def scan(db: Database, days: int) -> WorkflowScan:
-    """The window ends at the latest command, so that the answer changes only when the work does."""
-    catch_up(db)
+    """Finds what recurs in the `days` before the latest command, so the result changes only when the work does."""
+    _parse_new_calls(db)
     latest = "SELECT max(second) FROM call_steps WHERE project = :project AND shape != '' AND second <= :limit"
     end = db.one(latest, limit=int(time.time()) + clock.DAY) or 0
     window = {"start": max(0, end - days * clock.DAY), "end": end}
@@ -118,23 +121,24 @@ def scan(db: Database, days: int) -> WorkflowScan:
     for shape, second, count in db.run(by_hour, **window):
         times[shape].append(second)
         counts[shape] += count
-    holders = defaultdict[Steps, list[str]](list)
+    shapes_by_steps = defaultdict[Steps, list[str]](list)
     for shape in times:
-        for steps in set(_parts(shape)):
-            holders[steps].append(shape)
-    found = []
-    for steps, shapes in holders.items():
+        for steps in set(_subchains(shape)):
+            shapes_by_steps[steps].append(shape)
+    workflows = []
+    for steps, shapes in shapes_by_steps.items():
         seconds = [second for shape in shapes for second in times[shape]]
-        if len(seconds) >= _LEAST_DAYS and (spread := _spread(seconds)) >= _LEAST_DAYS:
-            found.append(Workflow(steps, sum(counts[shape] for shape in shapes), spread, max(seconds), shapes))
-    found.sort(key=lambda workflow: workflow.rank)
-    # A part that never occurs without the rest says nothing that the whole does not.
-    implied = {(part, whole.count) for whole in found for part in (whole.steps[1:], whole.steps[:-1])}
+        days_used = _count_days(seconds)
+        if days_used >= _MIN_DAYS:
+            workflows.append(Workflow(steps, sum(counts[shape] for shape in shapes), days_used, max(seconds), shapes))
+    workflows.sort(key=lambda workflow: workflow.rank)
+    # A chain that only ever ran as part of a longer one is not listed.
+    implied = {(part, whole.count) for whole in workflows for part in (whole.steps[1:], whole.steps[:-1])}
     totals = f"SELECT count(DISTINCT session), total(withheld) FROM call_steps JOIN calls ON seq = call WHERE {within}"
     sessions, withheld = db.run(totals, **window).fetchall()[0]
     return WorkflowScan(
-        [one for one in found if len(one.steps) == 1],
-        [chain for chain in found if len(chain.steps) > 1 and (chain.steps, chain.count) not in implied],
+        [single for single in workflows if len(single.steps) == 1],
+        [chain for chain in workflows if len(chain.steps) > 1 and (chain.steps, chain.count) not in implied],
         sessions,
         sum(counts.values()),
         int(withheld),
@@ -142,24 +146,23 @@ def scan(db: Database, days: int) -> WorkflowScan:
     )
 
 
-def usages(db: Database, found: WorkflowScan, workflow: Workflow, root: Path) -> list[Usage]:
-    """The command lines that are this workflow and no other, and are fit to be shown, the most widespread first."""
-    whole = [shape for shape in workflow.shapes if {*re.split(f"[{_STEP}{_RUN}]", shape)} == {*workflow.steps}]
+def usages(db: Database, scanned: WorkflowScan, workflow: Workflow, root: Path) -> list[Usage]:
+    """Returns the command lines that run just this workflow and are fit for a skill, those of most days first."""
+    shapes = [shape for shape in workflow.shapes if set(_ANY_SEPARATOR.split(shape)) == set(workflow.steps)]
     sql = """SELECT input, second, uuid FROM call_steps CROSS JOIN calls ON seq = call
              WHERE call_steps.project = :project AND shape IN (SELECT value FROM json_each(:shapes))
              AND second BETWEEN :start AND :end AND NOT withheld AND length(input) <= :longest"""
-    going_home = re.compile(rf"""cd +(["']?){re.escape(str(root))}/?\1 *(?:&&|;|\n)\s*""")
+    cd_to_root = re.compile(rf"""^cd +(["']?){re.escape(str(root))}/?\1 *(?:&&|;|\n)\s*""")
     times, turns = defaultdict[str, list[int]](list), dict[str, str]()
-    for line, second, turn in db.run(
-        sql, shapes=json.dumps(whole), start=found.start, end=found.end, longest=_LONGEST_COMMAND
-    ):
-        text = line.strip()
-        text = text[home.end() :] if (home := going_home.match(text)) else text
-        text = _TRIMMING.sub("", text) if "|" in text or ">" in text else text
+    rows = db.run(sql, shapes=json.dumps(shapes), start=scanned.start, end=scanned.end, longest=_MAX_COMMAND_CHARS)
+    for line, second, turn in rows:
+        text = cd_to_root.sub("", line.strip())
+        if "|" in text or ">" in text:
+            text = _OUTPUT_TRIM.sub("", text)
         times[text].append(second)
         turns[text] = turn
     ranked = sorted(
-        (Usage(text, len(seconds), _spread(seconds), turns[text]) for text, seconds in times.items()),
+        (Usage(text, len(seconds), _count_days(seconds), turns[text]) for text, seconds in times.items()),
         key=lambda usage: (-usage.days, -usage.count, len(usage.command), usage.command),
     )
-    return [u for u in ranked[:20] if not _UNFIT.search(u.command) and redact.redact(u.command) == u.command]
+    return [u for u in ranked[:20] if not _UNFIT_FOR_SKILL.search(u.command) and redact.redact(u.command) == u.command]
