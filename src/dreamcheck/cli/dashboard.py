@@ -155,7 +155,7 @@ def _show_health(screen: Screen, record: Record) -> None:
         screen.row(
             "",
             ("⚠ ", "yellow"),
-            f"still undecided after two full checks: {first_few(health.left_waiting, _MAX_LISTED)}",
+            f"undecided after two full checks: {first_few(health.left_waiting, _MAX_LISTED)}",
         )
     if health.weak_cues:
         screen.row("", count(health.weak_cues, "weak description"), ("   dreamcheck check --deep", "dim"))
