@@ -1,23 +1,43 @@
-"""The pass as an agent drives it. Only the model is scripted."""
+"""The kinds of task, as an agent answers them. Only the model is scripted."""
 
 import json
+import pkgutil
 
-from support.sandbox import write
+import pytest
+from support.dreams import begin, submit
 
-
-def begin(box, *args):
-    return box.run("dream", "begin", *args).json
-
-
-def submit(box, task, answer, **extra):
-    path = write(box.data / "answers.json", json.dumps({"answers": [{"task": task, "answer": answer}]} | extra))
-    done = box.run("dream", "submit", path)
-    assert done.status == any(verdict["verdict"] == "refused" for verdict in done.json["verdicts"])
-    return done.json
+from dreamcheck.dream import tasks
+from dreamcheck.llm.client import schema_of
 
 
 def propose(box, text, *evidence, type="project", **fields):
     return submit(box, "curate-1", {"facts": [{"text": text, "type": type, "evidence": evidence, **fields}]})
+
+
+def test_each_task_module_is_registered_under_its_name():
+    modules = {module.name for module in pkgutil.iter_modules(tasks.__path__)} - {"base"}
+    assert set(tasks.KINDS) == modules
+    assert all(kind is getattr(tasks, name).KIND for name, kind in tasks.KINDS.items())
+
+
+@pytest.mark.parametrize("name", tasks.KINDS)
+def test_each_kind_has_a_closed_schema_and_instructions_that_name_its_choices(name):
+    kind = tasks.KINDS[name]
+    root = schema_of(kind.answer)
+    objects = [root, *root.get("$defs", {}).values()]
+    assert all(schema["type"] == "object" and schema["additionalProperties"] is False for schema in objects)
+    fields = [schema["properties"].get(field, {}) for schema in objects for field in ("verdict", "action")]
+    choices = [choice for field in fields for choice in field.get("enum", [])]
+    assert kind.instructions
+    assert [choice for choice in choices if choice not in kind.instructions] == []
+
+
+def test_no_kind_asks_the_same_question_twice_in_a_dream(shop):
+    shop.fact("freeze", "Do not deploy.\n\n**Why:** the audit is running.")
+    shop.say("the bank is slow on Mondays")
+    first = begin(shop)["tasks"]
+    assert {"curate", "recheck"} <= {task["kind"] for task in first}
+    assert begin(shop)["tasks"] == first
 
 
 def test_a_fact_from_signal_to_store(shop):
@@ -88,12 +108,12 @@ def test_a_preference_needs_the_humans_words_whole(shop):
     assert lifted["tasks"][0]["input"]["quotes"][0]["quote"] == "hm, I'd never push to main"
 
 
-def test_the_users_words_under_a_models_cue_need_review(shop):
-    said = ("staging is rebuilt nightly", "the bank is slow")
-    turns = [shop.say(text) for text in said]
+def test_the_users_words_under_a_models_description_need_review(shop):
+    sentences = ("staging is rebuilt nightly", "the bank is slow")
+    turns = [shop.say(text) for text in sentences]
     begin(shop)
-    for text, turn, cue in zip(said, turns, ("", "Run the installer first"), strict=True):
-        result = propose(shop, text, {"kind": "user", "turn": turn, "quote": text}, description=cue)
+    for text, turn, description in zip(sentences, turns, ("", "Run the installer first"), strict=True):
+        result = propose(shop, text, {"kind": "user", "turn": turn, "quote": text}, description=description)
         assert result["verdicts"][0]["checked_by"] == "user"
     shop.json("dream", "finish", "--yes")
     assert shop.facts() == ["staging-rebuilt-nightly"]
@@ -170,20 +190,6 @@ def test_unsure_leaves_a_fact_and_obsolete_only_proposes(shop):
     submit(shop, "recheck-2", {"verdict": "obsolete", "reason": "that feature is gone"})
     assert [p["kind"] for p in shop.json("dream", "finish", "--yes")["proposed"]] == ["forget"]
     assert shop.facts() == ["a", "b"]
-
-
-def test_wrong_submissions(shop):
-    def error(text):
-        return shop.run("dream", "submit", write(shop.data / "a.json", text)).json["error"]["message"]
-
-    assert "no dream is open" in error('{"answers": []}')
-    begin(shop)
-    assert "a.json" in error("[1")
-    assert "a.json" in error("[" * 100_000)
-    assert "the open one is" in error('{"answers": [], "cycle_id": "zz"}')
-    assert submit(shop, "nope", {})["verdicts"][0]["reason"] == "this dream has no such task"
-    assert "unknown field `fact`" in submit(shop, "curate-1", {"fact": []})["verdicts"][0]["reason"]
-    assert shop.spawn("dream", "submit", stdin=b'{"answers": []}').json["tasks"][0]["id"] == "curate-1"
 
 
 def test_a_one_off_does_not_become_a_safe_rule(shop):

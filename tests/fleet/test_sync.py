@@ -1,4 +1,4 @@
-"""Two homes and a bare repository between them."""
+"""Syncing the global stores of two machines through a bare repository."""
 
 import pytest
 from support.sandbox import made_up_password, project, snapshot, write
@@ -97,7 +97,7 @@ def test_what_a_team_sends_waits_and_a_rejection_is_no_deletion(pair):
     a, b = pair
     assert (b.sync()["queued"], b.store.exists()) == (["main", "short"], False)
     b("dream", "--yes")
-    waiting = {found["name"]: found["id"] for found in b("review", "list")["proposals"]}
+    waiting = {proposal["name"]: proposal["id"] for proposal in b("review", "list")["proposals"]}
     b("review", "accept", waiting["main"])
     b("review", "reject", waiting["short"])
     assert "checked_by" not in (b.store / "main.md").read_text()
@@ -179,7 +179,7 @@ def test_undoing_what_came_in_deletes_it_for_no_one(pair):
     assert (result["sent"], result["queued"], a("sync")["received"]) == ([], ["tabs"], [])
 
 
-def test_a_remote_made_anew_deletes_nothing_unasked(pair, home):
+def test_a_recreated_remote_deletes_nothing_without_review(pair, home):
     a, _ = pair
     (home / "clone").mkdir()
     Clone(str(a.remote), home / "clone").push({"README": "# Memory\n", "main": "", "short": ""}, "Start")
@@ -187,6 +187,25 @@ def test_a_remote_made_anew_deletes_nothing_unasked(pair, home):
     for waiting in a("review", "list")["proposals"]:
         a("review", "reject", waiting["id"])
     assert a("sync")["sent"] == ["main", "short"]
+
+
+def test_deletions_from_a_recreated_remote_still_wait_after_a_fact_is_sent_to_it(pair, home):
+    a, _ = pair
+    (home / "clone").mkdir()
+    Clone(str(a.remote), home / "clone").push({"README": "# Memory\n", "main": "", "short": ""}, "Start")
+    a.share("tabs", "Indent with tabs.")
+    assert a("sync")["sent"] == ["tabs"]
+    assert (a("sync")["queued"], len(a.texts())) == (["main", "short"], 3)
+
+
+@pytest.mark.parametrize("text", ["Wrap lines at 80 columns.", "Wrap lines at 100 columns."], ids=["same", "opposite"])
+def test_a_new_fact_that_overlaps_a_preference_waits_even_from_ones_own_remote(pair, home, text):
+    a, _ = pair
+    write(a.store / "wrap.md", "---\nscope: user-global\ntype: feedback\n---\nWrap lines at 80 columns.\n")
+    (home / "clone").mkdir()
+    Clone(str(a.remote), home / "clone").push({"width": f"---\nscope: user-global\n---\n{text}\n"}, "By hand")
+    result = a("sync")
+    assert (result["received"], result["queued"]) == ([], ["width"])
 
 
 def test_a_lost_store_that_was_begun_again_deletes_nothing(pair):
@@ -205,10 +224,10 @@ def test_a_fact_stays_confidential_when_it_is_promoted(pair):
     assert "Acme" not in published(a)
 
 
-def test_what_no_machine_would_take_is_not_sent_and_is_named(pair):
+def test_what_the_other_side_would_reject_is_not_sent_and_is_named(pair):
     a, _ = pair
-    write(a.store / "bare.md", "---\ndescription: Only a cue\nscope: user-global\n---\n")
-    write(a.store / "open.md", "---\nscope: user-global\nThe header never ends.\n")
+    write(a.store / "bare.md", "---\ndescription: Only a description\nscope: user-global\n---\n")
+    write(a.store / "open.md", "---\nscope: user-global\nThe frontmatter never ends.\n")
     done = a.box.run("sync")
     assert ("did not send bare" in done.err, "left open out" in done.err) == (True, True)
     assert done.out.startswith("Otherwise in sync")

@@ -1,1 +1,1 @@
-"""The pass: its phases, its rigor, the tasks for a model and the cycle record."""
+"""A dream: its phases, its rigor, the tasks for a model, and the record of what it did."""

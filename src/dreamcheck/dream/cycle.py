@@ -1,6 +1,6 @@
-"""A dream that has begun and not finished. It is stored, so that an agent or a killed run can go on with it.
+"""The state that dreams keep in the database: the open dream, when sweeps ran, and what they have judged.
 
-When a model may look over the whole store, and what it has judged already.
+A sweep is the part of a dream, once a week by default, in which a model reads over the whole store.
 """
 
 from typing import Any
@@ -19,6 +19,8 @@ from dreamcheck.workspace import Workspace
 
 
 class Task(Struct):
+    """A question for a model. Its `kind` is a key of `tasks.KINDS`."""
+
     id: str
     kind: str
     input: dict[str, Any]
@@ -26,16 +28,18 @@ class Task(Struct):
 
 
 class Cycle(Struct):
+    """A dream that has begun and not finished. It is stored, so that a later process can continue it."""
+
     record: Record
     head: str = ""  # Commits are gathered up to here.
     override: Rigor | None = None
     proposals: list[str] = []
-    due: list[str] = []  # Facts to be looked at again, oldest first.
+    due: list[str] = []  # The paths of the facts to recheck, oldest first.
     tasks: list[Task] = []
-    planned: list[str] = []  # The kinds of sweep task that have had their turn.
-    sessions: list[str] = []  # Those that a back end is still to give an account of.
+    planned: list[str] = []  # The kinds of task that are planned only once in a dream, and have been.
+    sessions: list[str] = []  # The sessions that still need a `session` task.
     is_sweep: bool = False
-    is_forced: bool = False  # The sweep was asked for, so it spares no fact for being new.
+    is_forced: bool = False  # The user asked for the sweep, so it includes new facts.
 
     @property
     def id(self) -> str:
@@ -49,27 +53,26 @@ class Cycle(Struct):
             self.proposals.append(proposal.id)
 
     def offer(self, db: Database, proposal: Proposal) -> None:
-        """Queues a proposal, as this dream's if it is new to the user."""
+        """Queues a proposal, and counts it as this dream's if it is new to the user."""
         proposal.cycle = self.id
         if queue.offer(db, proposal):
             self.adopt(proposal)
 
     def replace_kinds(self, db: Database, kinds: tuple[str, ...], current: list[Proposal]) -> None:
-        """Offers these, and closes the other open proposals of their kinds."""
+        """Queues the `current` proposals, and closes the other open proposals of these kinds."""
         for proposal in current:
             proposal.cycle = self.id
         for proposal in queue.replace_kinds(db, kinds, current):
             self.adopt(proposal)
 
     def skip(self, name: str, reason: str, citation: str = "") -> None:
-        entry = RecordEntry(
-            "skipped", scope="project-local", name=redact(name), reason=redact(reason), citation=citation
-        )
+        name, reason = redact(name), redact(reason)
+        entry = RecordEntry("skipped", scope="project-local", name=name, reason=reason, citation=citation)
         if entry not in self.record.entries:
             self.record.entries.append(entry)
 
     def consider(self, workspace: Workspace, candidate: Candidate, more_candidates: int = 1) -> Proposal:
-        """Sends a candidate through the gate. If that raises Turned, the record says why."""
+        """Sends a candidate through the gate. A GateRejection is noted in the record, and raised again."""
         try:
             proposal, is_new = gate.propose(workspace, candidate, self.id, self.rigor(more_candidates))
         except GateRejection as error:
@@ -82,7 +85,7 @@ class Cycle(Struct):
         return proposal
 
     def save(self, db: Database) -> None:
-        """Also stamps its proposals with the rigor so far, which holds whenever they are accepted."""
+        """Stores the dream, and gives its proposals the rigor so far, which applies whenever they are accepted."""
         for proposal in queue.with_status(db, *OPEN):
             if (self.override or proposal.id in self.proposals) and proposal.rigor != self.rigor():
                 proposal.rigor = self.rigor()
@@ -99,30 +102,30 @@ def close(db: Database) -> None:
     db.run("DELETE FROM open_cycles WHERE project = :project")
 
 
-def _is_due(workspace: Workspace, by_model: bool) -> bool:
+def _sweep_is_due(workspace: Workspace, by_model: bool) -> bool:
     last = workspace.db.one("SELECT max(at) FROM sweeps WHERE project = :project AND by_model >= :by", by=by_model)
     return (last or "") <= clock.now(-workspace.settings.audit.sweep_days)
 
 
-def _record(db: Database, by_model: bool) -> None:
+def _record_sweep(db: Database, by_model: bool) -> None:
     db.run("INSERT INTO sweeps VALUES (:project, :at, :by_model)", at=clock.now(), by_model=by_model)
 
 
 def sweep_is_active(workspace: Workspace, cycle: Cycle, kind: str) -> bool:
-    """Whether a kind of task is to be planned now. That is so at most once in a dream."""
+    """Tells whether to plan this kind of sweep task now. It is true at most once for each kind in a dream."""
     if kind in cycle.planned:
         return False
     cycle.planned.append(kind)
-    return not workspace.project.shares_store and (
-        cycle.is_sweep or cycle.is_forced or _is_due(workspace, by_model=True)
-    )
+    if workspace.project.shares_store:
+        return False
+    return cycle.is_sweep or cycle.is_forced or _sweep_is_due(workspace, by_model=True)
 
 
 def start_sweep(workspace: Workspace, cycle: Cycle) -> None:
-    """Before the first question, so that a sweep that keeps failing is not tried in every dream."""
+    """Records a sweep before its first task, so that one that keeps failing is not retried in every dream."""
     if not cycle.is_sweep:
         cycle.is_sweep = True
-        _record(workspace.db, by_model=True)
+        _record_sweep(workspace.db, by_model=True)
 
 
 def make_sweep_due(db: Database) -> None:
@@ -130,19 +133,20 @@ def make_sweep_due(db: Database) -> None:
 
 
 def record_rule_sweep(workspace: Workspace) -> None:
-    """With no model, a week's first complete scan counts as its sweep."""
-    if _is_due(workspace, by_model=False):
-        _record(workspace.db, by_model=False)
+    """Counts this dream as a sweep without a model, if no sweep of either sort has run lately."""
+    if _sweep_is_due(workspace, by_model=False):
+        _record_sweep(workspace.db, by_model=False)
 
 
 def left_waiting(db: Database) -> list[Proposal]:
-    """Findings that two sweeps have come and gone over, not counting the one that found them."""
-    times = [at for (at,) in db.run("SELECT at FROM sweeps WHERE project = :project")]
-    found = (proposal for proposal in queue.with_status(db, "pending") if proposal.findings)
-    return [p for p in found if len({at[:10] for at in times if at[:10] > p.since[:10]}) >= 2]
+    """Returns the pending fixes that have waited through two sweeps, not counting the one that found them."""
+    days = {at[:10] for (at,) in db.run("SELECT at FROM sweeps WHERE project = :project")}
+    fixes = [proposal for proposal in queue.with_status(db, "pending") if proposal.findings]
+    return [fix for fix in fixes if sum(day > fix.since[:10] for day in days) >= 2]
 
 
 def judged(db: Database) -> dict[str, str]:
+    """Returns when a model last judged each pair or reason, by its key."""
     return dict(db.run("SELECT key, at FROM judged WHERE project = :project").fetchall())
 
 

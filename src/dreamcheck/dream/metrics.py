@@ -1,36 +1,59 @@
-"""Filling in a cycle record. Every figure is counted here, from the files, the queue and the journal."""
+"""Fills in a dream's record. Every figure is counted from the files, the queue and the journal, never by a model."""
 
 from collections import Counter
 from pathlib import Path
 
 from dreamcheck.audit import checks
-from dreamcheck.changes import external as external_changes
 from dreamcheck.changes import journal, proposal, queue
-from dreamcheck.changes.edits import Archive
+from dreamcheck.changes.edits import Archive, Put
+from dreamcheck.changes.external import changes as external_changes
 from dreamcheck.changes.proposal import OPEN, Proposal
 from dreamcheck.clients.claude.loading import injected
-from dreamcheck.dream import steps
 from dreamcheck.dream.cycle import Cycle, left_waiting
-from dreamcheck.dream.record import Budget, External, GlobalInstructions, Health, Proposed, RecordEntry, Uncovered
+from dreamcheck.dream.record import (
+    Budget,
+    Distilled,
+    External,
+    GlobalInstructions,
+    Health,
+    Proposed,
+    Record,
+    RecordEntry,
+    SharedEntry,
+    TopChain,
+    TopTemplate,
+    Uncovered,
+)
+from dreamcheck.fleet import stats
 from dreamcheck.learn import signals
 from dreamcheck.notes import index
 from dreamcheck.project import Project
 from dreamcheck.text import estimate_tokens
 from dreamcheck.verify.engine import CheckRun
+from dreamcheck.workflows.counts import WorkflowScan
 from dreamcheck.workspace import Workspace
 
-_UNCOVERED = 10  # Of commits, and of other signals.
+NO_SKILL = "create nothing"
+
+_MAX_UNCOVERED = 10  # This many commits are listed, and as many other signals.
+_MAX_NODES = 20
+_MAX_TEMPLATES = 12
+_MAX_CHAINS = 8
+# The action that the record gives to an accepted proposal, by its kind. Other kinds correct or delete.
+_ADDING_KINDS = {"new_fact", "pull", "adopt", "removed", "identity_update", "shadow_observation", "skill"}
+_RECONCILING_KINDS = {"promote", "demote", "refresh", "shadow_candidate", "reverify"}
+_RECONCILING_FINDINGS = {"orphaned_memory", "broken_index", "index_overflow", "evidence_changed"}
 
 
-def _size(project: Project, owner: str) -> tuple[int, int]:
-    """Lines and tokens of the user's or the project's instruction files."""
+def _instruction_size(project: Project, owner: str) -> tuple[int, int]:
+    """Returns the lines and tokens of the user's or the project's instruction files."""
     texts = [injected(item.note.file) for item in project.instructions if item.owner == owner]
     return sum(len(text.splitlines()) for text in texts), sum(map(estimate_tokens, texts))
 
 
 def measure_before(project: Project, budget: Budget) -> None:
     load = project.index_load
-    budget.claude_md.before, budget.claude_md.before_tokens = _size(project, "project")
+    budget.claude_md.before, budget.claude_md.before_tokens = _instruction_size(project, "project")
     budget.index.before_lines, budget.index.before_bytes = load.lines, load.bytes
     budget.index.before_tokens = load.tokens
     budget.recall_facts.before = len(project.store.facts)
@@ -38,108 +61,133 @@ def measure_before(project: Project, budget: Budget) -> None:
 
 def _measure_after(project: Project, budget: Budget) -> None:
     load, limits = project.index_load, project.settings.budget
-    own, listing = budget.claude_md, budget.index
-    own.after, own.after_tokens = _size(project, "project")
-    own.budget_tokens, own.over = limits.claude_md, own.after_tokens > limits.claude_md
-    lines, tokens = _size(project, "user")
-    budget.global_claude_md = GlobalInstructions(
-        bool(lines), lines, tokens, limits.global_claude_md, tokens > limits.global_claude_md
-    )
-    listing.after_lines, listing.after_bytes, listing.after_tokens = load.lines, load.bytes, load.tokens
-    listing.budget_tokens, listing.over = limits.index, load.tokens > limits.index
-    listing.cut_lines = len(load.cut)
+    claude_md = budget.claude_md
+    claude_md.after, claude_md.after_tokens = _instruction_size(project, "project")
+    claude_md.budget_tokens, claude_md.over = limits.claude_md, claude_md.after_tokens > limits.claude_md
+    lines, tokens = _instruction_size(project, "user")
+    limit = limits.global_claude_md
+    budget.global_claude_md = GlobalInstructions(bool(lines), lines, tokens, limit, over=tokens > limit)
+    budget.index.after_lines, budget.index.after_bytes = load.lines, load.bytes
+    budget.index.after_tokens = load.tokens
+    budget.index.budget_tokens, budget.index.over = limits.index, load.tokens > limits.index
+    budget.index.cut_lines = len(load.cut)
     budget.recall_facts.after = len(project.store.facts)
 
 
 def _action(accepted: Proposal) -> str:
-    if accepted.kind in (
-        proposal.NEW_FACT,
-        proposal.PULL,
-        proposal.ADOPT,
-        proposal.REMOVED,
-        proposal.IDENTITY,
-        proposal.OBSERVATION,
-        proposal.SKILL,
-    ):
+    if accepted.kind in _ADDING_KINDS:
         return "added"
-    if accepted.kind in (proposal.PROMOTE, proposal.DEMOTE, proposal.REFRESH, proposal.SHADOW):
+    if accepted.kind in _RECONCILING_KINDS | _RECONCILING_FINDINGS:
         return "reconciled"
-    if accepted.kind in ("orphaned_memory", "broken_index", "index_overflow", "evidence_changed", proposal.REVERIFY):
-        return "reconciled"
-    return (
-        "deleted"
-        if not (accepted.candidate or accepted.wording) and any(isinstance(e, Archive) for e in accepted.edits)
-        else "corrected"
-    )
+    writes_text = accepted.candidate or accepted.wording
+    return "deleted" if not writes_text and any(isinstance(e, Archive) for e in accepted.edits) else "corrected"
+
+
+def _scope_of(decided: Proposal) -> str:
+    return next((str(e.metadata.get("scope")) for e in decided.edits if isinstance(e, Put)), "project-local")
 
 
 def _entries(project: Project, decided: Proposal, action: str, reason: str) -> list[RecordEntry]:
+    """Returns the record's entry for a proposal, or one for each fact of an accepted prune."""
     path = Path(decided.files[0])
-    in_store = path.is_relative_to(project.memory_dir) or project.is_client_store(path)
-    is_loaded = path.name == index.NAME if in_store else project.is_always_loaded(path)
-    cited = [item.commit or item.session for item in decided.candidate.evidence] if decided.candidate else []
-    entry = RecordEntry(
-        action=action,
-        tier="always-loaded" if is_loaded else "recall" if in_store else "on-demand",
-        store="auto-mem" if in_store else "skills" if decided.kind == proposal.SKILL else "repo",
-        scope=steps.scope_of(decided),
-        name=decided.name,
-        reason=reason,
-        citation=next(filter(None, (*cited, *(finding.commit for finding in decided.findings))), ""),
-        files=[project.shown(file) for file in decided.files],
-    )
+    if path.is_relative_to(project.memory_dir) or project.is_client_store(path):
+        store = "auto-mem"
+        tier = "always-loaded" if path.name == index.NAME else "recall"
+    else:
+        store = "skills" if decided.kind == proposal.SKILL else "repo"
+        tier = "always-loaded" if project.is_always_loaded(path) else "on-demand"
+    scope = _scope_of(decided)
     if decided.kind == proposal.PRUNE and action == "deleted":
         names = [edit.path.stem for edit in decided.edits if isinstance(edit, Archive)]
-        return [
-            RecordEntry(action, "recall", entry.store, entry.scope, name, f"pruned {detail}")
-            for name, detail in zip(names, decided.details, strict=True)
-        ]
-    return [entry]
+        pruned = zip(names, decided.details, strict=True)
+        return [RecordEntry(action, "recall", store, scope, name, f"pruned {detail}") for name, detail in pruned]
+    cited = [item.commit or item.session for item in decided.candidate.evidence] if decided.candidate else []
+    cited += [finding.commit or "" for finding in decided.findings]
+    files = [project.shown(file) for file in decided.files]
+    return [RecordEntry(action, tier, store, scope, decided.name, reason, next(filter(None, cited), ""), files)]
 
 
-def external(workspace: Workspace, since: str, checked: CheckRun) -> External:
-    done: dict[str, list[str]] = {"added": [], "edited": [], "removed": []}
-    for change, step, action in external_changes.changes(workspace.db):
+def external(workspace: Workspace, since: str, run: CheckRun) -> External:
+    """Returns which facts other programs have added, edited or removed since a time."""
+    names: dict[str, list[str]] = {"added": [], "edited": [], "removed": []}
+    for change, step, action in external_changes(workspace.db):
         name = step.path.name
-        if change.at > since and action in done and name != index.NAME and name not in done[action]:
-            done[action].append(name)
-    faulty = {Path(finding.file).name for finding in checked.findings} & {*done["added"], *done["edited"]}
-    return External(**done, faulty=sorted(faulty))
+        if change.at > since and action in names and name != index.NAME and name not in names[action]:
+            names[action].append(name)
+    faulty = {Path(finding.file).name for finding in run.findings} & {*names["added"], *names["edited"]}
+    return External(**names, faulty=sorted(faulty))
 
 
 def uncovered(workspace: Workspace) -> tuple[list[Uncovered], int]:
-    """What this dream read, and made neither a candidate of nor a decision about."""
-    states: tuple[signals.State, ...] = ("taken", "passed")
-    best = signals.best(workspace.db, states)
-    commits, others = ([s for s in best if (s.source == "commit") == wanted][:_UNCOVERED] for wanted in (True, False))
+    """Returns the best signals that this dream read but made no candidate or decision of, and how many there are."""
+    unused = signals.best(workspace.db, ["taken", "passed"])
+    commits = [signal for signal in unused if signal.source == "commit"]
+    others = [signal for signal in unused if signal.source != "commit"]
     listed = [
-        Uncovered(s.source, s.commit or s.turn or "", s.text.strip().partition("\n")[0][:100])
-        for s in (*commits, *others)
+        Uncovered(signal.source, signal.commit or signal.turn or "", signal.text.strip().partition("\n")[0][:100])
+        for signal in commits[:_MAX_UNCOVERED] + others[:_MAX_UNCOVERED]
     ]
-    return listed, len(best)
+    return listed, len(unused)
 
 
-def complete(workspace: Workspace, cycle: Cycle, checked: CheckRun) -> None:
+def summarise_workflows(scan: WorkflowScan) -> Distilled:
+    return Distilled(
+        sessions=scan.sessions,
+        commands=scan.commands,
+        n_recurring=len(scan.recurring),
+        n_chains=len(scan.chains),
+        window=scan.window,
+        secrets_omitted=scan.secrets_omitted,
+        top=[TopTemplate(w.steps[0], w.count, w.days) for w in scan.recurring[:_MAX_TEMPLATES]],
+        top_chains=[TopChain(list(w.steps), w.count, w.days) for w in scan.chains[:_MAX_CHAINS]],
+    )
+
+
+def _record_skills(distilled: Distilled, skills: list[Proposal], applied_ids: list[str]) -> None:
+    distilled.created = [skill.name for skill in skills if skill.id in applied_ids]
+    distilled.proposed = [skill.name for skill in skills if skill.status in OPEN or skill.id in applied_ids]
+    rejected = [skill.name for skill in skills if skill.status == "rejected"]
+    if distilled.created:
+        distilled.verdict = f"created {', '.join(distilled.created)}"
+    elif rejected:
+        distilled.verdict = f"{NO_SKILL}: you declined {', '.join(rejected)}"
+
+
+def _record_sharing(workspace: Workspace, record: Record, applied: list[Proposal]) -> None:
+    shared, facts = record.cross_project, workspace.project.global_store.facts
+    shared.global_store_facts = len(facts)
+    shared.pulled = [SharedEntry(p.name, _scope_of(p)) for p in applied if p.kind == proposal.PULL]
+    shared.promoted = [SharedEntry(p.name, _scope_of(p)) for p in applied if p.kind == proposal.PROMOTE]
+    shared.refreshed = sum(p.kind == proposal.REFRESH for p in applied)
+    shared.gc_removed = sum(p.kind == proposal.GC for p in applied)
+    if facts:
+        graph = stats.graph(facts, 0)
+        shared.universal, shared.differential = len(graph.universal), len(graph.differential)
+        shared.edges = graph.total_edges
+        costs = record.network = stats.costs(workspace)
+        costs.nodes = [node for rank, node in enumerate(costs.nodes) if node.trigger or rank < _MAX_NODES]
+
+
+def complete(workspace: Workspace, cycle: Cycle, run: CheckRun) -> None:
+    """Adds what is known only at the end of a dream: the decisions, the new sizes and the remaining findings."""
     project, record, db = workspace.project, cycle.record, workspace.db
-    written = [c.proposal for c in journal.changes(db) if c.batch == cycle.id and c.status == "done"]
-    concerned = [found for id in dict.fromkeys([*written, *cycle.proposals]) if (found := queue.get(db, id))]
+    applied_ids = [c.proposal for c in journal.changes(db) if c.batch == cycle.id and c.status == "done"]
+    ids = dict.fromkeys([*applied_ids, *cycle.proposals])
+    proposals = list(filter(None, (queue.get(db, id) for id in ids)))
     entries = []
-    for found in concerned:
-        if found.id in written:
-            entries += _entries(project, found, _action(found), found.reason)
-        elif found.status == "rejected":
-            kept_all = found.kind == proposal.PRUNE
-            entries += _entries(
-                project, found, "skipped", "you chose to keep them all" if kept_all else "you rejected it"
-            )
-        elif found.status == "closed" and found.candidate:
-            entries += _entries(project, found, "skipped", found.reason)
+    for item in proposals:
+        if item.id in applied_ids:
+            entries += _entries(project, item, _action(item), item.reason)
+        elif item.status == "rejected":
+            reason = "you chose to keep them all" if item.kind == proposal.PRUNE else "you rejected it"
+            entries += _entries(project, item, "skipped", reason)
+        elif item.status == "closed" and item.candidate:
+            entries += _entries(project, item, "skipped", item.reason)
     record.entries = [*entries, *record.entries]
-    waiting = [found for found in queue.with_status(db, *OPEN) if found.id in cycle.proposals]
-    record.proposed = [Proposed.of(found) for found in waiting]
+    record.proposed = [Proposed.of(item) for item in queue.with_status(db, *OPEN) if item.id in cycle.proposals]
     record.pending = len(queue.with_status(db, "pending"))
 
-    candidates = [p.candidate for p in concerned if p.candidate and not p.findings]
+    candidates = [p.candidate for p in proposals if p.candidate and not p.findings]
     record.verification.confirmed = sum(candidate.checked_by is not None for candidate in candidates)
     record.verification.unverifiable = len(candidates) - record.verification.confirmed
     record.verification.corrected = sum(entry.action == "corrected" for entry in entries)
@@ -148,12 +196,11 @@ def complete(workspace: Workspace, cycle: Cycle, checked: CheckRun) -> None:
     if cycle.rigor() == "HEAVY":
         record.uncovered, record.uncovered_total = uncovered(workspace)
     _measure_after(project, record.budget)
-    broken = [finding.text for finding in checked.findings if finding.kind == "broken_index"]
-    dangling = [finding.text.strip("[]") for finding in checked.findings if finding.kind == "dangling_link"]
-    record.health = Health(
-        not broken, broken, list(dict.fromkeys(dangling)), dict(Counter(f.kind for f in checked.findings))
-    )
-    record.health.left_waiting = [found.id for found in left_waiting(db)]
+    broken = [finding.text for finding in run.findings if finding.kind == "broken_index"]
+    dangling = [finding.text.strip("[]") for finding in run.findings if finding.kind == "dangling_link"]
+    by_kind = Counter(finding.kind for finding in run.findings)
+    record.health = Health(not broken, broken, list(dict.fromkeys(dangling)), dict(by_kind))
+    record.health.left_waiting = [item.id for item in left_waiting(db)]
     record.health.weak_cues = len(list(checks.weak_descriptions(project.store)))
-    steps.workflow_metrics(record, concerned, written)
-    steps.sharing_metrics(workspace, record, [found for found in concerned if found.id in written])
+    _record_skills(record.distill, [item for item in proposals if item.kind == proposal.SKILL], applied_ids)
+    _record_sharing(workspace, record, [item for item in proposals if item.id in applied_ids])

@@ -1,9 +1,9 @@
-"""The cycle record: what one dream did. Every field is optional, so other tools' records read too.
+"""The format of `.consolidation-log.jsonl`, which has one line for each dream: a Record of what it did.
 
-`.consolidation-log.jsonl`: one cycle record on each line.
+Every field is optional, so that other tools' records can be read too.
 """
 
-from pathlib import Path
+from contextlib import suppress
 
 import msgspec
 from msgspec import Struct, field
@@ -21,6 +21,7 @@ from dreamcheck.text import load_json
 from dreamcheck.textfile import TextFile
 
 FORMAT = 1
+_MAX_LOG_BYTES = 50_000_000  # About ten thousand dreams.
 
 
 class Scope(Struct):
@@ -40,7 +41,7 @@ class RigorUsed(Struct):
     kept_all: bool = False
     applied: str = ""
     override_reason: str = ""
-    bands: tuple[int, int] = (3, 8)  # Where SUBSTANTIAL and HEAVY began, so that the tier can be derived.
+    bands: tuple[int, int] = (3, 8)  # The magnitudes at which SUBSTANTIAL and HEAVY began at the time.
 
 
 class Verification(Struct):
@@ -120,8 +121,8 @@ class Health(Struct):
     index_pointers_ok: bool = True
     broken: list[str] = []
     dangling_links: list[str] = []
-    findings: dict[str, int] = {}  # What is still open, by kind.
-    left_waiting: list[str] = []  # Proposals for findings that have outlasted two sweeps.
+    findings: dict[str, int] = {}  # How many are still open, by kind.
+    left_waiting: list[str] = []  # The ids of fixes that have waited through two sweeps.
     weak_cues: int = 0
 
 
@@ -131,7 +132,7 @@ class External(Struct):
     added: list[str] = []
     edited: list[str] = []
     removed: list[str] = []
-    faulty: list[str] = []  # Those of them in which the checks found something.
+    faulty: list[str] = []  # The added or edited facts that have a finding.
 
 
 class SharedEntry(Struct):
@@ -152,9 +153,9 @@ class CrossProject(Struct):
 
 
 class TopTemplate(Struct):
-    t: str = ""
-    n: int = 0  # Runs.
-    d: int = 0  # Days.
+    t: str = ""  # The command template.
+    n: int = 0  # How often it ran.
+    d: int = 0  # On how many days.
 
 
 class TopChain(Struct):
@@ -198,9 +199,9 @@ class Record(Struct):
     rigor: RigorUsed = field(default_factory=RigorUsed)
     verification: Verification = field(default_factory=Verification)
     entries: list[RecordEntry] = []
-    proposed: list[Proposed] = []  # By this dream, and still waiting at its end.
-    pending: int = 0  # All that wait, from any dream.
-    uncovered: list[Uncovered] = []  # The best few.
+    proposed: list[Proposed] = []  # This dream's proposals that were still waiting at its end.
+    pending: int = 0  # How many proposals wait, from any dream.
+    uncovered: list[Uncovered] = []  # The best few signals that led to no candidate or decision.
     uncovered_total: int = 0
     budget: Budget = field(default_factory=Budget)
     health: Health = field(default_factory=Health)
@@ -223,18 +224,15 @@ class Record(Struct):
 
     @property
     def outcome(self) -> str:
-        """Follows from what was written, where rigor follows from what there was to read."""
+        """Returns the headline. It depends on what was written, whereas rigor depends on what there was to read."""
         if self.writes or any(entry.action == "reconciled" and entry.files for entry in self.entries):
             return "LIGHT PASS" if self.writes <= 2 else "SUBSTANTIAL PASS"
-        looked = self.magnitude or self.scope.memories_reviewed or self.scope.signals or self.entries or self.pending
-        return "NO-OP PASS" if looked else "NOTHING TO CONSOLIDATE"
-
-
-_LARGEST = 50_000_000  # Some ten thousand dreams.
+        inputs = (self.magnitude, self.scope.memories_reviewed, self.scope.signals, self.entries, self.pending)
+        return "NO-OP PASS" if any(inputs) else "NOTHING TO CONSOLIDATE"
 
 
 def _redacted(value: object) -> object:
-    """Another tool's record may hold secrets."""
+    """Returns a JSON value without its secrets and null fields. Another tool's record may hold either."""
     if isinstance(value, dict):
         return {key: _redacted(item) for key, item in value.items() if item is not None}
     if isinstance(value, list):
@@ -243,6 +241,7 @@ def _redacted(value: object) -> object:
 
 
 def parse_record(text: str, where: str) -> Record:
+    """Returns the record in a JSON text, or raises DreamcheckError with `where` in its message."""
     try:
         values = _redacted(load_json(text))
         version = values.get("dreamcheck_format") if isinstance(values, dict) else None
@@ -251,20 +250,19 @@ def parse_record(text: str, where: str) -> Record:
         if isinstance(values, dict) and values.keys().isdisjoint(Record.__struct_fields__):
             raise ValueError("it has none of a record's fields")
         return msgspec.convert(values, Record, strict=False)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise DreamcheckError(f"{where}: is not a cycle record ({error})") from error
 
 
-def _path(project: Project) -> Path:
-    return project.memory_dir / CYCLE_LOG
-
-
 def read_log(project: Project) -> list[Record]:
-    file, records = textfile.read(_path(project), _LARGEST), []
-    for number, line in enumerate(file.text.split("\n") if file else (), 1):
+    """Returns the project's records, oldest first. A line that cannot be read is skipped with a notice."""
+    path = project.memory_dir / CYCLE_LOG
+    file = textfile.read(path, _MAX_LOG_BYTES) or TextFile()
+    records = []
+    for number, line in enumerate(file.text.split("\n"), 1):
         try:
             if line.strip():
-                records.append(parse_record(line, f"{_path(project)}:{number}"))
+                records.append(parse_record(line, f"{path}:{number}"))
         except DreamcheckError as error:
             project.notices.add(f"skipped {error}")
     return records
@@ -274,10 +272,10 @@ def append_to_log(tx: Transaction, record: Record) -> None:
     """Adds a record to the cycle log. A dream that was interrupted after this step replaces its own line."""
     project = tx.workspace.project
     project.require_own_store()
-    file = textfile.read(_path(project), _LARGEST) or TextFile()
-    end = len(file.lines)
-    is_again = end and f'"cycle_id":"{record.cycle_id}"' in file.lines[-1]
-    fs.write(
-        _path(project).resolve(),
-        file.splice(end - 1 if is_again else end, end, [msgspec.json.encode(record).decode()]).encode(),
-    )
+    path = project.memory_dir / CYCLE_LOG
+    file = textfile.read(path, _MAX_LOG_BYTES) or TextFile()
+    start = end = len(file.lines)
+    with suppress(DreamcheckError):  # A last line that cannot be read is not ours, and stays.
+        if file.lines and parse_record(file.lines[-1], str(path)).cycle_id == record.cycle_id:
+            start -= 1
+    fs.write(path.resolve(), file.splice(start, end, [msgspec.json.encode(record).decode()]).encode())

@@ -1,4 +1,4 @@
-"""How much care a pass calls for, and whether the store needs pruning. Both are derived, never stored."""
+"""Works out how much a dream has to do: its rigor, whether to prune, and which facts to recheck."""
 
 from dreamcheck import config
 from dreamcheck.changes.marker import Marker
@@ -8,26 +8,27 @@ from dreamcheck.project import Project
 
 
 def suggested(magnitude: int, bands: config.RigorSettings) -> Rigor:
-    """`magnitude` is commits plus candidates: the work of this pass, and not the size of the store."""
-    return "HEAVY" if magnitude >= bands.heavy else "SUBSTANTIAL" if magnitude >= bands.substantial else "LIGHT"
+    """Returns the rigor for a dream whose new commits and candidates add up to `magnitude`."""
+    if magnitude >= bands.heavy:
+        return "HEAVY"
+    return "SUBSTANTIAL" if magnitude >= bands.substantial else "LIGHT"
 
 
 def pressure(project: Project, wanted_tokens: int = 0) -> str:
-    """Why the store should shrink, or "". `wanted_tokens` is what waits to be added to the index."""
+    """Returns why the store should shrink, or "". `wanted_tokens` are waiting to be added to the index."""
     if project.index_load.tokens + wanted_tokens > project.settings.budget.index:
         return "index-over-budget"
     return "many-facts" if len(project.store.facts) >= project.settings.prune.facts else ""
 
 
 def is_kept(project: Project, marker: Marker) -> bool:
-    """Whether the user's "keep them all" still holds."""
-    return (
-        marker.kept_facts is not None and len(project.store.facts) < marker.kept_facts + project.settings.prune.keep_for
-    )
+    """Tells whether the user's choice to keep every fact still holds. It ends once the store has grown."""
+    kept = marker.kept_facts
+    return kept is not None and len(project.store.facts) < kept + project.settings.prune.keep_for
 
 
 def due_facts(project: Project, marker: Marker, commits: int) -> list[Fact]:
-    """Facts about the code that nobody has touched since the last dream, while the code has moved."""
+    """Returns the facts about the code that are unchanged since the last dream despite new commits, oldest first."""
     limit = marker.time or float("inf")
     due = [fact for fact in project.store.facts if commits and not fact.is_preference and fact.note.mtime <= limit]
     return sorted(due, key=lambda fact: fact.note.mtime)

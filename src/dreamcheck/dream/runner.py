@@ -1,7 +1,4 @@
-"""Handing tasks to a model, and taking its answers.
-
-Having a back end answer a dream's tasks: the very same that an agent would get.
-"""
+"""Hands a dream's tasks to a model and applies its answers. The user's agent and a backend get the same tasks."""
 
 import json
 from collections.abc import Iterable
@@ -20,6 +17,7 @@ from dreamcheck.errors import DreamcheckError
 from dreamcheck.llm.base import Failure
 from dreamcheck.llm.client import LlmClient, schema_of, settings_for
 from dreamcheck.redact import redact
+from dreamcheck.text import load_json
 from dreamcheck.workspace import Workspace
 
 
@@ -29,7 +27,7 @@ class SubmittedAnswer(Struct):
 
 
 class Submission(Struct):
-    """Any other field, such as a tally, is ignored: code does the counting."""
+    """The input of `dream submit`. Any other field, such as a tally, is ignored: code does the counting."""
 
     answers: list[SubmittedAnswer]
     cycle_id: str = ""
@@ -48,7 +46,7 @@ class KindOfTask(Struct):
 
 
 def open_tasks(workspace: Workspace, cycle: Cycle, kinds: Iterable[str] = KINDS) -> list[OpenTask]:
-    """The tasks that await an answer, with any that have come due."""
+    """Adds the tasks that have come due to the dream, and returns all that have no answer yet."""
     for name in kinds:
         for task_input in list(KINDS[name].inputs(workspace, cycle)):
             number = 1 + sum(task.kind == name for task in cycle.tasks)
@@ -62,72 +60,66 @@ def describe(tasks: list[OpenTask]) -> dict[str, KindOfTask]:
 
 def parse(data: str, where: str) -> Submission:
     try:
+        load_json(data)  # It limits the nesting, which msgspec does not.
         return msgspec.json.decode(data.encode(errors="replace"), type=Submission)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         form = '{"answers": [{"task": ID, "answer": {...}}]}'
         raise DreamcheckError(f"{where}: {redact(str(error))}; expected {form}") from error
 
 
 def take(workspace: Workspace, cycle: Cycle, submission: Submission) -> list[AnswerResult]:
-    """A task may be answered again, to mend a refusal or to add what was missed."""
+    """Applies submitted answers. A task may be answered again, to fix a refused answer or to add to one."""
     if submission.cycle_id and not cycle.id.startswith(submission.cycle_id):
         raise DreamcheckError(f"these answers are for dream {submission.cycle_id}, but the open one is {cycle.id}")
     if submission.method:
         cycle.record.verification.method = submission.method
-    tasks, verdicts = {task.id: task for task in cycle.tasks}, []
-    for item in submission.answers:
-        task = tasks.get(item.task)
-        if task is None:
-            verdicts.append(
-                AnswerResult(redact(item.task), "refused", reason="this dream has no such task", check="form")
-            )
-            continue
-        kind = KINDS[task.kind]
-        try:
-            answer = msgspec.convert(item.answer, kind.answer)
-        except msgspec.ValidationError as error:
-            verdicts.append(AnswerResult(task.id, "refused", reason=redact(str(error)), check="form"))
-            continue
-        verdicts += apply(workspace, cycle, task.id, answer)
-    return verdicts
+    return [result for submitted in submission.answers for result in _apply_submitted(workspace, cycle, submitted)]
 
 
-def apply(workspace: Workspace, cycle: Cycle, id: str, answer: Struct) -> list[AnswerResult]:
+def _apply_submitted(workspace: Workspace, cycle: Cycle, submitted: SubmittedAnswer) -> list[AnswerResult]:
+    task = next((task for task in cycle.tasks if task.id == submitted.task), None)
+    if task is None:
+        return [AnswerResult(redact(submitted.task), "refused", reason="this dream has no such task", check="form")]
+    try:
+        answer = msgspec.convert(submitted.answer, KINDS[task.kind].answer)
+    except msgspec.ValidationError as error:
+        return [AnswerResult(task.id, "refused", reason=redact(str(error)), check="form")]
+    return _apply(workspace, cycle, task.id, answer)
+
+
+def _apply(workspace: Workspace, cycle: Cycle, id: str, answer: Struct) -> list[AnswerResult]:
     task = next(task for task in cycle.tasks if task.id == id)
-    verdicts = list(KINDS[task.kind].take(workspace, cycle, task, answer))
+    results = list(KINDS[task.kind].apply(workspace, cycle, task, answer))
     task.answered = True
-    return verdicts or [AnswerResult(task.id, "skipped", reason="nothing to keep")]
+    return results or [AnswerResult(task.id, "skipped", reason="nothing to keep")]
 
 
 def answer_tasks(
     workspace: Workspace, cycle: Cycle, backend: str, kinds: Iterable[str] = KINDS, is_stored: bool = True
 ) -> None:
-    """On a failure, what rules found stands, and what the model has not seen waits for the next dream."""
-    judge, given_up = LlmClient(settings_for(workspace.settings.backend, backend), workspace.db), set[str]()
-    while tasks := [task for task in open_tasks(workspace, cycle, kinds) if task.id not in given_up]:
-        # A fact is judged as soon as it is proposed, so that the cap leaves none half done.
+    """Has a backend answer the tasks. If it fails, the unanswered ones wait for the next dream."""
+    client = LlmClient(settings_for(workspace.settings.backend, backend), workspace.db)
+    failed: set[str] = set()
+    while tasks := [task for task in open_tasks(workspace, cycle, kinds) if task.id not in failed]:
+        # A `verify` task goes first, so that the limit on calls leaves no proposed fact unverified.
         task = min(tasks, key=lambda task: task.kind != "verify")
         kind = KINDS[task.kind]
         progress.report(f"Asking {backend}: {task.id}", len(cycle.tasks) - len(tasks), len(cycle.tasks))
-        parts = (
-            kind.instructions,
-            f"Schema: {json.dumps(schema_of(kind.answer))}",
-            f"Input: {json.dumps(task.input, ensure_ascii=False)}",
-        )
+        schema, data = json.dumps(schema_of(kind.answer)), json.dumps(task.input, ensure_ascii=False)
         try:
-            answer = judge.ask(task.id, "\n\n".join(parts), kind.answer)
+            answer = client.ask(task.id, f"{kind.instructions}\n\nSchema: {schema}\n\nInput: {data}", kind.answer)
         except Failure as failure:
             cause = f"{failure.kind}: {redact(str(failure))[:200]}"
             if failure.kind == "invalid_reply":
                 workspace.notices.add(
-                    f"the {backend} back end gave no valid answer to {task.id} ({cause}); that task waits"
+                    f"the {backend} backend gave no valid answer to {task.id} ({cause}); that task waits"
                 )
-                given_up.add(task.id)
+                failed.add(task.id)
                 continue
-            workspace.notices.add(f"the {backend} back end stopped ({cause}); the rest used rules alone")
+            workspace.notices.add(f"the {backend} backend stopped ({cause}); the rest used rules alone")
             return
         with workspace.db.transaction():
-            apply(workspace, cycle, task.id, answer)
+            _apply(workspace, cycle, task.id, answer)
             cycle.record.verification.method = backend
             if is_stored:
                 cycle.save(workspace.db)
@@ -136,6 +128,6 @@ def answer_tasks(
 def run_tasks_standalone(
     workspace: Workspace, backend: str, kinds: tuple[str, ...], sessions: Iterable[str] = ()
 ) -> None:
-    """Some kinds of task alone, with no dream around them."""
+    """Has a backend answer some kinds of task outside a dream."""
     cycle = Cycle(Record(cycle_id=journal.new_id()), is_forced=True, sessions=list(sessions))
     answer_tasks(workspace, cycle, backend, kinds, is_stored=False)

@@ -1,135 +1,125 @@
-"""The fleet's part in a dream.
+"""The steps in which a dream queues proposals by rule: for sharing, new facts, fixes, a prune and a skill."""
 
-The part of a dream that may package a recurring workflow as a skill. One such proposal waits at a time.
-"""
+from contextlib import suppress
 
-from dreamcheck.changes import proposal, queue
-from dreamcheck.changes.edits import Put
-from dreamcheck.changes.proposal import OPEN, Proposal
+from dreamcheck import redact
+from dreamcheck.audit import reconcile, shrink
+from dreamcheck.changes import marker, queue
+from dreamcheck.changes.proposal import ADOPT, NEW_FACT, OPEN, PRUNE, PULL, REMOVED, GateRejection, Proposal
+from dreamcheck.dream import metrics, rigor
 from dreamcheck.dream.cycle import Cycle
-from dreamcheck.dream.record import Distilled, Record, SharedEntry, TopChain, TopTemplate
-from dreamcheck.fleet import projects, scopes, stats
-from dreamcheck.fleet.mirrors import MirrorPlanner
+from dreamcheck.fleet import mirrors, projects, scopes
+from dreamcheck.learn import preferences, signals
+from dreamcheck.text import estimate_tokens
+from dreamcheck.verify.engine import CheckRun
 from dreamcheck.workflows import api as workflows_api
-from dreamcheck.workflows import counts, skills
-from dreamcheck.workflows.api import Weighed
+from dreamcheck.workflows import skills
 from dreamcheck.workflows.counts import WorkflowScan
-from dreamcheck.workflows.skills import Coverage
 from dreamcheck.workspace import Workspace
 
-SHARING_KINDS = (
-    proposal.PULL,
-    proposal.REFRESH,
-    proposal.CONFLICT,
-    proposal.GC,
-    proposal.PROMOTE,
-    proposal.DEMOTE,
-    proposal.ADOPT,
-)
-_RECORDED_NODES = 20
 
-
-def sharing_proposals(workspace: Workspace, cycle: Cycle) -> None:
-    standing = MirrorPlanner(workspace)
-    orphans = standing.orphans()
-    if cycle.rigor() == "LIGHT":  # What a heavier dream has offered stays.
-        orphans = [found for found in orphans if queue.get(workspace.db, found.id)]
-    current = [*projects.moved_stores(workspace), *standing.pulls, *orphans]
-    current += [*scopes.promotions(standing), *scopes.demotions(standing)]
-    cycle.replace_kinds(workspace.db, SHARING_KINDS, current)
-    held = [item for item in standing.held if item.cause not in ("known", "declined")]
+def propose_sharing(workspace: Workspace, cycle: Cycle) -> None:
+    planner = mirrors.MirrorPlanner(workspace)
+    orphans = planner.orphans()
+    if cycle.rigor() == "LIGHT":  # A LIGHT dream offers no new orphans, but keeps those that were offered before.
+        orphans = [orphan for orphan in orphans if queue.get(workspace.db, orphan.id)]
+    current = [*projects.moved_stores(workspace), *planner.pulls, *orphans]
+    current += [*scopes.promotions(planner), *scopes.demotions(planner)]
+    cycle.replace_kinds(workspace.db, (ADOPT, *mirrors.KINDS, *scopes.KINDS), current)
+    held = [item for item in planner.held if item.cause not in ("known", "declined")]
     cycle.record.cross_project.held = len(held)
     for item in held:
         workspace.notices.add(f"held back the shared fact {item.name}: {item.reason}")
 
 
-def offer_orphans(workspace: Workspace, cycle: Cycle) -> None:
-    """The one part of `propose` that depends on the rigor, for a dream that has grown past LIGHT."""
-    for found in MirrorPlanner(workspace).orphans():
-        cycle.offer(workspace.db, found)
-
-
-def scope_of(decided: Proposal) -> str:
-    return next((str(e.metadata.get("scope")) for e in decided.edits if isinstance(e, Put)), "project-local")
-
-
-def sharing_metrics(workspace: Workspace, record: Record, written: list[Proposal]) -> None:
-    shared, facts = record.cross_project, workspace.project.global_store.facts
-    shared.global_store_facts = len(facts)
-    shared.pulled, shared.promoted = (
-        [SharedEntry(found.name, scope_of(found)) for found in written if found.kind == kind]
-        for kind in (proposal.PULL, proposal.PROMOTE)
-    )
-    shared.refreshed, shared.gc_removed = (
-        sum(found.kind == kind for found in written) for kind in (proposal.REFRESH, proposal.GC)
-    )
-    if facts:
-        graph = stats.graph(facts, 0)
-        shared.universal, shared.differential = len(graph.universal), len(graph.differential)
-        shared.edges = graph.total_edges
-        record.network = stats.costs(workspace)
-        nodes = record.network.nodes
-        record.network.nodes = [node for n, node in enumerate(nodes) if node.trigger or n < _RECORDED_NODES]
-
-
-NOTHING = "create nothing"
-
-_RECORDED_TEMPLATES, _RECORDED_CHAINS = 12, 8
-
-
-def scan_workflows(workspace: Workspace) -> WorkflowScan:
-    return counts.scan(workspace.db, workspace.settings.distill.window_days)
-
-
-def skill_proposal(workspace: Workspace, cycle: Cycle, found: WorkflowScan) -> None:
-    record = cycle.record.distill = Distilled(
-        sessions=found.sessions,
-        commands=found.commands,
-        n_recurring=len(found.recurring),
-        n_chains=len(found.chains),
-        window=found.window,
-        secrets_omitted=found.secrets_omitted,
-        top=[TopTemplate(w.steps[0], w.count, w.days) for w in found.recurring[:_RECORDED_TEMPLATES]],
-        top_chains=[TopChain(list(w.steps), w.count, w.days) for w in found.chains[:_RECORDED_CHAINS]],
-    )
-    for waiting in workflows_api.waiting(workspace):
-        if cover := Coverage(workspace).of(tuple(waiting.steps)):
-            queue.set_status(workspace.db, waiting, "closed")
-            cycle.skip(waiting.name, f"is now covered by {cover}")
+def propose_new_facts(workspace: Workspace, cycle: Cycle) -> None:
+    """Learns preferences from the new signals. The oldest comes first, so that a later correction wins."""
+    scope = cycle.record.scope
+    was_light = cycle.rigor() == "LIGHT"
+    for signal in sorted(signals.best(workspace.db, ["new"]), key=lambda signal: signal.at):
+        if signal.source == "commit":
+            scope.git_commits += 1
         else:
-            record.verdict = f"{waiting.name} still waits for review"
+            scope.signals += 1
+        scope.secrets_withheld += signal.text.count(redact.MARK) - signal.text.count(f"{redact.MARK}:email")
+        candidates = preferences.candidates(signal)
+        for candidate in candidates:
+            with suppress(GateRejection):
+                cycle.consider(workspace, candidate)
+        if preferences.is_exhausted(signal, candidates):
+            signals.mark(workspace.db, [signal.id], "done")
+    signals.advance(workspace.db, "new", "taken")
+    if was_light and cycle.rigor() != "LIGHT":  # `propose_sharing` left these out at the lower rigor.
+        for orphan in mirrors.MirrorPlanner(workspace).orphans():
+            cycle.offer(workspace.db, orphan)
+
+
+def propose_fixes(workspace: Workspace, cycle: Cycle, run: CheckRun) -> None:
+    for fix in reconcile.reconcile(workspace, run, cycle.id):
+        cycle.adopt(fix)
+    cycle.replace_kinds(workspace.db, (REMOVED,), list(reconcile.removal_proposals(workspace)))
+    _propose_prune(workspace, cycle, run)
+
+
+def _held_tokens(workspace: Workspace, cycle: Cycle) -> int:
+    """Returns the index tokens of the pending facts that HEAVY rigor holds back while the index is full."""
+    tokens = 0
+    for pending in queue.with_status(workspace.db, "pending"):
+        is_heavy = pending.rigor == "HEAVY" or (cycle.rigor() == "HEAVY" and pending.id in cycle.proposals)
+        if is_heavy and pending.kind in (NEW_FACT, PULL):
+            tokens += sum(estimate_tokens(f"{line}\n") for line in pending.added_lines)
+    return tokens
+
+
+def _propose_prune(workspace: Workspace, cycle: Cycle, run: CheckRun) -> None:
+    project, db, recorded = workspace.project, workspace.db, cycle.record.rigor
+    held_tokens = _held_tokens(workspace, cycle)
+    pressure = rigor.pressure(project, held_tokens)
+    if pressure:
+        recorded.prune_pressure, recorded.prune_reason = True, pressure
+    recorded.kept_all = rigor.is_kept(project, marker.read(project))
+    is_due = bool(pressure) and not recorded.kept_all
+    prune = shrink.prune_proposal(workspace, run, pressure, held_tokens) if is_due else None
+    for waiting in queue.with_status(db, *OPEN):
+        if waiting.kind != PRUNE:
+            continue
+        if prune and (waiting.status == "deferred" or waiting.id == prune.id):
+            prune.id = waiting.id  # A deferred prune stays deferred, even if it now lists other facts.
+        else:
+            queue.set_status(db, waiting, "closed")
+    if prune:
+        cycle.offer(db, prune)
+    elif is_due:
+        workspace.notices.add("the store is too large, but holds only preferences and mirrors, which are never pruned")
+
+
+def propose_skill(workspace: Workspace, cycle: Cycle, scan: WorkflowScan) -> None:
+    """Proposes a skill for the best recurring workflow, unless a skill is already waiting for review."""
+    distilled = cycle.record.distill = metrics.summarise_workflows(scan)
+    for waiting in workflows_api.waiting(workspace):
+        covered_by = skills.Coverage(workspace).of(tuple(waiting.steps))
+        if not covered_by:
+            distilled.verdict = f"{waiting.name} still waits for review"
             return
-    weighed = workflows_api.weigh(workspace, found)
-    if best := next((item for item in weighed if not item.obstacle and not item.doubt), None):
+        queue.set_status(workspace.db, waiting, "closed")
+        cycle.skip(waiting.name, f"is now covered by {covered_by}")
+    ranked = workflows_api.weigh(workspace, scan)
+    best = next((item for item in ranked if not item.obstacle and not item.doubt), None)
+    if best:
         offer_skill(workspace, cycle, skills.propose(workspace, best.workflow, best.usages[0]))
+    elif ranked:
+        why_not = ranked[0].obstacle or f"needs a model to judge it, as {ranked[0].doubt}"
+        distilled.verdict = f"{metrics.NO_SKILL}: {ranked[0].workflow.title} {why_not}"
     else:
-        record.verdict = f"{NOTHING}: {_why_not(weighed)}"
+        distilled.verdict = f"{metrics.NO_SKILL}: no command recurs across days"
 
 
-def _why_not(weighed: list[Weighed]) -> str:
-    if not weighed:
-        return "no command recurs across days"
-    top = weighed[0]
-    return f"{top.workflow.title} {top.obstacle or f'needs a model to judge it, as {top.doubt}'}"
-
-
-def offer_skill(workspace: Workspace, cycle: Cycle, made: Proposal) -> None:
-    made.cycle = cycle.id
+def offer_skill(workspace: Workspace, cycle: Cycle, skill: Proposal) -> None:
+    """Queues a skill in place of any other that is waiting."""
+    skill.cycle = cycle.id
     for other in workflows_api.waiting(workspace):
-        if other.id != made.id:
+        if other.id != skill.id:
             queue.set_status(workspace.db, other, "closed")
-    queue.offer(workspace.db, made)
-    cycle.adopt(made)
-    cycle.record.distill.verdict = f"proposed {made.name}: {made.reason}"
-
-
-def workflow_metrics(record: Record, concerned: list[Proposal], written: list[str]) -> None:
-    """Brings the disposition up to date with what the user decided during the dream."""
-    distilled = record.distill
-    ours = [found for found in concerned if found.kind == proposal.SKILL]
-    distilled.created = [found.name for found in ours if found.id in written]
-    distilled.proposed = [found.name for found in ours if found.status in OPEN or found.id in written]
-    if distilled.created:
-        distilled.verdict = f"created {', '.join(distilled.created)}"
-    elif rejected := [found.name for found in ours if found.status == "rejected"]:
-        distilled.verdict = f"{NOTHING}: you declined {', '.join(rejected)}"
+    queue.offer(workspace.db, skill)
+    cycle.adopt(skill)
+    cycle.record.distill.verdict = f"proposed {skill.name}: {skill.reason}"

@@ -1,1 +1,1 @@
-"""Sharing facts between projects and machines. It reads, and returns proposals."""
+"""Shares facts between a user's projects and machines, through the global store."""

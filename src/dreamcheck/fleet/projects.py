@@ -1,11 +1,8 @@
-"""Every project store on this computer, read only as far as counting needs.
+"""Lists the projects on this computer, and recognises one again in another clone or a renamed folder."""
 
-Telling projects apart, and telling one again: in another clone, or after its folder was renamed.
-"""
-
-import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,25 +17,27 @@ from dreamcheck.errors import StorageError
 from dreamcheck.notes import index, shared_fields, store
 from dreamcheck.notes.shared_fields import Holder
 from dreamcheck.project import Project
-from dreamcheck.text import count
+from dreamcheck.text import count, load_json
 from dreamcheck.textfile import TextFile
 from dreamcheck.workspace import Workspace, fingerprint, path_id, remote_id
 
 
 class StoredFact(NamedTuple):
-    file: str  # From the store's folder.
+    file: str  # Relative to the store's folder.
     text: str
     mirror_of: str
 
 
 @dataclass
 class Member:
-    viewer: Project
+    """One project's store. Its files are read as plain text, since parsing a whole fleet would be slow."""
+
+    viewer: Project  # The current project, which supplies the limits and collects the notices.
     folder: Path
     root: Path | None = None  # Unknown for a store that no dream has seen.
     identity: str = ""
     remote: str = ""
-    landmark: str = ""
+    fingerprint: str = ""
 
     @property
     def name(self) -> str:
@@ -53,29 +52,30 @@ class Member:
 
     @property
     def facts(self) -> list[StoredFact]:
-        """Not kept, or a large fleet would fill the memory."""
-        found, start = [], len(os.fspath(self.folder)) + 1
+        """Reads the facts. They are not cached, since a large fleet would fill the memory."""
+        facts = []
+        prefix_length = len(os.fspath(self.folder)) + 1
         for path in store.markdown_files(self.folder, self.viewer.settings.limits.facts, self.viewer.notices):
-            if path.name != index.NAME and (file := self.read(path)):
-                found.append(
-                    StoredFact(index.normal(os.fspath(path)[start:]), file.text, shared_fields.mirror_of(file.text))
-                )
-        return found
+            file = self.read(path) if path.name != index.NAME else None
+            if file:
+                name = index.normal(os.fspath(path)[prefix_length:])
+                facts.append(StoredFact(name, file.text, shared_fields.mirror_of(file.text)))
+        return facts
 
     @cached_property
     def index_file(self) -> TextFile | None:
         return self.read(self.folder / index.NAME)
 
-    def with_marker(self) -> "Member":
-        """For a store that the database does not know, what its last dream noted."""
-        file = self.read(self.folder / store.MARKER)
-        try:
-            values = json.loads(file.text) if file else {}
-            root, self.landmark = values.get("project_path"), str(values.get("commit") or "")
-            self.root = Path(root) if root else None
-        except (ValueError, AttributeError, TypeError, RecursionError):
-            pass  # Its own project's dream reports that.
-        return self
+
+def _member_from_marker(viewer: Project, folder: Path) -> Member:
+    """Returns a store that the database does not know, with what its last dream wrote in the marker file."""
+    member = Member(viewer, folder)
+    file = member.read(folder / store.MARKER)
+    with suppress(ValueError, AttributeError, TypeError):  # That project's own dream reports a damaged marker.
+        values = load_json(file.text) if file else {}
+        member.fingerprint = str(values.get("commit") or "")
+        member.root = Path(values["project_path"]) if values.get("project_path") else None
+    return member
 
 
 def members(workspace: Workspace) -> list[Member]:
@@ -86,7 +86,7 @@ def members(workspace: Workspace) -> list[Member]:
     }
     known.setdefault(project.memory_dir, Member(project, project.memory_dir)).root = project.main_root
     folders = sorted({*project.config_dir.glob("projects/*/memory"), *filter(Path.is_dir, known)})
-    return [known.get(folder) or Member(project, folder).with_marker() for folder in folders]
+    return [known.get(folder) or _member_from_marker(project, folder) for folder in folders]
 
 
 def holder(workspace: Workspace) -> Holder:
@@ -95,21 +95,20 @@ def holder(workspace: Workspace) -> Holder:
 
 
 def has_one_name(workspace: Workspace) -> bool:
-    """Whether no other folder goes by this project's id. Clones would overwrite each other's name in provenance."""
+    """Tells whether no other folder can have this project's id. Clones would overwrite each other's name."""
     id, root = holder(workspace).id, workspace.project.main_root
     others = (known.root for known in projects.known(workspace.db) if known.identity == id and known.root != root)
     return not remote_id(workspace.project) and not any(map(Path.is_dir, others))
 
 
 def other_clones(workspace: Workspace) -> list[Path]:
-    """Other clones of this project's remote. Each has a store of its own, and together they count as one project."""
+    """Returns the other clones of this project's remote. Each has its own store, but they count as one project."""
     origin = remote_id(workspace.project)
     clones = (known.root for known in projects.known(workspace.db) if origin and known.remote == origin)
     return [root for root in dict.fromkeys(clones) if root != workspace.project.main_root and root.is_dir()]
 
 
 def projects_sharing_store(workspace: Workspace) -> list[Path]:
-    """Other projects that use this one's store."""
     project = workspace.project
     same = (known.root for known in projects.known(workspace.db) if known.memory_dir == project.memory_dir)
     return [root for root in same if root != project.main_root and root.is_dir()]
@@ -118,15 +117,15 @@ def projects_sharing_store(workspace: Workspace) -> list[Path]:
 def _is_this_project(project: Project, member: Member) -> bool:
     if member.remote and remote_id(project):
         return member.remote == remote_id(project)
-    return member.landmark == fingerprint(project) or bool(project.repo and project.repo.resolve(member.landmark))
+    return member.fingerprint == fingerprint(project) or bool(project.repo and project.repo.resolve(member.fingerprint))
 
 
 def moved_stores(workspace: Workspace) -> Iterator[Proposal]:
-    """The client names a store after the project's path, so renaming the folder leaves it behind."""
+    """Yields a proposal to adopt each store that was left behind, under the old path, by renaming this project."""
     project = workspace.project
     for member in members(workspace):
         if member.root and not member.root.exists() and member.facts and _is_this_project(project, member):
-            found = Proposal(
+            adoption = Proposal(
                 id=queue.id_for(workspace, proposal.ADOPT, member.folder),
                 kind=proposal.ADOPT,
                 name=count(len(member.facts), "fact"),
@@ -134,5 +133,5 @@ def moved_stores(workspace: Workspace) -> Iterator[Proposal]:
                 value=proposal.URGENT,
                 edits=[Adopt(str(member.folder / index.NAME))],
             )
-            if member.folder != project.memory_dir and not queue.is_rejected(workspace.db, found.id):
-                yield found
+            if member.folder != project.memory_dir and not queue.is_rejected(workspace.db, adoption.id):
+                yield adoption

@@ -1,18 +1,27 @@
-"""What a project is built with, going by its manifests, marker files and imports. Prose does not count."""
+"""Works out where a fact can apply: the stacks that a project uses, and what a fact's text depends on.
+
+A stack is a tag for a language, tool or dependency, such as "python", "docker" or "torch".
+"""
 
 import re
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
+from dreamcheck import redact
 from dreamcheck.notes import markdown
+from dreamcheck.notes.fact import Fact
 from dreamcheck.repo import manifests
 from dreamcheck.repo.manifests import normal
 from dreamcheck.repo.view import RepoView
 from dreamcheck.repo.worktree import is_example, is_vendored
 from dreamcheck.similarity.statements import TOPICS
+from dreamcheck.verify.findings import ClaimResult
+from dreamcheck.verify.rules import symbol
+from dreamcheck.workspace import Workspace
 
-_MOST_SOURCES = 400
-_FILES = {
+_MAX_SOURCE_FILES = 400
+_MARKER_FILES = {
     tag: re.compile(rf"(?:^|/)(?:{names})$")
     for tag, names in {
         "python": r"pyproject\.toml|Pipfile|requirements[\w.-]*\.txt|[^/]+\.py",
@@ -46,12 +55,18 @@ _PACKAGES = {
     "pdf": "pypdfium2 pymupdf fitz pdfplumber pdf2image pdfminer-six pdfminer",
 }
 _PLATFORMS = {"linux": "linux", "darwin": "macos", "win32": "windows"}
-# Words that give a stack away, where its own tag would be too common a word or is not the one in use.
-_SIGNS = {"cargo": "rust", "golang": "go", "dockerfile": "docker", "pip": "python", "gradle": "jvm", "maven": "jvm"}
+# Words that imply a stack with another name: "cargo test" is about rust.
+_IMPLIED = {"cargo": "rust", "golang": "go", "dockerfile": "docker", "pip": "python", "gradle": "jvm", "maven": "jvm"}
+# Tags that are also everyday words, as in "make sure", and so count only if they are written as code.
 _COMMON_WORDS = frozenset(("go", "make", "ci", "pdf", "node", "claude-code", *_PLATFORMS.values()))
 _TOOLS = frozenset(("pytest", "ruff", "pyright")).union(*(t.options for t in TOPICS if "test" in t.context))
+# Files that many projects have, such as Makefile or tox.ini. Naming one does not tie a fact to its project.
+_CONVENTIONAL = re.compile(
+    r"(?:\./)?(?:\.[\w.-]+|[A-Z][A-Z_]+(?:\.md)?|\w+file|\.github/workflows|src|tests?|docs|lib|node_modules"
+    r"|(?:conftest|setup|manage|__init__)\.py|[\w.-]*(?:config|lock|compose)[\w.-]*|(?:tox|mypy|pytest)\.ini)/?"
+)
 
-NAMED = (*_FILES, *_PACKAGES, *_PLATFORMS.values())
+NAMED = (*_MARKER_FILES, *_PACKAGES, *_PLATFORMS.values())
 
 
 def _is_own(path: str) -> bool:
@@ -59,28 +74,46 @@ def _is_own(path: str) -> bool:
 
 
 def _imports(view: RepoView, paths: list[str]) -> Iterator[str]:
-    for path in [path for path in paths if path.endswith(".py")][:_MOST_SOURCES]:
+    for path in [path for path in paths if path.endswith(".py")][:_MAX_SOURCE_FILES]:
         text = manifests.decode_text(view.tree.read(path))
         yield from map(normal, re.findall(r"^[ \t]*(?:import|from(?= [\w.]+ import)) (\w+)", text, re.M))
 
 
 def detect_stacks(view: RepoView) -> frozenset[str]:
-    """The named stacks in use, and every declared dependency."""
+    """Returns a project's stacks, from its file names, manifests and imports. Prose, such as a README, is ignored."""
     paths = sorted(filter(_is_own, view.tree.paths.files), key=lambda path: (path.count("/"), path))
-    tags = {tag for tag, pattern in _FILES.items() if any(map(pattern.search, paths))}
+    tags = {tag for tag, pattern in _MARKER_FILES.items() if any(map(pattern.search, paths))}
     tags |= {name for name, places in view.manifests.declared.items() if any(_is_own(p.path) for p in places)}
     used = tags | set(_imports(view, paths))
     tags |= {tag for tag, packages in _PACKAGES.items() if not used.isdisjoint(packages.split())}
-    if any(
-        re.search(rb"^\[(?:tool\.)?mypy\]", view.tree.read(n) or b"", re.M) for n in ("pyproject.toml", "setup.cfg")
-    ):
+    configs = (view.tree.read(name) or b"" for name in ("pyproject.toml", "setup.cfg"))
+    if any(re.search(rb"^\[(?:tool\.)?mypy\]", config, re.M) for config in configs):
         tags.add("mypy")
     return frozenset(tags | {_PLATFORMS.get(sys.platform, sys.platform)})
 
 
 def named_in(text: str, in_use: frozenset[str]) -> list[str]:
-    """The stacks in use that a statement depends on. A package counts only where it is set as code."""
+    """Returns the stacks in use that a text mentions. Most packages count only if they are written as code."""
     words = {normal(word) for word in re.findall(r"\w+(?:[.-]\w+)*", text)}
     code = {normal(word) for span in markdown.CODE_SPAN.finditer(text) for word in re.findall(r"^[\w@/-]+", span[2])}
     plain = (words & {*NAMED, *_TOOLS}) - _COMMON_WORDS
-    return sorted((plain | code | {_SIGNS[word] for word in words & _SIGNS.keys()}) & in_use)
+    return sorted((plain | code | {_IMPLIED[word] for word in words & _IMPLIED.keys()}) & in_use)
+
+
+def why_project_specific(workspace: Workspace, fact: Fact, claims: list[ClaimResult]) -> str:
+    """Returns why a fact cannot be shared with other projects, or "" if it can."""
+    text = f"{fact.description}\n{fact.note.body}"
+    if redact.MARK in text:
+        return "it holds a secret or a personal detail, or a placeholder for one"
+    expanded = re.sub(r"(?:~|\$HOME)(?=/)", lambda _: str(Path.home().resolve()), text)
+    if re.search(rf"{re.escape(str(workspace.project.main_root))}(?![\w-])", expanded):
+        return "it names this project's folder"
+    for claim in (claim for claim in claims if claim.state != "absent"):
+        name = claim.text
+        is_own_file = claim.kind == "stale_path" and not _CONVENTIONAL.fullmatch(name)
+        if is_own_file and ("/" in name or not manifests.is_manifest(name)):
+            return f"it names {name}, a file of this project"
+        is_own_symbol = claim.kind == symbol.KIND and symbol.homes(claim.mention, workspace.verifier.view)
+        if is_own_symbol or claim.kind == "stale_commit":
+            return f"it names {name}, which is this project's own"
+    return ""

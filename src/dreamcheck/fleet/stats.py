@@ -1,9 +1,10 @@
-"""What the fleet costs, and how its projects are tied together."""
+"""Measures what each project's memory costs in tokens, and which projects share facts."""
 
 import heapq
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import combinations
 from urllib.parse import unquote
 
 from msgspec import Struct, field
@@ -17,10 +18,12 @@ from dreamcheck.notes.shared_fields import Holder
 from dreamcheck.text import digest, estimate_tokens
 from dreamcheck.workspace import Workspace
 
-_TARGET = re.compile(r"\]\(<?([^)>]+)")
+_LINK_TARGET = re.compile(r"\]\(<?([^)>]+)")
 
 
 class Node(Struct):
+    """The token cost of one project. `trigger` marks the project that the command ran in."""
+
     node: str = ""
     trigger: bool = False
     always_loaded_tokens: int = 0
@@ -39,47 +42,9 @@ class Totals(Struct):
 
 class Costs(Struct):
     trigger: str = ""
-    nodes: list[Node] = []  # The dearest first.
+    nodes: list[Node] = []  # The most expensive first.
     totals: Totals = field(default_factory=Totals)
-    lever: str = ""
-
-
-def _labels(projects: list[Holder]) -> list[str]:
-    """Two projects of one name are told apart by their ids."""
-    times = Counter(project.name for project in projects)
-    return [f"{name}@{id[:4]}" if times[name] > 1 and id else name for name, id in projects]
-
-
-def _node(workspace: Workspace, member: projects.Member, label: str) -> Node:
-    facts, file = member.facts, member.index_file
-    mirrors = {holding.file for holding in facts if holding.mirror_of}
-    load = index_load(file, workspace.settings.cutoff)
-    loaded = file.lines[: load.cut[0] - 1 if load.cut else None] if file else []
-    theirs = [line for line in loaded if (link := _TARGET.search(line)) and index.normal(unquote(link[1])) in mirrors]
-    return Node(
-        node=label,
-        trigger=member.folder == workspace.project.memory_dir,
-        always_loaded_tokens=load.loaded_tokens,
-        mirror_index_tokens=min(load.loaded_tokens, estimate_tokens("\n".join(theirs))),
-        recall_tokens=sum(estimate_tokens(holding.text) for holding in facts),
-        facts=len(facts),
-        shared=len(mirrors),
-    )
-
-
-def costs(workspace: Workspace) -> Costs:
-    members, nodes = projects.members(workspace), []
-    labels = _labels([Holder(member.name, digest(member.folder)) for member in members])
-    for done, (member, label) in enumerate(zip(members, labels, strict=True)):
-        progress.report("Reading stores", done, len(members))
-        if (node := _node(workspace, member, label)).facts:
-            nodes.append(node)
-    totals = Totals(len(nodes), *(sum(getattr(n, name) for n in nodes) for name in Totals.__struct_fields__[1:]))
-    if 2 * totals.mirror_index_tokens > totals.always_loaded_tokens:
-        lever = "mirrors cause most of it: demote shared facts and run gc, since a pruned mirror would come back"
-    else:
-        lever = "projects' own facts cause most of it: prune or merge them there" if nodes else ""
-    return Costs(workspace.project.name, sorted(nodes, key=lambda node: -node.always_loaded_tokens), totals, lever)
+    lever: str = ""  # Advice on how to lower the cost.
 
 
 class SharedFact(Struct):
@@ -96,24 +61,73 @@ class Edge(Struct):
 
 class Graph(Struct):
     projects: list[str]
-    universal: list[SharedFact]
-    differential: list[SharedFact]
-    edges: list[Edge]  # The strongest first.
+    universal: list[SharedFact]  # The user-global facts.
+    differential: list[SharedFact]  # The stack-general facts. Only these make edges.
+    edges: list[Edge]  # Those with the most shared facts first.
     total_edges: int
 
 
+class DeadEdge(Struct):
+    fact: str
+    project: str
+
+
+def _labels(projects: list[Holder]) -> list[str]:
+    """Returns a label for each project. Projects with the same name also get the start of their id."""
+    uses = Counter(project.name for project in projects)
+    return [f"{name}@{id[:4]}" if uses[name] > 1 and id else name for name, id in projects]
+
+
+def _link_target(line: str) -> str:
+    link = _LINK_TARGET.search(line)
+    return index.normal(unquote(link[1])) if link else ""
+
+
+def _node(workspace: Workspace, member: projects.Member, label: str) -> Node:
+    facts, file = member.facts, member.index_file
+    mirrors = {stored.file for stored in facts if stored.mirror_of}
+    load = index_load(file, workspace.settings.cutoff)
+    loaded = file.lines[: load.cut[0] - 1 if load.cut else None] if file else []
+    mirror_lines = [line for line in loaded if _link_target(line) in mirrors]
+    return Node(
+        node=label,
+        trigger=member.folder == workspace.project.memory_dir,
+        always_loaded_tokens=load.loaded_tokens,
+        mirror_index_tokens=min(load.loaded_tokens, estimate_tokens("\n".join(mirror_lines))),
+        recall_tokens=sum(estimate_tokens(stored.text) for stored in facts),
+        facts=len(facts),
+        shared=len(mirrors),
+    )
+
+
+def costs(workspace: Workspace) -> Costs:
+    members = projects.members(workspace)
+    nodes = []
+    labels = _labels([Holder(member.name, digest(member.folder)) for member in members])
+    for done, (member, label) in enumerate(zip(members, labels, strict=True)):
+        progress.report("Reading stores", done, len(members))
+        nodes.append(_node(workspace, member, label))
+    nodes = [node for node in nodes if node.facts]
+    totals = Totals(len(nodes), *(sum(getattr(n, name) for n in nodes) for name in Totals.__struct_fields__[1:]))
+    if 2 * totals.mirror_index_tokens > totals.always_loaded_tokens:
+        lever = "mirrors cause most of it: demote shared facts and run gc, since a pruned mirror would come back"
+    else:
+        lever = "projects' own facts cause most of it: prune or merge them there" if nodes else ""
+    return Costs(workspace.project.name, sorted(nodes, key=lambda node: -node.always_loaded_tokens), totals, lever)
+
+
 def _weights(masks: list[int]) -> Iterator[tuple[int, int, int]]:
-    for a, mask in enumerate(masks):
-        yield from (
-            (-(mask & other).bit_count(), a, b) for b, other in enumerate(masks[a + 1 :], a + 1) if mask & other
-        )
+    """Yields minus the number of facts that two projects share, and their indexes. A mask has a bit for each fact."""
+    for (a, first), (b, second) in combinations(enumerate(masks), 2):
+        if common := first & second:
+            yield -common.bit_count(), a, b
 
 
 def graph(facts: list[Fact], limit: int) -> Graph:
-    """From provenance, so that it has the projects on other machines too."""
+    """Returns which projects share facts. It reads each fact's holders, so it includes other machines' projects."""
     held = [(fact, shared_fields.holders(fact)) for fact in facts if shared_fields.is_shared(fact)]
     everyone = sorted(set[Holder]().union(*(holders for _, holders in held)))
-    # A bare name is taken for the project of that name, and clones in differently named folders for one project.
+    # A holder without an id is the project of that name. Clones have one id, whatever their folders are called.
     by_name, by_id = {h.name: h for h in everyone if h.id}, {h.id: h for h in everyone if h.id}
     masks: dict[Holder, int] = defaultdict(int)
     result = Graph([], [], [], [], 0)
@@ -122,9 +136,8 @@ def graph(facts: list[Fact], limit: int) -> Graph:
         projects = {by_id.get(h.id or by_name.get(h.name, h).id, h) for h in holders}
         for project in projects:
             masks[project] |= 0 if is_universal else 1 << number
-        (result.universal if is_universal else result.differential).append(
-            SharedFact(fact.name, shared_fields.stacks(fact), len(projects))
-        )
+        group = result.universal if is_universal else result.differential
+        group.append(SharedFact(fact.name, shared_fields.stacks(fact), len(projects)))
     result.projects = _labels(sorted(masks))
     weights = list(_weights([masks[project] for project in sorted(masks)]))
     result.edges = [Edge(result.projects[a], result.projects[b], -w) for w, a, b in heapq.nsmallest(limit, weights)]
@@ -132,27 +145,21 @@ def graph(facts: list[Fact], limit: int) -> Graph:
     return result
 
 
-class DeadEdge(Struct):
-    fact: str
-    project: str
-
-
 def dead_edges(workspace: Workspace) -> list[DeadEdge]:
-    """Provenance that names a project which holds no mirror. One on another machine cannot be judged."""
+    """Returns the holders that have no mirror of their fact. With a remote, an unknown project is not reported."""
     held: dict[str, set[str]] = defaultdict(set)
     for member in projects.members(workspace):
-        names = {holding.mirror_of or holding.file.removesuffix(".md") for holding in member.facts}
+        names = {stored.mirror_of or stored.file.removesuffix(".md") for stored in member.facts}
         for key in (member.identity, member.name, member.folder.parent.name):
             held[key] |= names if member.root is None or member.root.is_dir() else set()
     dead = []
     for fact in workspace.project.global_store.facts:
         for name, id in sorted(shared_fields.holders(fact)):
             slug = "-" + re.sub("[^A-Za-z0-9]", "-", name)
-            places = (
-                [held[id]]
-                if id in held.keys() - {""}
-                else [v for k, v in held.items() if k == name or k.endswith(slug)]
-            )
-            if not any(fact.name in names for names in places) and (places or not workspace.settings.fleet.remote):
+            if id and id in held:
+                stores = [held[id]]
+            else:
+                stores = [names for key, names in held.items() if key == name or key.endswith(slug)]
+            if not any(fact.name in names for names in stores) and (stores or not workspace.settings.fleet.remote):
                 dead.append(DeadEdge(fact.name, name))
     return dead

@@ -1,6 +1,7 @@
-"""Comparing the global store with a remote, fact by fact, against what both last agreed on.
+"""Syncs the global store with a git remote.
 
-Carrying the global store to and from a git remote.
+Each fact is compared with its base, the text that both sides last agreed on. The side that has changed wins. If both
+have changed, it is a conflict, and the user decides.
 """
 
 import re
@@ -25,48 +26,62 @@ from dreamcheck.notes import fact, index, shared_fields
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.shared_fields import Holder
-from dreamcheck.redact import scan
 from dreamcheck.text import count, digest
 from dreamcheck.textfile import TextFile
 from dreamcheck.workspace import Workspace
 
+_MAX_PUSH_RETRIES = 4
+
+
+class Synced(Struct):
+    remote: str
+    sent: list[str]
+    received: list[str]
+    queued: list[str]
+    deleted: list[str]  # The names in the three lists above that are deletions.
+    notices: list[str]
+
 
 class _Base(NamedTuple):
-    """A fact's texts as they travel. An empty one stands for no fact."""
+    """What the last sync recorded about one fact, as exported texts. An empty text means that there is no fact."""
 
     agreed: str = ""
-    offered: str = ""  # The remote's, when it was put to the user
-    proposal: str = ""  # in this proposal.
+    offered: str = ""  # The remote's text that was last put to the user.
+    proposal: str = ""  # The id of the proposal that offered it.
 
 
 @dataclass
 class SyncPlan:
-    outgoing: dict[str, str] = field(default_factory=dict)
-    sent: list[str] = field(default_factory=list)  # Those of them that changed in more than provenance.
-    deleted: set[str] = field(default_factory=set)  # Names that go, in either direction.
+    outgoing: dict[str, str] = field(default_factory=dict)  # The texts to push, by name.
+    sent: list[str] = field(default_factory=list)  # The outgoing facts that changed in more than their holders.
+    deleted: set[str] = field(default_factory=set)  # The facts that are deleted, in either direction.
     incoming: list[Proposal] = field(default_factory=list)
-    provenance: list[Edit] = field(default_factory=list)
+    needs_review: set[str] = field(default_factory=set)  # The ids of those that only the user may accept.
+    provenance: list[Edit] = field(default_factory=list)  # The edits to the holders of local facts.
     bases: dict[str, _Base] = field(default_factory=dict)
 
 
-def _holders(found: Fact | None) -> set[Holder]:
-    return (
-        {h for h in shared_fields.holders(found) if re.fullmatch(r"[^/\\\x00-\x1f]{1,100}", h.name + h.id)}
-        if found
-        else set()
-    )
+def _holders(shared: Fact | None) -> set[Holder]:
+    """Returns a fact's holders, without any whose name is a path or has control characters."""
+    holders = shared_fields.holders(shared) if shared else set()
+    return {holder for holder in holders if re.fullmatch(r"[^/\\\x00-\x1f]{1,100}", holder.name + holder.id)}
 
 
-def _exported(found: Fact | None, holders: set[Holder]) -> str:
-    """Only these fields leave the machine: no evidence, session or path."""
-    if found is None:
+def _exported(shared: Fact | None, holders: set[Holder]) -> str:
+    """Returns the text that leaves the machine. It has no evidence, session or path."""
+    if shared is None:
         return ""
-    fields = shared_metadata(found) | shared_fields.holder_fields(holders) | {"modified": None}
-    return fact.compose(found.name, found.description, fields, found.note.body)
+    fields = shared_metadata(shared) | shared_fields.holder_fields(holders) | {"modified": None}
+    return fact.compose(shared.name, shared.description, fields, shared.note.body)
 
 
-def _revision(found: Fact | None) -> str:
-    return shared_fields.revision(found) if found else ""
+def _revision(shared: Fact | None) -> str:
+    return shared_fields.revision(shared) if shared else ""
+
+
+def _is_conflict(incoming: Proposal | None) -> bool:
+    """Tells whether a stored proposal is a choice between two sides. Only those are stored with `details`."""
+    return incoming is not None and bool(incoming.details)
 
 
 class SyncPlanner:
@@ -80,38 +95,42 @@ class SyncPlanner:
         return Fact(Note.of(path, file, 0, self._workspace.settings.limits.nesting)) if file.raw else None
 
     def _bases(self) -> dict[str, _Base]:
-        """None if the store here was lost, which is not the deletion of every fact."""
-        store, sql = self._project.global_store, "SELECT name, agreed, offered, proposal FROM synced WHERE remote = :r"
+        """Returns the recorded bases, or {} if the local store was lost, which must not delete every fact."""
+        store = self._project.global_store
+        sql = "SELECT name, agreed, offered, proposal FROM synced WHERE remote = :r"
         bases = {name: _Base(*rest) for name, *rest in self._workspace.db.run(sql, r=self._remote)}
         if not store.folder.is_dir():
             return {}
         agreed = {name for name, base in bases.items() if self._agreed(base)}
-        traces = {path.stem for path in (*store.by_path, *store.unread, *store.archived())}
-        return {} if len(agreed) > 1 and agreed.isdisjoint(traces) else bases
+        present = {path.stem for path in (*store.by_path, *store.unread, *store.archived())}
+        return {} if len(agreed) > 1 and agreed.isdisjoint(present) else bases
 
     def _is_settled(self, base: _Base) -> bool:
-        """To reject the other side of a conflict is to choose one's own, which then travels."""
+        """Tells whether the user has dealt with the offered text. Rejecting a conflict keeps our side."""
         decided = queue.get(self._workspace.db, base.proposal) if base.proposal else None
-        return bool(decided and (decided.status == "accepted" or (decided.status == "rejected" and decided.details)))
+        if decided is None:
+            return False
+        return decided.status == "accepted" or (decided.status == "rejected" and _is_conflict(decided))
 
     def _agreed(self, base: _Base) -> str:
         return base.offered if self._is_settled(base) else base.agreed
 
     def plan(self, remote: dict[str, TextFile | None], has_commits: bool) -> SyncPlan:
-        store, plan = self._project.global_store, SyncPlan()
+        store = self._project.global_store
+        plan = SyncPlan()
         bases = self._bases() if has_commits else {}
         agreed = {name for name, base in bases.items() if self._agreed(base)}
         self._was_emptied = len(agreed) > 1 and agreed.isdisjoint(remote)
         local = {f.name: f for f in store.facts if shared_fields.is_shared(f)}
-        left_alone = {path.stem for path in store.unread} | {f.name for f in store.facts if f.note.header.problem}
-        for name in sorted(left_alone):
+        skipped = {path.stem for path in store.unread} | {f.name for f in store.facts if f.note.header.problem}
+        for name in sorted(skipped):
             self._workspace.notices.add(f"left {name} out: it cannot be read here")
-        left_alone |= {name for name, f in local.items() if shared_fields.is_private(f)}
+        skipped |= {name for name, f in local.items() if shared_fields.is_private(f)}
         for name in sorted(local.keys() | remote.keys() | bases.keys()):
-            base, file = bases.get(name, _Base()), remote.get(name, TextFile())
-            plan.bases[name] = base
+            plan.bases[name] = bases.get(name, _Base())
+            file = remote.get(name, TextFile())
             theirs = self._fact(name, file) if file else None
-            if name in left_alone or file is None or f"{name}.md" == index.NAME:
+            if name in skipped or file is None or f"{name}.md" == index.NAME:
                 continue
             if not fact.is_name(name) or (theirs and not self._is_readable(theirs)):
                 if name in local or (theirs and theirs.note.header.end):
@@ -127,33 +146,35 @@ class SyncPlanner:
     def _compare(self, plan: SyncPlan, name: str, ours: Fact | None, theirs: Fact | None) -> None:
         base = plan.bases[name]
         agreed = self._fact(name, TextFile(self._agreed(base)))
-        if _revision(ours) != _revision(theirs) != _revision(agreed):
+        if _revision(theirs) not in (_revision(ours), _revision(agreed)):
             self._receive(plan, name, ours, theirs, is_conflict=_revision(ours) != _revision(agreed))
             return
-        held = shared_fields.merged_holders(_holders(agreed), _holders(ours), _holders(theirs))
-        text, is_edited = _exported(ours, held), _revision(ours) != _revision(theirs)
-        if ours and (redact.MARK in text or redact.redact(text) != text):
-            if is_edited:
-                self._workspace.notices.add(f"did not send {name}: it holds a secret or a personal detail")
+        holders = shared_fields.merged_holders(_holders(agreed), _holders(ours), _holders(theirs))
+        text = _exported(ours, holders)
+        is_edited = _revision(ours) != _revision(theirs)
+        has_secret = redact.MARK in text or redact.redact(text) != text
+        if ours and is_edited:
+            problem = "it holds a secret or a personal detail" if has_secret else self._why_rejected(ours)
+            if problem:
+                self._workspace.notices.add(f"did not send {name}: {problem}")
                 return
-        elif ours and is_edited and (flaw := self._flaw(ours)):
-            self._workspace.notices.add(f"did not send {name}: {flaw}")
-            return
-        elif is_edited or (ours and held != _holders(theirs)):
+        if is_edited or (ours and not has_secret and holders != _holders(theirs)):
             plan.outgoing[name] = text
             if is_edited:
                 plan.sent.append(name)
             if not ours:
                 plan.deleted.add(name)
-        # What came in stays tied to its proposal, so that to undo it is not to delete or revert it for everyone.
+        # A received fact stays tied to its proposal, so that undoing it here does not revert it for everyone.
         is_as_received = self._is_settled(base) and _revision(agreed) == _revision(ours)
         plan.bases[name] = base._replace(offered=text) if is_as_received else _Base(text)
         if ours:
-            plan.provenance += [Hold(str(ours.path), h.id, h.name, holds=False) for h in sorted(_holders(ours) - held)]
-            plan.provenance += [Hold(str(ours.path), h.id, h.name) for h in sorted(held - _holders(ours))]
+            plan.provenance += [
+                Hold(str(ours.path), h.id, h.name, holds=False) for h in sorted(_holders(ours) - holders)
+            ]
+            plan.provenance += [Hold(str(ours.path), h.id, h.name) for h in sorted(holders - _holders(ours))]
 
-    def _flaw(self, ours: Fact) -> str:
-        """Why the other side's gate would turn a fact away."""
+    def _why_rejected(self, ours: Fact) -> str:
+        """Returns why the other side's gate would reject a fact, or ""."""
         try:
             gate.admit_text(self._workspace, ours.note.body, gate.GLOBAL)
         except GateRejection as error:
@@ -161,65 +182,64 @@ class SyncPlanner:
         return ""
 
     def _receive(self, plan: SyncPlan, name: str, ours: Fact | None, theirs: Fact | None, is_conflict: bool) -> None:
-        made = Proposal(
-            id=digest(proposal.SYNC, self._remote, name, _revision(ours), _revision(theirs), length=8),
-            kind=proposal.SYNC,
-            name=name,
-            reason="deleted on the remote",
-            value=proposal.HIGH if is_conflict else proposal.NORMAL,
-            is_global=True,
-        )
+        """Adds the proposal that would take over the remote's side of a fact."""
+        id = digest(proposal.SYNC, self._remote, name, _revision(ours), _revision(theirs), length=8)
+        incoming = Proposal(id=id, kind=proposal.SYNC, name=name, reason="", value=proposal.NORMAL, is_global=True)
         if theirs:
             try:
-                put = self._screened(ours, theirs)
+                put = self._admit(ours, theirs)
             except GateRejection as error:
                 self._workspace.notices.add(f"refused the remote's {name}: {error}")
                 return
-            made.edits, made.wording = [put], put.body
-            made.reason = f'{"edited" if ours else "new"} on the remote: "{fact.description_for(put.body)}"'
+            incoming.edits, incoming.wording = [put], put.body
+            incoming.reason = f'{"edited" if ours else "new"} on the remote: "{fact.description_for(put.body)}"'
         elif ours:
-            made.edits = edits.archive_edits(self._project, ours.note)
+            incoming.edits = edits.archive_edits(self._project, ours.note)
+            incoming.reason = "deleted on the remote"
             plan.deleted.add(name)
+        conflict = ""
         if is_conflict:
-            made.details = [f"it was {'edited' if ours else 'deleted'} here too; reject this to keep your side"]
-            made.reason += f"; {made.details[0]}"
-        elif self._was_emptied and not theirs:  # More likely a repository that was made anew.
-            made.details = ["so is every other fact; reject this to keep it and send it again"]
-            made.value = proposal.HIGH
-            made.reason += f"; {made.details[0]}"
-        if theirs and not ours and (doubt := self._doubt(theirs)):
-            made.reason += doubt
-            made.value += 1
-        plan.incoming.append(made)
-        plan.bases[name] = _Base(self._agreed(plan.bases[name]), _exported(theirs, _holders(theirs)), made.id)
+            conflict = f"it was {'edited' if ours else 'deleted'} here too; reject this to keep your side"
+        elif not theirs and (self._was_emptied or _is_conflict(queue.get(self._workspace.db, id))):
+            # The repository was more likely created anew. That doubt stays after other facts have been sent to it.
+            conflict = "so is every other fact; reject this to keep it and send it again"
+        if conflict:
+            incoming.details, incoming.value = [conflict], proposal.HIGH
+            incoming.reason += f"; {conflict}"
+        overlap = self._overlap(theirs) if theirs and not ours else ""
+        if overlap:
+            incoming.reason += f"; {overlap}"
+            incoming.value += 1  # A review then offers it before the ordinary ones.
+        if conflict or overlap or not self._is_own:
+            plan.needs_review.add(id)
+        plan.incoming.append(incoming)
+        plan.bases[name] = _Base(self._agreed(plan.bases[name]), _exported(theirs, _holders(theirs)), id)
 
-    def _screened(self, ours: Fact | None, theirs: Fact) -> Put:
+    def _admit(self, ours: Fact | None, theirs: Fact) -> Put:
+        """Returns the edit that writes the remote's fact without its secrets, or raises GateRejection."""
         if ours is None and any(n.path.stem.lower() == theirs.name.lower() for n in self._project.global_store.notes):
             raise GateRejection("duplicate", "another note in the global store has that name")
         if theirs.note.secrets:
             self._workspace.notices.add(f"withheld a secret in the remote's {theirs.name}")
-        body, cue = (
-            gate.admit_text(self._workspace, theirs.note.body, gate.GLOBAL),
-            gate.cleaned(self._workspace, theirs.description),
-        )
+        body = gate.admit_text(self._workspace, theirs.note.body, gate.GLOBAL)
+        description = gate.cleaned(self._workspace, theirs.description)
         fields = shared_metadata(theirs) | ({} if ours else shared_fields.holder_fields(_holders(theirs)))
-        if not self._is_own and theirs.get("verdict") != "unverified":  # Whoever confirmed it was someone else.
+        if not self._is_own and theirs.get("verdict") != "unverified":  # Someone else's confirmation is dropped.
             fields |= {"verdict": None, "checked_by": None}
-        return Put(str(theirs.path), _revision(ours), cue, body, fields)
+        return Put(str(theirs.path), _revision(ours), description, body, fields)
 
-    def _doubt(self, theirs: Fact) -> str:
-        """Returns what to add to a proposal's reason if the global store has the same fact, or its opposite."""
+    def _overlap(self, theirs: Fact) -> str:
+        """Returns which fact of the global store says the same as a new one or the opposite, or ""."""
+        # Whatever type the remote gave it, it is compared with the preferences here as strictly as one of them.
+        text = fact.compose(theirs.name, theirs.description, {"type": "feedback"}, theirs.note.body)
         try:
-            gate.require_new_among(self._project.global_store.facts, theirs)
+            gate.require_new_among(self._project.global_store.facts, self._fact(theirs.name, TextFile(text)) or theirs)
         except GateRejection as error:
-            return f"; {error}"
+            return str(error)
         return ""
 
-    def needs_review(self, incoming: Proposal) -> bool:
-        return not self._is_own or incoming.value > proposal.NORMAL or incoming.was_undone
-
-    def keep(self, plan: SyncPlan) -> None:
-        """Records what was agreed, and makes the queue hold just what is to come in from this remote."""
+    def save(self, plan: SyncPlan) -> None:
+        """Records the new bases, queues the incoming proposals, and closes this remote's outdated ones."""
         db = self._workspace.db
         with db.transaction():
             earlier = {id for (id,) in db.run("SELECT proposal FROM synced WHERE remote = :r", r=self._remote)}
@@ -236,64 +256,55 @@ class SyncPlanner:
                 queue.offer(db, incoming)
 
 
-_ATTEMPTS = 4
-
-
-class Synced(Struct):
-    remote: str
-    sent: list[str]
-    received: list[str]
-    queued: list[str]
-    deleted: list[str]  # Those of the above that are deletions.
-    notices: list[str]
-
-
-def _address(workspace: Workspace, given: str | None) -> str:
+def _remote_url(workspace: Workspace, given: str | None) -> str:
     url = given or workspace.settings.fleet.remote
     if not url:
         raise DreamcheckError("there is no remote yet; give one with --remote URL, and it is remembered")
-    if any(secret.is_credential for secret in scan(url)[1]):
+    if any(secret.is_credential for secret in redact.scan(url)[1]):
         raise DreamcheckError("the remote's address holds a secret; use SSH or one of git's credential helpers")
     folder = workspace.project.cwd / Path(url).expanduser()
     return str(folder.resolve()) if folder.is_dir() else url
 
 
-def _sent(workspace: Workspace, exchange: SyncPlanner, url: str) -> SyncPlan:
-    """A push that another machine got ahead of is planned again."""
+def _plan_and_push(workspace: Workspace, planner: SyncPlanner, url: str) -> SyncPlan:
+    """Plans against a fresh clone and pushes. If another machine has pushed in between, it starts again."""
     tips: list[str | None] = []
     while True:
         with tempfile.TemporaryDirectory() as folder:
             clone = Clone(url, Path(folder))
             with transaction(workspace):
-                plan = exchange.plan(clone.notes(workspace.settings.limits, workspace.notices), clone.tip is not None)
+                plan = planner.plan(clone.notes(workspace.settings.limits, workspace.notices), clone.tip is not None)
             try:
                 if plan.outgoing:
                     clone.push(plan.outgoing, f"Update {count(len(plan.outgoing), 'shared fact')}")
                 return plan
             except GitError:
-                if clone.tip in tips or len(tips) == _ATTEMPTS:
+                if clone.tip in tips or len(tips) == _MAX_PUSH_RETRIES:
                     raise
                 tips.append(clone.tip)
 
 
 def sync(directory: Path, remote: str | None, own: bool) -> Synced:
+    """Sends local changes, and applies or queues the remote's. `own` says that only this user writes to it."""
     with open_workspace(directory, Mode.WRITE) as workspace, fs.lock("sync"):
-        url, fleet, batch = _address(workspace, remote), workspace.settings.fleet, journal.new_id()
-        exchange = SyncPlanner(workspace, url, own or url in fleet.own_remotes)
-        plan = _sent(workspace, exchange, url)
-        exchange.keep(plan)
+        url = _remote_url(workspace, remote)
+        fleet = workspace.settings.fleet
+        batch = journal.new_id()
+        planner = SyncPlanner(workspace, url, own or url in fleet.own_remotes)
+        plan = _plan_and_push(workspace, planner, url)
+        planner.save(plan)
         if not fleet.remote:
             config.write_setting("fleet.remote", url)
         if own and url not in fleet.own_remotes:
             config.write_setting("fleet.own_remotes", [*fleet.own_remotes, url])
         if plan.provenance:
             with transaction(workspace) as tx:
-                tx.commit(
-                    lambda: edits.draft_edits(workspace.project, plan.provenance), "provenance from the remote", batch
-                )
+                summary = "provenance from the remote"
+                tx.commit(lambda: edits.draft_edits(workspace.project, plan.provenance), summary, batch)
         ids = {incoming.id for incoming in plan.incoming}
         waiting = sorted((p for p in queue.with_status(workspace.db, "pending") if p.id in ids), key=lambda p: p.name)
-        taken = review.accept_automatically(workspace, [p for p in waiting if not exchange.needs_review(p)], batch)
-        received, queued = [p.name for p in taken], [p.name for p in waiting if p not in taken]
+        automatic = [p for p in waiting if p.id not in plan.needs_review and not p.was_undone]
+        accepted = review.accept_automatically(workspace, automatic, batch)
+        received, queued = [p.name for p in accepted], [p.name for p in waiting if p not in accepted]
         deleted = sorted(plan.deleted & {*plan.sent, *received, *queued})
         return Synced(url, plan.sent, received, queued, deleted, workspace.notices)

@@ -1,4 +1,4 @@
-"""The kinds of task that need a model's judgment. Any model answers them the same way."""
+"""The registry of tasks for a model. To add a kind, write a module with a `KIND` and list it here."""
 
 from typing import Any
 

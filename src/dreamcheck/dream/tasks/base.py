@@ -1,4 +1,4 @@
-"""What makes a kind of task, and the parts that their answers share."""
+"""The definition of a kind of task, and what the kinds share."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ Answer = TypeVar("Answer", bound=Struct)
 
 
 class AnswerResult(Struct, omit_defaults=True):
-    """What code made of one thing in an answer. `check` names the check that refused it."""
+    """What became of one item of an answer. `check` names the check that refused it, if one did."""
 
     task: str
     verdict: Literal["confirmed", "unverified", "proposed", "skipped", "refused"]
@@ -33,17 +33,17 @@ class AnswerResult(Struct, omit_defaults=True):
 
 @dataclass(frozen=True)
 class TaskKind(Generic[Answer]):
-    instructions: str
-    answer: type[Answer]
-    inputs: Callable[[Workspace, Cycle], Iterator[dict[str, Any]]]  # For the tasks that a cycle still lacks.
-    take: Callable[[Workspace, Cycle, Task, Answer], Iterator[AnswerResult]]
+    instructions: str  # What the model is asked to do.
+    answer: type[Answer]  # Its schema, docstring included, is shown to the model.
+    inputs: Callable[[Workspace, Cycle], Iterator[dict[str, Any]]]  # Yields an input for each task still to be added.
+    apply: Callable[[Workspace, Cycle, Task, Answer], Iterator[AnswerResult]]  # Checks an answer and acts on it.
 
 
 class Citation(Struct, forbid_unknown_fields=True):
     kind: Literal["user", "file", "commit", "error"]
     quote: Annotated[str, Meta(description="Verbatim. Optional for a file if `lines` is given.", max_length=8000)] = ""
     turn: Annotated[str, Meta(description="For user and error: the signal's turn.")] = ""
-    path: Annotated[str, Meta(description="For file: from the repo's root.")] = ""
+    path: Annotated[str, Meta(description="For file: the path from the repo's root.")] = ""
     lines: Annotated[str, Meta(description='For file: "12" or "12-20".')] = ""
     commit: str = ""
 
@@ -51,21 +51,26 @@ class Citation(Struct, forbid_unknown_fields=True):
         return Evidence(**msgspec.structs.asdict(self))
 
 
-def report(workspace: Workspace, cycle: Cycle, task: Task, finding: Finding) -> AnswerResult:
-    """Queues what a model found, with the repair that code has for its kind."""
+def refusal(task: Task, text: str, error: GateRejection) -> AnswerResult:
+    return AnswerResult(task.id, "refused", redact(text), redact(str(error)), error.check)
+
+
+def queue_finding(workspace: Workspace, cycle: Cycle, task: Task, finding: Finding) -> AnswerResult:
+    """Queues a finding that a model made, with the usual fix for its kind."""
     current, new = reconcile.offer(workspace, CheckRun([finding], [], [], []), cycle.id, is_deep=True)
     for proposal in new:
         cycle.adopt(proposal)
     return AnswerResult(task.id, "proposed", finding.text, finding.message, proposal=current[0].id if current else "")
 
 
-def submit(
+def propose_fact(
     workspace: Workspace, cycle: Cycle, task: Task, candidate: Candidate, more_candidates: int = 1
 ) -> AnswerResult:
+    """Sends a model's candidate through the gate, and returns what became of it."""
     try:
         proposal = cycle.consider(workspace, candidate, more_candidates)
     except GateRejection as error:
-        return AnswerResult(task.id, "refused", redact(candidate.text), redact(str(error)), error.check)
+        return refusal(task, candidate.text, error)
     checked_by = proposal.candidate and proposal.candidate.checked_by
     verdict: Literal["confirmed", "unverified"] = "confirmed" if checked_by else "unverified"
     return AnswerResult(task.id, verdict, redact(candidate.text), checked_by=checked_by or "", proposal=proposal.id)

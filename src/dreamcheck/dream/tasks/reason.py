@@ -1,4 +1,4 @@
-"""The task of saying whether the reason that a fact gives for itself still holds."""
+"""Asks a model whether the reason on the "Why:" line of a fact still holds."""
 
 import re
 from collections.abc import Iterator
@@ -8,9 +8,8 @@ from msgspec import Meta, Struct
 
 from dreamcheck import clock
 from dreamcheck.changes import citations
-from dreamcheck.dream import cycle as dream_cycle
-from dreamcheck.dream.cycle import Cycle, Task, mark_judged, start_sweep, sweep_is_active
-from dreamcheck.dream.tasks.base import AnswerResult, Citation, TaskKind, report
+from dreamcheck.dream.cycle import Cycle, Task, judged, mark_judged, start_sweep, sweep_is_active
+from dreamcheck.dream.tasks.base import AnswerResult, Citation, TaskKind, queue_finding
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.notes import shared_fields
 from dreamcheck.notes.fact import Fact
@@ -18,12 +17,14 @@ from dreamcheck.redact import redact
 from dreamcheck.verify.findings import Finding
 from dreamcheck.workspace import Workspace
 
-_WHY = re.compile(r"^\W*Why\W*:\W*(.+)", re.I | re.M)
-_LONGEST, _COMMITS = 500, 30
+_WHY = re.compile(r"^\W*Why\W*:\W*(.+)", re.I | re.M)  # "**Why:** the migration is under way"
+_MAX_FACT_CHARS = 500
+_MAX_COMMITS = 30
 
 _INSTRUCTIONS = (
-    "Each fact gives a reason. From today's date, the commits and the repo if you can read it, say whether that reason"
-    " holds, has lapsed (the migration landed, the review ended) or you are unsure. Cite what shows that it has lapsed."
+    "Each fact gives a reason. Using today's date, the commits, and the repo if you can read it, say whether that"
+    " reason holds, has lapsed (for example, the migration landed or the review ended), or you are unsure. For lapsed,"
+    " cite the evidence."
 )
 
 
@@ -38,65 +39,53 @@ class Standings(Struct, forbid_unknown_fields=True):
     facts: list[Standing]
 
 
-def _key(found: Fact) -> str:
-    return f"why {found.name}"
+def _key(fact: Fact) -> str:
+    return f"why {fact.name}"
+
+
+def _fact_input(workspace: Workspace, fact: Fact) -> dict[str, str]:
+    file = workspace.project.store.target(fact.path)
+    return {"fact": file, "written": clock.iso(fact.written_at)[:10], "text": fact.note.body[:_MAX_FACT_CHARS]}
 
 
 def _inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
     if not sweep_is_active(workspace, cycle, "reason"):
         return
-    project, audit, judged = workspace.project, workspace.settings.audit, dream_cycle.judged(workspace.db)
+    project, audit = workspace.project, workspace.settings.audit
     newest = clock.now(0 if cycle.is_forced else -audit.sweep_days)
     facts = [f for f in project.store.facts if _WHY.search(f.note.body) and clock.iso(f.written_at) <= newest]
-    facts = sorted((f for f in facts if not shared_fields.is_mirror(f)), key=lambda f: judged.get(_key(f), ""))[
-        : audit.reasons
-    ]
-    if facts:
+    facts = [fact for fact in facts if not shared_fields.is_mirror(fact)]
+    judged_at = judged(workspace.db)
+    facts.sort(key=lambda fact: judged_at.get(_key(fact), ""))
+    shown = [_fact_input(workspace, fact) for fact in facts[: audit.reasons]]
+    if shown:
         start_sweep(workspace, cycle)
-        commits = project.repo.commits(f"-{_COMMITS}", "HEAD", "--") if project.repo and project.head else []
-        yield {
-            "today": clock.now()[:10],
-            "facts": [
-                {
-                    "fact": project.store.target(f.path),
-                    "written": clock.iso(f.written_at)[:10],
-                    "text": f.note.body[:_LONGEST],
-                }
-                for f in facts
-            ],
-            "commits": [{"commit": commit.sha[:10], "subject": commit.subject[:100]} for commit in commits],
-        }
+        commits = project.repo.commits(f"-{_MAX_COMMITS}", "HEAD", "--") if project.repo and project.head else []
+        subjects = [{"commit": commit.sha[:10], "subject": commit.subject[:100]} for commit in commits]
+        yield {"today": clock.now()[:10], "facts": shown, "commits": subjects}
 
 
-def _take(workspace: Workspace, cycle: Cycle, task: Task, answer: Standings) -> Iterator[AnswerResult]:
-    store, asked = workspace.project.store, {item["fact"]: item["text"] for item in task.input["facts"]}
-    for standing in answer.facts:
-        found = store.by_path.get(store.folder / standing.fact) if standing.fact in asked else None
-        why = found and found.note.body.startswith(asked[standing.fact]) and _WHY.search(found.note.body)
-        if not found or not why:
-            yield AnswerResult(
-                task.id, "refused", redact(standing.fact), "this task has no such fact, or it has changed", "form"
-            )
+def _apply(workspace: Workspace, cycle: Cycle, task: Task, answer: Standings) -> Iterator[AnswerResult]:
+    store = workspace.project.store
+    asked = {item["fact"]: item["text"] for item in task.input["facts"]}
+    for item in answer.facts:
+        fact = store.by_path.get(store.folder / item.fact) if item.fact in asked else None
+        why = _WHY.search(fact.note.body) if fact else None
+        if not fact or not why or not fact.note.body.startswith(asked[item.fact]):
+            reason = "this task has no such fact, or it has changed"
+            yield AnswerResult(task.id, "refused", redact(item.fact), reason, "form")
             continue
-        if standing.verdict == "lapsed":
+        if item.verdict == "lapsed":
             try:
-                cited = [
-                    citations.verify_citation(workspace, item.as_evidence()).citation for item in standing.evidence
-                ]
+                evidence = [citations.verify_citation(workspace, cited.as_evidence()) for cited in item.evidence]
             except DreamcheckError as error:
-                yield AnswerResult(task.id, "refused", found.name, redact(str(error)), "evidence")
+                yield AnswerResult(task.id, "refused", fact.name, redact(str(error)), "evidence")
                 continue
-            message = (
-                f"a model judged that its reason has lapsed: {redact(standing.reason)}"
-                f" ({', '.join(cited) or 'citing nothing'})"
-            )
-            yield report(
-                workspace,
-                cycle,
-                task,
-                Finding.at("lapsed_reason", found.path, found.note.line_of(why[1]), why[1], message),
-            )
-        mark_judged(workspace.db, _key(found))
+            sources = ", ".join(source.citation for source in evidence) or "citing nothing"
+            message = f"a model judged that its reason has lapsed: {redact(item.reason)} ({sources})"
+            finding = Finding.at("lapsed_reason", fact.path, fact.note.line_of(why[1]), why[1], message)
+            yield queue_finding(workspace, cycle, task, finding)
+        mark_judged(workspace.db, _key(fact))
 
 
-KIND = TaskKind(_INSTRUCTIONS, Standings, _inputs, _take)
+KIND = TaskKind(_INSTRUCTIONS, Standings, _inputs, _apply)

@@ -1,7 +1,6 @@
-"""The task of looking again at a stored fact that code found wanting, or cannot test."""
+"""Asks a model whether a stored fact is still true, where code found a problem that it cannot fix or test."""
 
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,21 +11,21 @@ from dreamcheck.changes import edits, proposal, queue
 from dreamcheck.changes.proposal import OPEN, Candidate, Proposal
 from dreamcheck.db.database import path_to_column
 from dreamcheck.dream.cycle import Cycle, Task
-from dreamcheck.dream.tasks.base import AnswerResult, Citation, TaskKind, submit
-from dreamcheck.notes import fact, shared_fields
-from dreamcheck.notes.fact import Fact
+from dreamcheck.dream.tasks.base import AnswerResult, Citation, TaskKind, propose_fact
+from dreamcheck.notes import shared_fields
+from dreamcheck.notes.fact import Fact, description_for
 from dreamcheck.redact import redact
 from dreamcheck.repo import manifests
 from dreamcheck.text import digest
 from dreamcheck.verify.rules import evidence
 from dreamcheck.workspace import Workspace
 
-_LONGEST = 1500  # An answer replaces the whole body, so a fact too long to show whole is left to the user.
+_MAX_TEXT_CHARS = 1500  # An answer replaces the whole body, so a fact too long to show is left to the user.
 
 _INSTRUCTIONS = (
-    "From the code shown, and the repo if you can read it, say whether this stored fact is true today:"
-    " holds, corrected (give its whole new text), obsolete"
-    " or unsure. Cite lines for holds and corrected. That you cannot confirm it is unsure, not obsolete."
+    "Using the code shown, and the repo if you can read it, say whether this stored fact is true today: holds,"
+    " corrected (give its whole new text), obsolete or unsure. Cite lines for holds and corrected. If you cannot"
+    " confirm the fact, choose unsure, not obsolete."
 )
 
 
@@ -37,24 +36,21 @@ class Recheck(Struct, forbid_unknown_fields=True):
     evidence: Annotated[list[Citation], Meta(max_length=10)] = []
 
 
-def _fingerprint(workspace: Workspace, found: Fact) -> str:
-    return digest(found.note.file.digest, workspace.project.head)
+def _fingerprint(workspace: Workspace, fact: Fact) -> str:
+    return digest(fact.note.file.digest, workspace.project.head)
 
 
-def _code(workspace: Workspace, found: Fact) -> list[dict[str, str]]:
-    """Lines of the files that the fact cites or names, for a model that cannot open them itself."""
+def _code_excerpts(workspace: Workspace, fact: Fact) -> list[dict[str, str]]:
+    """Returns 40 lines each of up to two files that the fact cites or names, for a model that cannot open them."""
     view = workspace.verifier.view
-    cited = {
-        now.path: int(now.lines.partition("-")[0] or 1)
-        for item in found.evidence
-        if item.kind == "file" and (now := evidence.refreshed(item, view))
-    }
-    named = (path for outcome in workspace.verifier.check_files([found.path]).outcomes for path in outcome.found_in)
+    citations = filter(None, (evidence.refreshed(item, view) for item in fact.evidence if item.kind == "file"))
+    cited = {item.path: int(item.lines.partition("-")[0] or 1) for item in citations}
+    named = (path for outcome in workspace.verifier.check_files([fact.path]).outcomes for path in outcome.found_in)
     shown = []
     for path in [path for path in dict.fromkeys([*cited, *named]) if path in view.tree.paths.files][:2]:
         first = max(1, cited.get(path, 1) - 10)
         lines = redact(manifests.decode_text(view.tree.read(path))).split("\n")[first - 1 : first + 39]
-        shown.append({"path": path, "from_line": str(first), "text": "\n".join(lines)[:_LONGEST]})
+        shown.append({"path": path, "from_line": str(first), "text": "\n".join(lines)[:_MAX_TEXT_CHARS]})
     return shown
 
 
@@ -67,76 +63,72 @@ def _inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
         for finding in waiting.findings:
             if not finding.rewrite and (finding.is_stale or finding.kind == "evidence_changed"):
                 problems.setdefault(finding.file, []).append(finding.message)
-    earlier = {
-        row[0]: row[1:]
-        for row in workspace.db.run("SELECT path, fingerprint, at FROM rechecks WHERE project = :project")
-    }
-    due = sorted(cycle.due, key=lambda file: earlier.get(file, ("", ""))[1])  # Each gets its turn.
-    eligible = (
-        found
-        for file in dict.fromkeys([*problems, *due])
-        if (found := store.by_path.get(Path(file)))
-        and not shared_fields.is_mirror(found)
-        and 0 < len(found.note.body) <= _LONGEST
-        and earlier.get(file, ("",))[0] != _fingerprint(workspace, found)
-    )
-    for found in islice(eligible, workspace.settings.dream.packet_facts):
+    rows = workspace.db.run("SELECT path, fingerprint, at FROM rechecks WHERE project = :project").fetchall()
+    fingerprints = {path: fingerprint for path, fingerprint, _ in rows}
+    rechecked_at = {path: at for path, _, at in rows}
+    due = sorted(cycle.due, key=lambda file: rechecked_at.get(file, ""))  # The longest-waiting fact comes first.
+    eligible = []
+    for file in dict.fromkeys([*problems, *due]):
+        fact = store.by_path.get(Path(file))
+        if fact is None or shared_fields.is_mirror(fact) or fingerprints.get(file) == _fingerprint(workspace, fact):
+            continue
+        if 0 < len(fact.note.body) <= _MAX_TEXT_CHARS:
+            eligible.append(fact)
+    for fact in eligible[: workspace.settings.dream.packet_facts]:
         yield {
-            "fact": store.target(found.path),
-            "text": found.note.body,
-            "findings": problems.get(str(found.path), []),
-            "code": _code(workspace, found),
+            "fact": store.target(fact.path),
+            "text": fact.note.body,
+            "findings": problems.get(str(fact.path), []),
+            "code": _code_excerpts(workspace, fact),
         }
 
 
-def _take(workspace: Workspace, cycle: Cycle, task: Task, answer: Recheck) -> Iterator[AnswerResult]:
+def _propose_archiving(workspace: Workspace, cycle: Cycle, task: Task, fact: Fact, reason: str) -> AnswerResult:
+    if not reason:
+        return AnswerResult(task.id, "refused", fact.name, "obsolete needs a reason", "form")
+    removal = Proposal(
+        id=queue.id_for(workspace, proposal.FORGET, fact.path, fact.note.file.digest),
+        kind=proposal.FORGET,
+        name=fact.name,
+        reason=f"a model judged it obsolete: {reason}",
+        value=proposal.LOW,
+        edits=edits.archive_edits(workspace.project, fact.note),
+    )
+    cycle.offer(workspace.db, removal)
+    return AnswerResult(task.id, "proposed", fact.name, removal.reason, proposal=removal.id)
+
+
+def _apply(workspace: Workspace, cycle: Cycle, task: Task, answer: Recheck) -> Iterator[AnswerResult]:
     store = workspace.project.store
-    found = store.by_path.get(store.folder / task.input["fact"])
-    if found is None or found.note.body != task.input["text"]:
-        yield AnswerResult(task.id, "skipped", task.input["fact"], "the fact has changed meanwhile")
+    fact = store.by_path.get(store.folder / task.input["fact"])
+    if fact is None or fact.note.body != task.input["text"]:
+        yield AnswerResult(task.id, "skipped", task.input["fact"], "the fact has changed since")
         return
     if answer.verdict == "unsure":
-        verdict = AnswerResult(task.id, "skipped", found.name, "left as it is")
+        result = AnswerResult(task.id, "skipped", fact.name, "left as it is")
     elif answer.verdict == "obsolete":
-        verdict = _archive(workspace, cycle, task, found, redact(answer.reason))
+        result = _propose_archiving(workspace, cycle, task, fact, redact(answer.reason))
     elif not answer.evidence or (answer.verdict == "corrected" and not answer.text):
-        verdict = AnswerResult(
-            task.id, "refused", found.name, "holds needs evidence, and corrected needs text too", "form"
-        )
+        result = AnswerResult(task.id, "refused", fact.name, "holds needs evidence; corrected also needs text", "form")
     else:
         is_reworded = answer.verdict == "corrected"
         candidate = Candidate(
-            text=answer.text if is_reworded else found.note.body,
+            text=answer.text if is_reworded else fact.note.body,
             type="project",
             by="model",
-            description=fact.description_for(answer.text) if is_reworded else "",
+            description=description_for(answer.text) if is_reworded else "",
             evidence=[citation.as_evidence() for citation in answer.evidence],
-            revises=str(found.path),
+            revises=str(fact.path),
         )
-        verdict = submit(workspace, cycle, task, candidate)
-    if verdict.verdict != "refused":
+        result = propose_fact(workspace, cycle, task, candidate)
+    if result.verdict != "refused":
         workspace.db.run(
             "REPLACE INTO rechecks VALUES (:project, :path, :fingerprint, :at)",
-            path=path_to_column(found.path),
-            fingerprint=_fingerprint(workspace, found),
+            path=path_to_column(fact.path),
+            fingerprint=_fingerprint(workspace, fact),
             at=clock.now(),
         )
-    yield verdict
+    yield result
 
 
-def _archive(workspace: Workspace, cycle: Cycle, task: Task, found: Fact, reason: str) -> AnswerResult:
-    if not reason:
-        return AnswerResult(task.id, "refused", found.name, "obsolete needs a reason", "form")
-    archiving = Proposal(
-        id=queue.id_for(workspace, proposal.FORGET, found.path, found.note.file.digest),
-        kind=proposal.FORGET,
-        name=found.name,
-        reason=f"a model judged it obsolete: {reason}",
-        value=proposal.LOW,
-        edits=edits.archive_edits(workspace.project, found.note),
-    )
-    cycle.offer(workspace.db, archiving)
-    return AnswerResult(task.id, "proposed", found.name, archiving.reason, proposal=archiving.id)
-
-
-KIND = TaskKind(_INSTRUCTIONS, Recheck, _inputs, _take)
+KIND = TaskKind(_INSTRUCTIONS, Recheck, _inputs, _apply)

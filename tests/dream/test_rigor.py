@@ -1,0 +1,70 @@
+"""A dream's rigor, and when it offers a prune."""
+
+import json
+import os
+
+from support.dreams import make_heavy
+
+
+def test_rigor_is_derived_and_an_override_is_recorded(shop):
+    make_heavy(shop)
+    assert shop.json("dream", "--rigor", "light", status=2)["error"]["kind"] == "usage"
+    record = shop.json("dream", "--rigor", "light", "--reason", "only typos")
+    assert (record["rigor"]["applied"], record["rigor"]["override_reason"]) == ("LIGHT", "only typos")
+    stored = (shop.memory / ".consolidation-log.jsonl").read_text()
+    assert "HEAVY" not in stored
+    assert "PASS" not in stored
+    output = shop.run("render", shop.memory / ".consolidation-log.jsonl").out
+    assert "HEAVY · final · magnitude 9" in output
+    assert "applied LIGHT · only typos" in output
+    assert shop.run("log", record["cycle_id"][:4]).out == output
+
+
+def test_heavy_lists_what_nothing_covers(shop):
+    make_heavy(shop)
+    shop.say("the bank sandbox is down on Sundays")
+    shop.say("Never push to main.")
+    record = shop.json("dream")
+    assert record["uncovered_total"] == 10
+    assert [item["text"] for item in record["uncovered"] if item["source"] == "human"] == [
+        "the bank sandbox is down on Sundays"
+    ]
+
+
+def test_heavy_holds_a_write_over_budget_until_a_prune(shop):
+    shop.configure("[budget]\nindex = 40")
+    for name in ("one", "two"):
+        shop.fact(name, f"Text {name}.", description="A description that uses up much of the budget.")
+    make_heavy(shop)
+    shop.say("Never push to main.")
+    assert shop.json("dream", "--yes")["entries"] == []
+    prune, new = shop.proposals()
+    assert "over its budget" in shop.json("review", "accept", new["id"], status=1)["error"]["message"]
+    shop.json("review", "accept", prune["id"], new["id"])
+    assert "never-push-main" in shop.facts()
+    assert shop.json("status")["index"]["tokens"] <= 40
+
+
+def test_prune_pressure_offers_the_weakest_and_never_a_preference(shop):
+    shop.configure("[prune]\nfacts = 3")
+    for age, (name, kind) in enumerate(
+        (("short", "feedback"), ("read", "project"), ("cold", "project"), ("new", "project"))
+    ):
+        os.utime(shop.fact(name, f"Text {name}.", type=kind), (1e9 + age, 1e9 + age))
+    shop.call("Read", file_path=str(shop.memory / "read.md"))
+    assert shop.json("dream", "--yes")["rigor"]["prune_reason"] == "many-facts"
+    [prune] = shop.proposals()
+    shop.json("review", "accept", prune["id"])
+    assert shop.facts() == ["read", "short"]
+
+
+def test_keep_them_all_holds_until_ten_more(shop):
+    for number in range(40):
+        shop.fact(f"f{number}", f"Text {number}.")
+    shop.json("review", "reject", shop.json("dream")["proposed"][0]["id"])
+    assert json.loads((shop.memory / ".consolidation-state.json").read_text())["standing_justify"]["facts"] == 40
+    for number in range(40, 49):
+        shop.fact(f"f{number}", f"Text {number}.")
+    assert shop.json("dream")["pending"] == 0
+    shop.fact("f49", "Text 49.")
+    assert [p["kind"] for p in shop.json("dream")["proposed"]] == ["prune"]
