@@ -1,7 +1,11 @@
 """Every imported fact goes through the gate, and is offered once."""
 
-from support.other_tools import RULES, Onlooker, insert, memory, mirror, texts
-from support.sandbox import made_up_password
+from support.other_tools import RULES, Onlooker, canonical, insert, memory, mirror, texts
+from support.sandbox import made_up_password, write
+
+from dreamcheck.notes import shared_fields
+from dreamcheck.project import Project
+from dreamcheck.text import digest
 
 
 def id_of(box, words):
@@ -61,3 +65,26 @@ def test_no_secret_gets_in(shop, home, tool):
     assert "Backups use password=[REDACTED" in shown[1].out
     assert secret.lower() not in str(shown).lower()
     assert secret.lower().encode() not in shop.stored_bytes().lower()
+
+
+def test_clean_up_proposals_keep_their_released_ids(shop, tool):
+    canonical(shop, "copy", "Reviews take two people.")
+    cases = {
+        "bare": ("source: librarian", 'its cue says nothing of it; make that "Reviews take two people."'),
+        "copy": (
+            "canonical_domain: work\nmetadata:\n  global_ref: copy",
+            "a copy from the domain work; make it this project's own",
+        ),
+        "old": (
+            "status: expired",
+            "consolidate-memory has it as expired, and its file is still in the store; archive it",
+        ),
+    }
+    for name, (fields, _) in cases.items():
+        write(shop.memory / f"{name}.md", f"---\ndescription: feedback\n{fields}\n---\n\nReviews take two people.\n")
+    shop.json("import", "--domain", "work")
+    expected = {
+        digest(shop.root, shop.memory, "tidy", fact.path, shared_fields.revision(fact), cases[fact.name][1], length=8)
+        for fact in Project(shop.root).store.facts
+    }
+    assert {proposal["id"] for proposal in shop.proposals() if proposal["kind"] == "tidy"} == expected

@@ -145,9 +145,8 @@ def _status(fact: Fact, entry: Row | None = None) -> str:
 def _sensitivity(fact: Fact, entry: Row | None = None) -> str:
     """Returns the stricter of the file's and the registry's sensitivity. An unknown one is the strictest."""
     values = (fact.get("sensitivity").lower(), (entry or {}).get("sensitivity", "").lower())
-    return max(
-        values, key=lambda level: _SENSITIVITIES.index(level) if level in _SENSITIVITIES else len(_SENSITIVITIES)
-    )
+    unknown = [level for level in values if level not in _SENSITIVITIES]
+    return unknown[0] if unknown else max(values, key=_SENSITIVITIES.index)
 
 
 def _is_readable(request: ImportRequest, fact: Fact) -> bool:
@@ -222,17 +221,15 @@ def _read_domain(request: ImportRequest, config: Path, batch: ImportBatch) -> No
     try:
         registry = _load_registry(project, config / _DATA / "control.sqlite")
     except StorageError as error:
-        raise StorageError(f"{error}; only it says which facts were deleted, so no domain is read") from error
+        raise StorageError(f"{error}; only this file says which facts were deleted, so no domain is read") from error
     for folder in readers.list_folder(workspace, logs):
         if folder.name == registry.project_id:
             batch.cycles += readers.read_lines(workspace, folder / CYCLE_LOG)
     present = [folder.name for folder in readers.list_folder(workspace, config / _DOMAINS) if folder.is_dir()]
     if not (domain := _choose_domain(request, registry, present, batch)):
         return
-    others = len(present) - 1
-    batch.remarks.append(
-        f"Domain {domain}; {count(others, 'other domain')} not opened." if others else f"Domain {domain}."
-    )
+    unread = f"; {count(len(present) - 1, 'other domain')} not opened" if len(present) > 1 else ""
+    batch.remarks.append(f"Domain {domain}{unread}.")
     planner = MirrorPlanner(workspace)
     entries = registry.entries(domain)
     statuses = {stem: entry["status"].lower() for stem, entry in entries.items()}

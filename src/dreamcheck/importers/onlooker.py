@@ -106,12 +106,11 @@ def locate(request: ImportRequest, path: Path | None) -> list[Path]:
 def read(request: ImportRequest, path: Path, batch: ImportBatch) -> None:
     workspace = request.workspace
     ingest.catch_up(workspace.project, workspace.db)  # A transcript is better than the chunks that were made of it.
-    root, keys = (
-        (path.parents[1], [path.name]) if _is_project_folder(path) else (path, _project_keys(workspace.project))
-    )
+    root, keys = path, _project_keys(workspace.project)
+    if _is_project_folder(path):
+        root, keys = path.parents[1], [path.name]
     present = {folder.name for plugin in _PLUGINS for folder in readers.list_folder(workspace, root / plugin)}
-    if others := len(set(filter(_PROJECT_KEY.fullmatch, present)) - set(keys)):
-        batch.left_out["other projects, not opened"] += others
+    batch.left_out["other projects, not opened"] += len(set(filter(_PROJECT_KEY.fullmatch, present)) - set(keys))
     keys = [key for key in keys if key in present]
     if not keys:
         batch.remarks.append(f"Nothing here is for this project. If it moved, give its folder in {root / _PLUGINS[0]}.")
@@ -129,13 +128,10 @@ def read(request: ImportRequest, path: Path, batch: ImportBatch) -> None:
 def _description_fixes(project: Project) -> Iterator[Cleanup]:
     """Yields a fix for each fact that the librarian described only by an id or a type."""
     for fact in project.store.facts:
-        if (
-            fact.get("source") != "librarian"
-            or fact.note.header.problem
-            or base.is_useful_description(fact.description)
-        ):
+        if fact.get("source") != "librarian" or fact.note.header.problem:
             continue
-        if description := base.description_of(fact.note.body):
+        description = base.description_of(fact.note.body)
+        if description and not base.is_useful_description(fact.description):
             planned = edits.description_edits(project, fact, fact.get("name") or fact.name, description)
             reason = f'its description does not say what it is about; change that to "{description}"'
             yield Cleanup(fact, planned, reason, id_text=f'its cue says nothing of it; make that "{description}"')

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from dreamcheck import progress, textfile
+from dreamcheck.clients import registry
 from dreamcheck.errors import StorageError, storage_error
 from dreamcheck.notes import frontmatter, markdown
 from dreamcheck.notes.frontmatter import Frontmatter
@@ -23,7 +24,7 @@ from dreamcheck.vault.records import NoteState
 
 _MAX_TYPE_CHARS = 60
 _TEMPLATE_FOLDER = re.compile(r"[\W\d_]*templates?", re.I)  # `Templates`, `_templates`, `05 - Templates`
-_INSTRUCTION_FILES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "GEMINI.md", "MEMORY.md")
+_INSTRUCTION_FILES = (*registry.instruction_names(), "MEMORY.md")
 # The files under .obsidian, and the key in each, that name template folders and excluded files.
 _EXCLUDING_SETTINGS = {
     "templates.json": "folder",

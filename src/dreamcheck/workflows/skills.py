@@ -15,6 +15,7 @@ from dreamcheck import clock
 from dreamcheck.changes import proposal, queue
 from dreamcheck.changes.edits import Create
 from dreamcheck.changes.proposal import WEAK, Proposal
+from dreamcheck.clients import registry
 from dreamcheck.notes import frontmatter
 from dreamcheck.repo import manifests, tasks
 from dreamcheck.repo.manifests import table
@@ -31,7 +32,6 @@ _PROPOSAL_VALUE = WEAK - 5  # A proposal that nobody reviews expires, so that th
 _NAME_STOPWORDS = ("task", "run", "py", "sh", "js", "scripts", "claude", "anthropic")
 
 _SKILL_GLOBS = ("skills/*/SKILL.md", "commands/**/*.md", "commands/**/*.toml", "prompts/*.md")
-_CLIENT_FOLDERS = (".claude", ".agents", ".codex", ".gemini", ".cursor")
 _PLUGIN_SKILL_GLOBS = ("plugins/cache/*/*/*/skills/*/SKILL.md", "plugins/cache/*/*/*/commands/*.md")
 _SCRIPT = re.compile(r"\.(?:sh|bash|zsh)$|(?:^|/)(?:scripts?|bin|tools|hack|\.ci|\.?mise[-/]tasks)/(?:.*/)?[^./]+$")
 _MISE_FILE_TASK = re.compile(r"mise[-/]tasks/(.+?)(?:\.\w+)?$")
@@ -161,7 +161,7 @@ class Coverage:
     def _skills(self) -> list[tuple[str, str]]:
         """Returns the label and text of each skill and slash command, unless it was made for another project."""
         project = self._workspace.project
-        folders = [project.config_dir, *(project.root / name for name in _CLIENT_FOLDERS)]
+        folders = [project.config_dir, *registry.skill_folders(project.root)]
         paths = [path for folder in folders for pattern in _SKILL_GLOBS for path in sorted(folder.glob(pattern))]
         paths += [path for pattern in _PLUGIN_SKILL_GLOBS for path in sorted(project.config_dir.glob(pattern))]
         skills = []
