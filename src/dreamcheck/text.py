@@ -33,7 +33,7 @@ def decode(data: bytes) -> str:
     return decode_with_encoding(data)[0]
 
 
-def load_json(text: str, nesting: int = 100) -> Any:
+def load_json(text: str | bytes, nesting: int = 100) -> Any:
     """Parses untyped JSON. Raises ValueError if it is invalid, or nests too deep to be walked safely."""
     too_deep = ValueError(f"it nests more than {nesting} deep")
     try:

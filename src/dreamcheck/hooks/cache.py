@@ -1,15 +1,22 @@
 """What the hooks know of one working folder: a SQLite file that the worker writes, and that can be deleted."""
 
+from __future__ import annotations
+
 import json
 import os
 import sqlite3
 import zlib
 
 from dreamcheck import paths
+from dreamcheck.db import shared_queries
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from collections.abc import Callable
+    from typing import Any, TypeVar
+
+    Meta = dict[str, Any]
+    Row = TypeVar("Row")
 
 FORMAT = 3  # A cache of another format is rebuilt.
 SCHEMA = f"""
@@ -96,40 +103,35 @@ def load(cwd: str) -> HookCache | None:
     return None
 
 
-_THIS_PROJECT = "(SELECT id FROM projects WHERE root = ? AND memory_dir = ?)"
-_WAITING = f"""SELECT id FROM proposals WHERE project IN (0, {_THIS_PROJECT})
-AND (status = 'pending' OR (status = 'deferred' AND since <= strftime('%Y-%m-%dT%H:%M:%fZ'))) ORDER BY 1"""
-_ACKNOWLEDGED = f"""SELECT id || since FROM proposals WHERE project IN (0, {_THIS_PROJECT})
-AND status = 'acknowledged' ORDER BY 1"""
-_TAKEAWAYS = f"""SELECT kind, text, files, at FROM takeaways WHERE project = {_THIS_PROJECT}
-AND (pinned OR (at > strftime('%Y-%m-%dT%H:%M:%fZ', 'now', ?) AND kind IN ('decision', 'dead_end', 'open_question')))
-ORDER BY pinned DESC, session = ? DESC, at DESC LIMIT ?"""
-
-
-def _query_state(meta: "dict[str, Any]", sql: str, *values: object) -> list[tuple[str, ...]]:
+def _query_state(meta: Meta, query: Callable[..., list[Row]], *values: object) -> list[Row]:
     """Reads what changes too often to be cached from the database. Returns no rows if that is busy or damaged."""
     if not os.path.exists(meta["database"]):
         return []
     connection = sqlite3.connect(meta["database"], timeout=0.2)
     try:
-        return connection.execute(sql, (meta["root"], meta["memory_dir"], *values)).fetchall()
+        return query(connection, shared_queries.project_id(connection, meta["root"], meta["memory_dir"]), *values)
     except sqlite3.DatabaseError:
         return []
     finally:
         connection.close()
 
 
-def waiting(meta: "dict[str, Any]") -> list[str]:
-    """Returns the ids of the proposals that await review."""
-    return [id for (id,) in _query_state(meta, _WAITING)]
+def _acknowledgements(connection: sqlite3.Connection, project: int) -> list[str]:
+    sql = f"SELECT id || since FROM proposals WHERE {shared_queries.PROPOSAL_IN_PROJECT} AND status = 'acknowledged'"
+    return sorted(entry for (entry,) in connection.execute(sql, {"project": project}))
 
 
-def acknowledged(meta: "dict[str, Any]") -> list[str]:
+def acknowledged(meta: Meta) -> list[str]:
     """Returns a list that changes when a finding is acknowledged, or stops being so."""
-    return [entry for (entry,) in _query_state(meta, _ACKNOWLEDGED)]
+    return _query_state(meta, _acknowledgements)
 
 
-def takeaways(meta: "dict[str, Any]", session_id: str) -> list[tuple[str, ...]]:
-    """Returns the kind, text, files and time of each: pinned ones first, then this session's own, then the latest."""
-    settings = meta["hooks"]
-    return _query_state(meta, _TAKEAWAYS, f"-{settings['takeaway_days']} days", session_id, settings["takeaways"])
+def waiting(meta: Meta) -> list[str]:
+    """Returns the ids of the proposals that await review."""
+    return _query_state(meta, shared_queries.waiting_proposal_ids)
+
+
+def takeaways(meta: Meta, session_id: str) -> list[tuple[str, ...]]:
+    """Returns the kind, text, files and time of each takeaway that a session starts with."""
+    days, limit = meta["hooks"]["takeaway_days"], meta["hooks"]["takeaways"]
+    return _query_state(meta, shared_queries.starting_takeaways, session_id, days, limit)

@@ -8,6 +8,7 @@ import time
 from dreamcheck.hooks import cache, events, jobs
 from dreamcheck.hooks.cache import HookCache
 from dreamcheck.hooks.sent import PENDING_NOTICE, SentLog
+from dreamcheck.text import load_json
 
 Payload = dict[str, object]
 
@@ -128,11 +129,11 @@ def _respond(payload: Payload) -> Payload:
 def run() -> None:
     """Reads an event from standard input, and prints the answer if there is one."""
     try:
-        payload = {} if sys.stdin.isatty() else json.loads(sys.stdin.buffer.read())
+        payload = {} if sys.stdin.isatty() else load_json(sys.stdin.buffer.read())
         answer = _respond(payload) if isinstance(payload, dict) else None
         if answer:
             print(json.dumps(answer), flush=True)
-    except (ValueError, RecursionError, KeyboardInterrupt):
+    except (ValueError, KeyboardInterrupt):
         pass  # The input is not an event.
     except Exception:  # noqa: BLE001 - a hook fails open
         from dreamcheck.errorlog import log_traceback
