@@ -47,8 +47,8 @@ def test_nothing_to_import_and_wrong_usage(shop, home):
         (["nowhere"], "no such file or folder"),
         (["src"], "holds no data of"),
         (["Makefile"], "holds no data of"),
-        (["--accept", "--dry-run"], "stand alone"),
-        (["--accept", "--match", ""], "takes some text"),
+        (["--accept", "--dry-run"], "can be combined only with"),
+        (["--accept", "--match", ""], "needs some text"),
     ):
         done = shop.run("import", *args)
         assert (done.status, words in done.err) == (2, True)
