@@ -70,7 +70,7 @@ def test_a_project_without_history(home, state, monkeypatch):
         (["render", "missing.json"], "missing.json: no such file"),
         (["render", "Makefile"], "Makefile: is not a cycle record"),
         (["why", "missing"], "no fact named missing"),
-        (["undo", "abc"], "abc is no change"),
+        (["undo", "abc"], "unknown change id: abc"),
         (["review", "accept", "abc"], "unknown proposal id: abc"),
         (["remember", " "], "no text"),
         (["remember", "Text.", "--cite", "Makefile"], "PATH:12"),

@@ -122,7 +122,7 @@ def _show_decided(screen: Screen, result: BulkDecision) -> None:
 @click.option("--domain", default="", metavar="NAME", help="The consolidate-memory domain, if the project has none.")
 @click.option("--list", "listed", is_flag=True, help="List the pending imported proposals.")
 @click.option("--accept", is_flag=True, help="Accept them, except those that would replace a fact.")
-@click.option("--reject", is_flag=True, help="Reject them permanently.")
+@click.option("--reject", is_flag=True, help="Reject them, so that they are not offered again.")
 @click.option("--match", metavar="TEXT", help="List, accept or reject only those with this text.")
 @options.shared
 def import_command(

@@ -247,7 +247,10 @@ def accept(ids: tuple[str, ...], content: str | None) -> int:
 @_ids
 @options.shared
 def reject(ids: tuple[str, ...]) -> int:
-    """Reject proposals permanently. Rejecting a prune keeps its facts."""
+    """Reject proposals, so that they are not offered again.
+
+    Rejecting a proposal to prune facts keeps all of them.
+    """
     return decide("reject", ids)
 
 
