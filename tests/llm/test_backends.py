@@ -1,14 +1,18 @@
-"""The API back ends, through their real SDKs, against scripted servers on loopback."""
+"""The API backends, through their real SDKs, against scripted servers on loopback."""
 
 import json
 import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import get_args, get_type_hints
 
 import pytest
 from support.claude_harness import HTTPError, MockAPI
 from support.sandbox import made_up_password
+
+from dreamcheck.config import BackendSettings
+from dreamcheck.llm.client import BACKENDS
 
 QUOTE = {"kind": "file", "path": "src/app.py", "quote": "MAX_RETRIES = 3"}
 FACT = json.dumps(
@@ -156,9 +160,13 @@ def test_an_interrupted_call_is_in_the_ledger(shop, api, monkeypatch):
     assert outcomes(shop) == ["sent"]
 
 
-def test_the_doctor_blames_only_the_back_end_that_failed(shop, api):
+def test_the_doctor_blames_only_the_backend_that_failed(shop, api):
     api.script = [HTTPError(401)]
     shop.json("dream")
     assert "ended in auth" in str(shop.json("doctor", status=1))
     api.configure('model = "another"')
     assert api.url in str(shop.json("doctor"))
+
+
+def test_the_settings_accept_exactly_the_registered_backends():
+    assert set(get_args(get_type_hints(BackendSettings)["name"])) == {*BACKENDS, "none"}

@@ -1,4 +1,4 @@
-"""Opening the database, for real or as a copy that is thrown away."""
+"""Opens the database, or a temporary copy of it, and runs statements for one project."""
 
 import os
 import sqlite3
@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from dreamcheck import fs, paths
+from dreamcheck.db import shared_queries
 from dreamcheck.db.migrations import STEPS
 from dreamcheck.errors import NewerFormat, StorageError
-from dreamcheck.fs import lock
 
-_TIMEOUT_S = 60  # Seconds to wait for another process.
+_TIMEOUT_S = 60  # How long to wait for another process.
 
 
 def location() -> Path:
@@ -30,20 +30,19 @@ class Database:
     def run(self, sql: str, **values: Any) -> sqlite3.Cursor:
         return self._connection.execute(sql, {"project": self.project, **values})
 
-    def insert(self, table: str, rows: Sequence[tuple[Any, ...]]) -> None:
-        """Passes over rows that are there already."""
+    def insert(self, table: str, rows: Sequence[tuple[Any, ...]], columns: str = "") -> None:
+        """Inserts rows of values for the comma-separated columns, and skips those that exist already."""
         if rows:
-            self._connection.executemany(
-                f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows
-            )
+            target, marks = f"{table} ({columns})" if columns else table, ", ".join("?" * len(rows[0]))
+            self._connection.executemany(f"INSERT OR IGNORE INTO {target} VALUES ({marks})", rows)
 
     def compact(self) -> bool:
-        """Rewrites the file, so that no page or log holds what was deleted. False if a reader kept the log in use."""
+        """Rewrites the file without the bytes of deleted rows. Returns False if a reader kept them in the log."""
         self._connection.execute("VACUUM")
         return not self.one("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def one(self, sql: str, **values: Any) -> Any:
-        """The first value of the first row, or None."""
+        """Returns the first value of the first row, or None if there is no row."""
         rows = self.run(sql, **values).fetchall()
         return rows[0][0] if rows else None
 
@@ -58,7 +57,7 @@ class Database:
 
     @contextmanager
     def relaxed_sync(self) -> Iterator[None]:
-        """For rows that could be read again: a power cut may lose the last of them, and nothing else."""
+        """Speeds up writing rows that can be read again. A power cut may lose the last of them, and nothing else."""
         self._connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 20000")
         try:
             yield
@@ -66,18 +65,18 @@ class Database:
             self._connection.execute("PRAGMA synchronous = FULL")
 
     def select_project(self, root: Path, memory_dir: Path, register: bool) -> None:
-        names = {"root": path_to_column(root), "memory_dir": path_to_column(memory_dir)}
-        find = "SELECT id FROM projects WHERE root = :root AND memory_dir = :memory_dir"
-        if register and not self.one(find, **names):
-            self.run("INSERT OR IGNORE INTO projects (root, memory_dir) VALUES (:root, :memory_dir)", **names)
-        self.project = self.one(find, **names) or 0
+        """Binds `:project` to the project with these folders. It is 0 for a new project, unless `register` is set."""
+        folders = path_to_column(root), path_to_column(memory_dir)
+        if register and not shared_queries.project_id(self._connection, *folders):
+            self.insert("projects", [folders], "root, memory_dir")
+        self.project = shared_queries.project_id(self._connection, *folders)
 
     def known_projects(self) -> list[Path]:
         return [path_from_column(root) for (root,) in self.run("SELECT DISTINCT root FROM projects ORDER BY root")]
 
 
 def path_to_column(path: Path) -> str | bytes:
-    """A path as a column value. One that is not valid UTF-8 is kept as its bytes."""
+    """Returns a path as a column value: text, or bytes if it is not valid UTF-8."""
     return str(path) if str(path).isprintable() else os.fsencode(path)
 
 
@@ -102,25 +101,27 @@ def _migrate(connection: sqlite3.Connection) -> None:
 
 
 @contextmanager
-def _failures_explained() -> Iterator[None]:
+def _as_storage_errors() -> Iterator[None]:
     try:
         yield
     except sqlite3.DatabaseError as error:
-        if type(error) not in (sqlite3.DatabaseError, sqlite3.OperationalError):
+        if type(error) is sqlite3.DatabaseError:
+            hint = "; `dreamcheck doctor --repair` fixes it (your notes are not in it)"
+        elif type(error) is sqlite3.OperationalError:
+            hint = "; is the disk full?" if error.sqlite_errorname.startswith("SQLITE_IOERR") else ""
+        else:
             raise
-        damaged = type(error) is sqlite3.DatabaseError
-        remedy = "; `dreamcheck doctor --repair` mends it (your notes are not in it)" if damaged else ""
-        hint = "; is the disk full?" if error.sqlite_errorname.startswith("SQLITE_IOERR") else remedy
         raise StorageError(f"{location()}: {error}{hint}") from error
 
 
 @contextmanager
 def connect() -> Iterator[Database]:
+    """Opens the real database, and creates or migrates it first if needed."""
     path = location()
     fs.create_private(path)
-    with _failures_explained(), closing(_connect(path)) as connection:
+    with _as_storage_errors(), closing(_connect(path)) as connection:
         if _version(connection) < len(STEPS):
-            with lock("schema"):
+            with fs.lock("schema"):
                 connection.execute("PRAGMA journal_mode = WAL")
                 _migrate(connection)
         # The journal must reach the disk before the notes that it protects are touched.
@@ -130,8 +131,8 @@ def connect() -> Iterator[Database]:
 
 @contextmanager
 def temporary(copied: bool) -> Iterator[Database]:
-    """A private database that is gone when it closes: empty, or a copy of the real one."""
-    with _failures_explained(), closing(_connect("")) as connection:
+    """Opens a private database that is deleted when it closes: empty, or a copy of the real one."""
+    with _as_storage_errors(), closing(_connect("")) as connection:
         if copied and location().exists():
             with closing(_connect(location())) as original:
                 original.backup(connection)

@@ -1,4 +1,4 @@
-"""The schema, as steps that are only ever appended. A database's version is the number it has run."""
+"""The schema, as steps that are only ever appended. A database's version is the number of steps it has run."""
 
 _FIRST = """
 CREATE TABLE projects (

@@ -1,4 +1,4 @@
-"""A backup of the database, and the way back from a damaged one."""
+"""Backs up the database, and rebuilds a damaged one."""
 
 import sqlite3
 import time
@@ -8,6 +8,7 @@ from pathlib import Path
 from dreamcheck import clock, fs
 from dreamcheck.db import database
 from dreamcheck.db.database import Database
+from dreamcheck.db.tables import TABLES
 
 
 def backup_location() -> Path:
@@ -40,13 +41,13 @@ def is_damaged() -> bool:
         with closing(sqlite3.connect(database.location(), timeout=60)) as connection:
             return bool(connection.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok")
     except sqlite3.OperationalError:
-        return False  # Busy or out of reach, which is another matter.
+        return False  # It is busy or cannot be opened, which is not damage.
     except sqlite3.DatabaseError:
         return True
 
 
-def _copy(source: Path, table: str, db: Database) -> bool:
-    """As many rows as can be read. True if that is all of them."""
+def _copy_rows(source: Path, table: str, db: Database) -> bool:
+    """Copies as many of a table's rows as can be read, and tells whether that was all of them."""
     try:
         with closing(sqlite3.connect(source)) as connection:
             rows = connection.execute(f"SELECT * FROM {table}")
@@ -60,18 +61,15 @@ def _copy(source: Path, table: str, db: Database) -> bool:
     return True
 
 
-def _number_on(db: Database) -> None:
-    """A new row with a number that has been gathered already would be passed over."""
-    for table, gathered in (("turns", "max(gathered_turn, noted_turn)"), ("calls", "gathered_call")):
-        last = db.one(
-            f"SELECT max(seq) FROM (SELECT {gathered} AS seq FROM projects UNION ALL SELECT seq FROM {table})"
-        )
-        db.run("DELETE FROM sqlite_sequence WHERE name = :table", table=table)
-        db.run("INSERT INTO sqlite_sequence VALUES (:table, :last)", table=table, last=last or 0)
+def _restore_sequence(db: Database, table: str, positions: list[str]) -> None:
+    """Numbers a table's new rows from beyond every reading position, since a reader would skip a reused number."""
+    used = " UNION ALL ".join([f"SELECT seq FROM {table}", *(f"SELECT {column} FROM projects" for column in positions)])
+    db.run("DELETE FROM sqlite_sequence WHERE name = :table", table=table)
+    db.insert("sqlite_sequence", [(table, db.one(f"SELECT max(seq) FROM ({used})") or 0)], "name, seq")
 
 
 def repair() -> list[str]:
-    """Makes a new database from what the damaged one still yields, and fills its gaps from the backup.
+    """Builds a new database from the readable rows of the damaged one, and fills the gaps from the backup.
 
     Returns the tables that could not be read whole.
     """
@@ -83,20 +81,21 @@ def repair() -> list[str]:
         with database.connect() as db, db.transaction():
             listed = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY rowid"
             partial = []
-            for (table,) in db.run(listed).fetchall():
-                if not _copy(damaged_location(), table, db):
-                    partial.append(table)
+            for (name,) in db.run(listed).fetchall():
+                if not _copy_rows(damaged_location(), name, db):
+                    partial.append(name)
                     if backup_location().exists():
-                        _copy(backup_location(), table, db)
-            if {"turns", "calls"} & {*partial}:
-                db.run("DELETE FROM transcripts")  # So that those still on disk are read again.
-            _number_on(db)
-            if "snapshots" in partial:
-                db.run("DELETE FROM snapshots")  # An old one would lay our own changes at others' door.
+                        _copy_rows(backup_location(), name, db)
+            for name, table in TABLES.items():
+                if set(table.cleared_with.split()).intersection(partial):
+                    db.run(f"DELETE FROM {name}")
+                if table.positions:
+                    _restore_sequence(db, name, table.positions.split())
             db.run("DELETE FROM changes WHERE status != 'started' AND id NOT IN (SELECT change FROM steps)")
         return partial
 
 
-def forget_copies() -> None:
+def delete_copies() -> None:
+    """Deletes the backup, and the damaged database that a repair has set aside."""
     for path in (backup_location(), *damaged_location().parent.glob(f"{damaged_location().name}*")):
         path.unlink(missing_ok=True)

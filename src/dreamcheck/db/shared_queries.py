@@ -4,11 +4,13 @@ Hooks import this module on every event, so it uses only the standard library.
 """
 
 import sqlite3
+import time
 
 # A proposal for the global store has project 0, and shows in every project.
 PROPOSAL_IN_PROJECT = "project IN (:project, 0)"
-# A deferred proposal is pending again once its `since` has passed.
-PROPOSAL_STATUS = "iif(status = 'deferred' AND since <= strftime('%Y-%m-%dT%H:%M:%fZ'), 'pending', status)"
+# A deferred proposal is pending again once its `since` has passed. Bind `:now` to `time.time()`.
+PROPOSAL_STATUS = """iif(status = 'deferred' AND since <= strftime('%Y-%m-%dT%H:%M:%fZ', :now, 'unixepoch'),
+                         'pending', status)"""
 
 
 def project_id(connection: sqlite3.Connection, root: str | bytes, memory_dir: str | bytes) -> int:
@@ -21,7 +23,7 @@ def project_id(connection: sqlite3.Connection, root: str | bytes, memory_dir: st
 def waiting_proposal_ids(connection: sqlite3.Connection, project: int) -> list[str]:
     """Returns the ids of the proposals that await review in a project, including global ones."""
     sql = f"SELECT id FROM proposals WHERE {PROPOSAL_IN_PROJECT} AND {PROPOSAL_STATUS} = 'pending' ORDER BY id"
-    return [id for (id,) in connection.execute(sql, {"project": project})]
+    return [id for (id,) in connection.execute(sql, {"project": project, "now": time.time()})]
 
 
 def starting_takeaways(

@@ -1,1 +1,1 @@
-"""Each transcript, read once and kept redacted."""
+"""Reads each transcript once, and stores it redacted."""

@@ -1,7 +1,4 @@
-"""Events on their way into the database: sieved, redacted, and each call joined with its result.
-
-Streaming transcripts into the database from where the last read ended.
-"""
+"""Reads transcripts into the database from where the last read ended, filtered and redacted."""
 
 import hashlib
 import time
@@ -10,8 +7,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from dreamcheck import clock, config, paths, progress
-from dreamcheck.clients.base import BadRow, Event, ToolCall, ToolResult, Turn
-from dreamcheck.clients.registry import Parser
+from dreamcheck.clients.base import BadRow, Event, Parser, ToolCall, ToolResult, Turn
+from dreamcheck.db import tables
 from dreamcheck.db.database import Database, location, path_to_column
 from dreamcheck.errors import storage_error
 from dreamcheck.history.filters import HistoryFilter
@@ -19,16 +16,20 @@ from dreamcheck.project import Project
 from dreamcheck.redact import redact
 from dreamcheck.text import count
 
-_KEPT_TEXT, _KEPT_INPUT, _KEPT_ERROR = 20_000, 2_000, 1_500
+FIRST_NOTICE = "your sessions are now kept"
+_MAX_TURN_CHARS, _MAX_INPUT_CHARS, _MAX_ERROR_CHARS = 20_000, 2_000, 1_500
+_BATCH_BYTES = 8_000_000
 
 
-def _kept(text: str, limit: int) -> str:
-    """Redacts before it shortens, so that the cut cannot leave half a secret."""
+def _scrub(text: str, limit: int) -> str:
+    """Redacts and then shortens a text. In that order, the cut cannot leave half a secret."""
     text = redact(text)
     return text if len(text) <= limit else f"{text[: limit // 2]}\n[…]\n{text[-limit // 2 :]}"
 
 
 class EventBatch:
+    """Events that are stored in one transaction, with each tool call joined to its result."""
+
     def __init__(self, history_filter: HistoryFilter) -> None:
         self._history_filter = history_filter
         self._turns: list[tuple[str, ...]] = []
@@ -39,38 +40,36 @@ class EventBatch:
         passes = self._history_filter.passes(event)
         if isinstance(event, Turn):
             if passes:
-                self._turns.append((*event[:4], _kept(event.text, _KEPT_TEXT)))
+                self._turns.append((*event[:4], _scrub(event.text, _MAX_TURN_CHARS)))
         elif isinstance(event, ToolCall):
             if passes:
-                self._open[event.id] = (event.tool, _kept(event.input, _KEPT_INPUT))
+                self._open[event.id] = (event.tool, _scrub(event.input, _MAX_INPUT_CHARS))
         else:
             if event.error or not passes:
-                event = event._replace(error=event.error and _kept(event.error, _KEPT_ERROR), ran=event.ran and passes)
+                event = event._replace(
+                    error=event.error and _scrub(event.error, _MAX_ERROR_CHARS), ran=event.ran and passes
+                )
             self._results.append((event, self._open.pop(event.call, None)))
 
-    def _left_open(self, db: Database, id: str) -> tuple[str, str] | None:
-        """A call that an earlier batch read."""
+    def _take_open_call(self, db: Database, id: str) -> tuple[str, str] | None:
+        """Removes and returns the tool and input of a call that an earlier batch read."""
         rows = db.run("SELECT tool, input FROM open_calls WHERE project = :project AND id = :id", id=id).fetchall()
         db.run("DELETE FROM open_calls WHERE project = :project AND id = :id", id=id)
         return rows[0] if rows else None
 
     def store(self, db: Database) -> None:
-        # A forked session copies rows with their ids, so what is already there is passed over.
+        # A forked session copies rows with their ids, so rows that exist already are skipped.
         project, now = db.project, clock.now()
-        ran = [
-            (project, result.call, result.uuid, result.session, result.at, *call, result.error, now)
-            for result, seen in self._results
-            if (call := seen or self._left_open(db, result.call)) and result.ran
-        ]
-        db.insert("turns", [(None, project, *turn, now) for turn in self._turns])
-        db.insert("calls", [(None, *row) for row in ran])
-        db.insert("open_calls", [(project, id, *call, now) for id, call in self._open.items()])
-
-
-FIRST_NOTICE = "your sessions are now kept"
-
-_BATCH_BYTES = 8_000_000
-_AGED_TABLES = ("turns", "calls", "open_calls", "signals")
+        calls = []
+        for result, seen in self._results:
+            call = seen or self._take_open_call(db, result.call)
+            if call and result.ran:
+                calls.append((project, result.call, result.uuid, result.session, result.at, *call, result.error, now))
+        turns = [(project, *turn, now) for turn in self._turns]
+        open_calls = [(project, id, *call, now) for id, call in self._open.items()]
+        db.insert("turns", turns, "project, uuid, session, at, form, text, read_at")
+        db.insert("calls", calls, "project, id, uuid, session, at, tool, input, error, read_at")
+        db.insert("open_calls", open_calls, "project, id, tool, input, read_at")
 
 
 def is_enabled(project: Project) -> bool:
@@ -78,23 +77,26 @@ def is_enabled(project: Project) -> bool:
     return settings.enabled and not paths.is_below(project.main_root, settings.skip)
 
 
-def catch_up(project: Project, db: Database) -> None:
-    """Reads what is new in the project's transcripts, and drops what has been kept long enough."""
+def catch_up(project: Project, db: Database) -> str | None:
+    """Reads what is new in the project's transcripts, and deletes history that has expired.
+
+    Returns the privacy notice if these are the first transcripts ever stored. It is also in the project's notices.
+    """
     days = project.settings.history.keep_days
-    for table in _AGED_TABLES:
-        db.run(f"DELETE FROM {table} WHERE read_at < :limit", limit=clock.now(-days))
-    db.run("DELETE FROM takeaways WHERE read_at < :limit AND NOT pinned", limit=clock.now(-days))
+    tables.delete_expired(db, clock.now(-days))
     if not is_enabled(project):
         project.notices.add("history is turned off for this project, so no transcript was read")
-        return
+        return None
     parsers = project.transcripts()
     unread = dict(_unread(project, db, list(parsers)))
+    notice = None
     if unread and db.is_persistent and not db.one("SELECT 1 FROM transcripts LIMIT 1"):
-        project.notices.add(
+        notice = (
             f"{FIRST_NOTICE}, redacted, for {days} days in {location()}, on this computer only. "
             f"To stop that, put `enabled = false` under [history] in {config.REPO_FILE} for one project, "
             f"or in {paths.settings_file()} for all"
         )
+        project.notices.add(notice)
     history_filter = HistoryFilter(db, project.settings.history.never_paths)
     done, total = 0, sum(size - start for start, size in unread.values())
     for path, (start, size) in unread.items():
@@ -105,26 +107,28 @@ def catch_up(project: Project, db: Database) -> None:
         except OSError as error:
             project.notices.add(f"skipped {storage_error(error, path)}")
         done += size - start
+    return notice
 
 
 def is_current(project: Project, db: Database) -> bool:
-    """Whether all has been read but the sessions that are going on."""
+    """Tells whether every transcript has been read, apart from those written to in the last hour."""
     unread = _unread(project, db, list(project.transcripts()))
     return is_enabled(project) and all(time.time() - path.stat().st_mtime < 3600 for path, _ in unread)
 
 
 def _fingerprint(file: BinaryIO, position: int) -> str:
-    """Tells a transcript that grew from one that was written anew, by the bytes before the position."""
+    """Hashes the bytes before the position, which tell a transcript that grew from one that was rewritten."""
     file.seek(max(0, position - 4096))
     return hashlib.sha256(file.read(min(position, 4096))).hexdigest()
 
 
-def _unread(project: Project, db: Database, paths: list[Path]) -> Iterator[tuple[Path, tuple[int, int]]]:
+def _unread(project: Project, db: Database, files: list[Path]) -> Iterator[tuple[Path, tuple[int, int]]]:
+    """Yields each transcript that has new bytes, with the offsets at which they start and end."""
     known = {
         row[0]: row[1:]
         for row in db.run("SELECT path, position, fingerprint FROM transcripts WHERE project = :project")
     }
-    for path in paths:
+    for path in files:
         position, fingerprint = known.get(path_to_column(path), (0, ""))
         try:
             with path.open("rb") as file:
@@ -137,7 +141,7 @@ def _unread(project: Project, db: Database, paths: list[Path]) -> Iterator[tuple
             yield path, (start, size)
 
 
-def _rest_of_line(file: BinaryIO) -> int:
+def _skip_line(file: BinaryIO) -> int:
     size = 0
     while data := file.readline(2**20):
         size += len(data)
@@ -158,11 +162,13 @@ def _read(
     with path.open("rb", buffering=2**20) as file:
         while more:
             file.seek(position)
-            more, batch_end, batch = False, position + _BATCH_BYTES, EventBatch(history_filter)
+            more = False
+            batch, batch_end = EventBatch(history_filter), position + _BATCH_BYTES
             while data := file.readline(limit + 1):
                 size = len(data)
                 if size > limit:
-                    oversized, size = oversized + 1, size + (0 if data.endswith(b"\n") else _rest_of_line(file))
+                    oversized += 1
+                    size += 0 if data.endswith(b"\n") else _skip_line(file)
                 elif not data.isspace():
                     try:
                         for event in parse(data):
@@ -173,12 +179,14 @@ def _read(
                             break
                         bad += 1
                 position += size
-                if more := position >= batch_end:
+                if position >= batch_end:
+                    more = True
                     break
             with db.transaction():
                 batch.store(db)
                 db.run(
-                    "REPLACE INTO transcripts VALUES (:project, :path, :position, :fingerprint, :skipping)",
+                    "REPLACE INTO transcripts (project, path, position, fingerprint, skipping)"
+                    " VALUES (:project, :path, :position, :fingerprint, :skipping)",
                     path=key,
                     position=position,
                     fingerprint=_fingerprint(file, position),

@@ -1,7 +1,4 @@
-"""Reading the stored history.
-
-When sessions last made use of each fact. What an agent reads while it runs dreamcheck does not count.
-"""
+"""Queries on the stored turns and tool calls."""
 
 import re
 from collections import defaultdict
@@ -15,6 +12,9 @@ from dreamcheck.db.database import Database, path_from_column, path_to_column
 from dreamcheck.errors import DreamcheckError, ambiguous
 
 _TURN = "uuid, session, at, form, text"
+_OUR_COMMAND = re.compile(r"dreamcheck\W*\s+(?:dream|review|check|consolidate|why)\b")
+_OUR_COMMAND_S = 1800  # How long an agent is taken to work on such a command, unless its dream finishes sooner.
+_FACT_NAME = re.compile(r"([\w.-]+)\.md\b|\[\[([\w.-]+)\]\]")  # "deploys.md" or "[[deploys]]".
 
 
 class FinishedCall(NamedTuple):
@@ -30,14 +30,16 @@ class FinishedCall(NamedTuple):
 _CALL = ", ".join(FinishedCall._fields)
 
 
-def human_turns(db: Database, after: int) -> Iterator[tuple[int, Turn]]:
-    """The human's turns that were stored after this sequence number, each with its own."""
-    sql = (
-        f"SELECT seq, {_TURN} FROM turns WHERE +project = :project AND seq > :after AND form != 'assistant' ORDER"
-        " BY seq"
-    )
-    for seq, *fields in db.run(sql, after=after):
+def turns_after(db: Database, after: int, human_only: bool = False) -> Iterator[tuple[int, Turn]]:
+    """Yields the turns stored after a sequence number, each with its own number."""
+    sql = f"""SELECT seq, {_TURN} FROM turns WHERE +project = :project AND seq > :after
+              AND NOT (:human_only AND form = 'assistant') ORDER BY seq"""
+    for seq, *fields in db.run(sql, after=after, human_only=human_only):
         yield seq, Turn(*fields)
+
+
+def human_turns(db: Database, after: int) -> Iterator[tuple[int, Turn]]:
+    return turns_after(db, after, human_only=True)
 
 
 def human_turn(db: Database, uuid: str) -> Turn | None:
@@ -51,28 +53,29 @@ def turns_of(db: Database, session: str) -> list[Turn]:
 
 
 def session_named(db: Database, prefix: str) -> str:
+    """Returns the id of the one session that starts with the prefix."""
     sql = """SELECT session FROM turns WHERE project = :project AND instr(session, :prefix) = 1
              UNION SELECT session FROM calls WHERE project = :project AND instr(session, :prefix) = 1
              UNION SELECT session FROM takeaways WHERE project = :project AND instr(session, :prefix) = 1"""
-    found: list[str] = [session for (session,) in db.run(sql, prefix=prefix)] if prefix else []
-    if len(found) == 1 or prefix in found:
-        return prefix if prefix in found else found[0]
-    if found:
-        raise ambiguous(prefix, found)
-    raise DreamcheckError(f"{prefix} is no session of this project; `dreamcheck sessions list` shows the ids")
+    matches: list[str] = [session for (session,) in db.run(sql, prefix=prefix)] if prefix else []
+    if prefix in matches:
+        return prefix
+    if len(matches) > 1:
+        raise ambiguous(prefix, matches)
+    if not matches:
+        raise DreamcheckError(f"unknown session: {prefix}; `dreamcheck sessions list` shows this project's sessions")
+    return matches[0]
 
 
 def turn_holding(db: Database, quote: str) -> str | None:
-    """The human's latest turn with these words in it."""
-    sql = (
-        "SELECT uuid FROM turns WHERE project = :project AND form != 'assistant' AND instr(text, :quote) ORDER"
-        " BY seq DESC LIMIT 1"
-    )
-    return str(uuid) if quote and (uuid := db.one(sql, quote=quote)) else None
+    """Returns the id of the human's latest turn that contains the quote."""
+    sql = """SELECT uuid FROM turns WHERE project = :project AND form != 'assistant' AND instr(text, :quote)
+             ORDER BY seq DESC LIMIT 1"""
+    return db.one(sql, quote=quote) if quote else None
 
 
 def reply_before(db: Database, uuid: str) -> str:
-    """What the agent last said before a turn."""
+    """Returns what the agent last said before a turn."""
     sql = """SELECT reply.text FROM turns AS turn JOIN turns AS reply USING (project, session)
              WHERE project = :project AND turn.uuid = :uuid AND reply.seq < turn.seq AND reply.form = 'assistant'
              ORDER BY reply.seq DESC LIMIT 1"""
@@ -89,40 +92,31 @@ def last_call(db: Database) -> int:
 
 
 def failures(db: Database, after: int) -> Iterator[FinishedCall]:
-    """The failed calls of every session that has gone on since this sequence number."""
+    """Yields the failed calls of every session that has a call after this sequence number."""
     sql = f"""SELECT {_CALL} FROM calls WHERE project = :project AND error IS NOT NULL
               AND session IN (SELECT session FROM calls WHERE +project = :project AND seq > :after) ORDER BY seq"""
     return (FinishedCall(*row) for row in db.run(sql, after=after))
 
 
 def calls_after(db: Database, earlier: FinishedCall, limit: int) -> list[FinishedCall]:
-    sql = (
-        f"SELECT {_CALL} FROM calls WHERE project = :project AND session = :session AND seq > :seq ORDER BY seq"
-        " LIMIT :limit"
-    )
+    sql = f"""SELECT {_CALL} FROM calls WHERE project = :project AND session = :session AND seq > :seq
+              ORDER BY seq LIMIT :limit"""
     return [FinishedCall(*row) for row in db.run(sql, session=earlier.session, seq=earlier.seq, limit=limit)]
 
 
-def turns_after(db: Database, after: int) -> Iterator[tuple[int, Turn]]:
-    """Like `human_turns`, with the agent's too."""
-    sql = f"SELECT seq, {_TURN} FROM turns WHERE +project = :project AND seq > :after ORDER BY seq"
-    for seq, *fields in db.run(sql, after=after):
-        yield seq, Turn(*fields)
-
-
 def turn_numbered(db: Database, seq: int) -> tuple[Turn, Path] | None:
-    """Of any project, with that project's root."""
+    """Returns a turn of any project by its sequence number, with that project's root."""
     sql = f"SELECT {_TURN}, root FROM turns JOIN projects ON id = project WHERE seq = :seq"
     return next(((Turn(*fields), path_from_column(root)) for *fields, root in db.run(sql, seq=seq).fetchall()), None)
 
 
 def count_turns(db: Database, project: int | None) -> int:
-    """Of one project, or with None of all."""
+    """Counts the turns of one project, or of all if `project` is None."""
     return int(db.one("SELECT count(*) FROM turns WHERE project = coalesce(:only, project)", only=project))
 
 
 def sessions(db: Database) -> list[str]:
-    """The latest first."""
+    """Returns the ids of the project's sessions, latest first."""
     sql = "SELECT session FROM turns WHERE project = :project GROUP BY session ORDER BY max(at) DESC"
     return [session for (session,) in db.run(sql)]
 
@@ -137,7 +131,24 @@ def count_sessions(db: Database, after: str) -> int:
 
 
 def is_purged(db: Database, id: str) -> bool:
-    return bool(db.one("SELECT 1 FROM purged WHERE project = :project AND value = :id", id=id))
+    """Tells whether a session, turn, call or signal was purged."""
+    sql = "SELECT 1 FROM purged WHERE project = :project AND kind IN ('id', 'session') AND value = :id"
+    return bool(db.one(sql, id=id))
+
+
+def has_purged_ids(db: Database) -> bool:
+    return bool(db.one("SELECT 1 FROM purged WHERE project = :project AND kind = 'id'"))
+
+
+def transcript_paths(db: Database) -> list[Path]:
+    return [path_from_column(path) for (path,) in db.run("SELECT path FROM transcripts WHERE project = :project")]
+
+
+def open_call_ids(db: Database, read_with_session: str | None = None) -> set[str]:
+    """Returns the ids of the calls with no result yet: all, or those stored in one batch with a session's turns."""
+    sql = """SELECT id FROM open_calls WHERE project = :project AND (:session IS NULL
+             OR read_at IN (SELECT read_at FROM turns WHERE project = :project AND session = :session))"""
+    return {id for (id,) in db.run(sql, session=read_with_session)}
 
 
 def edited_paths(db: Database, session: str) -> list[str]:
@@ -146,18 +157,14 @@ def edited_paths(db: Database, session: str) -> list[str]:
 
 
 def opened_markdown(db: Database) -> set[str]:
-    """The paths of every read or edit that named a markdown file, as written."""
+    """Returns the path, as written, of every read or edit of a markdown file."""
     sql = """SELECT DISTINCT input FROM calls WHERE project = :project AND error IS NULL
              AND tool IN (:read, :edit) AND input LIKE '%.md%'"""
     return {path for (text,) in db.run(sql, read=READ, edit=EDIT) for path in text.splitlines()}
 
 
-_OUR_COMMAND = re.compile(r"dreamcheck\W*\s+(?:dream|review|check|consolidate|why)\b")
-_OUR_SECONDS = 1800  # After one of our commands, unless a dream is seen to finish sooner.
-_NAMED = re.compile(r"([\w.-]+)\.md\b|\[\[([\w.-]+)\]\]")
-
-
 def _our_spans(db: Database) -> dict[str, list[tuple[str, str]]]:
+    """Returns, by session, the periods in which an agent was working on a dreamcheck command."""
     sql = """SELECT session, at, input FROM calls WHERE project = :project AND tool = :tool
              AND instr(input, 'dreamcheck') ORDER BY seq"""
     spans: dict[str, list[tuple[str, str]]] = defaultdict(list)
@@ -165,28 +172,27 @@ def _our_spans(db: Database) -> dict[str, list[tuple[str, str]]]:
         if "dream finish" in command:
             spans[session] = [(start, min(end, at)) for start, end in spans[session]]
         elif _OUR_COMMAND.search(command):
-            spans[session].append((at, clock.iso((clock.parse(at) or 0) + _OUR_SECONDS)))
+            spans[session].append((at, clock.iso((clock.parse(at) or 0) + _OUR_COMMAND_S)))
     return spans
 
 
 def last_uses(db: Database, folder: Path) -> dict[str, str]:
-    """By a fact's name: when it was last read with a tool, or named in a reply or a prompt."""
+    """Returns, by fact name, when a session last read or named it, other than while working on a dreamcheck command."""
     sql = """SELECT session, at, input FROM calls WHERE project = :project AND error IS NULL AND tool != :edit
              AND instr(input, :folder)
              UNION ALL SELECT session, at, text FROM turns WHERE project = :project
              AND (instr(text, '.md') OR instr(text, '[['))"""
-    spans, found = _our_spans(db), dict[str, str]()
+    spans = _our_spans(db)
+    last_used: dict[str, str] = {}
     for session, at, text in db.run(sql, edit=EDIT, folder=path_to_column(Path(folder.name))):
         if not any(start <= at <= end for start, end in spans.get(session, ())):
-            for name in (file or link for file, link in _NAMED.findall(text)):
-                found[name] = max(at, found.get(name, ""))
-    return found
+            for name in (file or link for file, link in _FACT_NAME.findall(text)):
+                last_used[name] = max(at, last_used.get(name, ""))
+    return last_used
 
 
 def sessions_since(db: Database, start: str) -> int:
-    """How many sessions there were since then, or 0 if history does not reach back that far."""
-    sql = (
-        "SELECT min(at) <= :start, count(DISTINCT iif(at > :start, session, NULL)) FROM turns WHERE project = :project"
-    )
-    reaches, sessions = db.run(sql, start=start).fetchall()[0]
-    return int(sessions) if reaches else 0
+    """Counts the sessions since a time. Returns 0 if history does not reach back that far."""
+    sql = """SELECT iif(min(at) <= :start, count(DISTINCT iif(at > :start, session, NULL)), 0)
+             FROM turns WHERE project = :project"""
+    return int(db.one(sql, start=start))

@@ -1,4 +1,4 @@
-"""What a session decided, ruled out or left open. These are kept so that they outlast a compaction."""
+"""Stores what a session decided, ruled out or left open, so that it outlasts a compaction."""
 
 from typing import Literal
 
@@ -18,29 +18,23 @@ class Takeaway(msgspec.Struct):
     kind: Kind
     text: str
     files: list[str]
-    speaker: str  # user, agent, or model for a back end's summary
+    speaker: str  # `user`, `agent`, or `model` for a backend's summary.
     pinned: bool = False
 
 
-def add(db: Database, found: list[Takeaway]) -> None:
+_COLUMNS = ", ".join(Takeaway.__struct_fields__)
+
+
+def add(db: Database, takeaways: list[Takeaway]) -> None:
     rows = [
-        (
-            db.project,
-            *msgspec.structs.astuple(one)[:6],
-            "\n".join(one.files),
-            one.speaker,
-            one.pinned,
-            False,
-            clock.now(),
-        )
-        for one in found
+        (db.project, t.id, t.session, t.turn, t.at, t.kind, t.text, "\n".join(t.files), t.speaker, t.pinned)
+        for t in takeaways
     ]
-    db.insert("takeaways", rows)
+    db.insert("takeaways", [(*row, False, clock.now()) for row in rows], f"project, {_COLUMNS}, offered, read_at")
 
 
 def _select(db: Database, where: str, **values: object) -> list[Takeaway]:
-    columns = ", ".join(Takeaway.__struct_fields__)
-    rows = db.run(f"SELECT {columns} FROM takeaways WHERE project = :project AND {where} ORDER BY at, rowid", **values)
+    rows = db.run(f"SELECT {_COLUMNS} FROM takeaways WHERE project = :project AND {where} ORDER BY at, rowid", **values)
     return [
         Takeaway(id, session, turn, at, kind, text, files.splitlines(), speaker, bool(pinned))
         for id, session, turn, at, kind, text, files, speaker, pinned in rows
@@ -56,10 +50,10 @@ def starting_with(db: Database, prefix: str) -> list[Takeaway]:
 
 
 def take_unoffered(db: Database) -> list[Takeaway]:
-    """Those that have not been weighed as facts. From now on they have."""
-    found = _select(db, "NOT offered")
+    """Returns the takeaways that have not been considered as facts yet, and marks them as considered."""
+    takeaways = _select(db, "NOT offered")
     db.run("UPDATE takeaways SET offered = 1 WHERE project = :project AND NOT offered")
-    return found
+    return takeaways
 
 
 def mark_offered(db: Database, id: str) -> None:

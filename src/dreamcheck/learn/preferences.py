@@ -1,4 +1,4 @@
-"""Plain preferences and corrections, recognised without a model.
+"""Recognises plain preferences and corrections without a model.
 
 About one human turn in a hundred is worth keeping, and "always" or "never" mostly describes a bug. So a
 rule fires only on a whole sentence in the form of a standing order. Everything else waits for a model.
@@ -7,7 +7,7 @@ rule fires only on a whole sentence in the form of a standing order. Everything 
 import re
 
 from dreamcheck.changes.proposal import Candidate
-from dreamcheck.history.filters import is_temporary, own_lines, own_sentences, without_opener
+from dreamcheck.history.sentences import is_temporary, own_lines, own_sentences, without_opener
 from dreamcheck.learn.signals import Signal
 from dreamcheck.notes.fact import Evidence, FactType
 from dreamcheck.similarity.statements import TOPICS, topic_of
@@ -17,7 +17,9 @@ def _pattern(text: str) -> re.Pattern[str]:
     return re.compile(text, re.I)
 
 
-_STANDING = _pattern(r"(?:from now on|going forward|in (?:the )?future|from here on|henceforth)\b[,:]? *(?:please )?")
+_FROM_NOW_ON = _pattern(
+    r"(?:from now on|going forward|in (?:the )?future|from here on|henceforth)\b[,:]? *(?:please )?"
+)
 _REMEMBER = _pattern(r"remember(?: this| for (?:the future|next time))?(?: that |[:,] *| to (?=always|never))")
 
 # What an agent does, as opposed to what the code under discussion does.
@@ -27,7 +29,7 @@ _ACTS = (
     "|put|keep|name|open|create|update|check|include|mention|log|document|review|bump|tag|branch|make"
     " sure|verify|follow"
 )
-_VERBS = "use|run|ask|indent|write|answer|reply|prefer|keep|put"  # Those that no statement starts with as a noun.
+_VERBS = "use|run|ask|indent|write|answer|reply|prefer|keep|put"  # No statement starts with one of these as a noun.
 _TEAM_ACTS = "use|push|force[- ]push|commit|merge|rebase|squash|deploy|release|publish|indent|mock|sign|pin|lint"
 _STYLE = (
     r"repl(?:y|ies)|answers?|responses?|explanations?|summar(?:y|ies)|commit (?:messages|subjects)|commits"
@@ -35,6 +37,7 @@ _STYLE = (
     r"|comments|docstrings|emojis?|type (?:hints|annotations)|functions|lines|tabs|spaces|semicolons"
 )
 _OPTION = "|".join(sorted({option for topic in TOPICS for option in topic.options} - {"single", "double", "merge"}))
+# Standing orders: "Never push to main.", "Ask before deleting files.", "Keep replies short."
 _ORDER = _pattern(
     rf"(?:you (?:should|must) )?(?:always|never(?: ever)?|(?:don'?t|do not) ever) (?:{_ACTS})\b \S"
     rf"|we (?:always|never) (?:{_TEAM_ACTS})\b \S"
@@ -53,6 +56,7 @@ _ORDER = _pattern(
     r"|(?:we use|(?:this|the|our) (?:project|repo|team) uses"
     rf"|use (?=tabs|\w+ spaces|spaces)) ?(?:\w+ )?`?(?:{_OPTION})\b"
 )
+# A choice between two things: "Use uv, not pip."
 _CHOICE = _pattern(
     r"(we use|use|(?:this|the|our) (?:project|repo|team) uses) `?([a-z][a-z0-9-]*)`?(?: here| for \w+| in this \w+)?"
     r"(,? not|, never| instead of| rather than) `?([a-z][a-z0-9-]*)`?(?: here| for [\w ]+"
@@ -74,18 +78,20 @@ _IDENTITY = _pattern(
     r"|colou?r-?blind|new to [A-Z]?\w+\W*$)"
 )
 
+# A sentence that belongs to the order before it: "Use the script instead."
 _CONTINUES = _pattern(
     r"(?:remember that )?it(?:'s| is) |(?:use|run) \S.{0,60} instead\W*$"
     r"|(?:because|otherwise|unless|except|but only|only (?:if|when)) "
 )
 # Said anywhere in a turn, these limit or take back what else it says.
-_NOT_FOR_KEEPS = _pattern(
+_RETRACTION = _pattern(
     r"\b(?:just kidding|scratch that|(?:only|just) for (?:this|now|today)|for (?:this \w+|now|today) only)\b"
     r"|^for (?:this \w+|now|today)\b"
 )
-_ORDERS_WORK = _pattern(
+_TASK_REQUEST = _pattern(
     r"(?:please |can you |let'?s )*(?:add|implement|create|build|write|make|refactor) (?:an?|the|me) "
 )
+# A line after which someone else speaks: "The reviewer wrote:".
 _INTRODUCES_A_PASTE = _pattern(
     r"\b(?:says?|said|wrote|reads|log|output|error|comments?|feedback|review|message|readme|docs?|issue"
     r"|ticket|spec|requirements?)\b[^:]{0,40}:\s*$"
@@ -98,17 +104,17 @@ _OCCASIONS = {
     "Replying": "reply replies answer answers respond responses emoji emojis",
     "Code style": "indent format lint comments docstrings",
 }
-_LONGEST_SENTENCE, _LONGEST_TURN = 300, 2500
+_MAX_SENTENCE_CHARS, _MAX_TURN_CHARS = 300, 2500
 
 
 def _statement(sentence: str) -> tuple[str, FactType] | None:
-    """The standing order in a sentence, without the words that only lead up to it."""
+    """Returns the standing order in a sentence, without its lead-in, and its type. Returns None if there is none."""
     text = without_opener(sentence)
     plain = text.replace("’", "'")
-    lead = _STANDING.match(plain) or _REMEMBER.match(plain)
+    lead = _FROM_NOW_ON.match(plain) or _REMEMBER.match(plain)
     if lead:
         text, plain = text[lead.end() :], plain[lead.end() :]
-    if is_temporary(plain) or not 4 <= len(text) <= _LONGEST_SENTENCE:
+    if is_temporary(plain) or not 4 <= len(text) <= _MAX_SENTENCE_CHARS:
         return None
     if _ORDER.match(plain) or _OTHER_LANGUAGES.match(plain) or _is_choice(plain):
         return text, "feedback"
@@ -118,26 +124,22 @@ def _statement(sentence: str) -> tuple[str, FactType] | None:
     if is_imperative and (lead or re.search(r"\b(?:from now on|going forward)\W*$", plain, re.I)):
         return text, "feedback"
     # "Remember: ..." asks for a fact to be kept, unless it only recalls something about the task.
-    if (
-        lead
-        and lead.re is _REMEMBER
-        and len(text.split()) > 2
-        and not re.match(r"(?:it|you|i|we(?:'re| are| just| were))\b", plain, re.I)
-    ):
+    is_about_task = re.match(r"(?:it|you|i|we(?:'re| are| just| were))\b", plain, re.I)
+    if lead and lead.re is _REMEMBER and len(text.split()) > 2 and not is_about_task:
         return text, "project"
     return None
 
 
 def _is_choice(text: str) -> bool:
-    """ "Use X instead of Y" is mostly about one spot in the code, unless both are rival tools."""
+    """Tells whether a choice is a rule. "Use X instead of Y" is about one spot in the code, unless both are tools."""
     match = _CHOICE.match(text)
     return bool(match and (match[1].lower() != "use" or topic_of(match[2], match[4])))
 
 
-def _spoken(text: str) -> list[str]:
-    """The sentences of a turn, up to where it starts to quote someone else. None for a document."""
+def _unquoted_sentences(text: str) -> list[str]:
+    """Returns a turn's sentences up to where it starts to quote someone else. A pasted document has none."""
     lines = own_lines(text)
-    if sum(map(len, lines)) > _LONGEST_TURN or len(re.findall(r"^#{1,4} ", text, re.M)) > 1:
+    if sum(map(len, lines)) > _MAX_TURN_CHARS or len(re.findall(r"^#{1,4} ", text, re.M)) > 1:
         return []
     end = next((n + 1 for n, line in enumerate(lines) if _INTRODUCES_A_PASTE.search(line)), len(lines))
     return own_sentences(re.sub(r'"[^"]*[.!]\s[^"]*"|“[^”]*[.!]\s[^”]*”', "…", "\n".join(lines[:end])))
@@ -150,25 +152,27 @@ def _tidy(text: str) -> str:
 
 
 def _title(text: str) -> str:
-    """The occasion for a rule. Its index line already says the rule itself."""
+    """Returns the occasion for a rule, such as "Git", since its index line already says the rule itself."""
     words = set(re.findall(r"\w+", text.lower()))
     choices = (topic.title for topic in TOPICS if len(topic.options & words) > 1)
-    occasions = (title for title, cues in _OCCASIONS.items() if words.intersection(cues.split()))
+    occasions = (title for title, keywords in _OCCASIONS.items() if words.intersection(keywords.split()))
     return next(choices, None) or next(occasions, _ANY_OCCASION)
 
 
 def candidates(signal: Signal) -> list[Candidate]:
-    found, sentences = [], _spoken(signal.text) if signal.source == "human" else []
-    if any(map(_NOT_FOR_KEEPS.search, sentences)):
+    """Returns a candidate fact for each standing order in a human's turn."""
+    facts = []
+    sentences = _unquoted_sentences(signal.text) if signal.source == "human" else []
+    if any(map(_RETRACTION.search, sentences)):
         return []
     is_specification = False
     while sentences:
         quote = sentences.pop(0)
         stated = _statement(quote)
-        is_specification |= not stated and bool(_ORDERS_WORK.match(quote))
+        is_specification |= not stated and bool(_TASK_REQUEST.match(quote))
         # After "add a retry helper", "always log the attempt" is about the helper.
         if not stated or (
-            is_specification and _title(quote) == _ANY_OCCASION and not _STANDING.match(without_opener(quote))
+            is_specification and _title(quote) == _ANY_OCCASION and not _FROM_NOW_ON.match(without_opener(quote))
         ):
             continue
         text = _tidy(stated[0])
@@ -178,25 +182,18 @@ def candidates(signal: Signal) -> list[Candidate]:
         evidence = Evidence(
             kind="user", session=signal.session_id or "", turn=signal.turn or "", at=signal.at, quote=quote
         )
-        found.append(
-            Candidate(
-                text=text,
-                type=stated[1],
-                by="rules",
-                title=_title(text) if stated[1] == "feedback" else "",
-                evidence=[evidence],
-            )
-        )
-    return found
+        title = _title(text) if stated[1] == "feedback" else ""
+        facts.append(Candidate(text=text, type=stated[1], by="rules", title=title, evidence=[evidence]))
+    return facts
 
 
-def is_exhausted(signal: Signal, found: list[Candidate]) -> bool:
-    """Whether the candidates are all that the turn says, so that a model need not see it."""
-    return bool(found) and len(signal.text) - sum(len(c.evidence[0].quote) for c in found) < 25
+def is_exhausted(signal: Signal, facts: list[Candidate]) -> bool:
+    """Tells whether the candidates are all that the turn says, so that a model need not see it."""
+    return bool(facts) and len(signal.text) - sum(len(c.evidence[0].quote) for c in facts) < 25
 
 
 def type_of(text: str) -> FactType:
-    """The likeliest type for a statement that the user asked to keep."""
+    """Returns the likeliest type for a statement that the user asked to keep."""
     first = next(iter(own_sentences(text)), text)
     if stated := _statement(first):
         return stated[1]

@@ -1,5 +1,6 @@
-"""Raw material for facts, kept until a dream has handled it, even after its transcript is gone."""
+"""Stores signals, the raw material for facts, until a dream has handled them, even after their transcript is gone."""
 
+import json
 from collections.abc import Iterable
 from typing import Literal
 
@@ -7,10 +8,11 @@ import msgspec
 
 from dreamcheck import clock
 from dreamcheck.db.database import Database
+from dreamcheck.history import queries
 
 Source = Literal["human", "error", "commit"]
 
-# new: no dream has met it. taken: in the open dream. passed: a model saw it there and said nothing of it.
+# new: no dream has read it. taken: in the open dream. passed: a model saw it there and made no fact of it.
 # waiting: rules could not judge it, so it is kept for a model. done: handled.
 State = Literal["new", "taken", "passed", "waiting", "done"]
 UNHANDLED: tuple[State, ...] = ("new", "taken", "waiting")
@@ -33,10 +35,12 @@ _DECODER = msgspec.json.Decoder(Signal)
 
 
 def add(db: Database, signal: Signal) -> None:
-    """A signal that is already there is replaced only by a better one, such as a failure with its fix."""
+    """Stores a signal unless it was purged. Only a better one, such as a failure with its fix, replaces one."""
+    if queries.is_purged(db, signal.id):
+        return
     db.run(
-        """INSERT INTO signals SELECT :project, :id, :source, :score, :at, 'new', :data, :now
-           WHERE NOT EXISTS (SELECT 1 FROM purged WHERE project = :project AND kind = 'id' AND value = :id)
+        """INSERT INTO signals (project, id, source, score, at, state, data, read_at)
+           VALUES (:project, :id, :source, :score, :at, 'new', :data, :now)
            ON CONFLICT DO UPDATE SET score = :score, data = :data WHERE :score > score AND state != 'done'""",
         id=signal.id,
         source=signal.source,
@@ -47,20 +51,16 @@ def add(db: Database, signal: Signal) -> None:
     )
 
 
-def _listed(values: Iterable[str]) -> str:
-    return msgspec.json.encode(list(values)).decode()
-
-
 def best(db: Database, states: Iterable[State], source: Source | None = None, limit: int = -1) -> list[Signal]:
-    sql = (
-        f"SELECT data FROM signals WHERE {_IN_STATES} AND source = coalesce(:source, source) ORDER BY score DESC,"
-        " at DESC, id LIMIT :limit"
-    )
-    return [_DECODER.decode(data) for (data,) in db.run(sql, states=_listed(states), source=source, limit=limit)]
+    """Returns the signals in these states, highest score first."""
+    sql = f"""SELECT data FROM signals WHERE {_IN_STATES} AND source = coalesce(:source, source)
+              ORDER BY score DESC, at DESC, id LIMIT :limit"""
+    rows = db.run(sql, states=json.dumps(list(states)), source=source, limit=limit)
+    return [_DECODER.decode(data) for (data,) in rows]
 
 
 def count(db: Database, states: Iterable[State]) -> int:
-    return int(db.one(f"SELECT count(*) FROM signals WHERE {_IN_STATES}", states=_listed(states)))
+    return int(db.one(f"SELECT count(*) FROM signals WHERE {_IN_STATES}", states=json.dumps(list(states))))
 
 
 def state_of(db: Database, id: str) -> State | None:
@@ -69,11 +69,9 @@ def state_of(db: Database, id: str) -> State | None:
 
 
 def mark(db: Database, ids: Iterable[str], state: State) -> None:
-    sql = (
-        "UPDATE signals SET state = :state WHERE project = :project AND state != 'done' AND id IN (SELECT value"
-        " FROM json_each(:ids))"
-    )
-    db.run(sql, ids=_listed(ids), state=state)
+    sql = """UPDATE signals SET state = :state WHERE project = :project AND state != 'done'
+             AND id IN (SELECT value FROM json_each(:ids))"""
+    db.run(sql, ids=json.dumps(list(ids)), state=state)
 
 
 def advance(db: Database, old: State, new: State) -> None:

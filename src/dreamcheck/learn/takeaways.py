@@ -1,4 +1,4 @@
-"""Finding a session's decisions, dead ends and open questions by rule, and the durable ones among them."""
+"""Finds a session's decisions, dead ends and open questions by rule, and offers the durable ones as facts."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,14 +8,15 @@ from dreamcheck.changes.proposal import Candidate
 from dreamcheck.clients.base import Turn
 from dreamcheck.db import projects
 from dreamcheck.history import queries, takeaways
-from dreamcheck.history.filters import is_temporary, own_sentences, without_opener
+from dreamcheck.history.sentences import is_temporary, own_sentences, without_opener
 from dreamcheck.history.takeaways import Kind, Takeaway
 from dreamcheck.notes.fact import Evidence
 from dreamcheck.repo.worktree import join
 from dreamcheck.text import digest
 from dreamcheck.workspace import Workspace
 
-_SHORTEST, _LONGEST = 20, 300
+_MIN_CHARS, _MAX_CHARS = 20, 300
+# The first kind that matches wins: "I tried a cache, but we decided against it" is a dead end.
 _PATTERNS: dict[Kind, str] = {
     "open_question": (
         r"\bopen (?:question|issue|point)\b|\b(?:still|remains?) (?:unclear|unknown|unresolved|undecided|an open)\b"
@@ -45,18 +46,19 @@ _PATTERNS: dict[Kind, str] = {
 }
 _RULES = {kind: re.compile(pattern, re.I) for kind, pattern in _PATTERNS.items()}
 _ANY = re.compile("|".join(pattern.replace("^", "") for pattern in _PATTERNS.values()), re.I)
+# Openings that only suppose a thing: "If we go with Redis, ...".
 _SUPPOSES = re.compile(r"(?:if|once|when|should|would|could|do you|want me|either|unless)\b", re.I)
 _PATH = re.compile(r"(?<![\w/.-])/?(?:[\w.-]+/)*[\w-]+\.\w{1,8}\b")
 _DURABLE = re.compile(r"\b(?:because|the reason|always|never|historically|legacy|compliance|requirement|legal)\b", re.I)
-_DURABLE_DAYS, _DURABLE_LENGTH = 14, 40
+_DURABLE_DAYS, _MIN_DURABLE_CHARS = 14, 40
 
 
 def checked_files(workspace: Workspace, written: Iterable[str]) -> list[str]:
-    """Those that are files of the repo, from its root."""
+    """Returns the paths, from the repo's root, of the names that each stand for exactly one of its files."""
     tree, root = workspace.verifier.view.tree, f"{workspace.project.root}/"
-    inside = (path for name in written if (path := join("", name.removeprefix(root))))
-    found = ([path] if path in tree.paths.files else tree.paths.ending_in(path) for path in inside)
-    return list(dict.fromkeys(paths[0] for paths in found if len(paths) == 1))
+    inside = filter(None, (join("", name.removeprefix(root)) for name in written))
+    matches = ([path] if path in tree.paths.files else tree.paths.ending_in(path) for path in inside)
+    return list(dict.fromkeys(paths[0] for paths in matches if len(paths) == 1))
 
 
 def takeaway(
@@ -68,10 +70,13 @@ def takeaway(
 
 
 def _in_turn(workspace: Workspace, turn: Turn) -> Iterator[Takeaway]:
-    text, speaker = turn.text.replace("’", "'"), "agent" if turn.form == "assistant" else "user"
-    for sentence in own_sentences(text.replace("**", "")) if _ANY.search(text) else ():
+    text = turn.text.replace("’", "'")
+    if not _ANY.search(text):
+        return
+    speaker = "agent" if turn.form == "assistant" else "user"
+    for sentence in own_sentences(text.replace("**", "")):
         kind = next((kind for kind, rule in _RULES.items() if rule.search(without_opener(sentence))), None)
-        if kind is None or not _SHORTEST <= len(sentence) <= _LONGEST or sentence.endswith(":"):
+        if kind is None or not _MIN_CHARS <= len(sentence) <= _MAX_CHARS or sentence.endswith(":"):
             continue
         is_stated = kind == "open_question" or not (sentence.endswith("?") or _SUPPOSES.match(sentence))
         if is_stated and (kind != "constraint" or speaker == "user"):
@@ -79,36 +84,34 @@ def _in_turn(workspace: Workspace, turn: Turn) -> Iterator[Takeaway]:
 
 
 def capture(workspace: Workspace) -> set[str]:
-    """Reads the turns that have come since the last time, and returns their sessions."""
+    """Stores the takeaways of the turns that are new since the last call, and returns those turns' sessions."""
     db, sessions = workspace.db, set()
     with db.transaction():
         last = projects.position(db, "noted_turn")
-        found: list[Takeaway] = []
+        new: list[Takeaway] = []
         for seq, turn in queries.turns_after(db, last):
             last = seq
-            found += _in_turn(workspace, turn)
+            new += _in_turn(workspace, turn)
             sessions.add(turn.session)
-        takeaways.add(db, found)
+        takeaways.add(db, new)
         projects.advance(db, "noted_turn", last)
     return sessions
 
 
 def durable(workspace: Workspace) -> list[Candidate]:
-    """Recent decisions and dead ends that give a reason and stand on their own. Each is offered once."""
+    """Returns, once each, the recent decisions and dead ends that give a reason and make sense on their own."""
     start = clock.now(-_DURABLE_DAYS)
-    found = [
-        one for one in takeaways.take_unoffered(workspace.db) if one.kind in ("decision", "dead_end") and one.at > start
-    ]
+    recent = [t for t in takeaways.take_unoffered(workspace.db) if t.kind in ("decision", "dead_end") and t.at > start]
     return [
         Candidate(
-            text=without_opener(one.text),
+            text=without_opener(item.text),
             type="project",
             by="rules",
-            evidence=[Evidence(kind="user", turn=one.turn, quote=one.text)] if one.speaker == "user" else [],
-            unverified=one.speaker != "user",
-            takeaway=one.id,
-            session=one.session,
+            evidence=[Evidence(kind="user", turn=item.turn, quote=item.text)] if item.speaker == "user" else [],
+            unverified=item.speaker != "user",
+            takeaway=item.id,
+            session=item.session,
         )
-        for one in found
-        if len(one.text) >= _DURABLE_LENGTH and _DURABLE.search(one.text) and not is_temporary(one.text)
+        for item in recent
+        if len(item.text) >= _MIN_DURABLE_CHARS and _DURABLE.search(item.text) and not is_temporary(item.text)
     ]

@@ -1,4 +1,4 @@
-"""`claude -p` as a plain model call, on the user's own subscription or key."""
+"""The backend that runs `claude -p` as a plain model call, on the user's own subscription or key."""
 
 import json
 import os
@@ -8,10 +8,11 @@ import tempfile
 from typing import Any
 
 from dreamcheck import config
-from dreamcheck.llm.base import SYSTEM, Backend, Failure, Reply, class_of, timed_out
+from dreamcheck.llm.base import SYSTEM, Backend, Failure, Reply, classify_status, timed_out
+from dreamcheck.text import decode, load_json
 
-# No hooks, instructions, memory, tools or transcript. `--bare` would lock subscribers out, and older
-# clients have no `--safe-mode`. Without the attachments switch, `@path` in a quoted turn inlines that file.
+# These turn off hooks, instructions, memory, tools and the transcript. `--bare` would lock subscribers out, and
+# older clients have no `--safe-mode`. Without the attachments switch, `@path` in a quoted turn inlines that file.
 _FLAGS = (
     *("-p", "--output-format", "json", "--no-session-persistence", "--tools", ""),
     *("--strict-mcp-config", "--disable-slash-commands", "--settings", '{"disableAllHooks": true}'),
@@ -23,22 +24,13 @@ def _run(settings: config.BackendSettings, prompt: str, schema: dict[str, Any]) 
     program = shutil.which("claude")
     if program is None:
         raise Failure("setup", "there is no `claude` on the PATH")
-    command = [
-        program,
-        *_FLAGS,
-        "--json-schema",
-        json.dumps(schema),
-        "--system-prompt",
-        SYSTEM,
-        "--model",
-        settings.model,
-    ]
+    options = ["--json-schema", json.dumps(schema), "--system-prompt", SYSTEM, "--model", settings.model]
     environment = os.environ | _SWITCHES | {"CLAUDE_CODE_MAX_RETRIES": "0"}
     try:
-        # Away from the project, whose settings the client would otherwise read.
+        # It runs outside the project, whose settings the client would otherwise read.
         with tempfile.TemporaryDirectory() as folder:
             return subprocess.run(
-                command,
+                [program, *_FLAGS, *options],
                 input=prompt.encode(),
                 capture_output=True,
                 cwd=folder,
@@ -54,11 +46,11 @@ def _run(settings: config.BackendSettings, prompt: str, schema: dict[str, Any]) 
 def _complete(settings: config.BackendSettings, prompt: str, schema: dict[str, Any]) -> Reply:
     done = _run(settings, prompt, schema)
     try:
-        result = json.loads(done.stdout)
-        result = result[-1] if isinstance(result, list) else result  # With `verbose` in the user's settings.
+        result = load_json(done.stdout.decode())
+        result = result[-1] if isinstance(result, list) else result  # It is a list if the user set `verbose`.
         usage = result.get("usage") or {}
     except (ValueError, IndexError, AttributeError) as error:
-        raise Failure("setup", done.stderr.decode(errors="replace").strip()[-200:] or "it printed no JSON") from error
+        raise Failure("setup", decode(done.stderr).strip()[-200:] or "it printed no JSON") from error
     read = sum(usage.get(f"{kind}input_tokens") or 0 for kind in ("", "cache_read_", "cache_creation_"))
     reply = Reply(
         json.dumps(result.get("structured_output")), read, usage.get("output_tokens") or 0, result.get("total_cost_usd")
@@ -67,7 +59,7 @@ def _complete(settings: config.BackendSettings, prompt: str, schema: dict[str, A
         return reply
     detail = str(result.get("result") or result.get("subtype"))
     if status := result.get("api_error_status"):
-        raise Failure(class_of(status), detail, reply)
+        raise Failure(classify_status(status), detail, reply)
     if "structured_output" in str(result.get("subtype")):
         raise Failure("invalid_reply", detail, reply)
     raise Failure("auth" if "log" in detail.lower() else "connection", detail, reply)

@@ -1,4 +1,4 @@
-"""Asking a back end: with a cap on calls, bounded retries, a ledger row for each, and a validated answer."""
+"""Asks a backend, with a cap on calls, bounded retries, a ledger row for each call, and a validated answer."""
 
 import re
 import time
@@ -10,23 +10,24 @@ from dreamcheck import config
 from dreamcheck.db.database import Database
 from dreamcheck.llm import anthropic_api, claude_cli, ledger, openai_api
 from dreamcheck.llm.base import Failure, Reply
+from dreamcheck.text import load_json
 
 BACKENDS = {"claude": claude_cli.BACKEND, "anthropic": anthropic_api.BACKEND, "openai": openai_api.BACKEND}
 
 Answer = TypeVar("Answer")
 
-_WORTH_A_WAIT = ("rate_limit", "server", "connection", "timeout")
+_TRANSIENT = ("rate_limit", "server", "connection", "timeout")
 
 
 def schema_of(answer: type) -> dict[str, Any]:
-    """With the object itself at the root, which model APIs insist on."""
+    """Returns an answer's JSON schema with the object itself at the root, as model APIs require."""
     _, parts = msgspec.json.schema_components([answer])
     root: dict[str, Any] = parts.pop(answer.__name__)
     return root | {"$defs": parts} if parts else root
 
 
 def settings_for(settings: config.BackendSettings, name: str) -> config.BackendSettings:
-    """The settings for a back end by name. One's model, address and key are never sent to another."""
+    """Returns the settings for a backend by name. The model, address and key of one are never sent to another."""
     if settings.name not in (name, "none"):
         settings = config.BackendSettings(
             timeout=settings.timeout, retries=settings.retries, max_calls=settings.max_calls
@@ -46,15 +47,15 @@ class LlmClient:
         self._calls = 0
 
     def ask(self, task: str, prompt: str, answer: type[Answer]) -> Answer:
-        """Raises Failure once trying again is of no use."""
+        """Returns the model's answer. Raises Failure once retrying is of no use."""
         attempt = 0
         while True:
             try:
                 return self._ask_once(task, prompt, answer)
             except Failure as failure:
-                if attempt == self._settings.retries or failure.kind not in (*_WORTH_A_WAIT, "invalid_reply"):
+                if attempt == self._settings.retries or failure.kind not in (*_TRANSIENT, "invalid_reply"):
                     raise
-                if failure.kind in _WORTH_A_WAIT:
+                if failure.kind in _TRANSIENT:
                     time.sleep(min(2**attempt, 20))
             attempt += 1
 
@@ -69,13 +70,13 @@ class LlmClient:
         except Failure as failure:
             self._record(row, failure.spent, start, failure.kind)
             raise
-        # What was spent is on record before anything can go wrong with reading it.
+        # The cost is recorded first, since reading the reply can fail.
         self._record(row, reply, start, "received")
+        text = re.sub(r"\A\s*```\w*|```\s*\Z", "", reply.text)
         try:
-            value = msgspec.json.decode(
-                re.sub(r"\A\s*```\w*|```\s*\Z", "", reply.text).encode(errors="replace"), type=answer
-            )
-        except (ValueError, RecursionError) as error:
+            load_json(text)  # This rejects nesting that is too deep for msgspec to skip.
+            value = msgspec.json.decode(text.encode(errors="replace"), type=answer)
+        except ValueError as error:
             ledger.update(self._db, row, outcome="invalid_reply")
             raise Failure("invalid_reply", str(error)) from error
         ledger.update(self._db, row, outcome="ok")

@@ -1,4 +1,4 @@
-"""One row for each call to a model. It holds no prompt and no reply."""
+"""Records each call to a model and its cost, but no prompt and no reply."""
 
 from msgspec import Struct, structs
 
@@ -22,7 +22,7 @@ _COLUMNS = ModelCall.__struct_fields__
 
 
 def open_call(db: Database, backend: str, model: str, task: str) -> int:
-    """Written before the request goes out, since a provider also bills a call that nobody waited for."""
+    """Records a call before it is sent, since a provider also bills an interrupted one. Returns its row."""
     call = ModelCall(clock.now(), backend, model, task, 0, 0, None, 0, "sent")
     sql = f"INSERT INTO model_calls (project, {', '.join(_COLUMNS)}) VALUES (:project, :{', :'.join(_COLUMNS)})"
     return db.run(sql, **structs.asdict(call)).lastrowid or 0
@@ -34,8 +34,6 @@ def update(db: Database, row: int, **values: object) -> None:
 
 
 def calls(db: Database) -> list[ModelCall]:
-    """The project's, newest first."""
-    return [
-        ModelCall(*row)
-        for row in db.run(f"SELECT {', '.join(_COLUMNS)} FROM model_calls WHERE project = :project ORDER BY seq DESC")
-    ]
+    """Returns the project's calls, newest first."""
+    sql = f"SELECT {', '.join(_COLUMNS)} FROM model_calls WHERE project = :project ORDER BY seq DESC"
+    return [ModelCall(*row) for row in db.run(sql)]

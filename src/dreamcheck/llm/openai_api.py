@@ -1,33 +1,24 @@
-"""Any server that speaks OpenAI's chat completions: OpenAI, OpenRouter, Ollama, llama.cpp."""
+"""The backend for any server with OpenAI's chat completions: OpenAI, OpenRouter, Ollama, llama.cpp."""
 
 from typing import Any
 
 from dreamcheck import config
-from dreamcheck.llm.base import (
-    MOST_OUTPUT_TOKENS,
-    SYSTEM,
-    Backend,
-    Failure,
-    Reply,
-    api_key,
-    class_of,
-    missing_package,
-    timed_out,
-)
+from dreamcheck.llm import base
+from dreamcheck.llm.base import Backend, Failure, Reply
 
-_MOST_REPETITIONS = 1000
+_MAX_SIZE_LIMIT = 1000
 
 
-def _for_a_grammar(schema: Any) -> Any:
-    """Without long limits, for which llama.cpp drops the whole schema and tells only its log. Code checks them."""
+def _without_large_limits(schema: Any) -> Any:
+    """Drops large size limits, for which llama.cpp silently ignores the whole schema. Validation checks them later."""
     if isinstance(schema, list):
-        return [_for_a_grammar(part) for part in schema]
+        return [_without_large_limits(part) for part in schema]
     if not isinstance(schema, dict):
         return schema
     return {
-        key: _for_a_grammar(value)
+        key: _without_large_limits(value)
         for key, value in schema.items()
-        if not (key in ("maxLength", "maxItems") and isinstance(value, int) and value > _MOST_REPETITIONS)
+        if not (key in ("maxLength", "maxItems") and isinstance(value, int) and value > _MAX_SIZE_LIMIT)
     }
 
 
@@ -35,46 +26,39 @@ def _complete(settings: config.BackendSettings, prompt: str, schema: dict[str, A
     try:
         import openai
     except ImportError as error:
-        raise missing_package("openai") from error
+        raise base.missing_package("openai") from error
     if not settings.model:
         raise Failure("setup", "backend.model is not set")
-    if not api_key(settings) and not settings.base_url:
+    if not base.api_key(settings) and not settings.base_url:
         raise Failure("auth", f"neither {settings.api_key_env} nor backend.base_url is set")
     try:
         # A local server needs no key, but the SDK wants one.
         with openai.OpenAI(
-            api_key=api_key(settings) or "none",
+            api_key=base.api_key(settings) or "none",
             base_url=settings.base_url or None,
             timeout=settings.timeout,
             max_retries=0,
         ) as client:
             completion = client.chat.completions.create(
                 model=settings.model,
-                max_completion_tokens=MOST_OUTPUT_TOKENS,
-                messages=[{"role": "system", "content": SYSTEM}, {"role": "user", "content": prompt}],
+                max_completion_tokens=base.MAX_OUTPUT_TOKENS,
+                messages=[{"role": "system", "content": base.SYSTEM}, {"role": "user", "content": prompt}],
                 response_format={
                     "type": "json_schema",
-                    "json_schema": {"name": "answer", "schema": _for_a_grammar(schema)},
+                    "json_schema": {"name": "answer", "schema": _without_large_limits(schema)},
                 },
             )
         usage, text = completion.usage, completion.choices[0].message.content or ""
-        return (
-            Reply(text, usage.prompt_tokens, usage.completion_tokens, getattr(usage, "cost", None))
-            if usage
-            else Reply(text)
-        )
+        if not usage:
+            return Reply(text)
+        return Reply(text, usage.prompt_tokens, usage.completion_tokens, getattr(usage, "cost", None))
     except openai.APITimeoutError as error:
-        raise timed_out(settings) from error
+        raise base.timed_out(settings) from error
     except openai.APIStatusError as error:
-        raise Failure(class_of(error.status_code), error.message) from error
+        raise Failure(base.classify_status(error.status_code), error.message) from error
     except openai.APIError as error:
         raise Failure("connection", error.message) from error
-    except (
-        AttributeError,
-        IndexError,
-        TypeError,
-        ValueError,
-    ) as error:  # The SDK does not validate what a server sends.
+    except (AttributeError, IndexError, TypeError, ValueError) as error:  # The SDK does not validate replies.
         raise Failure("invalid_reply", "the server's answer is not a completion") from error
 
 
