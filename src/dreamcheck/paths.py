@@ -50,7 +50,7 @@ def cache_dir_for_hooks() -> str:
     """Returns `cache_dir()` without importing platformdirs, which takes longer than a whole hook.
 
     The answer is saved in the Python environment, and used for as long as the user's home and the variables that
-    can move a cache folder stay the same. Where it cannot be saved, hooks are only slower.
+    can move a cache folder stay the same.
     """
     if home := _chosen_home():
         return os.path.join(home, "cache")
@@ -69,7 +69,7 @@ def cache_dir_for_hooks() -> str:
         with open(saved, "w", encoding="ascii") as new:
             json.dump([inputs, folder], new)
     except OSError:
-        pass
+        pass  # The environment is read-only.
     return str(folder)
 
 

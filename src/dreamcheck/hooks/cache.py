@@ -103,7 +103,7 @@ def load(cwd: str) -> HookCache | None:
     return None
 
 
-def _query_state(meta: Meta, query: Callable[..., list[Row]], *values: object) -> list[Row]:
+def query_state(meta: Meta, query: Callable[..., list[Row]], *values: object) -> list[Row]:
     """Reads what changes too often to be cached from the database. Returns no rows if that is busy or damaged."""
     if not os.path.exists(meta["database"]):
         return []
@@ -123,15 +123,4 @@ def _acknowledgements(connection: sqlite3.Connection, project: int) -> list[str]
 
 def acknowledged(meta: Meta) -> list[str]:
     """Returns a list that changes when a finding is acknowledged, or stops being so."""
-    return _query_state(meta, _acknowledgements)
-
-
-def waiting(meta: Meta) -> list[str]:
-    """Returns the ids of the proposals that await review."""
-    return _query_state(meta, shared_queries.waiting_proposal_ids)
-
-
-def takeaways(meta: Meta, session_id: str) -> list[tuple[str, ...]]:
-    """Returns the kind, text, files and time of each takeaway that a session starts with."""
-    days, limit = meta["hooks"]["takeaway_days"], meta["hooks"]["takeaways"]
-    return _query_state(meta, shared_queries.starting_takeaways, session_id, days, limit)
+    return query_state(meta, _acknowledgements)

@@ -5,6 +5,7 @@ import os
 import sys
 import time
 
+from dreamcheck.db import shared_queries
 from dreamcheck.hooks import cache, events, jobs
 from dreamcheck.hooks.cache import HookCache
 from dreamcheck.hooks.sent import PENDING_NOTICE, SentLog
@@ -33,7 +34,7 @@ def _replaced_texts(tool_input: object) -> list[str]:
 def _review_reminder(cached: HookCache, sent: SentLog) -> list[str]:
     """Returns the line on waiting proposals, if one of them has not been announced yet."""
     project = cached.meta["memory_dir"]
-    ids = cache.waiting(cached.meta)
+    ids = cache.query_state(cached.meta, shared_queries.waiting_proposal_ids)
     if set(ids) <= set((sent.get(project, "review") or "").split()):
         return []
     sent.set(project, "review", " ".join(ids))

@@ -3,6 +3,7 @@
 import os
 import re
 
+from dreamcheck.db import shared_queries
 from dreamcheck.hooks import cache
 from dreamcheck.hooks.cache import HookCache
 from dreamcheck.hooks.sent import TAKEAWAY_PREFIX
@@ -22,7 +23,8 @@ def stale_loaded_notes(cached: HookCache) -> list[str]:
 def takeaways(cached: HookCache, session_id: str) -> list[str]:
     """Returns what earlier sessions, or this one before its compaction, decided and left open."""
     lines = []
-    for kind, text, files, at in cache.takeaways(cached.meta, session_id):
+    limits = cached.settings["takeaway_days"], cached.settings["takeaways"]
+    for kind, text, files, at in cache.query_state(cached.meta, shared_queries.starting_takeaways, session_id, *limits):
         unnamed = [file for file in files.splitlines() if file not in text]
         present = [file for file in unnamed if os.path.exists(os.path.join(cached.meta["root"], file))]
         details = ", ".join([at[:10], *present[:3]])

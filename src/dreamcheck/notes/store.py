@@ -107,16 +107,12 @@ def markdown_files(folder: Path, limit: int, notices: Notices) -> list[Path]:
     return sorted(files)
 
 
-def _newer_format(note: Note) -> str:
-    version = Fact(note).get("dreamcheck_format")
-    return version if version.isdecimal() and int(version[:9]) > FORMAT else ""
-
-
 def load(folder: Path, limits: Limits, notices: Notices) -> Store:
     """Reads a store. A file that cannot be read, or has a newer format, is skipped with a notice."""
     main_index, facts, sub_indexes, unread = None, [], [], []
     for path in markdown_files(folder, limits.facts, notices):
         note = read_or_skip(path, limits, notices)
+        version = Fact(note).get("dreamcheck_format") if note else ""
         if note is None:
             unread.append(path)
         elif path == folder / index.NAME:
@@ -124,7 +120,7 @@ def load(folder: Path, limits: Limits, notices: Notices) -> Store:
         elif not note.header.end and (path.name.startswith(TOPIC_PREFIX) or len(index.pointers(note)) >= 3):
             # A list of links without frontmatter, such as `index-testing.md`, is a further index.
             sub_indexes.append(note)
-        elif version := _newer_format(note):
+        elif version.isdecimal() and int(version[:9]) > FORMAT:
             notices.add(f"skipped {NewerFormat(path, version, FORMAT)}")
             unread.append(path)
         else:
