@@ -32,4 +32,4 @@ def test_the_brief(shop):
         ["idle"],
     ]
     assert week["cost"]["tokens_per_session"] == shop.json("status")["index"]["tokens"]
-    assert "1. Mend 1 finding" in shop.run("brief").out
+    assert "1. Fix 1 finding" in shop.run("brief").out

@@ -12,7 +12,7 @@ from support.claude_harness import HTTPError, MockAPI
 from support.sandbox import made_up_password
 
 from dreamcheck.config import BackendSettings
-from dreamcheck.llm.client import BACKENDS
+from dreamcheck.llm.client import BACKENDS, settings_for
 
 QUOTE = {"kind": "file", "path": "src/app.py", "quote": "MAX_RETRIES = 3"}
 FACT = json.dumps(
@@ -170,3 +170,18 @@ def test_the_doctor_blames_only_the_backend_that_failed(shop, api):
 
 def test_the_settings_accept_exactly_the_registered_backends():
     assert set(get_args(get_type_hints(BackendSettings)["name"])) == {*BACKENDS, "none"}
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "missing"),
+    [
+        ("claude", {}, ["`claude` on the PATH"]),
+        ("anthropic", {"base_url": "http://localhost"}, ["the variable ANTHROPIC_API_KEY"]),
+        ("openai", {}, ["backend.model", "the variable OPENAI_API_KEY"]),
+        ("openai", {"model": "small", "base_url": "http://localhost"}, []),
+    ],
+)
+def test_a_backend_says_what_it_is_missing(monkeypatch, name, given, missing):
+    for variable in ("PATH", "ANTHROPIC_API_KEY", "OPENAI_API_KEY"):
+        monkeypatch.setenv(variable, "")
+    assert BACKENDS[name].missing(settings_for(BackendSettings(**given), name)) == missing

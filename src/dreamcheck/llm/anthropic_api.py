@@ -38,4 +38,4 @@ def _complete(settings: config.BackendSettings, prompt: str, schema: dict[str, A
         raise Failure("invalid_reply", "the server's answer is not a message") from error
 
 
-BACKEND = Backend("claude-sonnet-5-6", "ANTHROPIC_API_KEY", _complete)
+BACKEND = Backend("claude-sonnet-5-6", "ANTHROPIC_API_KEY", _complete, package="anthropic")

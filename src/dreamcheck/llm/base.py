@@ -1,6 +1,8 @@
-"""What a backend is. A new one is a module with a `BACKEND`, listed in `client.BACKENDS`."""
+"""What a backend is. A new one is a module with a `BACKEND`, named in `client.BACKENDS` and the settings."""
 
+import importlib.util
 import os
+import shutil
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
@@ -38,6 +40,20 @@ class Backend(NamedTuple):
     default_model: str
     key_variable: str
     complete: Callable[[config.BackendSettings, str, dict[str, Any]], Reply]
+    program: str = ""  # The program that it runs, if any.
+    package: str = ""  # The package that it imports, if any, which is also the name of dreamcheck's extra.
+    has_local_servers: bool = False  # If so, a server at `base_url` needs no key.
+
+    def missing(self, settings: config.BackendSettings) -> list[str]:
+        """Lists what the user must still install or set."""
+        needs_key = self.key_variable and not (self.has_local_servers and settings.base_url)
+        is_missing = {
+            f"`{self.program}` on the PATH": self.program and not shutil.which(self.program),
+            f"dreamcheck's [{self.package}] extra": self.package and not importlib.util.find_spec(self.package),
+            "backend.model": not settings.model,
+            f"the variable {settings.api_key_env}": needs_key and not api_key(settings),
+        }
+        return [name for name in is_missing if is_missing[name]]
 
 
 def classify_status(status: int) -> FailureClass:

@@ -65,4 +65,4 @@ def _complete(settings: config.BackendSettings, prompt: str, schema: dict[str, A
     raise Failure("auth" if "log" in detail.lower() else "connection", detail, reply)
 
 
-BACKEND = Backend("sonnet", "", _complete)
+BACKEND = Backend("sonnet", "", _complete, program="claude")

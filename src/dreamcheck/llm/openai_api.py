@@ -62,4 +62,4 @@ def _complete(settings: config.BackendSettings, prompt: str, schema: dict[str, A
         raise Failure("invalid_reply", "the server's answer is not a completion") from error
 
 
-BACKEND = Backend("", "OPENAI_API_KEY", _complete)
+BACKEND = Backend("", "OPENAI_API_KEY", _complete, package="openai", has_local_servers=True)
