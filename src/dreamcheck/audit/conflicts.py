@@ -1,11 +1,8 @@
-"""The things that a project's facts and always-loaded instructions say, one sentence at a time.
-
-Duplicates and contradictions that rules can prove. In doubt, two statements are neither.
-"""
+"""Finds the duplicates and contradictions that code can prove among facts and always-loaded instructions."""
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
@@ -18,47 +15,55 @@ from dreamcheck.notes.markdown import Block
 from dreamcheck.notes.note import Note
 from dreamcheck.project import Project
 from dreamcheck.redact import join_lines
-from dreamcheck.similarity.statements import parse_statement
+from dreamcheck.similarity.statements import is_opposite, is_same, parse_statement, wording
 from dreamcheck.verify.findings import Finding, Location
 
-# Below such a heading or lead-in, a sentence may mean its opposite, or be only a sample.
-_TURNS_AROUND = re.compile(
+# Below a heading or lead-in such as "Mistakes to avoid:", a sentence may mean its opposite, or be only a sample.
+_NEGATING_HEADING = re.compile(
     r"\b(?:don['’]?ts?|not|never|avoid|bad|wrong|forbidden|anti-?patterns?|examples?|old)\b|[❌✗✘🚫⛔]", re.I
 )
-_GENERAL = re.compile(
+# A heading such as "Coding conventions" does not narrow what stands below it.
+_GENERAL_HEADING = re.compile(
     r"(?:(?:general|project|code|coding|important|critical|key|global|my|team|agent) )*"
     r"(?:rules?|conventions?|guidelines?|instructions?|style|notes?|preferences?|workflow|git|\w+\.md)?",
     re.I,
 )
-
-
+_GENERAL_FILE = re.compile(r"(?:claude|agents|gemini|memory)(?:\.local)?", re.I)
 _RULE = re.compile(r"(?:always|never|use|prefer|avoid|do not|don['’]t|indent|we use)\b|\b(?:must|always|never)\b", re.I)
+# The second sentence narrows the first in "Always squash commits. Unless it is a release."
 _EXCEPTION = re.compile(r"\W*(?:unless|except|but|only)\b", re.I)
 _CROSSED_OUT = re.compile(r"[❌✗✘🚫⛔]|~~")
-_ABOUT_EVERYTHING = re.compile(r"(?:claude|agents|gemini|memory)(?:\.local)?", re.I)
+# A subject, its value and a unit: "The upload timeout is 30 seconds."
+_SETTING = re.compile(
+    r"(.*\w.*?)(?:\b(?:is|are|be|defaults? to|set to|limited to|port|limit of)\b|=)\s*(`[^`]+`|\d[\d.,]*)([^\d`]*)",
+    re.I,
+)
+# "It is 30" and "It is 60" may be about two things.
+_VAGUE_SUBJECT = re.compile(r"(?:it|this|that|these|those|they|there|the default|default)\b", re.I)
+_MAX_RIVAL_VALUES = 3  # More statements than this that differ only in a value are a list, and do not disagree.
+_WINDOW = 12  # Among sentences with the same key, each is compared with fewer than this many others.
 
 
 class NoteSentence(NamedTuple):
+    """A sentence of a fact or of an instruction file."""
+
     place: Location
     owner: str  # fact, project or user
     fact: Fact | None = None
     section: str = ""  # All that may narrow it: headings, the items that it is listed under, the sentences around it.
 
 
-def states_a_rule(text: str) -> bool:
-    return bool(_RULE.search(text))
-
-
-def _placed(note: Note) -> Iterator[tuple[Block, list[str]]]:
-    """Each block of prose, with the headings and the lead-ins that it stands under."""
+def _blocks_with_headings(note: Note) -> Iterator[tuple[Block, list[str]]]:
+    """Yields each block of prose, with the headings and the lead-ins that it stands under."""
     headings: dict[int, str] = {}
     leads: dict[int, str] = {}
     for block in note.blocks:
         if block.kind == "heading":
             line = note.lines[block.line - 1]
             level = len(line) - len(line.lstrip("#")) or 1
-            is_title = block is note.blocks[0] and level == 1 and _ABOUT_EVERYTHING.fullmatch(note.path.stem)
-            headings, leads = {n: text for n, text in headings.items() if n < level}, {}
+            is_title = block is note.blocks[0] and level == 1 and _GENERAL_FILE.fullmatch(note.path.stem)
+            headings = {n: text for n, text in headings.items() if n < level}
+            leads = {}
             headings[level] = "" if is_title else block.text
         elif block.kind == "text":
             leads = {depth: text for depth, text in leads.items() if depth < block.depth}
@@ -69,130 +74,84 @@ def _placed(note: Note) -> Iterator[tuple[Block, list[str]]]:
                 leads[block.depth] = block.text
 
 
-def _said(note: Note, owner: str, fact: Fact | None = None) -> Iterator[NoteSentence]:
+def _sentences(note: Note, owner: str, fact: Fact | None = None) -> Iterator[NoteSentence]:
     # A file of rules is about what its title says, or else its name.
-    is_titled = fact or _ABOUT_EVERYTHING.fullmatch(note.path.stem) or note.body.startswith("# ")
+    is_titled = fact or _GENERAL_FILE.fullmatch(note.path.stem) or note.body.startswith("# ")
     subject = "" if is_titled else re.sub(r"[-_]", " ", note.path.stem)
-    scene: list[str] = []  # What was said before and is no rule, such as "Redis holds the queue."
-    for block, above in _placed(note):
+    context: list[str] = []  # An earlier sentence that is not a rule, such as "Redis holds the queue."
+    for block, above in _blocks_with_headings(note):
+        if not fact:
+            context = []
         sentences = [(offset, join_lines(sentence)) for offset, sentence in markdown.sentences(block.text)]
-        narrowing = [text for text in (subject, *above) if not _GENERAL.fullmatch(text.strip("*: "))]
-        scene, is_turned = scene if fact else [], any(map(_TURNS_AROUND.search, above))
+        narrowing = [text for text in (subject, *above) if not _GENERAL_HEADING.fullmatch(text.strip("*: "))]
+        is_negated = any(map(_NEGATING_HEADING.search, above))
         for at, (offset, text) in enumerate(sentences):
             exception = [after for _, after in sentences[at + 1 : at + 2] if _EXCEPTION.match(after)]
-            if not is_turned and not _CROSSED_OUT.search(text):
+            if not is_negated and not _CROSSED_OUT.search(text):
                 place = Location(str(note.path), block.line + block.text.count("\n", 0, offset), text)
-                yield NoteSentence(place, owner, fact, " / ".join([*narrowing, *scene, *exception]).lower())
-            if not scene and not states_a_rule(text):
-                scene = [text]
+                yield NoteSentence(place, owner, fact, " / ".join([*narrowing, *context, *exception]).lower())
+            if not context and not _RULE.search(text):
+                context = [text]
 
 
 def instruction_sentences(project: Project) -> list[NoteSentence]:
-    return [found for item in project.instructions for found in _said(item.note, item.owner)]
+    return [sentence for item in project.instructions for sentence in _sentences(item.note, item.owner)]
 
 
-def fact_sentences(fact: Fact) -> list[NoteSentence]:
+def _fact_sentences(fact: Fact) -> list[NoteSentence]:
     points = set(fact.points)
-    return [said for said in _said(fact.note, "fact", fact) if (said.place.line, said.place.text) in points]
+    return [s for s in _sentences(fact.note, "fact", fact) if (s.place.line, s.place.text) in points]
 
 
 def whole(fact: Fact) -> NoteSentence:
+    """Returns the sentence that stands for a whole fact in a finding."""
     line, text = fact.points[0] if fact.points else (1, fact.description)
     return NoteSentence(Location(str(fact.path), line, text), "fact", fact)
 
 
-def precedence(statement: NoteSentence) -> tuple[int, float, str, int]:
-    """Of two that clash, the lesser is the one to change: a fact before a rule, the older before the newer."""
-    fact, place = statement.fact, statement.place
-    rank = ("fact", "project", "user").index(statement.owner)
-    return (
-        (rank, fact.stated_at or fact.note.mtime, place.file, place.line)
-        if fact
-        else (rank, 0, place.file, -place.line)
-    )
+def precedence(sentence: NoteSentence) -> tuple[int, float, str, int]:
+    """Returns a sort key that puts the sentence to change first: a fact before a rule, the older before the newer."""
+    rank, place = ("fact", "project", "user").index(sentence.owner), sentence.place
+    if sentence.fact:
+        return rank, sentence.fact.stated_at or sentence.fact.note.mtime, place.file, place.line
+    return rank, 0, place.file, -place.line
 
 
-_MOST_VALUES = 3  # More statements that differ only in a value are a list, and no disagreement.
-_WINDOW = 12
-_SETTING = re.compile(
-    r"(.*\w.*?)(?:\b(?:is|are|be|defaults? to|set to|limited to|port|limit of)\b|=)\s*(`[^`]+`|\d[\d.,]*)([^\d`]*)",
-    re.I,
-)
-_VAGUE = re.compile(r"(?:it|this|that|these|those|they|there|the default|default)\b", re.I)
-
-
-def _setting(text: str) -> tuple[tuple[frozenset[str], ...], str] | None:
-    """What a statement gives a value to, and the value."""
-    match = None if _VAGUE.match(text) or len(text) > 300 else _SETTING.fullmatch(text)
-    if match is None or not parse_statement(match[1]).words:
-        return None
-    return (
-        parse_statement(match[1]).affirmed,
-        parse_statement(match[1]).denied,
-        parse_statement(match[3]).words,
-    ), match[2].strip("`.,")
-
-
-def _keys(text: str) -> set[Hashable]:
-    """Two statements are compared only if they have one of these in common, which keeps it near linear."""
-    found = parse_statement(text)
-    chosen = frozenset[str]().union(*(choice.options | choice.context for choice in found.choices))
-    keys: set[Hashable] = {words - chosen for words in (found.words, found.denied) if words}
-    return keys if keys != {frozenset()} else {found.choices}
-
-
-def _nominated(said: list[NoteSentence]) -> Iterator[tuple[NoteSentence, NoteSentence]]:
+def _candidate_pairs(sentences: list[NoteSentence]) -> list[tuple[NoteSentence, NoteSentence]]:
+    """Pairs only sentences of the same section that share a key, which keeps the work near linear."""
     buckets: dict[Hashable, list[int]] = defaultdict(list)
-    for number, statement in enumerate(said):
-        for key in _keys(statement.place.text):
-            buckets[key, statement.section].append(number)
+    for number, sentence in enumerate(sentences):
+        for key in {wording(sentence.place.text), *parse_statement(sentence.place.text).opposition_keys()}:
+            buckets[key, sentence.section].append(number)
     near = {(a, b) for bucket in buckets.values() for at, a in enumerate(bucket) for b in bucket[at + 1 : at + _WINDOW]}
-    return ((said[a], said[b]) for a, b in sorted(near))
+    return [(sentences[a], sentences[b]) for a, b in sorted(near)]
 
 
-def _rival_values(said: list[NoteSentence]) -> Iterator[tuple[NoteSentence, NoteSentence]]:
+def _rival_values(sentences: list[NoteSentence]) -> Iterator[tuple[NoteSentence, NoteSentence]]:
+    """Yields the pairs of sentences that give one setting different values."""
     values: dict[Hashable, dict[str, NoteSentence]] = defaultdict(dict)
-    for statement in said:
-        if setting := _setting(statement.place.text):
-            values[setting[0], statement.section][setting[1]] = statement
-    for rivals in (rivals for rivals in values.values() if len(rivals) <= _MOST_VALUES):
-        yield from combinations(rivals.values(), 2)
+    for sentence in sentences:
+        text = sentence.place.text
+        match = None if _VAGUE_SUBJECT.match(text) or len(text) > 300 else _SETTING.fullmatch(text)
+        if match and parse_statement(match[1]).words:
+            subject, unit = parse_statement(match[1]), parse_statement(match[3])
+            values[subject.affirmed, subject.denied, unit.words, sentence.section][match[2].strip("`.,")] = sentence
+    for rivals in values.values():
+        if len(rivals) <= _MAX_RIVAL_VALUES:
+            yield from combinations(rivals.values(), 2)
 
 
-def _are_comparable(a: NoteSentence, b: NoteSentence) -> bool:
-    is_one_fact = a.fact is not None and a.fact is b.fact
-    return not is_one_fact and a.owner != "user"
-
-
-def _signs(text: str) -> set[str]:
-    """What tells `!=` from `===`, `.env` from `env` and C++ from C#, and is no part of any word."""
-    code = " ".join(span[0].strip("`") for span in markdown.CODE_SPAN.finditer(text))
-    return {*re.findall(r"[^\w\s]+", re.sub(r"\b[./-]\b", "", code)), *re.findall(r"\b[+#]+", text)}
-
-
-def says(sentences: Iterable[str], text: str) -> bool:
-    return any(
-        other == text
-        or (
-            parse_statement(other).covers(parse_statement(text))
-            and parse_statement(text).covers(parse_statement(other))
-            and _signs(other) == _signs(text)
-        )
-        for other in sentences
-    )
-
-
-def is_covered(fact: Fact, sentences: list[str]) -> bool:
-    return (
-        len(parse_statement(fact.statement).words) > 1
-        and bool(fact.points)
-        and all(says(sentences, text) for _, text in fact.points)
-    )
+def is_repeated_in(fact: Fact, sentences: list[str]) -> bool:
+    """Tells whether every point of a fact is among these sentences. A fact of one word says too little to tell."""
+    if not fact.points or len(parse_statement(fact.statement).words) < 2:
+        return False
+    return {wording(text) for _, text in fact.points} <= set(map(wording, sentences))
 
 
 def conflict_finding(
     project: Project, kind: str, lesser: NoteSentence, greater: NoteSentence, why: str = ""
 ) -> Finding:
+    """Returns a finding at the lesser sentence that points to the greater."""
     place, other = lesser.place, greater.place
     where = greater.fact.name if greater.fact else f"{project.shown(other.file)}:{other.line}"
     if kind == "duplicate":
@@ -201,62 +160,55 @@ def conflict_finding(
         message = f'overrides your global rule "{other.text}" ({where})'
     else:
         message = f'{where} says otherwise: "{other.text}"'
-    made = Finding.at(kind, Path(place.file), place.line, place.text, f"{message}; {why}" if why else message)
-    return replace(made, other=other)
+    finding = Finding.at(kind, Path(place.file), place.line, place.text, f"{message}; {why}" if why else message)
+    return replace(finding, other=other)
 
 
-def _kind(lesser: NoteSentence, greater: NoteSentence) -> str:
+def _conflict_kind(lesser: NoteSentence, greater: NoteSentence) -> str | None:
     mine, theirs = lesser.place.text, greater.place.text
-    is_rule = all(s.fact or states_a_rule(s.place.text) for s in (lesser, greater))
-    if is_rule and parse_statement(mine).opposes(parse_statement(theirs)) and _signs(mine) == _signs(theirs):
+    are_rules = all(sentence.fact or _RULE.search(sentence.place.text) for sentence in (lesser, greater))
+    if are_rules and is_opposite(mine, theirs):
         return "contradiction"
-    if not says([theirs], mine) or len(parse_statement(mine).words) < 2:
-        return ""
+    if not is_same(mine, theirs) or len(parse_statement(mine).words) < 2:
+        return None
     if lesser.fact is None:
-        return "duplicate" if is_rule else ""
-    said = [text for _, text in greater.fact.points] if greater.fact else [theirs]
+        return "duplicate" if are_rules else None
     # What a fact adds to a rule, such as its reason, is worth keeping.
-    adds_nothing = greater.fact or len(lesser.fact.note.sentences) == 1
-    return (
-        "duplicate"
-        if adds_nothing and is_covered(lesser.fact, said) and not shared_fields.is_mirror(lesser.fact)
-        else ""
-    )
+    if shared_fields.is_mirror(lesser.fact) or (greater.fact is None and len(lesser.fact.note.sentences) != 1):
+        return None
+    repeated = [text for _, text in greater.fact.points] if greater.fact else [theirs]
+    return "duplicate" if is_repeated_in(lesser.fact, repeated) else None
 
 
-def _repeated_docs(project: Project) -> Iterator[Finding]:
-    by_words = {
-        parse_statement(text).words: Location(str(note.path), line, text)
-        for note in project.team_docs
-        for line, text in note.sentences
+def _facts_repeating_docs(project: Project) -> Iterator[Finding]:
+    places = {
+        wording(text): Location(str(doc.path), line, text) for doc in project.team_docs for line, text in doc.sentences
     }
-    for fact in (
-        fact for fact in project.store.facts if len(fact.note.sentences) == 1 and not shared_fields.is_mirror(fact)
-    ):
-        place = by_words.get(parse_statement(fact.statement).words)
-        if (
-            place
-            and is_covered(fact, [place.text])
-            and (not fact.is_preference or project.is_always_loaded(Path(place.file)))
+    for fact in project.store.facts:
+        place = places.get(wording(fact.statement))
+        if not place or len(fact.note.sentences) != 1 or shared_fields.is_mirror(fact):
+            continue
+        if is_repeated_in(fact, [place.text]) and (
+            not fact.is_preference or project.is_always_loaded(Path(place.file))
         ):
             yield conflict_finding(project, "duplicate", whole(fact), NoteSentence(place, "project"))
 
 
 def find_conflicts(project: Project, repo_only: bool) -> list[Finding]:
+    """Returns the duplicates and contradictions, each reported at the sentence that should change."""
     facts = [] if repo_only or project.shares_store else project.store.facts
-    said = [s for s in instruction_sentences(project) if s.owner == "project" or not repo_only]
-    said += [statement for fact in facts for statement in fact_sentences(fact)]
-    said.sort(key=precedence)
-    pairs = [(a, b, _kind(a, b)) for a, b in _nominated(said)]
-    pairs += [(min(two, key=precedence), max(two, key=precedence), "contradiction") for two in _rival_values(said)]
-    latest: dict[tuple[str, object], tuple[NoteSentence, NoteSentence]] = {}
-    for lesser, greater, kind in pairs:  # The last, and so the newest, is the one to name.
-        if kind and _are_comparable(lesser, greater):
+    sentences = [s for s in instruction_sentences(project) if s.owner == "project" or not repo_only]
+    sentences += [sentence for fact in facts for sentence in _fact_sentences(fact)]
+    sentences.sort(key=precedence)
+    pairs = [(a, b, _conflict_kind(a, b)) for a, b in _candidate_pairs(sentences)]
+    pairs += [(min(two, key=precedence), max(two, key=precedence), "contradiction") for two in _rival_values(sentences)]
+    findings = {("duplicate", f.file, ""): f for f in _facts_repeating_docs(project)} if facts else {}
+    latest: dict[tuple[str, str, str], tuple[NoteSentence, NoteSentence]] = {}
+    for lesser, greater, kind in pairs:  # The last pair wins, so that a finding names the newest sentence.
+        is_within_a_fact = lesser.fact is not None and lesser.fact is greater.fact
+        if kind and not is_within_a_fact and lesser.owner != "user":
             # A line that a file repeats many times is one finding, as it has one id.
             text = "" if lesser.fact and kind == "duplicate" else lesser.place.text
-            latest[kind, (lesser.place.file, text) if text else lesser.place.file] = lesser, greater
-    found = {key: conflict_finding(project, key[0], *two) for key, two in latest.items()}
-    repeats: dict[tuple[str, object], Finding] = (
-        {("duplicate", f.file): f for f in _repeated_docs(project)} if facts else {}
-    )
-    return list((repeats | found).values())
+            latest[kind, lesser.place.file, text] = lesser, greater
+    findings |= {key: conflict_finding(project, key[0], *two) for key, two in latest.items()}
+    return list(findings.values())

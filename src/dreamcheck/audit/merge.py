@@ -19,6 +19,7 @@ from dreamcheck.notes import fact, index, markdown, shared_fields
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.store import link_key
 from dreamcheck.similarity import pairs
+from dreamcheck.similarity.statements import wording
 from dreamcheck.text import count
 from dreamcheck.workspace import Workspace
 
@@ -54,15 +55,15 @@ def _fullest(sources: list[Fact]) -> Fact:
 
 def are_plain_duplicates(sources: list[Fact]) -> bool:
     said = [text for _, text in _fullest(sources).points]
-    return all(conflicts.is_covered(source, said) for source in sources)
+    return all(conflicts.is_repeated_in(source, said) for source in sources)
 
 
 def joined(sources: list[Fact]) -> str:
     """The fullest text, and each paragraph of the others that says more."""
     paragraphs = [_fullest(sources).note.body]
     for paragraph in (part for source in sources for part in source.note.body.split("\n\n")):
-        said = [text for part in paragraphs for piece in part.split("\n\n") for _, text in markdown.sentences(piece)]
-        if not all(conflicts.says(said, text) for _, text in markdown.sentences(paragraph)):
+        said = {wording(s) for part in paragraphs for piece in part.split("\n\n") for _, s in markdown.sentences(piece)}
+        if not all(wording(text) in said for _, text in markdown.sentences(paragraph)):
             paragraphs.append(paragraph)
     return "\n\n".join(paragraphs)
 

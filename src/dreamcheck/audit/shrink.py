@@ -89,7 +89,7 @@ def _words(item: _Item) -> set[str]:
     return {
         word
         for word in set(re.findall(r"[^\W\d_]{3,}", text)) - _NO_TOPICS
-        if parse_statement(word).affirmed - checks.EMPTY_WORDS
+        if parse_statement(word).words - checks.EMPTY_WORDS
     }
 
 
