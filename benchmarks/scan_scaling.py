@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""How the time of `dreamcheck consolidate scan` grows from 1,000 facts to 10,000, by words and by meaning.
+"""Measures how the time of `dreamcheck consolidate scan` grows from 1,000 facts to 10,000.
 
 Start-up, which is a scan of two facts, is subtracted. Times are the best of some runs, so the vectors are warm.
 Peak memory includes the run that computes them. Each fact joins one of the statements to words drawn by Zipf's law,
@@ -23,16 +23,16 @@ SIZES = (2, 1000, 10_000)
 
 
 def bodies(count: int) -> list[str]:
-    chance = random.Random(0)
+    rng = random.Random(0)
     statements = [line for line in Path(__file__).with_name("statements.txt").read_text("utf-8").splitlines() if line]
     words = list(dict.fromkeys(" ".join(statements).split()))
-    words += ["".join(chance.choices("abcdefghiklmnoprstu", k=6)) for _ in range(8000)]
+    words += ["".join(rng.choices("abcdefghiklmnoprstu", k=6)) for _ in range(8000)]
     weights = list(accumulate(1 / rank for rank in range(10, len(words) + 10)))
-    made: list[str] = []
+    texts: list[str] = []
     for n in range(count):
-        reason = " ".join(chance.choices(words, cum_weights=weights, k=14))
-        made.append(f"Remember: {made[-1]}" if n % 10 == 1 else f"{chance.choice(statements)} Why: {reason}")
-    return made
+        reason = " ".join(rng.choices(words, cum_weights=weights, k=14))
+        texts.append(f"Remember: {texts[-1]}" if n % 10 == 1 else f"{rng.choice(statements)} Why: {reason}")
+    return texts
 
 
 def measure(model: Path | None, runs: int) -> dict:
@@ -45,8 +45,8 @@ def measure(model: Path | None, runs: int) -> dict:
         store.mkdir(parents=True, exist_ok=True)
         for size in SIZES:
             for n, body in enumerate(bodies(size)):
-                header = f"---\nname: f{n}\ndescription: {json.dumps(body[:40])}\nmetadata:\n  type: project\n---\n\n"
-                (store / f"f{n}.md").write_text(f"{header}{body}\n")
+                frontmatter = f"---\nname: f{n}\ndescription: {json.dumps(body[:40])}\nmetadata:\n  type: project\n---\n\n"
+                (store / f"f{n}.md").write_text(f"{frontmatter}{body}\n")
             (store / "MEMORY.md").write_text("".join(f"- [F{n}](f{n}.md) — Fact {n}\n" for n in range(size)))
             taken, result = quickest(["consolidate", "scan"], root, env, runs)
             assert result.get("method") == ("meaning" if model else "words"), result
@@ -66,8 +66,8 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     options = parser.parse_args()
     for model in (None, options.model):
-        with ProcessPoolExecutor(1) as apart:  # So that each method has a peak of its own.
-            print(json.dumps(apart.submit(measure, model, options.runs).result()), flush=True)
+        with ProcessPoolExecutor(1) as pool:  # So that each method has a peak of its own.
+            print(json.dumps(pool.submit(measure, model, options.runs).result()), flush=True)
 
 
 if __name__ == "__main__":

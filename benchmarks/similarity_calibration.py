@@ -19,7 +19,7 @@ Scores = list[tuple[float, float]]
 
 
 def measure(groups: list[str], embedder: Embedder) -> Scores:
-    """The overlap and the cosine of every two statements."""
+    """Returns the overlap and the cosine of every two statements."""
     read = [(pairs.bag(text), embedder.embed(text)) for group in groups for text in group.splitlines()]
     return [(pairs.overlap(a[0], b[0]), float(a[1] @ b[1])) for a, b in combinations(read, 2)]
 

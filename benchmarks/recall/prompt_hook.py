@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""When the prompt hook speaks, and what it costs as a ratio to `python -c "import json, sqlite3"`.
+"""Measures when the prompt hook adds context, and its time as a ratio to `python -c "import json, sqlite3"`.
 
 Each problem of `problems.txt` is one earlier session, or one fact. The other turns are paragraphs of
 the running Python's own docstrings and comments. Tune on the even cases only; the odd ones are held out.
@@ -33,7 +33,7 @@ PROBLEMS = [line.split(" | ") for line in cases("problems.txt")]
 
 
 def filler(turns: int) -> Iterator[str]:
-    """Short prompts and longer replies in turn. Lines stay in their order, so a text keeps to a subject."""
+    """Yields short prompts and longer replies in turn. Lines stay in their order, so a text keeps to a subject."""
     files = sorted(
         path for path in Path(sysconfig.get_path("stdlib")).rglob("*.py") if "site-packages" not in path.parts
     )
@@ -60,7 +60,7 @@ def write_session(folder: Path, root: Path, name: str, texts: list[str]) -> None
 
 
 def fill(home: Path, turns: int | None) -> Path:
-    """With None for the number of other turns, the problems are facts."""
+    """Writes the problems as sessions among this many other turns, or with None as facts."""
     root = home / "project"
     folder = home / ".claude/projects" / re.sub(r"[^A-Za-z0-9]", "-", str(root))
     for path in (root, folder / "memory", home / "data"):
@@ -90,7 +90,7 @@ def measure(home: Path, turns: int | None, half: slice) -> dict:
         done = subprocess.run(command, input=given, cwd=root, env=env, capture_output=True, check=True, text=True)
         return time.perf_counter() - start, done.stdout
 
-    def said(prompt: str) -> str:
+    def ask(prompt: str) -> str:
         seconds, answer = run(["sh", "-c", hook], hook_event_name="UserPromptSubmit", prompt=prompt)
         ours.append(seconds)
         bare.append(run([PLUGIN / ".venv/bin/python", "-c", "import json, sqlite3"])[0])
@@ -101,8 +101,8 @@ def measure(home: Path, turns: int | None, half: slice) -> dict:
         run(["sh", "-c", hook], hook_event_name="SessionStart")
         while list(home.glob("data/cache/*.job")):
             time.sleep(0.2)
-    returns = [(number, said(prompt)) for number, (_, _, prompt) in list(enumerate(PROBLEMS))[half]]
-    unrelated = [said(prompt) for prompt in cases("unrelated.txt")[half]]
+    returns = [(number, ask(prompt)) for number, (_, _, prompt) in list(enumerate(PROBLEMS))[half]]
+    unrelated = [ask(prompt) for prompt in cases("unrelated.txt")[half]]
     return {
         "stored": "facts" if turns is None else f"{turns + 2 * len(PROBLEMS)} turns",
         "returns_found": f"{sum(f'case{number:03}' in answer for number, answer in returns)} of {len(returns)}",

@@ -197,7 +197,7 @@ def test_by_meaning_it_finds_other_words_and_says_what_waits(shop, model, monkey
     query = "automobile engine trouble"
     assert found(shop, query) == []
     shop.configure(f"[semantic]\nmodel = {json.dumps(str(model))}")
-    monkeypatch.setattr(search_api, "_PATIENCE", 0)
+    monkeypatch.setattr(search_api, "_EMBED_TIMEOUT_S", 0)
     result = shop.json("recall", "car")
     assert len(result["results"]) == 2
     assert "3 texts searched by words only" in result["notices"][0]

@@ -1,7 +1,4 @@
-"""Instruction files against the repo's files: rules for none of them, and files that no rule mentions.
-
-Facts that do not reach sessions: unread ones, and those whose cue invites nobody.
-"""
+"""Finds notes that miss their readers: rules that never load, undocumented files, and facts that nobody opens."""
 
 import posixpath
 import re
@@ -17,7 +14,13 @@ from dreamcheck.similarity.statements import parse_statement
 from dreamcheck.verify.findings import Finding
 from dreamcheck.workspace import Workspace
 
-_MOST_UNDOCUMENTED = 20
+_MAX_UNDOCUMENTED = 20
+_MIN_SESSIONS = 3  # In an idle project, it means nothing that a fact was not read.
+# A description made only of these, such as "Some notes", does not say when to open its fact.
+VAGUE_WORDS = parse_statement(
+    "notes misc miscellaneous info information details stuff things general important various context memory"
+    " fact facts feedback reference overview summary todo see file promoted proposal"
+).words
 
 
 def _matching(paths: list[str], patterns: list[str], anywhere: bool = False) -> list[str]:
@@ -32,16 +35,16 @@ def _matching(paths: list[str], patterns: list[str], anywhere: bool = False) -> 
 
 
 def _may_be_ignored(workspace: Workspace, patterns: list[str]) -> bool:
-    """What git ignores is not in the list of files, and may well be there."""
+    """Tells whether the patterns may match files that git ignores, which the list of files leaves out."""
     tree, repo = workspace.verifier.view.tree, workspace.project.repo
-    fixed = [start for g in patterns if (start := posixpath.dirname(re.split(r"[*?{\[]", g)[0]) or g)]
+    fixed = [posixpath.dirname(re.split(r"[*?{\[]", g)[0]) or g for g in patterns if g]
     samples = {g.replace("**/", "").replace("**", "x").replace("*", filler) for g in patterns for filler in ("", "x")}
-    return any(tree.exists(start) and start not in tree.paths for start in fixed) or bool(
-        repo and repo.ignored(sorted(samples - {""}))
-    )
+    is_unlisted = any(tree.exists(start) and start not in tree.paths for start in fixed)
+    return is_unlisted or bool(repo and repo.ignored(sorted(samples - {""})))
 
 
 def dead_rules(workspace: Workspace, notes: list[Note]) -> Iterator[Finding]:
+    """Yields a finding for each rule whose path patterns match no file."""
     root, tree = workspace.project.root, workspace.verifier.view.tree
     for note in (note for note in notes if note.path.is_relative_to(root) and note.header.end):
         globs = [glob for glob in note_files.scope(note) if not glob.startswith("!")]
@@ -56,6 +59,7 @@ def dead_rules(workspace: Workspace, notes: list[Note]) -> Iterator[Finding]:
 
 
 def undocumented(workspace: Workspace, notes: list[Note]) -> Iterator[Finding]:
+    """Yields a finding for each path in `audit.documented` that no instruction file or README mentions."""
     project, globs = workspace.project, workspace.settings.audit.documented
     own = [note for note in notes if note.path.is_relative_to(project.root)]
     if not globs or not own:
@@ -64,27 +68,20 @@ def undocumented(workspace: Workspace, notes: list[Note]) -> Iterator[Finding]:
     things = _matching([*paths.files, *(f"{folder}/" for folder in paths.folders)], globs)
     names = {thing: posixpath.splitext(posixpath.basename(thing.rstrip("/")))[0] for thing in sorted(things)}
     missing = [thing for thing, name in names.items() if not re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text)]
-    if len(missing) > _MOST_UNDOCUMENTED:
-        project.notices.add(f"{len(missing)} things are undocumented; the first {_MOST_UNDOCUMENTED} are listed")
+    if len(missing) > _MAX_UNDOCUMENTED:
+        project.notices.add(f"{len(missing)} things are undocumented; the first {_MAX_UNDOCUMENTED} are listed")
     home = min(own, key=lambda note: (not project.is_always_loaded(note.path), len(note.path.parts)))
-    for thing in missing[:_MOST_UNDOCUMENTED]:
+    for thing in missing[:_MAX_UNDOCUMENTED]:
         yield Finding.at("undocumented", home.path, 1, thing, f"no instruction file or README mentions {thing}")
 
 
-_FEWEST_SESSIONS = 3  # In a project that lies idle, that nothing is read says nothing.
-EMPTY_WORDS = parse_statement(
-    "about some notes misc miscellaneous info information details stuff things general important various context memory"
-    " fact facts feedback reference overview summary todo other see file promoted proposal"
-).words
-
-
 def unused(workspace: Workspace) -> Iterator[Finding]:
-    """Preferences work from the index without being read."""
+    """Yields a finding for each old fact that no recent session read. A preference works without being read."""
     project, days = workspace.project, workspace.settings.audit.unused_days
     start = clock.now(-days)
     old = [f for f in project.store.facts if clock.iso(f.written_at) < start and not f.is_preference]
     sessions = queries.sessions_since(workspace.db, start) if old else 0
-    if sessions >= _FEWEST_SESSIONS and not project.shares_store and ingest.is_current(project, workspace.db):
+    if sessions >= _MIN_SESSIONS and not project.shares_store and ingest.is_current(project, workspace.db):
         used = queries.last_uses(workspace.db, project.memory_dir)
         for fact in (fact for fact in old if used.get(fact.name, "") < start and not shared_fields.is_mirror(fact)):
             message = f"none of the {sessions} sessions in the last {days} days has read or named it"
@@ -92,18 +89,21 @@ def unused(workspace: Workspace) -> Iterator[Finding]:
 
 
 def description_of(line: str) -> str:
+    """Returns the text after the link in an index line."""
     return re.sub(r"^.*?\]\([^)]*\)[\s*:|—–-]*", "", line).strip()
 
 
 def weak_descriptions(store: Store) -> Iterator[Finding]:
-    for pointer in index.pointers(store.index) if store.index else ():
+    """Yields a finding for each fact whose index line says no more than its name does."""
+    if store.index is None:
+        return
+    for pointer in index.pointers(store.index):
         fact = store.by_path.get(store.folder / pointer.target)
-        if fact and store.index:
-            cue = description_of(store.index.lines[pointer.line - 1])
-            title = parse_statement(re.sub(r"[-_]", " ", fact.name)).words | parse_statement(fact.name).words
-            if (
-                not parse_statement(cue).words - EMPTY_WORDS - title
-                and not parse_statement(fact.statement).words <= title
-            ):
-                message = f'its cue, "{cue}", does not say when to open it' if cue else "its index line has no cue"
-                yield Finding.at("weak_cue", fact.path, fact.note.line_of("description:"), fact.name, message)
+        if fact is None:
+            continue
+        description = description_of(store.index.lines[pointer.line - 1])
+        name = parse_statement(re.sub(r"[-_]", " ", fact.name)).words | parse_statement(fact.name).words
+        if parse_statement(description).words <= VAGUE_WORDS | name and parse_statement(fact.statement).words - name:
+            problem = f'"{description}" does not say when to open it' if description else "is empty"
+            line = fact.note.line_of("description:")
+            yield Finding.at("weak_cue", fact.path, line, fact.name, f"its description {problem}")

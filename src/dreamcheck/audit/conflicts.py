@@ -141,11 +141,19 @@ def _rival_values(sentences: list[NoteSentence]) -> Iterator[tuple[NoteSentence,
             yield from combinations(rivals.values(), 2)
 
 
-def is_repeated_in(fact: Fact, sentences: list[str]) -> bool:
-    """Tells whether every point of a fact is among these sentences. A fact of one word says too little to tell."""
-    if not fact.points or len(parse_statement(fact.statement).words) < 2:
+def repeats(fact: Fact, other: Fact | str) -> bool:
+    """Tells whether another fact, or one sentence, says all that a fact says, and in the same order."""
+    if not fact.points or len(parse_statement(fact.statement).words) < 2:  # One word says too little to tell.
         return False
-    return {wording(text) for _, text in fact.points} <= set(map(wording, sentences))
+    theirs = iter([wording(other)] if isinstance(other, str) else _content(other))
+    return all(part in theirs for part in _content(fact))  # Each `in` goes on where the last one stopped.
+
+
+def _content(fact: Fact) -> list[str]:
+    """Returns a fact's points, with the headings, code and tables that complete them, in order."""
+    blocks = [b for b in fact.note.blocks if b.kind != "text" and not _GENERAL_HEADING.fullmatch(b.text)]
+    parts = [*((line, wording(text)) for line, text in fact.points), *((block.line, block.text) for block in blocks)]
+    return [text for _, text in sorted(parts, key=lambda part: part[0])]
 
 
 def conflict_finding(
@@ -176,8 +184,7 @@ def _conflict_kind(lesser: NoteSentence, greater: NoteSentence) -> str | None:
     # What a fact adds to a rule, such as its reason, is worth keeping.
     if shared_fields.is_mirror(lesser.fact) or (greater.fact is None and len(lesser.fact.note.sentences) != 1):
         return None
-    repeated = [text for _, text in greater.fact.points] if greater.fact else [theirs]
-    return "duplicate" if is_repeated_in(lesser.fact, repeated) else None
+    return "duplicate" if repeats(lesser.fact, greater.fact or theirs) else None
 
 
 def _facts_repeating_docs(project: Project) -> Iterator[Finding]:
@@ -188,9 +195,7 @@ def _facts_repeating_docs(project: Project) -> Iterator[Finding]:
         place = places.get(wording(fact.statement))
         if not place or len(fact.note.sentences) != 1 or shared_fields.is_mirror(fact):
             continue
-        if is_repeated_in(fact, [place.text]) and (
-            not fact.is_preference or project.is_always_loaded(Path(place.file))
-        ):
+        if repeats(fact, place.text) and (not fact.is_preference or project.is_always_loaded(Path(place.file))):
             yield conflict_finding(project, "duplicate", whole(fact), NoteSentence(place, "project"))
 
 

@@ -1,1 +1,1 @@
-"""Finding and comparing remembered text."""
+"""Searches facts and past sessions."""

@@ -1,4 +1,4 @@
-"""Searching facts and past sessions, and keeping the index for that."""
+"""Searches facts and past sessions, and keeps the search index up to date."""
 
 import heapq
 import math
@@ -25,18 +25,20 @@ from dreamcheck.text import count, passage
 from dreamcheck.verify.engine import Verifier, verdict
 from dreamcheck.workspace import Workspace
 
-_MOST_TERMS = 64
-_PATIENCE = 2  # Seconds that a search spends on embedding.
+_MAX_TERMS = 64
+_EMBED_TIMEOUT_S = 2  # The longest that one search spends on embedding.
 
 
 class Hit(Struct, kw_only=True):
+    """A fact or a turn that matches a query."""
+
     kind: Literal["fact", "turn"]
     id: str
     text: str
-    score: float  # The best has 1.
+    score: float  # The best hit scores 1.
     source: str  # A fact's file, or a turn's session.
     date: str
-    project: str | None  # Its root. None for a fact of the global store.
+    project: str | None  # The project's root, or None for a fact of the global store.
     speaker: Literal["user", "assistant"] | None = None
     verdict: str | None = None
     checked_by: str | None = None
@@ -62,9 +64,9 @@ class Indexed(Struct):
     notices: list[str]
 
 
-class _Held(NamedTuple):
+class _ProjectFact(NamedTuple):
     fact: Fact
-    project: Project  # The one that it is checked against.
+    project: Project  # The project that the fact is checked against.
 
     @property
     def text(self) -> str:
@@ -77,7 +79,7 @@ class _Held(NamedTuple):
 
 @contextmanager
 def _caught_up(directory: str | Path) -> Iterator[Workspace]:
-    """A folder with no history does not become a known project by being searched."""
+    """Opens a workspace with its history up to date. A folder with no history does not become a known project."""
     with open_workspace(directory, Mode.READ) as workspace:
         if not workspace.db.project and not (ingest.is_enabled(workspace.project) and workspace.project.transcripts()):
             yield workspace
@@ -92,7 +94,8 @@ def _projects(directory: str | Path, everywhere: bool) -> Iterator[tuple[Workspa
     with ExitStack() as stack:
         here = stack.enter_context(_caught_up(directory))
         projects, notices = [here.project], here.notices
-        for root in known_projects() if everywhere else ():
+        roots = known_projects() if everywhere else []
+        for root in roots:
             if root != here.project.main_root:
                 try:
                     with _caught_up(root) as other:
@@ -105,42 +108,50 @@ def _projects(directory: str | Path, everywhere: bool) -> Iterator[tuple[Workspa
                 notices.add(notice)
 
 
-def _facts(projects: list[Project], everywhere: bool) -> list[_Held]:
-    """A shared fact once: as its first mirror, which can be checked against that project, or else as itself."""
+def _facts(projects: list[Project], everywhere: bool) -> list[_ProjectFact]:
+    """Returns the facts to search. A shared fact appears once, as its first mirror if it has one."""
     stores = [(project.store, project) for project in projects]
-    found: dict[object, _Held] = {}
-    for store, project in [*stores, *([(projects[0].global_store, projects[0])] if everywhere else [])]:
+    if everywhere:
+        stores.append((projects[0].global_store, projects[0]))
+    unique: dict[object, _ProjectFact] = {}
+    for store, project in stores:
         for fact in store.facts:
-            held = _Held(fact, project)
-            shared = fact.name if held.is_global else shared_fields.mirror_of(fact.note.file.text)
-            if fact.get("state") != "integrated" and (not held.is_global or shared_fields.is_shared(fact)):
-                found.setdefault((shared, fact.note.body) if shared else fact.path, held)
-    return list(found.values())
+            entry = _ProjectFact(fact, project)
+            shared = fact.name if entry.is_global else shared_fields.mirror_of(fact.note.file.text)
+            if fact.get("state") != "integrated" and (not entry.is_global or shared_fields.is_shared(fact)):
+                unique.setdefault((shared, fact.note.body) if shared else fact.path, entry)
+    return list(unique.values())
 
 
 def _with_meaning(
-    table: sqlite3.Connection, workspace: Workspace, project: int | None, query: str, facts: list[_Held], scores: Scores
+    table: sqlite3.Connection,
+    workspace: Workspace,
+    project: int | None,
+    query: str,
+    facts: list[_ProjectFact],
+    scores: Scores,
 ) -> Scores:
     model = embeddings.Embedder(workspace.settings)
-    asked, deadline = model.embed(query), time.monotonic() + _PATIENCE
-    known = embeddings.vectors_until([held.text for held in facts], model, deadline, workspace.notices)
+    query_vector, deadline = model.embed(query), time.monotonic() + _EMBED_TIMEOUT_S
+    known = embeddings.vectors_until([entry.text for entry in facts], model, deadline, workspace.notices)
     waiting = len(facts) - len(known) + index.embed_turns(table, workspace.db, project, model, deadline)
     if waiting:
         command = "dreamcheck sessions index --all" if project is None else "dreamcheck sessions index"
         workspace.notices.add(f"{count(waiting, 'text')} searched by words only, until `{command}` embeds the rest")
-    of_facts = {number: float(vector @ asked) for number, vector in known.items()}
-    return index.mixed(scores, Scores(index.turn_cosines(table, project, asked), of_facts))
+    of_facts = {number: float(vector @ query_vector) for number, vector in known.items()}
+    return ranking.with_meaning(scores, Scores(index.turn_cosines(table, project, query_vector), of_facts))
 
 
-def _fact_hits(chosen: list[tuple[_Held, float]]) -> Iterator[Hit]:
-    for project in dict.fromkeys(held.project for held, _ in chosen):
-        own = [(held, score) for held, score in chosen if held.project is project]
+def _fact_hits(chosen: list[tuple[_ProjectFact, float]]) -> Iterator[Hit]:
+    for project in dict.fromkeys(entry.project for entry, _ in chosen):
+        own = [(entry, score) for entry, score in chosen if entry.project is project]
         # What the global store says need not be about this repo.
-        findings = Verifier(project).check_files(held.fact.path for held, _ in own if not held.is_global).findings
-        for held, score in own:
-            fact = held.fact
-            found = [finding for finding in findings if finding.file == str(fact.path)]
-            state = verdict(fact, found)
+        findings = Verifier(project).check_files(e.fact.path for e, _ in own if not e.is_global).findings
+        for entry, score in own:
+            fact = entry.fact
+            own_findings = [finding for finding in findings if finding.file == str(fact.path)]
+            state = verdict(fact, own_findings)
+            problems = [f.message for f in own_findings if f.is_stale or f.kind == "evidence_changed"]
             yield Hit(
                 kind="fact",
                 id=fact.name,
@@ -148,17 +159,17 @@ def _fact_hits(chosen: list[tuple[_Held, float]]) -> Iterator[Hit]:
                 score=score,
                 source=str(fact.path),
                 date=clock.iso(fact.written_at),
-                project=None if held.is_global else str(project.main_root),
+                project=None if entry.is_global else str(project.main_root),
                 verdict=state,
                 checked_by=fact.get("checked_by") if state == "confirmed" else None,
-                problems=list(dict.fromkeys(f.message for f in found if f.is_stale or f.kind == "evidence_changed")),
+                problems=list(dict.fromkeys(problems)),
             )
 
 
 def _turn_hits(workspace: Workspace, chosen: list[tuple[int, float]]) -> Iterator[Hit]:
     for seq, score in chosen:
-        if found := queries.turn_numbered(workspace.db, seq):
-            turn, root = found
+        if row := queries.turn_numbered(workspace.db, seq):
+            turn, root = row
             yield Hit(
                 kind="turn",
                 id=turn.uuid,
@@ -171,9 +182,9 @@ def _turn_hits(workspace: Workspace, chosen: list[tuple[int, float]]) -> Iterato
             )
 
 
-def _best(workspace: Workspace, scores: Scores, facts: list[_Held], limit: int) -> list[Hit]:
-    """Of equals, a fact comes first, and then the later turn."""
-    ranked = [(score, is_fact, id) for is_fact, found in enumerate(scores) for id, score in found.items()]
+def _best(workspace: Workspace, scores: Scores, facts: list[_ProjectFact], limit: int) -> list[Hit]:
+    """Returns the best hits. Among equals a fact comes first, and then the later turn."""
+    ranked = [(score, is_fact, id) for is_fact, by_id in enumerate(scores) for id, score in by_id.items()]
     best = heapq.nlargest(limit, ranked)
     best = [(round(score / best[0][0], 4), is_fact, id) for score, is_fact, id in best]
     hits = [
@@ -186,25 +197,29 @@ def _best(workspace: Workspace, scores: Scores, facts: list[_Held], limit: int) 
 def recall(
     query: str, *, directory: str | Path = ".", everywhere: bool = False, limit: int = 10, length: int = 600
 ) -> Recalled:
-    """The facts and past turns that best match, in this project or in every known one. Changes no note.
+    """Returns the facts and past turns that best match, in this project or in every known one. Changes no note.
 
     A text of more than `length` characters is cut to the passage that matches.
     """
-    if not query.strip() or limit < 1:
-        raise DreamcheckError("the limit must be at least 1" if query.strip() else "the query is empty")
+    if not query.strip():
+        raise DreamcheckError("the query is empty")
+    if limit < 1:
+        raise DreamcheckError("the limit must be at least 1")
     terms = tokens.content_words(query) or list(dict.fromkeys(tokens.split(query, is_query=True)))
     with _projects(directory, everywhere) as (workspace, projects):
-        if len(terms) > _MOST_TERMS:
-            workspace.notices.add(f"only the query's first {_MOST_TERMS} words were looked for")
-            del terms[_MOST_TERMS:]
-        facts, project = _facts(projects, everywhere), None if everywhere else workspace.db.project
+        if len(terms) > _MAX_TERMS:
+            workspace.notices.add(f"only the query's first {_MAX_TERMS} words were looked for")
+            del terms[_MAX_TERMS:]
+        facts = _facts(projects, everywhere)
+        project = None if everywhere else workspace.db.project
 
         def search(table: sqlite3.Connection) -> Recalled:
-            scores = ranking.by_words(table, workspace.db, project, terms, [held.text for held in facts], limit)
+            scores = ranking.by_words(table, workspace.db, project, terms, [entry.text for entry in facts], limit)
             result = Recalled([], "words", workspace.notices)
             if terms and embeddings.model_state(workspace.settings) == "ready":
                 try:
-                    scores, result.method = _with_meaning(table, workspace, project, query, facts, scores), "meaning"
+                    scores = _with_meaning(table, workspace, project, query, facts, scores)
+                    result.method = "meaning"
                 except embeddings.ModelUnavailable as error:
                     workspace.notices.add(f"searched by words: {error}")
             result.results = _best(workspace, scores, facts, limit)
@@ -212,7 +227,7 @@ def recall(
                 hit.text = passage(hit.text, terms, length)
             return result
 
-        return index.using(workspace.db, workspace.notices, search)
+        return index.with_index(workspace.db, workspace.notices, search)
 
 
 def state(workspace: Workspace, everywhere: bool = False) -> IndexState:
@@ -223,6 +238,7 @@ def state(workspace: Workspace, everywhere: bool = False) -> IndexState:
 
 
 def index_sessions(directory: Path, everywhere: bool, download: bool) -> Indexed:
+    """Indexes every stored turn, and embeds turns and facts if the model is installed."""
     with _projects(directory, everywhere) as (workspace, projects):
         if download:
             embeddings.download_model(workspace.settings)
@@ -230,20 +246,19 @@ def index_sessions(directory: Path, everywhere: bool, download: bool) -> Indexed
         def embed(table: sqlite3.Connection) -> None:
             if embeddings.model_state(workspace.settings) == "ready":
                 model = embeddings.Embedder(workspace.settings)
-                embeddings.vectors_until(
-                    [held.text for held in _facts(projects, everywhere)], model, math.inf, workspace.notices
-                )
+                texts = [entry.text for entry in _facts(projects, everywhere)]
+                embeddings.vectors_until(texts, model, math.inf, workspace.notices)
                 index.embed_turns(table, workspace.db, None if everywhere else workspace.db.project, model, math.inf)
 
         try:
-            index.using(workspace.db, workspace.notices, embed)
+            index.with_index(workspace.db, workspace.notices, embed)
         except embeddings.ModelUnavailable as error:
             workspace.notices.add(f"indexed by words only: {error}")
         return Indexed(len(projects), state(workspace, everywhere), workspace.notices)
 
 
 def index_words(directory: Path) -> None:
-    """Of what history holds already. It runs no model, so a hook may ask for it."""
+    """Indexes the words of the turns that history already holds. It runs no model, so a hook may ask for it."""
     with open_workspace(directory, Mode.READ) as workspace:
         if workspace.db.is_persistent:
             index.refresh(workspace.db, workspace.notices)

@@ -1,8 +1,6 @@
-"""The words and vectors of stored turns, in a file that may be deleted or damaged at any time.
+"""Keeps the words and vectors of stored turns, in a file that may be deleted or damaged at any time.
 
-What is shown always comes from history, so an index that is behind can miss a turn but never bring one back.
-
-Mixing what a query means into a ranking by words. Embedding is slow, so it stops at a deadline.
+Results always come from history, so an index that is behind can miss a turn but never bring back an erased one.
 """
 
 import sqlite3
@@ -15,13 +13,18 @@ from typing import TYPE_CHECKING, TypeVar
 from dreamcheck import fs, paths, progress
 from dreamcheck.db.database import Database
 from dreamcheck.errors import Notices, StorageError
-from dreamcheck.search.ranking import Scores
 from dreamcheck.similarity import tokens
 from dreamcheck.similarity.embeddings import Embedder
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 Result = TypeVar("Result")
 
 _BATCH = 2000  # Turns for each commit, so that an interrupted run keeps its work.
+_EMBED_BATCH = 64
+_BLOCK_ROWS = 8192  # Vectors in memory at once.
 _SCHEMA = f"""
 PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
 {tokens.TABLE};
@@ -32,6 +35,8 @@ CREATE TABLE IF NOT EXISTS model (identity BLOB)
 """
 _SUMMARY = """SELECT count(*), total(seq * project), (SELECT uuid FROM turns WHERE seq = :last)
               FROM turns WHERE +seq <= :last"""
+_NOT_EMBEDDED = """SELECT seq FROM turns WHERE project = coalesce(?, project) AND seq NOT IN (SELECT seq FROM vectors)
+                   ORDER BY seq DESC"""
 _NOT_DAMAGE = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")
 
 
@@ -44,8 +49,8 @@ def erase() -> None:
     fs.erase_cache(location())
 
 
-def using(db: Database, notices: Notices, work: Callable[[sqlite3.Connection], Result]) -> Result:
-    """Does some work on an index that is current. Damage may show at any point, and then all is done once more."""
+def with_index(db: Database, notices: Notices, work: Callable[[sqlite3.Connection], Result]) -> Result:
+    """Brings the index up to date and runs `work` on it. If it proves damaged, rebuilds it and tries once more."""
 
     def attempt() -> Result:
         if db.is_persistent:
@@ -65,12 +70,12 @@ def using(db: Database, notices: Notices, work: Callable[[sqlite3.Connection], R
         result = attempt()
     except sqlite3.OperationalError as error:
         raise StorageError(f"{location()}: {error}") from error
-    notices.add(f"{location()}: this cache was damaged, and has been made again")
+    notices.add(f"{location()}: this cache was damaged, and has been rebuilt")
     return result
 
 
 def refresh(db: Database, notices: Notices) -> None:
-    using(db, notices, lambda _: None)
+    with_index(db, notices, lambda _: None)
 
 
 def _catch_up(index: sqlite3.Connection, db: Database) -> None:
@@ -92,12 +97,12 @@ def _add(index: sqlite3.Connection, db: Database, batch: list[int]) -> None:
     rows = db.run(sql).fetchall()
     with index:
         for seq, project, uuid, text in rows:
-            found = tokens.split(text)
-            row = (seq, project, uuid, len(found))
+            words = tokens.split(text)
+            row = (seq, project, uuid, len(words))
             # Another process may be catching up too.
             if index.execute("INSERT OR IGNORE INTO turns VALUES (?, ?, ?, ?)", row).rowcount:
                 row_id = project * tokens.SPAN + seq
-                index.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (row_id, " ".join(found)))
+                index.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (row_id, " ".join(words)))
         _recount(index)
 
 
@@ -115,13 +120,13 @@ def _drop(index: sqlite3.Connection, gone: list[tuple[int, int, str]]) -> None:
 
 
 def _recount(index: sqlite3.Connection) -> None:
-    """A hook has no time to count."""
+    """Stores each project's totals, since a hook has no time to count."""
     index.execute("DELETE FROM projects")
     index.execute("INSERT INTO projects SELECT project, count(*), sum(size) FROM turns GROUP BY project")
 
 
 def counts(project: int | None) -> tuple[int, int]:
-    """How many turns are indexed, and how many embedded, of a project or of all. Changes nothing."""
+    """Returns how many turns are indexed and how many embedded, in one project or in all. Changes nothing."""
     sql = """SELECT count(*), count(vectors.seq) FROM turns LEFT JOIN vectors USING (seq)
              WHERE project = coalesce(?, project)"""
     try:
@@ -132,34 +137,25 @@ def counts(project: int | None) -> tuple[int, int]:
     return indexed, embedded
 
 
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-_SHARE = 0.3  # Words rank better than a small model does, and an equal say for it makes the result worse.
-_ALIKE = 0.3  # The cosine that a text needs if it has no word of the query.
-_EMBED_BATCH, _BLOCK = 64, 8192  # Turns for each commit, and vectors in memory at once.
-_WAITING = """SELECT seq FROM turns WHERE project = coalesce(?, project) AND seq NOT IN (SELECT seq FROM vectors)
-              ORDER BY seq DESC"""
-
-
 def embed_turns(
     index: sqlite3.Connection, db: Database, project: int | None, embedder: Embedder, deadline: float
 ) -> int:
-    """The newest first. Returns how many still wait."""
+    """Embeds turns, newest first, until the deadline. Returns how many are left."""
     identity = embedder.identity()
     if index.execute("SELECT identity FROM model").fetchall() != [(identity,)]:
         with index:
             index.execute("DELETE FROM vectors")
             index.execute("DELETE FROM model")
             index.execute("INSERT INTO model VALUES (?)", (identity,))
-    waiting, done = [seq for (seq,) in index.execute(_WAITING, (project,))], 0
+    waiting = [seq for (seq,) in index.execute(_NOT_EMBEDDED, (project,))]
+    done = 0
     while done < len(waiting) and time.monotonic() < deadline:
         rows = []
         for seq in waiting[done : done + _EMBED_BATCH]:
             vector = embedder.embed(db.one("SELECT text FROM turns WHERE seq = :seq", seq=seq) or "")
             rows.append((vector.astype("float16").tobytes(), seq))
-            progress.report("Embedding", done := done + 1, len(waiting))
+            done += 1
+            progress.report("Embedding", done, len(waiting))
             if time.monotonic() >= deadline:
                 break
         with index:
@@ -172,26 +168,12 @@ def turn_cosines(index: sqlite3.Connection, project: int | None, query: "NDArray
 
     sql = """SELECT seq, vector FROM vectors JOIN turns USING (seq)
              WHERE project = coalesce(?, project) AND typeof(vector) = 'blob' AND length(vector) = ?"""
-    rows, found = index.execute(sql, (project, 2 * len(query))), dict[int, float]()
-    while block := rows.fetchmany(_BLOCK):
+    rows = index.execute(sql, (project, 2 * len(query)))
+    by_turn: dict[int, float] = {}
+    while block := rows.fetchmany(_BLOCK_ROWS):
         matrix = np.frombuffer(b"".join(vector for _, vector in block), np.float16).reshape(len(block), -1)
         with np.errstate(all="ignore"):
             cosines = (matrix.astype(np.float32) @ query).tolist()
         # Only a damaged vector gives more than 1.
-        found |= {seq: cosine for (seq, _), cosine in zip(block, cosines, strict=True) if abs(cosine) < 1.01}
-    return found
-
-
-def mixed(by_words: Scores, cosines: Scores) -> Scores:
-    """A text that is not embedded yet is ranked by its words alone."""
-    best = max((score for scores in by_words for score in scores.values()), default=1)
-    nearest = max([_ALIKE, *(cosine for found in cosines for cosine in found.values())])
-
-    def mix(scores: dict[int, float], found: dict[int, float]) -> dict[int, float]:
-        result = {}
-        for id in scores.keys() | {id for id, cosine in found.items() if cosine >= _ALIKE}:
-            share = scores.get(id, 0) / best
-            result[id] = (1 - _SHARE) * share + _SHARE * (max(0, found[id]) / nearest if id in found else share)
-        return result
-
-    return Scores(mix(by_words.turns, cosines.turns), mix(by_words.facts, cosines.facts))
+        by_turn |= {seq: cosine for (seq, _), cosine in zip(block, cosines, strict=True) if abs(cosine) < 1.01}
+    return by_turn

@@ -1,4 +1,4 @@
-"""Ranking turns and facts by words. An answer seldom repeats the question, so a turn borrows from those near it."""
+"""Scores turns and facts for a query. An answer seldom repeats its question, so a turn borrows from its neighbours."""
 
 import heapq
 import math
@@ -12,9 +12,11 @@ from dreamcheck.similarity import tokens
 
 _SEEDS = 200  # The best turns by their own words. Only these and their neighbours are ranked.
 _NEAR = {-2: 0.45, -1: 0.7, 1: 0.5, 2: 0.35}  # What a word counts for in the turn that many places away.
-_SESSION = 0.3  # And anywhere in the session.
-_SLIGHT = 10  # A turn of this many words counts half. BM25 alone favours "yes, fix the login".
-_FACT = 1.5  # A fact has no neighbours to borrow from, and somebody chose to keep it.
+_SESSION_WEIGHT = 0.3  # What a word counts for anywhere else in the session.
+_SHORT_TURN_WORDS = 10  # A turn of this many words counts half. BM25 alone favours "yes, fix the login".
+_FACT_WEIGHT = 1.5  # A fact has no neighbours to borrow from, and somebody chose to keep it.
+_MEANING_WEIGHT = 0.3  # Words rank better than a small model does, and an equal weight makes the result worse.
+_MIN_COSINE = 0.3  # A text with no word of the query needs this much.
 
 
 class Scores(NamedTuple):
@@ -23,15 +25,14 @@ class Scores(NamedTuple):
 
 
 def _strengths(table: sqlite3.Connection, size: int, term: str, project: int | None) -> dict[int, float]:
-    """BM25 for one term, without FTS5's weight for rarity: that is nil in a small table, and differs between two."""
+    """Returns BM25 for one term without FTS5's rarity weight, which is zero in a small table and varies by table."""
     where, match = "FROM words WHERE words MATCH ?", (tokens.quoted(term),)
-    having = min(size, table.execute(f"SELECT count(*) {where}", match).fetchall()[0][0])
-    rarity = max(1e-6, math.log((size - having + 0.5) / (having + 0.5)))
+    matching = min(size, table.execute(f"SELECT count(*) {where}", match).fetchall()[0][0])
+    rarity = max(1e-6, math.log((size - matching + 0.5) / (matching + 0.5)))
     if project is not None:
         where += f" AND rowid BETWEEN {project * tokens.SPAN} AND {(project + 1) * tokens.SPAN - 1}"
-    return {
-        id: -score / rarity for id, score in table.execute(f"SELECT rowid % {tokens.SPAN}, bm25(words) {where}", match)
-    }
+    rows = table.execute(f"SELECT rowid % {tokens.SPAN}, bm25(words) {where}", match)
+    return {id: -score / rarity for id, score in rows}
 
 
 def _fact_strengths(texts: list[str], terms: list[str]) -> list[dict[int, float]]:
@@ -44,14 +45,14 @@ def _fact_strengths(texts: list[str], terms: list[str]) -> list[dict[int, float]
 
 def _summed(weights: list[float], strengths: list[dict[int, float]]) -> dict[int, float]:
     total = defaultdict[int, float](float)
-    for weight, found in zip(weights, strengths, strict=True):
-        for id, strength in found.items():
+    for weight, matches in zip(weights, strengths, strict=True):
+        for id, strength in matches.items():
             total[id] += weight * strength
     return total
 
 
 def _surroundings(db: Database, seq: int) -> tuple[str, dict[int, int]]:
-    """A turn's session, and the turns around it by their distance."""
+    """Returns a turn's session, and the turns around it by their distance."""
     sql = """SELECT other.session, other.seq FROM turns AS turn JOIN turns AS other USING (project, session)
              WHERE turn.seq = :seq AND other.seq {} ORDER BY other.seq {} LIMIT {}"""
     before = db.run(sql.format("<= :seq", "DESC", 1 - min(_NEAR)), seq=seq).fetchall()
@@ -70,32 +71,45 @@ def _in_context(
     places |= {seq: _surroundings(db, seq) for seq in neighbours}
     involved = ",".join({str(seq) for _, near in places.values() for seq in near.values()})
     sizes = index.execute(f"SELECT seq, size FROM turns WHERE seq IN ({involved})")
-    substance = defaultdict(float, {seq: size / (size + _SLIGHT) for seq, size in sizes})
+    substance = defaultdict(float, {seq: size / (size + _SHORT_TURN_WORDS) for seq, size in sizes})
     scores = defaultdict[int, float](float)
-    for weight, found in zip(weights, strengths, strict=True):
-        held = {seq: found[seq] * share for seq, share in substance.items() if seq in found}
+    for weight, matches in zip(weights, strengths, strict=True):
+        weighted = {seq: matches[seq] * share for seq, share in substance.items() if seq in matches}
         in_session = defaultdict[str, float](float)
         for seq, (session, _) in places.items():
-            in_session[session] = max(in_session[session], held.get(seq, 0))
+            in_session[session] = max(in_session[session], weighted.get(seq, 0))
         for seq, (session, near) in places.items():
-            borrowed = max((held.get(near[d], 0) * share for d, share in _NEAR.items() if d in near), default=0)
+            borrowed = max((weighted.get(near[d], 0) * share for d, share in _NEAR.items() if d in near), default=0)
             credit = math.sqrt(substance[seq])  # An "ok" gains little from what is said around it.
-            scores[seq] += weight * (max(held.get(seq, 0), credit * borrowed) + credit * _SESSION * in_session[session])
+            nearby = max(weighted.get(seq, 0), credit * borrowed)
+            scores[seq] += weight * (nearby + credit * _SESSION_WEIGHT * in_session[session])
     return {seq: score for seq, score in scores.items() if score > 0}
 
 
 def by_words(
     index: sqlite3.Connection, db: Database, project: int | None, terms: list[str], facts: list[str], limit: int
 ) -> Scores:
-    """For one project's turns, or with None for all."""
+    """Scores the facts and one project's turns by the query's words. With None, it scores every project's turns."""
     with index:
         index.execute("BEGIN")  # The counts must be those of the rows, whatever another process adds.
         sizes = dict(index.execute("SELECT id, turns FROM projects").fetchall())
         in_turns = [_strengths(index, sum(sizes.values()), term, project) for term in terms]
     in_facts = _fact_strengths(facts, terms)
     total = len(facts) + (sum(sizes.values()) if project is None else sizes.get(project, 0))
-    having = [len(turns) + len(held) for turns, held in zip(in_turns, in_facts, strict=True)]
-    weights = [math.log((total + 1) / (number + 0.5)) for number in having]
-    return Scores(
-        _in_context(index, db, weights, in_turns, limit), _summed([_FACT * weight for weight in weights], in_facts)
-    )
+    matching = [len(turns) + len(hits) for turns, hits in zip(in_turns, in_facts, strict=True)]
+    weights = [math.log((total + 1) / (number + 0.5)) for number in matching]
+    fact_scores = _summed([_FACT_WEIGHT * weight for weight in weights], in_facts)
+    return Scores(_in_context(index, db, weights, in_turns, limit), fact_scores)
+
+
+def with_meaning(word_scores: Scores, cosines: Scores) -> Scores:
+    """Mixes cosines into the scores by words. A text that is not embedded yet is ranked by its words alone."""
+    best = max((score for scores in word_scores for score in scores.values()), default=1)
+    nearest = max([_MIN_COSINE, *(cosine for by_id in cosines for cosine in by_id.values())])
+    mixed = Scores({}, {})
+    for result, scores, by_id in zip(mixed, word_scores, cosines, strict=True):
+        for id in scores.keys() | {id for id, cosine in by_id.items() if cosine >= _MIN_COSINE}:
+            words = scores.get(id, 0) / best
+            meaning = max(0, by_id[id]) / nearest if id in by_id else words
+            result[id] = (1 - _MEANING_WEIGHT) * words + _MEANING_WEIGHT * meaning
+    return mixed

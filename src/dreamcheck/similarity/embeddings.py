@@ -1,6 +1,6 @@
-"""A local model that turns a text into a vector. Only `download` uses the network.
+"""Turns texts into vectors with a local model. Only `download_model` uses the network.
 
-Vectors of texts, cached by content and model in a file that may be deleted or damaged at any time.
+Vectors are cached by text and model, in a file that may be deleted or damaged at any time.
 """
 
 import hashlib
@@ -33,12 +33,16 @@ _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _REVISIONS = {"Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9"}
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _TOKENIZER = "tokenizer.json"
-_MOST_TOKENS = 256  # MiniLM was not made for more.
-_DOWNLOAD = "`dreamcheck consolidate scan --download`"
+_MAX_TOKENS = 256  # MiniLM was not made for more.
+_BATCH = 256  # Texts for each commit, so that an interrupted run keeps its work.
+_SCHEMA = """
+PRAGMA page_size = 16384; PRAGMA secure_delete = ON;
+CREATE TABLE IF NOT EXISTS vectors (text BLOB, model BLOB, vector BLOB, checksum INTEGER, PRIMARY KEY (text, model))
+"""
 
 
 class ModelUnavailable(DreamcheckError):
-    """The model cannot be had or run. The message says what to do."""
+    """The model is missing or cannot run. The message says what to do."""
 
 
 def _is_on_hub(settings: config.Settings) -> bool:
@@ -49,29 +53,29 @@ def model_folder(settings: config.Settings) -> Path:
     model = settings.semantic.model
     if _is_on_hub(settings):
         return paths.data_dir() / "models" / model.replace("/", "--")
-    # Never from the working folder, where a repo could supply the model.
+    # The path is never relative to the working folder, where a repo could supply the model.
     return paths.settings_file().parent / os.path.expanduser(model)  # noqa: PTH111 (pathlib raises for an unknown user)
 
 
-def _files(place: Path) -> tuple[Path, Path] | None:
+def _files(folder: Path) -> tuple[Path, Path] | None:
     try:
-        weights = next((place / name for name in _WEIGHTS if (place / name).is_file()), None)
-        return (weights, place / _TOKENIZER) if weights and (place / _TOKENIZER).is_file() else None
+        weights = next((folder / name for name in _WEIGHTS if (folder / name).is_file()), None)
+        return (weights, folder / _TOKENIZER) if weights and (folder / _TOKENIZER).is_file() else None
     except OSError:
         return None
 
 
 def model_state(settings: config.Settings) -> ModelState:
-    """Imports and reads nothing, so a damaged model counts as ready."""
+    """Tells whether the model is installed. It imports and reads nothing, so a damaged model counts as ready."""
     if not all(map(importlib.util.find_spec, _PACKAGES)):
         return "no_extra"
     return "ready" if _files(model_folder(settings)) else "not_downloaded"
 
 
 def install_hint(settings: config.Settings) -> str:
-    """What a user does to get a working model."""
+    """Returns what a user must do to get a working model."""
     if _is_on_hub(settings):
-        step = f"run {_DOWNLOAD}"
+        step = "run `dreamcheck consolidate scan --download`"
     else:
         step = f"put {_TOKENIZER} and model.onnx in {model_folder(settings)}, which semantic.model names"
     if model_state(settings) == "no_extra":
@@ -80,20 +84,20 @@ def install_hint(settings: config.Settings) -> str:
 
 
 class Embedder:
-    """Loads the model only when a text needs it, which a warm cache never does."""
+    """The embedding model. It loads on first use, so never if the cache has every text."""
 
-    def __init__(self, settings: config.Settings, place: Path | None = None) -> None:
-        self._remedy = install_hint(settings)
-        self._place = place or model_folder(settings)
-        files = _files(self._place)
+    def __init__(self, settings: config.Settings, folder: Path | None = None) -> None:
+        self._hint = install_hint(settings)
+        self._folder = folder or model_folder(settings)
+        files = _files(self._folder)
         if not files or model_state(settings) == "no_extra":
-            raise ModelUnavailable(f"the embedding model is not installed; {self._remedy}")
+            raise ModelUnavailable(f"the embedding model is not installed; {self._hint}")
         self._files = files
         self._loaded: tuple[Any, Any] | None = None
 
     def identity(self) -> bytes:
-        """Changes whenever the vectors would."""
-        digest = hashlib.sha256(f"mean of {_MOST_TOKENS}".encode())
+        """Returns a digest that changes whenever the vectors would."""
+        digest = hashlib.sha256(f"mean of {_MAX_TOKENS}".encode())
         try:
             for path in self._files:
                 with path.open("rb") as file:
@@ -103,16 +107,17 @@ class Embedder:
         return digest.digest()[:16]
 
     def embed(self, text: str) -> "NDArray[np.float32]":
-        """A unit vector. One text at a time: an int8 model scales by the whole batch, so mates would change it."""
+        """Returns a unit vector. An int8 model scales by the whole batch, so each text is embedded alone."""
         try:
-            return self._embed(text[: 20 * _MOST_TOKENS].encode(errors="replace").decode())
+            return self._embed(text[: 20 * _MAX_TOKENS].encode(errors="replace").decode())
         except Exception as error:  # Both libraries raise plain exceptions.
-            raise ModelUnavailable(f"{self._place}: cannot run this model ({_cause(error)}); {self._remedy}") from error
+            raise ModelUnavailable(f"{self._folder}: cannot run this model ({_cause(error)}); {self._hint}") from error
 
     def _embed(self, text: str) -> "NDArray[np.float32]":
         import numpy as np
 
-        tokenizer, session = self._loaded = self._loaded or _load(*self._files)
+        self._loaded = self._loaded or _load(*self._files)
+        tokenizer, session = self._loaded
         ids = np.array([tokenizer.encode(text).ids], dtype=np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         output = session.run(None, {wanted.name: inputs[wanted.name] for wanted in session.get_inputs()})[0]
@@ -128,7 +133,7 @@ def _load(weights: Path, vocabulary: Path) -> tuple[Any, Any]:
     onnxruntime.disable_telemetry_events()
     tokenizer = tokenizers.Tokenizer.from_file(str(vocabulary))
     tokenizer.padding = None
-    tokenizer.truncation = tokenizers.Truncation(_MOST_TOKENS)
+    tokenizer.truncation = tokenizers.Truncation(_MAX_TOKENS)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # The user's own work comes first.
     options.log_severity_level = 4
@@ -162,7 +167,7 @@ def download_model(settings: config.Settings) -> None:
         raise storage_error(error) from error
 
 
-def _fetch(model: str, place: Path) -> None:
+def _fetch(model: str, folder: Path) -> None:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     from huggingface_hub import hf_hub_download
 
@@ -170,7 +175,7 @@ def _fetch(model: str, place: Path) -> None:
     bar = _reporting_bar() if progress.listener.get() else None
     try:
         for name in (_TOKENIZER, _WEIGHTS[0]):
-            hf_hub_download(model, name, revision=_REVISIONS.get(model), local_dir=place, token=False, tqdm_class=bar)
+            hf_hub_download(model, name, revision=_REVISIONS.get(model), local_dir=folder, token=False, tqdm_class=bar)
     except Exception as error:  # The client passes on the errors of its transports, which share no base.
         hint = "check the network and the name, or set semantic.model to a folder that holds the model"
         raise ModelUnavailable(f"could not download {model} ({_cause(error)}); {hint}") from error
@@ -188,17 +193,6 @@ def _reporting_bar() -> Any:
             progress.report("Downloading the model", int(self.n), int(self.total or self.n))
 
     return Bar
-
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-_BATCH = 256  # Texts for each commit, so that an interrupted run keeps its work.
-_SCHEMA = """
-PRAGMA page_size = 16384; PRAGMA secure_delete = ON;
-CREATE TABLE IF NOT EXISTS vectors (text BLOB, model BLOB, vector BLOB, checksum INTEGER, PRIMARY KEY (text, model))
-"""
 
 
 def cache_location() -> Path:
@@ -220,8 +214,8 @@ def _connect() -> sqlite3.Connection:
     return connection
 
 
-class _Cache:
-    """Never fails: what it cannot read is missing, and what it cannot write is said."""
+class _VectorCache:
+    """The stored vectors. It never raises: an unreadable vector is missing, and a failed write is a notice."""
 
     def __init__(self, model: bytes, notices: Notices) -> None:
         self._model = model
@@ -246,13 +240,13 @@ class _Cache:
             return []
         try:
             with closing(_connect()) as connection, connection:
-                return [found for row in rows for found in connection.execute(sql, row)]
+                return [result for row in rows for result in connection.execute(sql, row)]
         except (sqlite3.Error, OSError, UnicodeError) as error:
             is_damaged = not isinstance(error, OSError | sqlite3.OperationalError)
             if is_damaged or getattr(error, "sqlite_errorname", "") == "SQLITE_ERROR":
                 with suppress(StorageError):
                     erase_cache()
-                    self._notices.add(f"{cache_location()}: this cache was damaged, and is being made again")
+                    self._notices.add(f"{cache_location()}: this cache was damaged, and is being rebuilt")
                     return []
             self._is_usable = False
             self._notices.add(f"{cache_location()}: vectors are not being cached ({error})")
@@ -260,7 +254,7 @@ class _Cache:
 
 
 def vectors(texts: Sequence[str], settings: config.Settings, notices: Notices) -> "NDArray[np.float32]":
-    """One unit row for each text, in order. Raises `embedder.Unusable` without a working model."""
+    """Returns one unit row for each text, in order. Raises ModelUnavailable without a working model."""
     embedder = Embedder(settings)
     import numpy as np
 
@@ -271,10 +265,11 @@ def vectors(texts: Sequence[str], settings: config.Settings, notices: Notices) -
 def vectors_until(
     texts: Sequence[str], embedder: Embedder, deadline: float, notices: Notices
 ) -> "dict[int, NDArray[np.float32]]":
-    """By a text's place in the list: the vectors that are cached, or can be made by this monotonic time."""
+    """Returns, by position, the vectors that are cached or can be computed before this monotonic time."""
     import numpy as np
 
-    cache, found = _Cache(embedder.identity() if texts else b"", notices), {}
+    cache = _VectorCache(embedder.identity() if texts else b"", notices)
+    by_position = {}
     for start in range(0, len(texts), _BATCH):
         digests = [_digest(text) for text in texts[start : start + _BATCH]]
         known, fresh = cache.read(digests), {}
@@ -283,9 +278,9 @@ def vectors_until(
                 known[digest] = fresh[digest] = embedder.embed(texts[row]).tobytes()
                 progress.report("Embedding", row + 1, len(texts))
             if digest in known:
-                found[row] = np.frombuffer(known[digest], np.float32)
+                by_position[row] = np.frombuffer(known[digest], np.float32)
         cache.write(fresh)
-    return found
+    return by_position
 
 
 def erase_cache() -> None:

@@ -77,8 +77,9 @@ _SPELLINGS = (
     (re.compile(r"(?<!\S)[Tt]he (?!-)"), ""),
     (re.compile(rf"(?<!\S)(?:{'|'.join(tokens.NUMBER_WORDS)})(?![^ ,])"), lambda match: tokens.NUMBER_WORDS[match[0]]),
 )
-_OPENING = re.compile(r"^(?:[Pp]lease,? )?(\w+(?=['’, ]))?")
-_FULL_STOP = re.compile(r"(?<=[^\s.])[.。]$|(?<=[^\W\d])!$")
+_OPENING = re.compile(r"^(?:[Pp]lease,? )?(\**\w+(?=['’,* ]))?")
+# The last dot of `git add .` or `cd ..` is not a full stop.
+_FULL_STOP = re.compile(r"(?:(?<=[^\s.])[.。]|(?<=[^\W\d])!)(?=(?:\*\*)?$)")
 
 # The lists below serve OPPOSITE and `resembles`. SAME uses none of them.
 # These frame a rule without changing it: "(From now on, we should always use) pnpm".
@@ -92,7 +93,8 @@ _DENIALS = frozenset("never not no cannot avoid instead_of nie niemals nicht nun
 _HEDGE = re.compile(r"\b(?:can|may|might|could|some(?:times)?|also|was|were|did|unless|except|not al(?:l|ways))\b|\?")
 # A rewording keeps these: "lint before tests" is not "lint after tests".
 _CONTRASTS = frozenset("before after from or only without under over above below".split())
-# Only after such a verb is a tool chosen. "Docker is slow" and "Podman is slow" can both hold.
+_KEPT_BY_REWORDING = frozenset(map(tokens.stem, _CONTRASTS | _DENIALS))
+# Only with such a verb is a tool chosen. "Docker is slow" and "Podman is slow" can both hold.
 _CHOOSING = frozenset("use uses using prefer prefers run install manage indent write answer reply respond".split())
 _AUXILIARIES = frozenset("do does is are has have will must should".split())
 # These do not say what a statement is about, as in the name "user-prefers-tabs".
@@ -185,9 +187,6 @@ class Statement(NamedTuple):
         return all(picks) and picks[0].isdisjoint(picks[1]) and purposes[0] == purposes[1]
 
 
-_KEPT_BY_REWORDING = frozenset(map(tokens.stem, _CONTRASTS | _DENIALS))
-
-
 def compare(first: str, second: str, as_rules: bool = False) -> Relation:
     """Tells whether two statements say the same or the opposite. With `as_rules`, both are preferences."""
     if is_same(first, second):
@@ -229,7 +228,7 @@ def wording(text: str) -> str:
 def _lower_capital(opening: re.Match[str]) -> str:
     """Undoes the capital that starts a sentence. A name such as `PATH` or `X` keeps its case."""
     word = opening[1] or ""
-    return word.lower() if word.istitle() and len(word) > 1 else word
+    return word.lower() if word.istitle() and len(word.strip("*")) > 1 else word
 
 
 def _respelled(prose: str) -> str:
