@@ -45,8 +45,8 @@ def measure(model: Path | None, runs: int) -> dict:
         store.mkdir(parents=True, exist_ok=True)
         for size in SIZES:
             for n, body in enumerate(bodies(size)):
-                frontmatter = f"---\nname: f{n}\ndescription: {json.dumps(body[:40])}\nmetadata:\n  type: project\n---\n\n"
-                (store / f"f{n}.md").write_text(f"{frontmatter}{body}\n")
+                head = f"---\nname: f{n}\ndescription: {json.dumps(body[:40])}\nmetadata:\n  type: project\n---\n\n"
+                (store / f"f{n}.md").write_text(f"{head}{body}\n")
             (store / "MEMORY.md").write_text("".join(f"- [F{n}](f{n}.md) — Fact {n}\n" for n in range(size)))
             taken, result = quickest(["consolidate", "scan"], root, env, runs)
             assert result.get("method") == ("meaning" if model else "words"), result

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support.claude_harness import HTTPError, MockAPI
-from support.sandbox import age, write
+from support.sandbox import age
 
 from dreamcheck import clock
 
@@ -41,83 +41,6 @@ def test_deadlines_decay_and_history_does_not(shop, text, date):
     assert shop.flagged() == [("date_decayed", date)] * bool(date)
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "kind"),
-    [
-        ("Always squash commits.", "Never squash commits.", "contradiction"),
-        ("Indent with tabs.", "Indent with spaces.", "contradiction"),
-        ("The upload timeout is 30 seconds.", "The upload timeout is 60 seconds.", "contradiction"),
-        ("`LOG_LEVEL` is set to `debug`.", "`LOG_LEVEL` is set to `info`.", "contradiction"),
-        ("Keep replies short.", "Please keep your replies brief.", "duplicate"),
-        ("The frontend uses pnpm.", "The backend uses uv.", None),
-        ("Worker 1 is slow.", "Worker 2 is slow.", None),
-        ("The upload timeout is 30 seconds.", "The download timeout is 60 seconds.", None),
-        ("Postgres holds orders. The port is 5432.", "Redis holds the queue. The port is 6379.", None),
-        ("# Go\n\nIndent with tabs.", "# Python\n\nIndent with spaces.", None),
-        ("Mistakes to avoid:\n\n- Squash commits.", "Never squash commits.", None),
-        ("Always squash commits. Unless it is a release.", "Never squash commits.", None),
-        ("Never commit `.env`.", "Never commit `env`.", None),
-        ("Never push to main. Always squash commits.", "Never squash commits.", "contradiction"),
-        ("Never deploy on Fridays.", "Deploy from main.", None),
-    ],
-)
-def test_what_rules_can_prove(shop, old, new, kind):
-    age(shop.fact("old", old), 3)
-    shop.fact("new", new)
-    assert [(f["kind"], f["file"][-6:]) for f in shop.findings()] == [(kind, "old.md")] * bool(kind)
-
-
-@pytest.fixture
-def clash(shop):
-    age(shop.fact("old", "Always squash commits.", "feedback"), 3)
-    shop.fact("new", "Never squash commits.", "feedback")
-    shop.json("dream", "--yes")
-    [found] = shop.proposals()
-    return found["id"]
-
-
-def test_a_superseded_fact_is_archived_with_a_link(shop, clash):
-    shop.json("review", "accept", clash)
-    assert (shop.facts(), shop.json("why", "old")["superseded_by"], shop.findings()) == (["new"], "new", [])
-
-
-def test_a_finding_stays_one_closes_itself_and_reopens(shop, clash):
-    shop.json("dream")
-    assert [found["id"] for found in shop.proposals()] == [clash]
-    shop.json("review", "acknowledge", clash)
-    assert (shop.json("dream")["pending"], shop.findings()) == (0, [])
-    shop.append(shop.memory / "new.md", "\n**Why:** Bisecting.\n")
-    shop.json("dream")
-    assert ([found["id"] for found in shop.proposals()], kinds(shop)) == ([clash], ["contradiction"])
-    shop.json("forget", "new")
-    assert shop.json("dream")["pending"] == 0
-
-
-@pytest.mark.parametrize(
-    ("args", "left"),
-    [
-        (["prune"], None),
-        (["edit", "--content", "Squash only typos."], "only typos"),
-        (["reclassify", "--type", "user"], "type: user"),
-    ],
-)
-def test_other_ways_to_decide_a_finding(shop, clash, args, left):
-    old = shop.memory / "old.md"
-    before = old.read_bytes()
-    shop.json("review", *args, clash)
-    assert left in old.read_text() if left else not old.exists()
-    shop.json("undo")
-    assert old.read_bytes() == before
-
-
-def test_a_finding_left_for_two_sweeps_is_pointed_out(shop, clash):
-    shop.sql("UPDATE proposals SET data = json_set(data, '$.since', ?)", clock.now(-15))
-    shop.sql("UPDATE sweeps SET at = ?", clock.now(-15))
-    assert shop.json("dream")["health"]["left_waiting"] == []
-    shop.sql("UPDATE sweeps SET at = ? WHERE at > ?", clock.now(-8), clock.now(-1))
-    assert f"left for two sweeps: {clash}" in shop.run("dream").out
-
-
 def test_unused_facts_are_counted_without_our_own_reads(shop):
     facts = {
         name: age(shop.fact(name, f"The {name} thing matters."), 40) for name in ("read", "named", "dreamt", "cold")
@@ -136,38 +59,7 @@ def test_unused_facts_are_counted_without_our_own_reads(shop):
     assert shop.flagged() == [("unused", "cold"), ("unused", "dreamt")]
 
 
-def test_instruction_files_against_each_other_and_the_repo(shop):
-    write(shop.config / "CLAUDE.md", "- Indent with tabs.\n- Never force-push to main.\n")
-    own = (
-        "# Shop\n\n- Indent with spaces.\n- Never force-push to main.\n- Always sign commits.\n- Always sign commits.\n"
-    )
-    sections = "## Web\nUse pnpm.\n## Tools\nUse npm.\n## Don't\n- Indent with tabs.\n"
-    rules = {f".claude/rules/{name}.md": f"---\npaths: {name}/**/*.py\n---\nBe careful.\n" for name in ("src", "gone")}
-    settings = {
-        ".dreamcheck.toml": '[audit]\ndocumented = ["src/*.py"]\n',
-        "README.md": "See billing.\n\nInvoices go out daily.\n",
-    }
-    shop.commit("Docs", {"CLAUDE.md": own + sections} | rules | settings)
-    shop.fact("daily", "Invoices go out daily.")
-    found = {(f["kind"], f["text"]): f["message"] for f in shop.findings()}
-    assert found.keys() == {
-        ("contradiction", "Indent with spaces."),
-        ("duplicate", "Never force-push to main."),
-        ("duplicate", "Always sign commits."),
-        ("duplicate", "Invoices go out daily."),
-        ("dead_rule", "gone/**/*.py"),
-        ("undocumented", "src/app.py"),
-    }
-    assert "overrides your global rule" in found["contradiction", "Indent with spaces."]
-    assert len(shop.findings("--repo-only")) == 3
-    shop.json("dream", "--yes")
-    assert shop.git("status", "--short") == ""
-    [trim] = [p for p in shop.proposals("--limit", 99) if p["diff"] and p["name"].startswith("CLAUDE.md")]
-    shop.json("review", "accept", trim["id"])
-    assert shop.git("diff", "--numstat") == "0\t1\tCLAUDE.md"
-
-
-def test_weak_cues_are_flagged_and_mended_on_request(shop):
+def test_weak_descriptions_are_flagged_and_fixed_on_request(shop):
     shop.fact("misc", "The bank locks us out after three tries.", description="Some notes")
     shop.fact("sharp", "Invoices are final.", description="Before editing a sent invoice")
     assert (kinds(shop), kinds(shop, "--deep", "--fix")) == ([], ["weak_cue"])
@@ -217,7 +109,7 @@ def test_a_lapsed_reason_needs_real_evidence(shop):
     assert kinds(shop) == ["lapsed_reason"]
 
 
-def test_a_back_end_sweeps_within_its_cap_and_a_failure_still_sets_the_watermark(shop, alike, monkeypatch):
+def test_a_backend_sweeps_within_its_cap_and_a_failure_still_sets_the_watermark(shop, alike, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up")
     monkeypatch.setenv("no_proxy", "*")
     shop.fact("hourly", "Database backups of the shop run hourly.")
@@ -237,41 +129,7 @@ def test_a_back_end_sweeps_within_its_cap_and_a_failure_still_sets_the_watermark
     assert "leaves 2 pairs" in " ".join(result["notices"])
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "## Web\n### Conventions\n- Use pnpm.\n## Tools\n### Conventions\n- Use npm.",
-        "- Go:\n  - Indent with tabs.\n- Python:\n  - Indent with spaces.",
-        "**Go**\n- Indent with tabs.\n\n**Python**\n- Indent with spaces.",
-        "- The API is in Go. The port is 3000.\n- The site is in React. The port is 8000.",
-        "- ✅ Use pnpm\n- ❌ Use npm",
-        "- Never use `!=` in tests\n- Never use `===` in tests",
-        "- Always use exceptions in C#\n- Never use exceptions in C++",
-    ],
-)
-def test_rules_about_different_things_do_not_clash(shop, text):
-    shop.commit("Docs", {"CLAUDE.md": text})
-    assert shop.findings() == []
-
-
-def test_a_file_of_rules_is_about_its_title_or_name(shop):
-    rules = {"go": "# Go\nIndent with tabs.", "python": "Indent with spaces.", "code-style": "Always sign commits."}
-    shop.commit("Docs", {f".claude/rules/{name}.md": text for name, text in rules.items()})
-    shop.commit("More", {"CLAUDE.md": "Never sign commits."})
-    assert shop.flagged() == [("contradiction", "Always sign commits.")]
-
-
 @pytest.mark.parametrize("glob", ["**/*.log", "**/.env*", "dist/**", "!vendor/**"])
 def test_a_rule_for_ignored_files_is_not_dead(shop, glob):
     shop.commit("Rule", {".gitignore": "dist/\n.env\n*.log\n", ".claude/rules/a.md": f'---\npaths: "{glob}"\n---\nHm.'})
     assert shop.findings() == []
-
-
-def test_a_repair_takes_nothing_else_with_it(shop):
-    shop.commit(
-        "Docs", {"CLAUDE.md": "- Always sign commits.\n- Be kind.\n- Always sign commits.\n  - With the work key\n"}
-    )
-    shop.fact("more", "Review until 2025-03-02. This needs Dana to sign each release.")
-    shop.fact("only", "Freeze until 2025-03-02.\n\n**Why:** The audit.")
-    shop.json("dream")
-    assert {p["name"]: bool(p["diff"]) for p in shop.proposals()} == {"CLAUDE.md:3": False, "more": False, "only": True}

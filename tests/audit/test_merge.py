@@ -145,7 +145,7 @@ def test_an_edited_source_stops_a_merge(shop, habit):
     assert "Except in spikes" in scan(shop)[0]["text"]
 
 
-def test_a_back_end_judges_each_cluster_once(shop, habit, monkeypatch):
+def test_a_backend_judges_each_cluster_once(shop, habit, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up")
     monkeypatch.setenv("no_proxy", "*")
     with MockAPI(default=json.dumps({"action": "merge", "text": "Test first."}), is_side=lambda _: False) as api:

@@ -35,7 +35,7 @@ def test_a_large_store_fits_with_its_preferences_and_correction_loaded(shop):
     assert snapshot(shop.memory) == before
 
 
-def test_a_long_cue_is_shortened_and_keeps_its_warning(shop):
+def test_a_long_description_is_shortened_and_keeps_its_warning(shop):
     shop.configure("[budget]\nindex = 100\n")
     shop.fact(
         "reset", "Resets.", "feedback", f"How to reset the database {'with more words ' * 40}and so on. NEVER on prod"
@@ -107,7 +107,7 @@ def test_every_fact_stays_reachable_the_users_lines_survive_and_nothing_is_cut(s
     assert all(f"({name}.md)" in "".join(indexes) for name in shop.facts() if name[0] == "f")
 
 
-def test_a_cue_that_the_client_rewrote_meanwhile_is_left(shop):
+def test_a_description_that_the_client_rewrote_meanwhile_is_left(shop):
     shop.configure("[budget]\nindex = 100\n")
     for name in ("a", "b"):
         shop.fact(name, f"Thing {name} matters.", "feedback", f"How to do it, {'with more words ' * 20}and so on")

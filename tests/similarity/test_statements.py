@@ -20,6 +20,8 @@ Never push to `main`. | Never push to main.
 Never  push to   main. | Never push to main.
 Don't push to main. | Do not push to main.
 Don’t push to main. | Don't push to main.
+Don't push to main. | Never push to main.
+Keep replies short, please. | Keep replies short.
 dont push to main | Don't push to main.
 DO NOT push to main. | Do not push to main.
 Please keep replies short. | Keep replies short.
@@ -65,6 +67,9 @@ Build, then test. | Test, then build.
 Only admins deploy. | Admins deploy.
 Only admins deploy to staging. | Admins deploy only to staging.
 The build always fails on ARM. | The build fails on ARM.
+Always use sudo. | Use sudo.
+We use deprecated APIs. | Use deprecated APIs.
+Tests do not pass. | Tests never pass.
 Also use npm. | Use npm.
 The API is deprecated. | The API will be deprecated.
 The API is deprecated. | The API was deprecated.
@@ -169,7 +174,7 @@ def test_the_relation_holds_in_both_directions(first, second, relation):
 
 
 @pytest.mark.parametrize(("first", "second"), OPPOSITE)
-def test_opposites_share_an_index_key_and_are_no_rewording(first, second):
+def test_opposites_share_an_index_key_and_do_not_resemble(first, second):
     assert parse_statement(first).opposition_keys() & parse_statement(second).opposition_keys()
     assert not resembles(first, second)
 

@@ -73,6 +73,7 @@ _SPELLINGS = (
     (re.compile(r"\b(?:ALWAYS|NEVER|NOT|MUST|ONLY|DO|DON['’]T)(?= )"), lambda match: match[0].lower()),
     (re.compile(r"\b[Cc]an(?:not|['’]t)\b"), "cannot"),
     (re.compile(r"\b([Dd]o|does|did|is|are|was|were|has|have|should|must)n['’]?t\b"), r"\1 not"),
+    (re.compile(r", please$"), ""),
     (re.compile(r"\brather than\b"), "instead of"),
     (re.compile(r"(?<!\S)[Tt]he (?!-)"), ""),
     (re.compile(rf"(?<!\S)(?:{'|'.join(tokens.NUMBER_WORDS)})(?![^ ,])"), lambda match: tokens.NUMBER_WORDS[match[0]]),
@@ -90,7 +91,9 @@ _FILLERS = frozenset(
 )
 _DENIALS = frozenset("never not no cannot avoid instead_of nie niemals nicht nunca jamais".split())
 # A statement with one of these leaves room for its opposite: "You can also use npm", "Not all tests are slow".
-_HEDGE = re.compile(r"\b(?:can|may|might|could|some(?:times)?|also|was|were|did|unless|except|not al(?:l|ways))\b|\?")
+_HEDGE = re.compile(
+    r"\b(?:can|may|might|could|some(?:times)?|also|was|were|did|unless|except|(?:not|never) al(?:l|ways))\b|\?"
+)
 # A rewording keeps these: "lint before tests" is not "lint after tests".
 _CONTRASTS = frozenset("before after from or only without under over above below".split())
 _KEPT_BY_REWORDING = frozenset(map(tokens.stem, _CONTRASTS | _DENIALS))
@@ -222,7 +225,8 @@ def wording(text: str) -> str:
         # A no-break space keeps a literal in one piece, so that `git push` now differs from `git push now`.
         parts += [_respelled(text[start : literal.start()]), (literal[2] or literal[0]).replace(" ", "\xa0")]
         start = literal.end()
-    return "".join([*parts, _respelled(text[start:])])
+    # A ban may open in two ways. Later in a sentence they differ: "tests do not pass", "tests never pass".
+    return re.sub(r"^do not ", "never ", "".join([*parts, _respelled(text[start:])]))
 
 
 def _lower_capital(opening: re.Match[str]) -> str:

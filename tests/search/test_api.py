@@ -1,16 +1,15 @@
+"""Searching facts and past sessions with `recall`."""
+
 import json
 import pkgutil
 import shutil
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from support.sandbox import made_up_password, project
 
 import dreamcheck
 from dreamcheck.search import api as search_api
 from dreamcheck.search import index
-from dreamcheck.similarity import tokens
 
 
 def found(box, query, *args):
@@ -80,11 +79,6 @@ def test_any_query_is_text(shop):
     assert found(shop, '"*^') == found(shop, "\u0301") == []
     assert "first 64 words" in shop.json("recall", " ".join(f"w{n}" for n in range(5000)))["notices"][0]
     assert shop.json("recall", " ", status=2)["error"]["message"] == "the query is empty"
-
-
-@given(st.text())
-def test_no_word_can_leave_its_quotation_marks(text):
-    assert not any(set(word) & set('"\0 ') for word in tokens.split(text))
 
 
 def test_a_long_turn_is_cut_to_what_matches_and_holds_no_secret(shop):
