@@ -58,7 +58,7 @@ def test_a_finding_left_for_two_sweeps_is_pointed_out(shop, clash):
     shop.sql("UPDATE sweeps SET at = ?", clock.now(-15))
     assert shop.json("dream")["health"]["left_waiting"] == []
     shop.sql("UPDATE sweeps SET at = ? WHERE at > ?", clock.now(-8), clock.now(-1))
-    assert f"left for two sweeps: {clash}" in shop.run("dream").out
+    assert f"undecided after two full checks: {clash}" in shop.run("dream").out
 
 
 def test_a_repair_takes_nothing_else_with_it(shop):
