@@ -1,29 +1,26 @@
-import json
+"""What holds for a check as a whole, whichever rule reports."""
+
 import os
 
 import pytest
-from support.sandbox import Sandbox, made_up_password, snapshot, write
+from support.sandbox import snapshot, write
 
 
-def test_a_rename_is_found_with_its_commit_and_successor(shop):
-    path = shop.fact("billing", "First line.\nInvoices go out from `src/billing.py:1-2`.")
-    shop.move("src/billing.py", "src/pay.py")
-    last = shop.git("rev-parse", "HEAD")
-    shop.move("src/pay.py", "lib/invoices.py")
-    [finding] = shop.findings()
-    assert (finding["kind"], finding["file"], finding["line"]) == ("stale_path", str(path), 9)
-    assert (finding["text"], finding["replacement"], finding["commit"]) == (
-        "src/billing.py:1-2",
-        "lib/invoices.py",
-        last,
-    )
-    assert finding["rewrite"] == "lib/invoices.py:1-2"
-
-
-def test_a_folder_that_moved(shop):
-    shop.write({"AGENTS.md": "The code is in `src/`."})
-    shop.move("src", "lib/shop")
-    assert [finding["replacement"] for finding in shop.findings()] == ["lib/shop"]
+@pytest.mark.parametrize(
+    "note",
+    [
+        "`PORT = 0` disables the server.",
+        "`MAX_RETRIES` is 1 in CI.",
+        "`MAX_RETRIES` is 2 per core.",
+        "In production `MAX_RETRIES` is 32.",
+        "`MAX_RETRIES` is 1 to 16.",
+        "In the infra repo, run `make plan`.",
+        "```sh\ncd other-lib\nmake install\n```",
+    ],
+)
+def test_what_history_never_had_must_be_plainly_stated(shop, note):
+    shop.write({"CLAUDE.md": note})
+    assert shop.findings() == []
 
 
 def test_the_teams_files_are_checked_too(shop):
@@ -57,46 +54,7 @@ def test_no_false_alarm(shop, text):
     assert shop.findings() == []
 
 
-def test_a_nested_note_speaks_from_its_own_folder(shop):
-    shop.commit("Add", {"tools/gen/a.py": "a = 1\n"})
-    shop.commit("Move", {"tools/gen/a.py": None, "svc/tools/gen/b.py": "b = 2\n", "svc/CLAUDE.md": "See `tools/gen/`."})
-    assert shop.findings("svc/CLAUDE.md") == []
-
-
-def test_a_file_that_exists_only_in_this_worktree(shop, home):
-    shop.git("worktree", "add", "-q", home / "feature")
-    feature = Sandbox(home / "feature")
-    feature.commit("Add", {"src/new.py": "x = 1\n"})
-    shop.fact("new", "It starts in `src/new.py`.")
-    assert feature.findings() == shop.findings() == []
-
-
-def test_a_symbol_that_survives_only_in_comments_is_gone(shop):
-    shop.fact("server", "Call `start_server()` and `send_invoice`.")
-    gone = shop.commit(
-        "Drop", {"src/app.py": '# start_server is gone\n"""start_server"""\n', "README.md": "start_server"}
-    )
-    shop.commit("Later")
-    assert [(f["kind"], f["text"], f["commit"]) for f in shop.findings()] == [("stale_symbol", "start_server()", gone)]
-
-
-def test_commands(shop):
-    def scripts(*names):
-        return json.dumps({"scripts": dict.fromkeys(names, "true")})
-
-    shop.commit("Add", {"package.json": scripts("lint", "build"), "web/package.json": scripts("dev")})
-    shop.commit("Drop", {"package.json": scripts("build")})
-    shop.write(
-        {
-            "CLAUDE.md": (
-                "Run `make test`.\n```sh\nmake check && pnpm lint\nnpm run build\ncd web && pnpm dev\npnpm tsc\n```\n"
-            )
-        }
-    )
-    assert [(f["line"], f["text"]) for f in shop.findings()] == [(1, "make test"), (3, "pnpm lint")]
-
-
-def test_a_break_off_the_default_branch_is_said_and_not_repaired(shop):
+def test_a_break_off_the_default_branch_is_reported_and_not_repaired(shop):
     shop.fact("billing", "Invoices go out from `src/billing.py`.")
     shop.git("checkout", "-q", "-b", "feature")
     shop.move("src/billing.py", "src/pay.py")
@@ -115,50 +73,7 @@ def test_an_uncommitted_deletion_is_not_repaired(shop):
     assert shop.json("dream")["pending"] == 0
 
 
-def test_evidence_follows_its_lines_until_they_are_edited(shop):
-    shop.json("remember", "The bank allows three tries.", "--cite", "src/app.py:2")
-    shop.commit("Reformat", {"src/app.py": "import os\n\nPORT = 1\nMAX_RETRIES=3\n"})
-    assert shop.findings() == []
-    edit = shop.commit("Raise", {"src/app.py": "MAX_RETRIES = 30\n"})
-    [finding] = shop.findings()
-    assert (finding["kind"], finding["commit"]) == ("evidence_changed", edit)
-    assert "MAX_RETRIES = 30" in finding["message"]
-    assert shop.json("why", "bank")["verdict"] == "changed"
-
-
-def test_the_stores_health(shop):
-    password = made_up_password()
-    shop.fact("good", "See [[Other_Fact]], [[nowhere]] and `[[tool.mypy]]`.")
-    shop.fact("other-fact", f"The password is {password} there.")
-    shop.fact("orphan", "Alone.", indexed=False)
-    write(shop.memory / "bad.md", "---\nname: [x\n---\nText")
-    shop.append(shop.index, "- [Bad](bad.md)\n- [Gone](gone.md) — x\n")
-    assert sorted(shop.flagged()) == [
-        ("bad_frontmatter", "name: [x"),
-        ("broken_index", "gone.md"),
-        ("dangling_link", "[[nowhere]]"),
-        ("orphaned_memory", "orphan.md"),
-        ("secret", "The password is [REDACTED:password] there."),
-    ]
-
-
-def test_links_as_people_write_them(shop):
-    for name in ("a", "sub/n", "café", "a b"):
-        shop.fact(name, "Text.", indexed=False)
-    links = ("./a.md", "sub/n.md#top", "cafe\u0301.md", "a%20b.md", "https://example.org/x.md")
-    write(shop.index, "".join(f"- [x]({link})\n" for link in links))
-    assert shop.findings() == []
-
-
-def test_cut_lines_are_named(shop):
-    for number in range(201):
-        shop.fact(f"f{number}", "Text.")
-    [finding] = shop.findings()
-    assert (finding["kind"], finding["line"]) == ("index_overflow", 201)
-    assert finding["message"].endswith("cuts line 201: f200.md")
-
-
-def test_an_unreadable_note_is_said_and_the_rest_is_checked(shop):
+def test_an_unreadable_note_is_reported_and_the_rest_is_checked(shop):
     shop.configure("[limits]\nnote_bytes = 1000")
     shop.fact("huge", "x" * 2000)
     shop.fact("orphan", "Alone.", indexed=False)

@@ -1,64 +1,20 @@
-"""JSON, TOML and YAML files of the repo as plain values. One that does not parse holds nothing.
+"""Reads manifests and tool-version files, and the dependencies and versions that they declare."""
 
-What manifests and tool-version files declare: each name with its version or range, as written.
-"""
-
-import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-from dreamcheck import config
+from dreamcheck import config, text
 from dreamcheck.notes import frontmatter
 from dreamcheck.repo.worktree import WorkTree, is_vendored
 from dreamcheck.textfile import TextFile
 
-_JSON_EXTRAS = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)|,(?=\s*[}\]])', re.S)
-
-
-def decode_text(content: bytes | None) -> str:
-    return TextFile.decode(content or b"").text
-
-
-@lru_cache(maxsize=512)
-def parse(path: str, content: bytes | None) -> dict[str, Any] | None:
-    """Numbers with a point stay as written, so that 3.10 is not 3.1."""
-    try:
-        if path.endswith((".json", ".jsonc")):
-            value = json.loads(_JSON_EXTRAS.sub(r"\1", decode_text(content)), parse_float=str)
-        elif path.endswith((".yaml", ".yml")):
-            value = frontmatter.load_yaml(decode_text(content).split("\n"))
-        else:
-            value = config.parse_toml(decode_text(content), parse_float=str)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
-
-
-def table(document: object, *keys: str) -> dict[str, Any]:
-    """The mapping at a path of keys, or an empty one."""
-    for key in keys:
-        document = document.get(key) if isinstance(document, dict) else None
-    return document if isinstance(document, dict) else {}
-
-
-def walk(document: dict[str, Any], most: int = 20_000) -> Iterator[tuple[tuple[str, ...], Any]]:
-    """Every value with its path of keys. `most` bounds a YAML file whose aliases multiply."""
-    pending: list[tuple[tuple[str, ...], Any]] = [((), document)]
-    while pending and (most := most - 1) > 0:
-        keys, value = pending.pop()
-        yield keys, value
-        if isinstance(value, dict):
-            pending += (((*keys, str(key)), item) for key, item in value.items())
-        elif isinstance(value, list):
-            pending += ((keys, item) for item in value if isinstance(item, dict))
-
-
-Pairs = Iterator[tuple[str, str]]
+Pairs = Iterator[tuple[str, str]]  # Names, each with its version or range as written.
 
 RUNTIMES = frozenset(("python", "node", "go", "rust", "ruby", "java", "bun", "deno", "php", "pnpm", "yarn", "npm"))
+# Prose names some packages differently from their manifests: "Next.js" is `next`.
 _ALIASES = {
     "nodejs": "node",
     "node-js": "node",
@@ -68,10 +24,57 @@ _ALIASES = {
     "vue-js": "vue",
     "tailwind": "tailwindcss",
 }
-_REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)(?:\[[^\]]*\])?\s*([^;#]*)")
+_REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)(?:\[[^\]]*\])?\s*([^;#]*)")  # `httpx[http2] >=0.27; marker`
+# Matches a string, a number with a point, or what `tsconfig.json` adds to JSON: a comment or a trailing comma.
+_JSON_EXTRAS = re.compile(
+    r'("(?:[^"\\\n]|\\.)*+"?)|((?<![\d.])-?\d++(?=[.eE])[\d.eE+-]+)|//[^\n]*|/\*.*?(?:\*/|\Z)|,(?=\s*[}\]])', re.S
+)
+
+
+def decode_text(content: bytes | None) -> str:
+    return TextFile.decode(content or b"").text
+
+
+@lru_cache(maxsize=512)
+def parse(path: str, content: bytes | None) -> dict[str, Any] | None:
+    """Parses JSON, YAML or TOML, or returns None. Numbers with a point stay as written, so that 3.10 is not 3.1."""
+    source = TextFile.decode(content or b"").text
+    try:
+        if path.endswith((".json", ".jsonc")):
+            strict = _JSON_EXTRAS.sub(lambda match: f'"{match[2]}"' if match[2] else match[1] or "", source)
+            value = text.load_json(strict)
+        elif path.endswith((".yaml", ".yml")):
+            value = frontmatter.load_yaml(source.split("\n"))
+        else:
+            value = config.parse_toml(source, parse_float=str)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def table(document: object, *keys: str) -> dict[str, Any]:
+    """Returns the mapping at a path of keys, or an empty one."""
+    for key in keys:
+        document = document.get(key) if isinstance(document, dict) else None
+    return document if isinstance(document, dict) else {}
+
+
+def walk(document: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Yields every value with its path of keys."""
+    pending: list[tuple[tuple[str, ...], Any]] = [((), document)]
+    for _ in range(20_000):  # The aliases of a YAML file can multiply without end.
+        if not pending:
+            return
+        keys, value = pending.pop()
+        yield keys, value
+        if isinstance(value, dict):
+            pending += (((*keys, str(key)), item) for key, item in value.items())
+        elif isinstance(value, list):
+            pending += ((keys, item) for item in value if isinstance(item, dict))
 
 
 def normal(name: str) -> str:
+    """Returns a package's name in the one spelling by which names are compared."""
     name = re.sub(r"[-_.]+", "-", name.lower())
     return _ALIASES.get(name, name)
 
@@ -82,34 +85,28 @@ def _version(value: Any) -> str:
 
 
 def _tables(document: object, is_listing: Callable[[tuple[str, ...]], object]) -> Pairs:
-    """The names in every table or list of requirements that `is_listing` picks by its keys."""
-    for keys, value in walk(document) if isinstance(document, dict) else ():
+    """Yields the entries of every table or list of requirements that `is_listing` picks by its keys."""
+    for keys, value in walk(table(document)):
         if keys and is_listing(keys) and isinstance(value, list):
-            yield from (
-                (match[1], match[2]) for item in value if isinstance(item, str) and (match := _REQUIREMENT.match(item))
-            )
+            matches = (_REQUIREMENT.match(item) for item in value if isinstance(item, str))
+            yield from ((match[1], match[2]) for match in matches if match)
         elif keys and is_listing(keys) and isinstance(value, dict):
             yield from ((name, _version(item)) for name, item in value.items() if not isinstance(item, list))
 
 
 def _package_json(path: str, content: bytes) -> Pairs:
     document = parse(path, content)
-    yield from _tables(
-        document, lambda keys: re.search("[dD]ependencies$|^engines$|^volta$|^catalog$|^require(-dev)?$", keys[-1])
-    )
+    listing = re.compile("[dD]ependencies$|^engines$|^volta$|^catalog$|^require(-dev)?$")
+    yield from _tables(document, lambda keys: listing.search(keys[-1]))
     manager, _, version = str(table(document).get("packageManager", "")).partition("@")
     yield manager, version
 
 
 def _toml(path: str, content: bytes) -> Pairs:
     document = parse(path, content)
-    yield from _tables(
-        document,
-        lambda keys: (
-            re.search(r"dependencies$|^(dev-)?packages$|^tools$|^requires$", keys[-1])
-            or keys[-2:-1] in (("optional-dependencies",), ("dependency-groups",))
-        ),
-    )
+    listing = re.compile("dependencies$|^(dev-)?packages$|^tools$|^requires$")
+    groups = (("optional-dependencies",), ("dependency-groups",))
+    yield from _tables(document, lambda keys: listing.search(keys[-1]) or keys[-2:-1] in groups)
     yield "python", _version(table(document, "project").get("requires-python"))
     for section in (table(document, "package"), table(document, "workspace", "package")):
         yield "rust", _version(section.get("rust-version"))
@@ -117,10 +114,10 @@ def _toml(path: str, content: bytes) -> Pairs:
 
 
 def _lines(pattern: str, name: str = "") -> Callable[[str, bytes], Pairs]:
-    """For a format in which one pattern finds a name and a version, or for `name` only a version."""
+    """Makes a reader from a pattern that finds a name and a version, or only a version if `name` is given."""
     return lambda _, content: (
         ((name, match[1]) if name else (match[1], match[2] or ""))
-        for match in re.finditer(pattern, decode_text(content), re.M)
+        for match in re.finditer(pattern, TextFile.decode(content).text, re.M)
     )
 
 
@@ -155,23 +152,24 @@ _READERS = [
 _ENDINGS = tuple(
     ".json .toml file .txt .in .mod .gemspec .gradle .kts .xml .csproj .props .yaml -versions -version .nvmrc".split()
 )
-_ANY = re.compile("|".join(pattern.pattern for pattern, _ in _READERS))
+_MANIFEST_PATH = re.compile("|".join(pattern.pattern for pattern, _ in _READERS))
 
 
 def is_manifest(path: str) -> bool:
-    return path.endswith(_ENDINGS) and bool(_ANY.search(path)) and not is_vendored(path)
+    return path.endswith(_ENDINGS) and bool(_MANIFEST_PATH.search(path)) and not is_vendored(path)
 
 
 @lru_cache(maxsize=256)
 def declared(path: str, content: bytes) -> dict[str, list[str]]:
+    """Returns the versions or ranges that one manifest gives for each name."""
     reader = next(reader for pattern, reader in _READERS if pattern.search(path))
-    found = defaultdict(list)
+    versions = defaultdict(list)
     for name, version in reader(path, content):
         # mise writes `npm:prettier` and `aqua:owner/tool`.
         name = normal(name.rpartition("/")[2] if ":" in name and "@" not in name else name).rpartition(":")[2]
         if name and (version or name not in RUNTIMES):
-            found[name].append(version.strip())
-    return dict(found)
+            versions[name].append(version.strip())
+    return dict(versions)
 
 
 class Declaration(NamedTuple):
@@ -190,8 +188,8 @@ class Manifests:
 
     @cached_property
     def declared(self) -> dict[str, list[Declaration]]:
-        found: dict[str, list[Declaration]] = defaultdict(list)
+        by_name: dict[str, list[Declaration]] = defaultdict(list)
         for path, content in self.contents.items():
             for name, versions in declared(path, content).items():
-                found[name] += (Declaration(path, version) for version in versions)
-        return dict(found)
+                by_name[name] += (Declaration(path, version) for version in versions)
+        return dict(by_name)

@@ -1,14 +1,13 @@
-"""Shell text as the simple commands in it. It is parsed, never run."""
+"""Splits shell text into its simple commands. The text is parsed, never run."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from dreamcheck.repo import syntax
 
-_PLAIN = re.compile(r"(?:[\w ./:=,@+-]++|&&)+", re.A)
-_LONGEST = 8_000  # The parser's time for a broken line grows by the square, and no one writes such a command.
+_PLAIN = re.compile(r"(?:[\w ./:=,@+-]++|&&)+", re.A)  # No quotes, pipes or variables: `cd web && npm test`.
+_MAX_LINE_CHARS = 8_000  # The parser's time for a broken line grows with the square of its length.
 _FORKS = frozenset(("||", "else", "elif", ";;"))
 _NOT_STEPS = frozenset(
     ("command_substitution", "process_substitution", "function_definition", "heredoc_body", "file_redirect", "ERROR")
@@ -22,11 +21,9 @@ class Command(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def commands(line: str) -> tuple[Command, ...]:
-    return tuple(_commands(line)) if len(line) <= _LONGEST else ()
-
-
-def _commands(line: str) -> Iterator[Command]:
-    pending = [syntax.parser("bash").parse(line.encode()).root_node]
+    """Returns every command in a line, in order."""
+    parsed = []
+    pending = [syntax.parser("bash").parse(line.encode()).root_node] if len(line) <= _MAX_LINE_CHARS else []
     while pending:
         node = pending.pop()
         if node.type != "command":
@@ -34,11 +31,12 @@ def _commands(line: str) -> Iterator[Command]:
         elif name := node.child_by_field_name("name"):
             parts = [name, *node.children_by_field_name("argument")]
             words = tuple((part.text or b"").decode().strip("\"'") for part in parts)
-            yield Command(words, line.encode()[name.start_byte : parts[-1].end_byte].decode())
+            parsed.append(Command(words, line.encode()[name.start_byte : parts[-1].end_byte].decode()))
+    return tuple(parsed)
 
 
 def runs(line: str) -> list[list[tuple[str, ...]]]:
-    """The words of each command, in runs that follow one another. `||` and a branch start a new run.
+    """Returns the words of each command, in runs that follow one another. `||` and a branch start a new run.
 
     What only feeds another command, or is only defined, is left out.
     """
@@ -46,15 +44,15 @@ def runs(line: str) -> list[list[tuple[str, ...]]]:
         plain = [tuple(part.split()) for part in line.split("&&")]
         if all(words and "=" not in words[0] for words in plain):
             return [plain]
-    found: list[list[tuple[str, ...]]] = [[]]
+    sequences: list[list[tuple[str, ...]]] = [[]]
     pending = [syntax.parser("bash").parse(line.encode(errors="replace")).root_node]
     while pending:
         node = pending.pop()
-        if (kind := node.type) in _FORKS:
-            found.append([])
-        elif kind != "command":
-            pending += () if kind in _NOT_STEPS else reversed(node.children)
+        if node.type in _FORKS:
+            sequences.append([])
+        elif node.type != "command":
+            pending += () if node.type in _NOT_STEPS else reversed(node.children)
         elif name := node.child_by_field_name("name"):
             parts = [name, *node.children_by_field_name("argument")]
-            found[-1].append(tuple((part.text or b"").decode(errors="replace").strip("\"'") for part in parts))
-    return [run for run in found if run]
+            sequences[-1].append(tuple((part.text or b"").decode(errors="replace").strip("\"'") for part in parts))
+    return [run for run in sequences if run]

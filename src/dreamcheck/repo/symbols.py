@@ -1,13 +1,7 @@
-"""Where names stand in the code now.
-
-Searching earlier versions of the code for names that are not in it now.
-
-Most such names are a library's and were never here, so the search cannot stop at success. It looks in the
-likeliest versions first, and stops at a budget of bytes.
-"""
+"""Searches the code for names: in the work tree, and then in earlier versions for those that it no longer holds."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -17,27 +11,37 @@ from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick
 
-from dreamcheck import clock, paths
+from dreamcheck import clock, paths, text, textfile
+from dreamcheck.errors import StorageError
 from dreamcheck.repo import syntax
 from dreamcheck.repo.history import GitHistory
 from dreamcheck.repo.syntax import SourceFile
 from dreamcheck.repo.worktree import WorkTree, is_vendored
-from dreamcheck.text import count
 
+# A name that survives only in prose, a lock file or a binary has left the code: `addItem` in CHANGELOG.md.
 _NOT_CODE = frozenset(
     "md mdx mdc markdown rst txt adoc lock sum svg png jpg jpeg gif webp pdf ico woff woff2 ttf map snap jsonl csv log"
-    " patch diff zip gz wasm mp3 mp4 bin po changelog changes news history license readme cursorrules".split()
+    " patch diff zip gz wasm mp3 mp4 bin po changelog changes news history license readme cursorrules"
+    " exe dll pdb so dylib a o lib node class jar pyc rlib db sqlite sqlite3 dat pkl parquet onnx".split()
 )
 _GENERATED = ("-lock.json", "-lock.yaml", ".min.js", ".min.css", paths.BASELINE_FILE)
+# Tests and migrations go on naming what is gone: `assert not old_name`.
 _TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?(?:[-_]\w+)?|specs?|__tests__|e2e|testdata|fixtures|migrations)(?:/|$)")
 _TEST_FILE = re.compile(r"test_|tests\.rs$|.*(?:[._-](?:tests?|spec)|Tests?)\.\w+$")
 _WORD_BYTES = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")
+# These two match the start of a line up to a name, to spare parsing: `export async function ` and `total = cart.`.
 _PLAINLY_DEFINED = re.compile(
     rb"\s*(?:(?:pub(?:\(\w+\))?|export|default|async|public|private|static|abstract|final) )*"
     rb"(?:def|fn|func|function|class|struct|enum|trait|interface|type|const|module) (?:\([\w *]+\) )?$"
 )
 _PLAINLY_USED = re.compile(rb"""[^"'`#/*]*[(.=:<,&] ?$""")
-_USES_THAT_SETTLE = 12  # So many places that look like code are not all inside strings and comments.
+_ENOUGH_USES = 12  # So many places that look like code are not all inside strings and comments.
+_MAX_CACHED_BYTES = 100_000_000
+_MAX_DATES = 6
+_FALLBACK_DIVISOR = 30  # Versions in which a name is unlikely to be get this fraction of the budget.
+_DAYS_BACK = (120, 360, 30, 240, 720)  # For a note without a date, the code of these ages is tried first.
+
+Matches = dict[str, list[int]]  # The offsets at which each name stands in one file.
 
 
 def is_code(path: str) -> bool:
@@ -45,228 +49,223 @@ def is_code(path: str) -> bool:
 
 
 @cache
-def _holds_tests(folder: str) -> bool:
+def _is_test_folder(folder: str) -> bool:
     return bool(_TEST_FOLDER.search(folder))
 
 
 @cache
 def is_test(path: str) -> bool:
     folder, _, name = path.rpartition("/")
-    return _holds_tests(folder) or bool(_TEST_FILE.match(name))
+    return _is_test_folder(folder) or bool(_TEST_FILE.match(name))
 
 
 def is_type(name: str) -> bool:
+    """Tells whether a name is spelled like a type: `Cart` or `URL`, but not `MAX_SIZE`."""
     return name[:1].isupper() and not (name.isupper() and "_" in name)
 
 
 class Scanner:
-    """Looks for many names in one pass."""
+    """Looks for many names in one pass over a file's bytes. Only a file with a name in UTF-16 is decoded."""
 
     def __init__(self, names: Collection[str]) -> None:
-        self.names = sorted(names)
-        self._automaton = BytesAhoCorasick([name.encode() for name in self.names])
+        self._names = sorted(names)
+        wide = [syntax.utf16_spelling(name) for name in self._names]
+        self._automaton = BytesAhoCorasick([*(name.encode() for name in self._names), *wide])
 
-    def offsets(self, content: bytes) -> dict[str, list[int]]:
-        """Where each name stands as a whole word."""
-        found = defaultdict(list)
-        for index, start, end in self._automaton.find_matches_as_indexes(content, overlapping=True):
-            joined = (start and content[start - 1] in _WORD_BYTES) or (
+    def scan(self, file: SourceFile) -> tuple[SourceFile, Matches]:
+        """Returns the file as UTF-8, and where each name stands in it as a whole word."""
+        hits = self._automaton.find_matches_as_indexes(file.content, overlapping=True)
+        if hits and max(hits)[0] >= len(self._names):
+            file = file.as_utf8
+            hits = self._automaton.find_matches_as_indexes(file.content, overlapping=True)
+        content, matches = file.content, defaultdict(list)
+        for index, start, end in hits:
+            is_inside_a_word = (start and content[start - 1] in _WORD_BYTES) or (
                 end < len(content) and content[end] in _WORD_BYTES
             )
-            if not joined:
-                found[self.names[index]].append(start)
-        return found
-
-
-def offsets(name: str, content: bytes) -> list[int]:
-    word = re.escape(name.encode())
-    return [match.start() for match in re.finditer(word + rb"(?!\w)(?<!\w" + word + rb")", content)]
-
-
-def definitions(name: str, file: SourceFile) -> list[int]:
-    return [offset for offset in offsets(name, file.content) if file.role(offset) == "definition"]
+            if index < len(self._names) and not is_inside_a_word:
+                matches[self._names[index]].append(start)
+        return file, matches
 
 
 @dataclass
 class Presence:
+    """Where a name occurs in the work tree."""
+
     in_code: bool = False  # As an identifier, outside tests.
     in_strings: bool = False  # Outside tests.
     in_tests: bool = False
     defined_in_tests: bool = False
 
-    def shows(self, name: str) -> bool:
-        """A key, column or variable lives in strings. A type's name in a string is only talk about it."""
+    def is_alive(self, name: str) -> bool:
+        """Tells whether the name is still in use. A key or column lives in strings, but a type's name does not."""
         return self.in_code or self.defined_in_tests or (self.in_strings and not is_type(name))
 
 
 class Code:
+    """The source and data files of the work tree."""
+
     def __init__(self, tree: WorkTree) -> None:
         self._tree = tree
         self._presence: dict[str, Presence] = {}
         self._files: dict[str, SourceFile] = {}
-        self._room = 100_000_000
-        self.files_seen: set[str] = set()  # Files in which a name that was asked about has been seen.
+        self._bytes_read = 0
+        self.files_seen: set[str] = set()  # The files that hold a name that was asked about.
 
     @cached_property
     def _paths(self) -> list[str]:
-        """Where a name is likeliest to be settled comes first."""
-        return sorted(
-            filter(is_code, self._tree.paths.files), key=lambda path: (is_test(path), syntax.is_data(path), path)
-        )
+        """Source comes before data and tests, since it is likeliest to settle a name."""
+        return sorted(filter(is_code, self._tree.paths.files), key=lambda p: (is_test(p), syntax.is_data(p), p))
 
-    def _file(self, path: str) -> SourceFile:
-        """Each kind of claim searches the tree, so what fits is kept in memory."""
-        if path in self._files:
-            return self._files[path]
-        content = self._tree.read(path) or b""
-        file = SourceFile(path, b"" if b"\0" in content[:1000] else content)
-        self._room -= len(file.content)
-        if self._room > 0:
-            self._files[path] = file
-        return file
+    def _scan(self, path: str, scanner: Scanner) -> tuple[SourceFile, Matches]:
+        """Searches a file, and keeps it in memory if it fits, since several rules search the tree."""
+        file = self._files.get(path)
+        if file is None:
+            file = SourceFile(path, self._tree.read(path) or b"")
+            self._bytes_read += len(file.content)
+            if self._bytes_read < _MAX_CACHED_BYTES:
+                self._files[path] = file
+        file, matches = scanner.scan(file)
+        if matches and "." not in path.rpartition("/")[2]:  # `bin/tool` may be a script or a compiled program.
+            try:
+                textfile.read(self._tree.root / path, _MAX_CACHED_BYTES)
+            except StorageError:
+                return file, {}
+        return file, matches
 
-    def holding(self, wanted: Collection[str]) -> Iterator[tuple[SourceFile, dict[str, list[int]]]]:
-        """Each file that holds any of the names, with where."""
-        scanner = Scanner(wanted)
-        for file in map(self._file, self._paths if wanted else ()):
-            if found := scanner.offsets(file.content):
-                yield file, found
+    def files_with(self, names: Collection[str]) -> Iterator[tuple[SourceFile, Matches]]:
+        """Yields each file that holds any of the names, with their offsets."""
+        if not names:
+            return
+        scanner = Scanner(names)
+        for path in self._paths:
+            file, matches = self._scan(path, scanner)
+            if matches:
+                yield file, matches
 
-    def presence(self, wanted: Collection[str]) -> dict[str, Presence]:
-        if new := {name for name in wanted if name not in self._presence}:
+    def presence(self, names: Collection[str]) -> dict[str, Presence]:
+        if new := {name for name in names if name not in self._presence}:
             self._presence |= self._search(new)
-        return {name: self._presence[name] for name in wanted}
+        return {name: self._presence[name] for name in names}
 
     def _search(self, unsettled: set[str]) -> dict[str, Presence]:
-        """Parsing is slow, so it is kept for the few names that no plain sighting settles."""
-        found = {name: Presence() for name in unsettled}
-        doubtful: dict[str, list[tuple[SourceFile, list[int]]]] = defaultdict(list)
-        uses: dict[str, int] = defaultdict(int)
-        scanner, wasted = Scanner(unsettled), 0
+        """Finds out where the names occur. Parsing is slow, so it is kept for those that no plain line settles."""
+        presence = {}
+        doubtful: dict[str, list[tuple[SourceFile, list[int]]]] = {name: [] for name in unsettled}
+        uses = Counter[str]()
+        scanner, wasted = Scanner(doubtful), 0
         for path in self._paths:
-            if not unsettled:
+            if not doubtful:
                 break
-            if wasted > 200 + 2 * len(unsettled):
-                scanner, wasted = Scanner(unsettled), 0
-            file = self._file(path)
-            for name, places in scanner.offsets(file.content).items():
-                if name not in unsettled:
-                    wasted += len(places)
+            if wasted > 200 + 2 * len(doubtful):  # Matches of settled names now cost more than a new scanner.
+                scanner, wasted = Scanner(doubtful), 0
+            file, matches = self._scan(path, scanner)
+            for name, offsets in matches.items():
+                if name not in doubtful:
+                    wasted += len(offsets)
                     continue
-                doubtful[name].append((file, places))
+                doubtful[name].append((file, offsets))
                 self.files_seen.add(path)
                 if file.grammar and not is_test(path):
-                    lines = [file.before(place) for place in places[:_USES_THAT_SETTLE]]
+                    lines = [file.before(offset) for offset in offsets[:_ENOUGH_USES]]
                     uses[name] += sum(bool(_PLAINLY_USED.match(line)) for line in lines)
-                    if uses[name] >= _USES_THAT_SETTLE or any(map(_PLAINLY_DEFINED.match, lines)):
-                        found[name].in_code = True
-                        unsettled.discard(name)
+                    if uses[name] >= _ENOUGH_USES or any(map(_PLAINLY_DEFINED.match, lines)):
+                        presence[name] = Presence(in_code=True)
                         del doubtful[name]
-        for name, sightings in doubtful.items():
-            _weigh(name, found[name], sightings)
-        return found
+        return presence | {name: _parsed_presence(name, files) for name, files in doubtful.items()}
 
 
-def _weigh(name: str, presence: Presence, sightings: list[tuple[SourceFile, list[int]]]) -> None:
-    """Small files first, and only until the name is known to be there."""
-    for file, places in sorted(sightings, key=lambda item: (is_test(item[0].path), len(item[0].content))):
-        if is_test(file.path) and presence.in_tests and not any(_PLAINLY_DEFINED.match(file.before(p)) for p in places):
+def _parsed_presence(name: str, files: list[tuple[SourceFile, list[int]]]) -> Presence:
+    """Parses the files that hold a name, the small ones first, until the name is known to be alive."""
+    presence = Presence()
+    for file, offsets in sorted(files, key=lambda item: (is_test(item[0].path), len(item[0].content))):
+        if presence.in_tests and not any(_PLAINLY_DEFINED.match(file.before(offset)) for offset in offsets):
             continue
-        roles = {file.role(place) for place in places[:200]}
+        roles = {file.role(offset) for offset in offsets[:200]}
         if is_test(file.path):
             presence.in_tests |= roles != {"comment"}
             presence.defined_in_tests |= "definition" in roles
         else:
             presence.in_code |= bool(roles & {"definition", "use"})
             presence.in_strings |= "string" in roles
-        if presence.shows(name):
-            return
-
-
-_MOST_DATES = 6
-_GLANCE = 30  # A place where a name is unlikely to be gets this fraction of the budget.
-_DAYS_BACK = (120, 360, 30, 240, 720)
+        if presence.is_alive(name):
+            break
+    return presence
 
 
 class BlobRef(NamedTuple):
+    """One version of a file."""
+
     path: str
     blob: str
 
 
-def _spread(times: list[float]) -> list[float]:
-    """The latest date, and a few from across the rest."""
-    days = sorted({int(time // clock.DAY): time for time in sorted(times)}.values(), reverse=True)
-    return days[:: len(days) // _MOST_DATES + 1]
+def search_history(
+    history: GitHistory,
+    dates: dict[str, list[float]],
+    accepts: Callable[[str, SourceFile, list[int]], bool],
+    budget: int,
+) -> dict[str, BlobRef]:
+    """Returns, for each name, a version of a file in which `accepts` finds it. `dates` is when notes named it.
+
+    Most such names are a library's and were never here, so each stage of the search stops at a budget of bytes.
+    """
+    located: dict[str, BlobRef] = {}
+    scanner, seen = Scanner(dates), set[str]()
+    is_cut_short = False
+    for versions, is_likely in _stages(history, list(chain(*dates.values()))):
+        bytes_left = budget if is_likely else budget // _FALLBACK_DIVISOR
+        asked, answered = tee(version for version in versions if version.blob not in seen)
+        with closing(history.read_all(version.blob for version in asked)) as contents:
+            for version, content in zip(answered, contents, strict=False):
+                seen.add(version.blob)
+                file, matches = scanner.scan(SourceFile(version.path, content))
+                for name, offsets in matches.items():
+                    if name not in located and accepts(name, file, offsets):
+                        located[name] = version
+                if len(located) == len(dates):
+                    return located
+                bytes_left -= len(content)
+                if bytes_left <= 0:
+                    is_cut_short |= is_likely
+                    break
+    if is_cut_short:
+        names = text.count(len(dates) - len(located), "name")
+        history.notices.add(
+            f"only part of history was searched for {names} that the code does not hold (check.search_bytes)"
+        )
+    return located
 
 
-def _versions(past: GitHistory, paths: list[str], times: list[float]) -> Iterator[BlobRef]:
-    """Versions that differ from the committed one, as of each time."""
+def _stages(history: GitHistory, times: list[float]) -> Iterator[tuple[Iterator[BlobRef], bool]]:
+    """Yields the versions to search, the likeliest first, each group with whether it deserves the whole budget."""
+    files = [path for path in history.revisions if is_code(path) and not is_vendored(path)]
+    files.sort(key=lambda path: (is_test(path), syntax.is_data(path)))
+    sources = [path for path in files if not is_test(path) and not syntax.is_data(path)]
+    others = files[len(sources) :]
+    latest = max((r.by.time for path in files for r in history.revisions[path][:2] if r.by.commit), default=0)
+    dated = [time for time in times if time < latest]
+    days = sorted({int(time // clock.DAY): time for time in sorted(dated)}.values(), reverse=True)
+    spread = days[:: len(days) // _MAX_DATES + 1]
+    yield _versions_at(history, sources, spread), True
+    yield _versions_at(history, others, spread), False
+    edited = [(path, history.revisions[path][0]) for path in files if path in history.tree.touched]
+    yield (BlobRef(path, newest.before) for path, newest in edited if not newest.by.commit), True
+    # A note that is newer than the code gives no time to look at, so it gets the long search.
+    older = _versions_at(history, sources, [latest - days * clock.DAY for days in _DAYS_BACK])
+    yield chain(older, _all_versions(history, sources), _all_versions(history, others)), len(dated) < len(times)
+
+
+def _versions_at(history: GitHistory, files: list[str], times: list[float]) -> Iterator[BlobRef]:
+    """Yields the versions as of each time that differ from the committed one."""
     for time in times:
-        for path in paths:
-            blob, newest = past.blob_at(path, time), past.revisions[path][0]
-            if blob and (newest.by.commit or blob != newest.before or path in past.removals):
+        for path in files:
+            blob, newest = history.blob_at(path, time), history.revisions[path][0]
+            if blob and (newest.by.commit or blob != newest.before or path in history.removals):
                 yield BlobRef(path, blob)
 
 
-def _all_versions(past: GitHistory, paths: list[str]) -> Iterator[BlobRef]:
-    """Each file's latest version, then each one's version before that, and so on."""
-    rows = ([BlobRef(path, r.before) for r in past.revisions[path] if r.before] for path in paths)
+def _all_versions(history: GitHistory, files: list[str]) -> Iterator[BlobRef]:
+    """Yields each file's latest version, then each one's version before that, and so on."""
+    rows = ([BlobRef(path, r.before) for r in history.revisions[path] if r.before] for path in files)
     yield from filter(None, chain.from_iterable(zip_longest(*rows)))
-
-
-def search(
-    past: GitHistory, dates: dict[str, list[float]], accepts: Callable[[str, SourceFile, list[int]], bool], budget: int
-) -> dict[str, BlobRef]:
-    """For each name, a version of a file in which `accepts` finds it. `dates` is when notes named it."""
-    found: dict[str, BlobRef] = {}
-    if not dates:
-        return found
-    paths = sorted(
-        (p for p in past.revisions if is_code(p) and not is_vendored(p)), key=lambda p: (is_test(p), syntax.is_data(p))
-    )
-    sources = [path for path in paths if not is_test(path) and not syntax.is_data(path)]
-    latest = max((r.by.time for path in paths for r in past.revisions[path][:2] if r.by.commit), default=0)
-    dated = [time for times in dates.values() for time in times if time < latest]
-    older = (latest - days * clock.DAY for days in _DAYS_BACK)
-    anywhere = chain(
-        _versions(past, sources, list(older)), _all_versions(past, sources), _all_versions(past, paths[len(sources) :])
-    )
-    # A note that is newer than the code gives no time to look at, so it gets the long search.
-    is_undated = len(dated) < sum(map(len, dates.values()))
-    stages = [
-        (_versions(past, sources, _spread(dated)), True),
-        (_versions(past, paths[len(sources) :], _spread(dated)), False),
-        (_uncommitted(past, paths), True),
-        (anywhere, is_undated),
-    ]
-    scanner, seen = Scanner(dates), set[str]()
-    cut_short = False
-    for versions, is_needed in stages:
-        left = budget if is_needed else budget // _GLANCE
-        asked, answered = tee(s for s in versions if s.blob not in seen)
-        with closing(past.read_all(sighting.blob for sighting in asked)) as contents:
-            for sighting, content in zip(answered, contents, strict=False):
-                seen.add(sighting.blob)
-                file = SourceFile(sighting.path, content)
-                for name, places in scanner.offsets(content).items():
-                    if name not in found and accepts(name, file, places):
-                        found[name] = sighting
-                if len(found) == len(dates):
-                    return found
-                if (left := left - len(content)) <= 0:
-                    cut_short |= is_needed
-                    break
-    if cut_short:
-        past.notices.add(
-            f"only part of history was searched for {count(len(dates) - len(found), 'name')} that the code"
-            " does not hold (check.search_bytes)"
-        )
-    return found
-
-
-def _uncommitted(past: GitHistory, paths: list[str]) -> Iterator[BlobRef]:
-    """The committed version of each file that may have been edited since."""
-    touched = past.tree.touched
-    return (
-        BlobRef(path, r.before) for path in paths if path in touched and not (r := past.revisions[path][0]).by.commit
-    )

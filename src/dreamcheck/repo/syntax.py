@@ -1,16 +1,17 @@
-"""The tree-sitter grammars, each loaded when a file first needs it.
-
-Telling what a name is at one place in a source file: a definition, a use, part of a string or a comment.
-"""
+"""Tells what a name is at one place in a source file: a definition, a use, part of a string or a comment."""
 
 import importlib
 import posixpath
 import re
 from functools import cache, cached_property, lru_cache
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from dreamcheck import text
 
 if TYPE_CHECKING:
-    from tree_sitter import Parser
+    from tree_sitter import Node, Parser
+
+Role = Literal["definition", "use", "string", "comment"]
 
 _SUFFIXES = {
     "bash": "sh bash",
@@ -27,28 +28,9 @@ _SUFFIXES = {
     "typescript:typescript": "ts mts cts",
     "typescript:tsx": "tsx",
 }
-_BY_SUFFIX = {f".{suffix}": grammar for grammar, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-
-
-def grammar_for(path: str) -> str | None:
-    return _BY_SUFFIX.get(posixpath.splitext(path)[1].lower())
-
-
-@cache
-def parser(grammar: str) -> "Parser":
-    from tree_sitter import Language, Parser
-
-    package, _, dialect = grammar.partition(":")
-    module = importlib.import_module(f"tree_sitter_{package}")
-    return Parser(Language(getattr(module, f"language_{dialect}" if dialect else "language")()))
-
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
-
-Role = Literal["definition", "use", "string", "comment"]
-
+_GRAMMARS = {f".{suffix}": grammar for grammar, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _DATA = frozenset("json jsonc json5 yaml yml toml ini cfg xml plist properties htm html env".split())
+# These match the grammars' names for nodes, such as Python's `function_definition` and Rust's `struct_item`.
 _DEFINING = re.compile(
     r"definition|declarat|_item$|_spec|signature|^(?:singleton_)?method$|^class$|^module$|assignment|_def$|variant"
     r"|_elem$|enumerator|enum_(?:constant|entry)|^alias$"
@@ -58,17 +40,50 @@ _TYPE = re.compile(
     r"class|struct|interface|enum|trait|^impl_item$|^module$|^mod_item$|^type_spec$|protocol|record|type_alias"
 )
 _NAME_WRAPPERS = ("pattern", "expression_list", "qualified_identifier", "scope_resolution")
+_WITH_BODY = re.compile(r"(?:function|method)_(?:definition|declaration|item)|(?:singleton_)?method|arrow_function")
+_SCALAR = re.compile(r"integer|float|number|string|true|false|\w*(?:int|integer|float|boolean|string)_literal")
+# What stands inside these may not exist at run time: `if TYPE_CHECKING:`, `#if 0`, `declare class`, an object literal.
+_UNCERTAIN = re.compile(r"(?:^|_)(?:if|ifdef|unless|try|while|for|case)(?:_|$)|ambient|^object$|ERROR")
 _COMMENT_LINE = re.compile(rb"\s*(?:#|//|--|;|/?\*|<!--)|[^\"'\n]*\s(?:#|//|--) ")
+
+
+class Definition(NamedTuple):
+    """What a name is defined as, and the type that it is a direct member of, if any."""
+
+    kind: Literal["class", "function", "method", "constant", "other"]
+    owner: str
+
+
+@cache
+def parser(grammar: str) -> "Parser":
+    """Loads a tree-sitter grammar when a file first needs it."""
+    from tree_sitter import Language, Parser
+
+    package, _, dialect = grammar.partition(":")
+    module = importlib.import_module(f"tree_sitter_{package}")
+    return Parser(Language(getattr(module, f"language_{dialect}" if dialect else "language")()))
 
 
 def is_data(path: str) -> bool:
     return path.rpartition(".")[2] in _DATA or ".env." in path
 
 
+def utf16_spelling(word: str) -> bytes:
+    """Returns the bytes of an ASCII word that both byte orders of UTF-16 have in common."""
+    spelled = word.encode("utf-16-le")
+    return spelled[:-1] if len(word) > 1 else spelled
+
+
 class SourceFile:
+    """One version of a file, which is parsed when a question needs that."""
+
     def __init__(self, path: str, content: bytes) -> None:
         self.path, self.content = path, content
-        self.grammar = grammar_for(path)
+        self.grammar = _GRAMMARS.get(posixpath.splitext(path)[1].lower())
+
+    @cached_property
+    def as_utf8(self) -> "SourceFile":
+        return SourceFile(self.path, text.decode(self.content).encode())
 
     @cached_property
     def _root(self) -> "Node | None":
@@ -77,78 +92,118 @@ class SourceFile:
     def _node(self, offset: int) -> "Node | None":
         return self._root.descendant_for_byte_range(offset, offset + 1) if self._root else None
 
+    def offsets(self, name: str) -> list[int]:
+        """Returns where a name stands as a whole word."""
+        word = re.escape(name.encode())
+        return [match.start() for match in re.finditer(word + rb"(?!\w)(?<!\w" + word + rb")", self.content)]
+
+    def definitions(self, name: str) -> list[int]:
+        return [offset for offset in self.offsets(name) if self.role(offset) == "definition"]
+
     def before(self, offset: int) -> bytes:
-        """What stands before an offset on its line."""
+        """Returns what stands before an offset on its line."""
         return self.content[max(self.content.rfind(b"\n", 0, offset) + 1, offset - 300) : offset]
 
     def after(self, offset: int) -> bytes:
         return self.content[offset : offset + 300].partition(b"\n")[0]
 
     def role(self, offset: int) -> Role:
-        """Without a grammar, only comments can be told. A key in a data file counts as a string."""
-        if self.grammar != "c" and self.grammar != "cpp" and re.match(rb"\s*(?://|# )", self.before(offset)):
+        """Tells what stands at an offset. Without a grammar nothing is a definition, and a data key is a string."""
+        if self.grammar not in ("c", "cpp") and re.match(rb"\s*(?://|# )", self.before(offset)):
             return "comment"
         node = self._node(offset)
         if node is None:
-            return "comment" if _COMMENT_LINE.match(self.before(offset)) else "string" if is_data(self.path) else "use"
+            if _COMMENT_LINE.match(self.before(offset)):
+                return "comment"
+            return "string" if is_data(self.path) else "use"
         parent = node.parent
         if "comment" in node.type or (parent and "comment" in parent.type):
             return "comment"
         if re.search("string|heredoc|jsx_text|regex", node.type):
-            is_docstring = (
-                self.grammar == "python"
-                and parent
-                and parent.parent
-                and parent.parent.type in ("expression_statement", "block", "module")
-            )
+            outer = parent.parent.type if parent and parent.parent else ""
+            is_docstring = self.grammar == "python" and outer in ("expression_statement", "block", "module")
             return "comment" if is_docstring else "string"
         return "definition" if self._defines(node) else "use"
 
     def _defines(self, node: "Node") -> bool:
-        """Whether the node names something that other code can refer to: no local variable or parameter."""
+        """Tells whether the node names something that other code can refer to, unlike a local or a parameter."""
         if node.parent and node.parent.type in _NAME_WRAPPERS:
             node = node.parent
         parent = node.parent
         if parent and parent.type == "enum_body":
             return True
-        if (
-            parent is None
-            or not _DEFINING.search(parent.type)
-            or "parameter" in parent.type
-            or "import" in parent.type
-            or "export" in parent.type
-        ):
+        if parent is None or not _DEFINING.search(parent.type) or re.search("parameter|import|export", parent.type):
             return False
-        if not any(
-            node in parent.children_by_field_name(field) for field in ("name", "left", "declarator", "property")
-        ):
+        if not any(node in parent.children_by_field_name(f) for f in ("name", "left", "declarator", "property")):
             return False
         if parent.type.endswith("_specifier") and parent.child_by_field_name("body") is None:
-            return False
+            return False  # C's `struct point p;` only uses the type.
         if _FUNCTION.search(parent.type) or _TYPE.search(parent.type) or self.grammar == "bash":
             return True
         return not any(_FUNCTION.search(outer.type) for outer in _ancestors(parent))
 
     def owners(self, offset: int) -> set[str]:
-        """The names of the types that a definition is a member of."""
-        node, found = self._node(offset), set()
-        for outer in _ancestors(node) if node else ():
+        """Returns the names of all the types around a definition."""
+        names = set()
+        for outer in _ancestors(self._node(offset)):
             fields = ("name", "type") if _TYPE.search(outer.type) else ("receiver", "scope")
             for part in filter(None, map(outer.child_by_field_name, fields)):
                 if not part.start_byte <= offset < part.end_byte:
-                    found.update(re.findall(r"\w+", (part.text or b"")[:200].decode(errors="replace")))
-        return found
+                    names.update(_words(part))
+        return names
+
+    def certain_definition(self, offset: int) -> Definition | None:
+        """Describes the definition at an offset, or returns None if the syntax leaves any doubt about it.
+
+        `x = load()` may bind an import, a class or anything else, and a prototype defines nothing.
+        """
+        node, *outer = [n for n in _ancestors(self._node(offset)) if n.type != "function_declarator"]
+        if not outer or any(_FUNCTION.search(n.type) or _UNCERTAIN.search(n.type) for n in outer):
+            return None
+        types = [n.child_by_field_name("name") or n.child_by_field_name("type") for n in outer if _TYPE.search(n.type)]
+        if receiver := node.child_by_field_name("receiver"):  # Go's `func (c *Cart[T]) Add()`.
+            types = [part.child_by_field_name("type") for part in receiver.named_children]
+        owner = next((words[0] for words in map(_words, types) if words), "")
+        keywords = {child.type for child in (*node.children, *outer[0].children)}
+        value = node.child_by_field_name("value") or node.child_by_field_name("right") or node
+        if value.type == "expression_list" and value.named_child_count == 1:
+            value = value.named_children[0]
+        if _WITH_BODY.fullmatch(value.type) and value.child_by_field_name("body"):
+            # A property is not called, and a function in a Rust `impl` is a method only if it takes `self`.
+            decorators = [word for n in outer[0].children if n.type == "decorator" for word in _words(n)]
+            is_property = keywords & {"get", "set"} or any(word.endswith("property") for word in decorators)
+            if is_property or (owner and self.grammar == "rust" and b"self" not in self.after(offset)):
+                return Definition("other", owner)
+            return Definition("method" if owner or any("class" in n.type for n in outer) else "function", owner)
+        if _TYPE.search(node.type) and not _FUNCTION.search(node.type) and "extension" not in keywords:
+            return Definition("class" if any(child.type == "class" for child in node.children) else "other", owner)
+        if _SCALAR.fullmatch(value.type) and "augmented" not in node.type:
+            by_convention = self.grammar in ("python", "ruby") and _words(self._node(offset))[0].isupper()
+            return Definition("constant" if by_convention or "const" in keywords else "other", owner)
+        return None
 
 
-def _ancestors(node: "Node") -> list["Node"]:
-    found = []
-    while node.parent:
+def _ancestors(node: "Node | None") -> list["Node"]:
+    ancestors = []
+    while node and node.parent:
         node = node.parent
-        found.append(node)
-    return found
+        ancestors.append(node)
+    return ancestors
+
+
+def _words(node: "Node | None") -> list[str]:
+    return re.findall(r"\w+", (node.text or b"")[:200].decode(errors="replace")) if node else []
 
 
 @lru_cache(maxsize=64)
-def source_file(path: str, content: bytes) -> SourceFile:
-    """Several claims often ask about one version of one file, which is then parsed once."""
+def _cached_file(path: str, content: bytes) -> SourceFile:
     return SourceFile(path, content)
+
+
+def source_file(path: str, content: bytes | None, word: str) -> SourceFile:
+    """Returns a file in which to look for a word. It is decoded only if it holds the word in UTF-16.
+
+    Several claims often ask about one version of one file, which is then parsed once.
+    """
+    file = _cached_file(path, content or b"")
+    return file.as_utf8 if utf16_spelling(word) in file.content else file

@@ -6,8 +6,23 @@ from typing import NamedTuple
 
 from dreamcheck.repo import manifests
 from dreamcheck.repo.manifests import table
+from dreamcheck.textfile import TextFile
 
 ANY = "*"  # Among a manifest's tasks, a glob stands for those that it does not list by name.
+_FOLDER_OPTIONS = ("-C", "--dir", "--cwd", "--prefix")
+_PACKAGE_OPTIONS = ("--filter", "-F", "--workspace")
+_NODE_BUILT_INS = frozenset(
+    "add audit bin cache ci config create dedupe deploy dlx doctor env exec fetch i import info init install link list"
+    " login ls outdated pack patch prune publish rebuild remove rm root run setup store unlink up update"
+    " upgrade version why workspaces x".split()
+)
+_CARGO_BUILT_INS = frozenset(
+    "add b bench build c check clean clippy d doc fix fmt init install new publish r run t test tree update".split()
+)
+_WRAPPERS = re.compile(
+    r"(?:(?:uv|poetry|pdm|hatch|pipenv|rye) run|bundle exec|mise (?:exec|x) --|npx|time|sudo"
+    r"|python3? -m(?= (?:tox|poe)\b))(?: --?\S+)* "
+)
 
 
 class Invocation(NamedTuple):
@@ -26,8 +41,8 @@ class Runner(NamedTuple):
     includes: str = ""  # A pattern for other files that may declare its tasks.
 
 
-def split(words: Sequence[str], valued: Sequence[str] = ()) -> tuple[dict[str, str], list[str]]:
-    """The options, and the operands. `valued` names the options that take a value."""
+def _split(words: Sequence[str], valued: Sequence[str] = ()) -> tuple[dict[str, str], list[str]]:
+    """Returns the options and the operands. `valued` names the options that take a value."""
     options, operands, rest = {}, [], iter(words)
     for word in rest:
         if word == "--":
@@ -52,21 +67,12 @@ def _keys(*keys: str) -> Callable[[str, bytes], set[str]]:
     return tasks
 
 
-_FOLDER_OPTIONS = ("-C", "--dir", "--cwd", "--prefix")
-_PACKAGE_OPTIONS = ("--filter", "-F", "--workspace")
-_NODE_BUILT_INS = frozenset(
-    "add audit bin cache ci config create dedupe deploy dlx doctor env exec fetch i import info init install link list"
-    " login ls outdated pack patch prune publish rebuild remove rm root run setup store unlink up update"
-    " upgrade version"
-    " why workspaces x".split()
-)
-
-
 def _node(words: Sequence[str]) -> Invocation | None:
     program = words[0]
     by_package = (*_PACKAGE_OPTIONS, *(["-w"] if program == "npm" else []))
-    options, operands = split(words[1:], (*_FOLDER_OPTIONS, *by_package))
-    package = _first(options, *by_package) or ANY * bool(options.keys() & {"-w", "-r", "--recursive", "--workspaces"})
+    options, operands = _split(words[1:], (*_FOLDER_OPTIONS, *by_package))
+    is_recursive = options.keys() & {"-w", "-r", "--recursive", "--workspaces"}
+    package = _first(options, *by_package) or (ANY if is_recursive else "")
     if operands[:1] == ["workspace"]:
         package, operands = "".join(operands[1:2]), operands[2:]
     call = Invocation("", _first(options, *_FOLDER_OPTIONS), package)
@@ -75,19 +81,15 @@ def _node(words: Sequence[str]) -> Invocation | None:
     if operands[0] in ("run", "run-script") and len(operands) > 1:
         # yarn and bun also run programs this way, but no program has a colon in its name.
         return call._replace(task=operands[1], explicit=program in ("npm", "pnpm") or ":" in operands[1])
-    if program == "npm":
-        return (
-            call._replace(task=operands[0], explicit=operands[0] == "test")
-            if operands[0] in ("test", "start")
-            else None
-        )
-    if operands[0] in _NODE_BUILT_INS or (program == "bun" and operands[0] in ("test", "build")):
+    if program == "npm" and operands[0] in ("test", "start"):
+        return call._replace(task=operands[0], explicit=operands[0] == "test")
+    if program == "npm" or operands[0] in _NODE_BUILT_INS or (program == "bun" and operands[0] in ("test", "build")):
         return None
     return call._replace(task=operands[0], explicit=":" in operands[0])
 
 
 def _make(words: Sequence[str]) -> Invocation | None:
-    options, operands = split(words[1:], ("-C", "--directory", "-f", "--file"))
+    options, operands = _split(words[1:], ("-C", "--directory", "-f", "--file"))
     operands = [operand for operand in operands if not operand.isdecimal()]
     if not operands or options.keys() & {"-f", "--file"}:
         return None
@@ -95,12 +97,13 @@ def _make(words: Sequence[str]) -> Invocation | None:
 
 
 def _make_targets(_: str, content: bytes) -> set[str]:
-    text = manifests.decode_text(content).replace("\\\n", " ")
+    text = TextFile.decode(content).text.replace("\\\n", " ")
     rules = re.findall(r"^([^\s#:=][^#:=\n]*):(?!:?=)", text, re.M)
     targets = {re.sub(r"%|\$[({].*[)}]", ANY, target) for rule in rules for target in rule.split()}
-    is_open = re.search(r"^-?include\s.*\$|^\.DEFAULT\s*:|^\$\((?:eval|foreach)\b", text, re.M)
+    # With `include $(FILES)`, a `.DEFAULT` rule or a `%:` rule, any word may be a target.
+    is_open = re.search(r"^%\s*:|^-?include\s.*\$|^\.DEFAULT\s*:|^\$\((?:eval|foreach)\b", text, re.M)
     # A target that is only a variable is nearly always a file to build, such as a tool.
-    named = {target for target in targets if target.strip(ANY)} | ({ANY} if re.search(r"^%\s*:", text, re.M) else set())
+    named = {target for target in targets if target.strip(ANY)}
     return named | {ANY} if is_open else named
 
 
@@ -109,16 +112,14 @@ def _just(words: Sequence[str]) -> Invocation | None:
 
 
 def _recipes(_: str, content: bytes) -> set[str]:
-    text = manifests.decode_text(content)
-    found = {
-        *re.findall(r"^@?([\w-]++)[^\n:]*:(?!=)", text, re.M),
-        *re.findall(r"^(?:alias|mod\??) +([\w-]+)", text, re.M),
-    }
-    return found | {ANY} if re.search(r"^set fallback", text, re.M) else found
+    text = TextFile.decode(content).text
+    recipes = set(re.findall(r"^@?([\w-]++)[^\n:]*:(?!=)", text, re.M))
+    recipes.update(re.findall(r"^(?:alias|mod\??) +([\w-]+)", text, re.M))
+    return recipes | {ANY} if re.search(r"^set fallback", text, re.M) else recipes
 
 
 def _mise(words: Sequence[str]) -> Invocation | None:
-    options, operands = split(words[1:], ("-C", "--cd"))
+    options, operands = _split(words[1:], ("-C", "--cd"))
     is_run = operands[:1] in (["run"], ["r"]) and len(operands) > 1
     # Tasks can also be scripts in several folders, or come from the user's own config.
     return Invocation(operands[1], _first(options, "-C", "--cd"), explicit=False) if is_run else None
@@ -131,7 +132,7 @@ def _aliased_tasks(path: str, content: bytes) -> set[str]:
 
 
 def _poe(words: Sequence[str]) -> Invocation | None:
-    options, operands = split(words[1:], ("-C", "--directory"))
+    options, operands = _split(words[1:], ("-C", "--directory"))
     return Invocation(operands[0], _first(options, "-C", "--directory")) if operands else None
 
 
@@ -142,14 +143,14 @@ def _poe_tasks(path: str, content: bytes) -> set[str]:
 
 
 def _tox(words: Sequence[str]) -> Invocation | None:
-    given = _first(split(words[1:], ("-e",))[0], "-e").split(",")
+    given = _first(_split(words[1:], ("-e",))[0], "-e").split(",")
     own = [name for name in given if name and not re.match(r"(?:py|pypy)[\d.]*(?:-|$)|ALL$", name)]
     return Invocation(own[0], more=tuple(own[1:])) if own else None
 
 
 def _tox_environments(path: str, content: bytes) -> set[str]:
-    """Factors combine freely, so every word of the configuration may start an environment's name."""
-    text = manifests.decode_text(content)
+    """Takes every word of the configuration for the start of a name, since factors combine: `lint-py312`."""
+    text = TextFile.decode(content).text
     if path.endswith(".toml"):
         document = manifests.parse(path, content)
         text = str(table(document, "tool", "tox") if path.endswith("pyproject.toml") else document)
@@ -159,17 +160,12 @@ def _tox_environments(path: str, content: bytes) -> set[str]:
 
 
 def _task(words: Sequence[str]) -> Invocation | None:
-    options, operands = split(words[1:], ("-d", "--dir"))
+    options, operands = _split(words[1:], ("-d", "--dir"))
     return Invocation(operands[0], _first(options, "-d", "--dir"), explicit=False) if operands else None
 
 
-_CARGO_BUILT_INS = frozenset(
-    "add b bench build c check clean clippy d doc fix fmt init install new publish r run t test tree update".split()
-)
-
-
 def _cargo(words: Sequence[str]) -> Invocation | None:
-    operands = [word for word in split(words[1:])[1] if not word.startswith("+")]
+    operands = [word for word in _split(words[1:])[1] if not word.startswith("+")]
     return Invocation(operands[0], explicit=False) if operands and operands[0] not in _CARGO_BUILT_INS else None
 
 
@@ -178,12 +174,8 @@ def _programs(path: str, content: bytes) -> set[str]:
     if document is None:
         return {ANY}
     own = [str(document.get("name", "")).rpartition("/")[2]] if isinstance(document.get("bin"), str) else []
-    return {
-        *table(document, "project", "scripts"),
-        *table(document, "tool", "poetry", "scripts"),
-        *table(document, "bin"),
-        *own,
-    }
+    python = {*table(document, "project", "scripts"), *table(document, "tool", "poetry", "scripts")}
+    return {*python, *table(document, "bin"), *own}
 
 
 _NODE = Runner("script", ("package.json",), _node, _keys("scripts"))
@@ -209,14 +201,9 @@ PROGRAM = Runner(
     _programs,
 )
 
-_WRAPPERS = re.compile(
-    r"(?:(?:uv|poetry|pdm|hatch|pipenv|rye) run|bundle exec|mise (?:exec|x) --|npx|time|sudo"
-    r"|python3? -m(?= (?:tox|poe)\b))(?: --?\S+)* "
-)
-
 
 def unwrapped(words: Sequence[str]) -> list[str]:
-    """The command inside `uv run` and the like."""
+    """Returns the command inside `uv run` and the like."""
     line = " ".join(words)
     while wrapper := _WRAPPERS.match(line):
         line = line[wrapper.end() :]

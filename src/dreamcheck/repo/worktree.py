@@ -13,30 +13,37 @@ from pathlib import Path
 from dreamcheck.errors import Notices
 from dreamcheck.git import Repo
 
-_LARGEST_SOURCE = 5_000_000
-_MOST_FILES_WITHOUT_GIT = 50_000
+_MAX_FILE_BYTES = 5_000_000
+_MAX_FILES_WITHOUT_GIT = 50_000
 _NEVER_SOURCE = frozenset(("node_modules", "__pycache__", "venv", "target", "dist", "build"))
-
-
-_FOREIGN = re.compile(
+# Copies of other projects, and samples for tests: `vendor/lib/`, `tests/fixtures/app/`.
+_VENDORED = re.compile(
     r"(?:^|/)(?:vendor|third[_-]party|node_modules|dist|[\w-]+-static|(?:__)?fixtures?(?:__)?|testdata"
     r"|test[_-]?(?:repos?|data|projects?))/|^tests?/resources/"
 )
 
 
 def is_vendored(path: str) -> bool:
-    """Whether a file is someone else's code, or a sample for tests, and so says nothing of the project."""
-    return _is_foreign_folder(path.rpartition("/")[0])
+    """Tells whether a file is someone else's code, or a sample for tests, and so says nothing of the project."""
+    return _is_vendored_folder(path.rpartition("/")[0])
 
 
 @cache
-def _is_foreign_folder(folder: str) -> bool:
-    return bool(_FOREIGN.search(f"{folder}/"))
+def _is_vendored_folder(folder: str) -> bool:
+    return bool(_VENDORED.search(f"{folder}/"))
 
 
 def is_example(path: str) -> bool:
-    """Whether a file shows how the project might be used or built, and is not the project itself."""
+    """Tells whether a file shows how the project might be used or built, and is not the project itself."""
     return bool(re.search(r"^\.github/|(?:^|/)(?:examples?|samples?|templates?|docs?)/", path))
+
+
+def join(base: str, path: str) -> str | None:
+    """Returns a path from the root, which is "" itself, or None if the path leads out of the project."""
+    joined = posixpath.normpath(posixpath.join(base, path))
+    if joined == ".." or joined.startswith(("../", "/")):
+        return None
+    return "" if joined == "." else joined
 
 
 class PathSet:
@@ -54,10 +61,10 @@ class PathSet:
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
+        by_name = defaultdict(list)
         for path in sorted(self.files | self.folders):
-            found[path.rpartition("/")[2]].append(path)
-        return found
+            by_name[path.rpartition("/")[2]].append(path)
+        return by_name
 
     @cached_property
     def _sorted(self) -> list[str]:
@@ -88,7 +95,8 @@ class WorkTree:
         """Tracked files that may differ from the last commit, going by the index's record of size and time."""
         if self._repo is None or self._repo.head is None:
             return set()
-        # git would compare the contents of a file that it is unsure of, and run its filters to do so.
+        # git's own comparison would run the repo's filters, and hashing every file takes five times as long as this.
+        # The format of `--debug` may change, which a test would show.
         listed = re.findall(
             r"([^\0]+)\0.*\n  mtime: (\d+):.*\n.*\n.*\n  size: (\d+).*\n",
             "\0".join(self._repo.fields("ls-files", "-z", "--debug")),
@@ -104,14 +112,20 @@ class WorkTree:
         return int(status.st_mtime), status.st_size
 
     def _walk(self) -> list[str]:
-        found: list[str] = []
+        files: list[str] = []
         for parent, folders, names in os.walk(self.root):
             folders[:] = [name for name in folders if not name.startswith(".") and name not in _NEVER_SOURCE]
-            found += (Path(parent, name).relative_to(self.root).as_posix() for name in names)
-            if len(found) > _MOST_FILES_WITHOUT_GIT:
-                self._notices.add(f"looked at only the first {_MOST_FILES_WITHOUT_GIT:,} files below {self.root}")
+            files += (Path(parent, name).relative_to(self.root).as_posix() for name in names)
+            if len(files) > _MAX_FILES_WITHOUT_GIT:
+                self._notices.add(f"looked at only the first {_MAX_FILES_WITHOUT_GIT:,} files below {self.root}")
                 break
-        return found
+        return files
+
+    def listed_path(self, file: Path) -> str | None:
+        """Returns a file's path from the root, after links are followed, or None if git would not track it."""
+        file = file.resolve()
+        path = file.relative_to(self.root).as_posix() if file.is_relative_to(self.root) else ""
+        return path if path in self.paths.files else None
 
     def exists(self, path: str) -> bool:
         return path in self.paths or os.path.lexists(self.root / path)
@@ -124,21 +138,15 @@ class WorkTree:
         return True
 
     def read(self, path: str) -> bytes | None:
-        """A regular file's bytes. A link that leaves the project is not followed."""
+        """Returns a regular file's bytes, or None. A link that leaves the project is not followed."""
         name = f"{self.root}/{path}"  # Path objects would double the time that a search of the tree takes.
         try:
             status = os.lstat(name)
             if stat.S_ISLNK(status.st_mode) and Path(name).resolve().is_relative_to(self.root):
                 status = Path(name).stat()
-            if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_SOURCE:
+            if not stat.S_ISREG(status.st_mode) or status.st_size > _MAX_FILE_BYTES:
                 return None
             with open(name, "rb", buffering=0) as file:  # noqa: PTH123
                 return file.read()
         except (OSError, ValueError, RuntimeError):
             return None
-
-
-def join(base: str, path: str) -> str | None:
-    """A path from the root, or None if it leads out of the project."""
-    joined = posixpath.normpath(posixpath.join(base, path))
-    return None if joined == ".." or joined.startswith(("../", "/")) else "" if joined == "." else joined

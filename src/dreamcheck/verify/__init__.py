@@ -1,1 +1,1 @@
-"""From what a note says of the repo to verdicts and findings. Nothing here writes."""
+"""Checks what notes say against the repo, and reports findings. Nothing here writes."""

@@ -1,42 +1,18 @@
-"""A problem in a note, with the proof.
+"""The last stage of a check: a problem in a note, with its proof, in the form that is shown and stored."""
 
-What the test of one claim can say.
-"""
-
-from dataclasses import dataclass
+import re
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 
+from dreamcheck.notes.note import Note
 from dreamcheck.repo.history import CommitRef
 from dreamcheck.text import digest
-from dreamcheck.verify.extract import Mention
+from dreamcheck.verify import rules
+from dreamcheck.verify.rules.base import ClaimResult as ClaimResult
+from dreamcheck.verify.rules.base import Problem
 
-KINDS = {
-    "stale_path": "A file or folder is gone",
-    "stale_symbol": "A name has left the code",
-    "stale_command": "A task or console script is not in its manifest",
-    "stale_dependency": "A dependency is no longer declared, or not at that version",
-    "stale_value": "A constant, key or runtime has another value",
-    "stale_commit": "A commit is on no branch or tag",
-    "evidence_changed": "Lines that a fact quotes were edited",
-    "broken_index": "An index line points to no file",
-    "orphaned_memory": "No index line points to a fact",
-    "dangling_link": "A link points to no fact",
-    "index_overflow": "The client cuts the index",
-    "bad_frontmatter": "A header cannot be read",
-    "secret": "A note holds a credential",
-    "dead_url": "A web page is gone",
-    "date_decayed": "A deadline has passed",
-    "duplicate": "Another note says the same",
-    "contradiction": "Another note says otherwise",
-    "dead_rule": "A rule is for files that do not exist",
-    "undocumented": "No instruction file mentions something that one should",
-    "unused": "No session reads a fact",
-    "weak_cue": "An index line would not make a session open its fact",
-    "lapsed_reason": "The reason for a fact no longer holds",
-}
+KINDS = {name: kind.title for name, kind in rules.KINDS.items()}
 
 
 class Location(msgspec.Struct, frozen=True):
@@ -46,7 +22,7 @@ class Location(msgspec.Struct, frozen=True):
 
 
 class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
-    """`text` is the reference as written, and `replacement` its successor, for a path from the repo root.
+    """A problem in a note. `text` is the reference as written, and `replacement` what took its place.
 
     `branch_only` marks a break that is not on the default branch, which is therefore never repaired.
     """
@@ -57,7 +33,7 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
     line: int
     text: str
     message: str
-    replacement: str | None = None
+    replacement: str | None = None  # A path is given from the repo's root.
     commit: str | None = None
     branch_only: bool = False
     rewrite: str | None = None  # The replacement in the form that the note uses.
@@ -72,28 +48,33 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
         return cls(digest(kind, file, text, length=8), kind, str(file), line, text, message)
 
     def caused(self, cause: CommitRef | None, branch_only: bool) -> "Finding":
+        """Returns the finding with the commit that caused it."""
         commit = cause.commit if cause else None
         return msgspec.structs.replace(self, commit=commit or None, uncommitted=commit == "", branch_only=branch_only)
 
     @property
-    def is_stale(self) -> bool:
-        return self.kind.startswith("stale_")
-
-
-@dataclass(frozen=True)
-class ClaimResult:
-    """`absent` is a thing that is not there, with no proof that it ever was. It is never a finding."""
-
-    mention: Mention
-    kind: str
-    state: Literal["holds", "false", "absent"]
-    message: str = ""
-    found_in: tuple[str, ...] = ()  # The files that make it hold.
-    cause: CommitRef | None = None
-    branch_only: bool = False
-    replacement: str | None = None
-    rewrite: str | None = None
+    def verdict(self) -> str | None:
+        """What it makes of its fact: "stale", "changed" or nothing."""
+        return rules.KINDS[self.kind].verdict if self.kind in KINDS else None
 
     @property
-    def text(self) -> str:
-        return self.mention.text
+    def is_stale(self) -> bool:
+        return self.verdict == "stale"
+
+
+def report(problem: Problem, note: Note) -> Finding:
+    """Makes a finding of a problem, with its commit and its place on the line."""
+    text = problem.text
+    line = "".join(note.lines[problem.line - 1 : problem.line])
+    whole_word = re.search(rf"(?<![\w./-]){re.escape(text)}(?![\w/-])", line) if text else None
+    column = line.find(text) if text else -1
+    message = f"differs on this branch: {problem.message}" if problem.breakage.branch_only else problem.message
+    finding = Finding.at(problem.kind, problem.file, problem.line, "" if problem.is_one_per_file else text, message)
+    return msgspec.structs.replace(
+        finding.caused(*problem.breakage),
+        text=text,
+        replacement=problem.replacement,
+        rewrite=problem.rewrite if whole_word else None,  # A reference that wraps onto the next line has none.
+        column=(whole_word.start() if whole_word else column) + 1,
+        excerpt=line[:1000] if column >= 0 else "",
+    )

@@ -1,13 +1,10 @@
-"""Comments with which a note's author silences findings.
-
-Findings that a repo has chosen to live with, so that only new ones fail its checks.
-
-Telling what a branch broke from what was broken before it.
-"""
+"""Leaves out the findings that a user does not want: by an ignore comment, by a baseline, or by `--since`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from difflib import get_close_matches
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 
 import msgspec
@@ -16,55 +13,75 @@ from dreamcheck import textfile
 from dreamcheck.errors import DreamcheckError, NewerFormat
 from dreamcheck.notes import markdown
 from dreamcheck.notes.note import Note
-from dreamcheck.repo import manifests
 from dreamcheck.repo.view import RepoView
-from dreamcheck.verify.findings import Finding
-
-_COMMENT = re.compile(r"(?:<!--|#) *dreamcheck: *ignore(-file|-start|-end)?((?:[ ,]+[a-z]+_[a-z]+|[ ,]+secret)*)")
-
-
-def _silenced(note: Note) -> Iterator[tuple[range, list[str]]]:
-    """Lines, each with the kinds that are silenced on them. No kinds means all."""
-    last = len(note.lines) + 1
-    comments = [(n, m) for n, line in enumerate(note.lines, 1) if (m := _COMMENT.search(markdown.without_code(line)))]
-    for number, comment in comments:
-        kinds = re.findall(r"\w+", comment[2])
-        if comment[1] == "-file":
-            yield range(1, last), kinds
-        elif comment[1] == "-start":
-            yield range(number, next((n for n, m in comments if n > number and m[1] == "-end"), last)), kinds
-        elif not comment[1] and comment.string[: comment.start()].strip():
-            yield range(number, number + 1), kinds
-        elif not comment[1]:  # Alone on its line, it is about what follows.
-            block = next(
-                (
-                    b
-                    for b in note.blocks
-                    if b.line > number or (b.kind != "html" and b.line + b.text.count("\n") > number)
-                ),
-                None,
-            )
-            is_whole = block is not None and block.line > number
-            yield range(number, block.line + block.text.count("\n") + 1 if block and is_whole else number + 2), kinds
-
-
-def without_ignored(findings: list[Finding], notes: list[Note]) -> list[Finding]:
-    silenced = {str(note.path): list(_silenced(note)) for note in notes if "dreamcheck:" in note.file.raw}
-    return [
-        finding
-        for finding in findings
-        if not any(
-            finding.line in lines and finding.kind in (kinds or [finding.kind])
-            for lines, kinds in silenced.get(finding.file, ())
-        )
-    ]
-
+from dreamcheck.textfile import TextFile
+from dreamcheck.verify import rules
+from dreamcheck.verify.findings import KINDS, Finding
 
 BASELINE_FORMAT = 1
 
+_COMMENT = re.compile(r"(?:<!--|#) *dreamcheck: *ignore(?P<extent>-file|-start|-end)?(?P<remark>.*?)(?:-->|$)")
+
+
+def without_ignored(findings: list[Finding], notes: list[Note]) -> list[Finding]:
+    """Returns the findings that no ignore comment covers."""
+    ignored = {str(note.path): list(_ignored(note)) for note in notes if "dreamcheck:" in note.file.raw}
+    return [
+        f for f in findings if not any(f.line in lines and f.kind in kinds for lines, kinds in ignored.get(f.file, ()))
+    ]
+
+
+def _ignored(note: Note) -> Iterator[tuple[range, Collection[str]]]:
+    """Yields the lines that each comment covers, with the kinds that it silences there."""
+    end = len(note.lines) + 1
+    matches = enumerate((_COMMENT.search(markdown.without_code(line)) for line in note.lines), 1)
+    comments = {number: comment for number, comment in matches if comment}
+    for number, comment in comments.items():
+        kinds = _silenced_kinds(comment["remark"])
+        if comment["extent"] == "-file":
+            yield range(1, end), kinds
+        elif comment["extent"] == "-start":
+            ends = (n for n, other in comments.items() if n > number and other["extent"] == "-end")
+            yield range(number, next(ends, end)), kinds
+        elif not comment["extent"]:
+            is_alone = not comment.string[: comment.start()].strip()
+            yield range(number, _end_of_what_follows(note, number) if is_alone else number + 1), kinds
+
+
+def _end_of_what_follows(note: Note, line: int) -> int:
+    """Returns the line after the next block, or after the next line for a comment that is inside a block."""
+    for block in note.blocks:
+        last = block.line + block.text.count("\n")
+        if block.line > line:
+            return last + 1
+        if block.kind != "html" and last > line:
+            break
+    return line + 2
+
+
+def _silenced_kinds(remark: str) -> Collection[str]:
+    """Reads what follows `ignore`: kinds, a reason in free text, or kinds and then a reason."""
+    words = re.findall(r"\w[\w-]*", remark)
+    named = list(takewhile(_is_meant_as_kind, words))
+    # After punctuation a reason may start with any word: "ignore: unused since May".
+    if named and (named == words or re.match(r"[ ,]+\w", remark)):
+        return {word.lower().removesuffix("s") for word in named}
+    if len(words) != 1:
+        return KINDS
+    # One unknown word is a kind that was cut short ("dupe", "stale"), or else perhaps a reason ("legacy").
+    if any(kind.startswith(words[0][:3].lower()) for kind in KINDS):
+        return ()
+    return {kind.name for kind in rules.KINDS.values() if not kind.is_sensitive}
+
+
+def _is_meant_as_kind(word: str) -> bool:
+    """Tells whether a word is a kind or a slip for one, such as `secert` or `stale_file`. `used` is not `unused`."""
+    similar = get_close_matches(word.lower(), KINDS, cutoff=0.8)
+    return bool(re.match("[a-z]+_[a-z]", word)) or any(abs(len(kind) - len(word)) <= 1 for kind in similar)
+
 
 class BaselineEntry(msgspec.Struct, frozen=True, order=True):
-    """With no line, so that it still matches when the note is edited elsewhere."""
+    """A finding that a repo lives with. It has no line, so that it still matches after edits elsewhere."""
 
     file: str
     kind: str
@@ -80,21 +97,22 @@ class _Baseline(_Version):
 
 
 def baseline_entry(finding: Finding, root: Path) -> BaselineEntry | None:
-    """None for a finding outside the repo, which has no place in a file that is committed."""
+    """Returns a finding's entry, or None if it is outside the repo and so has no place in a committed file."""
     path = Path(finding.file)
-    return (
-        BaselineEntry(path.relative_to(root).as_posix(), finding.kind, finding.text)
-        if path.is_relative_to(root)
-        else None
-    )
+    if not path.is_relative_to(root):
+        return None
+    return BaselineEntry(path.relative_to(root).as_posix(), finding.kind, finding.text)
 
 
 def read_baseline(path: Path, size_limit: int) -> set[BaselineEntry]:
     file = textfile.read(path, size_limit)
+    if file is None:
+        return set()
     try:
-        if file and (version := msgspec.json.decode(file.text, type=_Version).dreamcheck_format) > BASELINE_FORMAT:
+        version = msgspec.json.decode(file.text, type=_Version).dreamcheck_format
+        if version > BASELINE_FORMAT:
             raise NewerFormat(path, version, BASELINE_FORMAT)
-        return set(msgspec.json.decode(file.text, type=_Baseline).findings) if file else set()
+        return set(msgspec.json.decode(file.text, type=_Baseline).findings)
     except (ValueError, RecursionError) as error:
         raise DreamcheckError(f"{path}: is not a baseline ({error})") from error
 
@@ -104,40 +122,34 @@ def encode_baseline(entries: set[BaselineEntry]) -> bytes:
 
 
 def new_findings(findings: list[Finding], notes: list[Note], revision: str, view: RepoView) -> list[Finding]:
-    """Those that a commit since the revision caused, or an uncommitted edit, or that are on a line written since."""
-    past = view.past
-    if past is None:
+    """Returns the findings that an edit since a revision caused, or that are on a line written since then."""
+    repo, head = view.history.repo, view.history.head
+    if repo is None:
         raise DreamcheckError("--since needs a git repository with commits")
-    repo = past.repo
     start = repo.text("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}", ok=(0, 1, 128))
-    base = start and repo.text("merge-base", start, past.head, ok=(0, 1))
+    base = start and repo.text("merge-base", start, head, ok=(0, 1))
     if not base:
         cause = "shares no history with HEAD" if start else "is not a commit of this repository"
-        raise DreamcheckError(f"{revision} {cause}{'; fetch more of it, as this clone is shallow' * repo.shallow}")
-    commits = set(repo.text("rev-list", past.head, f"^{start}", "--").split())
+        hint = "; fetch more of it, as this clone is shallow" if repo.shallow else ""
+        raise DreamcheckError(f"{revision} {cause}{hint}")
+    commits = set(repo.text("rev-list", head, f"^{start}", "--").split())
     by_path = {str(note.path): note for note in notes}
 
     @cache
     def earlier_notes() -> str:
         changed = repo.fields("diff-index", "--cached", "-z", "--name-only", "--no-renames", "--diff-filter=DMT", base)
-        return "\n".join(
-            manifests.decode_text(repo.blobs.read(f"{base}:{p}"))
-            for p in changed
-            if p.endswith((".md", ".mdc", "rules"))
-        )
+        contents = (repo.blobs.read(f"{base}:{path}") for path in changed if path.endswith((".md", ".mdc", "rules")))
+        return "\n".join(TextFile.decode(content).text for content in contents if content)
 
     def is_newly_written(finding: Finding) -> bool:
-        file = Path(finding.file).resolve()
-        path = file.relative_to(repo.root).as_posix() if file.is_relative_to(repo.root) else ""
-        if path not in view.tree.paths.files:
+        path = view.tree.listed_path(Path(finding.file))
+        if path is None:
             return False
         # A note that is new here may be an old one under another name.
-        own = repo.blobs.read(f"{base}:{path}")
-        before = manifests.decode_text(own) if own is not None else earlier_notes()
+        content = repo.blobs.read(f"{base}:{path}")
+        before = earlier_notes() if content is None else TextFile.decode(content).text
         # A line that was only reworded around a reference that was already false is not this branch's doing.
         line = by_path[finding.file].file.text.split("\n")[finding.line - 1]
         return (finding.text if finding.is_stale else line) not in before
 
-    return [
-        finding for finding in findings if finding.commit in commits or finding.uncommitted or is_newly_written(finding)
-    ]
+    return [f for f in findings if f.commit in commits or f.uncommitted or is_newly_written(f)]

@@ -1,21 +1,34 @@
-"""The kinds of claim. Each tests the mentions that are its kind, and ignores the rest."""
+"""The registry of rules, and of every kind of finding.
 
-from collections.abc import Callable, Iterator
+To add a rule, write a module here with a `RULE` (see `base.Rule`; `commit.py` and `deadline.py` are small examples),
+list it in `RULES`, and add a case under tests/verify/cases/<module>/.
+"""
 
-from dreamcheck.repo.view import RepoView
-from dreamcheck.verify.extract import Extracted
-from dreamcheck.verify.findings import ClaimResult
-from dreamcheck.verify.rules import command, commit, dependency, path, symbol, value
+from dreamcheck.verify.rules import command, commit, deadline, dependency, evidence, path, store, symbol, url, value
+from dreamcheck.verify.rules.base import Kind
 
-# Where two kinds read the same words, the first to find them true or false is heard.
-KINDS: tuple[Callable[[Extracted, RepoView], Iterator[ClaimResult]], ...] = (
-    symbol.members,
-    symbol.test,
-    path.test,
-    path.test_modules,
-    command.test,
-    value.test,
-    dependency.test_versions,
-    dependency.test,
-    commit.test,
+RULES = (
+    path.RULE,
+    symbol.RULE,
+    command.RULE,
+    dependency.RULE,
+    value.RULE,
+    commit.RULE,
+    evidence.RULE,
+    store.RULE,
+    url.RULE,
+    deadline.RULE,
 )
+
+# These need more than the repo: `audit/` and a dream report them, from other notes, sessions or a model's answer.
+AUDIT_KINDS = (
+    Kind("duplicate", "Another note says the same"),
+    Kind("contradiction", "Another note says otherwise"),
+    Kind("dead_rule", "A rule is for files that do not exist"),
+    Kind("undocumented", "No instruction file mentions something that one should"),
+    Kind("unused", "No session reads a fact"),
+    Kind("weak_cue", "An index line would not make a session open its fact"),
+    Kind("lapsed_reason", "The reason for a fact no longer holds"),
+)
+
+KINDS = {kind.name: kind for kinds in (*(rule.kinds for rule in RULES), AUDIT_KINDS) for kind in kinds}

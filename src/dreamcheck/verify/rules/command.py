@@ -1,54 +1,58 @@
-"""Claims that a task runner has a task, or that the project installs a program."""
+"""Checks claims that a task runner has a task, or that the project installs a program."""
 
 import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, partial
 
-from dreamcheck.repo import manifests, shell, tasks
-from dreamcheck.repo.history import GitHistory, Revision
+from dreamcheck.repo import manifests, shell, syntax, tasks
+from dreamcheck.repo.history import Revision
 from dreamcheck.repo.tasks import ANY, PROGRAM, RUNNERS, Invocation, Runner
 from dreamcheck.repo.view import RepoView
 from dreamcheck.repo.worktree import PathSet, is_vendored, join
-from dreamcheck.verify import extract
-from dreamcheck.verify.extract import Extracted, Mention
-from dreamcheck.verify.findings import ClaimResult
+from dreamcheck.verify.extract import Extracted, Mention, ShellFolders
+from dreamcheck.verify.rules.base import ClaimResult, Kind, Rule
 
 KIND = "stale_command"
 
 _TASK = re.compile(r"[A-Za-z][\w:.-]*\w|[A-Za-z]")
 _PLACEHOLDER = re.compile(r"(?:foo|bar|x|xxx|target|task|script|recipe|name|command|cmd|my\W?\w+|[A-Z_]+)$")
-_NAMES_A_FOLDER = re.compile(
+_NAMES_A_FOLDER = re.compile(  # "Run `npm run dev` from `web/`".
     r"\b(?:from|in|inside|under|within) (?:the |each |that )?(?:_|\S*/|\w+ (?:folder|directory|package))", re.I
 )
 _TOLD_TO_RUN = re.compile(r"(?:^|\b(?:run|runs|use|with|via|by)\b\W*)$", re.I)
+_PROGRAMS_SECTION = re.compile(rb'\[(?:project|tool\.poetry)\.scripts\][^\[]*|"bin"\s*:[^}]*')
+_TEMPLATE = re.compile(  # "`make check` is a target in `Makefile`", "`npm run build` exists".
+    r"`(?P<runner>make|just|(?:npm|pnpm|yarn)(?= run ))(?:(?<!make)(?<!just) run)? (?P<task>[A-Za-z][\w:-]*)`"
+    r" (?:exists|is defined|is a (?P<noun>target|recipe|script)(?: defined)?)(?: in `?(?P<file>[\w.]+)`?)?"
+)
 
 
 class _Tasks:
     """One runner's manifests, now and in history."""
 
     def __init__(self, runner: Runner, view: RepoView) -> None:
-        self.runner, self._world = runner, view
+        self.runner, self._view = runner, view
         self._declared: dict[tuple[str, bytes], set[str]] = {}
         self._edits: dict[tuple[str, str], Revision | None] = {}
 
     def _among(self, paths: PathSet) -> list[str]:
-        found = (path for name in self.runner.manifests for path in paths.ending_in(name))
-        return [path for path in found if path in paths.files and not is_vendored(path)]
+        named = (path for name in self.runner.manifests for path in paths.ending_in(name))
+        return [path for path in named if path in paths.files and not is_vendored(path)]
 
     @cached_property
     def present(self) -> dict[str, bytes]:
-        return {path: self._world.tree.read(path) or b"" for path in self._among(self._world.tree.paths)}
+        return {path: self._view.tree.read(path) or b"" for path in self._among(self._view.tree.paths)}
 
     @cached_property
     def deleted(self) -> list[str]:
-        return self._among(self._world.past.gone) if self._world.past else []
+        return self._among(self._view.history.gone)
 
     @cached_property
     def _included(self) -> dict[str, bytes]:
-        tree, pattern = self._world.tree, self.runner.includes
+        tree, pattern = self._view.tree, self.runner.includes
         return {path: tree.read(path) or b"" for path in tree.paths.files if pattern and re.search(pattern, path)}
 
     def folder(self, manifest: str) -> str:
@@ -60,158 +64,169 @@ class _Tasks:
             self._declared[path, content] = self.runner.tasks(path, content)
         return self._declared[path, content]
 
-    def names(self, path: str, content: bytes, task: str) -> bool:
-        return task.partition("-")[0].encode() in content and any(
-            fnmatchcase(task, t) for t in self._tasks(path, content) - {ANY}
-        )
+    def declares(self, task: str, path: str, content: bytes) -> bool:
+        stem = task.partition("-")[0]  # `seed-%:` declares `seed-db`.
+        is_spelled = stem.encode() in content or syntax.utf16_spelling(stem) in content
+        return is_spelled and any(fnmatchcase(task, name) for name in self._tasks(path, content) - {ANY})
 
-    def declaring(self, task: str, paths: list[str]) -> list[str]:
-        return [path for path in paths if self.names(path, self.present.get(path, b""), task)]
+    def declaring(self, task: str, paths: list[str]) -> tuple[str, ...]:
+        return tuple(path for path in paths if self.declares(task, path, self.present.get(path, b"")))
 
     def may_have(self, task: str, paths: list[str]) -> bool:
-        """Whether the task may come from somewhere other than these manifests' own lists."""
+        """Tells whether the task may come from somewhere other than these manifests' own lists."""
         is_open = any(ANY in self._tasks(path, self.present[path]) for path in paths if path in self.present)
-        return is_open or any(self.names(path, content, task) for path, content in self._included.items())
+        return is_open or any(self.declares(task, path, content) for path, content in self._included.items())
 
-    def dropped(self, task: str, path: str, past: GitHistory, time: float) -> Revision | None:
+    def dropped(self, task: str, path: str, time: float) -> Revision | None:
         if (task, path) not in self._edits:
-            self._edits[task, path] = past.last_held(path, lambda content: self.names(path, content, task), time)
+            self._edits[task, path] = self._view.history.breaking_edit(path, partial(self.declares, task, path), time)
         return self._edits[task, path]
 
     @cached_property
-    def once_named(self) -> set[str]:
+    def former_programs(self) -> set[str]:
         """Every program that a sample of earlier manifests declares. It spares a search for each word of a note."""
-        past, found = self._world.past, set[str]()
-        for path in (*self.present, *self.deleted) if past else ():
+        history, programs = self._view.history, set[str]()
+        for path in (*self.present, *self.deleted):
             sections = set()
-            for content in filter(None, map(past.read, past.samples(path))) if past else ():
-                section = re.search(rb'\[(?:project|tool\.poetry)\.scripts\][^\[]*|"bin"\s*:[^}]*', content)
+            for content in filter(None, map(history.read, history.samples(path))):
+                section = _PROGRAMS_SECTION.search(content)
                 if section and section[0] not in sections:
                     sections.add(section[0])
-                    found |= self._tasks(path, content)
-        return found
+                    programs |= self._tasks(path, content)
+        return programs
+
+    def missing(self, mention: Mention, task: str, path: str, edit: Revision | None) -> ClaimResult:
+        noun, since = self.runner.noun, f" since {edit.by}" if edit else ""
+        message = f"{path} has no {noun} {task}" if path in self.present else f"the {noun} {task} is gone with {path}"
+        breakage = self._view.history.breakage(edit and edit.by, path, partial(self.declares, task, path))
+        return ClaimResult(mention, KIND, "false", message + since, breakage)
 
 
-def test(scan: Extracted, view: RepoView) -> Iterator[ClaimResult]:
+def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
     known = {runner: _Tasks(runner, view) for runner in (*RUNNERS.values(), PROGRAM)}
-    folders = extract.Folders()
-    for whole in scan.mentions:
-        if whole.form not in ("code", "shell") or not re.match(r"[\w(]", whole.text):
+    for mention, runner, call, bases in _invocations(extracted.mentions):
+        calls = [call._replace(task=task) for task in (call.task, *call.more) if _TASK.fullmatch(task)]
+        if runner is PROGRAM:
+            results = [_decide_program(mention, call, known[runner], view) for call in calls]
+        else:
+            results = [_decide_task(mention, call, bases, known[runner], view) for call in calls]
+        # `make check lint` is false if either task is.
+        yield from sorted(filter(None, results), key=lambda result: result.state != "false")[:1]
+
+
+def _invocations(mentions: list[Mention]) -> Iterator[tuple[Mention, Runner, Invocation, tuple[str, ...]]]:
+    """Yields each command with its runner, what it asks for, and the folders in which it may run."""
+    folders = ShellFolders()
+    for mention in mentions:
+        if mention.form not in ("code", "shell") or not re.match(r"[\w(]", mention.text):
             continue
-        is_line = whole.form == "shell" or " " in whole.text
-        bases = folders.bases(whole) if is_line else whole.source.bases
-        for written, text in shell.commands(whole.text) if is_line else [((whole.text,), whole.text)]:
+        is_line = mention.form == "shell" or " " in mention.text
+        bases = folders.bases(mention) if is_line else mention.source.bases
+        for written, text in shell.commands(mention.text) if is_line else [((mention.text,), mention.text)]:
             words = tasks.unwrapped(written)
             runner = RUNNERS.get(words[0], PROGRAM)
             call = runner.parse(words)
-            if call is None or not _TASK.fullmatch(call.task) or (not is_line and "-" not in call.task):
-                continue
-            mention = replace(whole, text=text)
-            calls = (call._replace(task=task) for task in (call.task, *call.more) if _TASK.fullmatch(task))
-            judge = _test_program if runner is PROGRAM else _test
-            outcomes = [outcome for one in calls if (outcome := judge(mention, one, bases, known[runner], view))]
-            yield from sorted(outcomes, key=lambda outcome: outcome.state != "false")[:1]
+            # A word on its own is taken for a program only if it has a dash, as `shop-admin` has.
+            if call and _TASK.fullmatch(call.task) and (is_line or "-" in call.task):
+                yield replace(mention, text=text), runner, call, bases
 
 
 def _aimed_at(call: Invocation, bases: tuple[str, ...], tasks: _Tasks) -> list[str]:
-    """The manifests that a call may mean, present or deleted, likeliest first."""
+    """Returns the manifests that a call may mean, present or deleted, likeliest first."""
     every = [*tasks.present, *tasks.deleted]
-    if call.package == ANY or re.search(r"[*.{\[!]{2}|[*{\[!]", call.package):
+    if re.search(r"\.\.|[*{\[!]", call.package):  # A filter such as `web...` or `@shop/*` may mean any package.
         return every
     if call.package:
         wanted = posixpath.normpath(call.package)
-        names = {
-            path: str(manifests.table(manifests.parse(path, content)).get("name"))
-            for path, content in tasks.present.items()
-        }
+        names = {path: str(manifests.table(manifests.parse(path, c)).get("name")) for path, c in tasks.present.items()}
         return [path for path, name in names.items() if wanted in (name, name.rpartition("/")[2], tasks.folder(path))]
     folders = [join(base, call.folder) for base in bases]
     return [path for folder in dict.fromkeys(folders) for path in every if tasks.folder(path) == folder]
 
 
-def _test(
+def _decide_task(
     mention: Mention, call: Invocation, bases: tuple[str, ...], tasks: _Tasks, view: RepoView
 ) -> ClaimResult | None:
-    aimed, past = _aimed_at(call, bases, tasks), view.past
-    if holding := tasks.declaring(call.task, aimed):
-        return ClaimResult(mention, KIND, "holds", found_in=tuple(holding))
+    aimed = _aimed_at(call, bases, tasks)
+    if declaring := tasks.declaring(call.task, aimed):
+        return ClaimResult(mention, KIND, "holds", found_in=declaring)
     if not mention.is_claim or tasks.may_have(call.task, aimed) or _is_something_else(call, view):
         return None
     is_directed = bool(call.folder or call.package) or mention.text.startswith("cd ") or bases != mention.source.bases
     elsewhere = tasks.declaring(call.task, list(tasks.present))
     if elsewhere and _NAMES_A_FOLDER.search(f"{mention.before} {mention.after}"):
         return None
-    # With no folder given and no manifest there that had it, the note may mean any package.
-    for path in [*aimed, *([] if elsewhere or is_directed else [*tasks.present, *tasks.deleted][:40])] if past else ():
-        edit = tasks.dropped(call.task, path, past, mention.written(view)) if past else None
-        if edit and not (
-            elsewhere and not is_directed and (path in tasks.deleted or edit.by.time < mention.written(view))
-        ):
-            return _false(mention, call, path, edit, tasks, view)
-    # With no history, a manifest that lists all its tasks is the proof, unless another could be meant.
+    may_mean_another = elsewhere and not is_directed
+    # With no folder given and no manifest that has the task now, the note may mean any package.
+    others = [] if elsewhere or is_directed else [*tasks.present, *tasks.deleted][:40]
+    for path in (*aimed, *others):
+        edit = tasks.dropped(call.task, path, mention.written_at(view))
+        if edit and not (may_mean_another and (path in tasks.deleted or edit.by.time < mention.written_at(view))):
+            return tasks.missing(mention, call.task, path, edit)
+    # If history never had the task, a manifest that lists all its tasks is the proof.
     present = [path for path in aimed if path in tasks.present]
-    has_left = bases != mention.source.bases and not (bases and (not bases[0] or bases[0] in view.tree.paths))
-    if has_left or "." in call.task or call.task == "env" or re.search(r"\brepo(?:sitory)?\b", mention.before):
+    if not present or may_mean_another or not _is_plainly_ours(mention, call, bases, view):
         return None
-    if (
-        present
-        and call.explicit
-        and mention.stance == "asserted"
-        and (is_directed or not elsewhere)
-        and not _PLACEHOLDER.match(call.task)
-    ):
-        # A fact that only names a command in passing may be speaking of another project.
-        is_meant = not mention.source.in_store or mention.form == "shell" or _TOLD_TO_RUN.search(mention.before)
-        outcome = _false(mention, call, present[0], None, tasks, view)
-        return outcome if is_meant else replace(outcome, state="absent")
-    return None
+    result = tasks.missing(mention, call.task, present[0], None)
+    # A fact that only names a command in passing may be speaking of another project.
+    is_meant = not mention.source.in_store or mention.form == "shell" or _TOLD_TO_RUN.search(mention.before)
+    return result if is_meant else result._replace(state="absent")
+
+
+def _is_plainly_ours(mention: Mention, call: Invocation, bases: tuple[str, ...], view: RepoView) -> bool:
+    """Tells whether a call can only mean a task of this project, unlike `make foo` or one after `cd other-lib`."""
+    has_left = bases != mention.source.bases and not (bases and (not bases[0] or bases[0] in view.tree.paths))
+    if has_left or re.search(r"\brepo(?:sitory)?\b", mention.before):
+        return False
+    # `make out.pdf` may use an implicit rule, and `npm run env` is built in.
+    is_listed_kind = "." not in call.task and call.task != "env" and not _PLACEHOLDER.match(call.task)
+    return is_listed_kind and call.explicit and mention.stance == "asserted"
 
 
 def _is_something_else(call: Invocation, view: RepoView) -> bool:
-    """Whether a word that is no task may be a dependency's program, a plug-in or a script in a file."""
+    """Tells whether a word that is not a task may be a dependency's program, a plug-in or a script in a file."""
     if call.explicit:
         return False
     tails = (call.task.replace(":", "/") + suffix for suffix in ("", ".sh", ".py"))
-    is_a_file = any(
-        re.search(r"(?:tasks|bin|cmd)/", path) for tail in tails for path in view.tree.paths.ending_in(tail)
-    )
-    is_a_dependency = not view.manifests.declared.keys().isdisjoint((manifests.normal(call.task), f"cargo-{call.task}"))
-    return is_a_file or is_a_dependency or "." in call.task
+    is_file = any(re.search(r"(?:tasks|bin|cmd)/", path) for tail in tails for path in view.tree.paths.ending_in(tail))
+    is_dependency = not view.manifests.declared.keys().isdisjoint((manifests.normal(call.task), f"cargo-{call.task}"))
+    return is_file or is_dependency or "." in call.task
 
 
-def _test_program(
-    mention: Mention, call: Invocation, _: tuple[str, ...], tasks: _Tasks, view: RepoView
-) -> ClaimResult | None:
-    if holding := tasks.declaring(call.task, list(tasks.present)):
-        return ClaimResult(mention, KIND, "holds", found_in=tuple(holding))
-    past = view.past
-    if past is None or call.task not in tasks.once_named or not mention.is_claim or _is_something_else(call, view):
+def _decide_program(mention: Mention, call: Invocation, tasks: _Tasks, view: RepoView) -> ClaimResult | None:
+    if declaring := tasks.declaring(call.task, list(tasks.present)):
+        return ClaimResult(mention, KIND, "holds", found_in=declaring)
+    if call.task not in tasks.former_programs or not mention.is_claim or _is_something_else(call, view):
         return None
-    # A program that was rewritten in another language is named in that one's manifest.
-    if any(
-        re.search(rf'^name = "{re.escape(call.task)}"'.encode(), c, re.M)
-        for p, c in view.manifests.contents.items()
-        if p.endswith("Cargo.toml")
-    ):
+    # A program that was rewritten in Rust is named in a crate's manifest.
+    crates = (content for path, content in view.manifests.contents.items() if path.endswith("Cargo.toml"))
+    if any(re.search(rf'^name = "{re.escape(call.task)}"'.encode(), crate, re.M) for crate in crates):
         return None
     for path in (*tasks.present, *tasks.deleted):
-        if edit := tasks.dropped(call.task, path, past, mention.written(view)):
-            return _false(mention, call, path, edit, tasks, view)
+        if edit := tasks.dropped(call.task, path, mention.written_at(view)):
+            return tasks.missing(mention, call.task, path, edit)
     return None
 
 
-def _false(
-    mention: Mention, call: Invocation, path: str, edit: Revision | None, tasks: _Tasks, view: RepoView
-) -> ClaimResult:
-    past, cause = view.past, edit and edit.by
-    missing = (
-        f"{path} has no {tasks.runner.noun} {call.task}"
-        if path in tasks.present
-        else f"the {tasks.runner.noun} {call.task} is gone with {path}"
-    )
-    branch_only = bool(
-        past and past.differs_on_default(cause, path, lambda content: tasks.names(path, content, call.task))
-    )
-    return ClaimResult(
-        mention, KIND, "false", missing + (f" since {cause}" if cause else ""), cause=cause, branch_only=branch_only
-    )
+def _confirms(sentence: str, view: RepoView) -> bool:
+    """Confirms a task that the manifest at the root lists by its own name."""
+    match = _TEMPLATE.fullmatch(sentence)
+    if match is None:
+        return False
+    runner, task = RUNNERS[match["runner"]], match["task"]
+    path = next((name for name in runner.manifests if name in view.tree.paths.files), "")
+    content = view.tree.read(path) or b""
+    if match["noun"] not in (None, runner.noun) or match["file"] not in (None, path):
+        return False
+    # In a Makefile, `lint: FLAGS=1` is not a rule, and one inside `ifdef` or `define` may not be in force.
+    unconditional = re.sub(rb"(?ms)^ *(?:ifn?eq|ifn?def|define)\b.*^ *end[ie]f", b"", content)
+    is_rule = re.search(rf"^{task}:[^=\n]*$".encode(), unconditional, re.M)
+    return task in runner.tasks(path, content) and (match["runner"] != "make" or bool(is_rule))
+
+
+RULE = Rule(
+    (Kind(KIND, "A task or console script is not in its manifest", "stale"),),
+    check_claims=_check,
+    priority=30,
+    confirms=_confirms,
+)

@@ -1,68 +1,69 @@
-"""Claims that the project uses a library or tool: false once no manifest declares one that some did.
-
-Claims of a version, such as "React 18" or "needs Python 3.10", against manifests and tool-version files.
-"""
+"""Checks claims that the project uses a package, or a version of one: "We format with Black", "needs Python 3.10"."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
+from itertools import starmap
 
-from dreamcheck.repo import manifests
-from dreamcheck.repo.history import GitHistory
+from dreamcheck.repo import manifests, syntax
 from dreamcheck.repo.manifests import Declaration
 from dreamcheck.repo.view import RepoView
 from dreamcheck.repo.worktree import is_example
 from dreamcheck.verify.extract import Extracted, Mention, Passage
-from dreamcheck.verify.findings import ClaimResult
+from dreamcheck.verify.rules import value
+from dreamcheck.verify.rules.base import ClaimResult, Kind, Rule
 from dreamcheck.verify.wording import is_narrative
 
 KIND = "stale_dependency"
 
 _NAME = re.compile(r"(?<![\w./@-])@?[A-Za-z][\w.-]*(?:/[\w.-]+){0,3}(?<![.-])")
 _DECLARING = re.compile(rb"""(?:^\s*(?:require |- id: )?|["'>])(@?[A-Za-z][\w./:-]*)""", re.M)
-_MOST_MISSES = 3  # A word that has so often proved to be no dependency is a key, such as "description".
+_MAX_MISSES = 3  # A word that has so often proved not to be a dependency is a key, such as "description".
 _USED = re.compile(r"\b(?:with|uses?|using|via|depends on)\W*$", re.I)
 _DEPENDED_ON = re.compile(r"\b(?:uses|we use|using|via|depends on)\W*$", re.I)
 _A_PACKAGE = re.compile(r" (?:library|package|crate|gem)\b")
-_A_SERVICE = re.compile(
-    r"[\s*]*(?:API|account|key|token|dashboard|server|instance|cluster|database|format|style|text|colou?r"
-    r"|background)s?\b",
+_A_SERVICE = re.compile(  # "Get a Stripe API key" does not name the package.
+    r"[\s*]*(?:API|account|key|token|dashboard|server|instance|cluster|database|format|style|text"
+    r"|colou?r|background)s?\b",
     re.I,
 )
-_INTRODUCED = re.compile(
+_INTRODUCED = re.compile(  # A lower-case word of prose names a package only after one of these: "tested with pytest".
     r"(?:\b(?:with|using|uses?|used|via|runs?|by|prefers?|through|needs?|requires?|on)|[+(:,&|]|\band|^)[\s*]*$", re.I
 )
-# Package names that are everyday words in a note about software.
+# Package names that are everyday words in a note about software: "Log all requests".
 _EVERYDAY = frozenset(
-    "adapter agent api app arrow assert async base bin black-box body build cache chalk child clean cli"
-    " click client colors"
-    " commander common config console cookie core coverage crypto css data date debug default dev diff docs env error"
-    " errors events file files format fs function future git glob global history hooks html http image init install"
-    " json keyring lint local log logger logging main markdown marked math mock mode model module name net next open"
-    " options os package parser patch path process progress prompt prompts random regex release request"
-    " requests resolve"
-    " rich router safety schedule schema script server shared shell source stream string sync system table"
-    " temp term test"
-    " testing tests text time timeout token tool tools tracing type types typescript typing ui url util utils validator"
-    " version watch"
-    " web wheel which workspace xml yaml".split()
+    "adapter agent api app arrow assert async base bin black-box body build cache chalk child clean cli click client"
+    " colors commander common config console cookie core coverage crypto css data date debug default dev diff docs env"
+    " error errors events file files format fs function future git glob global history hooks html http image init"
+    " install json keyring lint local log logger logging main markdown marked math mock mode model module name net"
+    " next open options os package parser patch path process progress prompt prompts random regex release request"
+    " requests resolve rich router safety schedule schema script server shared shell source stream string sync system"
+    " table temp term test testing tests text time timeout token tool tools tracing type types typescript typing ui"
+    " url util utils validator version watch web wheel which workspace xml yaml".split()
 )
+_STATED = re.compile(  # "React 18", "**Go**: v1.22", "vite@7.0.0", "| Node | 20.x |".
+    r"(?<![\w./@-])(@?[A-Za-z][\w./-]*?)(?:[`*]*:?[`*]*(?: +\|)? \(?(?:version |v|>= ?|≥ ?)?[`*]*|@\^?|[=>~]=)"
+    r"(\d{1,3}(?:\.\d{1,3}){0,2})(?:\.x)?(?![\w%/-]|\.\d|[,–]\d)"
+)
+_REQUIRES = re.compile(r"\b(?:needs?|requires?|required|minimum|at least|pinned to|targets?)\b[^,;]{0,20}$", re.I)
+# "It has worked since Python 3.9" does not say which version is in use.
+_HISTORY = re.compile(r"\b(?:since|before|until|from|in|as of|on|under|than|to|against|vs\.?)[\s*]*$", re.I)
+
+Version = tuple[int, ...]
 
 
-def _words(scan: Extracted) -> dict[str, list[tuple[Passage, re.Match[str]]]]:
-    found = defaultdict(list)
-    for passage in scan.passages:
+def _words(extracted: Extracted) -> dict[str, list[tuple[Passage, re.Match[str]]]]:
+    """Returns the places of each word that could name a package."""
+    normal, places = cache(manifests.normal), defaultdict(list)
+    for passage in extracted.passages:
         for word in _NAME.finditer(passage.text):
-            found[word[0]].append((passage, word))
-    by_name: dict[str, list[tuple[Passage, re.Match[str]]]] = defaultdict(list)
-    for written, places in found.items():
-        by_name[manifests.normal(written)] += places
-    return by_name
+            places[normal(word[0])].append((passage, word))
+    return places
 
 
 def _mention(passage: Passage, word: re.Match[str]) -> Mention | None:
-    """In a code span, only the first word names a package, or the one that is run."""
+    """Returns a word as a mention. In a code span only the first word, or the one that is run, names a package."""
     start, end = word.span()
     if passage.words[start] != "_":
         return passage.mention(start, end, "bold" if passage.text[max(0, start - 2) : start] == "**" else "prose")
@@ -72,28 +73,22 @@ def _mention(passage: Passage, word: re.Match[str]) -> Mention | None:
     return passage.mention(passage.text.rfind("`", 0, start), passage.text.find("`", end) + 1, "code", word[0])
 
 
-def test(scan: Extracted, view: RepoView) -> Iterator[ClaimResult]:
-    words, declared = _words(scan), view.manifests.declared
+def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
+    yield from _check_versions(extracted, view)
+    words, declared = _words(extracted), view.manifests.declared
     for name in words.keys() & declared.keys() - _EVERYDAY - manifests.RUNTIMES:
-        for mention in filter(None, (_mention(*place) for place in words[name])):
+        for mention in filter(None, starmap(_mention, words[name])):
             if mention.form == "code":
                 yield ClaimResult(mention, KIND, "holds", found_in=tuple(item.path for item in declared[name]))
-    past = view.past
-    if past is None or not words:
-        return
-    dropped = _dropped(words.keys() - declared.keys() - manifests.RUNTIMES, scan, view, past)
-    suspects = [
-        (name, m) for name in dropped for place in words[name] if (m := _mention(*place)) and _is_meant(name, m)
-    ]
-    presence = view.code.presence({form for _, m in suspects for form in (m.text, m.text.lower().replace("-", "_"))})
-    for name, mention in suspects:
-        is_imported = any(presence[form].in_code for form in (mention.text, mention.text.lower().replace("-", "_")))
-        if (
-            not is_imported
-            and not _is_still_run(name, view)
-            and (outcome := _stale(name, mention, dropped[name], view, past))
-        ):
-            yield outcome
+    dropped = _dropped(words.keys() - declared.keys() - manifests.RUNTIMES, extracted, view)
+    claims = [(name, m) for name in dropped for m in starmap(_mention, words[name]) if m and _is_meant(name, m)]
+    spellings = {mention.text: (mention.text, mention.text.lower().replace("-", "_")) for _, mention in claims}
+    presence = view.code.presence(set().union(*spellings.values()))
+    for name, mention in claims:
+        if any(presence[spelling].in_code for spelling in spellings[mention.text]) or _is_still_run(name, view):
+            continue
+        if result := _decide_dropped(name, mention, dropped[name], view):
+            yield result
 
 
 def _is_meant(name: str, mention: Mention) -> bool:
@@ -106,67 +101,54 @@ def _is_meant(name: str, mention: Mention) -> bool:
 
 
 def _is_still_run(name: str, view: RepoView) -> bool:
-    """Whether it is now fetched on demand, or comes as part of another package."""
+    """Tells whether a package is now fetched on demand, as by `npx name`, or comes as part of `@scope/name`."""
     on_demand = re.compile(rf"\b(?:npx|uvx|dlx|bunx|pipx run|--with)(?: -\S+)* {re.escape(name)}\b".encode())
-    is_part = "/" not in name and any(
-        name in re.split(r"[@/-]", other) for other in view.manifests.declared if not other.startswith("@types/")
-    )
+    others = (other for other in view.manifests.declared if not other.startswith("@types/"))
+    is_part = "/" not in name and any(name in re.split(r"[@/-]", other) for other in others)
     return is_part or any(map(on_demand.search, view.manifests.contents.values()))
 
 
-def _dropped(names: set[str], scan: Extracted, view: RepoView, past: GitHistory) -> dict[str, list[tuple[str, str]]]:
-    """For each name that some manifest declared, those manifests, each with a blob that does."""
-    times = sorted({passage.source.written for passage in scan.passages})
-    versions = [
-        (path, blob)
-        for path in filter(manifests.is_manifest, past.revisions)
-        for blob in past.samples(path, times[:: len(times) // 4 + 1])
-    ]
-    found: dict[str, dict[str, str]] = defaultdict(dict)
+def _dropped(names: set[str], extracted: Extracted, view: RepoView) -> dict[str, dict[str, str]]:
+    """Returns, for each name that some manifest once declared, those manifests, each with a blob that does."""
+    if not names:
+        return {}
+    history, times = view.history, sorted({passage.source.written_at for passage in extracted.passages})
+    paths = filter(manifests.is_manifest, history.revisions)
+    versions = [(path, blob) for path in paths for blob in history.samples(path, times[:: len(times) // 4 + 1])]
+    dropped: dict[str, dict[str, str]] = defaultdict(dict)
     seen = {path: set(content.splitlines()) for path, content in view.manifests.contents.items()}
     misses = Counter[str]()
-    for (path, blob), content in zip(versions, past.read_all(blob for _, blob in versions), strict=False):
+    for (path, blob), content in zip(versions, history.read_all(blob for _, blob in versions), strict=False):
+        content = syntax.source_file(path, content, "==").content  # PowerShell saves `pip freeze` as UTF-16.
         # Parsing is slow, so it waits for a line that has since gone and that may declare one of the names.
         lines = set(content.splitlines()) - seen.setdefault(path, set())
         seen[path] |= lines
         written = {token.decode() for token in _DECLARING.findall(b"\n".join(lines))}
         hints = {manifests.normal(part) for token in written for part in (token, *re.split("[/:]", token))} & names
-        if any(misses[name] < _MOST_MISSES for name in hints):
+        if any(misses[name] < _MAX_MISSES for name in hints):
             declared = manifests.declared(path, content).keys() & names
             misses.update(hints - declared)
             for name in declared:
-                found[name].setdefault(path, blob)
-    return {name: list(blobs.items()) for name, blobs in found.items()}
+                dropped[name].setdefault(path, blob)
+    return dropped
 
 
-def _stale(
-    name: str, mention: Mention, homes: list[tuple[str, str]], view: RepoView, past: GitHistory
-) -> ClaimResult | None:
-    def declares(path: str, content: bytes) -> bool:
-        return name[:3].encode() in content.lower() and name in manifests.declared(path, content)
+def _declares(name: str, path: str, content: bytes) -> bool:
+    is_spelled = name[:3].encode() in content.lower() or syntax.utf16_spelling(name[:3]) in content.lower()
+    return is_spelled and name in manifests.declared(path, content)
 
-    edits = [
-        (edit, path) for path, blob in homes[:8] if (edit := past.last_held(path, partial(declares, path), known=blob))
-    ]
-    if not edits:
+
+def _decide_dropped(name: str, mention: Mention, blobs: dict[str, str], view: RepoView) -> ClaimResult | None:
+    edits = {p: view.history.breaking_edit(p, partial(_declares, name, p), known=blobs[p]) for p in list(blobs)[:8]}
+    commits = [(edit.by, path) for path, edit in edits.items() if edit]
+    if not commits:
         return None
-    edit, path = max(edits, key=lambda item: item[0].by.time)
+    by, path = max(commits, key=lambda item: item[0].time)
     # A word in running text is taken for the package only if that was in use when the word was written.
-    if mention.form == "prose" and edit.by.time < mention.written(view) and not _USED.search(mention.before):
+    if mention.form == "prose" and by.time < mention.written_at(view) and not _USED.search(mention.before):
         return None
-    branch_only = past.differs_on_default(edit.by, path, partial(declares, path))
-    message = f"{mention.text} left {path} in {edit.by}, and no manifest declares it"
-    return ClaimResult(mention, KIND, "false", message, cause=edit.by, branch_only=branch_only)
-
-
-Version = tuple[int, ...]
-
-_STATED = re.compile(
-    r"(?<![\w./@-])(@?[A-Za-z][\w./-]*?)(?:[`*]*:?[`*]*(?: +\|)? \(?(?:version |v|>= ?|≥ ?)?[`*]*|@\^?|[=>~]=)"
-    r"(\d{1,3}(?:\.\d{1,3}){0,2})(?:\.x)?(?![\w%/-]|\.\d|[,–]\d)"
-)
-_REQUIRES = re.compile(r"\b(?:needs?|requires?|required|minimum|at least|pinned to|targets?)\b[^,;]{0,20}$", re.I)
-_HISTORY = re.compile(r"\b(?:since|before|until|from|in|as of|on|under|than|to|against|vs\.?)[\s*]*$", re.I)
+    message = f"{mention.text} left {path} in {by}, and no manifest declares it"
+    return ClaimResult(mention, KIND, "false", message, view.history.breakage(by, path, partial(_declares, name, path)))
 
 
 def _numbers(text: str) -> Version:
@@ -175,7 +157,7 @@ def _numbers(text: str) -> Version:
 
 
 def _floor(declared: str) -> Version:
-    """The version that is pinned, or the lowest that is allowed."""
+    """Returns the version that is pinned, or the lowest that is allowed, for the range syntax of any ecosystem."""
     return _numbers(re.sub(r"(?:<=?|!=)\s*[\d.*]+", "", declared)) if ":" not in declared else ()
 
 
@@ -185,70 +167,66 @@ def _agrees(stated: Version, declared: str) -> bool:
 
 
 def _allows(stated: Version, declared: str) -> bool:
-    """Whether a range lets the stated version be the one that is installed."""
+    """Tells whether a range lets the stated version be the one that is installed."""
     floor = _floor(declared)
     is_open = ">" in declared or (stated[:1] == floor[:1] and not declared.startswith("="))
     return stated >= floor and is_open
 
 
-def test_versions(scan: Extracted, view: RepoView) -> Iterator[ClaimResult]:
-    for passage in scan.passages:
+def _check_versions(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
+    for passage in extracted.passages:
         for match in _STATED.finditer(passage.text):
-            name = manifests.normal(match[1])
+            name, number = manifests.normal(match[1]), match[2]
             declarations = [item for item in view.manifests.declared.get(name, ()) if _floor(item.version)]
-            # "go 2 levels up" is no version.
-            is_version = (
-                "." in match[2]
-                or not match[1].islower()
-                or name in manifests.RUNTIMES - {"go"}
-                or not match[0][len(match[1])].isspace()
-            )
-            if declarations and is_version:
-                mention = passage.mention(*match.span(), "prose")
-                if outcome := _test(mention, name, match[2], declarations, view):
-                    yield outcome
+            is_plain_word = match[1].islower() and name not in manifests.RUNTIMES - {"go"}
+            if not declarations or (is_plain_word and "." not in number and match[0][len(match[1])].isspace()):
+                continue  # "go 2 levels up" is not a version.
+            if result := _decide_version(passage.mention(*match.span(), "prose"), name, number, declarations, view):
+                yield result
 
 
-def _test(
+def _states_the_version_in_use(mention: Mention) -> bool:
+    """Tells whether a sentence is about now, unlike "since Python 3.9", "Node 18 or 20" and "`f()` needs Go 1.21"."""
+    if mention.stance != "asserted" or (_HISTORY.search(mention.before) and not _REQUIRES.search(mention.before)):
+        return False
+    is_one_of_several = re.match(r"\W*(?:or|and|to|through|vs|-|,)[ ._]*[\d_]", mention.after)
+    is_about_a_function = re.search(r"_ (?:needs|requires) $", mention.before)
+    return not (is_one_of_several or is_about_a_function or is_narrative(mention.before, mention.after))
+
+
+def _declares_version(name: str, written: str, path: str, content: bytes) -> bool:
+    is_spelled = written.encode() in content or syntax.utf16_spelling(written) in content
+    return is_spelled and any(_agrees(_numbers(written), v) for v in manifests.declared(path, content).get(name, ()))
+
+
+def _decide_version(
     mention: Mention, name: str, written: str, declarations: list[Declaration], view: RepoView
 ) -> ClaimResult | None:
-    kind = "stale_value" if name in manifests.RUNTIMES else "stale_dependency"
-    stated, past = _numbers(written), view.past
-    if agreeing := [item.path for item in declarations if _agrees(stated, item.version)]:
-        return ClaimResult(mention, kind, "holds", found_in=tuple(agreeing))
+    kind, stated = value.KIND if name in manifests.RUNTIMES else KIND, _numbers(written)
+    if agreeing := tuple(item.path for item in declarations if _agrees(stated, item.version)):
+        return ClaimResult(mention, kind, "holds", found_in=agreeing)
     is_required = _REQUIRES.search(mention.before)
     is_minimum = is_required or mention.after.startswith("+") or ">=" in mention.text
-    if (
-        mention.stance != "asserted"
-        or (_HISTORY.search(mention.before) and not is_required)
-        or re.match(r"\W*(?:or|and|to|through|vs|-|,)[ ._]*[\d_]", mention.after)
-    ):
-        return None
-    if not is_minimum and any(_allows(stated, item.version) for item in declarations):
-        return None
-    # What some function needs stays true when the project moves on.
-    if is_narrative(mention.before, mention.after) or re.search(r"_ (?:needs|requires) $", mention.before):
+    is_allowed = not is_minimum and any(_allows(stated, item.version) for item in declarations)
+    if is_allowed or not _states_the_version_in_use(mention):
         return None
     for path, version in (item for item in declarations if not is_example(item.path)):
-
-        def holds(content: bytes, path: str = path) -> bool:
-            return written.encode() in content and any(
-                _agrees(stated, v) for v in manifests.declared(path, content).get(name, ())
-            )
-
-        edit = past.last_held(path, holds, mention.written(view)) if past else None
-        if edit and not is_required and mention.is_dated(view) and edit.by.time < mention.written(view):
+        holds = partial(_declares_version, name, written, path)
+        edit = view.history.breaking_edit(path, holds, mention.written_at(view))
+        if edit and not is_required and mention.is_dated(view) and edit.by.time < mention.written_at(view):
             continue
         if edit or (is_required and all(stated < _floor(item.version)[: len(stated)] for item in declarations)):
             new = ".".join(map(str, _floor(version)[: len(stated)]))
+            message = f"{path} has {name} {version}" + (f"; it moved on from {written} in {edit.by}" if edit else "")
+            breakage = view.history.breakage(edit and edit.by, path, holds)
             return ClaimResult(
-                mention,
-                kind,
-                "false",
-                f"{path} has {name} {version}" + (f"; it moved on from {written} in {edit.by}" if edit else ""),
-                cause=edit and edit.by,
-                branch_only=bool(past and past.differs_on_default(edit and edit.by, path, holds)),
-                replacement=new,
-                rewrite=new.join(mention.text.rsplit(written, 1)),
+                mention, kind, "false", message, breakage, new, new.join(mention.text.rsplit(written, 1))
             )
     return None
+
+
+RULE = Rule(
+    (Kind(KIND, "A dependency is no longer declared, or not at that version", "stale"),),
+    check_claims=_check,
+    priority=50,
+)

@@ -1,70 +1,46 @@
-"""Quoted lines of a file, as evidence: taking them, finding them again, and noticing an edit."""
+"""Takes quoted lines of a file as a fact's evidence, finds them again, and reports when they were edited."""
 
+import heapq
 import posixpath
 import re
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import accumulate
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from dreamcheck import quotes
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.notes.fact import Evidence, Fact
 from dreamcheck.redact import redact
-from dreamcheck.repo import manifests
 from dreamcheck.repo.view import RepoView
 from dreamcheck.repo.worktree import WorkTree, join
 from dreamcheck.text import count
-from dreamcheck.verify.findings import Finding
+from dreamcheck.textfile import TextFile
+from dreamcheck.verify.rules.base import Kind, Problem, Rule
+from dreamcheck.verify.rules.path import KIND as PATH_KIND
 
-MOST_LINES = 40
-_DISTINCTIVE_TOKENS = 3  # Fewer could stand in another file by chance.
+KIND = "evidence_changed"
 
-# What formatters add and take away is left out: spaces, commas, semicolons and the kind of quote.
-_TOKEN = re.compile(r"\w+|[^\w\s,;]")
-_CONTINUES = frozenset("+-*/%.|&?")
-
-
-class _Text(NamedTuple):
-    lines: list[str]
-    tokens: str  # Each after a space.
-    starts: list[int]  # Where each line begins in `tokens`, and then where the last one ends.
-
-    def span(self, start: int, end: int) -> tuple[int, int]:
-        return bisect_right(self.starts, start), bisect_left(self.starts, end)
-
-
-def _tokens(text: str) -> str:
-    return "".join(f" {token}" for token in _TOKEN.findall(text.replace("'", '"')))
+_MAX_LINES = 40
+_DISTINCTIVE_TOKENS = 3  # Fewer, such as `import os`, could stand in another file by chance.
+_MIN_SIMILARITY = 0.55  # Below this, lines are other code and not an edit of the quote.
+_MAX_COMPARISONS, _MAX_COMPARED_CHARS = 10, 600  # difflib's time grows with the square of the length.
 
 
 @lru_cache(maxsize=64)
-def _text(content: bytes) -> _Text:
-    # Quotes are stored redacted, so they are looked for in redacted text.
-    lines = redact(manifests.decode_text(content)).removesuffix("\n").split("\n")
-    tokens = list(map(_tokens, lines))
-    return _Text(lines, "".join(tokens) + " ", [0, *accumulate(map(len, tokens))])
+def _text(content: bytes | None) -> str:
+    """Returns a file's text without its secrets, since quotes are stored that way."""
+    return redact(TextFile.decode(content or b"").text).removesuffix("\n")
 
 
-def _range(first: int, last: int) -> str:
-    return str(first) if first == last else f"{first}-{last}"
+def _locate(quote: str, content: bytes | None) -> str | None:
+    return quotes.locate(quote, _text(content))
 
 
-def locate(quote: str, content: bytes | None, partly: bool = False) -> str | None:
-    """The lines that hold a quote, however it is formatted now. Unless `partly`, `X = 3` is not in `X = 3 * 60`."""
-    text, wanted = _text(content or b""), _tokens(quote)
-    for match in re.finditer(re.escape(wanted) + "(?= )", text.tokens) if wanted else ():
-        first, last = text.span(*match.span())
-        rest = text.tokens[match.end() : text.starts[last]]
-        is_commented_out = text.tokens[text.starts[first - 1] : match.start()].startswith((" #", " / /", " - -"))
-        if partly or (not is_commented_out and (rest[1:2] not in _CONTINUES or rest.startswith((" / /", " / *")))):
-            return _range(first, last)
-    return None
-
-
-def _read(path: str, tree: WorkTree) -> tuple[str, bytes]:
+def _read(path: str, tree: WorkTree) -> tuple[str, str]:
+    """Returns the path from the root and the text of a file that may be cited, or raises DreamcheckError."""
     relative = join("", path.removeprefix(f"{tree.root.as_posix()}/"))
     if not relative or "\0" in relative or not (tree.root / relative).resolve().is_relative_to(tree.root):
         raise DreamcheckError(f"{path} is outside the project")
@@ -73,108 +49,121 @@ def _read(path: str, tree: WorkTree) -> tuple[str, bytes]:
         raise DreamcheckError(f"{path} is not a readable file of the project")
     if relative not in tree.paths.files:
         raise DreamcheckError(f"{path} is not a file that git would track, and may be private")
-    return relative, content
+    return relative, _text(content)
 
 
 def take(path: str, lines: str, tree: WorkTree) -> Evidence:
-    """Evidence from lines of a file, given as `12` or `12-20`."""
-    path, content = _read(path, tree)
-    found, match = _text(content).lines, re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", lines)
+    """Makes evidence from lines of a file, given as `12` or `12-20`."""
+    path, text = _read(path, tree)
+    file_lines, match = text.split("\n"), re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", lines)
     first, last = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
-    if not 1 <= first <= last <= len(found):
-        raise DreamcheckError(f"{path} has {count(len(found), 'line')}, so {lines or 'nothing'} is no range in it")
-    quote = "\n".join(found[first - 1 : last]).strip()
-    if last - first >= MOST_LINES or not _tokens(quote) or len(quote) > MOST_LINES * 200:
-        raise DreamcheckError(f"{path}:{lines}: cite between 1 and {MOST_LINES} lines of text")
-    return Evidence(kind="file", path=path, lines=_range(first, last), quote=quote)
+    if not 1 <= first <= last <= len(file_lines):
+        raise DreamcheckError(
+            f"{path} has {count(len(file_lines), 'line')}, so {lines or 'nothing'} is not a range in it"
+        )
+    quote = "\n".join(file_lines[first - 1 : last]).strip()
+    if last - first >= _MAX_LINES or not quotes.tokens(quote) or len(quote) > _MAX_LINES * 200:
+        raise DreamcheckError(f"{path}:{lines}: cite between 1 and {_MAX_LINES} lines of text")
+    return Evidence(kind="file", path=path, lines=quotes.line_range(first, last), quote=quote)
 
 
 def confirm(path: str, quote: str, tree: WorkTree) -> Evidence:
-    """Evidence from a quote that someone claims is in a file, widened to whole lines."""
-    path, content = _read(path, tree)
-    lines = locate(redact(quote), content, partly=True)
+    """Makes evidence from a quote that someone says is in a file, widened to whole lines."""
+    path, text = _read(path, tree)
+    lines = quotes.locate(redact(quote), text, partly=True)
     if lines is None:
         raise DreamcheckError(f"{path} does not hold the quote")
     return take(path, lines, tree)
 
 
 def followed(item: Evidence, view: RepoView) -> Evidence | None:
-    """The evidence where its lines stand now, in its own file or one that they moved to. None if they were edited."""
+    """Returns the evidence where its lines are now, in any file that they moved to, or None if they were edited."""
     tree = view.tree
-    if lines := locate(item.quote, tree.read(item.path)):
+    if lines := _locate(item.quote, tree.read(item.path)):
         return replace(item, lines=lines)
-    if _tokens(item.quote).count(" ") < _DISTINCTIVE_TOKENS or (past := view.past) is None:
+    if quotes.tokens(item.quote).count(" ") < _DISTINCTIVE_TOKENS:
+        return None
+    history = view.history
+    edit = history.breaking_edit(item.path, lambda content: bool(_locate(item.quote, content)))
+    if edit is None:
         return None
     # Only a file that changed together with the quoted one can have taken its lines.
-    edit = past.last_held(item.path, lambda content: bool(locate(item.quote, content)))
-    changed = (
-        ()
-        if edit is None
-        else past.edited_by(edit.by)
-        if edit.by.commit
-        else tree.touched | tree.paths.files - past.revisions.keys()
-    )
-    suffix = posixpath.splitext(item.path)[1]
-    for path in sorted(changed):
-        home = (view.successor(path) if path in past.removals else path) if path.endswith(suffix) else None
-        earlier = past.read(r.before) if home and edit and (r := past.edited_by(edit.by).get(path)) else None
-        if home and (lines := locate(item.quote, tree.read(home))) and not locate(item.quote, earlier):
-            return replace(item, path=home, lines=lines)
+    edits, suffix = history.edited_by(edit.by), posixpath.splitext(item.path)[1]
+    changed = edits if edit.by.commit else tree.touched | tree.paths.files - history.revisions.keys()
+    for path in sorted(path for path in changed if path.endswith(suffix)):
+        current = history.renamed_to(path) if path in history.removals else path
+        lines = current and _locate(item.quote, tree.read(current))
+        if lines and not (path in edits and _locate(item.quote, history.read(edits[path].before))):
+            return replace(item, path=current, lines=lines)
     return None
 
 
 def refreshed(item: Evidence, view: RepoView) -> Evidence | None:
-    """The evidence with the lines that now stand in its quote's place, or None if none resemble it."""
-    from rapidfuzz import fuzz, process
-
+    """Returns the evidence with the lines that now stand in its quote's place, or None if none resemble it."""
     if item.kind != "file":
         return item
-    if same := followed(item, view):
-        return same
-    path = item.path if view.tree.exists(item.path) else view.successor(item.path) or item.path
-    lines, size = _text(view.tree.read(path) or b"").lines, item.quote.count("\n") + 1
-    windows = ["\n".join(lines[n : n + size]).strip() for n in range(len(lines))]
-    best = process.extractOne(item.quote, windows, scorer=fuzz.ratio, score_cutoff=60)
-    return best and replace(item, path=path, lines=_range(best[2] + 1, min(best[2] + size, len(lines))), quote=best[0])
+    if unedited := followed(item, view):
+        return unedited
+    path = item.path if view.tree.exists(item.path) else view.history.renamed_to(item.path) or item.path
+    lines, size = _text(view.tree.read(path)).split("\n"), item.quote.count("\n") + 1
+    windows = {n: "\n".join(lines[n : n + size]).strip() for n in _likeliest_starts(item.quote, lines, size)}
+    matcher = SequenceMatcher(b=item.quote[:_MAX_COMPARED_CHARS], autojunk=False)
+    best, best_ratio = None, _MIN_SIMILARITY
+    for start, window in windows.items():
+        matcher.set_seq1(window[:_MAX_COMPARED_CHARS])
+        if matcher.ratio() > best_ratio:
+            best_ratio = matcher.ratio()
+            last = min(start + size, len(lines))
+            best = replace(item, path=path, lines=quotes.line_range(start + 1, last), quote=window)
+    return best
 
 
-def findings(fact: Fact, view: RepoView) -> Iterator[Finding]:
-    for item in fact.evidence:
-        if item.kind == "file" and item.quote and (path := join("", item.path)):
-            yield from _findings(fact, replace(item, path=path), view)
+def _likeliest_starts(quote: str, lines: list[str], size: int) -> list[int]:
+    """Returns the starts of the runs of `size` lines whose words are most like the quote's."""
+    quoted = re.findall(r"[^\W_]+", quote)
+    wanted, words = set(quoted), [re.findall(r"[^\W_]+", line) for line in lines] + [[]] * size
+    shared = [0, *accumulate(len(wanted.intersection(line)) for line in words)]
+    total = [0, *accumulate(map(len, words))]
 
+    def overlap(start: int) -> float:
+        return (shared[start + size] - shared[start]) / (total[start + size] - total[start] + len(quoted) + 1)
 
-def _findings(fact: Fact, item: Evidence, view: RepoView) -> Iterator[Finding]:
-    def holds(content: bytes | None) -> bool:
-        return locate(item.quote, content) is not None
-
-    path = item.path
-    if holds(view.tree.read(path)):
-        return
-    past, line = view.past, fact.note.line_of(f"path: {path}")
-    if not view.tree.exists(path):
-        if not past or path not in past.removals:
-            return  # It may be on another branch.
-        if successor := view.successor(path):
-            cause = past.removal(path)
-            moved = Finding.at("stale_path", fact.path, line, path, f"{path} was renamed to {successor} in {cause}")
-            yield replace(
-                moved.caused(cause, past.differs_on_default(cause, path)), replacement=successor, rewrite=successor
-            )
-            path = successor
-    if followed(replace(item, path=path), view):
-        return
-    edit = past.last_held(path, holds, fact.written_at) if past else None
-    message = f"the lines quoted from {path} changed" + (f" in {edit.by}" if edit else "")
-    if now := refreshed(replace(item, path=path), view):
-        differing = [
-            text.strip() for text in now.quote.split("\n") if f"{_tokens(text)} " not in f"{_tokens(item.quote)} "
-        ]
-        message += f"; it now reads: {differing[0][:120]}" if differing else ""
-    changed = Finding.at("evidence_changed", fact.path, line, item.citation, message)
-    yield changed.caused(edit and edit.by, bool(past and past.differs_on_default(edit and edit.by, path, holds)))
+    return heapq.nlargest(_MAX_COMPARISONS, range(len(lines)), key=overlap)
 
 
 def relocate_evidence(fact: Fact, view: RepoView) -> list[Evidence]:
-    """A fact's evidence, with each quote of a file at its present lines if it can still be found."""
+    """Returns a fact's evidence, with each quote of a file at its present lines if it can still be found."""
     return [(item.kind == "file" and followed(item, view)) or item for item in fact.evidence]
+
+
+def _check(fact: Fact, view: RepoView) -> Iterator[Problem]:
+    for item in fact.evidence:
+        path = join("", item.path) if item.kind == "file" and item.quote else None
+        if path and not _locate(item.quote, view.tree.read(path)):
+            yield from _missing_quote(fact, replace(item, path=path), view)
+
+
+def _missing_quote(fact: Fact, item: Evidence, view: RepoView) -> Iterator[Problem]:
+    def holds(content: bytes) -> bool:
+        return bool(_locate(item.quote, content))
+
+    history, path, line = view.history, item.path, fact.note.line_of(f"path: {item.path}")
+    if not view.tree.exists(path):
+        if path not in history.removals:
+            return  # It may be on another branch.
+        if new := history.renamed_to(path):
+            breakage = history.breakage(history.removal(path), path)
+            yield Problem(PATH_KIND, fact.path, line, path, history.describe_removal(path, new), breakage, new, new)
+            path = new
+    if followed(replace(item, path=path), view):
+        return
+    edit = history.breaking_edit(path, holds, fact.written_at)
+    message = f"the lines quoted from {path} changed" + (f" in {edit.by}" if edit else "")
+    if now := refreshed(replace(item, path=path), view):
+        quoted = f"{quotes.tokens(item.quote)} "
+        differing = [text.strip() for text in now.quote.split("\n") if f"{quotes.tokens(text)} " not in quoted]
+        message += f"; it now reads: {differing[0][:120]}" if differing else ""
+    yield Problem(KIND, fact.path, line, item.citation, message, history.breakage(edit and edit.by, path, holds))
+
+
+RULE = Rule((Kind(KIND, "Lines that a fact quotes were edited", "changed"),), check_fact=_check)

@@ -1,35 +1,37 @@
-"""Claims that a file or folder exists.
-
-Claims that a Python module exists, as in `shop.billing` or `python -m shop.server`.
-"""
+"""Checks claims that a file, folder or Python module exists. One is false only if history shows that it once did."""
 
 import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from dreamcheck.notes import markdown
 from dreamcheck.repo import shell
-from dreamcheck.repo.history import GitHistory
 from dreamcheck.repo.view import RepoView
 from dreamcheck.repo.worktree import PathSet, is_vendored, join
 from dreamcheck.text import count
-from dreamcheck.verify import extract
-from dreamcheck.verify.extract import Extracted, Mention
-from dreamcheck.verify.findings import ClaimResult
+from dreamcheck.verify.extract import Extracted, Mention, ShellFolders
+from dreamcheck.verify.rules.base import ClaimResult, Kind, Rule
 
 KIND = "stale_path"
 
-_POSITION = re.compile(r"(?::+[\w,:.–()-]+|#[\w-]*|/\.\.\.)$")
+_POSITION = re.compile(r"(?::+[\w,:.–()-]+|#[\w-]*|/\.\.\.)$")  # `a.py:12`, `a.py::name`, `a.md#top`, `pkg/...`
 _SHAPE = re.compile(r"[\w.@+-]+(?:/[\w.@+$\[\]()-]+)*/?")
-_SPACED = re.compile(r"\w[\w-]*/(?:[\w-]+/)*\w+(?: \w+)+\.\w{1,5}")
+_SPACED = re.compile(r"\w[\w-]*/(?:[\w-]+/)*\w+(?: \w+)+\.\w{1,5}")  # `docs/My Guide.md` is not a command.
 _SUFFIX = re.compile(
     r"\.[A-Za-z][A-Za-z0-9]{0,9}$|^(?:Makefile|Dockerfile|Justfile|justfile|Rakefile|Gemfile|Procfile)$"
 )
+# The arguments of these need not exist: `touch lib/new.py`, `docker pull owner/image`.
 _MAKES_ITS_ARGUMENTS = ("mkdir", "touch", "tee", "rm", "mv", "git", "echo", "curl", "wget", "docker", "kubectl", "gh")
+_MODULE = re.compile(r"(?:^|\bpython[\d.]* -m )([a-z_]\w*(?:\.[a-z_]\w*)+)(?:$| |:)", re.A)  # `shop.billing`
+_TEMPLATE = re.compile(  # "The file `src/app.py` exists", "`src/` is a directory".
+    r"(?:The (?P<noun>file|folder|directory) )?`?(?P<path>[\w./@+-]+)`?"
+    r" (?:exists|is a (?P<predicate>file|folder|directory))(?: in (?:the|this) (?:repo|project))?"
+)
 
 
 class PathReference(NamedTuple):
@@ -39,37 +41,64 @@ class PathReference(NamedTuple):
 
     @property
     def is_bare(self) -> bool:
-        """A name with no stated location, which is live while it exists anywhere."""
+        """Whether it is a name with no stated location, which is alive while it exists anywhere."""
         return "/" not in self.path and self.mention.form not in ("link", "tree")
 
 
-def test(scan: Extracted, view: RepoView) -> Iterator[ClaimResult]:
-    references = [*_in_text(scan.mentions, view), *_in_trees(scan.mentions, view)]
-    tested = [(reference, outcome) for reference in references if (outcome := _test(reference, view))]
+def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
+    history, mentions = view.history, extracted.mentions
+    references = [*_in_text(mentions, view), *_in_trees(mentions, view)]
+    results = [(reference, result) for reference in references if (result := _decide(reference, view))]
     # What git ignores is made on each machine, so its absence says nothing.
-    missing = {r: _expected(r, view) for r, outcome in tested if outcome.state != "holds"}
+    missing = {reference: _expected(reference, view) for reference, result in results if result.state != "holds"}
     asked = {form for places in missing.values() for place in places for form in (place, f"{place}/")}
-    ignored = {path.rstrip("/") for path in view.past.repo.ignored(asked)} if view.past else set()
-    # A bare name that the code spells out, written after its file went, is a file that the program handles.
-    doubtful = {
-        r
-        for r, o in tested
-        if o.cause and r.is_bare and _SUFFIX.search(r.path) and o.cause.time < r.mention.written(view)
-    }
-    handled = view.code.presence({reference.path for reference in doubtful})
-    for reference, outcome in tested:
-        is_handled = reference in doubtful and handled[reference.path].in_strings
-        if outcome.state == "holds" or (ignored.isdisjoint(missing[reference]) and not is_handled):
-            yield outcome
+    ignored = {path.rstrip("/") for path in history.repo.ignored(asked)} if history.repo else set()
+    # A bare name that was written after its file went, and that the code spells out, is a file that the program reads.
+    late = {r for r, result in results if r.is_bare and _SUFFIX.search(r.path) and _broke_earlier(result, view)}
+    presence = view.code.presence({reference.path for reference in late})
+    for reference, result in results:
+        is_read_by_code = reference in late and presence[reference.path].in_strings
+        if result.state == "holds" or (ignored.isdisjoint(missing[reference]) and not is_read_by_code):
+            yield result
+    yield from filter(None, (_decide_module(mention, view) for mention in mentions))
+
+
+def _broke_earlier(result: ClaimResult, view: RepoView) -> bool:
+    return bool(result.breakage.by and result.breakage.by.time < result.mention.written_at(view))
 
 
 def _expected(reference: PathReference, view: RepoView) -> list[str]:
-    """Where a missing path was, or else where it would most likely be."""
-    gone = [place for place in reference.places if view.past and place in view.past.gone]
+    """Returns where a missing path was, or else where it would most likely be."""
+    gone = [place for place in reference.places if place in view.history.gone]
     return [place for place in gone or reference.places[:1] if place not in view.tree.paths]
 
 
+def _in_text(mentions: list[Mention], view: RepoView) -> Iterator[PathReference]:
+    folders = ShellFolders()
+    for mention in mentions:
+        source, form, text = mention.source, mention.form, mention.text
+        if form == "tree" or (form == "link" and source.in_store and markdown.is_within_store(text, source.note.path)):
+            continue  # `_in_trees` reads the one, and the store rule checks the other.
+        is_command = form == "shell" or (form == "code" and " " in text and not _SPACED.fullmatch(text))
+        bases = folders.bases(mention) if is_command else source.bases
+        if is_command and text.startswith("cd "):
+            bases = (*bases, *source.bases)  # These are for the argument of `cd` itself.
+        for part in _arguments(mention) if is_command else [mention]:
+            path = _POSITION.sub("", unquote(part.text) if form == "link" else part.text.replace("\\", "/"))
+            path = path.removeprefix(f"{view.tree.root.as_posix()}/").removeprefix("@" if form == "prose" else "@/")
+            if form == "link" or (path.startswith("/") and path.count("/") > 1 and _SUFFIX.search(path)):
+                bases = ("" if path.startswith("/") else source.folder, *bases)
+                path = path.lstrip("/")
+            is_marked = form == "link" or (form == "code" and " " in text and not is_command)
+            if not is_marked and not (_SHAPE.fullmatch(path) and ("/" in path or _SUFFIX.search(path))):
+                continue
+            places = tuple(filter(None, (join(base, path) for base in dict.fromkeys(bases))))
+            if places and re.search(r"\w", path):
+                yield PathReference(part, path.rstrip("/"), places)
+
+
 def _arguments(mention: Mention) -> Iterator[Mention]:
+    """Yields the words of a command that look like paths that it reads."""
     for words, _ in shell.commands(mention.text):
         for previous, word in zip(("", *words), words, strict=False):
             word = word.rpartition("=")[2]
@@ -78,192 +107,146 @@ def _arguments(mention: Mention) -> Iterator[Mention]:
                 yield replace(mention, text=word, form="shell")
 
 
-def _in_text(mentions: list[Mention], view: RepoView) -> Iterator[PathReference]:
-    folders = extract.Folders()
-    for whole in mentions:
-        is_a_stores_link = (
-            whole.form == "link"
-            and whole.source.in_store
-            and markdown.is_within_store(whole.text, whole.source.note.path)
-        )
-        if whole.form == "tree" or is_a_stores_link:  # The store's health covers its links.
-            continue
-        is_spaced_path = whole.form == "code" and _SPACED.fullmatch(whole.text)
-        is_command = whole.form == "shell" or (whole.form == "code" and " " in whole.text and not is_spaced_path)
-        bases = folders.bases(whole) if is_command else whole.source.bases
-        if is_command and whole.text.startswith("cd "):
-            bases = (*bases, *whole.source.bases)  # For the argument of `cd` itself.
-        for mention in _arguments(whole) if is_command else [whole]:
-            path = _POSITION.sub(
-                "", unquote(mention.text) if mention.form == "link" else mention.text.replace("\\", "/")
-            )
-            path = path.removeprefix(f"{view.tree.root.as_posix()}/").removeprefix(
-                "@" if mention.form == "prose" else "@/"
-            )
-            if mention.form == "link" or (path.startswith("/") and path.count("/") > 1 and _SUFFIX.search(path)):
-                path, bases = path.lstrip("/"), ("" if path.startswith("/") else mention.source.folder, *bases)
-            shaped = (
-                mention.form == "link"
-                or is_spaced_path
-                or (_SHAPE.fullmatch(path) and ("/" in path or _SUFFIX.search(path)))
-            )
-            places = [place for base in dict.fromkeys(bases) if (place := join(base, path))] if shaped else []
-            if places and re.search(r"\w", path):
-                yield PathReference(mention, path.rstrip("/"), tuple(places))
-
-
 def _in_trees(mentions: list[Mention], view: RepoView) -> Iterator[PathReference]:
     drawings = defaultdict(list)
     for mention in mentions:
         if mention.form == "tree" and _SHAPE.fullmatch(mention.path):
             drawings[mention.source, mention.block].append(mention)
     for entries in drawings.values():
-        for mention, place in zip(entries, _anchored(entries, view), strict=True):
+        for mention, place in zip(entries, _anchored(entries, view), strict=False):
             if place:
                 yield PathReference(mention, mention.text.rstrip("/"), (place,))
 
 
 def _anchored(entries: list[Mention], view: RepoView) -> list[str | None]:
-    """Where a tree's entries would be. Its top line may be the repo, or a folder anywhere in it."""
+    """Returns where a tree's entries would be. Its top line may be the repo, or a folder anywhere in it."""
 
     def known(places: list[str | None]) -> int:
-        return sum(bool(p and (p in view.tree.paths or (view.past and p in view.past.gone))) for p in places)
+        return sum(place in view.tree.paths or place in view.history.gone for place in places if place)
 
     top, bases = entries[0].path.rstrip("/"), entries[0].source.bases
     options = [[join(base, entry.path) for entry in entries] for base in bases]
     if all(entry.path.startswith(f"{top}/") for entry in entries[1:]):
         options += ([join(base, entry.path[len(top) + 1 :]) for entry in entries] for base in bases)
     if max(map(known, options)) < len(entries):
-        homes = view.tree.paths.ending_in(top) + (view.past.gone.ending_in(top) if view.past else [])
-        options += (
-            [join(home.removesuffix(top), entry.path) for entry in entries]
-            for home in homes[:50]
-            if not is_vendored(f"{home}/")
-        )
+        namesakes = (view.tree.paths.ending_in(top) + view.history.gone.ending_in(top))[:50]
+        parents = [folder.removesuffix(top) for folder in namesakes if not is_vendored(f"{folder}/")]
+        options += ([join(parent, entry.path) for entry in entries] for parent in parents)
     best = max(options, key=known)
-    # A tree that mostly never was is an illustration.
-    return best if 2 * known(best) > len(entries) else [None] * len(entries)
+    return best if 2 * known(best) > len(entries) else []  # A tree that mostly never existed is an illustration.
 
 
-def _test(reference: PathReference, view: RepoView) -> ClaimResult | None:
-    (mention, path, places), tree = reference, view.tree
-    tail = posixpath.normpath(path)
-    found = [place for place in places if _exists(place, view)] or (
-        tree.paths.ending_in(tail) if reference.is_bare else []
-    )
-    past = view.past
-    # `client/` is that folder and no namesake, if it was there when the line was written.
-    is_folder = mention.text.endswith("/") and found and found[0] not in places
-    if found and not (
-        is_folder and past and any(p in past.gone and past.existed(p, mention.written(view)) for p in places)
-    ):
-        return _within_file(reference, found, view)
-    if mention.stance in ("past", "planned") or any(
-        parent in tree.paths.files for p in places for parent in _parents(p)
-    ):
-        return None  # Below a file of the listing is a submodule or a link, which git cannot see into.
-    gone = [place for place in places if past and place in past.gone]
+def _decide(reference: PathReference, view: RepoView) -> ClaimResult | None:
+    mention, path, places = reference
+    tree, tail = view.tree, posixpath.normpath(path)
+    if present := _present(reference, view):
+        return _decide_line_number(mention, present, view) or ClaimResult(
+            mention, KIND, "holds", found_in=tuple(present)
+        )
+    # Below something that git lists as a file is a submodule or a link, which git cannot see into.
+    is_hidden = any(str(parent) in tree.paths.files for place in places for parent in PurePosixPath(place).parents)
+    if mention.stance in ("past", "planned") or is_hidden:
+        return None
+    gone = [place for place in places if place in view.history.gone]
     if mention.form not in ("link", "tree"):
         # A path can be the end of a longer one. A namesake elsewhere does not save one that was meant in full.
-        found = tree.paths.ending_in(tail)
-        if found and not (past and gone and _is_meant_in_full(mention, gone[0], found, view, past)):
-            return ClaimResult(mention, KIND, "holds", found_in=tuple(found))
-        if past and not gone and ("/" in tail or _SUFFIX.search(tail) or not path.startswith("./")):
-            gone = [place for place in past.gone.ending_in(tail) if not is_vendored(place)]
-    if past and gone:
-        return _stale(reference, gone, view, past)
+        namesakes = tree.paths.ending_in(tail)
+        if namesakes and not (gone and _is_meant_in_full(mention, gone[0], namesakes, view)):
+            return ClaimResult(mention, KIND, "holds", found_in=tuple(namesakes))
+        if not gone and ("/" in tail or _SUFFIX.search(tail) or not path.startswith("./")):
+            gone = [place for place in view.history.gone.ending_in(tail) if not is_vendored(place)]
+    if gone:
+        return _decide_gone(reference, gone, view)
+    # `example.org/a.html`, `/etc/app.conf` and "Node/Next.js" are not files of the project.
     names_a_file = "/" in path and _SUFFIX.search(path) and "." not in path.lstrip("./").partition("/")[0]
-    if (
-        mention.stance == "asserted"
-        and names_a_file
-        and mention.text[0] != "/"
-        and (mention.form != "prose" or path.islower())
-    ):
+    is_ours = mention.text[0] != "/" and (mention.form != "prose" or path.islower())
+    if mention.stance == "asserted" and names_a_file and is_ours:
         return ClaimResult(mention, KIND, "absent", f"{path} is not in the project")
     return None
 
 
-def _is_meant_in_full(mention: Mention, gone: str, namesakes: list[str], view: RepoView, past: GitHistory) -> bool:
-    """Not if it was gone when the line was written, nor if a namesake lies below the note and it did not."""
-    home = f"{mention.source.bases[0]}/"
-    is_nearer = not gone.startswith(home) and any(path.startswith(home) for path in namesakes)
-    return not is_nearer and not (mention.is_dated(view) and past.removal(gone).time < mention.written(view))
+def _present(reference: PathReference, view: RepoView) -> list[str]:
+    """Returns the places at which a reference exists now."""
+    mention, path, places = reference
+    present = [place for place in places if _exists(place, view)]
+    if present or not reference.is_bare:
+        return present
+    namesakes = view.tree.paths.ending_in(posixpath.normpath(path))
+    # `client/` means that folder and not a namesake, if it was there when the line was written.
+    if mention.text.endswith("/") and namesakes:
+        history = view.history
+        if any(place in history.gone and history.existed(place, mention.written_at(view)) for place in places):
+            return []
+    return namesakes
 
 
 def _exists(place: str, view: RepoView) -> bool:
-    """A folder that moved often leaves itself behind, empty or with caches in it."""
+    """Tells whether a path exists. A folder that moved and left only `__pycache__` behind does not."""
     if place in view.tree.paths or not view.tree.exists(place):
         return place in view.tree.paths
-    return not (view.past and place in view.past.gone.folders and view.tree.holds_only_caches(place))
+    return not (place in view.history.gone.folders and view.tree.holds_only_caches(place))
 
 
-def _parents(path: str) -> Iterator[str]:
-    while path := path.rpartition("/")[0]:
-        yield path
+def _is_meant_in_full(mention: Mention, gone: str, namesakes: list[str], view: RepoView) -> bool:
+    """Tells whether a note means the path that is gone: it existed then, and no namesake is nearer to the note."""
+    folder = f"{mention.source.bases[0]}/"
+    if not gone.startswith(folder) and any(path.startswith(folder) for path in namesakes):
+        return False
+    return not (mention.is_dated(view) and view.history.removal(gone).time < mention.written_at(view))
 
 
-def _within_file(reference: PathReference, found: list[str], view: RepoView) -> ClaimResult:
-    """Lines shift all the time, and a reader allows for that. Lines past the end of the file are another matter."""
-    mention, holds = reference.mention, ClaimResult(reference.mention, KIND, "holds", found_in=tuple(found))
+def _decide_line_number(mention: Mention, present: list[str], view: RepoView) -> ClaimResult | None:
+    """Reports `a.py:40` if the file has shrunk to fewer lines. A reader allows for lines that have only shifted."""
     position = re.search(r"(?::|#L)(\d{1,7})(?:[-–]L?\d+)?$", mention.text)
-    content = view.tree.read(found[0]) if position and len(found) == 1 else None
-    if not position or not content or not mention.is_claim:
-        return holds
+    if not position or len(present) > 1 or not mention.is_claim:
+        return None
 
     def reaches(content: bytes) -> bool:
         return len(content.splitlines()) >= int(position[1])
 
-    edit = view.past.last_held(found[0], reaches, mention.written(view)) if not reaches(content) and view.past else None
-    if not edit or not view.past:
-        return holds
-    message = f"{found[0]} has only {count(len(content.splitlines()), 'line')} since {edit.by}"
-    return ClaimResult(
-        mention,
-        KIND,
-        "false",
-        message,
-        cause=edit.by,
-        branch_only=view.past.differs_on_default(edit.by, found[0], reaches),
-    )
+    path, content = present[0], view.tree.read(present[0])
+    if (
+        content
+        and not reaches(content)
+        and (edit := view.history.breaking_edit(path, reaches, mention.written_at(view)))
+    ):
+        message = f"{path} has only {count(len(content.splitlines()), 'line')} since {edit.by}"
+        return ClaimResult(mention, KIND, "false", message, view.history.breakage(edit.by, path, reaches))
+    return None
 
 
-def _stale(reference: PathReference, gone: list[str], view: RepoView, past: GitHistory) -> ClaimResult | None:
+def _decide_gone(reference: PathReference, gone: list[str], view: RepoView) -> ClaimResult | None:
+    """Decides whether a reference means one of the paths that are gone."""
     mention, path, places = reference
-    written = mention.written(view)
-    then = [place for place in gone if past.existed(place, written)]
+    history, has_suffix = view.history, _SUFFIX.search(path)
+    existed_then = [place for place in gone if history.existed(place, mention.written_at(view))]
     is_located = gone[0] in places and (not reference.is_bare or mention.text.endswith("/"))
-    looks_like_a_path = _SUFFIX.search(path) or mention.text.endswith("/") or mention.form != "prose"
-    if not looks_like_a_path or (mention.stance == "example" and not (then and is_located and path.count("/") > 2)):
+    if mention.form == "prose" and not has_suffix and not mention.text.endswith("/"):
+        return None  # "client/server" is only words.
+    if mention.stance == "example" and not (existed_then and is_located and path.count("/") > 2):
         return None
-    if mention.stance == "denied" and not then:
+    if mention.stance == "denied" and not existed_then:
         return None
     # Without a date to tie it to the file, a loose or partial reference may be a coincidence.
-    if (
-        not then
-        and not is_located
-        and (mention.stance != "asserted" or mention.form == "shell" or not _SUFFIX.search(path))
-    ):
-        return None
-    if not then and reference.is_bare and not is_located and mention.is_dated(view) and gone[0] not in places:
-        return None
-    meant = sorted(then or gone, key=lambda place: (place not in places, -past.removal(place).time, len(place)))
-    old, cause = meant[0], past.removal(meant[0])
-    successors = {view.successor(place) for place in (meant[:1] if old in places else meant[:5])}
-    new = successors.pop() if len(successors) == 1 else None
-    return ClaimResult(
-        mention,
-        KIND,
-        "false",
-        view.describe_removal(old, new),
-        cause=cause,
-        branch_only=past.differs_on_default(cause, old),
-        replacement=new,
-        rewrite=new and _rewritten(reference, old, new),
-    )
+    if not existed_then and not is_located:
+        if mention.stance != "asserted" or mention.form == "shell" or not has_suffix:
+            return None
+        if reference.is_bare and mention.is_dated(view) and gone[0] not in places:
+            return None
+    meant = sorted(existed_then or gone, key=lambda p: (p not in places, -history.removal(p).time, len(p)))
+    old = meant[0]
+    new_names = {history.renamed_to(place) for place in ([old] if old in places else meant[:5])}
+    new = new_names.pop() if len(new_names) == 1 else None
+    return _removed(mention, old, new, new and _rewritten(reference, old, new), view)
+
+
+def _removed(mention: Mention, old: str, new: str | None, rewrite: str | None, view: RepoView) -> ClaimResult:
+    breakage = view.history.breakage(view.history.removal(old), old)
+    return ClaimResult(mention, KIND, "false", view.history.describe_removal(old, new), breakage, new, rewrite)
 
 
 def _rewritten(reference: PathReference, old: str, new: str) -> str | None:
-    """The new path in the form that the note used for the old one, if it can take that form."""
+    """Returns the new path in the form that the note used for the old one, or None if it cannot take that form."""
     mention, path, _ = reference
     bases = (mention.source.folder, *mention.source.bases) if mention.form == "link" else mention.source.bases
     base = "" if mention.text.startswith("/") else next((base for base in bases if join(base, path) == old), None)
@@ -284,49 +267,40 @@ def _rewritten(reference: PathReference, old: str, new: str) -> str | None:
     return mention.text.replace(path, new, 1) if path in mention.text else None
 
 
-MODULE_KIND = "stale_path"
+def _decide_module(mention: Mention, view: RepoView) -> ClaimResult | None:
+    match = _MODULE.search(mention.text) if mention.form in ("code", "shell") else None
+    if match is None or not mention.is_claim:
+        return None
+    stem = match[1].replace(".", "/")
+    if _module_files(stem, view.tree.paths) or view.tree.paths.ending_in(stem):
+        return None
+    gone = _module_files(stem, view.history.gone)
+    package, _, name = match[1].rpartition(".")
+    # With only two parts it may be an attribute, as `config.settings` is, while that name is still in use.
+    if not gone or ("." not in package and not match.start(1) and view.code.presence([name])[name].in_code):
+        return None
+    new, root = view.history.renamed_to(gone[0]), gone[0].rpartition(stem)[0]
+    dotted = (
+        re.sub(r"(?:/__init__)?\.py$", "", new[len(root) :]).replace("/", ".") if new and new.startswith(root) else ""
+    )
+    rewrite = dotted if re.fullmatch(r"[\w.]+", dotted) else None
+    return _removed(replace(mention, text=match[1]), gone[0], new, rewrite, view)
 
-_DOTTED = re.compile(r"(?:^|\bpython[\d.]* -m )([a-z_]\w*(?:\.[a-z_]\w*)+)(?:$| |:)", re.A)
 
-
-def _files(module: str, paths: PathSet) -> list[str]:
-    path = module.replace(".", "/")
+def _module_files(stem: str, paths: PathSet) -> list[str]:
     return [
-        file
-        for tail in (f"{path}.py", f"{path}/__init__.py")
-        for file in paths.ending_in(tail)
-        if not is_vendored(file)
+        file for file in paths.ending_in(f"{stem}.py") + paths.ending_in(f"{stem}/__init__.py") if not is_vendored(file)
     ]
 
 
-def _dotted(new: str, old: str, module: str) -> str | None:
-    root = old.rpartition(module.replace(".", "/"))[0]
-    name = re.sub(r"(?:/__init__)?\.py$", "", new.removeprefix(root)).replace("/", ".")
-    return name if new.startswith(root) and re.fullmatch(r"[\w.]+", name) else None
+def _confirms(sentence: str, view: RepoView) -> bool:
+    match = _TEMPLATE.fullmatch(sentence)
+    if match is None or match["path"].removeprefix("./").rstrip("/") not in view.tree.paths:
+        return False
+    path, nouns = view.tree.root / match["path"], {match["noun"], match["predicate"]}
+    if path.is_dir():
+        return "file" not in nouns
+    return path.is_file() and nouns <= {"file", None} and not match["path"].endswith("/")
 
 
-def test_modules(scan: Extracted, view: RepoView) -> Iterator[ClaimResult]:
-    tree, past = view.tree, view.past
-    for whole in scan.mentions if past else ():
-        match = _DOTTED.search(whole.text) if whole.form in ("code", "shell") else None
-        if past is None or match is None or not whole.is_claim:
-            continue
-        mention, module = replace(whole, text=match[1]), match[1]
-        if _files(module, tree.paths) or tree.paths.ending_in(module.replace(".", "/")):
-            continue
-        # With only two parts it may be an attribute, as `config.settings` is, while that name is still in use.
-        package, _, name = module.rpartition(".")
-        gone = _files(module, past.gone)
-        if gone and ("." in package or match.start(1) or not view.code.presence([name])[name].in_code):
-            cause, new = past.removal(gone[0]), view.successor(gone[0])
-            message = view.describe_removal(gone[0], new)
-            yield ClaimResult(
-                mention,
-                MODULE_KIND,
-                "false",
-                message,
-                cause=cause,
-                branch_only=past.differs_on_default(cause, gone[0]),
-                replacement=new,
-                rewrite=new and _dotted(new, gone[0], module),
-            )
+RULE = Rule((Kind(KIND, "A file or folder is gone", "stale"),), check_claims=_check, priority=20, confirms=_confirms)

@@ -1,53 +1,61 @@
-"""Claims that a name is in the code. One is false only if the project itself once defined it."""
+"""Checks claims that a name is in the code. One is false only if the project itself once defined it."""
 
 import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from difflib import SequenceMatcher
 from functools import partial
 from typing import NamedTuple
 
 from dreamcheck.repo import symbols, syntax
-from dreamcheck.repo.history import GitHistory, Revision
-from dreamcheck.repo.symbols import BlobRef, Presence, is_type
-from dreamcheck.repo.syntax import SourceFile
+from dreamcheck.repo.history import Breakage, GitHistory, Revision
+from dreamcheck.repo.symbols import BlobRef, Presence, is_test, is_type
+from dreamcheck.repo.syntax import SourceFile, source_file
 from dreamcheck.repo.view import RepoView
 from dreamcheck.repo.worktree import is_example
 from dreamcheck.verify.extract import Extracted, Mention
-from dreamcheck.verify.findings import ClaimResult
+from dreamcheck.verify.rules.base import ClaimResult, Kind, Rule
 
 KIND = "stale_symbol"
 
-_SHAPE = re.compile(
+_SHAPE = re.compile(  # `name`, `Owner.name(args)`, `mod::name!`, `${NAME}`, `NAME=1`
     r"[$@&]?\{?(?:(?:\w+(?:\.|::|#))*?([A-Za-z_]\w*)?(\.|::|#))?([A-Za-z_]\w{2,})\}?(?:<.*>)?!?(\(.*\)|=.*)?", re.A
 )
-_WRAPPING = re.compile(
-    r"^[\w./-]+\.[a-z]{1,4}::?(?=[A-Za-z_])|^<(?=[A-Z]\w+ ?/>)| ?/>$|(?<=\w)\?$"
-)  # `a.py::name`, `<Name />`
-_COMPOUND = re.compile(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z0-9]_[A-Za-z0-9]")
+# What surrounds the name in `a.py::name`, `<Name />` and `empty?`.
+_WRAPPING = re.compile(r"^[\w./-]+\.[a-z]{1,4}::?(?=[A-Za-z_])|^<(?=[A-Z]\w+ ?/>)| ?/>$|(?<=\w)\?$")
+_COMPOUND = re.compile(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z0-9]_[A-Za-z0-9]")  # `addItem`, but not `Basket`.
 _VARIABLE = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")
-_MAY_DEFINE = re.compile(rb"(?:func \(.*?\)|class .*[{:]|[^=(/#\"'])*")
-_FILE_SUFFIX = re.compile(r"[a-z0-9]{1,5}")
-# Tools read these whether or not the project's code names them.
-_WELL_KNOWN = re.compile(
-    r"(?:NODE|NPM|RUST|CARGO|GITHUB|GH|GIT|AWS|GOOGLE|AZURE|OTEL|UV|PIP|XDG|LC|LD|DOCKER|CGO|SSL"
-    r"|CLAUDE|ANTHROPIC|OPENAI)_"
-    r"|COMPOSE_(?:FILE|PRO\w+)$|\w+_PROXY$|\w*COLOR(?:_FORCE)?$|\w+_HOME$"
+# These three match a line up to a name. The first is for a language without a grammar: Elixir's `defp `.
+_KEYWORD = re.compile(
+    rb"\b(?:def\w*|fun|func|function|class|object|struct|interface|type|sub|proc|enum|trait) +$", re.I
 )
+_MAY_DEFINE = re.compile(rb"(?:func \(.*?\)|class .*[{:]|[^=(/#\"'])*")
+_OPENS_TYPE = re.compile(
+    rb"\b(?:class|struct|interface|enum|trait|impl|extension|module|type|protocol|record|func \()[^\n=(){}.]*$"
+)
+_WELL_KNOWN = re.compile(  # Tools read `NODE_ENV` and the like whether or not the project's code names them.
+    r"(?:NODE|NPM|RUST|CARGO|GITHUB|GH|GIT|AWS|GOOGLE|AZURE|OTEL|UV|PIP|XDG|LC|LD|DOCKER|CGO|SSL|CLAUDE|ANTHROPIC"
+    r"|OPENAI)_|COMPOSE_(?:FILE|PRO\w+)$|\w+_PROXY$|\w*COLOR(?:_FORCE)?$|\w+_HOME$"
+)
+_SETTINGS_LOADERS = ("BaseSettings", "AutomaticEnv", "envconfig", "envy")
+_MAX_MOVES, _MAX_FILES = 10, 40
 
-
-_MOST_MOVES, _MOST_FILES = 10, 40
+_NAME = r"`(?:(?P<owner>\w+)(?:\.|::|#))?(?P<name>\w+)(?P<call>\(\))?`"
+_NOUN = r"(?P<noun>class|function|method|constant)"
+_FILE = r"`?(?P<file>[\w./@+-]+)`?"
+_TEMPLATES = (
+    rf"(?:The {_NOUN} )?{_NAME} (?:exists|(?:is defined|is declared|lives|is) in {_FILE})",
+    rf"{_NAME} is a {_NOUN}(?:(?: defined| declared)? in {_FILE})?",
+    rf"{_FILE} (?:defines|declares) (?:(?:the|a) {_NOUN} )?{_NAME}",
+)
 
 
 class SymbolReference(NamedTuple):
     mention: Mention
     name: str
-    owner: str  # The type or module that it is said to be a member of.
-
-    @property
-    def is_compound(self) -> bool:
-        return bool(_COMPOUND.search(self.name))
+    owner: str = ""  # The type or module that it is said to be a member of.
 
 
 def _references(mentions: list[Mention]) -> Iterator[SymbolReference]:
@@ -55,272 +63,258 @@ def _references(mentions: list[Mention]) -> Iterator[SymbolReference]:
     for mention in mentions:
         if mention.form == "shell" or (mention.form == "code" and " " in mention.text):
             for name in re.findall(rf"(?:^|\s)({_VARIABLE.pattern})=", mention.text):
-                yield SymbolReference(replace(mention, text=name, form="code"), name, "")
+                yield SymbolReference(replace(mention, text=name, form="code"), name)
         match = _SHAPE.fullmatch(_WRAPPING.sub("", mention.text)) if mention.form in ("code", "bold", "prose") else None
         if match is None:
             continue
-        owner, joint, name, rest = match.groups("")
-        if joint and not owner:  # As in `Server.tool()` and `.prompt()`.
-            owner = (
-                last.owner
-                if last and (last.mention.source, last.mention.line) == (mention.source, mention.line)
-                else ""
-            )
-        is_call = rest.startswith("(")
-        is_file = joint == "." and not is_call and _FILE_SUFFIX.fullmatch(name)
-        if (joint and not owner) or is_file or (rest and not is_call and not _VARIABLE.fullmatch(name)):
-            continue
+        owner, separator, name, rest = match.groups("")
         if (
-            is_call
-            or _COMPOUND.search(name)
-            or (mention.form == "code" and (name[0].isupper() or _COMPOUND.search(owner)))
+            separator
+            and not owner
+            and last
+            and (last.mention.source, last.mention.line) == (mention.source, mention.line)
         ):
+            owner = last.owner  # As in "`Server.tool()` and `.prompt()`".
+        is_call = rest.startswith("(")
+        is_file = separator == "." and not is_call and re.fullmatch(r"[a-z0-9]{1,5}", name)
+        if (separator and not owner) or is_file or (rest and not is_call and not _VARIABLE.fullmatch(name)):
+            continue
+        is_marked = mention.form == "code" and (name[0].isupper() or _COMPOUND.search(owner))
+        if is_call or is_marked or _COMPOUND.search(name):
             last = SymbolReference(mention, name, owner)
             yield last
 
 
-def _looked_up(scan: Extracted, view: RepoView) -> tuple[list[SymbolReference], dict[str, Presence]]:
-    references = list(_references(scan.mentions))
-    return references, view.code.presence({name for r in references for name in (r.name, r.owner) if name})
-
-
-def test(scan: Extracted, view: RepoView) -> Iterator[ClaimResult]:
-    references, presence = _looked_up(scan, view)
-    suspects = []
-    for reference in references:
-        mention, name, owner = reference
-        if is_type(owner) and _COMPOUND.search(owner) and not presence[owner].shows(owner):
-            suspects.append(SymbolReference(mention, owner, ""))
-        elif not presence[name].shows(name):
-            suspects.append(reference)
+def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
+    references = list(_references(extracted.mentions))
+    presence = view.code.presence({name for r in references for name in (r.name, r.owner) if name})
+    yield from _lost_members(references, presence, view)
+    missing = []
+    for mention, name, owner in references:
+        if is_type(owner) and _COMPOUND.search(owner) and not presence[owner].is_alive(owner):
+            missing.append(SymbolReference(mention, owner))
+        elif not presence[name].is_alive(name):
+            missing.append(SymbolReference(mention, name, owner))
         elif mention.form == "code":
             yield ClaimResult(mention, KIND, "holds")
-    suspects = [suspect for suspect in suspects if suspect.mention.is_claim]
-    sightings = _former_homes(suspects, view)
-    for suspect in suspects:
-        now, sighting = presence[suspect.name], sightings.get(suspect.name)
-        if view.past and sighting:
-            is_a_test_helper = symbols.is_test(sighting.path) and now.in_tests
-            if not is_a_test_helper and (outcome := _stale(suspect, sighting, now, view, view.past)):
-                yield outcome
-        elif suspect.mention.form == "code" and suspect.mention.stance == "asserted" and now == Presence():
-            yield ClaimResult(suspect.mention, KIND, "absent", f"{suspect.name} is not in the code")
+    missing = [reference for reference in missing if reference.mention.is_claim]
+    dates = defaultdict(list)
+    for mention, name, _ in missing:
+        dates[name].append(mention.written_at(view))
+    versions = symbols.search_history(view.history, dates, _defines, view.settings.check.search_bytes) if dates else {}
+    for reference in missing:
+        mention, name, _ = reference
+        if name in versions:
+            if result := _decide_gone(reference, versions[name], presence[name], view):
+                yield result
+        elif mention.form == "code" and mention.stance == "asserted" and presence[name] == Presence():
+            yield ClaimResult(mention, KIND, "absent", f"{name} is not in the code")
 
 
-def homes(mention: Mention, view: RepoView) -> list[str]:
-    """The files that define what a mention names."""
-    return [
-        file.path
-        for reference in _references([mention])
-        for file, _ in view.code.holding([reference.name])
-        if any(
-            not reference.owner or reference.owner in file.owners(p) for p in symbols.definitions(reference.name, file)
-        )
-    ]
-
-
-def members(scan: Extracted, view: RepoView) -> Iterator[ClaimResult]:
-    """`Class.method` where both names are still in the code, but the one is no longer part of the other."""
-    past = view.past
-    every, presence = _looked_up(scan, view)
-    references = [r for r in every if r.owner and r.mention.form == "code" and r.mention.is_claim]
-    references = [r for r in references if presence[r.owner].in_code and presence[r.name].shows(r.name)]
-    if past is None or not references:
-        return
-    homes = _owners_files({r.owner for r in references}, view)
-    for reference in references:
-        files = homes[reference.owner]
-        if any(_has_member(reference, file) for file in files):
-            continue
-        for file in files:
-
-            def holds(content: bytes, path: str = file.path, reference: SymbolReference = reference) -> bool:
-                return reference.name.encode() in content and _has_member(
-                    reference, syntax.source_file(path, content), strictly=True
-                )
-
-            edit = past.last_held(file.path, holds, reference.mention.written(view))
-            if edit and not _may_be_inherited(reference, files, view):
-                message = f"{reference.owner} in {file.path} lost {reference.name} in {edit.by}"
-                new = _renamed(reference.name, file.path, edit, view, past)
-                yield _false(reference, message, edit, past.differs_on_default(edit.by, file.path, holds), new)
-                break
-
-
-def _defined(name: str, file: SourceFile, places: list[int]) -> bool:
+def _defines(name: str, file: SourceFile, offsets: list[int]) -> bool:
+    """Tells whether a name is the project's own at any of these offsets."""
     if _WELL_KNOWN.match(name) and file.grammar == "bash":
         return False
+    # An environment variable is never defined, only read: `os.environ["SHOP_MODE"]`.
     if _VARIABLE.fullmatch(name) and not _WELL_KNOWN.match(name):
-        is_config = not is_example(file.path) and not symbols.is_test(file.path)
-        return any(file.role(place) in ("definition", "string", "use")[: 3 if is_config else 1] for place in places)
+        roles = ("definition",) if is_example(file.path) or is_test(file.path) else ("definition", "string", "use")
+        return any(file.role(offset) in roles for offset in offsets)
     if file.grammar is None:
-        keyword = re.compile(
-            rb"\b(?:def\w*|fun|func|function|class|object|struct|interface|type|sub|proc|enum|trait) +$", re.I
-        )
         return not syntax.is_data(file.path) and any(
-            keyword.search(file.before(p)) and file.role(p) == "use" for p in places
+            _KEYWORD.search(file.before(at)) and file.role(at) == "use" for at in offsets
         )
-    return any(file.role(place) == "definition" for place in places[:200])
+    return any(file.role(offset) == "definition" for offset in offsets[:200])
 
 
-def _former_homes(suspects: list[SymbolReference], view: RepoView) -> dict[str, BlobRef]:
-    if not suspects or view.past is None:
-        return {}
-    dates = defaultdict(list)
-    for suspect in suspects:
-        dates[suspect.name].append(suspect.mention.written(view))
-    return symbols.search(view.past, dates, _defined, view.settings.check.search_bytes)
+def _content_defines(name: str, path: str, content: bytes | None) -> bool:
+    file = source_file(path, content, name)
+    return _defines(name, file, file.offsets(name))
 
 
-def _defines(name: str, path: str, content: bytes | None) -> bool:
-    places = symbols.offsets(name, content or b"")
-    return bool(content and places) and _defined(name, syntax.source_file(path, content or b""), places)
+def _content_names(name: str, path: str, content: bytes | None) -> bool:
+    return bool(source_file(path, content, name).offsets(name))
 
 
-def _last_home(name: str, sighting: BlobRef, past: GitHistory) -> tuple[str, Revision] | None:
-    """The edit that ended a definition, following it from file to file where one commit moved it."""
-    path, blob = sighting
-    for _ in range(_MOST_MOVES):
-        # Parsing each version is slow, so the name alone is tried first.
-        edit = past.last_held(path, lambda content: bool(symbols.offsets(name, content)), known=blob)
-        if edit and not (
-            _defines(name, path, past.read(edit.before)) and not symbols.offsets(name, past.read(edit.after) or b"")
-        ):
-            edit = past.last_held(path, partial(_defines, name, path), known=blob)
+def _ending_edit(name: str, version: BlobRef, history: GitHistory) -> tuple[str, Revision] | None:
+    """Returns the file and edit that ended a definition, following it from file to file where a commit moved it."""
+    path, blob = version
+    for _ in range(_MAX_MOVES):
+        defines, names = partial(_content_defines, name, path), partial(_content_names, name, path)
+        edit = history.breaking_edit(path, names, known=blob)  # Parsing is slow, so the name alone is tried first.
+        if edit and (not defines(history.read(edit.before)) or names(history.read(edit.after))):
+            edit = history.breaking_edit(path, defines, known=blob)
         if edit is None or not edit.by.commit:
             return edit and (path, edit)
-        suffix = posixpath.splitext(path)[1]
+        suffix, edits = posixpath.splitext(path)[1], history.edited_by(edit.by)
         others = [
             BlobRef(p, r.after)
-            for p, r in past.edited_by(edit.by).items()
-            if p != path and p.endswith(suffix) and r.after and not symbols.is_test(p)
+            for p, r in edits.items()
+            if p != path and p.endswith(suffix) and r.after and not is_test(p)
         ]
         others.sort(key=lambda other: posixpath.basename(other.path) != posixpath.basename(path))
-        moved = next((o for o in others[:_MOST_FILES] if _defines(name, o.path, past.read(o.blob))), None)
+        moved = next((o for o in others[:_MAX_FILES] if _content_defines(name, o.path, history.read(o.blob))), None)
         if moved is None:
             return path, edit
         path, blob = moved
     return None
 
 
-def _stale(
-    reference: SymbolReference, sighting: BlobRef, now: Presence, view: RepoView, past: GitHistory
-) -> ClaimResult | None:
+def _decide_gone(reference: SymbolReference, version: BlobRef, now: Presence, view: RepoView) -> ClaimResult | None:
+    """Decides on a name that the code no longer holds, and that `version` defined."""
     mention, name, _ = reference
-    ended = _last_home(name, sighting, past)
+    is_test_helper = is_test(version.path) and now.in_tests
+    ended = None if is_test_helper else _ending_edit(name, version, view.history)
     if ended is None:
         return None
     path, edit = ended
     # A plain word, or a name in running text, could be anything. Only its date can tie it to the definition.
-    is_doubtful = not reference.is_compound or mention.form == "prose" or mention.stance == "loose"
-    if (is_doubtful and edit.by.time < mention.written(view)) or (mention.form == "prose" and now.in_strings):
+    is_doubtful = not _COMPOUND.search(name) or mention.form == "prose" or mention.stance == "loose"
+    if (is_doubtful and edit.by.time < mention.written_at(view)) or (mention.form == "prose" and now.in_strings):
         return None
-    # A settings class reads `DATABASE_URL` into a field of the same name in lower case.
-    was_a_string = _VARIABLE.fullmatch(name) and f'"{name}"'.encode() in (past.read(edit.before) or b"").replace(
-        b"'", b'"'
-    )
-    if was_a_string and view.code.presence([name.lower()])[name.lower()].in_code and _reads_settings(view):
+    if _VARIABLE.fullmatch(name) and _became_a_setting(
+        name, source_file(path, view.history.read(edit.before), name), view
+    ):
         return None
-    where = "tests" if now.in_tests else "strings" if now.in_strings else ""
-    message = (
-        f"{name} left {path} in {edit.by}, and"
-        f" {f'survives only in {where}' if where else 'is nowhere else in the code'}"
-    )
-    new = _renamed(name, path, edit, view, past)
-    return _false(reference, message, edit, past.differs_on_default(edit.by, path, partial(_defines, name, path)), new)
+    if now.in_tests or now.in_strings:
+        message = f"{name} left {path} in {edit.by}, and survives only in {'tests' if now.in_tests else 'strings'}"
+    else:
+        message = f"{name} left {path} in {edit.by}, and is nowhere else in the code"
+    breakage = view.history.breakage(edit.by, path, partial(_content_defines, name, path))
+    return _false(reference, message, breakage, _renamed_to(name, path, edit, view))
 
 
-def _reads_settings(view: RepoView) -> bool:
-    loaders = ("BaseSettings", "AutomaticEnv", "envconfig", "envy")
-    return any(found.in_code for found in view.code.presence(loaders).values())
+def _became_a_setting(name: str, earlier: SourceFile, view: RepoView) -> bool:
+    """Tells whether a settings class may now read a variable: `DATABASE_URL` into the field `database_url`."""
+    if f'"{name}"'.encode() not in earlier.content.replace(b"'", b'"'):
+        return False
+    has_field = view.code.presence([name.lower()])[name.lower()].in_code
+    return has_field and any(loader.in_code for loader in view.code.presence(_SETTINGS_LOADERS).values())
 
 
-def _false(reference: SymbolReference, message: str, edit: Revision, branch_only: bool, new: str | None) -> ClaimResult:
+def _false(reference: SymbolReference, message: str, breakage: Breakage, new: str | None) -> ClaimResult:
     mention, name, _ = reference
     if new:
-        message = f"{name} was renamed to {new} in {edit.by}"
-    rewrite = new and re.sub(rf"\b{name}\b", new, mention.text)
+        message = f"{name} was renamed to {new} in {breakage.by}"
     return ClaimResult(
-        mention, KIND, "false", message, cause=edit.by, branch_only=branch_only, replacement=new, rewrite=rewrite
+        mention, KIND, "false", message, breakage, new, new and re.sub(rf"\b{name}\b", new, mention.text)
     )
 
 
-def _renamed(name: str, path: str, edit: Revision, view: RepoView, past: GitHistory) -> str | None:
-    """The new name, if the edit put it where the old one stood and left the lines that follow much as they were."""
-    from rapidfuzz import fuzz
-
-    old = syntax.source_file(path, past.read(edit.before) or b"")
-    new = (past.read(edit.after) if edit.by.commit else view.tree.read(path)) or b""
-    place = next((p for p in symbols.offsets(name, old.content) if new and _defined(name, old, [p])), None)
-    if place is None:
+def _renamed_to(name: str, path: str, edit: Revision, view: RepoView) -> str | None:
+    """Returns the new name, if the edit put it where the old one stood and left what follows much as it was."""
+    history = view.history
+    old = SourceFile(path, history.read(edit.before) or b"").as_utf8
+    start = next((offset for offset in old.offsets(name) if _defines(name, old, [offset])), None)
+    if start is None:
         return None
-    end = place + len(name)
-    body = old.content[end : end + 300].split(b"\n\n")[0]
-    line = re.escape(old.before(place)) + rb"(\w+)(?=" + re.escape(old.after(end).rstrip()) + rb"\s*$)"
-    # `LIMIT = 3` has too little body to be known again by, so there the names must be alike.
-    is_telling = (
-        b"\n" in body.strip()
-        or len(old.after(end)) > 25
-        or bool(old.before(place).strip(b" \t") and not name.isupper())
+    end = start + len(name)
+    before, after, body = old.before(start), old.after(end), old.content[end : end + 300].split(b"\n\n")[0]
+    content = history.read(edit.after) if edit.by.commit else view.tree.read(path)
+    new = SourceFile(path, content or b"").as_utf8.content
+    # `LIMIT = 3` has too little body to be recognised by, so there the names must be alike.
+    is_distinctive = not name.isupper() and (b"\n" in body.strip() or len(after) > 25 or before.strip(b" \t"))
+    candidates = set()
+    for match in re.finditer(re.escape(before) + rb"(\w+)(?=" + re.escape(after.rstrip()) + rb"\s*$)", new, re.M):
+        other, other_body = match[1].decode(), new[match.end() : match.end() + len(body)]
+        is_new = not old.offsets(other) and (is_distinctive or SequenceMatcher(None, name, other).ratio() >= 0.5)
+        if is_new and SequenceMatcher(None, body, other_body, autojunk=False).ratio() >= 0.85:
+            candidates.add(other)
+        if len(candidates) > 1:
+            return None
+    current = view.tree.read(history.renamed_to(path) or path)
+    return next((other for other in candidates if _content_names(other, path, current)), None)
+
+
+def _lost_members(
+    references: list[SymbolReference], presence: dict[str, Presence], view: RepoView
+) -> Iterator[ClaimResult]:
+    """Reports `Class.method` where both names are still in the code, but the one is no longer part of the other."""
+    members = [r for r in references if r.owner and r.mention.form == "code" and r.mention.is_claim]
+    members = [r for r in members if presence[r.owner].in_code and presence[r.name].is_alive(r.name)]
+    files_by_owner = _owner_files({member.owner for member in members}, view)
+    for member in members:
+        mention, name, owner = member
+        files = files_by_owner[owner]
+        if any(_may_have_member(member, file) for file in files):
+            continue
+        for file in files:
+            holds = partial(_defines_member, member, file.path)
+            edit = view.history.breaking_edit(file.path, holds, mention.written_at(view))
+            if edit and not _may_be_inherited(member, files, view):
+                breakage = view.history.breakage(edit.by, file.path, holds)
+                message = f"{owner} in {file.path} lost {name} in {edit.by}"
+                yield _false(member, message, breakage, _renamed_to(name, file.path, edit, view))
+                break
+
+
+def _owner_files(owners: set[str], view: RepoView) -> dict[str, list[SourceFile]]:
+    """Returns the files that define or extend each type, and those that bear the name of each module."""
+    files = defaultdict(list)
+    for file, matches in view.code.files_with(set(filter(is_type, owners))):
+        for owner, offsets in matches.items():
+            if file.grammar and not is_test(file.path) and any(_OPENS_TYPE.search(file.before(at)) for at in offsets):
+                files[owner].append(file)
+    if modules := {owner for owner in owners if not is_type(owner)}:
+        for path in view.tree.paths.files:
+            for owner in modules.intersection(path.rpartition(".")[0].split("/")[-2:]):
+                file = source_file(path, view.tree.read(path), owner)
+                if file.grammar and not is_test(path):
+                    files[owner].append(file)
+    return files
+
+
+def _defines_member(member: SymbolReference, path: str, content: bytes) -> bool:
+    file = source_file(path, content, member.name)
+    # Looking at the line first spares parsing a file in which the name is only used.
+    offsets = (offset for offset in file.offsets(member.name) if _MAY_DEFINE.fullmatch(file.before(offset)))
+    owners = (file.owners(offset) for offset in offsets if file.role(offset) == "definition")
+    return any(member.owner in names if is_type(member.owner) else not names for names in owners)
+
+
+def _may_have_member(member: SymbolReference, file: SourceFile) -> bool:
+    """Tells whether a member is defined, set as `self.name`, or passed on by a module that imports it."""
+    file = source_file(file.path, file.content, member.name)
+    if not is_type(member.owner):
+        return any(file.role(offset) in ("definition", "use") for offset in file.offsets(member.name))
+    is_set = re.search(rb"(?:\bself\.|\bthis\.|@|[ ,]:)" + member.name.encode() + rb"\b", file.content)
+    return bool(is_set) or _defines_member(member, file.path, file.content)
+
+
+def _may_be_inherited(member: SymbolReference, files: list[SourceFile], view: RepoView) -> bool:
+    """Tells whether a type that the owner's declaration names, as in `class Cart(Base)`, defines the member."""
+    declaration = re.compile(
+        rf"\b{member.owner}\b([^\n]*(?:\n\s*(?:include |extend |\*?[A-Z][\w.]*$)[^\n]*)*)".encode(), re.M
     )
-    found = {
-        match[1].decode()
-        for match in re.finditer(line, new, re.M)
-        if not symbols.offsets(match[1].decode(), old.content)
-        and fuzz.ratio(body, new[match.end() : match.end() + len(body)]) >= 85
-    }
-    found = {other for other in found if (is_telling and not name.isupper()) or fuzz.ratio(name, other) >= 50}
-    successor = found.pop() if len(found) == 1 else None
-    return (
-        successor
-        if successor and symbols.offsets(successor, view.tree.read(view.successor(path) or path) or b"")
-        else None
+    matches = (declaration.search(file.content[offset:]) for file in files for offset in file.definitions(member.owner))
+    bases = {base.decode() for match in matches if match for base in re.findall(rb"\b[A-Z]\w+", match[1])}
+    return any(
+        file.definitions(member.name) for files in _owner_files(bases - {member.owner}, view).values() for file in files
     )
 
 
-def _owners_files(owners: set[str], view: RepoView) -> dict[str, list[SourceFile]]:
-    """For a type, the files that define or extend it. For a module, those that bear its name."""
-    found: dict[str, list[SourceFile]] = defaultdict(list)
-    opens = re.compile(
-        rb"\b(?:class|struct|interface|enum|trait|impl|extension|module|type|protocol|record|func \()[^\n=(){}.]*$"
-    )
-    for file, sightings in view.code.holding(set(filter(is_type, owners))):
-        for owner, places in sightings.items():
-            if file.grammar and not symbols.is_test(file.path) and any(opens.search(file.before(p)) for p in places):
-                found[owner].append(file)
-    modules = {owner for owner in owners if not is_type(owner)}
-    for path in view.tree.paths.files if modules else ():
-        folder, stem = ["", *path.rpartition(".")[0].split("/")][-2:]
-        for owner in modules & {folder, stem}:
-            if (file := syntax.source_file(path, view.tree.read(path) or b"")).grammar and not symbols.is_test(path):
-                found[owner].append(file)
-    return found
+def _definitions(name: str, owner: str, view: RepoView) -> Iterator[tuple[SourceFile, int]]:
+    for file, _ in view.code.files_with([name]):
+        yield from ((file, offset) for offset in file.definitions(name) if not owner or owner in file.owners(offset))
 
 
-def _has_member(reference: SymbolReference, file: SourceFile, strictly: bool = False) -> bool:
-    """Unless `strictly`, a sign that it is set or passed on counts too: `self.name`, or a module's re-export."""
-    name, places = reference.name, symbols.offsets(reference.name, file.content)
-    if strictly or is_type(reference.owner):  # Spares parsing a file in which the name is only used.
-        places = [place for place in places if _MAY_DEFINE.fullmatch(file.before(place))]
-    if not is_type(reference.owner):
-        roles = ("definition",) if strictly else ("definition", "use")
-        return any(file.role(place) in roles and not (strictly and file.owners(place)) for place in places)
-    if not strictly and re.search(rb"(?:\bself\.|\bthis\.|@|[ ,]:)" + name.encode() + rb"\b", file.content):
-        return True
-    return any(file.role(place) == "definition" and reference.owner in file.owners(place) for place in places)
+def homes(mention: Mention, view: RepoView) -> list[str]:
+    """Returns the files that define what a mention names."""
+    return [file.path for _, name, owner in _references([mention]) for file, _ in _definitions(name, owner, view)]
 
 
-def _may_be_inherited(reference: SymbolReference, files: list[SourceFile], view: RepoView) -> bool:
-    """Whether another type that the owner's declaration names defines the member."""
-    declarations = (
-        re.search(
-            rf"\b{reference.owner}\b([^\n]*(?:\n\s*(?:include |extend |\*?[A-Z][\w.]*$)[^\n]*)*)".encode(),
-            file.content[p:],
-            re.M,
-        )
-        for file in files
-        for p in symbols.definitions(reference.owner, file)
-    )
-    bases = {base.decode() for match in declarations if match for base in re.findall(rb"\b[A-Z]\w+", match[1])}
-    homes = _owners_files(bases - {reference.owner}, view)
-    return any(symbols.definitions(reference.name, file) for files in homes.values() for file in files)
+def _confirms(sentence: str, view: RepoView) -> bool:
+    """Confirms a sentence only if every definition that it could mean is certain, and is of the kind that it says."""
+    match = next(filter(None, (re.fullmatch(template, sentence) for template in _TEMPLATES)), None)
+    if match is None:
+        return False
+    places = _definitions(match["name"], match["owner"], view)
+    definitions = [file.certain_definition(offset) for file, offset in places if match["file"] in (None, file.path)]
+    if not definitions or (match["noun"] == "constant" and len(definitions) > 1):
+        return False
+    kinds = {"function", "method"} if match["call"] else {"class", "function", "method", "constant", "other"}
+    if match["noun"]:
+        kinds &= {match["noun"]}
+    return all(item and item.kind in kinds and match["owner"] in (None, item.owner) for item in definitions)
+
+
+RULE = Rule((Kind(KIND, "A name has left the code", "stale"),), check_claims=_check, priority=10, confirms=_confirms)

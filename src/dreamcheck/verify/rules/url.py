@@ -1,10 +1,8 @@
-"""Testing links to the web. Only hosts that the user has listed are ever contacted."""
+"""Checks links to the web. Only hosts that the user has listed are ever contacted."""
 
-import http.client
 import re
-import urllib.error
-import urllib.request
 from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
 from typing import Any
@@ -15,17 +13,11 @@ from dreamcheck.errors import DreamcheckError, Notices
 from dreamcheck.notes.note import Note
 from dreamcheck.redact import MARK
 from dreamcheck.text import count
-from dreamcheck.verify.findings import Finding
+from dreamcheck.verify.rules.base import Kind, Problem, Rule
 
 _URL = re.compile(r"""https?://(?:[^\s<>()\[\]`"'*|]|\([^\s()]*\)|\[REDACTED:[\w-]+\])+""")
-_SECONDS, _REDIRECTS, _AT_ONCE = 10, 5, 4
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """They are followed by hand, since one may lead to a host that is not listed."""
-
-    def redirect_request(self, *args: Any, **options: Any) -> None:
-        return None
+_TEMPLATE = re.compile(r"[{$<*]|/:")  # `https://host/users/{id}` and `https://host/:id` are not pages.
+_TIMEOUT_S, _MAX_REDIRECTS, _THREADS = 10, 5, 4
 
 
 def _is_listed(url: str, hosts: list[str]) -> bool:
@@ -37,58 +29,69 @@ def _is_listed(url: str, hosts: list[str]) -> bool:
     return is_plain and any(fnmatchcase(parts.hostname or "", host.lower()) for host in hosts)
 
 
-def _ask(url: str, method: str) -> tuple[int, str]:
-    """The status, and where a redirect leads."""
-    request = urllib.request.Request(
-        quote(url, safe="%/:=&?~+!$,;'@()*[]"), headers={"User-Agent": "dreamcheck"}, method=method
-    )
-    try:
-        with urllib.request.build_opener(_NoRedirects).open(request, timeout=_SECONDS) as reply:
-            return reply.status, ""
-    except urllib.error.HTTPError as reply:
-        with reply:
-            return reply.code, reply.headers.get("Location", "")
+def _request(url: str, method: str) -> tuple[int, str]:
+    """Returns the status, and where a redirect leads. It follows none, since that host may not be listed."""
+    from urllib import request  # It is slow to import, and few checks go online.
+
+    opener = request.OpenerDirector()
+    for handler in (request.ProxyHandler, request.HTTPHandler, request.HTTPSHandler, request.UnknownHandler):
+        opener.add_handler(handler())
+    escaped = quote(url, safe="%/:=&?~+!$,;'@()*[]")
+    with opener.open(
+        request.Request(escaped, None, {"User-Agent": "dreamcheck"}, method=method), timeout=_TIMEOUT_S
+    ) as reply:
+        return reply.status, reply.headers.get("Location", "")
 
 
 def _status(url: str, hosts: list[str]) -> int | str:
-    """The final status, or why there is none."""
+    """Returns the status after redirects, or the reason why there is none."""
+    from http.client import HTTPException
+
     try:
-        for _ in range(_REDIRECTS):
-            status, location = _ask(url, "HEAD")
+        for _ in range(_MAX_REDIRECTS):
+            status, location = _request(url, "HEAD")
             if status >= 400:  # Some servers refuse HEAD for pages that they have.
-                status, location = _ask(url, "GET")
+                status, location = _request(url, "GET")
             if not (300 <= status < 400 and location):
                 return status
             url = urljoin(url, location)
             if not _is_listed(url, hosts):
                 return "it redirects to a host that is not listed"
-    except (OSError, ValueError, http.client.HTTPException) as error:
+    except (OSError, ValueError, HTTPException) as error:
         return str(getattr(error, "reason", error))
     return "it redirects too often"
 
 
-def findings(notes: list[Note], hosts: list[str], notices: Notices) -> list[Finding]:
+def _dead_links(notes: list[Note], hosts: list[str], notices: Notices) -> Iterator[Problem]:
     if not hosts:
-        raise DreamcheckError(
-            '--urls contacts only hosts that you list; put url_hosts = ["example.org"] under [check] in'
-            f" {paths.settings_file()}"
-        )
+        example = f'url_hosts = ["example.org"] under [check] in {paths.settings_file()}'
+        raise DreamcheckError(f"--urls contacts only hosts that you list; put {example}")
     places = defaultdict(list)
     for note in notes:
         for block in (block for block in note.blocks if block.kind != "code"):
             for match in _URL.finditer(block.text):
                 written = match[0].rstrip(".,;:!?")
-                if MARK not in written and not re.search(r"[{$<*]|/:", block.text[match.start() : match.end() + 1]):
-                    places[urldefrag(written).url if _is_listed(written, hosts) else ""].append(
-                        (note.path, block.line + block.text.count("\n", 0, match.start()), written)
-                    )
+                if MARK not in written and not _TEMPLATE.search(block.text, match.start(), match.end() + 1):
+                    url = urldefrag(written).url if _is_listed(written, hosts) else ""
+                    places[url].append((note.path, block.line + block.text.count("\n", 0, match.start()), written))
     if unlisted := places.pop("", None):
         notices.add(f"{count(len(unlisted), 'link')} to hosts that are not in check.url_hosts went untested")
-    found = []
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
+    with ThreadPoolExecutor(_THREADS) as pool:
         for url, status in zip(places, pool.map(lambda url: _status(url, hosts), places), strict=True):
             if status in (404, 410):
-                found += [Finding.at("dead_url", *place, f"the server answers {status}") for place in places[url]]
+                yield from (Problem("dead_url", *place, f"the server answers {status}") for place in places[url])
             elif isinstance(status, str) or status >= 400:
                 notices.add(f"could not tell whether {url} is live: {status}")
-    return found
+
+
+RULE = Rule(
+    (Kind("dead_url", "A web page is gone"),),
+    check_online=lambda notes, view: _dead_links(notes, view.settings.check.url_hosts, view.notices),
+)
+
+
+def findings(notes: list[Note], hosts: list[str], notices: Notices) -> list[Any]:
+    from dreamcheck.verify.findings import report
+
+    by_path = {note.path: note for note in notes}
+    return [report(problem, by_path[problem.file]) for problem in _dead_links(notes, hosts, notices)]

@@ -1,0 +1,76 @@
+"""The path rule, where a case needs more than two commits or a command other than `check`."""
+
+from support.markdown_cases import drift
+from support.sandbox import Sandbox
+
+BODY = "def work():\n    return [1, 2, 3]\n"
+
+
+def test_a_rename_is_found_with_its_commit_and_new_name(shop):
+    path = shop.fact("billing", "First line.\nInvoices go out from `src/billing.py:1-2`.")
+    shop.move("src/billing.py", "src/pay.py")
+    last = shop.git("rev-parse", "HEAD")
+    shop.move("src/pay.py", "lib/invoices.py")
+    [finding] = shop.findings()
+    assert (finding["kind"], finding["file"], finding["line"]) == ("stale_path", str(path), 9)
+    assert (finding["text"], finding["replacement"], finding["commit"]) == (
+        "src/billing.py:1-2",
+        "lib/invoices.py",
+        last,
+    )
+    assert finding["rewrite"] == "lib/invoices.py:1-2"
+
+
+def test_a_folder_that_moved(shop):
+    shop.write({"AGENTS.md": "The code is in `src/`."})
+    shop.move("src", "lib/shop")
+    assert [finding["replacement"] for finding in shop.findings()] == ["lib/shop"]
+
+
+def test_a_nested_note_speaks_from_its_own_folder(shop):
+    shop.commit("Add", {"tools/gen/a.py": "a = 1\n"})
+    shop.commit("Move", {"tools/gen/a.py": None, "svc/tools/gen/b.py": "b = 2\n", "svc/CLAUDE.md": "See `tools/gen/`."})
+    assert shop.findings("svc/CLAUDE.md") == []
+
+
+def test_a_file_that_exists_only_in_this_worktree(shop, home):
+    shop.git("worktree", "add", "-q", home / "feature")
+    feature = Sandbox(home / "feature")
+    feature.commit("Add", {"src/new.py": "x = 1\n"})
+    shop.fact("new", "It starts in `src/new.py`.")
+    assert feature.findings() == shop.findings() == []
+
+
+def test_a_line_written_in_hindsight(shop):
+    drift(
+        shop,
+        {"CLAUDE.md": "Nothing.", "lib/old.py": BODY, "tool.toml": "a = 1"},
+        {"lib/old.py": None, "tool.toml": None},
+    )
+    note = "`lib/old.py` rejected bad input.\n\nIt reads `tool.toml`.\n\nStart at `lib/old.py`.\n"
+    shop.commit("Later", {"CLAUDE.md": note, "src/config.py": 'NAME = "tool.toml"\n'})
+    assert [finding["line"] for finding in shop.findings()] == [5]
+
+
+def test_a_file_that_was_renamed_and_then_deleted(shop):
+    broke = drift(
+        shop, {"CLAUDE.md": "See `lib/old.py`.", "lib/old.py": BODY}, {"lib/old.py": None, "lib/new.py": BODY}
+    )
+    last = shop.commit("Drop", {"lib/new.py": None})
+    assert f"renamed in {broke[:7]}, and deleted in {last[:7]}" in shop.findings()[0]["message"]
+
+
+def test_a_facts_link_to_a_page_of_the_repo_is_fixed_label_and_all(shop):
+    shop.commit("Add", {"docs/guide.md": "Text.\n"})
+    fact = shop.fact("guide", "Read [docs/guide.md](docs/guide.md#top).")
+    shop.move("docs/guide.md", "docs/manual.md")
+    shop.json("check", "--fix", "--yes")
+    assert fact.read_text().endswith("Read [docs/manual.md](docs/manual.md#top).\n")
+
+
+def test_a_folder_that_became_a_submodule(shop):
+    broke = drift(shop, {"CLAUDE.md": "See `lib/` and `lib/old.py`.", "lib/old.py": BODY}, {"lib/old.py": None})
+    assert len(shop.findings()) == 2
+    shop.git("update-index", "--add", "--cacheinfo", f"160000,{broke},lib")
+    shop.git("commit", "-qm", "Make it a submodule")
+    assert shop.findings() == []
