@@ -89,7 +89,7 @@ def test_names_that_clash_or_move(empty):
     [
         (["update", "nope"], 'no project "nope"'),
         (["update", ""], "no project"),
-        (["update", "--next", "x"], "Name the project"),
+        (["update", "--next", "x"], "the NAME of a project"),
         (["update", "web", "--decision", " "], "no text"),
         (["update", "web", "--resolve", "x"], "no blocker or next action"),
     ],
