@@ -10,6 +10,7 @@ from dreamcheck.changes import draft, edits, journal, queue, review
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import OPEN, Proposal
 from dreamcheck.errors import DreamcheckError, Refused, StorageError, storage_error
+from dreamcheck.history import queries
 from dreamcheck.history.filters import HistoryFilter
 from dreamcheck.importers import apply, consolidate_memory, firstbrain, mirror_mind, onlooker
 from dreamcheck.importers.apply import BatchWriter, ProposalSummary, SourceReport, summarize_proposal
@@ -87,7 +88,7 @@ def run_import(
             with db.relaxed_sync():
                 BatchWriter(request, source, batch, import_id).run()
         has_history = any(source.turns or source.takeaways for source in sources)
-        if has_history and db.one("SELECT 1 FROM purged WHERE project = :project AND kind = 'id'"):
+        if has_history and queries.has_purged_ids(db):
             workspace.notices.add("if you ran `purge --pattern` before, run it again: the pattern is not remembered")
         return Imported(dry_run, sources, len(apply.open_proposals(db)), workspace.notices)
 

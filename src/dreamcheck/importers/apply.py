@@ -76,7 +76,9 @@ class _Ledger:
         return is_known
 
     def add(self, key: str, proposal: str = "") -> None:
-        self._db.insert("imported", [(self._db.project, key, self._report.system, proposal)])
+        self._db.insert(
+            "imported", [(self._db.project, key, self._report.system, proposal)], "project, key, system, proposal"
+        )
 
     def add_if_new(self, kind: str, text: str) -> bool:
         key = self.key(kind, text)

@@ -11,8 +11,7 @@ from msgspec import Struct
 from dreamcheck import clock, progress
 from dreamcheck.changes import edits, tombstones
 from dreamcheck.clients.base import Turn
-from dreamcheck.db.database import path_from_column
-from dreamcheck.history import ingest
+from dreamcheck.history import ingest, queries
 from dreamcheck.history.takeaways import Kind, Takeaway
 from dreamcheck.importers import base, readers
 from dreamcheck.importers.base import FILTERED_OUT, Cleanup, ImportBatch, Importer, ImportRequest, parse_time
@@ -218,8 +217,7 @@ def _turns(session: str, chunks: list[_Chunk], file_time: str) -> Iterator[Turn]
 def _read_history(request: ImportRequest, folder: Path, batch: ImportBatch) -> None:
     """Adds the chunks of past sessions as turns that `recall` can find."""
     workspace = request.workspace
-    transcripts = workspace.db.run("SELECT path FROM transcripts WHERE project = :project")
-    known = {path_from_column(path).stem for (path,) in transcripts}
+    known = {path.stem for path in queries.transcript_paths(workspace.db)}
     paths = readers.list_folder(workspace, folder / "sessions", ".jsonl")
     for done, path in enumerate(paths):
         progress.report("Reading past sessions", done, len(paths))
