@@ -58,8 +58,8 @@ def test_headers_that_nest_or_multiply(shop):
     write(shop.root / ".cursor/rules/many.mdc", f"---\n{ALIASES}globs: src/**\nalwaysApply: *a12\n---\nText.\n")
     shop.commit("Tasks", {"Taskfile.yml": f"{ALIASES}tasks:\n  t:\n    aliases: *a12\n", "CLAUDE.md": "Run `task x`."})
     assert sorted(f["message"] for f in capped(shop, "check")["findings"] if f["kind"] == "bad_frontmatter") == [
-        "the header nests more than 100 deep",
-        "the header's aliases stand for more than 100,000 values",
+        "the frontmatter nests more than 100 deep",
+        "the frontmatter's aliases stand for more than 100,000 values",
     ]
 
 

@@ -154,14 +154,7 @@ def _backend(project: Project) -> Iterator[DoctorCheck]:
         yield DoctorCheck(_BACKEND, "note" if remedy else "ok", detail, remedy)
         return
     chosen = client.settings_for(project.settings.backend, name)
-    needs_key = name != "claude" and not (name == "openai" and chosen.base_url)
-    lacks = {
-        "`claude` on the PATH": name == "claude" and not shutil.which("claude"),
-        f"dreamcheck's [{name}] extra": name != "claude" and not importlib.util.find_spec(name),
-        "backend.model": not chosen.model,
-        f"the variable {chosen.api_key_env}": needs_key and not os.environ.get(chosen.api_key_env),
-    }
-    if missing := [what for what, is_lacking in lacks.items() if is_lacking]:
+    if missing := client.BACKENDS[name].missing(chosen):
         detail = redact(f"{name} needs {' and '.join(missing)}")
         yield DoctorCheck(_BACKEND, "problem", detail, "Until then, dreams use rules alone.")
         return

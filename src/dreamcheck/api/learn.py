@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from dreamcheck.learn.collect import learn_by_rules, rule_candidates
 from dreamcheck.changes import gate, journal, marker, queue, review
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import GateRejection
@@ -41,28 +42,17 @@ class Extraction(Struct):
 
 def _candidates(workspace: Workspace) -> list[ExtractedFact]:
     """Returns what rules would propose. Of a preference that was repeated or taken back, only the latest counts."""
-    found: list[ExtractedFact] = []
-    likely = (signal for signal in signals.best(workspace.db, ["new"], "human") if signal.score > RULE_BONUS / 2)
-    for signal in sorted(likely, key=lambda signal: signal.at, reverse=True):
-        for candidate in reversed(preferences.candidates(signal)):
-            if any(compare(later.text, candidate.text, as_rules=True) is not Relation.UNKNOWN for later in found):
+    facts: list[ExtractedFact] = []
+    for signal, candidates in reversed(rule_candidates(workspace.db)):
+        for candidate in reversed(candidates):
+            text, quote = candidate.text, candidate.evidence[0].quote
+            if any(compare(later.text, text, as_rules=True) is not Relation.UNKNOWN for later in facts):
                 continue
-            try:
+            with suppress(GateRejection):
                 gate.place(workspace, gate.admit(workspace, candidate))
-            except GateRejection:
-                continue
-            quote = candidate.evidence[0].quote
-            found.append(
-                ExtractedFact(
-                    candidate.text,
-                    candidate.type,
-                    fact.description_for(candidate.text),
-                    quote,
-                    signal.turn,
-                    signal.session_id,
-                )
-            )
-    return found
+                description = fact.description_for(text)
+                facts.append(ExtractedFact(text, candidate.type, description, quote, signal.turn, signal.session_id))
+    return facts
 
 
 def extract(directory: Path, limit: int) -> Extraction:
@@ -109,18 +99,13 @@ def gather(directory: Path) -> str | None:
         if not workspace.settings.hooks.gather or not project.memory_enabled or not project.transcripts():
             return None
     with open_workspace(directory, Mode.WRITE) as workspace:
-        db, batch, offered = workspace.db, journal.new_id(), []
-        collect(workspace, [])
+        db, batch = workspace.db, journal.new_id()
+        offered: set[str] = set()
+        notice = collect(workspace, [])
         with db.transaction():
-            for signal in sorted(signals.best(db, ["new"], "human"), key=lambda signal: signal.at):
-                candidates = preferences.candidates(signal)
-                for candidate in candidates:
-                    with suppress(GateRejection):
-                        offered.append(gate.propose(workspace, candidate, batch, None).proposal.id)
-                if preferences.is_exhausted(signal, candidates):
-                    signals.mark(db, [signal.id], "done")
+            learn_by_rules(db, lambda candidate: offered.add(gate.propose(workspace, candidate, batch, None).proposal.id))
         _capture_takeaways(workspace, batch)
         if workspace.settings.hooks.auto_accept:
             review.accept_safe(workspace, [p for p in queue.with_status(db, "pending") if p.id in offered], batch)
         recovery.back_up(db, unless_newer_than_days=1)
-        return next((notice for notice in workspace.notices if notice.startswith(ingest.FIRST_NOTICE)), None)
+        return notice

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from dreamcheck import paths
 from dreamcheck.changes import queue
 from dreamcheck.changes.proposal import OPEN, basis_of
-from dreamcheck.clients import note_files
+from dreamcheck.clients import registry
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.notes import index, store
 from dreamcheck.project import Project
@@ -106,7 +106,7 @@ def _verify_with_stores(workspace: Workspace, chosen: Sequence[Path]) -> CheckRu
 
 def _store_around(project: Project, folder: Path) -> Path | None:
     """Returns the store that a folder belongs to, if any. The `MEMORY.md` at the repo's root is no index."""
-    for store_folder in (project.memory_dir, *note_files.subagent_stores(project.root)):
+    for store_folder in (project.memory_dir, *registry.subagent_stores(project.root)):
         if folder.is_relative_to(store_folder):
             return store_folder
     return folder if folder != project.root and (folder / index.NAME).is_file() else None
@@ -151,11 +151,3 @@ def _apply_review_state(workspace: Workspace, run: CheckRun) -> list[Finding]:
         else:
             earlier += proposal.findings
     return [finding for finding in _with_findings(run, earlier).findings if finding.id not in hidden]
-
-
-def add_audit_findings(workspace: Workspace, run: CheckRun) -> CheckRun:
-    return _with_findings(run, _audit(workspace, run, CheckScope()))
-
-
-def apply_review_state(workspace: Workspace, run: CheckRun) -> CheckRun:
-    return run.with_findings(_apply_review_state(workspace, run))

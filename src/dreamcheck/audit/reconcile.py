@@ -167,7 +167,7 @@ def restore_proposal(workspace: Workspace, removal: external.ExternalChange) -> 
         name=fact.name,
         reason=f'a program removed "{description_for(fact.statement)}"; accept to restore it, reject if it was meant',
         value=URGENT if fact.is_preference else HIGH,
-        edits=[Revive(str(fact.path), readable(file.raw), file.encoding, file.mark, step.before_mtime, line)],
+        edits=[Revive(str(fact.path), file.raw, file.encoding, file.mark, step.before_mtime, line)],
         declines=fact.statement,
     )
 

@@ -2,7 +2,7 @@
 
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import queries
-from dreamcheck.history.filters import own_sentences
+from dreamcheck.history.sentences import own_sentences
 from dreamcheck.notes.fact import Evidence
 from dreamcheck.redact import join_lines, redact
 from dreamcheck.verify.rules import evidence

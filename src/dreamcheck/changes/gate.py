@@ -16,7 +16,7 @@ from dreamcheck.changes import citations, plan, queue, tombstones
 from dreamcheck.changes.proposal import OPEN, PULL, Admitted, Candidate, GateRejection, Proposal, Rigor
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import queries
-from dreamcheck.history.filters import is_temporary, without_opener
+from dreamcheck.history.sentences import is_temporary, without_opener
 from dreamcheck.notes import fact
 from dreamcheck.notes.fact import PREFERENCES, Checker, Evidence, Fact
 from dreamcheck.similarity.statements import is_opposite, is_same, parse_statement

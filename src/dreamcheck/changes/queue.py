@@ -4,6 +4,8 @@ from collections.abc import Container
 
 import msgspec
 
+import time
+from dreamcheck.db.shared_queries import PROPOSAL_IN_PROJECT, PROPOSAL_STATUS
 from dreamcheck import clock
 from dreamcheck.changes.proposal import OPEN, WEAK, Proposal, Status
 from dreamcheck.db.database import Database
@@ -21,7 +23,8 @@ def id_for(workspace: Workspace, *identity: object) -> str:
 
 def save(db: Database, proposal: Proposal) -> None:
     db.run(
-        "REPLACE INTO proposals VALUES (:id, iif(:is_global, 0, :project), :status, :since, :data)",
+        "REPLACE INTO proposals (id, project, status, since, data)"
+        " VALUES (:id, iif(:is_global, 0, :project), :status, :since, :data)",
         id=proposal.id,
         is_global=proposal.is_global,
         status=proposal.status,
@@ -36,13 +39,13 @@ def set_status(db: Database, proposal: Proposal, status: Status, days: int = 0) 
 
 
 def get(db: Database, id: str) -> Proposal | None:
-    data = db.one("SELECT data FROM proposals WHERE project IN (:project, 0) AND id = :id", id=id)
+    data = db.one(f"SELECT data FROM proposals WHERE {PROPOSAL_IN_PROJECT} AND id = :id", id=id)
     return _DECODER.decode(data) if data else None
 
 
 def find(db: Database, prefix: str) -> Proposal:
     """Returns the proposal whose id starts with a prefix. An open one is preferred to one that is decided."""
-    sql = "SELECT data FROM proposals WHERE project IN (:project, 0) AND instr(id, :prefix) = 1"
+    sql = f"SELECT data FROM proposals WHERE {PROPOSAL_IN_PROJECT} AND instr(id, :prefix) = 1"
     proposals = [_DECODER.decode(data) for (data,) in db.run(sql, prefix=prefix.lower())] if prefix else []
     proposals = [proposal for proposal in proposals if proposal.status in OPEN] or proposals
     if len(proposals) > 1:
@@ -54,9 +57,9 @@ def find(db: Database, prefix: str) -> Proposal:
 
 def with_status(db: Database, *statuses: Status) -> list[Proposal]:
     """Returns the proposals in these states, the most valuable first. A deferral that has ended counts as pending."""
-    sql = """SELECT data, iif(status = 'deferred' AND since <= :now, 'pending', status) AS current FROM proposals
-             WHERE project IN (:project, 0) AND current IN (SELECT value FROM json_each(:wanted)) ORDER BY id"""
-    rows = db.run(sql, now=clock.now(), wanted=msgspec.json.encode(statuses).decode())
+    sql = f"""SELECT data, {PROPOSAL_STATUS} AS current FROM proposals
+              WHERE {PROPOSAL_IN_PROJECT} AND current IN (SELECT value FROM json_each(:wanted)) ORDER BY id"""
+    rows = db.run(sql, now=time.time(), wanted=msgspec.json.encode(statuses).decode())
     proposals = [msgspec.structs.replace(_DECODER.decode(data), status=status) for data, status in rows]
     return sorted(proposals, key=lambda p: (p.value, p.candidate.said_at if p.candidate else ""), reverse=True)
 

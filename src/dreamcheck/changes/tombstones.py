@@ -27,7 +27,7 @@ def hash_of(text: str) -> str:
 
 def add_hash(db: Database, hashed: str, at: str) -> None:
     """Stores an imported rejection of which only the hash is known."""
-    db.insert("tombstones", [(db.project, _HASHED + hashed, "rejected", at)])
+    db.insert("tombstones", [(db.project, _HASHED + hashed, "rejected", at)], "project, text, cause, at")
 
 
 def matching(db: Database, text: str) -> list[Tombstone]:

@@ -73,6 +73,3 @@ def _events(row: Any, session: str, form: Form | None) -> Iterator[Event]:
         yield ToolCall(id, base.SHELL, str(words[-1]) if words[1:2] in (["-lc"], ["-c"]) else " ".join(words))
         error = f"Exit code {exit_code}\n{item.get('aggregated_output') or ''}" if exit_code else None
         yield ToolResult(id, id, session, at, error, ran=exit_code is not None)
-
-
-parser = Codex().parser

@@ -90,6 +90,3 @@ def _error(call: dict[str, Any]) -> str | None:
     output = _INJECTED.sub("", str(response.get("error") or response.get("output") or ""))
     exited_badly = call["name"] == "run_shell_command" and re.search(r"^Exit Code: [1-9]", output, re.M)
     return output if call["status"] == "error" or exited_badly else None
-
-
-parser = GeminiCli().parser

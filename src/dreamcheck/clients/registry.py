@@ -6,7 +6,6 @@ from pathlib import Path
 
 from dreamcheck.clients import claude, codex, copilot, cursor, gemini, serena
 from dreamcheck.clients.base import Client, rule_globs
-from dreamcheck.clients.base import Parser as Parser
 from dreamcheck.notes.note import Note
 
 CLIENTS: list[Client] = [

@@ -30,11 +30,11 @@ class Database:
     def run(self, sql: str, **values: Any) -> sqlite3.Cursor:
         return self._connection.execute(sql, {"project": self.project, **values})
 
-    def insert(self, table: str, rows: Sequence[tuple[Any, ...]], columns: str = "") -> None:
+    def insert(self, table: str, rows: Sequence[tuple[Any, ...]], columns: str) -> None:
         """Inserts rows of values for the comma-separated columns, and skips those that exist already."""
         if rows:
-            target, marks = f"{table} ({columns})" if columns else table, ", ".join("?" * len(rows[0]))
-            self._connection.executemany(f"INSERT OR IGNORE INTO {target} VALUES ({marks})", rows)
+            marks = ", ".join("?" * len(rows[0]))
+            self._connection.executemany(f"INSERT OR IGNORE INTO {table} ({columns}) VALUES ({marks})", rows)
 
     def compact(self) -> bool:
         """Rewrites the file without the bytes of deleted rows. Returns False if a reader kept them in the log."""

@@ -14,7 +14,7 @@ class KnownProject(NamedTuple):
     memory_dir: Path
     identity: str  # Its id in shared facts, which is set once.
     remote: str  # A digest that all clones of one remote share.
-    landmark: str  # Its fingerprint: one of its commits, or without git the folder's inode.
+    fingerprint: str  # One of its commits, or without git the folder's inode.
 
 
 def known(db: Database) -> list[KnownProject]:

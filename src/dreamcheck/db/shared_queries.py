@@ -37,3 +37,9 @@ def starting_takeaways(
              (at > strftime('%Y-%m-%dT%H:%M:%fZ', 'now', ?) AND kind IN ('decision', 'dead_end', 'open_question')))
              ORDER BY pinned DESC, session = ? DESC, at DESC LIMIT ?"""
     return connection.execute(sql, (project, f"-{days} days", session, limit)).fetchall()
+
+
+def acknowledgements(connection: sqlite3.Connection, project: int) -> list[str]:
+    """Returns the id and time of each acknowledged proposal."""
+    sql = f"SELECT id || since FROM proposals WHERE {PROPOSAL_IN_PROJECT} AND status = 'acknowledged'"
+    return sorted(entry for (entry,) in connection.execute(sql, {"project": project}))

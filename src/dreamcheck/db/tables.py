@@ -78,8 +78,8 @@ COPIES = {
 TABLES = HISTORY | DERIVED | COPIES | {
     "projects": Table("db.projects", "history.queries search.index search.ranking hooks.prompt",
         own="root memory_dir identity remote landmark", scope="", adoption="stay"),
-    "transcripts": Table(_HISTORY, "importers.onlooker", own="path fingerprint", cleared_with="turns calls"),
-    "purged": Table("history.filters", "history.queries importers.api", own="kind value"),
+    "transcripts": Table(_HISTORY, own="path fingerprint", cleared_with="turns calls"),
+    "purged": Table("history.filters", "history.queries", own="kind value"),
     "steps": Table("changes.journal", text="path before after", own="change", scope="", purge="parent",
         adoption="stay"),
     # Calls are parsed in order from the last one that has a row here, so a gap would never be filled.

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from dreamcheck.learn.collect import learn_by_rules
 from dreamcheck import redact
 from dreamcheck.audit import reconcile, shrink
 from dreamcheck.changes import marker, queue
@@ -33,21 +34,16 @@ def propose_sharing(workspace: Workspace, cycle: Cycle) -> None:
 
 
 def propose_new_facts(workspace: Workspace, cycle: Cycle) -> None:
-    """Learns preferences from the new signals. The oldest comes first, so that a later correction wins."""
+    """Counts the new signals, and proposes the preferences that rules find in them."""
     scope = cycle.record.scope
     was_light = cycle.rigor() == "LIGHT"
-    for signal in sorted(signals.best(workspace.db, ["new"]), key=lambda signal: signal.at):
+    for signal in signals.best(workspace.db, ["new"]):
         if signal.source == "commit":
             scope.git_commits += 1
         else:
             scope.signals += 1
         scope.secrets_withheld += signal.text.count(redact.MARK) - signal.text.count(f"{redact.MARK}:email")
-        candidates = preferences.candidates(signal)
-        for candidate in candidates:
-            with suppress(GateRejection):
-                cycle.consider(workspace, candidate)
-        if preferences.is_exhausted(signal, candidates):
-            signals.mark(workspace.db, [signal.id], "done")
+    learn_by_rules(workspace.db, lambda candidate: cycle.consider(workspace, candidate))
     signals.advance(workspace.db, "new", "taken")
     if was_light and cycle.rigor() != "LIGHT":  # `propose_sharing` left these out at the lower rigor.
         for orphan in mirrors.MirrorPlanner(workspace).orphans():

@@ -81,7 +81,7 @@ def _member_from_marker(viewer: Project, folder: Path) -> Member:
 def members(workspace: Workspace) -> list[Member]:
     project = workspace.project
     known = {
-        k.memory_dir: Member(project, k.memory_dir, k.root, k.identity, k.remote, k.landmark)
+        k.memory_dir: Member(project, k.memory_dir, k.root, k.identity, k.remote, k.fingerprint)
         for k in projects.known(workspace.db)
     }
     known.setdefault(project.memory_dir, Member(project, project.memory_dir)).root = project.main_root

@@ -80,8 +80,8 @@ def _revision(shared: Fact | None) -> str:
 
 
 def _is_conflict(incoming: Proposal | None) -> bool:
-    """Tells whether a stored proposal is a choice between two sides. Only those are stored with `details`."""
-    return incoming is not None and bool(incoming.details)
+    """Tells whether a stored proposal is a choice between two sides. Version 0.1.0 marked those by `details`."""
+    return incoming is not None and (incoming.is_conflict or bool(incoming.details))
 
 
 class SyncPlanner:
@@ -204,6 +204,7 @@ class SyncPlanner:
             # The repository was more likely created anew. That doubt stays after other facts have been sent to it.
             conflict = "so is every other fact; reject this to keep it and send it again"
         if conflict:
+            incoming.is_conflict = True
             incoming.details, incoming.value = [conflict], proposal.HIGH
             incoming.reason += f"; {conflict}"
         overlap = self._overlap(theirs) if theirs and not ours else ""

@@ -6,9 +6,6 @@ from pathlib import Path
 
 from dreamcheck.clients.base import Event, ToolCall, Turn
 from dreamcheck.db.database import Database
-from dreamcheck.history.sentences import is_temporary as is_temporary
-from dreamcheck.history.sentences import own_sentences as own_sentences
-from dreamcheck.history.sentences import without_opener as without_opener
 
 _MARKER = re.compile(r"\[(?:dreamcheck|historian):skip\]")
 _START, _END = "marked", "unmarked"

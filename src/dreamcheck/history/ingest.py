@@ -16,7 +16,6 @@ from dreamcheck.project import Project
 from dreamcheck.redact import redact
 from dreamcheck.text import count
 
-FIRST_NOTICE = "your sessions are now kept"
 _MAX_TURN_CHARS, _MAX_INPUT_CHARS, _MAX_ERROR_CHARS = 20_000, 2_000, 1_500
 _BATCH_BYTES = 8_000_000
 
@@ -92,7 +91,7 @@ def catch_up(project: Project, db: Database) -> str | None:
     notice = None
     if unread and db.is_persistent and not db.one("SELECT 1 FROM transcripts LIMIT 1"):
         notice = (
-            f"{FIRST_NOTICE}, redacted, for {days} days in {location()}, on this computer only. "
+            f"your sessions are now kept, redacted, for {days} days in {location()}, on this computer only. "
             f"To stop that, put `enabled = false` under [history] in {config.REPO_FILE} for one project, "
             f"or in {paths.settings_file()} for all"
         )

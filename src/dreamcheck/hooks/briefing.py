@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from dreamcheck.clients.claude.loading import PROJECT_PATHS
 from dreamcheck import clock, config, paths
 from dreamcheck.audit.findings import CheckScope, current_findings
 from dreamcheck.changes import marker
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import CONFLICT
-from dreamcheck.clients import note_files
+from dreamcheck.clients import registry
 from dreamcheck.db import database
 from dreamcheck.hooks import cache
 from dreamcheck.notes import index, markdown, shared_fields
@@ -28,7 +29,6 @@ from dreamcheck.workspace import Workspace
 _MAX_LINE_CHARS = 320  # Of a fact or a message, so that two fit into one tool call's budget.
 _MAX_QUICK_FACTS = 50  # With more facts than this, what is always loaded is checked and delivered first.
 _MIN_SYMPTOM_CHARS = 12  # A shorter code span, such as `not found`, would turn up in any error.
-_INSTRUCTION_PATHS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/CLAUDE.md", ".claude/rules")
 
 
 class CachedFact(NamedTuple):
@@ -66,7 +66,7 @@ def warnings_for(cwd: str, file: str) -> list[str]:
     """Checks one fact now, and returns its warnings. A file that is not in a store has none."""
     with open_workspace(cwd, Mode.READ) as workspace:
         project = workspace.project
-        for folder in (project.memory_dir, *note_files.subagent_stores(project.root)):
+        for folder in (project.memory_dir, *registry.subagent_stores(project.root)):
             if Path(file).is_relative_to(folder.resolve()):
                 scope = CheckScope([folder / Path(file).relative_to(folder.resolve())], depth="notes")
                 return [text for _, text in _warnings(project, current_findings(workspace, scope).reported)]
@@ -164,7 +164,7 @@ def _watched_code(workspace: Workspace, run: CheckRun) -> list[Path]:
         names |= view.code.files_seen | view.tree.touched
     if any(map(shared_fields.stacks, project.global_store.facts)):
         names |= {".", *view.manifests.contents}
-    could_load = [folder / name for folder in project.place.folders for name in _INSTRUCTION_PATHS]
+    could_load = [folder / name for folder in project.place.folders for name in PROJECT_PATHS]
     heads = project.checkout.head_files() if project.checkout else []
     return [*heads, *could_load, *(project.root / name for name in names)]
 

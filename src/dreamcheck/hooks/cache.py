@@ -116,11 +116,6 @@ def query_state(meta: Meta, query: Callable[..., list[Row]], *values: object) ->
         connection.close()
 
 
-def _acknowledgements(connection: sqlite3.Connection, project: int) -> list[str]:
-    sql = f"SELECT id || since FROM proposals WHERE {shared_queries.PROPOSAL_IN_PROJECT} AND status = 'acknowledged'"
-    return sorted(entry for (entry,) in connection.execute(sql, {"project": project}))
-
-
 def acknowledged(meta: Meta) -> list[str]:
     """Returns a list that changes when a finding is acknowledged, or stops being so."""
-    return query_state(meta, _acknowledgements)
+    return query_state(meta, shared_queries.acknowledgements)

@@ -26,7 +26,6 @@ def is_mirror(fact: Fact) -> bool:
     return bool(mirror_of(fact.note.file.text))
 
 
-without_frontmatter = frontmatter.body_of
 
 
 def scope(fact: Fact) -> Scope:
