@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from dreamcheck import clock
-from dreamcheck.clients import note_files
+from dreamcheck.clients import registry
 from dreamcheck.history import ingest, queries
 from dreamcheck.notes import index, shared_fields
 from dreamcheck.notes.note import Note
@@ -47,7 +47,7 @@ def dead_rules(workspace: Workspace, notes: list[Note]) -> Iterator[Finding]:
     """Yields a finding for each rule whose path patterns match no file."""
     root, tree = workspace.project.root, workspace.verifier.view.tree
     for note in (note for note in notes if note.path.is_relative_to(root) and note.header.end):
-        globs = [glob for glob in note_files.scope(note) if not glob.startswith("!")]
+        globs = [glob for glob in registry.scope_globs(note) if not glob.startswith("!")]
         if not globs or str(note.header.fields.get("alwaysApply")).lower() == "true":
             continue
         home = re.split(r"(?:^|/)\.", posixpath.dirname(note.path.relative_to(root).as_posix()))[0]

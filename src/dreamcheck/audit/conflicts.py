@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from dreamcheck.clients import registry
 from dreamcheck.notes import markdown, shared_fields
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.markdown import Block
@@ -28,7 +29,8 @@ _GENERAL_HEADING = re.compile(
     r"(?:rules?|conventions?|guidelines?|instructions?|style|notes?|preferences?|workflow|git|\w+\.md)?",
     re.I,
 )
-_GENERAL_FILE = re.compile(r"(?:claude|agents|gemini|memory)(?:\.local)?", re.I)
+_GENERAL_NAMES = "|".join(re.escape(Path(name).stem) for name in (*registry.instruction_names(), "MEMORY.md"))
+_GENERAL_FILE = re.compile(rf"(?:{_GENERAL_NAMES})(?:\.local)?", re.I)
 _RULE = re.compile(r"(?:always|never|use|prefer|avoid|do not|don['’]t|indent|we use)\b|\b(?:must|always|never)\b", re.I)
 # The second sentence narrows the first in "Always squash commits. Unless it is a release."
 _EXCEPTION = re.compile(r"\W*(?:unless|except|but|only)\b", re.I)
