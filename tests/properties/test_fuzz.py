@@ -216,7 +216,11 @@ def rows(chance, lines):
 
 @pytest.mark.parametrize(
     ("folder", "parser"),
-    [("01-tools-errors-resume", lambda _: transcript.parse), ("codex", codex.Codex().parser), ("gemini", gemini.GeminiCli().parser)],
+    [
+        ("01-tools-errors-resume", lambda _: transcript.parse),
+        ("codex", codex.Codex().parser),
+        ("gemini", gemini.GeminiCli().parser),
+    ],
     ids=["claude", "codex", "gemini"],
 )
 def test_a_damaged_transcript_row_is_stored_or_refused(folder, parser):

@@ -1,6 +1,5 @@
 """Reports which store, settings, backend and hooks are in use, and what is wrong with them."""
 
-import importlib.util
 import os
 import shutil
 from collections.abc import Iterator

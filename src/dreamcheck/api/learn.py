@@ -6,15 +6,14 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dreamcheck.learn.collect import learn_by_rules, rule_candidates
 from dreamcheck.changes import gate, journal, marker, queue, review
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import GateRejection
 from dreamcheck.changes.transaction import take_snapshot
 from dreamcheck.db import recovery
-from dreamcheck.history import ingest, queries
-from dreamcheck.learn import preferences, signals, takeaways
-from dreamcheck.learn.collect import RULE_BONUS, collect, commits_since
+from dreamcheck.history import queries
+from dreamcheck.learn import signals, takeaways
+from dreamcheck.learn.collect import collect, commits_since, learn_by_rules, rule_candidates
 from dreamcheck.learn.signals import Signal
 from dreamcheck.notes import fact
 from dreamcheck.similarity.statements import Relation, compare
@@ -103,7 +102,9 @@ def gather(directory: Path) -> str | None:
         offered: set[str] = set()
         notice = collect(workspace, [])
         with db.transaction():
-            learn_by_rules(db, lambda candidate: offered.add(gate.propose(workspace, candidate, batch, None).proposal.id))
+            learn_by_rules(
+                db, lambda candidate: offered.add(gate.propose(workspace, candidate, batch, None).proposal.id)
+            )
         _capture_takeaways(workspace, batch)
         if workspace.settings.hooks.auto_accept:
             review.accept_safe(workspace, [p for p in queue.with_status(db, "pending") if p.id in offered], batch)

@@ -17,7 +17,6 @@ from dreamcheck.notes import index, shared_fields
 from dreamcheck.notes.fact import Fact, description_for
 from dreamcheck.notes.store import Store
 from dreamcheck.project import Project
-from dreamcheck.textfile import readable
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.verify.findings import Finding
 from dreamcheck.workspace import Workspace

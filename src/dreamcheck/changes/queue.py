@@ -1,14 +1,14 @@
 """The one queue of proposals, whatever proposed them. A global proposal is stored under project 0."""
 
+import time
 from collections.abc import Container
 
 import msgspec
 
-import time
-from dreamcheck.db.shared_queries import PROPOSAL_IN_PROJECT, PROPOSAL_STATUS
 from dreamcheck import clock
 from dreamcheck.changes.proposal import OPEN, WEAK, Proposal, Status
 from dreamcheck.db.database import Database
+from dreamcheck.db.shared_queries import PROPOSAL_IN_PROJECT, PROPOSAL_STATUS
 from dreamcheck.errors import DreamcheckError, ambiguous
 from dreamcheck.text import digest
 from dreamcheck.workspace import Workspace

@@ -91,7 +91,7 @@ def demo_command() -> None:
     from dreamcheck.admin.demo import run_demo
 
     result = run_demo()
-    options.show(result, lambda screen: _show_demo(screen, result))
+    options.print_result(result, _show_demo)
 
 
 def _change_registration(adding: bool, client: str | None, yes: bool, dry_run: bool) -> None:
@@ -101,7 +101,7 @@ def _change_registration(adding: bool, client: str | None, yes: bool, dry_run: b
         return not dry_run and (yes or not options.is_interactive() or click.confirm("Go ahead?", default=True))
 
     result = (install.install if adding else install.uninstall)(client, consent)
-    options.show(result, lambda screen: _show_installed(screen, result, client), result.notices)
+    options.print_result(result, _show_installed, client)
 
 
 def _install_options(command: options.Command) -> options.Command:
@@ -125,7 +125,7 @@ def install_command(client: str | None, yes: bool, dry_run: bool) -> None:
 @click.command("uninstall")
 @_install_options
 def uninstall_command(client: str | None, yes: bool, dry_run: bool) -> None:
-    """Take back what install added. Your data stays."""
+    """Remove what install added. Your data stays."""
     _change_registration(False, client, yes, dry_run)
 
 
@@ -135,7 +135,7 @@ def uninstall_command(client: str | None, yes: bool, dry_run: bool) -> None:
 @click.option("--shareable", metavar="FILE", help="Search a text for this project's secrets, paths, names and quotes.")
 @options.in_project
 def doctor_command(repair: bool, self_test: bool, shareable: str | None) -> int:
-    """Explain what is in use, and what is wrong."""
+    """Check the installation, and explain what is wrong."""
     from dreamcheck.admin import doctor
 
     if repair + self_test + bool(shareable) > 1:
@@ -151,7 +151,7 @@ def doctor_command(repair: bool, self_test: bool, shareable: str | None) -> int:
             result = selftest.self_test(options.directory())
         else:
             result = doctor.repair_database() if repair else doctor.diagnose(options.directory())
-    options.show(result, lambda screen: _show_diagnosis(screen, result))
+    options.print_result(result, _show_diagnosis)
     return int(any(item.state == "problem" for item in result.checks))
 
 
@@ -160,9 +160,9 @@ def doctor_command(repair: bool, self_test: bool, shareable: str | None) -> int:
 @click.argument("value", required=False)
 @options.shared
 def config_command(key: str | None, value: str | None) -> None:
-    """Show the settings in force, or set one of yours."""
+    """Show the current settings, or change one."""
     result = settings.settings(options.directory(), key, value)
-    options.show(result, lambda screen: _show_settings(screen, result), result.notices)
+    options.print_result(result, _show_settings)
 
 
 def _started_by_a_client(name: str, help: str) -> click.Command:
@@ -186,7 +186,7 @@ hook_command = _started_by_a_client("hook", "Answer a client's hook payload on s
 @click.option("--force", is_flag=True, help="Do not ask first.")
 @options.shared
 def purge_command(session: str | None, before: str | None, pattern: str | None, everything: bool, force: bool) -> int:
-    """Erase what dreamcheck keeps of this project, for good.
+    """Permanently erase what dreamcheck keeps of this project.
 
     It shows what it found, and asks. Facts in use are listed and stay. Exits with 1 if you say no.
     """
@@ -206,7 +206,7 @@ def purge_command(session: str | None, before: str | None, pattern: str | None, 
             return False
 
     result = purge(options.directory(), session, before, pattern, consent)
-    options.show(result, lambda screen: _show_purged(screen, result), result.notices)
+    options.print_result(result, _show_purged)
     return int(bool(result.found or result.archived_facts) and not result.erased)
 
 

@@ -153,9 +153,7 @@ def _show_health(screen: Screen, record: Record) -> None:
         screen.row("HEALTH", ("✓ ", "green"), "all index links resolve")
     if health.left_waiting:
         screen.row(
-            "",
-            ("⚠ ", "yellow"),
-            f"undecided after two full checks: {first_few(health.left_waiting, _MAX_LISTED)}",
+            "", ("⚠ ", "yellow"), f"undecided after two full checks: {first_few(health.left_waiting, _MAX_LISTED)}"
         )
     if health.weak_cues:
         screen.row("", count(health.weak_cues, "weak description"), ("   dreamcheck check --deep", "dim"))

@@ -5,12 +5,11 @@ import click
 from dreamcheck.cli import options
 from dreamcheck.cli.terminal import Screen, working
 from dreamcheck.importers import api
-from dreamcheck.importers.api import BulkDecision, Imported, PendingImports
+from dreamcheck.importers.api import SYSTEMS, BulkDecision, Imported, PendingImports
 from dreamcheck.importers.apply import ProposalSummary, SourceReport
 from dreamcheck.paths import short_path
 from dreamcheck.text import count, one_line
 
-SYSTEMS = ("consolidate-memory", "onlooker", "mirror", "firstbrain")
 _MAX_LISTED = 8
 
 
@@ -110,7 +109,7 @@ def _show_decided(screen: Screen, result: BulkDecision) -> None:
 @click.argument("path", required=False)
 @click.option("--dry-run", is_flag=True, help="Only show what would be imported.")
 @click.option(
-    "--from", "only", type=click.Choice(SYSTEMS), metavar="TOOL", help=f"Only this tool: {', '.join(SYSTEMS)}."
+    "--from", "only", type=click.Choice(list(SYSTEMS)), metavar="TOOL", help=f"Only this tool: {', '.join(SYSTEMS)}."
 )
 @click.option(
     "--journey",

@@ -39,7 +39,7 @@ SECTIONS = {
         "review": ("review", "Accept or reject pending proposals."),
         "undo": ("log", "Reverse the latest change, or the change or dream with this ID."),
         "forget": ("facts", "Archive one fact, and do not learn it again."),
-        "purge": ("admin", "Erase what dreamcheck keeps of this project, for good."),
+        "purge": ("admin", "Permanently erase what dreamcheck keeps of this project."),
     },
     "Patterns": {
         "consolidate": ("consolidate", "Merge similar facts, or turn a pattern into an identity fact."),
@@ -63,9 +63,9 @@ SECTIONS = {
     "Set up": {
         "demo": ("admin", "Run a real dream on a made-up project in a temporary folder."),
         "install": ("admin", "Register hooks, skills and the MCP server with a client."),
-        "uninstall": ("admin", "Take back what install added. Your data stays."),
-        "doctor": ("admin", "Explain what is in use, and what is wrong."),
-        "config": ("admin", "Show the settings in force, or set one of yours."),
+        "uninstall": ("admin", "Remove what install added. Your data stays."),
+        "doctor": ("admin", "Check the installation, and explain what is wrong."),
+        "config": ("admin", "Show the current settings, or change one."),
         "import": ("importing", "Import another memory tool's data, for review."),
         "mcp": ("admin", "Serve MCP on standard input and output."),
         "hook": ("admin", "Answer a client's hook payload on standard input."),

@@ -103,7 +103,3 @@ def print_result(
         return
     Screen(errors=True).notices(dict.fromkeys(getattr(result, "notices", notices)))
     draw(Screen(), result, *extra)
-
-
-def show(result: object, draw: Callable[[Screen], None], notices: Iterable[str] = ()) -> None:
-    print_result(None, lambda screen, _: draw(screen), as_json=result, notices=notices)

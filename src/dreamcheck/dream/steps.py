@@ -1,16 +1,14 @@
 """The steps in which a dream queues proposals by rule: for sharing, new facts, fixes, a prune and a skill."""
 
-from contextlib import suppress
-
-from dreamcheck.learn.collect import learn_by_rules
 from dreamcheck import redact
 from dreamcheck.audit import reconcile, shrink
 from dreamcheck.changes import marker, queue
-from dreamcheck.changes.proposal import ADOPT, NEW_FACT, OPEN, PRUNE, PULL, REMOVED, GateRejection, Proposal
+from dreamcheck.changes.proposal import ADOPT, NEW_FACT, OPEN, PRUNE, PULL, REMOVED, Proposal
 from dreamcheck.dream import metrics, rigor
 from dreamcheck.dream.cycle import Cycle
 from dreamcheck.fleet import mirrors, projects, scopes
-from dreamcheck.learn import preferences, signals
+from dreamcheck.learn import signals
+from dreamcheck.learn.collect import learn_by_rules
 from dreamcheck.text import estimate_tokens
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.workflows import api as workflows_api

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from dreamcheck.clients.claude.loading import PROJECT_PATHS
 from dreamcheck import clock, config, paths
 from dreamcheck.audit.findings import CheckScope, current_findings
 from dreamcheck.changes import marker
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import CONFLICT
 from dreamcheck.clients import registry
+from dreamcheck.clients.claude.loading import PROJECT_PATHS
 from dreamcheck.db import database
 from dreamcheck.hooks import cache
 from dreamcheck.notes import index, markdown, shared_fields

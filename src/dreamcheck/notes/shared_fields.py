@@ -26,8 +26,6 @@ def is_mirror(fact: Fact) -> bool:
     return bool(mirror_of(fact.note.file.text))
 
 
-
-
 def scope(fact: Fact) -> Scope:
     return next((known for known in SHARED if known == fact.get("scope").lower()), "project-local")
 
