@@ -3,12 +3,12 @@
 import pytest
 from support.saved_forms import SENTENCES
 
-from dreamcheck import text
+from dreamcheck.text import decode, load_json
 
 
 @pytest.mark.parametrize("encoding", SENTENCES)
 def test_a_sentence_in_a_legacy_encoding(encoding):
-    assert text.decode(SENTENCES[encoding].encode(encoding)) == SENTENCES[encoding]
+    assert decode(SENTENCES[encoding].encode(encoding)) == SENTENCES[encoding]
 
 
 @pytest.mark.parametrize(
@@ -27,14 +27,14 @@ def test_a_sentence_in_a_legacy_encoding(encoding):
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_unicode_is_never_taken_for_something_else(note, encoding):
-    assert text.decode(note.encode(encoding)) == note
+    assert decode(note.encode(encoding)) == note
 
 
 def test_json_may_nest_up_to_the_limit():
-    assert text.load_json('{"a": [1]}', nesting=2) == {"a": [1]}
+    assert load_json('{"a": [1]}', nesting=2) == {"a": [1]}
 
 
 @pytest.mark.parametrize("source", ['{"a": [[]]}', "[" * 100_000, "{"], ids=["deep", "endless", "invalid"])
 def test_other_json_is_a_value_error(source):
     with pytest.raises(ValueError, match=r"nests|Expecting"):
-        text.load_json(source, nesting=2)
+        load_json(source, nesting=2)

@@ -77,7 +77,7 @@ def publish(path: Path, remove: bool = False) -> None:
 
 
 @contextmanager
-def watched(path: Path) -> Iterator[bytes | None]:
+def keeping_appends(path: Path) -> Iterator[bytes | None]:
     """Yields a file's bytes to a block that replaces it, and carries over what another program appends meanwhile."""
     if os.name == "nt" or not path.exists():  # Windows does not replace a file that is open.
         yield read(path)

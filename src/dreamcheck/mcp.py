@@ -16,7 +16,7 @@ from dreamcheck.api import facts, review
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.notes.fact import FactType
 from dreamcheck.redact import redact
-from dreamcheck.search import api
+from dreamcheck.search import api as search_api
 from dreamcheck.text import clipped
 
 Arguments = ParamSpec("Arguments")
@@ -78,7 +78,7 @@ def recall(query: str, all_projects: bool = False, limit: int = 5) -> Any:
 
     Each has its source and date. A fact also says whether the code still agrees with it. limit is at most 20.
     """
-    result = api.recall(
+    result = search_api.recall(
         query, directory=_directory(), everywhere=all_projects, limit=min(limit, _MAX_ITEMS), length=_MAX_TEXT_CHARS - 2
     )
     if limit > _MAX_ITEMS:

@@ -13,7 +13,7 @@ import re2
 from ahocorasick_rs import BytesAhoCorasick
 
 MARK = "[REDACTED"
-WITHHELD = re.compile(r"\[REDACTED:[\w-]+\]")
+REDACTED_PATTERN = re.compile(r"\[REDACTED:[\w-]+\]")
 
 # What stands in for a secret in docs: `$TOKEN`, `<password>`, `your-key`, `changeme`.
 _PLACEHOLDER = re.compile(

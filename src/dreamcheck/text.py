@@ -73,7 +73,7 @@ def first_few(names: list[str], most: int) -> str:
     return f"{listed} and {len(names) - most} more" if len(names) > most else listed
 
 
-def plain(text: str) -> str:
+def without_controls(text: str) -> str:
     """Replaces the characters that a terminal would act on, apart from tabs and newlines."""
     return re.sub(_UNPRINTABLE, "\ufffd", text.replace("\r\n", "\n"))
 

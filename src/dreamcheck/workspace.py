@@ -44,4 +44,4 @@ def record_identity(workspace: Workspace) -> None:
     """Stores the ids by which the project is recognised in other clones and after a rename."""
     project = workspace.project
     origin = remote_id(project) if project.checkout else ""
-    projects.describe(workspace.db, origin or path_id(project), origin, fingerprint(project))
+    projects.store_identity(workspace.db, origin or path_id(project), origin, fingerprint(project))

@@ -70,7 +70,7 @@ def test_a_name_stays_in_the_store(shop, name):
 
 def test_duplicates_and_names_in_use(shop):
     shop.json("remember", "Use pnpm, not npm.", "--name", "pnpm")
-    assert refusal(shop, "We use pnpm instead of npm") == "already remembered as pnpm"
+    assert refusal(shop, "Please use `pnpm`, not `npm`") == "already remembered as pnpm"
     assert "exists" in refusal(shop, "Something else.", "--name", "PNPM")
 
 
@@ -189,3 +189,18 @@ def test_undo_of_the_first_index_hides_no_fact(shop):
     shop.fact("theirs", "Text.")
     shop.json("undo")
     assert shop.findings() == []
+
+
+@pytest.mark.parametrize("known_in", ["a fact", "the instructions", "the same dream"])
+def test_a_rewording_that_code_cannot_prove_to_be_a_duplicate_waits_for_the_user(shop, known_in):
+    if known_in == "a fact":
+        shop.fact("pnpm", "Use pnpm, not npm.", type="feedback")
+    elif known_in == "the instructions":
+        shop.write({"CLAUDE.md": "Use pnpm, not npm.\n"})
+    else:
+        shop.say("Use pnpm, not npm.", session="earlier")
+    shop.say("Always use pnpm, not npm.")
+    record = shop.json("dream", "--yes")
+    assert len(shop.facts()) == (0 if known_in == "the instructions" else 1)
+    assert [proposal["kind"] for proposal in shop.proposals()] == ["new_fact"]
+    assert "says nearly the same" in str(record)

@@ -33,7 +33,7 @@ def test_a_line_that_the_client_added_meanwhile_is_kept(shop):
 
 def test_a_fact_that_the_client_saved_meanwhile_is_not_doubled(shop):
     id = queued(shop)
-    shop.fact("theirs", "We use pnpm, not npm.")
+    shop.fact("theirs", "Use `pnpm`, not `npm`.")
     assert "already remembered" in shop.json("review", "accept", id, status=1)["error"]["message"]
     assert shop.proposals() == []
 

@@ -12,12 +12,22 @@ from support.sandbox import write
 from dreamcheck import clients
 from dreamcheck.admin import client_config
 from dreamcheck.admin.selftest import temporary_home
-from dreamcheck.clients import base, registry
+from dreamcheck.clients import registry
+from dreamcheck.clients.base import (
+    BadRow,
+    Client,
+    LoadedFile,
+    SessionFolder,
+    Turn,
+    read_object,
+    row_parser,
+    server_entry,
+)
 
 each_client = pytest.mark.parametrize("client", registry.CLIENTS, ids=lambda client: client.name)
 
 
-class Acme(base.Client):
+class Acme(Client):
     name = "acme"
     title = "Acme Agent"
     env_prefix = "ACME"
@@ -27,16 +37,16 @@ class Acme(base.Client):
     can_install = True
 
     def transcripts(self, place):
-        return [path for path in self.home().glob("*.jsonl") if place.owns(Path(base.read_object(path)["cwd"]))]
+        return [path for path in self.home().glob("*.jsonl") if place.owns(Path(read_object(path)["cwd"]))]
 
     def parser(self, path):
-        return base.row_parser(lambda row: [base.Turn(row["id"], path.stem, row["at"], "typed", row["text"])])
+        return row_parser(lambda row: [Turn(row["id"], path.stem, row["at"], "typed", row["text"])])
 
     def loaded(self, place, read):
-        return [base.LoadedFile(place.cwd / "ACME.md", read(place.cwd / "ACME.md"))]
+        return [LoadedFile(place.cwd / "ACME.md", read(place.cwd / "ACME.md"))]
 
     def config_entries(self, command):
-        return [base.server_entry(self.home() / "mcp.json", command)]
+        return [server_entry(self.home() / "mcp.json", command)]
 
 
 @pytest.fixture
@@ -45,7 +55,7 @@ def acme(monkeypatch):
 
 
 def test_each_module_is_one_registered_client():
-    modules = {module.name for module in pkgutil.iter_modules(clients.__path__)} - {"base", "note_files", "registry"}
+    modules = {module.name for module in pkgutil.iter_modules(clients.__path__)} - {"base", "registry"}
     assert sorted(client.name for client in registry.CLIENTS) == sorted(modules)
 
 
@@ -59,7 +69,7 @@ def test_a_client_says_where_its_notes_are(client, home):
 
 @each_client
 def test_a_client_that_is_absent_has_nothing_to_read(client, home):
-    place = base.SessionFolder(home, None)
+    place = SessionFolder(home, None)
     assert client.transcripts(place) == []
     assert not client.loaded(place, lambda path: None)
 
@@ -68,10 +78,10 @@ def test_a_client_that_is_absent_has_nothing_to_read(client, home):
 @pytest.mark.parametrize("line", [b"{", b"[]", b"\xff", b"[" * 100_000], ids=["cut", "list", "binary", "deep"])
 def test_a_client_with_transcripts_rejects_a_line_that_is_no_row(client, home, line):
     parse = client.parser(write(home / "session.jsonl", line))
-    if type(client).transcripts is base.Client.transcripts:
+    if type(client).transcripts is Client.transcripts:
         assert parse(line) == []
     else:
-        with pytest.raises(base.BadRow):
+        with pytest.raises(BadRow):
             parse(line)
 
 

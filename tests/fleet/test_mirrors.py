@@ -87,7 +87,7 @@ def test_a_fact_is_checked_where_it_lands(shop, home):
 
 
 @pytest.mark.parametrize(
-    ("local", "cause"), [("Never use conventional commits.", "clash"), ("Use conventional commits.", "known")]
+    ("local", "cause"), [("Never use conventional commits.", "clash"), ("prefer conventional commits", "known")]
 )
 def test_what_a_project_says_itself_wins(shop, home, local, cause):
     share(shop)

@@ -6,7 +6,7 @@ import pytest
 from support.other_tools import canonical, enrol, firstbrain, memory, mirror, registry, texts
 from support.sandbox import snapshot
 
-from dreamcheck.importers.api import SYSTEMS
+from dreamcheck.importers.api import IMPORTERS
 
 
 @pytest.fixture
@@ -20,11 +20,11 @@ def every_tool(shop, home, tool):
     firstbrain(shop.root)
 
 
-@pytest.mark.parametrize("name", SYSTEMS)
+@pytest.mark.parametrize("name", IMPORTERS)
 def test_each_importer_finds_its_data_reads_it_once_and_leaves_it_alone(shop, every_tool, name):
     assert name in shop.run("import", "--help").out
     (preview,) = shop.json("import", "--from", name, "--dry-run")["sources"]
-    assert (preview["system"], preview["title"]) == (name, SYSTEMS[name].title)
+    assert (preview["system"], preview["title"]) == (name, IMPORTERS[name].title)
     assert preview["proposals"]
     place = Path(preview["path"])
     folder = place if place.is_dir() else place.parent
@@ -34,7 +34,7 @@ def test_each_importer_finds_its_data_reads_it_once_and_leaves_it_alone(shop, ev
     assert snapshot(folder) == before
 
 
-@pytest.mark.parametrize("name", SYSTEMS)
+@pytest.mark.parametrize("name", IMPORTERS)
 def test_each_importer_passes_over_what_is_not_its_data(shop, name):
     assert shop.json("import", "--from", name)["sources"] == []
     for path in ("src", "Makefile"):

@@ -51,7 +51,7 @@ def test_what_the_samples_teach(shop):
 
 def test_a_session_that_repeats_what_is_known_teaches_nothing(shop):
     shop.write({"CLAUDE.md": "- Never push to main.\n"})
-    path = shop.fact("pnpm", "Use pnpm, not npm.", type="feedback")
+    path = shop.fact("pnpm", "We use pnpm, not npm.", type="feedback")
     shop.say("Never push to main. We use pnpm, not npm.")
     for _ in range(3):
         shop.call("Read", file_path=str(path))

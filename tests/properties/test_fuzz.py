@@ -127,12 +127,12 @@ def retyped(chance, value):
 def read_note(data):
     file = TextFile.decode(data)
     assert file.encode() == data
-    note = Note.of(Path("n.md"), file, 0)
+    note = Note.parse(Path("n.md"), file, 0)
     found = fact.Fact(note)
     msgspec.json.encode([found.description, found.type, found.statement, found.points, found.evidence])
     clock.iso(found.stated_at or found.written_at)
-    shared_fields.revision(found), shared_fields.holders(found), scan.tags_of(note.lines, note.header)
-    numbers = [item.line for item in (*note.blocks, *index.pointers(note), *deadline.findings(note, 0))]
+    shared_fields.revision(found), shared_fields.holders(found), scan.tags_of(note.lines, note.frontmatter)
+    numbers = [item.line for item in (*note.blocks, *index.pointers(note), *deadline.passed_deadlines(note, 0))]
     assert all(1 <= number <= len(note.lines) + 1 for number in numbers)
 
 
@@ -145,7 +145,7 @@ def edit_header(data):
             edited = TextFile.decode(frontmatter.set_metadata(file, key, "new").encode())
             after = frontmatter.parse(edited.lines)
             assert not after.problem
-            assert fact.Fact(Note.of(Path("n.md"), edited, 0)).get(key) == "new"
+            assert fact.Fact(Note.parse(Path("n.md"), edited, 0)).get(key) == "new"
             assert all(after.fields[k] == v for k, v in before.fields.items() if k not in (key, "metadata"))
             assert edited.lines[after.end + (not before.end) :] == file.lines[before.end :]
 
@@ -158,23 +158,23 @@ def read_prose(data):
         parse_statement(text).opposes(parse_statement(text[::2]), as_rules=True),
         parse_statement(text).resembles(parse_statement(text[1:])),
     )
-    shell.commands(text), shell.runs(text)
+    shell.commands(text), shell.command_sequences(text)
     name = fact.name_for(text)
     assert fact.is_name(name)
     line = index.pointer_line(f"{name}.md", text[:20], fact.description_for(text))
-    assert [pointer.target for pointer in index.pointers(Note.of(Path("n.md"), TextFile(line), 0))][:1] == [
-        index.normal(f"{name}.md")
+    assert [pointer.target for pointer in index.pointers(Note.parse(Path("n.md"), TextFile(line), 0))][:1] == [
+        index.normalize_target(f"{name}.md")
     ]
 
 
 def read_vault_file(data):
     file = TextFile.decode(data)
-    for entry in formats.entries(file):
+    for entry in formats.read_insights(file):
         entry.seen_again().with_confidence(50).as_written()
     with contextlib.suppress(DreamcheckError):
-        formats.extended(file, [formats.Arrival("k", "Tags", "New", "Seen.", 30)]).encode()
+        formats.add_insights(file, [formats.NewInsight("k", "Tags", "New", "Seen.", 30)]).encode()
     with contextlib.suppress(DreamcheckError):
-        memory = formats.Memory("site", Path("site.md"), file)
+        memory = formats.ProjectMemoryFile("site", Path("site.md"), file)
         memory.with_item(formats.BLOCKERS, "New").with_status("paused").without_item("New").file.encode()
 
 
@@ -255,7 +255,7 @@ def test_a_key_that_is_there_twice_can_be_set_and_removed(header):
     file, under = TextFile(f"---\n{header}\n---\n"), "metadata" * header.startswith("metadata")
     for value in ("new", None):
         edited = frontmatter.set_field(file, "type", value, under)
-        assert fact.Fact(Note.of(Path("n.md"), edited, 0)).type == (value or "")
+        assert fact.Fact(Note.parse(Path("n.md"), edited, 0)).type == (value or "")
 
 
 @pytest.mark.parametrize("header", ["metadata:\n  projects: [s\np, web]", "metadata:\n  a: b\n\xa0c:\n    - d"])

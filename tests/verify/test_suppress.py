@@ -12,7 +12,7 @@ from dreamcheck.verify.suppress import without_ignored
 
 
 def silenced(comment):
-    note = Note.of(Path("note.md"), TextFile(f"Text. {comment}\n"), 0)
+    note = Note.parse(Path("note.md"), TextFile(f"Text. {comment}\n"), 0)
     findings = [Finding.at(kind, note.path, 1, "Text", "") for kind in KINDS]
     return set(KINDS) - {finding.kind for finding in without_ignored(findings, [note])}
 

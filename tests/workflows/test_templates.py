@@ -41,4 +41,4 @@ def test_any_text_gives_templates_that_can_be_stored(pieces):
 
 @pytest.mark.parametrize("line", ["make a && go test -tags=x ./...", "A=1 make a", "npm run a:b --to @x/y,z"])
 def test_a_plain_line_reads_as_the_parser_reads_it(line):
-    assert shell.runs(line) == shell.runs(f"{line} # for the parser")
+    assert shell.command_sequences(line) == shell.command_sequences(f"{line} # for the parser")

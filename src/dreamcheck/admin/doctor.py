@@ -18,7 +18,7 @@ from dreamcheck.clients.claude import ClaudeCode, locations
 from dreamcheck.db import database, recovery
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import ingest
-from dreamcheck.llm import client, ledger
+from dreamcheck.llm import client
 from dreamcheck.project import Project
 from dreamcheck.redact import redact
 from dreamcheck.text import count, decode
@@ -159,7 +159,7 @@ def _backend(project: Project) -> Iterator[DoctorCheck]:
         return
     with database.temporary(copied=False) if not database.location().exists() else database.connect() as db:
         db.select_project(project.main_root, project.memory_dir, register=False)
-        own = (call for call in ledger.calls(db) if (call.backend, call.model) == (name, chosen.model))
+        own = (call for call in client.logged_calls(db) if (call.backend, call.model) == (name, chosen.model))
         outcome = next((call.outcome for call in own), "ok")
     detail = f"{name}, model {chosen.model}"
     if name == "claude":

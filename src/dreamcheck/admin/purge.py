@@ -13,7 +13,8 @@ from dreamcheck import clock, errorlog, fs, paths
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.transaction import take_snapshot, transaction
 from dreamcheck.clients.base import EDIT, READ, SHELL
-from dreamcheck.db import projects, recovery, tables
+from dreamcheck.db import projects, recovery
+from dreamcheck.db import tables as db_tables
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import filters, ingest, queries
 from dreamcheck.notes import store
@@ -129,13 +130,13 @@ class PurgeSearch:
         return False
 
     def _search_table(self, name: str, project_ids: list[int]) -> None:
-        table, selection = tables.TABLES[name], self._selection
+        table, selection = db_tables.TABLES[name], self._selection
         keys, ids = [], set[str]()
-        for row in tables.read_rows(self._workspace.db, name, project_ids):
+        for row in db_tables.read_rows(self._workspace.db, name, project_ids):
             content: dict[str, Any] = {column: row.get(column) for column in (*table.text.split(), "steps")}
             if "data" in content:
                 content = load_json(row["data"])
-            is_all = selection.everything and name not in tables.COPIES
+            is_all = selection.everything and name not in db_tables.COPIES
             is_old = table.time and row[table.time] < selection.before
             origins = [row[column] for column in table.origin.split()]
             if is_all or is_old or self._matches(origins, "id") or self._matches(content):
@@ -168,7 +169,7 @@ class PurgeSearch:
             content = fs.read(path) or b""
             if is_all or self._matches([path.name, content]):
                 self._plan.archived_files.append(path)
-                self._statements |= {Fact.stored(path, content).statement} - {""}
+                self._statements |= {Fact.from_bytes(path, content).statement} - {""}
                 name = path.name.partition(".")[0]
                 if not (notes.folder / f"{name}.md").exists():
                     self._fact_names.add(name)
@@ -196,14 +197,16 @@ class PurgeSearch:
             self._ids |= self._open_calls_of(selection.session)
         # Proposals for the global store have project 0, and only a pattern selects them.
         current = [db.project, 0] if self._pattern else [db.project]
-        for name in tables.HISTORY:
+        for name in db_tables.HISTORY:
             self._search_table(name, current)
         self._search_archive(project.store, selection.everything)
         self._search_archive(project.global_store, is_all=False)
         former = projects.former_ids(db)
-        for name, table in (tables.DERIVED | tables.COPIES).items():
+        for name, table in (db_tables.DERIVED | db_tables.COPIES).items():
             self._search_table(name, current + former if table.adoption == "stay" else current)
-        plan.vault_records = records.without(db, project.root, lambda s: selection.everything or self._has_pattern(s))
+        plan.vault_records = records.scrubbed_rows(
+            db, project.root, lambda s: selection.everything or self._has_pattern(s)
+        )
         for notes in (project.store, project.global_store):
             plan.notes_in_use += [note.path for note in notes.notes if self._matches(note.file.text)]
         others = [item.note.path for item in project.instructions]
@@ -216,7 +219,7 @@ class PurgeSearch:
         return plan
 
     def finds_any_in(self, project: int) -> bool:
-        for name in tables.HISTORY | tables.DERIVED:
+        for name in db_tables.HISTORY | db_tables.DERIVED:
             self._search_table(name, [project])
         return any(self._plan.rows.values())
 
@@ -224,7 +227,7 @@ class PurgeSearch:
 def _parse_filter(workspace: Workspace, session: str | None, before: str | None, pattern: str | None) -> PurgeFilter:
     if session is not None:
         is_purged = queries.is_purged(workspace.db, session)
-        return PurgeFilter(session=session if is_purged else queries.session_named(workspace.db, session))
+        return PurgeFilter(session=session if is_purged else queries.resolve_session(workspace.db, session))
     if pattern is not None:
         if len(pattern.strip(" -\t\n").encode()) < _MIN_PATTERN_BYTES:
             raise DreamcheckError(f"a pattern needs at least {_MIN_PATTERN_BYTES} characters; --all erases everything")
@@ -245,7 +248,7 @@ def _summarize(workspace: Workspace, plan: PurgePlan, erased: bool) -> PurgeResu
         "damaged database": int(recovery.damaged_location().exists()),  # It cannot be searched.
     }
     for name, keys in plan.rows.items():
-        noun = tables.TABLES[name].noun
+        noun = db_tables.TABLES[name].noun
         counts[noun] = counts.get(noun, 0) + len(keys)
     return PurgeResult(
         project=str(workspace.project.root),
@@ -264,8 +267,8 @@ def _erase(workspace: Workspace, selection: PurgeFilter) -> PurgeResult:
         plan = PurgeSearch(workspace, selection).run()
         with db.transaction():
             for name, keys in plan.rows.items():
-                tables.erase_rows(db, name, keys)
-            records.replace(db, plan.vault_records)
+                db_tables.erase_rows(db, name, keys)
+            records.overwrite_rows(db, plan.vault_records)
             filters.block(db, "id", plan.blocked_ids)
             filters.block(db, "session", [selection.session])
             filters.block(db, "before", [selection.before])
@@ -313,7 +316,7 @@ def purge(
             result = _erase(workspace, selection)
         _rebuild_backup_and_caches(workspace)
         if selection.pattern:
-            for id, root in projects.others(workspace.db):
+            for id, root in projects.list_others(workspace.db):
                 if PurgeSearch(workspace, selection).finds_any_in(id):
                     workspace.notices.add(f"the history of {root} matches too, and was not erased; purge there as well")
         return result

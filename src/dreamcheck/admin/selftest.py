@@ -73,10 +73,10 @@ class _Trial:
         return broken, f"{count(len(notes), 'note')} read and written back byte for byte"
 
     def editing(self) -> _StepResult:
-        valid = [fact for fact in self.facts if not fact.note.header.problem]
+        valid = [fact for fact in self.facts if not fact.note.frontmatter.problem]
         broken = 0
         for fact in valid:
-            edited = Fact.of(fact.path, frontmatter.set_metadata(fact.note.file, "probe", "yes"))
+            edited = Fact.from_file(fact.path, frontmatter.set_metadata(fact.note.file, "probe", "yes"))
             broken += edited.get("probe") != "yes" or shared_fields.revision(edited) != shared_fields.revision(fact)
         return broken, f"the frontmatter of {count(len(valid), 'fact')} edited with no change to what they say"
 

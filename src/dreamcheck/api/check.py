@@ -78,7 +78,7 @@ def run(directory: str | Path, files: Iterable[str | Path], options: CheckOption
             findings=current.reported,
             root=str(project.root),
             notes=len(current.run.notes),
-            claims=sum(outcome.state != "absent" for outcome in current.run.outcomes),
+            claims=sum(outcome.state != "absent" for outcome in current.run.claims),
             notices=project.notices,
             baselined=len(current.baselined),
         )
@@ -110,7 +110,10 @@ def _named_note(project: Project, file: str | Path) -> Path:
 
 def _ask_model(workspace: Workspace, backend: str) -> None:
     """Has the backend judge similar notes and old reasons. What it finds goes into the queue."""
-    from dreamcheck.dream import cycle, runner  # A plain check must not wait for these to load.
+    from dreamcheck.dream import (
+        cycle,
+        runner,  # A plain check must not wait for these to load.
+    )
 
     ingest.catch_up(workspace.project, workspace.db)
     if backend != "none":

@@ -53,7 +53,7 @@ def shadow(directory: Path) -> review.ProposalList:
     """Proposes an observation for each tension that has been marked."""
     with open_workspace(directory, Mode.WRITE) as workspace:
         merge.close_outdated(workspace)
-        observations = merge.observations(workspace)
+        observations = merge.observation_proposals(workspace)
         queue.offer_all(workspace.db, observations, journal.new_id())
         waiting = [p for p in queue.with_status(workspace.db, "pending") if p.id in {f.id for f in observations}]
         return review.ProposalList([review.proposal_view(workspace, p) for p in waiting], 0, workspace.notices)

@@ -9,10 +9,10 @@ from dreamcheck.api import review
 from dreamcheck.changes import queue
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.dream import metrics, phases, runner
-from dreamcheck.dream.cycle import Cycle, current
+from dreamcheck.dream.cycle import Cycle, open_cycle
 from dreamcheck.dream.phases import Override
-from dreamcheck.dream.record import Proposed, Record, Uncovered
-from dreamcheck.dream.runner import KindOfTask, OpenTask
+from dreamcheck.dream.record import ProposalEntry, Record, Uncovered
+from dreamcheck.dream.runner import OpenTask, TaskKindInfo
 from dreamcheck.dream.tasks.base import AnswerResult
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.learn import signals
@@ -32,10 +32,10 @@ class Packet(Struct, kw_only=True):
     narrate: bool
     verdicts: list[AnswerResult] = []
     tasks: list[OpenTask]
-    kinds: dict[str, KindOfTask]
+    kinds: dict[str, TaskKindInfo]
     signals_waiting: int  # Those that did not fit, and wait for the next dream.
     uncovered: list[Uncovered] = []
-    proposals: list[Proposed]
+    proposals: list[ProposalEntry]
     pending: int
     next: str
     notices: list[str]
@@ -76,9 +76,9 @@ def _packet(workspace: Workspace, cycle: Cycle) -> Packet:
         rigor=cycle.rigor(),
         narrate=workspace.settings.dream.narrate,
         tasks=tasks,
-        kinds=runner.describe(tasks),
+        kinds=runner.describe_kinds(tasks),
         signals_waiting=max(0, signals.count(workspace.db, signals.UNHANDLED) - len(offered)),
-        proposals=[Proposed.of(proposal) for proposal in pending[: workspace.settings.review.limit]],
+        proposals=[ProposalEntry.from_proposal(proposal) for proposal in pending[: workspace.settings.review.limit]],
         pending=len(pending),
         next=answer if tasks else close,
         notices=workspace.notices,
@@ -86,7 +86,7 @@ def _packet(workspace: Workspace, cycle: Cycle) -> Packet:
 
 
 def _open_cycle(workspace: Workspace) -> Cycle:
-    cycle = current(workspace.db)
+    cycle = open_cycle(workspace.db)
     if cycle is None:
         raise DreamcheckError("no dream is open; start one with `dreamcheck dream begin`")
     return cycle
@@ -102,15 +102,15 @@ def begin(directory: Path, override: Override | None = None) -> Packet:
 
 def submit(directory: Path, text: str, where: str) -> Packet:
     """Checks and applies an agent's answers, and returns the tasks that remain."""
-    submission = runner.parse(text, where)
+    submission = runner.parse_submission(text, where)
     # One transaction, since subagents may submit at the same moment.
     with open_workspace(directory, Mode.WRITE) as workspace, workspace.db.transaction():
         cycle = _open_cycle(workspace)
-        verdicts = runner.take(workspace, cycle, submission)
+        verdicts = runner.apply_submission(workspace, cycle, submission)
         result = _packet(workspace, cycle)
         result.verdicts = verdicts
         if cycle.rigor() == "HEAVY" and not any(task.kind == "curate" for task in result.tasks):
-            result.uncovered = metrics.uncovered(workspace)[0]
+            result.uncovered = metrics.uncovered_signals(workspace)[0]
         return result
 
 

@@ -24,7 +24,7 @@ from dreamcheck.notes.fact import Evidence, Fact, FactType
 from dreamcheck.notes.store import NoSuchFact, Store
 from dreamcheck.project import Project
 from dreamcheck.redact import redact
-from dreamcheck.verify.engine import verdict
+from dreamcheck.verify.engine import fact_verdict
 from dreamcheck.verify.findings import Finding
 from dreamcheck.verify.rules import evidence
 
@@ -98,7 +98,7 @@ def remember(
         proposal.id = queue.id_for(workspace, journal.new_id())
         if shared_scope:
             path = workspace.project.memory_dir / f"{proposal.name}.md"
-            new = Fact.of(path, edits.draft_edits(workspace.project, proposal.edits).expect(path))
+            new = Fact.from_file(path, edits.draft_edits(workspace.project, proposal.edits).expect(path))
             proposal.edits += scopes.promotion(MirrorPlanner(workspace), new, shared_scope, tags).edits
         change = review.apply(tx, proposal, journal.new_id())
         return Remembered(
@@ -129,7 +129,7 @@ def suggest(directory: Path, text: str, type: FactType, description: str, cite: 
         cited = [_parse_citation(written) for written in cite]
         ingest.catch_up(workspace.project, workspace.db)
         quote = user_said or text.rstrip(".")
-        if turn := queries.turn_holding(workspace.db, redact(quote)):
+        if turn := queries.latest_turn_containing(workspace.db, redact(quote)):
             cited.append(Evidence(kind="user", turn=turn, quote=quote))
         elif user_said:
             raise Refused(
@@ -164,7 +164,7 @@ def forget(directory: Path, name: str) -> Forgotten:
         )
         shared = workspace.project.global_store.by_path.get(workspace.project.global_dir / stored.path.name)
         if shared and shared_fields.is_mirror(stored):
-            proposal.edits.append(MirrorPlanner(workspace).hold(shared.path, holds=False))
+            proposal.edits.append(MirrorPlanner(workspace).holder_edit(shared.path, holds=False))
         change = review.apply(tx, proposal, journal.new_id())
         copy = next(step.path for step in journal.steps(workspace.db, change) if step.before is None)
         return Forgotten(stored.name, str(copy), change.id, workspace.notices)
@@ -211,7 +211,7 @@ def why(directory: Path, name: str) -> FactDetails:
         project = workspace.project
         stored = _find(project, name)
         run = current_findings(workspace, CheckScope([stored.path], depth="notes")).run
-        state = verdict(stored, run.findings)
+        state = fact_verdict(stored, run.findings)
         return FactDetails(
             name=stored.name,
             file=str(stored.path),
@@ -226,9 +226,7 @@ def why(directory: Path, name: str) -> FactDetails:
             written=clock.iso(stored.written_at),
             last_read=queries.last_uses(workspace.db, project.memory_dir).get(stored.name),
             evidence=evidence.relocate_evidence(stored, workspace.verifier.view),
-            claims=[
-                TestedClaim(o.text, o.mention.line, o.state == "holds") for o in run.outcomes if o.state != "absent"
-            ],
+            claims=[TestedClaim(o.text, o.mention.line, o.state == "holds") for o in run.claims if o.state != "absent"],
             findings=run.findings,
             history=journal.touching(workspace.db, stored.path),
             notices=project.notices,

@@ -15,7 +15,7 @@ from dreamcheck.changes.transaction import take_snapshot, transaction
 from dreamcheck.dream import record
 from dreamcheck.dream.record import Record
 from dreamcheck.errors import DreamcheckError
-from dreamcheck.llm import ledger
+from dreamcheck.llm import client
 
 
 class Log(Struct):
@@ -43,7 +43,7 @@ def external(directory: Path, limit: int) -> Log:
 
 
 class Spending(Struct):
-    calls: list[ledger.ModelCall]
+    calls: list[client.ModelCall]
     total_calls: int
     input_tokens: int
     output_tokens: int
@@ -54,7 +54,7 @@ class Spending(Struct):
 def spending(directory: Path, limit: int) -> Spending:
     """Returns the latest calls to a model, and the totals of all calls."""
     with open_workspace(directory, Mode.READ) as workspace:
-        calls = ledger.calls(workspace.db)
+        calls = client.logged_calls(workspace.db)
     read, written = sum(call.input_tokens for call in calls), sum(call.output_tokens for call in calls)
     unpriced = sum(call.cost_usd is None and call.input_tokens > 0 for call in calls)
     return Spending(calls[:limit], len(calls), read, written, sum(call.cost_usd or 0 for call in calls), unpriced)

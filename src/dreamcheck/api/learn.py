@@ -86,7 +86,7 @@ def _capture_takeaways(workspace: Workspace, batch: str) -> None:
         latest = queries.latest_session(workspace.db)
         runner.run_tasks_standalone(workspace, backend, ("session",), sessions & {latest})
     with workspace.db.transaction():
-        for candidate in takeaways.durable(workspace):
+        for candidate in takeaways.durable_candidates(workspace):
             with suppress(GateRejection):
                 gate.propose(workspace, candidate, batch, None)
 

@@ -19,7 +19,7 @@ from dreamcheck.history import ingest, queries
 from dreamcheck.history import takeaways as history_takeaways
 from dreamcheck.history.takeaways import Takeaway, of_session, starting_with
 from dreamcheck.learn import collect, takeaways
-from dreamcheck.llm import ledger
+from dreamcheck.llm import client
 from dreamcheck.text import count
 from dreamcheck.workspace import Workspace
 
@@ -87,7 +87,7 @@ def show(directory: Path, prefix: str | None) -> SessionDetails:
     with open_workspace(directory, Mode.WRITE) as workspace:
         _catch_up(workspace)
         db = workspace.db
-        id = queries.session_named(db, prefix) if prefix else queries.latest_session(db)
+        id = queries.resolve_session(db, prefix) if prefix else queries.latest_session(db)
         if not id:
             raise DreamcheckError("this project has no session on record")
         turns = queries.turns_of(db, id)
@@ -95,7 +95,7 @@ def show(directory: Path, prefix: str | None) -> SessionDetails:
         return SessionDetails(
             **structs.asdict(about),
             takeaways=of_session(db, id),
-            files=takeaways.checked_files(workspace, queries.edited_paths(db, id)),
+            files=takeaways.repo_files(workspace, queries.edited_paths(db, id)),
             last_reply=next((turn.text for turn in reversed(turns) if turn.form == "assistant"), "")[
                 :_MAX_EXCERPT_CHARS
             ],
@@ -110,7 +110,7 @@ def pin(directory: Path, prefix: str, pinned: bool) -> Pinned:
         chosen = starting_with(workspace.db, prefix) if len(prefix) > 3 else []
         if len(chosen) > 1:
             raise ambiguous(prefix, (takeaway.id for takeaway in chosen))
-        chosen = chosen or of_session(workspace.db, queries.session_named(workspace.db, prefix))
+        chosen = chosen or of_session(workspace.db, queries.resolve_session(workspace.db, prefix))
         if not chosen:
             raise DreamcheckError(f"nothing was noted in session {prefix}, so there is nothing to pin")
         for takeaway in chosen:
@@ -189,7 +189,7 @@ def brief(directory: Path, days: int) -> Brief:
         take_snapshot(workspace)
         sessions = queries.count_sessions(db, after=start)
         dreams = [dream for dream in record.read_log(project) if (dream.marker.timestamp or "") > start]
-        calls = [call for call in ledger.calls(db) if call.at > start]
+        calls = [call for call in client.logged_calls(db) if call.at > start]
         findings = current_findings(workspace, CheckScope()).reported
         decided = queue.with_status(db, "accepted", "rejected", "acknowledged", "expired")
         result = Brief(

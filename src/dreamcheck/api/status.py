@@ -18,7 +18,7 @@ from dreamcheck.project import Project
 from dreamcheck.search import api as search_api
 from dreamcheck.text import count, estimate_tokens
 from dreamcheck.vault import api as vault_api
-from dreamcheck.vault.summary import Layers
+from dreamcheck.vault.summary import VaultLayers
 from dreamcheck.workspace import Workspace
 
 
@@ -69,7 +69,7 @@ class Status(Struct, kw_only=True):
     prune_pressure: str | None
     kept_all: bool
     dream_due: str | None
-    vault: Layers | None
+    vault: VaultLayers | None
     notices: list[str]
 
 
@@ -145,16 +145,16 @@ def overview(workspace: Workspace) -> Status:
         on_demand=[str(note.path) for note in project.team_notes if not project.is_always_loaded(note.path)],
         transcript_dirs=list(map(str, project.sessions.folders)),
         sessions=len(sessions),
-        search=search_api.state(workspace),
+        search=search_api.index_state(workspace),
         other_clients=list(_other_clients(project)),
         marker=LastDream(last.commit, last.timestamp) if last.commit or last.timestamp else None,
         commits_since=new_commits,
         reverify=[fact.name for fact in rigor.due_facts(project, last, new_commits)],
-        rigor=rigor.suggested(new_commits, workspace.settings.rigor),
-        prune_pressure=rigor.pressure(project) or None,
-        kept_all=rigor.is_kept(project, last),
+        rigor=rigor.suggested_rigor(new_commits, workspace.settings.rigor),
+        prune_pressure=rigor.prune_pressure(project) or None,
+        kept_all=rigor.keep_all_holds(project, last),
         dream_due=_why_due(project, last, new_commits, sessions),
-        vault=vault_api.layers(workspace, len(sessions)),
+        vault=vault_api.vault_status(workspace, len(sessions)),
         notices=project.notices,
     )
 

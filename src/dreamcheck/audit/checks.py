@@ -46,9 +46,9 @@ def _may_be_ignored(workspace: Workspace, patterns: list[str]) -> bool:
 def dead_rules(workspace: Workspace, notes: list[Note]) -> Iterator[Finding]:
     """Yields a finding for each rule whose path patterns match no file."""
     root, tree = workspace.project.root, workspace.verifier.view.tree
-    for note in (note for note in notes if note.path.is_relative_to(root) and note.header.end):
+    for note in (note for note in notes if note.path.is_relative_to(root) and note.frontmatter.end):
         globs = [glob for glob in registry.scope_globs(note) if not glob.startswith("!")]
-        if not globs or str(note.header.fields.get("alwaysApply")).lower() == "true":
+        if not globs or str(note.frontmatter.fields.get("alwaysApply")).lower() == "true":
             continue
         home = re.split(r"(?:^|/)\.", posixpath.dirname(note.path.relative_to(root).as_posix()))[0]
         patterns = [posixpath.join(base, g.removeprefix("./").strip("/")) for g in globs for base in {home, ""}]

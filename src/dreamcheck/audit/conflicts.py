@@ -105,7 +105,7 @@ def _fact_sentences(fact: Fact) -> list[NoteSentence]:
     return [s for s in _sentences(fact.note, "fact", fact) if (s.place.line, s.place.text) in points]
 
 
-def whole(fact: Fact) -> NoteSentence:
+def fact_sentence(fact: Fact) -> NoteSentence:
     """Returns the sentence that stands for a whole fact in a finding."""
     line, text = fact.points[0] if fact.points else (1, fact.description)
     return NoteSentence(Location(str(fact.path), line, text), "fact", fact)
@@ -198,7 +198,7 @@ def _facts_repeating_docs(project: Project) -> Iterator[Finding]:
         if not place or len(fact.note.sentences) != 1 or shared_fields.is_mirror(fact):
             continue
         if repeats(fact, place.text) and (not fact.is_preference or project.is_always_loaded(Path(place.file))):
-            yield conflict_finding(project, "duplicate", whole(fact), NoteSentence(place, "project"))
+            yield conflict_finding(project, "duplicate", fact_sentence(fact), NoteSentence(place, "project"))
 
 
 def find_conflicts(project: Project, repo_only: bool) -> list[Finding]:

@@ -45,12 +45,10 @@ def current_findings(workspace: Workspace, scope: CheckScope) -> CurrentFindings
     if scope.depth in ("audit", "deep"):
         run = _with_findings(run, _audit(workspace, run, scope))
     if scope.urls:
-        from dreamcheck.verify.rules import url  # The HTTP client is slow to import.
-
-        run = _with_findings(run, url.findings(run.notes, workspace.settings.check.url_hosts, workspace.notices))
+        run = _with_findings(run, workspace.verifier.check_online(run.notes))
     findings = _apply_review_state(workspace, run)
     if scope.since is not None:
-        findings = suppress.new_findings(findings, run.notes, scope.since, workspace.verifier.view)
+        findings = suppress.findings_since(findings, run.notes, scope.since, workspace.verifier.view)
     baseline = _repo_baseline(workspace.project) if scope.baseline is None else scope.baseline
     return split_by_baseline(run, findings, baseline, workspace.project.root)
 
@@ -98,7 +96,7 @@ def _verify_with_stores(workspace: Workspace, chosen: Sequence[Path]) -> CheckRu
     run = workspace.verifier.check_notes([note for note in loose if note], stores)
     return CheckRun(
         [finding for finding in run.findings if Path(finding.file) in files],
-        [outcome for outcome in run.outcomes if outcome.mention.source.note.path in files],
+        [outcome for outcome in run.claims if outcome.mention.source.note.path in files],
         [note for note in run.notes if note.path in files],
         stores,
     )
@@ -114,7 +112,10 @@ def _store_around(project: Project, folder: Path) -> Path | None:
 
 def _audit(workspace: Workspace, run: CheckRun, scope: CheckScope) -> list[Finding]:
     """Returns the findings that come from comparing notes with each other, with history and with the repo's files."""
-    from dreamcheck.audit import checks, conflicts  # A hook that checks one note must not wait for these to load.
+    from dreamcheck.audit import (
+        checks,
+        conflicts,  # A hook that checks one note must not wait for these to load.
+    )
 
     project = workspace.project
     instructions = [note for note in run.notes if not note.path.is_relative_to(project.memory_dir)]

@@ -10,11 +10,11 @@ from dreamcheck.changes import edits, proposal, queue
 from dreamcheck.changes.edits import Edit, Point, Redact, Revise, Strike, Substitute, Unpoint
 from dreamcheck.changes.proposal import Proposal
 from dreamcheck.notes import index, markdown, shared_fields
-from dreamcheck.notes.fact import Fact, description_for, stamp
+from dreamcheck.notes.fact import Fact, description_for, verdict_fields
 from dreamcheck.text import digest
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.verify.findings import Finding
-from dreamcheck.verify.rules.evidence import refreshed
+from dreamcheck.verify.rules.evidence import closest_match
 from dreamcheck.workspace import Workspace
 
 
@@ -78,8 +78,8 @@ def _false_mirror(workspace: Workspace, findings: list[Finding], run: CheckRun) 
 
 def _evidence_changed(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Proposal:
     fact = Fact(run.by_file[findings[0].file])
-    evidence = list(filter(None, (refreshed(item, workspace.verifier.view) for item in fact.evidence)))
-    planned: list[Edit] = [Revise(str(fact.path), fact.note.file.digest, stamp("user", evidence))]
+    evidence = list(filter(None, (closest_match(item, workspace.verifier.view) for item in fact.evidence)))
+    planned: list[Edit] = [Revise(str(fact.path), fact.note.file.digest, verdict_fields("user", evidence))]
     return _proposal(workspace, findings, planned, proposal.NORMAL, "accept if the fact still holds, or reword it")
 
 
@@ -88,8 +88,8 @@ def _orphan(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Pro
     store = run.store_of(fact.path)
     planned: list[Edit] = [Point(str(store.index_path), store.target(fact.path), store.pointer_line(fact))]
     # A line made from a damaged, false or secret-bearing fact must be reviewed before it loads.
-    is_sound = not fact.note.header.problem and not fact.note.secrets
-    is_sound = is_sound and all(o.state != "false" for o in workspace.verifier.test_text(store.pointer_line(fact)))
+    is_sound = not fact.note.frontmatter.problem and not fact.note.secrets
+    is_sound = is_sound and all(o.state != "false" for o in workspace.verifier.check_text(store.pointer_line(fact)))
     return _proposal(workspace, findings, planned, proposal.NORMAL, safe=is_sound)
 
 

@@ -166,7 +166,7 @@ def shadow_candidate(workspace: Workspace, sources: list[Fact], reason: str, tex
     return _proposal(workspace, proposal.SHADOW, sources, reason, planned, text, "")
 
 
-def observations(workspace: Workspace) -> list[Proposal]:
+def observation_proposals(workspace: Workspace) -> list[Proposal]:
     """Proposes one observation for each tension that facts are marked with."""
     groups: dict[str, list[Fact]] = {}
     for source in workspace.project.store.facts:
@@ -195,7 +195,7 @@ def _is_eligible(fact: Fact, wanted: ClusterFilter) -> bool:
     for key, value in (("journey", wanted.journey), ("layer", wanted.layer)):
         if value is not None and fact.get(key).lower() != value.lower():
             return False
-    if fact.get("state") in ("integrated", "candidate") or fact.get("key") or fact.note.header.problem:
+    if fact.get("state") in ("integrated", "candidate") or fact.get("key") or fact.note.frontmatter.problem:
         return False
     return not shared_fields.is_mirror(fact) and not fact.path.is_symlink()
 

@@ -158,7 +158,7 @@ def restore_proposal(workspace: Workspace, removal: external.ExternalChange) -> 
     store, step = workspace.project.store, removal.step
     if step.before is None or step.path.exists() or not step.path.is_relative_to(store.folder.resolve()):
         return None
-    fact = Fact.stored(store.folder / step.path.relative_to(store.folder.resolve()), step.before)
+    fact = Fact.from_bytes(store.folder / step.path.relative_to(store.folder.resolve()), step.before)
     file, line = fact.note.file, store.pointer_line(fact)
     return Proposal(
         id=queue.id_for(workspace, REMOVED, removal.change.id),

@@ -15,7 +15,7 @@ from dreamcheck.changes.proposal import Proposal
 from dreamcheck.clients.claude.loading import IndexLoad, index_load
 from dreamcheck.history import queries
 from dreamcheck.notes import index, markdown, shared_fields
-from dreamcheck.notes.fact import Fact, name_for, warns
+from dreamcheck.notes.fact import Fact, is_warning, name_for
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.store import TOPIC_PREFIX, Store, link_key
 from dreamcheck.similarity.statements import parse_statement
@@ -83,10 +83,10 @@ def _shortened(item: _Item) -> str | None:
     if not is_in_fact and not _is_pinned(item.fact):
         return None  # Its words are nowhere else, and it can move whole instead.
     first, *rest = re.split(r"(?<=[.;!?,])\s+|\s+(?=—|- |NEVER\b)", text)
-    if len(first) > _SHORT_DESCRIPTION_CHARS and not warns(first):
+    if len(first) > _SHORT_DESCRIPTION_CHARS and not is_warning(first):
         first = f"{first[:_SHORT_DESCRIPTION_CHARS].rsplit(' ', 1)[0]}…"
     marks = re.findall(r"\(unverified\)|\[(?:user-global|stack-general)\]", text)
-    short = " ".join([first, *filter(warns, rest)]).rstrip(",;")
+    short = " ".join([first, *filter(is_warning, rest)]).rstrip(",;")
     line = index.pointer_line(item.target, link[1], " ".join([short, *(mark for mark in marks if mark not in short)]))
     return line if len(line) < 0.8 * len(item.line) else None
 

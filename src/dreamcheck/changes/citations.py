@@ -45,7 +45,9 @@ def _verify_user_quote(workspace: Workspace, cited: Evidence) -> Evidence:
 def _verify_file_quote(workspace: Workspace, cited: Evidence) -> Evidence:
     tree = workspace.verifier.view.tree
     return (
-        evidence.confirm(cited.path, cited.quote, tree) if cited.quote else evidence.take(cited.path, cited.lines, tree)
+        evidence.cite_quote(cited.path, cited.quote, tree)
+        if cited.quote
+        else evidence.cite_lines(cited.path, cited.lines, tree)
     )
 
 
@@ -61,7 +63,7 @@ def _verify_commit(workspace: Workspace, cited: Evidence) -> Evidence:
 
 
 def _verify_failed_call(workspace: Workspace, cited: Evidence) -> Evidence:
-    call = queries.call(workspace.db, cited.turn)
+    call = queries.call_by_uuid(workspace.db, cited.turn)
     if call is None or call.error is None:
         raise DreamcheckError(f"no failed call {cited.turn} is in this project's history")
     quote = _normalized(cited.quote)

@@ -189,7 +189,7 @@ class TokenCost(NamedTuple):
 
 
 def _cut_targets(path: Path, file: TextFile | None, load: IndexLoad) -> set[str]:
-    pointers = index.pointers(Note.of(path, file, 0)) if file and load.cut else []
+    pointers = index.pointers(Note.parse(path, file, 0)) if file and load.cut else []
     return {pointer.target for pointer in pointers if pointer.line >= load.cut[0]}
 
 

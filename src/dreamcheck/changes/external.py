@@ -70,7 +70,7 @@ class ExternalChange(NamedTuple):
 
 
 def _body_hash(path: Path, content: bytes) -> str:
-    return shared_fields.wording(Fact.stored(path, content))[0]
+    return shared_fields.wording_key(Fact.from_bytes(path, content))[0]
 
 
 def _arrivals(steps: Iterable[FileStep]) -> dict[str, str]:
@@ -95,7 +95,7 @@ def _is_restamp(step: FileStep) -> bool:
     """Tells whether an edit left a fact's meaning alone. The client updates the metadata of each that it touches."""
     if step.before is None or step.after is None:
         return False
-    before, after = Fact.stored(step.path, step.before), Fact.stored(step.path, step.after)
+    before, after = Fact.from_bytes(step.path, step.before), Fact.from_bytes(step.path, step.after)
     return shared_fields.revision(before) == shared_fields.revision(after)
 
 

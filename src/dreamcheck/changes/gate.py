@@ -12,16 +12,17 @@ from typing import NamedTuple
 from msgspec.structs import asdict, replace
 
 from dreamcheck import redact
-from dreamcheck.changes import citations, plan, queue, tombstones
+from dreamcheck.changes import citations, plan, queue
 from dreamcheck.changes.proposal import OPEN, PULL, Admitted, Candidate, GateRejection, Proposal, Rigor
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import queries
 from dreamcheck.history.sentences import is_temporary, without_opener
 from dreamcheck.notes import fact
 from dreamcheck.notes.fact import PREFERENCES, Checker, Evidence, Fact
-from dreamcheck.similarity.statements import is_opposite, is_same, parse_statement
-from dreamcheck.verify.findings import KINDS, ClaimResult
+from dreamcheck.similarity.statements import is_opposite, is_same, parse_statement, resembles
+from dreamcheck.verify.findings import KINDS
 from dreamcheck.verify.rules import evidence
+from dreamcheck.verify.rules.base import ClaimResult
 from dreamcheck.workspace import Workspace
 
 _MAX_FACT_CHARS = 10_000
@@ -67,7 +68,7 @@ def admit_text(workspace: Workspace, text: str, policy: Policy) -> str:
     _require_substance(text)
     _require_length(text)
     if policy.tests_claims:
-        require_true(workspace.verifier.test_text(text), policy)
+        require_true(workspace.verifier.check_text(text), policy)
     return text
 
 
@@ -77,7 +78,7 @@ def _require_length(text: str) -> None:
 
 
 def _require_substance(text: str) -> None:
-    if not re.search(r"\w", redact.WITHHELD.sub("", text)):
+    if not re.search(r"\w", redact.REDACTED_PATTERN.sub("", text)):
         raise GateRejection("secrets" if redact.MARK in text else "form", "there is nothing in it that can be kept")
 
 
@@ -133,7 +134,7 @@ def readmit(workspace: Workspace, candidate: Admitted) -> None:
     """Repeats the checks that depend on the work tree, which may have changed while the proposal waited."""
     _test_claims(workspace, candidate)
     for item in candidate.evidence:
-        if item.kind == "file" and not evidence.followed(item, workspace.verifier.view):
+        if item.kind == "file" and not evidence.relocated(item, workspace.verifier.view):
             raise GateRejection("evidence", f"the lines quoted from {item.path} have changed")
 
 
@@ -142,7 +143,7 @@ def _user_quotes(candidate: Candidate) -> list[Evidence]:
 
 
 def _test_claims(workspace: Workspace, candidate: Candidate) -> list[ClaimResult]:
-    results = workspace.verifier.test_text(f"{candidate.body}\n\n{candidate.description}")
+    results = workspace.verifier.check_text(f"{candidate.body}\n\n{candidate.description}")
     policy = REWORDING if candidate.unverified or candidate.by == "rules" else NEW_FACT
     hint = "; --unverified keeps it anyway" if candidate.by == "user" and not candidate.revises else ""
     require_true(results, policy, candidate.type in fact.PREFERENCES or bool(candidate.revises), hint)
@@ -154,7 +155,7 @@ def _require_more_than_its_source(candidate: Candidate) -> None:
     if candidate.why or _REASON.search(candidate.text) or candidate.revises:
         return
     for item in candidate.evidence:
-        if item.kind in ("commit", "file") and is_same(item.quote, candidate.text):
+        if item.kind in ("commit", "file") and resembles(item.quote, candidate.text):
             raise GateRejection("recorded", f"{item.citation} already says this; a fact should add the reason why")
 
 
@@ -168,7 +169,7 @@ def _confirmed_by(workspace: Workspace, candidate: Candidate, results: list[Clai
     """Returns who has confirmed the whole statement, or None if it is unverified."""
     if candidate.unverified:
         return None
-    if workspace.verifier.proves(candidate.body, [result for result in results if result.text in candidate.body]):
+    if workspace.verifier.confirms(candidate.body, [result for result in results if result.text in candidate.body]):
         return "code"
     spoken = f"{candidate.text} {candidate.why}"
     if candidate.by != "model" or any(_is_verbatim(item.quote, spoken) for item in _user_quotes(candidate)):
@@ -206,7 +207,7 @@ def require_new(workspace: Workspace, candidate: Candidate, policy: Policy) -> p
         for old in project.store.facts:
             if plan.fact_states(candidate.text, old) and old not in contradictions.replaced:
                 raise GateRejection("duplicate", f"already remembered as {old.name}")
-    for tombstone in tombstones.matching(workspace.db, candidate.text):
+    for tombstone in queue.matching_tombstones(workspace.db, candidate.text):
         if candidate.by != "user":
             raise GateRejection("rejected", f'you {tombstone.cause} "{tombstone.text}" on {tombstone.at[:10]}')
         workspace.notices.add(f"you {tombstone.cause} this on {tombstone.at[:10]}; asking for it now overrides that")

@@ -18,7 +18,7 @@ from dreamcheck.notes import fact, index
 from dreamcheck.notes.fact import PREFERENCES, Fact
 from dreamcheck.notes.note import Note
 from dreamcheck.project import Project
-from dreamcheck.similarity.statements import is_opposite, is_same, parse_statement
+from dreamcheck.similarity.statements import is_opposite, is_same, parse_statement, resembles
 from dreamcheck.text import digest, estimate_tokens
 from dreamcheck.workspace import Workspace
 
@@ -51,7 +51,7 @@ class Contradictions(NamedTuple):
 
     replaced: list[Fact]  # The candidate contradicts all that these facts say, so it takes their place.
     struck: list[tuple[Fact, int, str]]  # A fact that says more, and the line and sentence to take out of it.
-    warnings: list[str]  # Messages about the contradictions that the user has to resolve.
+    warnings: list[str]  # Messages about the contradictions and near-duplicates that the user has to judge.
     instructions: list[str]  # The contradicted lines of instruction files, as `file:line`.
 
     @property
@@ -77,6 +77,10 @@ def find_contradictions(project: Project, candidate: Candidate) -> Contradiction
                 place = f"{project.shown(item.note.path)}:{line}"
                 found.instructions.append(place)
                 found.warnings.append(f'{place} says "{text}", and is always loaded; edit it')
+            elif resembles(candidate.text, text):
+                found.warnings.append(
+                    f"{project.shown(item.note.path)}:{line} says nearly the same, and is always loaded"
+                )
     said_at = clock.parse(candidate.said_at)
     for old in (*found.replaced, *(struck for struck, _, _ in found.struck)):
         if candidate.by != "user" and said_at and (old.stated_at or 0) > said_at:
@@ -99,6 +103,8 @@ def _compare_with_fact(candidate: Candidate, old: Fact, found: Contradictions) -
         parse_statement(candidate.text).differs_in_a_number(parse_statement(old.statement)) and len(found.warnings) < 3
     ):
         found.warnings.append(f"{old.name} differs from this only in a number; forget it if this replaces it")
+    elif resembles(candidate.text, old.statement) and len(found.warnings) < 3:
+        found.warnings.append(f"{old.name} says nearly the same; keep only one of them if they mean the same")
 
 
 def _proposal(
@@ -157,7 +163,7 @@ def fact_file(
         "layer": candidate.layer,
         "originSessionId": next((item.session for item in candidate.evidence if item.session), candidate.session),
         "supersedes": [old.name for old in corrected],
-        **fact.stamp(candidate.checked_by, candidate.evidence),
+        **fact.verdict_fields(candidate.checked_by, candidate.evidence),
         "imported_from": candidate.origin,
         **candidate.carried,
     }
@@ -171,7 +177,7 @@ def fact_file(
     planned = [edit for old in corrected for edit in edits.archive_edits(project, old.note, name)]
     planned += _strike_edits(workspace, candidate, contradictions)
     planned.append(Create(str(store.folder / f"{name}.md"), fact.compose(name, description, metadata, body)))
-    planned.append(Point(str(store.index_path), index.normal(f"{name}.md"), line, must_load=True))
+    planned.append(Point(str(store.index_path), index.normalize_target(f"{name}.md"), line, must_load=True))
     details = [
         *(f'takes "{sentence}" out of {old.name}' for old, _, sentence in contradictions.struck),
         *contradictions.warnings,
@@ -209,7 +215,9 @@ def revision(workspace: Workspace, candidate: Admitted) -> Proposal:
     # What the user said stays as the fact's origin; quotes of files are replaced by the present ones.
     evidence = list(dict.fromkeys([*(item for item in old.evidence if item.kind != "file"), *candidate.evidence]))
     planned: list[Edit] = [
-        Revise(str(old.path), old.note.file.digest, fact.stamp(candidate.checked_by, evidence), description, body)
+        Revise(
+            str(old.path), old.note.file.digest, fact.verdict_fields(candidate.checked_by, evidence), description, body
+        )
     ]
     planned += _index_line_edits(workspace, old, description)
     if body:

@@ -1,7 +1,13 @@
-"""The one queue of proposals, whatever proposed them. A global proposal is stored under project 0."""
+"""The one queue of proposals, and its memory of what the user rejected.
 
+A global proposal is stored under project 0. A tombstone keeps a rejected or forgotten statement from being proposed
+again in other words.
+"""
+
+import hashlib
 import time
 from collections.abc import Container
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -10,10 +16,13 @@ from dreamcheck.changes.proposal import OPEN, WEAK, Proposal, Status
 from dreamcheck.db.database import Database
 from dreamcheck.db.shared_queries import PROPOSAL_IN_PROJECT, PROPOSAL_STATUS
 from dreamcheck.errors import DreamcheckError, ambiguous
+from dreamcheck.similarity.statements import resembles
 from dreamcheck.text import digest
 from dreamcheck.workspace import Workspace
 
 _DECODER = msgspec.json.Decoder(Proposal)
+
+_HASHED = "sha256:"
 
 
 def id_for(workspace: Workspace, *identity: object) -> str:
@@ -107,3 +116,39 @@ def expire_weak(workspace: Workspace) -> list[Proposal]:
     for proposal in weak:
         set_status(workspace.db, proposal, "expired")
     return weak
+
+
+class Tombstone(NamedTuple):
+    text: str
+    cause: str
+    at: str
+
+
+def add_tombstone(db: Database, text: str, cause: Literal["rejected", "forgot"]) -> None:
+    db.run("REPLACE INTO tombstones VALUES (:project, :text, :cause, :at)", text=text, cause=cause, at=clock.now())
+
+
+def tombstone_hash(text: str) -> str:
+    """Returns the hash by which an imported rejection is known. It ignores case and spacing, as Onlooker's does."""
+    return hashlib.sha256(" ".join(text.lower().split()).encode(errors="replace")).hexdigest()[:16]
+
+
+def add_hashed_tombstone(db: Database, hashed: str, at: str) -> None:
+    """Stores an imported rejection of which only the hash is known."""
+    db.insert("tombstones", [(db.project, _HASHED + hashed, "rejected", at)], "project, text, cause, at")
+
+
+def matching_tombstones(db: Database, text: str) -> list[Tombstone]:
+    """Returns the tombstones of statements that are this one, or may be a rewording of it."""
+    rows, hashed = (
+        db.run("SELECT text, cause, at FROM tombstones WHERE project = :project"),
+        _HASHED + tombstone_hash(text),
+    )
+    tombstones = (Tombstone(text if stored == hashed else stored, cause, at) for stored, cause, at in rows)
+    return [tombstone for tombstone in tombstones if resembles(text, tombstone.text)]
+
+
+def lift_tombstones(db: Database, text: str) -> None:
+    """Removes the tombstones of a statement that the user now wants."""
+    for stored in (*(tombstone.text for tombstone in matching_tombstones(db, text)), _HASHED + tombstone_hash(text)):
+        db.run("DELETE FROM tombstones WHERE project = :project AND text = :text", text=stored)

@@ -14,9 +14,9 @@ def revert_step(step: FileStep, current: bytes | None) -> bytes | None:
     if current in (step.after, step.before):
         return step.before
     if current and step.after and b"project_ids:" in current:
-        ours, now = Fact.stored(step.path, step.after), Fact.stored(step.path, current)
+        ours, now = Fact.from_bytes(step.path, step.after), Fact.from_bytes(step.path, current)
         if shared_fields.with_holders(ours.note.file, []).text == shared_fields.with_holders(now.note.file, []).text:
-            return step.before and _with_later_holders(Fact.stored(step.path, step.before), ours, now)
+            return step.before and _with_later_holders(Fact.from_bytes(step.path, step.before), ours, now)
     before = step.before
     if before is None and step.after and step.path.name == index.NAME:
         # An index that we started holds others' lines by now, so it stays. Only its last line was our edit.

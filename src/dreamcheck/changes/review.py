@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from dreamcheck.changes import edits, gate, queue, tombstones
+from dreamcheck.changes import edits, gate, queue
 from dreamcheck.changes.draft import Draft, TokenCost, cost_of
 from dreamcheck.changes.edits import Create, Point, SetLine
 from dreamcheck.changes.journal import Change
@@ -42,6 +42,8 @@ def accept(
         final = _rechecked(workspace, proposal) if content is None else _reworded(workspace, proposal, content)
         if not final.edits or final.needs_wording:
             raise Refused(f"proposal {proposal.id} has no edit yet; give the new text with --content, or reject it")
+        if automatic and proposal.safe and not final.safe:
+            raise Refused(f"{proposal.name}: {'; '.join(final.details)}")
         return apply(tx, final, batch, automatic)
 
 
@@ -74,14 +76,14 @@ def apply(tx: Transaction, proposal: Proposal, batch: str, automatic: bool = Fal
     def record_acceptance(_: Change) -> None:
         queue.set_status(workspace.db, proposal, "accepted")
         if proposal.forgets:
-            tombstones.add(workspace.db, proposal.forgets, "forgot")
+            queue.add_tombstone(workspace.db, proposal.forgets, "forgot")
         if proposal.candidate:
-            tombstones.lift(workspace.db, proposal.candidate.text)
+            queue.lift_tombstones(workspace.db, proposal.candidate.text)
             for detail in proposal.details:
                 workspace.notices.add(detail)
         for edit in proposal.edits:
             if isinstance(edit, edits.Adopt):
-                projects.inherit(workspace.db, edit.path.parent)
+                projects.adopt(workspace.db, edit.path.parent)
 
     return tx.commit(plan, f"{proposal.name}: {proposal.reason}", batch, proposal.id, record_acceptance)
 
@@ -108,7 +110,7 @@ def _require_findings_unchanged(workspace: Workspace, proposal: Proposal) -> Non
     is_about_two = any(finding.other for finding in proposal.findings)
     if (is_about_two or proposal.is_deep) and basis_of(workspace.project, proposal.findings) != proposal.basis:
         raise Conflict(f"the notes that proposal {proposal.id} is about have changed since it was proposed")
-    claims = {(f.id, f.rewrite) for f in proposal.findings if f.is_stale or f.kind == "evidence_changed"}
+    claims = {(f.id, f.rewrite) for f in proposal.findings if f.verdict}
     if claims:
         current = workspace.verifier.check_files({Path(finding.file) for finding in proposal.findings}).findings
         if not claims <= {(finding.id, finding.rewrite) for finding in current if not finding.branch_only}:
@@ -125,7 +127,7 @@ def _rechecked(workspace: Workspace, proposal: Proposal) -> Proposal:
     if proposal.candidate is None:
         _require_findings_unchanged(workspace, proposal)
         if proposal.wording and not proposal.is_global:
-            gate.require_true(workspace.verifier.test_text(proposal.wording), gate.REWORDING)
+            gate.require_true(workspace.verifier.check_text(proposal.wording), gate.REWORDING)
         return proposal
     if proposal.candidate.revises:
         gate.readmit(workspace, proposal.candidate)
@@ -157,9 +159,9 @@ def reject(workspace: Workspace, proposal: Proposal) -> None:
         _require_open(workspace, proposal)
         queue.set_status(workspace.db, proposal, "rejected")
         if proposal.candidate and not proposal.candidate.revises:
-            tombstones.add(workspace.db, proposal.candidate.text, "rejected")
+            queue.add_tombstone(workspace.db, proposal.candidate.text, "rejected")
         if proposal.declines:
-            tombstones.add(workspace.db, proposal.declines, "forgot")
+            queue.add_tombstone(workspace.db, proposal.declines, "forgot")
 
 
 def acknowledge(workspace: Workspace, proposal: Proposal) -> None:
@@ -246,7 +248,7 @@ def _new_wording(workspace: Workspace, proposal: Proposal, content: str) -> Admi
     """Admits the user's new text for the stored fact that a finding is about."""
     old = workspace.project.store.by_path[Path(proposal.findings[0].file)]
     # The description is kept unless it only repeated the old words, or is itself what went stale.
-    outdated = any(f.line <= old.note.header.end and f.is_stale for f in proposal.findings)
+    outdated = any(f.line <= old.note.frontmatter.end and f.is_stale for f in proposal.findings)
     keeps_description = not outdated and old.description != fact.description_for(old.statement)
     candidate = Candidate(
         text=content,
@@ -255,7 +257,7 @@ def _new_wording(workspace: Workspace, proposal: Proposal, content: str) -> Admi
         description=old.description if keeps_description else fact.description_for(content),
         revises=str(old.path),
     )
-    cited = (evidence.refreshed(item, workspace.verifier.view) for item in old.evidence if item.kind == "file")
+    cited = (evidence.closest_match(item, workspace.verifier.view) for item in old.evidence if item.kind == "file")
     return replace(gate.admit(workspace, candidate), evidence=list(filter(None, cited)))
 
 
@@ -265,7 +267,7 @@ def _new_line(workspace: Workspace, proposal: Proposal, content: str) -> Proposa
     if "\n" in content.strip("\n"):
         raise DreamcheckError(f"{finding.file} takes single-line edits, and --content has several lines")
     text = content[: len(content) - len(content.lstrip(" \t"))] + gate.cleaned(workspace, content)
-    gate.require_true(workspace.verifier.test_text(text.strip()), gate.REWORDING)
+    gate.require_true(workspace.verifier.check_text(text.strip()), gate.REWORDING)
     line = "".join(Draft(workspace.project).expect(Path(finding.file)).lines[finding.line - 1 : finding.line])
     if finding.text[:20] not in line:
         raise Conflict(f"{finding.file}: line {finding.line} has changed since this was proposed")

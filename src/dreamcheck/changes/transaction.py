@@ -102,7 +102,7 @@ def _put_in_place(steps: list[FileStep]) -> None:
         if step.after is not None:
             fs.stage(step.path, step.after, step.after_mtime, step.mode)
     for step in steps:
-        with fs.watched(step.path) as current:
+        with fs.keeping_appends(step.path) as current:
             if current != step.before:
                 raise _ConcurrentWrite(f"{step.path}: another program keeps changing it")
             fs.publish(step.path, remove=step.after is None)
@@ -117,7 +117,7 @@ def _roll_back(workspace: Workspace, change: Change, quietly: bool = False) -> N
         # Anything else that is staged was left by a roll-back that was itself cut short.
         never_published = step.after is not None and fs.read(fs.staging_path(step.path)) == step.after
         try:
-            with fs.watched(step.path) as current:
+            with fs.keeping_appends(step.path) as current:
                 if not never_published and (earlier := revert_step(step, current)) != current:
                     fs.write(step.path, earlier, step.before_mtime, step.mode)
         except Conflict:

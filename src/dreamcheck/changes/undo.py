@@ -1,7 +1,7 @@
 """Undoes changes from the journal."""
 
 from dreamcheck import fs
-from dreamcheck.changes import journal, queue, tombstones
+from dreamcheck.changes import journal, queue
 from dreamcheck.changes.draft import Draft
 from dreamcheck.changes.journal import Change
 from dreamcheck.changes.revert import revert_step
@@ -62,7 +62,7 @@ def undo(workspace: Workspace, prefix: str | None) -> list[Change]:
                     proposal.was_undone = True
                     queue.set_status(db, proposal, "pending" if proposal.cycle else "closed")
                     if proposal.forgets:
-                        tombstones.lift(db, proposal.forgets)
+                        queue.lift_tombstones(db, proposal.forgets)
 
         tx.commit(plan, f"undid {', '.join(change.id for change in chosen)}", journal.new_id(), then=record_undo)
         for step in steps:

@@ -12,7 +12,7 @@ from dreamcheck.api.check import CheckOptions, CheckResult, combine_results, run
 from dreamcheck.cli import options
 from dreamcheck.cli.terminal import Screen, working
 from dreamcheck.paths import short_path
-from dreamcheck.text import count, digest, one_line, plain
+from dreamcheck.text import count, digest, one_line, without_controls
 from dreamcheck.verify.findings import KINDS, Finding
 
 _FIXABLE_KINDS = ("orphaned_memory", "broken_index", "secret")  # Code fixes these without any new wording.
@@ -105,7 +105,7 @@ def _sarif(result: CheckResult) -> dict[str, Any]:
 
 
 def _github_escape(text: str, also: str = "") -> str:
-    return "".join(f"%{ord(c):02X}" if c in f"%\r\n{also}" else c for c in plain(text))
+    return "".join(f"%{ord(c):02X}" if c in f"%\r\n{also}" else c for c in without_controls(text))
 
 
 def _github_annotations(result: CheckResult) -> str:

@@ -4,10 +4,10 @@ import click
 
 from dreamcheck.cli import options
 from dreamcheck.cli.terminal import Screen, working
-from dreamcheck.fleet import api
-from dreamcheck.fleet.api import Collected, Pulled, QueuedProposal, ScopeChange
+from dreamcheck.fleet import api as fleet_api
+from dreamcheck.fleet.api import GcResult, PullResult, QueuedProposal, ScopeChange
 from dreamcheck.fleet.stats import Costs, Graph
-from dreamcheck.fleet.sync import Synced, sync
+from dreamcheck.fleet.sync import SyncResult, sync
 from dreamcheck.notes.shared_fields import Scope
 from dreamcheck.paths import short_path
 from dreamcheck.text import count, first_few, one_line
@@ -27,7 +27,7 @@ def _show_undo_hint(screen: Screen, change: str | None) -> None:
         screen.line((f"undo: dreamcheck undo {change}", "dim"))
 
 
-def _show_pulled(screen: Screen, results: list[Pulled], several: bool) -> None:
+def _show_pulled(screen: Screen, results: list[PullResult], several: bool) -> None:
     for result in results:
         if several:
             screen.line((short_path(result.project), "bold"))
@@ -54,7 +54,7 @@ def _show_scope_change(screen: Screen, result: ScopeChange, verb: str) -> None:
     _show_undo_hint(screen, result.change)
 
 
-def _show_collected(screen: Screen, result: Collected) -> None:
+def _show_collected(screen: Screen, result: GcResult) -> None:
     for orphan in result.orphans:
         _show_item(screen, "- archived" if result.removed else "? orphan", "red", orphan.name, orphan.reason)
     _show_conflicts(screen, result.conflicts)
@@ -118,7 +118,7 @@ def _show_network(screen: Screen, result: Graph) -> None:
         screen.line((f"{count(rest, 'weaker edge')} not shown; --limit shows more.", "dim"), indent=4)
 
 
-def _show_synced(screen: Screen, result: Synced) -> None:
+def _show_synced(screen: Screen, result: SyncResult) -> None:
     for verb, names in (("↑ sent", result.sent), ("↓ received", result.received), ("? queued", result.queued)):
         for name in names:
             _show_item(screen, verb, "green", name, "its deletion" if name in result.deleted else "")
@@ -136,7 +136,7 @@ def _show_synced(screen: Screen, result: Synced) -> None:
 def pull(everywhere: bool) -> None:
     """Copy in the shared facts that apply to this project."""
     with working("Pulling"):
-        results, notices = api.pull_each(options.directories(everywhere), goes_on=everywhere)
+        results, notices = fleet_api.pull_each(options.directories(everywhere), keep_going=everywhere)
     as_json = {"projects": results, "notices": notices} if everywhere else results[0]
     options.print_result(results, _show_pulled, everywhere, as_json=as_json, notices=notices)
 
@@ -148,7 +148,7 @@ def pull(everywhere: bool) -> None:
 @options.shared
 def promote(name: str, scope: Scope, stacks: tuple[str, ...]) -> None:
     """Share one of this project's facts with other projects."""
-    result = api.promote(options.directory(), name, scope, list(stacks))
+    result = fleet_api.promote(options.directory(), name, scope, list(stacks))
     options.print_result(result, _show_scope_change, "Promoted")
 
 
@@ -164,7 +164,7 @@ def promote(name: str, scope: Scope, stacks: tuple[str, ...]) -> None:
 @options.shared
 def demote(name: str, scope: Scope, stacks: tuple[str, ...]) -> None:
     """Stop sharing a fact, and keep it in this project."""
-    result = api.demote(options.directory(), name, scope, list(stacks))
+    result = fleet_api.demote(options.directory(), name, scope, list(stacks))
     options.print_result(result, _show_scope_change, "Demoted")
 
 
@@ -173,7 +173,7 @@ def demote(name: str, scope: Scope, stacks: tuple[str, ...]) -> None:
 @options.in_project
 def gc(apply: bool) -> None:
     """List copies of shared facts that are gone or no longer apply."""
-    result = api.gc(options.directory(), apply)
+    result = fleet_api.gc(options.directory(), apply)
     options.print_result(result, _show_collected)
 
 
@@ -182,7 +182,7 @@ def gc(apply: bool) -> None:
 def tokens() -> None:
     """Show what memory costs in each project, and in total."""
     with working("Counting"):
-        result = api.tokens(options.directory())
+        result = fleet_api.tokens(options.directory())
     options.print_result(result, show_costs)
 
 
@@ -191,7 +191,7 @@ def tokens() -> None:
 @options.in_project
 def network(limit: int) -> None:
     """Show which projects share which facts."""
-    result = api.network(options.directory(), limit)
+    result = fleet_api.network(options.directory(), limit)
     options.print_result(result, _show_network)
 
 
@@ -203,7 +203,7 @@ def snooze(days: int | None) -> None:
 
     DAYS defaults to the fleet.snooze_days setting (a week), and 0 turns the reminder on again.
     """
-    result = api.snooze(options.directory(), days)
+    result = fleet_api.snooze(options.directory(), days)
     message = "The reminder is on again." if days == 0 else f"The reminder is paused here until {result.until[:10]}."
     options.print_result(message, Screen.line, as_json=result)
 

@@ -4,8 +4,8 @@ import click
 
 from dreamcheck.cli import options
 from dreamcheck.cli.terminal import Screen, working
-from dreamcheck.importers import api
-from dreamcheck.importers.api import SYSTEMS, BulkDecision, Imported, PendingImports
+from dreamcheck.importers import api as importers_api
+from dreamcheck.importers.api import IMPORTERS, BulkDecision, ImportResult, PendingImports
 from dreamcheck.importers.apply import ProposalSummary, SourceReport
 from dreamcheck.paths import short_path
 from dreamcheck.text import count, one_line
@@ -66,7 +66,7 @@ def _show_next_steps(screen: Screen) -> None:
         screen.line((f"dreamcheck {command}".ljust(30), "cyan"), (purpose, "dim"), indent=2)
 
 
-def _show_imported(screen: Screen, result: Imported) -> None:
+def _show_imported(screen: Screen, result: ImportResult) -> None:
     for source in result.sources:
         _show_source(screen, source, result.dry_run)
     if not result.sources:
@@ -109,7 +109,11 @@ def _show_decided(screen: Screen, result: BulkDecision) -> None:
 @click.argument("path", required=False)
 @click.option("--dry-run", is_flag=True, help="Only show what would be imported.")
 @click.option(
-    "--from", "only", type=click.Choice(list(SYSTEMS)), metavar="TOOL", help=f"Only this tool: {', '.join(SYSTEMS)}."
+    "--from",
+    "only",
+    type=click.Choice(list(IMPORTERS)),
+    metavar="TOOL",
+    help=f"Only this tool: {', '.join(IMPORTERS)}.",
 )
 @click.option(
     "--journey",
@@ -147,13 +151,13 @@ def import_command(
         raise click.UsageError("--match needs some text, and one of --list, --accept and --reject.")
 
     if listed:
-        waiting = api.list_pending(options.directory(), only, match)
+        waiting = importers_api.list_pending(options.directory(), only, match)
         options.print_result(waiting, _show_waiting)
     elif accept or reject:
         with working("Deciding"):
-            decided = api.decide_all(options.directory(), "accept" if accept else "reject", only, match)
+            decided = importers_api.decide_all(options.directory(), "accept" if accept else "reject", only, match)
         options.print_result(decided, _show_decided)
     else:
         with working("Importing"):
-            result = api.run_import(options.directory(), path, only, journeys, domain, dry_run)
+            result = importers_api.run_import(options.directory(), path, only, journeys, domain, dry_run)
         options.print_result(result, _show_imported)

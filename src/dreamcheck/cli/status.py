@@ -10,7 +10,7 @@ from dreamcheck.cli import options
 from dreamcheck.cli.terminal import Screen, gauge
 from dreamcheck.paths import short_path
 from dreamcheck.text import count, first_few
-from dreamcheck.vault.summary import Layers
+from dreamcheck.vault.summary import VaultLayers
 
 _GROUPS = {"user": "your own files", "project": "project files", "index": "auto-mem index"}
 
@@ -36,7 +36,7 @@ def _show_always_loaded(screen: Screen, result: Status) -> None:
     screen.line()
 
 
-def _show_vault(screen: Screen, layers: Layers) -> None:
+def _show_vault(screen: Screen, layers: VaultLayers) -> None:
     def layer(label: str, text: str) -> None:
         screen.line(label.ljust(16), text, indent=4, hang=16)
 

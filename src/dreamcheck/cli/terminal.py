@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from dreamcheck import progress
-from dreamcheck.text import one_line, plain
+from dreamcheck.text import one_line, without_controls
 
 Part = str | tuple[str, str]  # Text, or text with a style.
 _LABEL_WIDTH = 10
@@ -64,7 +64,12 @@ class Screen:
         """Prints a line. In a terminal a long one wraps, and continues `hang` columns further in."""
         from rich.text import Text
 
-        text = Text.assemble(*(plain(part) if isinstance(part, str) else (plain(part[0]), part[1]) for part in parts))
+        text = Text.assemble(
+            *(
+                without_controls(part) if isinstance(part, str) else (without_controls(part[0]), part[1])
+                for part in parts
+            )
+        )
         lines = [text]
         width = self.width - indent - hang
         if wrap and self._console.is_terminal and width > 20 and len(text) + indent > self.width:

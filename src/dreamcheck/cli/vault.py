@@ -8,10 +8,10 @@ from dreamcheck.cli import options
 from dreamcheck.cli.terminal import Screen, working
 from dreamcheck.paths import short_path
 from dreamcheck.text import count, one_line
-from dreamcheck.vault import api
+from dreamcheck.vault import api as vault_api
 from dreamcheck.vault.api import InsightsResult, ProjectsResult
 from dreamcheck.vault.formats import BLOCKERS, CONTEXT, DECISIONS, NEXT
-from dreamcheck.vault.projects import Update
+from dreamcheck.vault.projects import ProjectUpdate
 from dreamcheck.vault.summary import ProjectMemory
 
 
@@ -115,7 +115,7 @@ def vault(context: click.Context) -> None:
 def insights(distill: bool) -> None:
     """Show the patterns in the vault's tags, folders and types."""
     with working("Reading notes"):
-        result = (api.distill if distill else api.insights)(options.directory())
+        result = (vault_api.distill if distill else vault_api.list_insights)(options.directory())
     options.print_result(result, _show_insights)
 
 
@@ -134,7 +134,7 @@ def projects(context: click.Context) -> None:
 def list_projects(name: str | None) -> None:
     """List the projects, or show all that is remembered of one."""
     with working("Reading notes"):
-        result = api.list_projects(options.directory(), name)
+        result = vault_api.list_projects(options.directory(), name)
     options.print_result(result, _show_projects, name is not None)
 
 
@@ -155,12 +155,16 @@ def update(name: str | None, status: str | None, resolve: tuple[str, ...], **tex
     With no NAME, creates a memory for each project that has been worked on, and archives the completed ones.
     """
     titles = {"decision": DECISIONS, "blocker": BLOCKERS, "next": NEXT, "context": CONTEXT}
-    change = Update(status, tuple((title, text) for key, title in titles.items() for text in texts[key]), resolve)
+    change = ProjectUpdate(
+        status, tuple((title, text) for key, title in titles.items() for text in texts[key]), resolve
+    )
     if name is None and any(change):
         raise click.UsageError("These options need the NAME of a project.")
     folder = options.directory()
     with working("Reading notes"):
-        result = api.catch_up(folder) if name is None else api.update(folder, name, change)
+        result = (
+            vault_api.update_all_projects(folder) if name is None else vault_api.update_project(folder, name, change)
+        )
     options.print_result(result, _show_project_changes, name is not None)
 
 
@@ -170,5 +174,5 @@ def update(name: str | None, status: str | None, resolve: tuple[str, ...], **tex
 def archive(name: str) -> None:
     """Archive a project's memory, and keep its lessons."""
     with working("Reading notes"):
-        result = api.archive(options.directory(), name)
+        result = vault_api.archive_project(options.directory(), name)
     options.print_result(result, _show_project_changes, True)

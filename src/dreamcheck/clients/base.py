@@ -143,7 +143,7 @@ def project_root(folder: Path) -> Path:
 
 def rule_globs(rule: Note, key: str) -> list[str]:
     """Returns the globs under a frontmatter key, which holds a list or a string such as "docs/**, *.{ts,tsx}"."""
-    value = rule.header.fields.get(key)
+    value = rule.frontmatter.fields.get(key)
     items = re.split(r",(?![^{]*\})", value) if isinstance(value, str) else value
     if not isinstance(items, list):
         return []

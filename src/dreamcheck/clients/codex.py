@@ -6,13 +6,27 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from dreamcheck.clients import base
-from dreamcheck.clients.base import ConfigEntry, Event, Form, LoadedFile, SessionFolder, ToolCall, ToolResult, Turn
+from dreamcheck.clients.base import (
+    SHELL,
+    Client,
+    ConfigEntry,
+    Event,
+    Form,
+    LoadedFile,
+    NoteReader,
+    Parser,
+    SessionFolder,
+    ToolCall,
+    ToolResult,
+    Turn,
+    read_object,
+    row_parser,
+)
 
 _MAX_PROJECT_BYTES = 32_768  # The project's files share this limit, and Codex cuts in the middle of one.
 
 
-class Codex(base.Client):
+class Codex(Client):
     name = "codex"
     title = "Codex"
     env_prefix = "CODEX"
@@ -26,18 +40,18 @@ class Codex(base.Client):
 
     def transcripts(self, place: SessionFolder) -> list[Path]:
         rollouts = sorted(self.home().glob("sessions/*/*/*/rollout-*.jsonl"))
-        started_in = {path: base.read_object(path, "payload").get("cwd") for path in rollouts}
+        started_in = {path: read_object(path, "payload").get("cwd") for path in rollouts}
         return [path for path, cwd in started_in.items() if isinstance(cwd, str) and place.owns(Path(cwd))]
 
-    def parser(self, path: Path) -> base.Parser:
-        header = base.read_object(path, "payload")
+    def parser(self, path: Path) -> Parser:
+        header = read_object(path, "payload")
         session = str(header.get("id") or path.stem)
         form: Form | None = "headless" if header.get("source") in ("exec", "mcp") else "typed"
         if isinstance(header.get("source"), dict):
             form = None  # This is a subagent, whose "user" is the agent that started it.
-        return base.row_parser(lambda row: _events(row, session, form))
+        return row_parser(lambda row: _events(row, session, form))
 
-    def loaded(self, place: SessionFolder, read: base.NoteReader) -> list[LoadedFile]:
+    def loaded(self, place: SessionFolder, read: NoteReader) -> list[LoadedFile]:
         """Returns the user's file, then one for each folder from the root down. Codex follows no imports."""
         files, budget = [], _MAX_PROJECT_BYTES
         for folder in (self.home(), *place.folders):
@@ -70,6 +84,6 @@ def _events(row: Any, session: str, form: Form | None) -> Iterator[Event]:
             yield Turn(id, session, at, form if item["type"] == "UserMessage" else "assistant", text)
     elif item["type"] == "CommandExecution":
         words, exit_code = item["command"], item.get("exit_code")
-        yield ToolCall(id, base.SHELL, str(words[-1]) if words[1:2] in (["-lc"], ["-c"]) else " ".join(words))
+        yield ToolCall(id, SHELL, str(words[-1]) if words[1:2] in (["-lc"], ["-c"]) else " ".join(words))
         error = f"Exit code {exit_code}\n{item.get('aggregated_output') or ''}" if exit_code else None
         yield ToolResult(id, id, session, at, error, ran=exit_code is not None)

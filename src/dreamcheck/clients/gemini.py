@@ -6,17 +6,34 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from dreamcheck.clients import base
-from dreamcheck.clients.base import ConfigEntry, Event, LoadedFile, SessionFolder, ToolCall, ToolResult, Turn
+from dreamcheck.clients.base import (
+    EDIT,
+    READ,
+    SHELL,
+    Client,
+    ConfigEntry,
+    Event,
+    LoadedFile,
+    NoteReader,
+    Parser,
+    SessionFolder,
+    ToolCall,
+    ToolResult,
+    Turn,
+    hook_entry,
+    read_object,
+    row_parser,
+    server_entry,
+)
 from dreamcheck.notes import markdown
 
 # Text that the client adds to a message, such as a hook's answer or a file that the user named with "@".
 _INJECTED = re.compile(r"<(session_context|hook_context)>.*?(?:</\1>|\Z)|--- Content from referenced files ---.*", re.S)
 _IMPORT = re.compile(r"(?<!\S)@(\S+\.md)\b")  # "@./docs/style.md"
-_TOOLS = {"run_shell_command": base.SHELL, "read_file": base.READ, "replace": base.EDIT, "write_file": base.EDIT}
+_TOOLS = {"run_shell_command": SHELL, "read_file": READ, "replace": EDIT, "write_file": EDIT}
 
 
-class GeminiCli(base.Client):
+class GeminiCli(Client):
     name = "gemini"
     title = "Gemini CLI"
     env_prefix = "GEMINI"
@@ -29,23 +46,23 @@ class GeminiCli(base.Client):
 
     def _data_folders(self) -> dict[Path, Path]:
         """Maps each folder that the client was started in to the folder with its chats and memory."""
-        ids = base.read_object(self.home() / "projects.json", "projects")
+        ids = read_object(self.home() / "projects.json", "projects")
         return {Path(cwd): self.home() / "tmp" / str(id) for cwd, id in ids.items()}
 
     def transcripts(self, place: SessionFolder) -> list[Path]:
         own = (folder for cwd, folder in self._data_folders().items() if place.owns(cwd))
         return sorted(path for folder in own for path in folder.glob("chats/session-*.jsonl"))
 
-    def parser(self, path: Path) -> base.Parser:
-        header = base.read_object(path)
+    def parser(self, path: Path) -> Parser:
+        header = read_object(path)
         session = str(header.get("sessionId") or path.stem)
         is_main = header.get("kind", "main") == "main"
-        return base.row_parser(lambda row: _events(row, session, is_main))
+        return row_parser(lambda row: _events(row, session, is_main))
 
-    def loaded(self, place: SessionFolder, read: base.NoteReader) -> list[LoadedFile]:
+    def loaded(self, place: SessionFolder, read: NoteReader) -> list[LoadedFile]:
         """Returns its context files, its own memory index, and what those import."""
-        user_context = base.read_object(self.home() / "settings.json", "context")
-        context = user_context | base.read_object(place.cwd / ".gemini/settings.json", "context")
+        user_context = read_object(self.home() / "settings.json", "context")
+        context = user_context | read_object(place.cwd / ".gemini/settings.json", "context")
         chosen = context.get("fileName", "GEMINI.md")
         names = chosen if isinstance(chosen, list) else [chosen]
         pending = [folder / str(name) for folder in (self.home(), *place.folders) for name in names]
@@ -62,8 +79,8 @@ class GeminiCli(base.Client):
 
     def config_entries(self, command: list[str]) -> list[ConfigEntry]:
         file = self.home() / "settings.json"
-        hooks = [base.hook_entry(file, command, event) for event in ("SessionStart", "SessionEnd")]
-        return [*hooks, base.server_entry(file, command)]
+        hooks = [hook_entry(file, command, event) for event in ("SessionStart", "SessionEnd")]
+        return [*hooks, server_entry(file, command)]
 
 
 def _events(row: Any, session: str, is_main: bool) -> Iterator[Event]:

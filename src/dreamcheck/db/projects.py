@@ -17,14 +17,14 @@ class KnownProject(NamedTuple):
     fingerprint: str  # One of its commits, or without git the folder's inode.
 
 
-def known(db: Database) -> list[KnownProject]:
+def list_known(db: Database) -> list[KnownProject]:
     rows = db.run("SELECT root, memory_dir, identity, remote, landmark FROM projects ORDER BY id")
     return [
         KnownProject(path_from_column(root), path_from_column(memory_dir), *rest) for root, memory_dir, *rest in rows
     ]
 
 
-def describe(db: Database, identity: str, remote: str, fingerprint: str) -> None:
+def store_identity(db: Database, identity: str, remote: str, fingerprint: str) -> None:
     """Stores what recognises this project. An identity that it already has is kept."""
     db.run(
         "UPDATE projects SET identity = iif(identity = '', :identity, identity), remote = :remote, landmark = :landmark"
@@ -35,7 +35,7 @@ def describe(db: Database, identity: str, remote: str, fingerprint: str) -> None
     )
 
 
-def inherit(db: Database, memory_dir: Path) -> None:
+def adopt(db: Database, memory_dir: Path) -> None:
     """Takes over the identity and the rows of the projects that a store belonged to, as the table registry says."""
     sql = "SELECT id, identity FROM projects WHERE memory_dir = :folder AND id != :project"
     for old, identity in db.run(sql, folder=path_to_column(memory_dir)).fetchall():
@@ -66,7 +66,7 @@ def identity_of(db: Database) -> str:
     return db.one("SELECT identity FROM projects WHERE id = :project") or ""
 
 
-def others(db: Database) -> list[tuple[int, Path]]:
+def list_others(db: Database) -> list[tuple[int, Path]]:
     """Returns the id and root of every other project."""
     rows = db.run("SELECT id, root FROM projects WHERE id != :project ORDER BY root")
     return [(id, path_from_column(root)) for id, root in rows]

@@ -59,7 +59,7 @@ HISTORY = {
 DERIVED = {
     "proposals": Table("changes.queue", "hooks.cache", "data", "id status since", purge="delete", noun="proposal",
         ids="id", time="since", adoption="stay"),
-    "tombstones": Table("changes.tombstones", text="text", own="cause at", purge="delete", noun="rejection", time="at"),
+    "tombstones": Table("changes.queue", text="text", own="cause at", purge="delete", noun="rejection", time="at"),
     "open_cycles": Table("dream.cycle", "changes.journal", "data", purge="delete", noun="open dream", adoption="stay"),
     "rechecks": Table("dream.tasks.recheck", text="path", own="fingerprint at", purge="delete", noun="check record",
         adoption="stay"),
@@ -88,7 +88,7 @@ TABLES = HISTORY | DERIVED | COPIES | {
     "vault_records": Table("vault.records", text="data", own="root part change", scope="root", purge="owner"),
     # An open proposal stays behind, so the next import has to offer its fact again.
     "imported": Table("importers.apply", own="key system proposal", adopt_if=_PROPOSAL_IS_SETTLED),
-    "model_calls": Table("llm.ledger", own="at backend model task outcome"),
+    "model_calls": Table("llm.client", own="at backend model task outcome"),
     "sweeps": Table("dream.cycle", own="at"),
 }
 # fmt: on

@@ -93,7 +93,7 @@ class Cycle(Struct):
         db.run("REPLACE INTO open_cycles VALUES (:project, :data)", data=msgspec.json.encode(self).decode())
 
 
-def current(db: Database) -> Cycle | None:
+def open_cycle(db: Database) -> Cycle | None:
     data = db.one("SELECT data FROM open_cycles WHERE project = :project")
     return msgspec.json.decode(data, type=Cycle) if data else None
 

@@ -16,7 +16,7 @@ from dreamcheck.dream.record import (
     External,
     GlobalInstructions,
     Health,
-    Proposed,
+    ProposalEntry,
     Record,
     RecordEntry,
     SharedEntry,
@@ -118,7 +118,7 @@ def external(workspace: Workspace, since: str, run: CheckRun) -> External:
     return External(**names, faulty=sorted(faulty))
 
 
-def uncovered(workspace: Workspace) -> tuple[list[Uncovered], int]:
+def uncovered_signals(workspace: Workspace) -> tuple[list[Uncovered], int]:
     """Returns the best signals that this dream read but made no candidate or decision of, and how many there are."""
     unused = signals.best(workspace.db, ["taken", "passed"])
     commits = [signal for signal in unused if signal.source == "commit"]
@@ -184,7 +184,9 @@ def complete(workspace: Workspace, cycle: Cycle, run: CheckRun) -> None:
         elif item.status == "closed" and item.candidate:
             entries += _entries(project, item, "skipped", item.reason)
     record.entries = [*entries, *record.entries]
-    record.proposed = [Proposed.of(item) for item in queue.with_status(db, *OPEN) if item.id in cycle.proposals]
+    record.proposed = [
+        ProposalEntry.from_proposal(item) for item in queue.with_status(db, *OPEN) if item.id in cycle.proposals
+    ]
     record.pending = len(queue.with_status(db, "pending"))
 
     candidates = [p.candidate for p in proposals if p.candidate and not p.findings]
@@ -194,7 +196,7 @@ def complete(workspace: Workspace, cycle: Cycle, run: CheckRun) -> None:
 
     record.rigor.phase, record.rigor.applied = "final", cycle.rigor()
     if cycle.rigor() == "HEAVY":
-        record.uncovered, record.uncovered_total = uncovered(workspace)
+        record.uncovered, record.uncovered_total = uncovered_signals(workspace)
     _measure_after(project, record.budget)
     broken = [finding.text for finding in run.findings if finding.kind == "broken_index"]
     dangling = [finding.text.strip("[]") for finding in run.findings if finding.kind == "dangling_link"]

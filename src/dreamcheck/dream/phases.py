@@ -10,7 +10,7 @@ from dreamcheck.changes.proposal import Rigor
 from dreamcheck.changes.transaction import take_snapshot, transaction
 from dreamcheck.db import recovery
 from dreamcheck.dream import metrics, rigor, steps
-from dreamcheck.dream.cycle import Cycle, close, current, record_rule_sweep
+from dreamcheck.dream.cycle import Cycle, close, open_cycle, record_rule_sweep
 from dreamcheck.dream.record import External, MarkerStamp, Record, append_to_log
 from dreamcheck.learn import collect, signals
 from dreamcheck.workflows import counts
@@ -34,7 +34,7 @@ def begin(workspace: Workspace, override: Override | None = None) -> Cycle:
     run = reconcile.check_project(workspace)
     recurring = counts.scan(db, workspace.settings.distill.window_days)
     with db.transaction():
-        cycle = current(db) or _new_cycle(workspace, recent.label)
+        cycle = open_cycle(db) or _new_cycle(workspace, recent.label)
         if override:
             cycle.override = override.rigor
             cycle.record.rigor.override_reason = redact.redact(override.reason)
@@ -46,8 +46,8 @@ def begin(workspace: Workspace, override: Override | None = None) -> Cycle:
         due = [*edited, *rigor.due_facts(project, last, cycle.record.scope.git_commits)]
         cycle.due = [str(fact.path) for fact in due]
         cycle.record.scope.memories_reviewed = len(project.store.facts)
-        cycle.record.verification.claims_tested = sum(claim.state != "absent" for claim in run.outcomes)
-        cycle.record.verification.claims_false = sum(claim.state == "false" for claim in run.outcomes)
+        cycle.record.verification.claims_tested = sum(claim.state != "absent" for claim in run.claims)
+        cycle.record.verification.claims_false = sum(claim.state == "false" for claim in run.claims)
         for expired in queue.expire_weak(workspace):
             cycle.skip(expired.name, f"expired after {workspace.settings.review.expire_days} days without review")
         steps.propose_fixes(workspace, cycle, run)

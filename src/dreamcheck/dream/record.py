@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from dreamcheck import config, fs, textfile
 from dreamcheck.changes.proposal import Proposal, Rigor
 from dreamcheck.changes.transaction import Transaction
-from dreamcheck.dream.rigor import suggested
+from dreamcheck.dream.rigor import suggested_rigor
 from dreamcheck.errors import DreamcheckError, NewerFormat
 from dreamcheck.fleet.stats import Costs
 from dreamcheck.notes.store import CYCLE_LOG
@@ -64,7 +64,7 @@ class RecordEntry(Struct):
     files: list[str] = []
 
 
-class Proposed(Struct):
+class ProposalEntry(Struct):
     id: str = ""
     kind: str = ""
     name: str = ""
@@ -72,7 +72,7 @@ class Proposed(Struct):
     safe: bool = False
 
     @classmethod
-    def of(cls, proposal: Proposal) -> "Proposed":
+    def from_proposal(cls, proposal: Proposal) -> "ProposalEntry":
         return cls(proposal.id, proposal.kind, proposal.name, proposal.reason, proposal.is_safe)
 
 
@@ -199,7 +199,7 @@ class Record(Struct):
     rigor: RigorUsed = field(default_factory=RigorUsed)
     verification: Verification = field(default_factory=Verification)
     entries: list[RecordEntry] = []
-    proposed: list[Proposed] = []  # This dream's proposals that were still waiting at its end.
+    proposed: list[ProposalEntry] = []  # This dream's proposals that were still waiting at its end.
     pending: int = 0  # How many proposals wait, from any dream.
     uncovered: list[Uncovered] = []  # The best few signals that led to no candidate or decision.
     uncovered_total: int = 0
@@ -216,7 +216,7 @@ class Record(Struct):
         return self.scope.git_commits + self.scope.session_candidates
 
     def suggested_rigor(self, more_candidates: int = 0) -> Rigor:
-        return suggested(self.magnitude + more_candidates, config.RigorSettings(*self.rigor.bands))
+        return suggested_rigor(self.magnitude + more_candidates, config.RigorSettings(*self.rigor.bands))
 
     @property
     def writes(self) -> int:

@@ -14,7 +14,7 @@ from dreamcheck.dream.record import Record
 from dreamcheck.dream.tasks import KINDS
 from dreamcheck.dream.tasks.base import AnswerResult
 from dreamcheck.errors import DreamcheckError
-from dreamcheck.llm.base import Failure
+from dreamcheck.llm.base import BackendFailure
 from dreamcheck.llm.client import LlmClient, schema_of, settings_for
 from dreamcheck.redact import redact
 from dreamcheck.text import load_json
@@ -40,7 +40,7 @@ class OpenTask(Struct):
     input: dict[str, Any]
 
 
-class KindOfTask(Struct):
+class TaskKindInfo(Struct):
     instructions: str
     answer_schema: dict[str, Any]
 
@@ -54,11 +54,13 @@ def open_tasks(workspace: Workspace, cycle: Cycle, kinds: Iterable[str] = KINDS)
     return [OpenTask(task.id, task.kind, task.input) for task in cycle.tasks if not task.answered]
 
 
-def describe(tasks: list[OpenTask]) -> dict[str, KindOfTask]:
-    return {task.kind: KindOfTask(KINDS[task.kind].instructions, schema_of(KINDS[task.kind].answer)) for task in tasks}
+def describe_kinds(tasks: list[OpenTask]) -> dict[str, TaskKindInfo]:
+    return {
+        task.kind: TaskKindInfo(KINDS[task.kind].instructions, schema_of(KINDS[task.kind].answer)) for task in tasks
+    }
 
 
-def parse(data: str, where: str) -> Submission:
+def parse_submission(data: str, where: str) -> Submission:
     try:
         load_json(data)  # It limits the nesting, which msgspec does not.
         return msgspec.json.decode(data.encode(errors="replace"), type=Submission)
@@ -67,7 +69,7 @@ def parse(data: str, where: str) -> Submission:
         raise DreamcheckError(f"{where}: {redact(str(error))}; expected {form}") from error
 
 
-def take(workspace: Workspace, cycle: Cycle, submission: Submission) -> list[AnswerResult]:
+def apply_submission(workspace: Workspace, cycle: Cycle, submission: Submission) -> list[AnswerResult]:
     """Applies submitted answers. A task may be answered again, to fix a refused answer or to add to one."""
     if submission.cycle_id and not cycle.id.startswith(submission.cycle_id):
         raise DreamcheckError(f"these answers are for dream {submission.cycle_id}, but the open one is {cycle.id}")
@@ -108,7 +110,7 @@ def answer_tasks(
         schema, data = json.dumps(schema_of(kind.answer)), json.dumps(task.input, ensure_ascii=False)
         try:
             answer = client.ask(task.id, f"{kind.instructions}\n\nSchema: {schema}\n\nInput: {data}", kind.answer)
-        except Failure as failure:
+        except BackendFailure as failure:
             cause = f"{failure.kind}: {redact(str(failure))[:200]}"
             if failure.kind == "invalid_reply":
                 workspace.notices.add(

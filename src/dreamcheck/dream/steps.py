@@ -68,10 +68,10 @@ def _held_tokens(workspace: Workspace, cycle: Cycle) -> int:
 def _propose_prune(workspace: Workspace, cycle: Cycle, run: CheckRun) -> None:
     project, db, recorded = workspace.project, workspace.db, cycle.record.rigor
     held_tokens = _held_tokens(workspace, cycle)
-    pressure = rigor.pressure(project, held_tokens)
+    pressure = rigor.prune_pressure(project, held_tokens)
     if pressure:
         recorded.prune_pressure, recorded.prune_reason = True, pressure
-    recorded.kept_all = rigor.is_kept(project, marker.read(project))
+    recorded.kept_all = rigor.keep_all_holds(project, marker.read(project))
     is_due = bool(pressure) and not recorded.kept_all
     prune = shrink.prune_proposal(workspace, run, pressure, held_tokens) if is_due else None
     for waiting in queue.with_status(db, *OPEN):
@@ -90,14 +90,14 @@ def _propose_prune(workspace: Workspace, cycle: Cycle, run: CheckRun) -> None:
 def propose_skill(workspace: Workspace, cycle: Cycle, scan: WorkflowScan) -> None:
     """Proposes a skill for the best recurring workflow, unless a skill is already waiting for review."""
     distilled = cycle.record.distill = metrics.summarise_workflows(scan)
-    for waiting in workflows_api.waiting(workspace):
-        covered_by = skills.Coverage(workspace).of(tuple(waiting.steps))
+    for waiting in workflows_api.open_skill_proposals(workspace):
+        covered_by = skills.Coverage(workspace).find_cover(tuple(waiting.steps))
         if not covered_by:
             distilled.verdict = f"{waiting.name} still waits for review"
             return
         queue.set_status(workspace.db, waiting, "closed")
         cycle.skip(waiting.name, f"is now covered by {covered_by}")
-    ranked = workflows_api.weigh(workspace, scan)
+    ranked = workflows_api.assess_workflows(workspace, scan)
     best = next((item for item in ranked if not item.obstacle and not item.doubt), None)
     if best:
         offer_skill(workspace, cycle, skills.propose(workspace, best.workflow, best.usages[0]))
@@ -111,7 +111,7 @@ def propose_skill(workspace: Workspace, cycle: Cycle, scan: WorkflowScan) -> Non
 def offer_skill(workspace: Workspace, cycle: Cycle, skill: Proposal) -> None:
     """Queues a skill in place of any other that is waiting."""
     skill.cycle = cycle.id
-    for other in workflows_api.waiting(workspace):
+    for other in workflows_api.open_skill_proposals(workspace):
         if other.id != skill.id:
             queue.set_status(workspace.db, other, "closed")
     queue.offer(workspace.db, skill)

@@ -23,7 +23,7 @@ class QueuedProposal(Struct):
     reason: str
 
 
-class Pulled(Struct):
+class PullResult(Struct):
     project: str
     pulled: list[str]
     refreshed: list[str]
@@ -43,7 +43,7 @@ class ScopeChange(Struct):
     notices: list[str]
 
 
-class Collected(Struct):
+class GcResult(Struct):
     orphans: list[QueuedProposal]
     removed: list[str]
     conflicts: list[QueuedProposal]
@@ -83,7 +83,7 @@ def _write_mirrors(tx: Transaction, wanted: list[Proposal], batch: str) -> list[
     return written
 
 
-def pull(directory: Path) -> Pulled:
+def pull(directory: Path) -> PullResult:
     """Adds and refreshes the project's mirrors, and queues a proposal for each conflict."""
     with open_workspace(directory, Mode.WRITE) as workspace, transaction(workspace) as tx:
         project = workspace.project
@@ -101,7 +101,7 @@ def pull(directory: Path) -> Pulled:
         conflicts = [p for p in (*planner.pulls, *orphans) if p.kind == proposal.CONFLICT]
         still_queued = [conflict for conflict in conflicts if queue.get(workspace.db, conflict.id)]
         queue.replace_kinds(workspace.db, (proposal.PULL, proposal.REFRESH, proposal.CONFLICT), still_queued)
-        return Pulled(
+        return PullResult(
             project=str(project.root),
             pulled=[p.name for p in written if p.kind == proposal.PULL],
             refreshed=[p.name for p in written if p.kind == proposal.REFRESH],
@@ -114,15 +114,15 @@ def pull(directory: Path) -> Pulled:
         )
 
 
-def pull_each(directories: list[Path], goes_on: bool) -> tuple[list[Pulled], list[str]]:
-    """Pulls in each project, and returns the results and all notices. With `goes_on`, a failure is a notice."""
+def pull_each(directories: list[Path], keep_going: bool) -> tuple[list[PullResult], list[str]]:
+    """Pulls in each project, and returns the results and all notices. With `keep_going`, a failure is a notice."""
     results, notices = [], []
     for directory in directories:
         try:
             results.append(pull(directory))
             notices += results[-1].notices
         except DreamcheckError as error:
-            if not goes_on:
+            if not keep_going:
                 raise
             notices.append(f"skipped {directory}: {error}")
     return results, notices
@@ -153,7 +153,7 @@ def demote(directory: Path, name: str, scope: Scope, stacks: list[str]) -> Scope
         return _change_scope(tx, change, scope)
 
 
-def gc(directory: Path, apply: bool) -> Collected:
+def gc(directory: Path, apply: bool) -> GcResult:
     """Lists the orphaned mirrors. With `apply`, it archives them and queues those that were edited here."""
     with open_workspace(directory, Mode.WRITE if apply else Mode.READ) as workspace:
         if not apply:
@@ -168,12 +168,12 @@ def gc(directory: Path, apply: bool) -> Collected:
         return _collected(workspace, proposals, batch)
 
 
-def _collected(workspace: Workspace, proposals: list[Proposal], batch: str | None) -> Collected:
+def _collected(workspace: Workspace, proposals: list[Proposal], batch: str | None) -> GcResult:
     orphans = [QueuedProposal(p.name, p.id, p.reason) for p in proposals if p.kind == proposal.GC]
     conflicts = [QueuedProposal(p.name, p.id, p.reason) for p in proposals if p.kind == proposal.CONFLICT]
     removed = [orphan.name for orphan in orphans] if batch else []
     change = batch if removed else None
-    return Collected(orphans, removed, conflicts, stats.dead_edges(workspace), change, workspace.notices)
+    return GcResult(orphans, removed, conflicts, stats.dead_edges(workspace), change, workspace.notices)
 
 
 def tokens(directory: Path) -> Tokens:

@@ -8,14 +8,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dreamcheck import clock, paths
-from dreamcheck.changes import edits, gate, proposal, queue, tombstones
+from dreamcheck.changes import edits, gate, proposal, queue
 from dreamcheck.changes.edits import Edit, Hold, Put
 from dreamcheck.changes.proposal import Candidate, GateRejection, Proposal
 from dreamcheck.fleet import projects, stacks
 from dreamcheck.notes import fact, shared_fields
 from dreamcheck.notes.fact import Fact
-from dreamcheck.repo.manifests import normal
-from dreamcheck.verify.findings import ClaimResult
+from dreamcheck.repo.manifests import normalize_name
+from dreamcheck.verify.rules.base import ClaimResult
 from dreamcheck.workspace import Workspace, path_id
 
 KINDS = (proposal.PULL, proposal.REFRESH, proposal.CONFLICT, proposal.GC)
@@ -36,7 +36,7 @@ def shared_metadata(source: Fact) -> dict[str, Any]:
     """Returns the metadata that travels with a fact. Evidence does not, since it quotes one project's files."""
     return {
         "type": source.type or None,
-        **shared_fields.reach(source),
+        **shared_fields.scope_fields(source),
         **({"sensitivity": source.get("sensitivity")} if shared_fields.is_private(source) else {}),
         "modified": clock.now(),
         "verdict": source.get("verdict") or None,
@@ -86,9 +86,9 @@ class MirrorPlanner:
         return shared_fields.scope(shared) == "user-global" or any(map(self._uses, any_of or required))
 
     def _uses(self, tag: str) -> bool:
-        return normal(tag) in self.stacks
+        return normalize_name(tag) in self.stacks
 
-    def hold(self, path: Path, holds: bool = True) -> Hold:
+    def holder_edit(self, path: Path, holds: bool = True) -> Hold:
         """Returns the edit that adds this project to a shared fact's holders, or removes it."""
         return Hold(str(path), self.holder.id, self.holder.name, holds)
 
@@ -115,7 +115,7 @@ class MirrorPlanner:
     def pulls(self) -> list[Proposal]:
         """Returns the proposals to add or refresh mirrors, and the conflicts. It lists the rest in `held`."""
         behind = [shared for shared in self._wanted if not self._is_current(shared)]
-        claims = self.workspace.verifier.test_facts(behind)
+        claims = self.workspace.verifier.check_facts(behind)
         settings, load = self.workspace.settings, self.project.index_load
         share = settings.fleet.ceiling / 100
         free_lines = share * settings.cutoff.lines - load.lines
@@ -141,7 +141,7 @@ class MirrorPlanner:
 
     def unrecorded(self) -> list[Edit]:
         """Returns the edits that correct this project's entry among the holders, for example after a rename."""
-        mirrored = [f for f in self._wanted if f.name in self.mirrors and not f.note.header.problem]
+        mirrored = [f for f in self._wanted if f.name in self.mirrors and not f.note.frontmatter.problem]
         if not mirrored:
             return []
         ours, by_path = self.holder, shared_fields.Holder(self.project.name, path_id(self.project))
@@ -152,7 +152,7 @@ class MirrorPlanner:
             if by_path != ours and by_path in listed:  # It had that id before it adopted its old store.
                 planned.append(Hold(str(shared.path), by_path.id, by_path.name, holds=False))
             if not any(h == ours or (h.id == ours.id and not may_rename) for h in listed):
-                planned.append(self.hold(shared.path))
+                planned.append(self.holder_edit(shared.path))
         return planned
 
     def _namesake(self, shared: Fact) -> Fact | None:
@@ -164,7 +164,7 @@ class MirrorPlanner:
         is_for_stacks = shared_fields.scope(shared) == "stack-general"
         where = f"for {', '.join(shared_fields.stacks(shared))}" if is_for_stacks else "everywhere"
         reason = f'"{fact.description_for(shared.statement)}" (shared {where})'
-        planned: list[Edit] = [put(path, own, shared, shared.name), self.hold(shared.path)]
+        planned: list[Edit] = [put(path, own, shared, shared.name), self.holder_edit(shared.path)]
         pull = self.proposal(proposal.PULL, shared.name, reason, planned)
         return replace(pull, safe=shared.get("verdict") != "unverified", wording=shared.note.body)
 
@@ -189,7 +189,7 @@ class MirrorPlanner:
         if own or (self.project.memory_dir / f"{shared.name}.md").exists():
             raise GateRejection("form", f"another {'fact' if own else 'note'} of this project has that name")
         # The gate tests this last, but a fact that the user has replaced must not be reported as a clash.
-        for tombstone in tombstones.matching(self.workspace.db, shared.statement):
+        for tombstone in queue.matching_tombstones(self.workspace.db, shared.statement):
             raise GateRejection("rejected", f"you {tombstone.cause} it here on {tombstone.at[:10]}")
         kind: fact.FactType = "feedback" if shared.is_preference else "project"
         gate.require_new(self.workspace, Candidate(text=shared.statement, type=kind, by="import"), gate.MIRROR)
@@ -197,12 +197,14 @@ class MirrorPlanner:
     def _update(self, shared: Fact, mirror: Fact) -> Proposal:
         """Returns a refresh of an outdated mirror, or a conflict if the mirror was edited here."""
         state = shared_fields.revision(shared), shared_fields.revision(mirror)
-        if shared_fields.wording(mirror) == shared_fields.wording(shared) or shared_fields.is_as_pulled(mirror, mirror):
-            planned: list[Edit] = [put(mirror.path, mirror, shared, shared.name), self.hold(shared.path)]
+        if shared_fields.wording_key(mirror) == shared_fields.wording_key(shared) or shared_fields.is_as_pulled(
+            mirror, mirror
+        ):
+            planned: list[Edit] = [put(mirror.path, mirror, shared, shared.name), self.holder_edit(shared.path)]
             refresh = self.proposal(proposal.REFRESH, shared.name, "the shared fact has changed", planned, *state)
             return replace(refresh, safe=shared.get("verdict") != "unverified")
         winner, reason = self._conflict_winner(shared, mirror)
-        scope = shared_fields.reach(shared)
+        scope = shared_fields.scope_fields(shared)
         planned = [put(mirror.path, mirror, winner, shared.name, **scope)]
         if self.gives:
             planned.append(put(shared.path, shared, winner, **scope))
@@ -213,7 +215,7 @@ class MirrorPlanner:
         """Returns the side whose text a conflict proposes for both, and the proposal's reason."""
         if not self.gives or not shared_fields.is_as_pulled(shared, mirror):
             return shared, "its mirror differs from the shared fact; accept to replace the mirror, or reject to keep it"
-        claims = self.workspace.verifier.test_facts([mirror])[mirror.path]
+        claims = self.workspace.verifier.check_facts([mirror])[mirror.path]
         if why := stacks.why_project_specific(self.workspace, mirror, claims):
             return shared, f"its mirror's edit cannot be shared: {why}; accept to undo it, or reject to keep it here"
         return mirror, "its mirror was edited here; accept to share the edit, or reject to keep it here"
@@ -225,7 +227,7 @@ class MirrorPlanner:
             project.notices.add(f"there is no {project.global_dir}, so no mirror is treated as orphaned")
             return []
         unreadable = {p.stem for p in project.global_store.unread}
-        unreadable |= {f.name for f in project.global_store.facts if f.note.header.problem}
+        unreadable |= {f.name for f in project.global_store.facts if f.note.frontmatter.problem}
         proposals = []
         for name, mirror in self.mirrors.items():
             shared = self.shared.get(name)
@@ -234,7 +236,7 @@ class MirrorPlanner:
             why = "the shared fact is gone"
             if shared:
                 why = "this project does not use its stacks" if self.takes else "this project takes no shared facts"
-            release = [self.hold(shared.path, holds=False)] if shared else []
+            release = [self.holder_edit(shared.path, holds=False)] if shared else []
             if mirror.get("global_ref_body") and not shared_fields.is_as_pulled(mirror, mirror):
                 kept = put(mirror.path, mirror, mirror, scope="project-local", stacks=None)
                 reason = f"{why}, but its mirror was edited here; accept to keep it as this project's own"

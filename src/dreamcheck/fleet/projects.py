@@ -58,7 +58,7 @@ class Member:
         for path in store.markdown_files(self.folder, self.viewer.settings.limits.facts, self.viewer.notices):
             file = self.read(path) if path.name != index.NAME else None
             if file:
-                name = index.normal(os.fspath(path)[prefix_length:])
+                name = index.normalize_target(os.fspath(path)[prefix_length:])
                 facts.append(StoredFact(name, file.text, shared_fields.mirror_of(file.text)))
         return facts
 
@@ -82,7 +82,7 @@ def members(workspace: Workspace) -> list[Member]:
     project = workspace.project
     known = {
         k.memory_dir: Member(project, k.memory_dir, k.root, k.identity, k.remote, k.fingerprint)
-        for k in projects.known(workspace.db)
+        for k in projects.list_known(workspace.db)
     }
     known.setdefault(project.memory_dir, Member(project, project.memory_dir)).root = project.main_root
     folders = sorted({*project.config_dir.glob("projects/*/memory"), *filter(Path.is_dir, known)})
@@ -97,20 +97,20 @@ def holder(workspace: Workspace) -> Holder:
 def has_one_name(workspace: Workspace) -> bool:
     """Tells whether no other folder can have this project's id. Clones would overwrite each other's name."""
     id, root = holder(workspace).id, workspace.project.main_root
-    others = (known.root for known in projects.known(workspace.db) if known.identity == id and known.root != root)
+    others = (known.root for known in projects.list_known(workspace.db) if known.identity == id and known.root != root)
     return not remote_id(workspace.project) and not any(map(Path.is_dir, others))
 
 
 def other_clones(workspace: Workspace) -> list[Path]:
     """Returns the other clones of this project's remote. Each has its own store, but they count as one project."""
     origin = remote_id(workspace.project)
-    clones = (known.root for known in projects.known(workspace.db) if origin and known.remote == origin)
+    clones = (known.root for known in projects.list_known(workspace.db) if origin and known.remote == origin)
     return [root for root in dict.fromkeys(clones) if root != workspace.project.main_root and root.is_dir()]
 
 
 def projects_sharing_store(workspace: Workspace) -> list[Path]:
     project = workspace.project
-    same = (known.root for known in projects.known(workspace.db) if known.memory_dir == project.memory_dir)
+    same = (known.root for known in projects.list_known(workspace.db) if known.memory_dir == project.memory_dir)
     return [root for root in same if root != project.main_root and root.is_dir()]
 
 

@@ -15,7 +15,7 @@ from dreamcheck.fleet.mirrors import MirrorPlanner, put, same_body
 from dreamcheck.notes import fact, frontmatter, shared_fields
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.shared_fields import Scope
-from dreamcheck.repo.manifests import normal
+from dreamcheck.repo.manifests import normalize_name
 from dreamcheck.similarity.statements import parse_statement, resembles
 from dreamcheck.text import digest
 
@@ -28,13 +28,13 @@ def _tags(planner: MirrorPlanner, scope: Scope, requested: list[str], subject: F
         if requested:
             raise DreamcheckError("--stack goes with --scope stack-general")
         return []
-    tags = list(dict.fromkeys(map(normal, requested))) or stacks.named_in(subject.note.body, planner.stacks)
+    tags = list(dict.fromkeys(map(normalize_name, requested))) or stacks.named_in(subject.note.body, planner.stacks)
     if not tags:
-        in_use = ", ".join(tag for tag in stacks.NAMED if tag in planner.stacks)
+        in_use = ", ".join(tag for tag in stacks.KNOWN_STACKS if tag in planner.stacks)
         raise DreamcheckError(f"say which stack with --stack: {in_use}, or any dependency that this project declares")
     for tag in tags:
-        if tag not in planner.stacks and tag not in stacks.NAMED:
-            known = ", ".join(stacks.NAMED)
+        if tag not in planner.stacks and tag not in stacks.KNOWN_STACKS:
+            known = ", ".join(stacks.KNOWN_STACKS)
             raise DreamcheckError(f"unknown stack: {tag}; use one of {known}, or a dependency declared here")
     return tags
 
@@ -73,7 +73,7 @@ def promotion(planner: MirrorPlanner, local: Fact, scope: Scope, requested: list
         raise GateRejection("scope", "this project shares nothing (fleet.give, fleet.skip)")
     if not fact.is_name(local.name):
         raise GateRejection("form", f"{local.name} cannot be a file name in every store; rename it")
-    claims = planner.workspace.verifier.test_facts([local])[local.path]
+    claims = planner.workspace.verifier.check_facts([local])[local.path]
     gate.require_true(claims, gate.REWORDING)
     if why := stacks.why_project_specific(planner.workspace, local, claims):
         raise GateRejection("scope", f"{local.name} cannot be shared: {why}")
@@ -89,7 +89,7 @@ def promotion(planner: MirrorPlanner, local: Fact, scope: Scope, requested: list
     planned: list[Edit] = [
         put(local.path, local, source, path.stem, scope=scope, stacks=tags or None),
         put(path, shared, source, scope=scope, stacks=tags or None),
-        planner.hold(path),
+        planner.holder_edit(path),
     ]
     is_in_step = shared and shared_fields.revision(shared) == shared_fields.revision(local)
     if shared and is_in_step and shared_fields.is_mirror(local) and _has_scope(shared, scope, tags):
@@ -185,7 +185,7 @@ def promotions(planner: MirrorPlanner) -> Iterator[Proposal]:
 def demotions(planner: MirrorPlanner) -> Iterator[Proposal]:
     """Yields a demotion for each mirrored fact whose text is about one project, or needs a certain stack."""
     held = [shared for name, shared in planner.shared.items() if name in planner.mirrors and planner.gives]
-    claims = planner.workspace.verifier.test_facts(held)
+    claims = planner.workspace.verifier.check_facts(held)
     for shared in held:
         why = stacks.why_project_specific(planner.workspace, shared, claims[shared.path])
         if why and redact.MARK not in shared.note.body:

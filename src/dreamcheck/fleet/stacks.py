@@ -12,12 +12,12 @@ from dreamcheck import redact
 from dreamcheck.notes import markdown
 from dreamcheck.notes.fact import Fact
 from dreamcheck.repo import manifests
-from dreamcheck.repo.manifests import normal
+from dreamcheck.repo.manifests import normalize_name
 from dreamcheck.repo.view import RepoView
 from dreamcheck.repo.worktree import is_example, is_vendored
 from dreamcheck.similarity.statements import TOPICS
-from dreamcheck.verify.findings import ClaimResult
 from dreamcheck.verify.rules import symbol
+from dreamcheck.verify.rules.base import ClaimResult
 from dreamcheck.workspace import Workspace
 
 _MAX_SOURCE_FILES = 400
@@ -66,7 +66,7 @@ _CONVENTIONAL = re.compile(
     r"|(?:conftest|setup|manage|__init__)\.py|[\w.-]*(?:config|lock|compose)[\w.-]*|(?:tox|mypy|pytest)\.ini)/?"
 )
 
-NAMED = (*_MARKER_FILES, *_PACKAGES, *_PLATFORMS.values())
+KNOWN_STACKS = (*_MARKER_FILES, *_PACKAGES, *_PLATFORMS.values())
 
 
 def _is_own(path: str) -> bool:
@@ -75,8 +75,8 @@ def _is_own(path: str) -> bool:
 
 def _imports(view: RepoView, paths: list[str]) -> Iterator[str]:
     for path in [path for path in paths if path.endswith(".py")][:_MAX_SOURCE_FILES]:
-        text = manifests.decode_text(view.tree.read(path))
-        yield from map(normal, re.findall(r"^[ \t]*(?:import|from(?= [\w.]+ import)) (\w+)", text, re.M))
+        text = (view.tree.read(path) or b"").decode(errors="replace")  # An import statement is ASCII.
+        yield from map(normalize_name, re.findall(r"^[ \t]*(?:import|from(?= [\w.]+ import)) (\w+)", text, re.M))
 
 
 def detect_stacks(view: RepoView) -> frozenset[str]:
@@ -94,9 +94,11 @@ def detect_stacks(view: RepoView) -> frozenset[str]:
 
 def named_in(text: str, in_use: frozenset[str]) -> list[str]:
     """Returns the stacks in use that a text mentions. Most packages count only if they are written as code."""
-    words = {normal(word) for word in re.findall(r"\w+(?:[.-]\w+)*", text)}
-    code = {normal(word) for span in markdown.CODE_SPAN.finditer(text) for word in re.findall(r"^[\w@/-]+", span[2])}
-    plain = (words & {*NAMED, *_TOOLS}) - _COMMON_WORDS
+    words = {normalize_name(word) for word in re.findall(r"\w+(?:[.-]\w+)*", text)}
+    code = {
+        normalize_name(word) for span in markdown.CODE_SPAN.finditer(text) for word in re.findall(r"^[\w@/-]+", span[2])
+    }
+    plain = (words & {*KNOWN_STACKS, *_TOOLS}) - _COMMON_WORDS
     return sorted((plain | code | {_IMPLIED[word] for word in words & _IMPLIED.keys()}) & in_use)
 
 
@@ -113,7 +115,7 @@ def why_project_specific(workspace: Workspace, fact: Fact, claims: list[ClaimRes
         is_own_file = claim.kind == "stale_path" and not _CONVENTIONAL.fullmatch(name)
         if is_own_file and ("/" in name or not manifests.is_manifest(name)):
             return f"it names {name}, a file of this project"
-        is_own_symbol = claim.kind == symbol.KIND and symbol.homes(claim.mention, workspace.verifier.view)
+        is_own_symbol = claim.kind == symbol.KIND and symbol.defining_files(claim.mention, workspace.verifier.view)
         if is_own_symbol or claim.kind == "stale_commit":
             return f"it names {name}, which is this project's own"
     return ""

@@ -80,7 +80,7 @@ def _labels(projects: list[Holder]) -> list[str]:
 
 def _link_target(line: str) -> str:
     link = _LINK_TARGET.search(line)
-    return index.normal(unquote(link[1])) if link else ""
+    return index.normalize_target(unquote(link[1])) if link else ""
 
 
 def _node(workspace: Workspace, member: projects.Member, label: str) -> Node:

@@ -33,7 +33,7 @@ from dreamcheck.workspace import Workspace
 _MAX_PUSH_RETRIES = 4
 
 
-class Synced(Struct):
+class SyncResult(Struct):
     remote: str
     sent: list[str]
     received: list[str]
@@ -92,7 +92,7 @@ class SyncPlanner:
 
     def _fact(self, name: str, file: TextFile) -> Fact | None:
         path = self._project.global_dir / f"{name}.md"
-        return Fact(Note.of(path, file, 0, self._workspace.settings.limits.nesting)) if file.raw else None
+        return Fact(Note.parse(path, file, 0, self._workspace.settings.limits.nesting)) if file.raw else None
 
     def _bases(self) -> dict[str, _Base]:
         """Returns the recorded bases, or {} if the local store was lost, which must not delete every fact."""
@@ -122,7 +122,7 @@ class SyncPlanner:
         agreed = {name for name, base in bases.items() if self._agreed(base)}
         self._was_emptied = len(agreed) > 1 and agreed.isdisjoint(remote)
         local = {f.name: f for f in store.facts if shared_fields.is_shared(f)}
-        skipped = {path.stem for path in store.unread} | {f.name for f in store.facts if f.note.header.problem}
+        skipped = {path.stem for path in store.unread} | {f.name for f in store.facts if f.note.frontmatter.problem}
         for name in sorted(skipped):
             self._workspace.notices.add(f"left {name} out: it cannot be read here")
         skipped |= {name for name, f in local.items() if shared_fields.is_private(f)}
@@ -133,7 +133,7 @@ class SyncPlanner:
             if name in skipped or file is None or f"{name}.md" == index.NAME:
                 continue
             if not fact.is_name(name) or (theirs and not self._is_readable(theirs)):
-                if name in local or (theirs and theirs.note.header.end):
+                if name in local or (theirs and theirs.note.frontmatter.end):
                     self._workspace.notices.add(f"left {name} out: it is not a shared fact that both sides can read")
                 continue
             self._compare(plan, name, local.get(name), theirs)
@@ -141,7 +141,11 @@ class SyncPlanner:
 
     def _is_readable(self, theirs: Fact) -> bool:
         version = theirs.get("dreamcheck_format")
-        return shared_fields.is_shared(theirs) and not theirs.note.header.problem and version in ("", str(fact.FORMAT))
+        return (
+            shared_fields.is_shared(theirs)
+            and not theirs.note.frontmatter.problem
+            and version in ("", str(fact.FORMAT))
+        )
 
     def _compare(self, plan: SyncPlan, name: str, ours: Fact | None, theirs: Fact | None) -> None:
         base = plan.bases[name]
@@ -285,7 +289,7 @@ def _plan_and_push(workspace: Workspace, planner: SyncPlanner, url: str) -> Sync
                 tips.append(clone.tip)
 
 
-def sync(directory: Path, remote: str | None, own: bool) -> Synced:
+def sync(directory: Path, remote: str | None, own: bool) -> SyncResult:
     """Sends local changes, and applies or queues the remote's. `own` says that only this user writes to it."""
     with open_workspace(directory, Mode.WRITE) as workspace, fs.lock("sync"):
         url = _remote_url(workspace, remote)
@@ -308,4 +312,4 @@ def sync(directory: Path, remote: str | None, own: bool) -> Synced:
         accepted = review.accept_automatically(workspace, automatic, batch)
         received, queued = [p.name for p in accepted], [p.name for p in waiting if p not in accepted]
         deleted = sorted(plan.deleted & {*plan.sent, *received, *queued})
-        return Synced(url, plan.sent, received, queued, deleted, workspace.notices)
+        return SyncResult(url, plan.sent, received, queued, deleted, workspace.notices)

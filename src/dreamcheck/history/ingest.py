@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from dreamcheck import clock, config, paths, progress
 from dreamcheck.clients.base import BadRow, Event, Parser, ToolCall, ToolResult, Turn
-from dreamcheck.db import tables
+from dreamcheck.db import tables as db_tables
 from dreamcheck.db.database import Database, location, path_to_column
 from dreamcheck.errors import storage_error
 from dreamcheck.history.filters import HistoryFilter
@@ -82,7 +82,7 @@ def catch_up(project: Project, db: Database) -> str | None:
     Returns the privacy notice if these are the first transcripts ever stored. It is also in the project's notices.
     """
     days = project.settings.history.keep_days
-    tables.delete_expired(db, clock.now(-days))
+    db_tables.delete_expired(db, clock.now(-days))
     if not is_enabled(project):
         project.notices.add("history is turned off for this project, so no transcript was read")
         return None

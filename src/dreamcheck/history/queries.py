@@ -52,7 +52,7 @@ def turns_of(db: Database, session: str) -> list[Turn]:
     return [Turn(*row) for row in db.run(sql, session=session)]
 
 
-def session_named(db: Database, prefix: str) -> str:
+def resolve_session(db: Database, prefix: str) -> str:
     """Returns the id of the one session that starts with the prefix."""
     sql = """SELECT session FROM turns WHERE project = :project AND instr(session, :prefix) = 1
              UNION SELECT session FROM calls WHERE project = :project AND instr(session, :prefix) = 1
@@ -67,7 +67,7 @@ def session_named(db: Database, prefix: str) -> str:
     return matches[0]
 
 
-def turn_holding(db: Database, quote: str) -> str | None:
+def latest_turn_containing(db: Database, quote: str) -> str | None:
     """Returns the id of the human's latest turn that contains the quote."""
     sql = """SELECT uuid FROM turns WHERE project = :project AND form != 'assistant' AND instr(text, :quote)
              ORDER BY seq DESC LIMIT 1"""
@@ -82,7 +82,7 @@ def reply_before(db: Database, uuid: str) -> str:
     return db.one(sql, uuid=uuid) or ""
 
 
-def call(db: Database, uuid: str) -> FinishedCall | None:
+def call_by_uuid(db: Database, uuid: str) -> FinishedCall | None:
     rows = db.run(f"SELECT {_CALL} FROM calls WHERE project = :project AND uuid = :uuid", uuid=uuid).fetchall()
     return FinishedCall(*rows[0]) if rows else None
 
@@ -104,7 +104,7 @@ def calls_after(db: Database, earlier: FinishedCall, limit: int) -> list[Finishe
     return [FinishedCall(*row) for row in db.run(sql, session=earlier.session, seq=earlier.seq, limit=limit)]
 
 
-def turn_numbered(db: Database, seq: int) -> tuple[Turn, Path] | None:
+def turn_by_seq(db: Database, seq: int) -> tuple[Turn, Path] | None:
     """Returns a turn of any project by its sequence number, with that project's root."""
     sql = f"SELECT {_TURN}, root FROM turns JOIN projects ON id = project WHERE seq = :seq"
     return next(((Turn(*fields), path_from_column(root)) for *fields, root in db.run(sql, seq=seq).fetchall()), None)

@@ -19,7 +19,7 @@ from dreamcheck.text import count
 from dreamcheck.workspace import Workspace
 
 # To add an importer, write a module with an IMPORTER and list it here. Its key is stored, and is what `--from` takes.
-SYSTEMS: dict[str, Importer] = {
+IMPORTERS: dict[str, Importer] = {
     "consolidate-memory": consolidate_memory.IMPORTER,
     "onlooker": onlooker.IMPORTER,
     "mirror": mirror_mind.IMPORTER,
@@ -27,7 +27,7 @@ SYSTEMS: dict[str, Importer] = {
 }
 
 
-class Imported(Struct):
+class ImportResult(Struct):
     dry_run: bool
     sources: list[SourceReport]
     waiting: int  # From this import and earlier ones.
@@ -54,7 +54,7 @@ def _note_skipped(workspace: Workspace, error: StorageError | OSError) -> None:
 
 
 def _locate(request: ImportRequest, path: Path | None, only: str | None) -> list[SourceReport]:
-    importers = {name: importer for name, importer in SYSTEMS.items() if only in (None, name)}
+    importers = {name: importer for name, importer in IMPORTERS.items() if only in (None, name)}
     sources = []
     for name, importer in importers.items():
         try:
@@ -70,7 +70,7 @@ def _locate(request: ImportRequest, path: Path | None, only: str | None) -> list
 
 def run_import(
     directory: Path, given: str | None, only: str | None, journeys: tuple[str, ...], domain: str, dry_run: bool
-) -> Imported:
+) -> ImportResult:
     """Imports the data at the `given` path, or else at each tool's usual places. `only` names one tool."""
     path = None if given is None else (directory / given).resolve()
     if path and not path.exists():
@@ -82,7 +82,7 @@ def run_import(
         for source in sources:
             batch = ImportBatch()
             try:
-                SYSTEMS[source.system].read(request, Path(source.path), batch)
+                IMPORTERS[source.system].read(request, Path(source.path), batch)
             except (StorageError, OSError) as error:
                 _note_skipped(workspace, error)
             with db.relaxed_sync():
@@ -90,7 +90,7 @@ def run_import(
         has_history = any(source.turns or source.takeaways for source in sources)
         if has_history and queries.has_purged_ids(db):
             workspace.notices.add("if you ran `purge --pattern` before, run it again: the pattern is not remembered")
-        return Imported(dry_run, sources, len(apply.open_proposals(db)), workspace.notices)
+        return ImportResult(dry_run, sources, len(apply.open_proposals(db)), workspace.notices)
 
 
 def _select_pending(workspace: Workspace, only: str | None, words: str | None) -> list[Proposal]:

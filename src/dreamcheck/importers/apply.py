@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dreamcheck import fs, progress
-from dreamcheck.changes import gate, queue, tombstones
+from dreamcheck.changes import gate, queue
 from dreamcheck.changes.proposal import OPEN, TIDY, WEAK, Admitted, Candidate, GateRejection, Proposal
 from dreamcheck.changes.transaction import transaction
 from dreamcheck.db.database import Database
@@ -15,7 +15,7 @@ from dreamcheck.dream.record import Record, parse_record, read_log
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import ingest, takeaways
 from dreamcheck.importers.base import FILTERED_OUT, ImportBatch, ImportRequest, description_of
-from dreamcheck.learn.takeaways import checked_files
+from dreamcheck.learn.takeaways import repo_files
 from dreamcheck.notes import fact, shared_fields
 from dreamcheck.notes.store import CYCLE_LOG
 from dreamcheck.redact import redact
@@ -110,12 +110,12 @@ class BatchWriter:
     def _store_tombstones(self) -> None:
         for hashed, at in self._batch.rejected_hashes.items():
             if self._ledger.add_if_new("hash", hashed):
-                tombstones.add_hash(self._db, hashed, at)
+                queue.add_hashed_tombstone(self._db, hashed, at)
                 self._report.tombstones += 1
         for text in dict.fromkeys([*self._batch.rejected, *self._batch.forgotten]):
             if text.strip() and self._ledger.add_if_new("tombstone", text):
                 cleaned = gate.cleaned(self._workspace, text)
-                tombstones.add(self._db, cleaned, "rejected" if text in self._batch.rejected else "forgot")
+                queue.add_tombstone(self._db, cleaned, "rejected" if text in self._batch.rejected else "forgot")
                 self._report.tombstones += 1
 
     def _store_history(self) -> None:
@@ -128,7 +128,7 @@ class BatchWriter:
             if not takeaway.text or not self._ledger.add_if_new("takeaway", takeaway.id):
                 continue
             takeaway.text = gate.cleaned(self._workspace, takeaway.text)
-            takeaway.files = checked_files(self._workspace, takeaway.files)
+            takeaway.files = repo_files(self._workspace, takeaway.files)
             takeaways.add(self._db, [takeaway])
             # The durable takeaways are among the facts, so the end of a session must not offer them again.
             takeaways.mark_offered(self._db, takeaway.id)

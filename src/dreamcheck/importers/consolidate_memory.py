@@ -151,7 +151,7 @@ def _sensitivity(fact: Fact, entry: Row | None = None) -> str:
 
 def _is_readable(request: ImportRequest, fact: Fact) -> bool:
     """Tells whether a fact's frontmatter can be trusted to say if it is secret or withdrawn."""
-    notices, header = request.workspace.notices, fact.note.header
+    notices, header = request.workspace.notices, fact.note.frontmatter
     for key, known in _KNOWN_VERSIONS.items():
         if fact.get(key) not in ("", *map(str, range(known + 1))):
             notices.add(f"skipped {NewerFormat(fact.path, fact.get(key)[:20], known)}")
@@ -238,7 +238,7 @@ def _read_domain(request: ImportRequest, config: Path, batch: ImportBatch) -> No
         if not _is_readable(request, fact):
             continue
         statuses[fact.name] = _status(fact, entry)
-        if not fact.note.header.end:
+        if not fact.note.frontmatter.end:
             workspace.notices.add(f"skipped {fact.path}: has no frontmatter to say how sensitive it is")
         elif fact.get("domain") not in ("", domain):
             batch.left_out["of another domain"] += 1

@@ -34,7 +34,7 @@ def read(request: ImportRequest, path: Path, batch: ImportBatch) -> None:
     for file_path in _memory_files(request, path):
         if not (file := readers.read_text(request.workspace, file_path)):
             continue
-        memory = formats.Memory(file_path.stem.removeprefix("project-"), file_path, file)
+        memory = formats.ProjectMemoryFile(file_path.stem.removeprefix("project-"), file_path, file)
         if not (is_own or request.wants_journey(memory.slug) or request.wants_journey(memory.name)):
             others.append(memory.slug)
         elif memory.status == formats.ARCHIVED:
@@ -54,7 +54,7 @@ def read(request: ImportRequest, path: Path, batch: ImportBatch) -> None:
 
 def _read_insights(request: ImportRequest, path: Path, about: re.Pattern[str] | None, batch: ImportBatch) -> None:
     """Adds the confident insights. With `about`, it adds only the lessons that match it."""
-    for entry in formats.entries(readers.read_text(request.workspace, path)):
+    for entry in formats.read_insights(readers.read_text(request.workspace, path)):
         text = entry.observation or entry.free_text or entry.title
         is_lesson = entry.category.lower() == formats.LESSONS.lower()
         if about and not (is_lesson and about.search(f"{entry.title} {text}")):

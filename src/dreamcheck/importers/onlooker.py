@@ -9,12 +9,21 @@ from pathlib import Path
 from msgspec import Struct
 
 from dreamcheck import clock, progress
-from dreamcheck.changes import edits, tombstones
+from dreamcheck.changes import edits, queue
 from dreamcheck.clients.base import Turn
 from dreamcheck.history import ingest, queries
 from dreamcheck.history.takeaways import Kind, Takeaway
-from dreamcheck.importers import base, readers
-from dreamcheck.importers.base import FILTERED_OUT, Cleanup, ImportBatch, Importer, ImportRequest, parse_time
+from dreamcheck.importers import readers
+from dreamcheck.importers.base import (
+    FILTERED_OUT,
+    Cleanup,
+    ImportBatch,
+    Importer,
+    ImportRequest,
+    description_of,
+    is_useful_description,
+    parse_time,
+)
 from dreamcheck.project import Project
 from dreamcheck.redact import join_lines, redact
 from dreamcheck.text import clipped, digest
@@ -127,10 +136,10 @@ def read(request: ImportRequest, path: Path, batch: ImportBatch) -> None:
 def _description_fixes(project: Project) -> Iterator[Cleanup]:
     """Yields a fix for each fact that the librarian described only by an id or a type."""
     for fact in project.store.facts:
-        if fact.get("source") != "librarian" or fact.note.header.problem:
+        if fact.get("source") != "librarian" or fact.note.frontmatter.problem:
             continue
-        description = base.description_of(fact.note.body)
-        if description and not base.is_useful_description(fact.description):
+        description = description_of(fact.note.body)
+        if description and not is_useful_description(fact.description):
             planned = edits.description_edits(project, fact, fact.get("name") or fact.name, description)
             reason = f'its description does not say what it is about; change that to "{description}"'
             yield Cleanup(fact, planned, reason, id_text=f'its cue says nothing of it; make that "{description}"')
@@ -154,7 +163,7 @@ def _read_proposals(request: ImportRequest, folder: Path, batch: ImportBatch) ->
         sessions = [redact(id) for id in proposal.source_session_ids or () if id] or [""]
         if not all(request.may_keep(session, at, body) for session in sessions):
             batch.left_out[FILTERED_OUT] += 1
-        elif proposal.status == "rejected" or tombstones.hash_of(body) in batch.rejected_hashes:
+        elif proposal.status == "rejected" or queue.tombstone_hash(body) in batch.rejected_hashes:
             batch.rejected.append(body)
             batch.left_out["rejected there"] += 1
         elif proposal.status == "pending":

@@ -53,7 +53,7 @@ _DURABLE = re.compile(r"\b(?:because|the reason|always|never|historically|legacy
 _DURABLE_DAYS, _MIN_DURABLE_CHARS = 14, 40
 
 
-def checked_files(workspace: Workspace, written: Iterable[str]) -> list[str]:
+def repo_files(workspace: Workspace, written: Iterable[str]) -> list[str]:
     """Returns the paths, from the repo's root, of the names that each stand for exactly one of its files."""
     tree, root = workspace.verifier.view.tree, f"{workspace.project.root}/"
     inside = filter(None, (join("", name.removeprefix(root)) for name in written))
@@ -61,11 +61,11 @@ def checked_files(workspace: Workspace, written: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(paths[0] for paths in matches if len(paths) == 1))
 
 
-def takeaway(
+def make_takeaway(
     workspace: Workspace, turn: Turn, kind: Kind, text: str, speaker: str, files: Iterable[str] = ()
 ) -> Takeaway:
     named = [*files, *_PATH.findall(text)]
-    paths = checked_files(workspace, named) if named else []
+    paths = repo_files(workspace, named) if named else []
     return Takeaway(digest(turn.session, text, length=8), turn.session, turn.uuid, turn.at, kind, text, paths, speaker)
 
 
@@ -80,7 +80,7 @@ def _in_turn(workspace: Workspace, turn: Turn) -> Iterator[Takeaway]:
             continue
         is_stated = kind == "open_question" or not (sentence.endswith("?") or _SUPPOSES.match(sentence))
         if is_stated and (kind != "constraint" or speaker == "user"):
-            yield takeaway(workspace, turn, kind, sentence, speaker)
+            yield make_takeaway(workspace, turn, kind, sentence, speaker)
 
 
 def capture(workspace: Workspace) -> set[str]:
@@ -98,7 +98,7 @@ def capture(workspace: Workspace) -> set[str]:
     return sessions
 
 
-def durable(workspace: Workspace) -> list[Candidate]:
+def durable_candidates(workspace: Workspace) -> list[Candidate]:
     """Returns, once each, the recent decisions and dead ends that give a reason and make sense on their own."""
     start = clock.now(-_DURABLE_DAYS)
     recent = [t for t in takeaways.take_unoffered(workspace.db) if t.kind in ("decision", "dead_end") and t.at > start]

@@ -28,7 +28,7 @@ class Reply(NamedTuple):
     cost_usd: float | None = None
 
 
-class Failure(Exception):
+class BackendFailure(Exception):
     """A model call that gave no usable answer. `spent` is what it cost anyway."""
 
     def __init__(self, kind: FailureClass, detail: str, spent: Reply | None = None) -> None:
@@ -65,9 +65,9 @@ def api_key(settings: config.BackendSettings) -> str:
     return os.environ.get(settings.api_key_env, "")
 
 
-def missing_package(name: str) -> Failure:
-    return Failure("setup", f"the {name} package is not installed; install dreamcheck with its [{name}] extra")
+def missing_package(name: str) -> BackendFailure:
+    return BackendFailure("setup", f"the {name} package is not installed; install dreamcheck with its [{name}] extra")
 
 
-def timed_out(settings: config.BackendSettings) -> Failure:
-    return Failure("timeout", f"no answer in {settings.timeout} seconds")
+def timed_out(settings: config.BackendSettings) -> BackendFailure:
+    return BackendFailure("timeout", f"no answer in {settings.timeout} seconds")

@@ -8,7 +8,7 @@ import tempfile
 from typing import Any
 
 from dreamcheck import config
-from dreamcheck.llm.base import SYSTEM, Backend, Failure, Reply, classify_status, timed_out
+from dreamcheck.llm.base import SYSTEM, Backend, BackendFailure, Reply, classify_status, timed_out
 from dreamcheck.text import decode, load_json
 
 # These turn off hooks, instructions, memory, tools and the transcript. `--bare` would lock subscribers out, and
@@ -23,7 +23,7 @@ _SWITCHES = {f"CLAUDE_CODE_DISABLE_{name}": "1" for name in ("ATTACHMENTS", "AUT
 def _run(settings: config.BackendSettings, prompt: str, schema: dict[str, Any]) -> subprocess.CompletedProcess[bytes]:
     program = shutil.which("claude")
     if program is None:
-        raise Failure("setup", "there is no `claude` on the PATH")
+        raise BackendFailure("setup", "there is no `claude` on the PATH")
     options = ["--json-schema", json.dumps(schema), "--system-prompt", SYSTEM, "--model", settings.model]
     environment = os.environ | _SWITCHES | {"CLAUDE_CODE_MAX_RETRIES": "0"}
     try:
@@ -40,7 +40,7 @@ def _run(settings: config.BackendSettings, prompt: str, schema: dict[str, Any]) 
     except subprocess.TimeoutExpired as error:
         raise timed_out(settings) from error
     except OSError as error:
-        raise Failure("setup", f"{program}: {error.strerror}") from error
+        raise BackendFailure("setup", f"{program}: {error.strerror}") from error
 
 
 def _complete(settings: config.BackendSettings, prompt: str, schema: dict[str, Any]) -> Reply:
@@ -50,7 +50,7 @@ def _complete(settings: config.BackendSettings, prompt: str, schema: dict[str, A
         result = result[-1] if isinstance(result, list) else result  # It is a list if the user set `verbose`.
         usage = result.get("usage") or {}
     except (ValueError, IndexError, AttributeError) as error:
-        raise Failure("setup", decode(done.stderr).strip()[-200:] or "it printed no JSON") from error
+        raise BackendFailure("setup", decode(done.stderr).strip()[-200:] or "it printed no JSON") from error
     read = sum(usage.get(f"{kind}input_tokens") or 0 for kind in ("", "cache_read_", "cache_creation_"))
     reply = Reply(
         json.dumps(result.get("structured_output")), read, usage.get("output_tokens") or 0, result.get("total_cost_usd")
@@ -59,10 +59,10 @@ def _complete(settings: config.BackendSettings, prompt: str, schema: dict[str, A
         return reply
     detail = str(result.get("result") or result.get("subtype"))
     if status := result.get("api_error_status"):
-        raise Failure(classify_status(status), detail, reply)
+        raise BackendFailure(classify_status(status), detail, reply)
     if "structured_output" in str(result.get("subtype")):
-        raise Failure("invalid_reply", detail, reply)
-    raise Failure("auth" if "log" in detail.lower() else "connection", detail, reply)
+        raise BackendFailure("invalid_reply", detail, reply)
+    raise BackendFailure("auth" if "log" in detail.lower() else "connection", detail, reply)
 
 
 BACKEND = Backend("sonnet", "", _complete, program="claude")

@@ -1,16 +1,54 @@
-"""Asks a backend, with a cap on calls, bounded retries, a ledger row for each call, and a validated answer."""
+"""Calls a backend, with a cap on calls, bounded retries and a validated answer.
+
+Each call gets a row in a ledger, with its tokens and cost but without its prompt or reply.
+"""
 
 import re
 import time
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec import Struct, structs
 
-from dreamcheck import config
+from dreamcheck import clock, config
 from dreamcheck.db.database import Database
-from dreamcheck.llm import anthropic_api, claude_cli, ledger, openai_api
-from dreamcheck.llm.base import Failure, Reply
+from dreamcheck.llm import anthropic_api, claude_cli, openai_api
+from dreamcheck.llm.base import BackendFailure, Reply
 from dreamcheck.text import load_json
+
+
+class ModelCall(Struct):
+    at: str
+    backend: str
+    model: str
+    task: str
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+    seconds: float
+    outcome: str  # `ok`, a failure's class, or how far an interrupted call got: `sent` or `received`.
+
+
+_COLUMNS = ModelCall.__struct_fields__
+
+
+def open_call(db: Database, backend: str, model: str, task: str) -> int:
+    """Records a call before it is sent, since a provider also bills an interrupted one. Returns its row."""
+    call = ModelCall(clock.now(), backend, model, task, 0, 0, None, 0, "sent")
+    sql = f"INSERT INTO model_calls (project, {', '.join(_COLUMNS)}) VALUES (:project, :{', :'.join(_COLUMNS)})"
+    return db.run(sql, **structs.asdict(call)).lastrowid or 0
+
+
+def update_call(db: Database, row: int, **values: object) -> None:
+    assignments = ", ".join(f"{name} = :{name}" for name in values)
+    db.run(f"UPDATE model_calls SET {assignments} WHERE seq = :row", row=row, **values)
+
+
+def logged_calls(db: Database) -> list[ModelCall]:
+    """Returns the project's calls, newest first."""
+    sql = f"SELECT {', '.join(_COLUMNS)} FROM model_calls WHERE project = :project ORDER BY seq DESC"
+    return [ModelCall(*row) for row in db.run(sql)]
+
 
 BACKENDS = {"claude": claude_cli.BACKEND, "anthropic": anthropic_api.BACKEND, "openai": openai_api.BACKEND}
 
@@ -52,7 +90,7 @@ class LlmClient:
         while True:
             try:
                 return self._ask_once(task, prompt, answer)
-            except Failure as failure:
+            except BackendFailure as failure:
                 if attempt == self._settings.retries or failure.kind not in (*_TRANSIENT, "invalid_reply"):
                     raise
                 if failure.kind in _TRANSIENT:
@@ -61,13 +99,13 @@ class LlmClient:
 
     def _ask_once(self, task: str, prompt: str, answer: type[Answer]) -> Answer:
         if self._calls == self._settings.max_calls:
-            raise Failure("cap", f"this run has made its {self._calls} calls (backend.max_calls)")
+            raise BackendFailure("cap", f"this run has made its {self._calls} calls (backend.max_calls)")
         self._calls += 1
         settings, start = self._settings, time.monotonic()
-        row = ledger.open_call(self._db, settings.name, settings.model, task)
+        row = open_call(self._db, settings.name, settings.model, task)
         try:
             reply = BACKENDS[settings.name].complete(settings, prompt, schema_of(answer))
-        except Failure as failure:
+        except BackendFailure as failure:
             self._record(row, failure.spent, start, failure.kind)
             raise
         # The cost is recorded first, since reading the reply can fail.
@@ -77,16 +115,16 @@ class LlmClient:
             load_json(text)  # This rejects nesting that is too deep for msgspec to skip.
             value = msgspec.json.decode(text.encode(errors="replace"), type=answer)
         except ValueError as error:
-            ledger.update(self._db, row, outcome="invalid_reply")
-            raise Failure("invalid_reply", str(error)) from error
-        ledger.update(self._db, row, outcome="ok")
+            update_call(self._db, row, outcome="invalid_reply")
+            raise BackendFailure("invalid_reply", str(error)) from error
+        update_call(self._db, row, outcome="ok")
         return value
 
     def _record(self, row: int, reply: Reply, start: float, outcome: str) -> None:
         settings, cost = self._settings, reply.cost_usd
         if cost is None and (settings.input_price or settings.output_price):
             cost = (reply.input_tokens * settings.input_price + reply.output_tokens * settings.output_price) / 1e6
-        ledger.update(
+        update_call(
             self._db,
             row,
             input_tokens=reply.input_tokens,

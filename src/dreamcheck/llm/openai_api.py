@@ -3,8 +3,17 @@
 from typing import Any
 
 from dreamcheck import config
-from dreamcheck.llm import base
-from dreamcheck.llm.base import Backend, Failure, Reply
+from dreamcheck.llm.base import (
+    MAX_OUTPUT_TOKENS,
+    SYSTEM,
+    Backend,
+    BackendFailure,
+    Reply,
+    api_key,
+    classify_status,
+    missing_package,
+    timed_out,
+)
 
 _MAX_SIZE_LIMIT = 1000
 
@@ -26,23 +35,23 @@ def _complete(settings: config.BackendSettings, prompt: str, schema: dict[str, A
     try:
         import openai
     except ImportError as error:
-        raise base.missing_package("openai") from error
+        raise missing_package("openai") from error
     if not settings.model:
-        raise Failure("setup", "backend.model is not set")
-    if not base.api_key(settings) and not settings.base_url:
-        raise Failure("auth", f"neither {settings.api_key_env} nor backend.base_url is set")
+        raise BackendFailure("setup", "backend.model is not set")
+    if not api_key(settings) and not settings.base_url:
+        raise BackendFailure("auth", f"neither {settings.api_key_env} nor backend.base_url is set")
     try:
         # A local server needs no key, but the SDK wants one.
         with openai.OpenAI(
-            api_key=base.api_key(settings) or "none",
+            api_key=api_key(settings) or "none",
             base_url=settings.base_url or None,
             timeout=settings.timeout,
             max_retries=0,
         ) as client:
             completion = client.chat.completions.create(
                 model=settings.model,
-                max_completion_tokens=base.MAX_OUTPUT_TOKENS,
-                messages=[{"role": "system", "content": base.SYSTEM}, {"role": "user", "content": prompt}],
+                max_completion_tokens=MAX_OUTPUT_TOKENS,
+                messages=[{"role": "system", "content": SYSTEM}, {"role": "user", "content": prompt}],
                 response_format={
                     "type": "json_schema",
                     "json_schema": {"name": "answer", "schema": _without_large_limits(schema)},
@@ -53,13 +62,13 @@ def _complete(settings: config.BackendSettings, prompt: str, schema: dict[str, A
             return Reply(text)
         return Reply(text, usage.prompt_tokens, usage.completion_tokens, getattr(usage, "cost", None))
     except openai.APITimeoutError as error:
-        raise base.timed_out(settings) from error
+        raise timed_out(settings) from error
     except openai.APIStatusError as error:
-        raise Failure(base.classify_status(error.status_code), error.message) from error
+        raise BackendFailure(classify_status(error.status_code), error.message) from error
     except openai.APIError as error:
-        raise Failure("connection", error.message) from error
+        raise BackendFailure("connection", error.message) from error
     except (AttributeError, IndexError, TypeError, ValueError) as error:  # The SDK does not validate replies.
-        raise Failure("invalid_reply", "the server's answer is not a completion") from error
+        raise BackendFailure("invalid_reply", "the server's answer is not a completion") from error
 
 
 BACKEND = Backend("", "OPENAI_API_KEY", _complete, package="openai", has_local_servers=True)

@@ -72,14 +72,14 @@ class Fact:
     note: Note
 
     @classmethod
-    def of(cls, path: Path, file: TextFile) -> "Fact":
+    def from_file(cls, path: Path, file: TextFile) -> "Fact":
         """Returns the fact for a text that need not be on disk."""
-        return cls(Note.of(path, file, 0))
+        return cls(Note.parse(path, file, 0))
 
     @classmethod
-    def stored(cls, path: Path, content: bytes) -> "Fact":
+    def from_bytes(cls, path: Path, content: bytes) -> "Fact":
         """Returns the fact for the bytes that a journal or snapshot holds."""
-        return cls.of(path, TextFile.decode(content))
+        return cls.from_file(path, TextFile.decode(content))
 
     @property
     def path(self) -> Path:
@@ -92,7 +92,7 @@ class Fact:
     @cached_property
     def _fields(self) -> dict[str, Any]:
         """Merges the top-level fields with those under `metadata`. Clients use both, and people write `Type:`."""
-        fields = _in_any_case(self.note.header.fields)
+        fields = _in_any_case(self.note.frontmatter.fields)
         return fields | _in_any_case(fields.get("metadata"))
 
     def get(self, key: str) -> str:
@@ -163,7 +163,7 @@ class Fact:
         return clock.parse(self.get("modified")) or self.note.mtime
 
 
-def stamp(checked_by: Checker | None, evidence: list[Evidence]) -> dict[str, Any]:
+def verdict_fields(checked_by: Checker | None, evidence: list[Evidence]) -> dict[str, Any]:
     """Returns the `metadata` fields that say what was proved just now, and by whom. A value of None removes a field."""
     return {
         "modified": clock.now(),
@@ -193,7 +193,7 @@ def is_name(name: str) -> bool:
     return bool(re.fullmatch(r"[^\W_][\w.-]*", name)) and len(name.encode()) <= 200 and not reserved
 
 
-def warns(text: str) -> bool:
+def is_warning(text: str) -> bool:
     return bool(_WARNING.search(text))
 
 
@@ -201,4 +201,4 @@ def description_for(text: str) -> str:
     """Returns an index description: the first paragraph if it is short, or else its first sentence and warnings."""
     sentences = [" ".join(sentence.split()) for _, sentence in markdown.sentences(text.strip().split("\n\n")[0])]
     whole = " ".join(sentences)
-    return whole if len(whole) <= 140 else " ".join([sentences[0], *filter(warns, sentences[1:])])
+    return whole if len(whole) <= 140 else " ".join([sentences[0], *filter(is_warning, sentences[1:])])

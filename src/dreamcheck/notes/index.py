@@ -22,7 +22,7 @@ class Pointer(NamedTuple):
     written: str  # The target as the note spells it.
 
 
-def normal(target: str) -> str:
+def normalize_target(target: str) -> str:
     """Returns a link target in the form in which targets are compared."""
     return unicodedata.normalize("NFC", posixpath.normpath(target.replace("\\", "/")))
 
@@ -33,7 +33,7 @@ def pointers(note: Note) -> list[Pointer]:
     for line, link in markdown.find_in_prose(markdown.LINK, note.blocks):
         target = markdown.local_target(link)
         if target and target.lower().endswith(".md"):
-            links.append(Pointer(line, normal(target), link[2] or link[3]))
+            links.append(Pointer(line, normalize_target(target), link[2] or link[3]))
     return links
 
 

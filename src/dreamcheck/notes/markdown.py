@@ -23,11 +23,11 @@ _SENTENCE_END = re.compile(
     rf"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?!(?:{_SHORT_MONTH})\s\d)\s+|(?<=[。！？])"
 )
 
-Kind = Literal["text", "heading", "row", "code", "html"]
+BlockKind = Literal["text", "heading", "row", "code", "html"]
 
 
 class Block(NamedTuple):
-    kind: Kind
+    kind: BlockKind
     line: int  # Of its first line of content, from 1.
     text: str
     language: str = ""
@@ -46,7 +46,7 @@ def blocks(lines: list[str], skip: int = 0) -> list[Block]:
     for token in _parser().parse("\n" * skip + "\n".join(lines[skip:])):
         start, end = token.map or (0, 0)
         if token.type == "inline" and previous in ("paragraph_open", "heading_open"):
-            kind: Kind = "heading" if previous == "heading_open" else "text"
+            kind: BlockKind = "heading" if previous == "heading_open" else "text"
             result.append(Block(kind, start + 1, token.content, depth=depth))
         elif token.type == "tr_open":
             result.append(Block("row", start + 1, lines[start], depth=depth))

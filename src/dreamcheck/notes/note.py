@@ -8,6 +8,7 @@ from dreamcheck import redact, textfile
 from dreamcheck.config import Limits
 from dreamcheck.errors import Notices, StorageError
 from dreamcheck.notes import frontmatter, markdown
+from dreamcheck.notes.frontmatter import Frontmatter
 from dreamcheck.textfile import TextFile
 
 
@@ -17,16 +18,16 @@ class Note:
     file: TextFile  # As stored, for digests and sizes. Text to show or keep comes from `lines`.
     lines: list[str]
     secrets: list[redact.Secret]
-    header: frontmatter.Frontmatter
+    frontmatter: Frontmatter
     mtime: float
 
     @classmethod
-    def of(cls, path: Path, file: TextFile, mtime: float, nesting: int = 100) -> "Note":
+    def parse(cls, path: Path, file: TextFile, mtime: float, nesting: int = 100) -> "Note":
         return _parse(path, file, mtime, nesting)
 
     @property
     def body(self) -> str:
-        return "\n".join(self.lines[self.header.end :]).strip()
+        return "\n".join(self.lines[self.frontmatter.end :]).strip()
 
     @cached_property
     def squeezed(self) -> str:
@@ -35,7 +36,7 @@ class Note:
 
     @cached_property
     def blocks(self) -> list[markdown.Block]:
-        return markdown.blocks(self.lines, self.header.end)
+        return markdown.blocks(self.lines, self.frontmatter.end)
 
     @cached_property
     def sentences(self) -> list[tuple[int, str]]:
@@ -62,7 +63,7 @@ def _parse(path: Path, file: TextFile, mtime: float, nesting: int) -> Note:
 
 def read(path: Path, limits: Limits) -> Note | None:
     file = textfile.read(path, limits.note_bytes)
-    return None if file is None else Note.of(path, file, path.stat().st_mtime, limits.nesting)
+    return None if file is None else Note.parse(path, file, path.stat().st_mtime, limits.nesting)
 
 
 def read_or_skip(path: Path, limits: Limits, notices: Notices) -> Note | None:

@@ -43,7 +43,7 @@ def conditions(fact: Fact) -> dict[str, list[str]]:
     return {key: fact.names(key) for key in ("applies_all", "applies_exclude")}
 
 
-def reach(fact: Fact) -> dict[str, Any]:
+def scope_fields(fact: Fact) -> dict[str, Any]:
     """Returns the fields that say where a fact applies."""
     lists = {"stacks": stacks(fact)} | conditions(fact)
     return {"scope": scope(fact)} | {key: tags or None for key, tags in lists.items()}
@@ -59,14 +59,14 @@ def text_hash(text: str) -> str:
     return hashlib.sha1(trimmed.encode(errors="replace"), usedforsecurity=False).hexdigest()[:12]
 
 
-def wording(fact: Fact) -> tuple[str, str]:
+def wording_key(fact: Fact) -> tuple[str, str]:
     return text_hash(fact.note.body), fact.description
 
 
 def revision(fact: Fact) -> str:
     """Returns a digest of what a fact says and where it applies, without its timestamps and holders."""
     limits = (f"{key} {tag}" for key, tags in conditions(fact).items() for tag in sorted(tags))
-    return digest(*wording(fact), fact.type, scope(fact), *sorted(stacks(fact)), *limits)
+    return digest(*wording_key(fact), fact.type, scope(fact), *sorted(stacks(fact)), *limits)
 
 
 def mirror_fields(name: str, description: str, body: str) -> dict[str, Any]:
@@ -80,7 +80,7 @@ def is_as_pulled(fact: Fact, mirror: Fact) -> bool:
     return has_same_description and mirror.get("global_ref_body") in map(text_hash, bodies)
 
 
-def unmirrored(file: TextFile) -> TextFile:
+def without_mirror_fields(file: TextFile) -> TextFile:
     """Returns the file without the fields that make it a mirror."""
     if not mirror_of(file.text):
         return file

@@ -22,7 +22,7 @@ CYCLE_LOG = ".consolidation-log.jsonl"
 
 def link_key(name: str) -> str:
     """Returns what `[[links]]` are matched by: case, separators and a date at the end do not count."""
-    stem = index.normal(name.strip()).lower().removesuffix(".md").rpartition("/")[2]
+    stem = index.normalize_target(name.strip()).lower().removesuffix(".md").rpartition("/")[2]
     return re.sub(r"-\d{4}-?\d\d-?\d\d$", "", re.sub(r"[-_ ]+", "-", stem))
 
 
@@ -44,7 +44,7 @@ class Store:
 
     def target(self, path: Path) -> str:
         """Returns a file of the store as the index would name it."""
-        return index.normal(path.relative_to(self.folder).as_posix())
+        return index.normalize_target(path.relative_to(self.folder).as_posix())
 
     def pointer_line(self, fact: Fact) -> str:
         description = fact.description or description_for(fact.statement)
@@ -117,7 +117,7 @@ def load(folder: Path, limits: Limits, notices: Notices) -> Store:
             unread.append(path)
         elif path == folder / index.NAME:
             main_index = note
-        elif not note.header.end and (path.name.startswith(TOPIC_PREFIX) or len(index.pointers(note)) >= 3):
+        elif not note.frontmatter.end and (path.name.startswith(TOPIC_PREFIX) or len(index.pointers(note)) >= 3):
             # A list of links without frontmatter, such as `index-testing.md`, is a further index.
             sub_indexes.append(note)
         elif version.isdecimal() and int(version[:9]) > FORMAT:

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-from dreamcheck import config, text
+from dreamcheck import config
 from dreamcheck.notes import frontmatter
 from dreamcheck.repo.worktree import WorkTree, is_vendored
+from dreamcheck.text import load_json
 from dreamcheck.textfile import TextFile
 
 Pairs = Iterator[tuple[str, str]]  # Names, each with its version or range as written.
@@ -31,10 +32,6 @@ _JSON_EXTRAS = re.compile(
 )
 
 
-def decode_text(content: bytes | None) -> str:
-    return TextFile.decode(content or b"").text
-
-
 @lru_cache(maxsize=512)
 def parse(path: str, content: bytes | None) -> dict[str, Any] | None:
     """Parses JSON, YAML or TOML, or returns None. Numbers with a point stay as written, so that 3.10 is not 3.1."""
@@ -42,7 +39,7 @@ def parse(path: str, content: bytes | None) -> dict[str, Any] | None:
     try:
         if path.endswith((".json", ".jsonc")):
             strict = _JSON_EXTRAS.sub(lambda match: f'"{match[2]}"' if match[2] else match[1] or "", source)
-            value = text.load_json(strict)
+            value = load_json(strict)
         elif path.endswith((".yaml", ".yml")):
             value = frontmatter.load_yaml(source.split("\n"))
         else:
@@ -73,7 +70,7 @@ def walk(document: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], Any]]:
             pending += ((keys, item) for item in value if isinstance(item, dict))
 
 
-def normal(name: str) -> str:
+def normalize_name(name: str) -> str:
     """Returns a package's name in the one spelling by which names are compared."""
     name = re.sub(r"[-_.]+", "-", name.lower())
     return _ALIASES.get(name, name)
@@ -166,7 +163,7 @@ def declared(path: str, content: bytes) -> dict[str, list[str]]:
     versions = defaultdict(list)
     for name, version in reader(path, content):
         # mise writes `npm:prettier` and `aqua:owner/tool`.
-        name = normal(name.rpartition("/")[2] if ":" in name and "@" not in name else name).rpartition(":")[2]
+        name = normalize_name(name.rpartition("/")[2] if ":" in name and "@" not in name else name).rpartition(":")[2]
         if name and (version or name not in RUNTIMES):
             versions[name].append(version.strip())
     return dict(versions)

@@ -35,7 +35,7 @@ def commands(line: str) -> tuple[Command, ...]:
     return tuple(parsed)
 
 
-def runs(line: str) -> list[list[tuple[str, ...]]]:
+def command_sequences(line: str) -> list[list[tuple[str, ...]]]:
     """Returns the words of each command, in runs that follow one another. `||` and a branch start a new run.
 
     What only feeds another command, or is only defined, is left out.

@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick
 
-from dreamcheck import clock, paths, text, textfile
+from dreamcheck import clock, paths, textfile
 from dreamcheck.errors import StorageError
 from dreamcheck.repo import syntax
 from dreamcheck.repo.history import GitHistory
 from dreamcheck.repo.syntax import SourceFile
 from dreamcheck.repo.worktree import WorkTree, is_vendored
+from dreamcheck.text import count
 
 # A name that survives only in prose, a lock file or a binary has left the code: `addItem` in CHANGELOG.md.
 _NOT_CODE = frozenset(
@@ -230,7 +231,7 @@ def search_history(
                     is_cut_short |= is_likely
                     break
     if is_cut_short:
-        names = text.count(len(dates) - len(located), "name")
+        names = count(len(dates) - len(located), "name")
         history.notices.add(
             f"only part of history was searched for {names} that the code does not hold (check.search_bytes)"
         )
@@ -249,7 +250,7 @@ def _stages(history: GitHistory, times: list[float]) -> Iterator[tuple[Iterator[
     spread = days[:: len(days) // _MAX_DATES + 1]
     yield _versions_at(history, sources, spread), True
     yield _versions_at(history, others, spread), False
-    edited = [(path, history.revisions[path][0]) for path in files if path in history.tree.touched]
+    edited = [(path, history.revisions[path][0]) for path in files if path in history.tree.maybe_edited]
     yield (BlobRef(path, newest.before) for path, newest in edited if not newest.by.commit), True
     # A note that is newer than the code gives no time to look at, so it gets the long search.
     older = _versions_at(history, sources, [latest - days * clock.DAY for days in _DAYS_BACK])

@@ -6,7 +6,7 @@ import re
 from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from dreamcheck import text
+from dreamcheck.text import decode
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
@@ -83,7 +83,7 @@ class SourceFile:
 
     @cached_property
     def as_utf8(self) -> "SourceFile":
-        return SourceFile(self.path, text.decode(self.content).encode())
+        return SourceFile(self.path, decode(self.content).encode())
 
     @cached_property
     def _root(self) -> "Node | None":

@@ -202,7 +202,7 @@ PROGRAM = Runner(
 )
 
 
-def unwrapped(words: Sequence[str]) -> list[str]:
+def without_wrappers(words: Sequence[str]) -> list[str]:
     """Returns the command inside `uv run` and the like."""
     line = " ".join(words)
     while wrapper := _WRAPPERS.match(line):

@@ -91,7 +91,7 @@ class WorkTree:
         return PathSet({path.rstrip("/") for path in listed} - set(self._repo.fields("ls-files", "-z", "--deleted")))
 
     @cached_property
-    def touched(self) -> set[str]:
+    def maybe_edited(self) -> set[str]:
         """Tracked files that may differ from the last commit, going by the index's record of size and time."""
         if self._repo is None or self._repo.head is None:
             return set()

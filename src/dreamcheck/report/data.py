@@ -28,7 +28,7 @@ from dreamcheck.notes.store import ARCHIVE
 from dreamcheck.redact import redact
 from dreamcheck.text import count, digest, estimate_tokens
 from dreamcheck.textfile import TextFile
-from dreamcheck.verify.engine import verdict
+from dreamcheck.verify.engine import fact_verdict
 from dreamcheck.verify.findings import Finding
 from dreamcheck.verify.rules import evidence
 from dreamcheck.workspace import Workspace
@@ -124,7 +124,7 @@ class ReportResult(Struct):
 
 def _index(workspace: Workspace) -> Note | None:
     store = workspace.project.store
-    return store.index or (Note.of(store.index_path, store.loaded_index, 0) if store.loaded_index else None)
+    return store.index or (Note.parse(store.index_path, store.loaded_index, 0) if store.loaded_index else None)
 
 
 def index_lines(workspace: Workspace) -> list[IndexLine]:
@@ -143,12 +143,12 @@ def checked_facts(workspace: Workspace) -> CheckedFacts:
     project = workspace.project
     current = current_findings(workspace, CheckScope())
     # The user can hide a finding, but the verdict still rests on it, so it stays on the page as the proof.
-    proofs = [finding for finding in current.run.findings if finding.is_stale or finding.kind == "evidence_changed"]
+    proofs = [finding for finding in current.run.findings if finding.verdict]
     findings: dict[Path, list[Finding]] = defaultdict(list)
     for finding in dict.fromkeys([*proofs, *current.reported]):
         findings[Path(finding.file)].append(finding)
     holding: dict[Path, dict[str, None]] = defaultdict(dict)
-    for outcome in current.run.outcomes:
+    for outcome in current.run.claims:
         if outcome.state == "holds":
             holding[outcome.mention.source.note.path][outcome.text] = None
 
@@ -158,7 +158,7 @@ def checked_facts(workspace: Workspace) -> CheckedFacts:
     rows = []
     for done, fact in enumerate(store.facts):
         progress.report("Reading facts", done, len(store.facts))
-        state = verdict(fact, findings[fact.path])
+        state = fact_verdict(fact, findings[fact.path])
         rows.append(
             FactRow(
                 name=fact.name,
@@ -183,7 +183,7 @@ def checked_facts(workspace: Workspace) -> CheckedFacts:
     rows.sort(key=lambda row: VERDICTS.index(row.verdict))
     return CheckedFacts(
         rows,
-        sum(outcome.state != "absent" for outcome in current.run.outcomes),
+        sum(outcome.state != "absent" for outcome in current.run.claims),
         [(project.shown(f.file), f) for f in current.reported if Path(f.file) not in store.by_path],
     )
 

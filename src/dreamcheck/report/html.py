@@ -17,7 +17,7 @@ from dreamcheck.paths import short_path
 from dreamcheck.redact import redact
 from dreamcheck.report import charts
 from dreamcheck.report.data import Report
-from dreamcheck.text import count, plain
+from dreamcheck.text import count, without_controls
 
 _GROUPS = {"index": "Memory index", "project": "Project instructions", "user": "Your own instructions"}
 _CODE_SPAN = re.compile(r"`([^`\n]+)`")
@@ -110,7 +110,7 @@ def _hash_source(source: str) -> str:
 
 def _sanitize(value: object) -> object:
     """Redacts each value that a template prints, since names of files and projects were not redacted earlier."""
-    return plain(redact(value)) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return without_controls(redact(value)) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _clipped(text: str, limit: int) -> str:
@@ -122,7 +122,7 @@ def _clipped(text: str, limit: int) -> str:
 
 def _with_code(text: str) -> Markup:
     """Renders code spans, and no other markdown: links, images and HTML stay as they were written."""
-    parts = _CODE_SPAN.split(plain(redact(text)))
+    parts = _CODE_SPAN.split(without_controls(redact(text)))
     return Markup().join(Markup("<code>%s</code>") % part if n % 2 else part for n, part in enumerate(parts))
 
 

@@ -22,7 +22,7 @@ from dreamcheck.search import index, ranking
 from dreamcheck.search.ranking import Scores
 from dreamcheck.similarity import embeddings, tokens
 from dreamcheck.text import count, passage
-from dreamcheck.verify.engine import Verifier, verdict
+from dreamcheck.verify.engine import Verifier, fact_verdict
 from dreamcheck.workspace import Workspace
 
 _MAX_TERMS = 64
@@ -150,8 +150,8 @@ def _fact_hits(chosen: list[tuple[_ProjectFact, float]]) -> Iterator[Hit]:
         for entry, score in own:
             fact = entry.fact
             own_findings = [finding for finding in findings if finding.file == str(fact.path)]
-            state = verdict(fact, own_findings)
-            problems = [f.message for f in own_findings if f.is_stale or f.kind == "evidence_changed"]
+            state = fact_verdict(fact, own_findings)
+            problems = [f.message for f in own_findings if f.verdict]
             yield Hit(
                 kind="fact",
                 id=fact.name,
@@ -168,7 +168,7 @@ def _fact_hits(chosen: list[tuple[_ProjectFact, float]]) -> Iterator[Hit]:
 
 def _turn_hits(workspace: Workspace, chosen: list[tuple[int, float]]) -> Iterator[Hit]:
     for seq, score in chosen:
-        if row := queries.turn_numbered(workspace.db, seq):
+        if row := queries.turn_by_seq(workspace.db, seq):
             turn, root = row
             yield Hit(
                 kind="turn",
@@ -230,7 +230,7 @@ def recall(
         return index.with_index(workspace.db, workspace.notices, search)
 
 
-def state(workspace: Workspace, everywhere: bool = False) -> IndexState:
+def index_state(workspace: Workspace, everywhere: bool = False) -> IndexState:
     project = None if everywhere else workspace.db.project
     turns = queries.count_turns(workspace.db, project)
     indexed, embedded = index.counts(project)
@@ -254,7 +254,7 @@ def index_sessions(directory: Path, everywhere: bool, download: bool) -> Indexed
             index.with_index(workspace.db, workspace.notices, embed)
         except embeddings.ModelUnavailable as error:
             workspace.notices.add(f"indexed by words only: {error}")
-        return Indexed(len(projects), state(workspace, everywhere), workspace.notices)
+        return Indexed(len(projects), index_state(workspace, everywhere), workspace.notices)
 
 
 def index_words(directory: Path) -> None:

@@ -18,10 +18,10 @@ from dreamcheck.redact import redact
 from dreamcheck.text import count
 from dreamcheck.vault import records, summary
 from dreamcheck.vault.insights import plan_distillation
-from dreamcheck.vault.projects import ProjectPlan, Update, find_project, read_projects
+from dreamcheck.vault.projects import ProjectPlan, ProjectUpdate, find_project, read_projects
 from dreamcheck.vault.records import InsightsRecord, ProjectsRecord
 from dreamcheck.vault.scan import Vault, VaultScan, clean, find_root, scan_vault, why_due
-from dreamcheck.vault.summary import Insight, Layers, ProjectMemory
+from dreamcheck.vault.summary import Insight, ProjectMemory, VaultLayers
 from dreamcheck.workspace import Workspace
 
 _NOTABLE_CONFIDENCE = 0.8  # A reinforced insight gets a callout from here on.
@@ -101,7 +101,7 @@ def _callouts(listed: list[Insight]) -> list[str]:
     return [insight.callout for insight in summary.strongest(listed) if insight.callout]
 
 
-def insights(directory: Path) -> InsightsResult:
+def list_insights(directory: Path) -> InsightsResult:
     """Lists the vault's insights, and says whether a distillation is due."""
     with _open_vault(directory) as (workspace, vault):
         scanned, record = _scan(workspace, vault, writes=False)
@@ -180,7 +180,7 @@ def _change_projects(
         )
 
 
-def catch_up(directory: Path) -> ProjectsResult:
+def update_all_projects(directory: Path) -> ProjectsResult:
     """Creates a memory for each project that has been worked on, and archives those that are completed."""
 
     def fill_plan(workspace: Workspace, vault: Vault, plan: ProjectPlan) -> None:
@@ -190,13 +190,13 @@ def catch_up(directory: Path) -> ProjectsResult:
     return _change_projects(directory, None, fill_plan)
 
 
-def update(directory: Path, name: str, given: Update) -> ProjectsResult:
+def update_project(directory: Path, name: str, given: ProjectUpdate) -> ProjectsResult:
     """Records a status and items in a project's memory, with secrets redacted."""
     texts = [*given.resolved, *(text for _, text in given.items)]
     if not all(map(clean, texts)):
         raise DreamcheckError("an option has no text to record")
     items = tuple((title, clean(text)) for title, text in given.items)
-    cleaned = Update(given.status, items, tuple(map(clean, given.resolved)))
+    cleaned = ProjectUpdate(given.status, items, tuple(map(clean, given.resolved)))
 
     def fill_plan(workspace: Workspace, _: Vault, plan: ProjectPlan) -> None:
         if any(redact(text) != text for text in texts):
@@ -206,11 +206,11 @@ def update(directory: Path, name: str, given: Update) -> ProjectsResult:
     return _change_projects(directory, name, fill_plan)
 
 
-def archive(directory: Path, name: str) -> ProjectsResult:
+def archive_project(directory: Path, name: str) -> ProjectsResult:
     return _change_projects(directory, name, lambda _, __, plan: plan.archive(find_project(plan.projects, name)))
 
 
-def layers(workspace: Workspace, transcripts: int) -> Layers | None:
+def vault_status(workspace: Workspace, transcripts: int) -> VaultLayers | None:
     """Returns the vault's part of `status`, or None outside a vault."""
     known = records.known_vaults(workspace.db)
     vault = Vault(workspace.project, find_root(workspace.project, known))

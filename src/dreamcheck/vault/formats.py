@@ -115,7 +115,7 @@ class InsightEntry:
         return WrittenInsight(title, observation, lines, self.confidence, is_our_wording, is_edited)
 
 
-class Arrival(NamedTuple):
+class NewInsight(NamedTuple):
     """An insight that is about to be added."""
 
     key: str
@@ -137,7 +137,7 @@ class Arrival(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Memory:
+class ProjectMemoryFile:
     """A project's memory file. Each edit returns a new one."""
 
     slug: str
@@ -180,13 +180,13 @@ class Memory:
     def items(self, title: str) -> list[str]:
         return [text for _, _, text in self._items(title)]
 
-    def with_field(self, key: str, value: object) -> "Memory":
+    def with_field(self, key: str, value: object) -> "ProjectMemoryFile":
         try:
             return replace(self, file=frontmatter.set_field(self.file, key, value))
         except Conflict as error:
             raise Conflict(f"{self.path}: {error}") from error
 
-    def with_status(self, status: str) -> "Memory":
+    def with_status(self, status: str) -> "ProjectMemoryFile":
         """Sets the status in the frontmatter and at the top of its section. The user's own words there stay below."""
         if status == self.status:
             return self
@@ -200,7 +200,7 @@ class Memory:
             file = file.splice(filled[0], filled[0] + 1, new)
         return replace(self, file=file).with_field("status", status)
 
-    def with_item(self, title: str, text: str) -> "Memory":
+    def with_item(self, title: str, text: str) -> "ProjectMemoryFile":
         filled = self._filled_lines(title)
         if text.lower() in map(str.lower, self.items(title)) or f"- {text}" in (self.file.lines[n] for n in filled):
             return self
@@ -208,7 +208,7 @@ class Memory:
             return replace(self, file=self.file.splice(filled[0], filled[0] + 1, [f"- {text}"]))
         return replace(self, file=_append_to_section(self.file, title, [f"- {text}"]))
 
-    def without_item(self, text: str) -> "Memory":
+    def without_item(self, text: str) -> "ProjectMemoryFile":
         """Removes the one blocker or next action that holds this text. An exact match comes first."""
         items = [(title, start, end, item) for title in (BLOCKERS, NEXT) for start, end, item in self._items(title)]
         matches = [item for item in items if text.lower() == item[-1].lower()][:1]
@@ -269,7 +269,7 @@ def mark_updated(file: TextFile, **fields: object) -> TextFile:
     return file
 
 
-def entries(file: TextFile | None) -> list[InsightEntry]:
+def read_insights(file: TextFile | None) -> list[InsightEntry]:
     """Returns the insights of an `insights.md`."""
     file = file or TextFile()
     insights, category = [], "Other"
@@ -281,15 +281,15 @@ def entries(file: TextFile | None) -> list[InsightEntry]:
     return insights
 
 
-def extended(file: TextFile | None, additions: list[Arrival]) -> TextFile:
+def add_insights(file: TextFile | None, additions: list[NewInsight]) -> TextFile:
     """Adds insights at the ends of their categories, and brings the frontmatter up to date."""
     if file is None or not file.raw.strip():
         file = TextFile(f"---\nupdated: {today()}\nentry_count: 0\n---\n\n# Insights\n")
-    total = len(entries(file)) + len(additions)
+    total = len(read_insights(file)) + len(additions)
     for category in sorted({new.category for new in additions}):
         lines = [line for new in additions if new.category == category for line in ("", *new.entry.lines)]
         file = _append_to_section(file, category, lines[1:])
-    if len(entries(file)) != total:
+    if len(read_insights(file)) != total:
         raise Conflict("insights.md: a code block or comment is never closed, and would hide new insights; close it")
     return mark_updated(file, entry_count=total)
 
@@ -306,19 +306,19 @@ def normalize_status(text: str) -> str:
     return COMPLETED if status in ("complete", "done", "finished", ARCHIVED) else status
 
 
-def new_memory(vault: Vault, slug: str, name: str, source: str, status: str) -> Memory:
+def new_memory(vault: Vault, slug: str, name: str, source: str, status: str) -> ProjectMemoryFile:
     fields = frontmatter.dump({"project": name, "source": source, "status": status})
     lines = ["---", *fields, f"created: {today()}", f"updated: {today()}", "---", "", f"# Project Memory: {name}"]
     bodies = {STATUS: status, CONTEXT: f"Source: [[{source.rpartition('.')[0]}]]"}
     for title in (STATUS, DECISIONS, BLOCKERS, NEXT, CONTEXT):
         lines += ["", f"## {title}", "", bodies.get(title, _NONE_YET)]
-    return Memory(slug, vault.memory / f"project-{slug}.md", TextFile("\n".join(lines) + "\n"))
+    return ProjectMemoryFile(slug, vault.memory / f"project-{slug}.md", TextFile("\n".join(lines) + "\n"))
 
 
-def read_memories(vault: Vault, folder: Path) -> Iterator[Memory]:
+def read_memories(vault: Vault, folder: Path) -> Iterator[ProjectMemoryFile]:
     """Yields the project memories in a folder. Later archived copies, such as `project-<slug>.2.md`, come later."""
     for path in sorted(folder.glob("project-*.md"), key=lambda path: (len(path.name), path.name)):
         name = re.fullmatch(r"project-([a-z0-9-]*)(?:\.\d+)?\.md", path.name)
         file = vault.read_or_skip(path) if name else None
         if name and file:
-            yield Memory(name[1], path, file)
+            yield ProjectMemoryFile(name[1], path, file)

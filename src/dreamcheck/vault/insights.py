@@ -18,7 +18,7 @@ from dreamcheck.errors import Notices
 from dreamcheck.text import count, digest
 from dreamcheck.textfile import TextFile
 from dreamcheck.vault import formats
-from dreamcheck.vault.formats import NEW_CONFIDENCE, Arrival, InsightEntry
+from dreamcheck.vault.formats import NEW_CONFIDENCE, InsightEntry, NewInsight
 from dreamcheck.vault.records import InsightsRecord, WrittenInsight
 from dreamcheck.vault.scan import TAG, Vault, VaultNote, VaultScan, clean, normalize_tag
 
@@ -73,11 +73,11 @@ class _Pattern(NamedTuple):
         """Returns the keys that say the same as this one, as a frequent tag and a growing topic do."""
         return [_key("tag", *self.names), _key("topic", *self.names)] if self.kind in ("tag", "topic") else [self.key]
 
-    def as_insight(self) -> Arrival:
+    def as_insight(self) -> NewInsight:
         title, observation, _ = _TEXTS[self.kind]
         observation = observation.format(*self.names, notes=count(self.notes, "note"), share=self.share)
         category = "Thematic Patterns" if self.kind in ("pair", "topic") else "Organizational Patterns"
-        return Arrival(self.key, category, title.format(*self.names), observation, NEW_CONFIDENCE)
+        return NewInsight(self.key, category, title.format(*self.names), observation, NEW_CONFIDENCE)
 
 
 @dataclass
@@ -249,7 +249,7 @@ def _revise(file: TextFile, before: dict[str, InsightEntry], after: dict[str, In
 
 def plan_distillation(vault: Vault, scanned: VaultScan, earlier: InsightsRecord) -> InsightsPlan:
     file = vault.read(vault.insights)
-    entries, written = formats.entries(file), dict(earlier.written)
+    entries, written = formats.read_insights(file), dict(earlier.written)
     plan = InsightsPlan(InsightsRecord(scanned.states, written), is_first=earlier.notes is None)
     patterns = _find_patterns(scanned.notes, plan.is_first, vault.notices)
     before = match_entries(entries, written, patterns)
@@ -275,5 +275,5 @@ def plan_distillation(vault: Vault, scanned: VaultScan, earlier: InsightsRecord)
     written |= {new.key: new.entry.as_written() for new in additions}
     revised = _revise(file, before, after) if file else None
     if additions or revised != file:
-        plan.edits.append(Rewrite(vault.insights, file, formats.extended(revised, additions)))
+        plan.edits.append(Rewrite(vault.insights, file, formats.add_insights(revised, additions)))
     return plan

@@ -12,7 +12,16 @@ from dreamcheck.redact import redact
 from dreamcheck.text import digest
 from dreamcheck.textfile import TextFile
 from dreamcheck.vault import formats
-from dreamcheck.vault.formats import ACTIVE, ARCHIVED, COMPLETED, CONTEXT, DECISIONS, Arrival, Memory, slug_of
+from dreamcheck.vault.formats import (
+    ACTIVE,
+    ARCHIVED,
+    COMPLETED,
+    CONTEXT,
+    DECISIONS,
+    NewInsight,
+    ProjectMemoryFile,
+    slug_of,
+)
 from dreamcheck.vault.records import ProjectsRecord, ProjectState
 from dreamcheck.vault.scan import Vault, VaultNote, clean, text_field
 
@@ -31,7 +40,7 @@ class ProjectNote(NamedTuple):
     status: str
 
 
-class Update(NamedTuple):
+class ProjectUpdate(NamedTuple):
     """What the user asks to record about a project."""
 
     status: str | None = None
@@ -44,12 +53,12 @@ class VaultProject:
     """A project's note, memory, archived copies and stored state, of which any may be missing."""
 
     note: ProjectNote | None = None
-    memory: Memory | None = None
-    copies: list[Memory] = field(default_factory=list)
+    memory: ProjectMemoryFile | None = None
+    copies: list[ProjectMemoryFile] = field(default_factory=list)
     stored: ProjectState | None = None
 
     @property
-    def latest(self) -> Memory | None:
+    def latest(self) -> ProjectMemoryFile | None:
         return self.memory or (self.copies[-1] if self.copies else None)
 
     @property
@@ -88,9 +97,9 @@ class ProjectPlan:
         self._on_disk = {p.memory.path: p.memory.file for p in self.projects if p.memory}
         self.created: list[VaultProject] = []
         self.archived: list[VaultProject] = []
-        self.lessons: list[Arrival] = []
+        self.lessons: list[NewInsight] = []
 
-    def _ensure_memory(self, project: VaultProject) -> Memory:
+    def _ensure_memory(self, project: VaultProject) -> ProjectMemoryFile:
         """Returns the project's memory. A missing one is restored from the last archived copy, or else created."""
         if project.memory is None and project.copies:
             last = project.copies[-1]
@@ -136,7 +145,7 @@ class ProjectPlan:
             self._follow_note(project)
             self._finish(project)
 
-    def update(self, project: VaultProject, update: Update) -> None:
+    def update(self, project: VaultProject, update: ProjectUpdate) -> None:
         if project.is_archived:
             if update.status in (None, COMPLETED):
                 if update.items or update.resolved:
@@ -170,7 +179,7 @@ class ProjectPlan:
             number += 1
         text = redact(file.text)
         copy = file if text == file.text else TextFile(text)
-        project.copies.append(Memory(memory.slug, self._copy_path(memory.slug, number), copy))
+        project.copies.append(ProjectMemoryFile(memory.slug, self._copy_path(memory.slug, number), copy))
         self.archived.append(project)
 
     def _copy_path(self, slug: str, number: int) -> Path:
@@ -187,10 +196,10 @@ class ProjectPlan:
         edits += [Rewrite(project.copies[-1].path, None, project.copies[-1].file) for project in self.archived]
         if self.lessons:
             file = self._vault.read(self._vault.insights)
-            known = {entry.observation for entry in formats.entries(file)}
+            known = {entry.observation for entry in formats.read_insights(file)}
             self.lessons = [new for new in self.lessons if new.observation not in known and new.key not in known_keys]
             if self.lessons:
-                edits.append(Rewrite(self._vault.insights, file, formats.extended(file, self.lessons)))
+                edits.append(Rewrite(self._vault.insights, file, formats.add_insights(file, self.lessons)))
         return edits
 
 
@@ -217,7 +226,7 @@ def read_projects(vault: Vault, notes: list[VaultNote], record: ProjectsRecord) 
     moved = {state.content_digest: state for id, state in states.items() if id not in unpaired}
     stored = {id: states.get(id) or moved.get(note.content_digest) for id, note in unpaired.items()}
     # A note may have been renamed or moved since its memory was made. These keys pair them, the surest first.
-    keys: tuple[tuple[Callable[[ProjectNote], str], Callable[[Memory], str]], ...] = (
+    keys: tuple[tuple[Callable[[ProjectNote], str], Callable[[ProjectMemoryFile], str]], ...] = (
         (lambda note: getattr(stored[note.id], "slug", ""), lambda memory: memory.slug),
         (lambda note: _link_path(note.source), lambda memory: _link_path(memory.field("source"))),
         (lambda note: note.name, lambda memory: _link_path(memory.field("source")).rpartition("/")[2]),
@@ -252,11 +261,11 @@ def find_project(projects: list[VaultProject], name: str) -> VaultProject:
     return matches[0]
 
 
-def _lessons(project: VaultProject, memory: Memory) -> Iterator[Arrival]:
+def _lessons(project: VaultProject, memory: ProjectMemoryFile) -> Iterator[NewInsight]:
     """Yields an insight for each decision and item of context, unless an earlier archived copy holds it."""
     earlier = {text for copy in project.copies for title in _MIN_LESSON_CHARS for text in copy.items(title)}
     texts = [text for title, least in _MIN_LESSON_CHARS.items() for text in memory.items(title) if len(text) >= least]
     for text in dict.fromkeys(text for text in texts if text not in earlier):
         start = text if len(text) <= _MAX_TITLE_CHARS else f"{text[:_MAX_TITLE_CHARS].rsplit(' ', 1)[0]}…"
         key, title = f"lesson:{memory.slug} {digest(text)}", f"{project.name}: {start}".rstrip("# ")
-        yield Arrival(key, formats.LESSONS, title, f"From {project.name}: {text}", formats.LESSON_CONFIDENCE)
+        yield NewInsight(key, formats.LESSONS, title, f"From {project.name}: {text}", formats.LESSON_CONFIDENCE)

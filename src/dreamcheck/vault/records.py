@@ -81,7 +81,7 @@ def save(db: Database, root: Path, record: InsightsRecord | ProjectsRecord, chan
     with db.transaction():
         latest = db.one(f"SELECT seq {_NEWEST_FIRST} LIMIT 1", **key)
         if latest and not change:
-            replace(db, {latest: data})
+            overwrite_rows(db, {latest: data})
             return
         insert = "INSERT INTO vault_records (root, part, change, data) VALUES (:root, :part, :change, :data)"
         db.run(insert, change=change, data=data, **key)
@@ -89,7 +89,7 @@ def save(db: Database, root: Path, record: InsightsRecord | ProjectsRecord, chan
         db.run(f"DELETE FROM vault_records WHERE seq IN ({too_old})", **key)
 
 
-def without(db: Database, root: Path, matches: Callable[[str], bool]) -> dict[int, bytes]:
+def scrubbed_rows(db: Database, root: Path, matches: Callable[[str], bool]) -> dict[int, bytes]:
     """Returns, by row, new data for each record that names a matching tag, folder, type or project."""
     changed = {}
     rows = db.run("SELECT seq, part, data FROM vault_records WHERE root = :root", root=path_to_column(root))
@@ -110,6 +110,6 @@ def without(db: Database, root: Path, matches: Callable[[str], bool]) -> dict[in
     return changed
 
 
-def replace(db: Database, data_by_row: dict[int, bytes]) -> None:
+def overwrite_rows(db: Database, data_by_row: dict[int, bytes]) -> None:
     for seq, data in data_by_row.items():
         db.run("UPDATE vault_records SET data = :data WHERE seq = :seq", data=data, seq=seq)

@@ -59,7 +59,7 @@ class ProjectLayer(Struct):
     archived: int
 
 
-class Layers(Struct):
+class VaultLayers(Struct):
     """A vault's four layers of memory: sessions, MEMORY.md, insights and projects."""
 
     root: str
@@ -73,7 +73,7 @@ class Layers(Struct):
 
 def list_insights(vault: Vault, record: records.InsightsRecord) -> list[Insight]:
     """Returns the insights by category, the most confident first."""
-    entries = formats.entries(vault.read_or_skip(vault.insights))
+    entries = formats.read_insights(vault.read_or_skip(vault.insights))
     keys = {entry.start: key for key, entry in insights.match_entries(entries, record.written, {}).items()}
     listed = []
     for entry in entries:
@@ -123,13 +123,13 @@ def _working_layer(vault: Vault) -> WorkingLayer:
     return WorkingLayer(str(path) if file else None, lines, limit, lines > limit, list(map(str, topics)))
 
 
-def describe_layers(vault: Vault, db: Database, transcripts: int) -> Layers:
+def describe_layers(vault: Vault, db: Database, transcripts: int) -> VaultLayers:
     record = records.load(db, vault.root, records.InsightsRecord)
     scanned = scan_vault(vault, record.notes)
     listed = list_insights(vault, record)
     all_projects = projects.read_projects(vault, scanned.notes, records.load(db, vault.root, records.ProjectsRecord))
     active = [describe_project(project) for project in all_projects if project.memory and not project.is_archived]
-    return Layers(
+    return VaultLayers(
         root=str(vault.root),
         notes=len(scanned.notes),
         session=SessionLayer(transcripts),

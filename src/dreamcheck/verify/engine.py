@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from dreamcheck.clients import note_files
+from dreamcheck.clients import registry
 from dreamcheck.notes import store
 from dreamcheck.notes.fact import Fact, Verdict
 from dreamcheck.notes.note import Note
@@ -31,10 +31,10 @@ from dreamcheck.verify.wording import is_narrative
 
 @dataclass(frozen=True)
 class CheckRun:
-    """What one check read and found. `outcomes` has the result of every claim, the true ones included."""
+    """What one check read and found. `claims` has the result of every claim, the true ones included."""
 
     findings: list[Finding]
-    outcomes: list[ClaimResult]
+    claims: list[ClaimResult]
     notes: list[Note]
     stores: list[Store]
 
@@ -49,7 +49,7 @@ class CheckRun:
         return replace(self, findings=findings)
 
 
-def verdict(fact: Fact, findings: Iterable[Finding]) -> Verdict:
+def fact_verdict(fact: Fact, findings: Iterable[Finding]) -> Verdict:
     """Returns a fact's status, given its own findings. A break that is only on this branch does not count."""
     verdicts = {finding.verdict for finding in findings if not finding.branch_only}
     if verdicts & {"stale", "changed"}:
@@ -68,11 +68,11 @@ class Verifier:
         """Checks the project's memory, its subagents' memory, and the instruction files of every client."""
         project, root = self._project, self._project.root
         stores = [] if repo_only else [project.store]
-        stores += (store.load(f, project.settings.limits, project.notices) for f in note_files.subagent_stores(root))
+        stores += (store.load(f, project.settings.limits, project.notices) for f in registry.subagent_stores(root))
         loaded = (item.note.path for item in project.instructions if item.note.path.suffix.lower() == ".md")
         paths = [path for path in loaded if path.is_relative_to(root) and not path.is_relative_to(project.config_dir)]
         paths += (root / name for name in TEAM_FILES)
-        paths += note_files.instruction_files(root, (p for p in self.view.tree.paths.files if not is_vendored(p)))
+        paths += registry.instruction_files(root, (p for p in self.view.tree.paths.files if not is_vendored(p)))
         loose = [path for path in (*paths, *also) if not any(path.is_relative_to(store.folder) for store in stores)]
         # Where one is a link to another, the file itself is the one to name.
         distinct = {path.resolve(): path for path in sorted(loose, key=lambda path: not path.is_symlink())}
@@ -91,11 +91,11 @@ class Verifier:
         """Runs the checks that need the network."""
         return _reported((problem for rule in rules.RULES for problem in rule.check_online(notes, self.view)), notes)
 
-    def test_text(self, text: str) -> list[ClaimResult]:
+    def check_text(self, text: str) -> list[ClaimResult]:
         """Checks the claims in a statement that is not a note yet."""
         return self._check_claims([self._new_source(text)])
 
-    def test_facts(self, facts: list[Fact]) -> dict[Path, list[ClaimResult]]:
+    def check_facts(self, facts: list[Fact]) -> dict[Path, list[ClaimResult]]:
         """Checks the claims in facts from anywhere, as if each were written into this project's store now."""
         sources = {self._new_source(f"{fact.note.body}\n\n{fact.description}"): fact.path for fact in facts}
         by_path: dict[Path, list[ClaimResult]] = {fact.path: [] for fact in facts}
@@ -103,7 +103,7 @@ class Verifier:
             by_path[sources[result.mention.source]].append(result)
         return by_path
 
-    def proves(self, statement: str, results: list[ClaimResult]) -> bool:
+    def confirms(self, statement: str, results: list[ClaimResult]) -> bool:
         """Tells whether the statement is one sentence that fits a rule's template, and that the rule proves true."""
         if not results or any(result.state != "holds" for result in results):
             return False
@@ -148,7 +148,7 @@ class Verifier:
         return by.time < written_at or (by.time == written_at and mention.is_dated(self.view))
 
     def _new_source(self, text: str) -> NoteSource:
-        return self._source(Note.of(self._project.memory_dir / "new.md", TextFile(text), time.time()), True)
+        return self._source(Note.parse(self._project.memory_dir / "new.md", TextFile(text), time.time()), True)
 
     def _source(self, note: Note, in_store: bool) -> NoteSource:
         root, bases, folder = self._project.root, [""], ""
@@ -156,7 +156,7 @@ class Verifier:
             folder = posixpath.dirname(note.path.relative_to(root).as_posix())
             # A note in a client's own folder, such as `svc/.claude/rules/`, speaks of the folder around that.
             subject = re.split(r"(?:^|/)\.", folder)[0]
-            scopes = [posixpath.dirname(re.split(r"[*?{\[]", glob)[0]) for glob in note_files.scope(note)]
+            scopes = [posixpath.dirname(re.split(r"[*?{\[]", glob)[0]) for glob in registry.scope_globs(note)]
             bases = [subject, *filter(None, (join(subject, scope) for scope in scopes)), "", folder]
         written_at = math.floor(Fact(note).written_at)  # git counts whole seconds.
         return NoteSource(note, folder, tuple(dict.fromkeys(bases)), written_at, in_store)

@@ -134,7 +134,7 @@ def extract(sources: Iterable[NoteSource]) -> Extracted:
     extracted = Extracted()
     for source in sources:
         note, heading, lead = source.note, "", ""
-        if isinstance(description := note.header.fields.get("description"), str):
+        if isinstance(description := note.frontmatter.fields.get("description"), str):
             block = Block("text", note.line_of("description:"), " ".join(description.split()))
             extracted.passages.append(Passage(source, block))
         for block in note.blocks:

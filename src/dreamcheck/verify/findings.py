@@ -9,7 +9,6 @@ from dreamcheck.notes.note import Note
 from dreamcheck.repo.history import CommitRef
 from dreamcheck.text import digest
 from dreamcheck.verify import rules
-from dreamcheck.verify.rules.base import ClaimResult as ClaimResult
 from dreamcheck.verify.rules.base import Problem
 
 KINDS = {name: kind.title for name, kind in rules.KINDS.items()}

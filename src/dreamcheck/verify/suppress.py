@@ -121,7 +121,7 @@ def encode_baseline(entries: set[BaselineEntry]) -> bytes:
     return msgspec.json.format(msgspec.json.encode(_Baseline(BASELINE_FORMAT, sorted(entries)))) + b"\n"
 
 
-def new_findings(findings: list[Finding], notes: list[Note], revision: str, view: RepoView) -> list[Finding]:
+def findings_since(findings: list[Finding], notes: list[Note], revision: str, view: RepoView) -> list[Finding]:
     """Returns the findings that an edit since a revision caused, or that are on a line written since then."""
     repo, head = view.history.repo, view.history.head
     if repo is None:

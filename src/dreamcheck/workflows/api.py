@@ -28,7 +28,7 @@ _RISKY = re.compile(
 _ONE_OFF_ARGUMENT = re.compile(r"/tmp\b|/var/folders/|\b[0-9a-f]{7,40}\b")  # A temporary file or a commit.
 
 
-class Weighed(NamedTuple):
+class WorkflowAssessment(NamedTuple):
     """A workflow, and what stands between it and a skill."""
 
     workflow: Workflow
@@ -64,7 +64,7 @@ class Distillation(Struct, kw_only=True):
     notices: list[str]
 
 
-def waiting(workspace: Workspace) -> list[Proposal]:
+def open_skill_proposals(workspace: Workspace) -> list[Proposal]:
     """Returns the skill proposals that are still open."""
     return [proposal for proposal in queue.with_status(workspace.db, *OPEN) if proposal.kind == SKILL]
 
@@ -76,7 +76,7 @@ def _is_variant(steps: Steps, decided: Proposal) -> bool:
 
 
 def _is_stale(workspace: Workspace, usage: Usage) -> bool:
-    return any(result.state == "false" for result in workspace.verifier.test_text(f"```sh\n{usage.command}\n```"))
+    return any(result.state == "false" for result in workspace.verifier.check_text(f"```sh\n{usage.command}\n```"))
 
 
 def _why_model_needed(workflow: Workflow, usage: Usage, min_days: int, decided: list[Proposal]) -> str:
@@ -91,32 +91,32 @@ def _why_model_needed(workflow: Workflow, usage: Usage, min_days: int, decided: 
     return ""
 
 
-def weigh(workspace: Workspace, scanned: WorkflowScan) -> list[Weighed]:
+def assess_workflows(workspace: Workspace, scanned: WorkflowScan) -> list[WorkflowAssessment]:
     """Assesses the top workflows by rank. Chains come first, since a skill saves most there."""
     min_days, coverage = workspace.settings.distill.days, Coverage(workspace)
     decided = [p for p in queue.with_status(workspace.db, "rejected", "expired", "accepted") if p.kind == SKILL]
 
-    def assess(workflow: Workflow) -> Weighed:
+    def assess(workflow: Workflow) -> WorkflowAssessment:
         if workflow.days < min_days:
-            return Weighed(workflow, [], f"ran on only {workflow.days} days")
-        if cover := coverage.of(workflow.steps):
-            return Weighed(workflow, [], f"is covered by {cover}")
+            return WorkflowAssessment(workflow, [], f"ran on only {workflow.days} days")
+        if cover := coverage.find_cover(workflow.steps):
+            return WorkflowAssessment(workflow, [], f"is covered by {cover}")
         earlier = next((other for other in decided if _is_variant(workflow.steps, other)), None)
         if earlier and earlier.status == "accepted":
-            return Weighed(workflow, [], f"was packaged before, as {earlier.name}")
+            return WorkflowAssessment(workflow, [], f"was packaged before, as {earlier.name}")
         if earlier:
-            return Weighed(workflow, [], "was declined before")
+            return WorkflowAssessment(workflow, [], "was declined before")
         usages = counts.usages(workspace.db, scanned, workflow, workspace.project.root)[:_MAX_USAGES]
         if not usages:
-            return Weighed(workflow, [], "only ran with other commands, secrets or inline text")
+            return WorkflowAssessment(workflow, [], "only ran with other commands, secrets or inline text")
         if len(workflow.steps) == 1 and len(usages[0].command) < _MIN_COMMAND_CHARS:
-            return Weighed(workflow, [], "is one short command")
+            return WorkflowAssessment(workflow, [], "is one short command")
         if len(workflow.steps) == 1 and usages[0].days == 1:
-            return Weighed(workflow, [], "has other arguments every day")
+            return WorkflowAssessment(workflow, [], "has other arguments every day")
         current = [usage for usage in usages if not _is_stale(workspace, usage)]
         if not current:
-            return Weighed(workflow, [], "names something that the repo no longer has")
-        return Weighed(workflow, current, doubt=_why_model_needed(workflow, current[0], min_days, decided))
+            return WorkflowAssessment(workflow, [], "names something that the repo no longer has")
+        return WorkflowAssessment(workflow, current, doubt=_why_model_needed(workflow, current[0], min_days, decided))
 
     return [assess(workflow) for workflow in (*scanned.chains[:_MAX_CHAINS], *scanned.recurring[:_MAX_TEMPLATES])]
 
@@ -127,9 +127,11 @@ def distill(directory: Path, window_days: int | None = None, limit: int | None =
         ingest.catch_up(workspace.project, workspace.db)
         scanned = counts.scan(workspace.db, window_days or workspace.settings.distill.window_days)
         statuses = {}
-        for workflow, _, obstacle, doubt in weigh(workspace, scanned):
+        for workflow, _, obstacle, doubt in assess_workflows(workspace, scanned):
             statuses[workflow.steps] = obstacle or (f"needs a model, as {doubt}" if doubt else "could be a skill")
-        statuses |= {tuple(proposal.steps): f"waits for review as {proposal.id}" for proposal in waiting(workspace)}
+        statuses |= {
+            tuple(proposal.steps): f"waits for review as {proposal.id}" for proposal in open_skill_proposals(workspace)
+        }
 
         def fields(workflow: Workflow) -> dict[str, Any]:
             last, status = clock.iso(workflow.last)[:10], statuses.get(workflow.steps, "")

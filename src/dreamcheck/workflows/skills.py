@@ -21,6 +21,7 @@ from dreamcheck.repo import manifests, tasks
 from dreamcheck.repo.manifests import table
 from dreamcheck.repo.worktree import is_vendored
 from dreamcheck.text import count, digest
+from dreamcheck.textfile import TextFile
 from dreamcheck.workflows import templates
 from dreamcheck.workflows.counts import Steps, Usage, Workflow
 from dreamcheck.workspace import Workspace
@@ -40,7 +41,7 @@ _MAKE_VARIABLE = re.compile(r"^(\w+) *[:?]?= *(.*)", re.M)
 _TASK_TABLES = (("scripts",), ("tasks",), ("tool", "poe", "tasks"), ("tool", "pdm", "scripts"))
 
 
-class Wording(NamedTuple):
+class SkillWording(NamedTuple):
     """The texts of a skill that a model may write. It never writes the commands."""
 
     name: str = ""
@@ -95,7 +96,7 @@ class Coverage:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._tree = workspace, workspace.verifier.view.tree
 
-    def of(self, steps: Steps) -> str:
+    def find_cover(self, steps: Steps) -> str:
         """Returns what already runs these steps, such as "the make target ci in Makefile", or ""."""
         jobs = [templates.job(step) for step in steps]
         options: set[str] = set()
@@ -148,13 +149,13 @@ class Coverage:
         for path in files[:_MAX_SCRIPTS]:
             content, noun = self._tree.read(path) or b"", nouns.get(posixpath.basename(path))
             if noun in ("make target", "recipe"):
-                runnables += _make_rules(noun, path, manifests.decode_text(content))
+                runnables += _make_rules(noun, path, TextFile.decode(content).text)
             elif noun:
                 runnables += _manifest_tasks(noun, path, content)
             elif len(content) <= _MAX_SCRIPT_BYTES and b"\0" not in content:
                 task = _MISE_FILE_TASK.search(path)
                 job = templates.task_job(task[1].replace("/", ":").removesuffix(":_default")) if task else path
-                runnables.append(_Runnable(f"the script {path}", _steps(manifests.decode_text(content)), job))
+                runnables.append(_Runnable(f"the script {path}", _steps(TextFile.decode(content).text), job))
         return runnables
 
     @cached_property
@@ -167,7 +168,7 @@ class Coverage:
         skills = []
         for path in paths:
             note = project.read_note(path) if path.is_file() else None
-            owner = table(note.header.fields, "metadata").get("distilled_in") if note else None
+            owner = table(note.frontmatter.fields, "metadata").get("distilled_in") if note else None
             if note and owner in (None, str(project.main_root)):
                 skills.append((_skill_label(path), "\n".join(note.lines)))
         return skills
@@ -196,7 +197,7 @@ def _skill_name(workspace: Workspace, workflow: Workflow, wanted: str) -> str:
     return f"{name}-{digest(project.main_root, *workflow.steps, length=6)}" if is_taken else name
 
 
-def _skill_text(workspace: Workspace, workflow: Workflow, usage: Usage, name: str, wording: Wording) -> str:
+def _skill_text(workspace: Workspace, workflow: Workflow, usage: Usage, name: str, wording: SkillWording) -> str:
     project = workspace.project
     place = re.sub(r"[^\w .-]", "", project.name)
     fields = {
@@ -216,10 +217,10 @@ def _skill_text(workspace: Workspace, workflow: Workflow, usage: Usage, name: st
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
-def propose(workspace: Workspace, workflow: Workflow, usage: Usage, wording: Wording | None = None) -> Proposal:
+def propose(workspace: Workspace, workflow: Workflow, usage: Usage, wording: SkillWording | None = None) -> Proposal:
     """Returns the proposal to create a skill. It is never safe, since nobody has vouched for an agent's commands."""
     is_judged = wording is not None
-    wording = wording or Wording()
+    wording = wording or SkillWording()
     name = _skill_name(workspace, workflow, wording.name)
     path = workspace.project.config_dir / "skills" / name / "SKILL.md"
     seen = f"{workflow.title} ran {count(workflow.count, 'time')} on {count(workflow.days, 'day')}"

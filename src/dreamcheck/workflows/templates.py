@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from dreamcheck.redact import WITHHELD, redact
+from dreamcheck.redact import REDACTED_PATTERN, redact
 from dreamcheck.repo import shell, tasks
 
 _MAX_WORDS = 5
@@ -44,7 +44,7 @@ _OPTION = re.compile(r"--[a-z][a-z0-9-]{0,29}|-[A-Za-z]{1,3}|-(?!p)[a-z]{4,12}")
 def from_line(line: str) -> list[list[str]]:
     """Returns the templates in a command line, grouped into runs: `a && b || c` is [[a, b], [c]]."""
     start, cut, _ = line.partition(_CUT)
-    runs = shell.runs(WITHHELD.sub("$WITHHELD", start))
+    runs = shell.command_sequences(REDACTED_PATTERN.sub("$WITHHELD", start))
     if cut and runs:
         runs[-1] = runs[-1][:-1]  # The last command before the cut may be incomplete.
     templates = [list(filter(None, map(_from_words, run))) for run in runs]
@@ -57,7 +57,7 @@ def _from_words(words: Sequence[str]) -> str:
     if not words or words[0] in _TRIVIAL_PROGRAMS or not _PROGRAM.fullmatch(words[0]):
         return ""
     words = [_program(words[0]), *words[1:]]
-    inner = tasks.unwrapped(words) if words[0] != "uvx" else words[1:] or words
+    inner = tasks.without_wrappers(words) if words[0] != "uvx" else words[1:] or words
     wrapper = [word for word in words[: max(0, len(words) - len(inner))] if _VERB.fullmatch(word)]
     if not wrapper:
         inner = words  # There was nothing to unwrap, and the attempt splits quoted text.
@@ -68,7 +68,7 @@ def _from_words(words: Sequence[str]) -> str:
 @lru_cache(maxsize=4096)
 def _without_secrets(template: str) -> str:
     """Redacts a template again, since dropping words can put a value next to its label."""
-    return WITHHELD.sub("", redact(template)).strip()
+    return REDACTED_PATTERN.sub("", redact(template)).strip()
 
 
 def _without_prefix(words: Sequence[str]) -> Sequence[str]:
@@ -134,7 +134,7 @@ def _verbs_and_options(words: list[str], task: str) -> tuple[list[str], list[str
 
 def job(template: str) -> str:
     """Returns what a template does, however it is started: `uv run python -m pytest -x` is `pytest`."""
-    words = tasks.unwrapped(template.split(" "))
+    words = tasks.without_wrappers(template.split(" "))
     runner = tasks.RUNNERS.get(words[0])
     call = runner.parse(words) if runner and words[0] != "cargo" else None
     if call:

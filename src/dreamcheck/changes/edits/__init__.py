@@ -55,7 +55,7 @@ def archive_edits(project: Project, note: Note, superseded_by: str = "") -> list
         edits = [Expect(str(note.path), shared_fields.revision(Fact(note))), Archive(str(note.path), "", superseded_by)]
     for index_note in (*([store.index] if store.index else []), *store.sub_indexes):
         if note.path.is_relative_to(index_note.path.parent):
-            target = index.normal(note.path.relative_to(index_note.path.parent).as_posix())
+            target = index.normalize_target(note.path.relative_to(index_note.path.parent).as_posix())
             if any(pointer.target == target for pointer in index.pointers(index_note)):
                 edits.append(Unpoint(str(index_note.path), target))
     return edits

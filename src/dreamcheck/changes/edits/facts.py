@@ -70,7 +70,7 @@ class Revise(FileEdit, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         file = draft.expect(self.path, self.seen)
-        note = Note.of(self.path, file, 0)
+        note = Note.parse(self.path, file, 0)
         for key, value in self.metadata.items():
             kept = Fact(note).foreign_evidence if key == "evidence" else []
             file = frontmatter.set_metadata(file, key, [*kept, *(value or [])] if kept else value)
@@ -93,7 +93,7 @@ class Expect(FileEdit, frozen=True):
         file = draft.read(self.path)
         if file is None and self.seen:
             raise Conflict(f"{self.path}: is gone since this was proposed")
-        if file is not None and shared_fields.revision(Fact.of(self.path, file)) != self.seen:
+        if file is not None and shared_fields.revision(Fact.from_file(self.path, file)) != self.seen:
             raise Conflict(f"{self.path}: has {'changed' if self.seen else 'been created'} since this was proposed")
 
 
@@ -128,9 +128,9 @@ class Put(Expect, frozen=True):
         missing = [link for link in self.links if link not in self.body]
         body = f"{self.body}\n\nRelated: {', '.join(missing)}" if missing else self.body
         if file := draft.read(self.path):
-            old = Fact.of(self.path, file)
+            old = Fact.from_file(self.path, file)
             if not self.mirror_of:
-                draft.write(self.path, shared_fields.unmirrored(file))
+                draft.write(self.path, shared_fields.without_mirror_fields(file))
             description = "" if self.description == old.description else self.description
             Revise(self.file, "", self.metadata | marks, description, "" if body == old.note.body else body).apply(
                 draft
@@ -140,7 +140,7 @@ class Put(Expect, frozen=True):
             draft.write(self.path, TextFile(text), fresh=True)
         if self.path.parent in (draft.project.memory_dir, draft.project.global_dir):
             index_path, is_own = self.path.with_name(index.NAME), self.path.parent == draft.project.memory_dir
-            Point(str(index_path), index.normal(self.path.name), self.line, must_load=is_own).apply(draft)
+            Point(str(index_path), index.normalize_target(self.path.name), self.line, must_load=is_own).apply(draft)
 
 
 class Mark(Expect, frozen=True):
@@ -168,7 +168,7 @@ class Extend(FileEdit, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         file, item = draft.read(self.path), " ".join(self.text.split())
-        old = Fact.of(self.path, file) if file else None
+        old = Fact.from_file(self.path, file) if file else None
         body = f"{old.note.body}\n- {item}".strip() if old else f"- {item}"
         description = " ".join(line.removeprefix("- ") for line in body.split("\n") if line.strip())
         fields = {
@@ -193,7 +193,7 @@ class Hold(FileEdit, frozen=True):
         if file is None and self.holds:
             raise Conflict(f"{self.path}: is gone since this was proposed")
         if file is not None and not frontmatter.parse(file.lines).problem:
-            before = shared_fields.holders(Fact.of(self.path, file))
+            before = shared_fields.holders(Fact.from_file(self.path, file))
             others = {h for h in before if not (self.id and h.id == self.id) and h != shared_fields.Holder(self.name)}
             after = others | {shared_fields.Holder(self.name, self.id)} if self.holds else others
             if after != before:

@@ -19,7 +19,7 @@ from dreamcheck.textfile import TextFile
 
 
 def pointers_in(path: Path, file: TextFile) -> list[index.Pointer]:
-    return index.pointers(Note.of(path, file, 0))
+    return index.pointers(Note.parse(path, file, 0))
 
 
 def own_item(file: TextFile, pointers: list[index.Pointer], number: int) -> tuple[int, int] | None:
@@ -84,7 +84,7 @@ class Unpoint(FileEdit, frozen=True):
         draft.write(self.path, file)
 
     def _unlinked(self, link: re.Match[str]) -> str:
-        return link[1] if index.normal(markdown.local_target(link) or "") == self.target else link[0]
+        return link[1] if index.normalize_target(markdown.local_target(link) or "") == self.target else link[0]
 
 
 class Topic(Struct, frozen=True):
@@ -124,8 +124,8 @@ def _with_links(file: TextFile, lines: list[str]) -> TextFile:
     """Adds lines at the top, below any title, where no open block can swallow them and no cut-off can reach them."""
     if not lines:
         return file
-    note = Note.of(Path(index.NAME), file, 0)
-    at = note.header.end
+    note = Note.parse(Path(index.NAME), file, 0)
+    at = note.frontmatter.end
     if note.blocks and note.blocks[0].kind == "heading" and file.lines[note.blocks[0].line - 1].startswith("#"):
         at = note.blocks[0].line
     following = "".join(file.lines[at : at + 1])
@@ -176,7 +176,7 @@ class Refit(FileEdit, frozen=True):
             return file
         names = (f"{store.TOPIC_PREFIX}continued{f'-{n}' if n > 1 else ''}.md" for n in count(1))
         path = next(path for path in map(self.path.with_name, names) if draft.read(path) is None)
-        note = Note.of(self.path, file, 0)
+        note = Note.parse(self.path, file, 0)
         staying = {n for start, (_, end) in items(file, index.pointers(note)).items() for n in range(start, end)}
         # The file is split only where a block of its own begins, so that both parts read as they did.
         starts = {
@@ -188,8 +188,8 @@ class Refit(FileEdit, frozen=True):
             index.pointer_line(path.name, "Continued", "the rest of this index"),
             index_load(file, with_margin).cut[0],
         )
-        for at in sorted({note.header.end, *(start for start in starts if start < cut)}, reverse=True):
-            for kept in (staying, set()) if at == note.header.end else (staying,):
+        for at in sorted({note.frontmatter.end, *(start for start in starts if start < cut)}, reverse=True):
+            for kept in (staying, set()) if at == note.frontmatter.end else (staying,):
                 gone = set(range(at, len(file.lines))) - kept
                 new = _with_links(_without(file, gone), [link])
                 if not index_load(new, with_margin).cut:

@@ -78,7 +78,7 @@ class AddLine(FileEdit, frozen=True):
     section: str = ""
 
     def apply(self, draft: Draft) -> None:
-        note = Note.of(self.path, draft.expect(self.path), 0)
+        note = Note.parse(self.path, draft.expect(self.path), 0)
         lines, end = note.file.lines, len(note.file.lines)
         if self.section:
             headings = [block for block in note.blocks if block.kind == "heading"]

@@ -48,7 +48,7 @@ def _notes_by_key(workspace: Workspace) -> dict[str, NoteSentence]:
     """Returns each fact and instruction sentence. The key depends on the text, so an edited note is judged again."""
     sentences = conflicts.instruction_sentences(workspace.project)
     notes = [sentence for sentence in sentences if len(parse_statement(sentence.place.text).words) > 1]
-    notes += map(conflicts.whole, workspace.project.store.facts)
+    notes += map(conflicts.fact_sentence, workspace.project.store.facts)
     return {digest(note.place.file, _text(note), length=8): note for note in notes}
 
 

@@ -15,8 +15,8 @@ from dreamcheck.dream.tasks.base import AnswerResult, Citation, TaskKind, propos
 from dreamcheck.notes import shared_fields
 from dreamcheck.notes.fact import Fact, description_for
 from dreamcheck.redact import redact
-from dreamcheck.repo import manifests
 from dreamcheck.text import digest
+from dreamcheck.textfile import TextFile
 from dreamcheck.verify.rules import evidence
 from dreamcheck.workspace import Workspace
 
@@ -43,13 +43,13 @@ def _fingerprint(workspace: Workspace, fact: Fact) -> str:
 def _code_excerpts(workspace: Workspace, fact: Fact) -> list[dict[str, str]]:
     """Returns 40 lines each of up to two files that the fact cites or names, for a model that cannot open them."""
     view = workspace.verifier.view
-    citations = filter(None, (evidence.refreshed(item, view) for item in fact.evidence if item.kind == "file"))
+    citations = filter(None, (evidence.closest_match(item, view) for item in fact.evidence if item.kind == "file"))
     cited = {item.path: int(item.lines.partition("-")[0] or 1) for item in citations}
-    named = (path for outcome in workspace.verifier.check_files([fact.path]).outcomes for path in outcome.found_in)
+    named = (path for outcome in workspace.verifier.check_files([fact.path]).claims for path in outcome.found_in)
     shown = []
     for path in [path for path in dict.fromkeys([*cited, *named]) if path in view.tree.paths.files][:2]:
         first = max(1, cited.get(path, 1) - 10)
-        lines = redact(manifests.decode_text(view.tree.read(path))).split("\n")[first - 1 : first + 39]
+        lines = redact(TextFile.decode(view.tree.read(path) or b"").text).split("\n")[first - 1 : first + 39]
         shown.append({"path": path, "from_line": str(first), "text": "\n".join(lines)[:_MAX_TEXT_CHARS]})
     return shown
 
@@ -61,7 +61,7 @@ def _inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
     problems: dict[str, list[str]] = {}
     for waiting in queue.with_status(workspace.db, *OPEN):
         for finding in waiting.findings:
-            if not finding.rewrite and (finding.is_stale or finding.kind == "evidence_changed"):
+            if not finding.rewrite and (finding.verdict):
                 problems.setdefault(finding.file, []).append(finding.message)
     rows = workspace.db.run("SELECT path, fingerprint, at FROM rechecks WHERE project = :project").fetchall()
     fingerprints = {path: fingerprint for path, fingerprint, _ in rows}

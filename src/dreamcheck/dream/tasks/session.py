@@ -9,7 +9,7 @@ from dreamcheck.changes import gate
 from dreamcheck.dream.cycle import Cycle, Task
 from dreamcheck.dream.tasks.base import AnswerResult, TaskKind
 from dreamcheck.history import queries, takeaways
-from dreamcheck.learn.takeaways import takeaway
+from dreamcheck.learn.takeaways import make_takeaway
 from dreamcheck.redact import join_lines
 from dreamcheck.workspace import Workspace
 
@@ -59,7 +59,7 @@ def _apply(workspace: Workspace, cycle: Cycle, task: Task, answer: Account) -> I
         if turn is None or join_lines(item.quote) not in join_lines(turn.text):
             yield AnswerResult(task.id, "refused", text, "that turn does not hold the quote", "evidence")
         else:
-            takeaways.add(workspace.db, [takeaway(workspace, turn, item.kind, text, "model", item.files)])
+            takeaways.add(workspace.db, [make_takeaway(workspace, turn, item.kind, text, "model", item.files)])
             yield AnswerResult(task.id, "confirmed", text, checked_by="model")
 
 

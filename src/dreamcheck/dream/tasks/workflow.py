@@ -54,7 +54,7 @@ class _Offered(Struct):
     last: int
     commands: list[_Command]
 
-    def proposal(self, workspace: Workspace, number: int, wording: skills.Wording) -> Proposal:
+    def proposal(self, workspace: Workspace, number: int, wording: skills.SkillWording) -> Proposal:
         usage = Usage(*msgspec.structs.astuple(self.commands[number - 1]))
         workflow = Workflow(tuple(self.templates), self.count, self.days, self.last)
         return skills.propose(workspace, workflow, usage, wording)
@@ -65,12 +65,14 @@ def _inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
         return
     cycle.planned.append("workflow")
     # A model may overrule the rules, but not itself or the user.
-    if any(p.is_judged or p.was_undone or p.status == "deferred" for p in workflows_api.waiting(workspace)):
+    if any(
+        p.is_judged or p.was_undone or p.status == "deferred" for p in workflows_api.open_skill_proposals(workspace)
+    ):
         return
     scan = counts.scan(workspace.db, workspace.settings.distill.window_days)
     offered = [
         _Offered(skills.skill_id(workspace, w), list(w.steps), w.count, w.days, w.last, [_Command(*u) for u in usages])
-        for w, usages, obstacle, _ in workflows_api.weigh(workspace, scan)
+        for w, usages, obstacle, _ in workflows_api.assess_workflows(workspace, scan)
         if not obstacle
     ]
     if offered:
@@ -83,14 +85,14 @@ def _is_undecided(workspace: Workspace, item: _Offered) -> bool:
     return not known or known.status in ("pending", "closed") or (known.status == "rejected" and not known.cycle)
 
 
-def _wording(workspace: Workspace, answer: Judgment) -> skills.Wording:
+def _wording(workspace: Workspace, answer: Judgment) -> skills.SkillWording:
     given = (answer.name, answer.description, answer.notes, answer.reason)
-    wording = skills.Wording(*(join_lines(gate.cleaned(workspace, text)) for text in given))
+    wording = skills.SkillWording(*(join_lines(gate.cleaned(workspace, text)) for text in given))
     if wording.name != join_lines(answer.name):
         raise GateRejection("secrets", "the name contains a secret or a control character")
     if syntax := _CLIENT_SYNTAX.search(f"{wording.description} {wording.notes}"):
         raise GateRejection("form", f"the client would act on {syntax[0]!r} in a skill; use plain words")
-    gate.require_true(workspace.verifier.test_text(f"{wording.description}\n\n{wording.notes}"), gate.REWORDING)
+    gate.require_true(workspace.verifier.check_text(f"{wording.description}\n\n{wording.notes}"), gate.REWORDING)
     return wording
 
 
@@ -110,7 +112,7 @@ def _create(workspace: Workspace, cycle: Cycle, offered: list[_Offered], answer:
 
 def _decline(workspace: Workspace, cycle: Cycle, offered: list[_Offered], why: str) -> None:
     for item in offered:
-        declined = item.proposal(workspace, 1, skills.Wording(reason=why))
+        declined = item.proposal(workspace, 1, skills.SkillWording(reason=why))
         declined.reason = f"a model judged that {' → '.join(item.templates)} needs no skill"
         queue.set_status(workspace.db, declined, "rejected")
         cycle.proposals = [id for id in cycle.proposals if id != item.id]

@@ -123,7 +123,7 @@ def _invocations(mentions: list[Mention]) -> Iterator[tuple[Mention, Runner, Inv
         is_line = mention.form == "shell" or " " in mention.text
         bases = folders.bases(mention) if is_line else mention.source.bases
         for written, text in shell.commands(mention.text) if is_line else [((mention.text,), mention.text)]:
-            words = tasks.unwrapped(written)
+            words = tasks.without_wrappers(written)
             runner = RUNNERS.get(words[0], PROGRAM)
             call = runner.parse(words)
             # A word on its own is taken for a program only if it has a dash, as `shop-admin` has.
@@ -189,7 +189,9 @@ def _is_something_else(call: Invocation, view: RepoView) -> bool:
         return False
     tails = (call.task.replace(":", "/") + suffix for suffix in ("", ".sh", ".py"))
     is_file = any(re.search(r"(?:tasks|bin|cmd)/", path) for tail in tails for path in view.tree.paths.ending_in(tail))
-    is_dependency = not view.manifests.declared.keys().isdisjoint((manifests.normal(call.task), f"cargo-{call.task}"))
+    is_dependency = not view.manifests.declared.keys().isdisjoint(
+        (manifests.normalize_name(call.task), f"cargo-{call.task}")
+    )
     return is_file or is_dependency or "." in call.task
 
 

@@ -47,7 +47,7 @@ def _end_of(written: str) -> float | None:
     return max(ends, default=None)
 
 
-def findings(note: Note, grace_days: int) -> Iterator[Problem]:
+def passed_deadlines(note: Note, grace_days: int) -> Iterator[Problem]:
     if not re.search(r"\b20\d\d\b", note.body):
         return
     for line, sentence in note.sentences:
@@ -63,5 +63,5 @@ def findings(note: Note, grace_days: int) -> Iterator[Problem]:
 
 RULE = Rule(
     (Kind("date_decayed", "A deadline has passed"),),
-    check_note=lambda note, view: findings(note, view.settings.audit.grace_days),
+    check_note=lambda note, view: passed_deadlines(note, view.settings.audit.grace_days),
 )

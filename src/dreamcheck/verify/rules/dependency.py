@@ -55,7 +55,7 @@ Version = tuple[int, ...]
 
 def _words(extracted: Extracted) -> dict[str, list[tuple[Passage, re.Match[str]]]]:
     """Returns the places of each word that could name a package."""
-    normal, places = cache(manifests.normal), defaultdict(list)
+    normal, places = cache(manifests.normalize_name), defaultdict(list)
     for passage in extracted.passages:
         for word in _NAME.finditer(passage.text):
             places[normal(word[0])].append((passage, word))
@@ -124,7 +124,9 @@ def _dropped(names: set[str], extracted: Extracted, view: RepoView) -> dict[str,
         lines = set(content.splitlines()) - seen.setdefault(path, set())
         seen[path] |= lines
         written = {token.decode() for token in _DECLARING.findall(b"\n".join(lines))}
-        hints = {manifests.normal(part) for token in written for part in (token, *re.split("[/:]", token))} & names
+        hints = {
+            manifests.normalize_name(part) for token in written for part in (token, *re.split("[/:]", token))
+        } & names
         if any(misses[name] < _MAX_MISSES for name in hints):
             declared = manifests.declared(path, content).keys() & names
             misses.update(hints - declared)
@@ -176,7 +178,7 @@ def _allows(stated: Version, declared: str) -> bool:
 def _check_versions(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
     for passage in extracted.passages:
         for match in _STATED.finditer(passage.text):
-            name, number = manifests.normal(match[1]), match[2]
+            name, number = manifests.normalize_name(match[1]), match[2]
             declarations = [item for item in view.manifests.declared.get(name, ()) if _floor(item.version)]
             is_plain_word = match[1].islower() and name not in manifests.RUNTIMES - {"go"}
             if not declarations or (is_plain_word and "." not in number and match[0][len(match[1])].isspace()):

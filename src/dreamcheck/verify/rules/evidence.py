@@ -52,7 +52,7 @@ def _read(path: str, tree: WorkTree) -> tuple[str, str]:
     return relative, _text(content)
 
 
-def take(path: str, lines: str, tree: WorkTree) -> Evidence:
+def cite_lines(path: str, lines: str, tree: WorkTree) -> Evidence:
     """Makes evidence from lines of a file, given as `12` or `12-20`."""
     path, text = _read(path, tree)
     file_lines, match = text.split("\n"), re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", lines)
@@ -67,16 +67,16 @@ def take(path: str, lines: str, tree: WorkTree) -> Evidence:
     return Evidence(kind="file", path=path, lines=quotes.line_range(first, last), quote=quote)
 
 
-def confirm(path: str, quote: str, tree: WorkTree) -> Evidence:
+def cite_quote(path: str, quote: str, tree: WorkTree) -> Evidence:
     """Makes evidence from a quote that someone says is in a file, widened to whole lines."""
     path, text = _read(path, tree)
     lines = quotes.locate(redact(quote), text, partly=True)
     if lines is None:
         raise DreamcheckError(f"{path} does not hold the quote")
-    return take(path, lines, tree)
+    return cite_lines(path, lines, tree)
 
 
-def followed(item: Evidence, view: RepoView) -> Evidence | None:
+def relocated(item: Evidence, view: RepoView) -> Evidence | None:
     """Returns the evidence where its lines are now, in any file that they moved to, or None if they were edited."""
     tree = view.tree
     if lines := _locate(item.quote, tree.read(item.path)):
@@ -89,7 +89,7 @@ def followed(item: Evidence, view: RepoView) -> Evidence | None:
         return None
     # Only a file that changed together with the quoted one can have taken its lines.
     edits, suffix = history.edited_by(edit.by), posixpath.splitext(item.path)[1]
-    changed = edits if edit.by.commit else tree.touched | tree.paths.files - history.revisions.keys()
+    changed = edits if edit.by.commit else tree.maybe_edited | tree.paths.files - history.revisions.keys()
     for path in sorted(path for path in changed if path.endswith(suffix)):
         current = history.renamed_to(path) if path in history.removals else path
         lines = current and _locate(item.quote, tree.read(current))
@@ -98,11 +98,11 @@ def followed(item: Evidence, view: RepoView) -> Evidence | None:
     return None
 
 
-def refreshed(item: Evidence, view: RepoView) -> Evidence | None:
+def closest_match(item: Evidence, view: RepoView) -> Evidence | None:
     """Returns the evidence with the lines that now stand in its quote's place, or None if none resemble it."""
     if item.kind != "file":
         return item
-    if unedited := followed(item, view):
+    if unedited := relocated(item, view):
         return unedited
     path = item.path if view.tree.exists(item.path) else view.history.renamed_to(item.path) or item.path
     lines, size = _text(view.tree.read(path)).split("\n"), item.quote.count("\n") + 1
@@ -133,7 +133,7 @@ def _likeliest_starts(quote: str, lines: list[str], size: int) -> list[int]:
 
 def relocate_evidence(fact: Fact, view: RepoView) -> list[Evidence]:
     """Returns a fact's evidence, with each quote of a file at its present lines if it can still be found."""
-    return [(item.kind == "file" and followed(item, view)) or item for item in fact.evidence]
+    return [(item.kind == "file" and relocated(item, view)) or item for item in fact.evidence]
 
 
 def _check(fact: Fact, view: RepoView) -> Iterator[Problem]:
@@ -155,11 +155,11 @@ def _missing_quote(fact: Fact, item: Evidence, view: RepoView) -> Iterator[Probl
             breakage = history.breakage(history.removal(path), path)
             yield Problem(PATH_KIND, fact.path, line, path, history.describe_removal(path, new), breakage, new, new)
             path = new
-    if followed(replace(item, path=path), view):
+    if relocated(replace(item, path=path), view):
         return
     edit = history.breaking_edit(path, holds, fact.written_at)
     message = f"the lines quoted from {path} changed" + (f" in {edit.by}" if edit else "")
-    if now := refreshed(replace(item, path=path), view):
+    if now := closest_match(replace(item, path=path), view):
         quoted = f"{quotes.tokens(item.quote)} "
         differing = [text.strip() for text in now.quote.split("\n") if f"{quotes.tokens(text)} " not in quoted]
         message += f"; it now reads: {differing[0][:120]}" if differing else ""

@@ -16,9 +16,9 @@ from dreamcheck.verify.rules.base import Kind, Problem, Rule
 
 
 def _check_note(note: Note, view: RepoView) -> Iterator[Problem]:
-    if note.header.problem:
-        line = note.header.problem_line
-        yield Problem("bad_frontmatter", note.path, line, note.lines[line - 1].strip()[:80], note.header.problem)
+    if note.frontmatter.problem:
+        line = note.frontmatter.problem_line
+        yield Problem("bad_frontmatter", note.path, line, note.lines[line - 1].strip()[:80], note.frontmatter.problem)
     for kind, line, _ in dict.fromkeys(secret for secret in note.secrets if secret.is_credential):
         message = f"holds a {kind.replace('-', ' ')}; take it out and replace it"
         yield Problem("secret", note.path, line, note.lines[line - 1].strip()[:120], message)

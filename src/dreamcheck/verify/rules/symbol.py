@@ -297,7 +297,7 @@ def _definitions(name: str, owner: str, view: RepoView) -> Iterator[tuple[Source
         yield from ((file, offset) for offset in file.definitions(name) if not owner or owner in file.owners(offset))
 
 
-def homes(mention: Mention, view: RepoView) -> list[str]:
+def defining_files(mention: Mention, view: RepoView) -> list[str]:
     """Returns the files that define what a mention names."""
     return [file.path for _, name, owner in _references([mention]) for file, _ in _definitions(name, owner, view)]
 

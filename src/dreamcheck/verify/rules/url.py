@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
-from typing import Any
 from urllib.parse import quote, urldefrag, urljoin, urlsplit
 
 from dreamcheck import paths
@@ -88,10 +87,3 @@ RULE = Rule(
     (Kind("dead_url", "A web page is gone"),),
     check_online=lambda notes, view: _dead_links(notes, view.settings.check.url_hosts, view.notices),
 )
-
-
-def findings(notes: list[Note], hosts: list[str], notices: Notices) -> list[Any]:
-    from dreamcheck.verify.findings import report
-
-    by_path = {note.path: note for note in notes}
-    return [report(problem, by_path[problem.file]) for problem in _dead_links(notes, hosts, notices)]
