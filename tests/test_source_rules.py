@@ -16,7 +16,7 @@ MESSAGE = r"(?:notice|str\(error\)|\w+\.(?:summary|reason|detail|what))"
 PARSES_A_MESSAGE = re.compile(
     rf"{MESSAGE}\.(?:startswith|endswith|r?partition|r?split)\(\S|\" (?:not )?in {MESSAGE}\b|{MESSAGE} [=!]= f?\""
 )
-GUESSES_AN_ENCODING = re.compile(r"BOM_|cp125|latin-?1|utf-8-sig|\bchardet\b")
+GUESSES_AN_ENCODING = re.compile(r"BOM_|cp125|latin-?1|import chardet|except UnicodeDecodeError")
 
 
 def lines_matching(pattern, allowed=()):

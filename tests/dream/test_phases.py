@@ -130,3 +130,11 @@ def test_a_commit_made_while_a_dream_is_open_is_not_lost(shop):
 def test_a_file_name_that_is_not_text_is_skipped(shop):
     write(shop.memory / os.fsdecode(b"caf\xe9.md"), "Text.")
     assert "not valid UTF-8" in shop.json("dream")["notices"][0]
+
+
+def test_the_dashboard_counts_the_findings_that_check_reports(shop):
+    shop.fact("app", "It starts in `src/app.py`.")
+    shop.move("src/app.py", "src/main.py")
+    assert shop.json("dream")["health"]["findings"] == {"stale_path": 1}
+    shop.json("review", "acknowledge", shop.proposals()[0]["id"])
+    assert (shop.findings(), shop.json("dream")["health"]["findings"]) == ([], {})

@@ -85,7 +85,7 @@ class _Trial:
         planted.parent.mkdir(parents=True, exist_ok=True)
         planted.write_text("Freeze until 2020-01-01. See [[no-such-probe]].\n", encoding="utf-8")
         self.project.reread()
-        findings = reconcile.check_project(self.workspace).findings
+        findings = reconcile.check_project(self.workspace).run.findings
         planted.unlink()
         self.project.reread()
         kinds = {finding.kind for finding in findings if finding.file == str(planted)}

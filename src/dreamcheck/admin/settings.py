@@ -33,7 +33,7 @@ def _parse_value(key: str, written: str) -> object:
     except tomllib.TOMLDecodeError as error:
         raise DreamcheckError(f"{key} cannot be {written}: it takes {_EXPECTED[type(default)]}") from error
     except msgspec.ValidationError as error:
-        raise DreamcheckError(f"{key} cannot be {written}: {str(error).partition(' - at')[0]}") from error
+        raise DreamcheckError(f"{key} cannot be {written}: {error}") from error
     return value
 
 

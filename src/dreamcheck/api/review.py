@@ -163,7 +163,7 @@ def _decide(workspace: Workspace, proposal: Proposal, choice: ReviewChoice, batc
     except Refused as error:
         decision.refused = str(error)
         if isinstance(error, Conflict) and proposal.findings:
-            reconcile.reconcile(workspace, reconcile.check_project(workspace), proposal.cycle)
+            reconcile.reconcile(workspace, reconcile.check_project(workspace).run, proposal.cycle)
             decision.refused += "; the queue has been brought up to date"
     decision.status = (queue.get(workspace.db, proposal.id) or proposal).status
     return decision

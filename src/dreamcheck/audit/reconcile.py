@@ -25,11 +25,11 @@ from dreamcheck.workspace import Workspace
 _ONE_PROPOSAL_EACH = ("broken_index", "contradiction", "duplicate", "undocumented")
 
 
-def check_project(workspace: Workspace) -> CheckRun:
+def check_project(workspace: Workspace) -> CurrentFindings:
     """Checks the whole project, and any other note that a waiting fix is for."""
     waiting = queue.with_status(workspace.db, *OPEN)
     also = {Path(finding.file) for proposal in waiting for finding in proposal.findings}
-    return current_findings(workspace, CheckScope(also=also)).run
+    return current_findings(workspace, CheckScope(also=also))
 
 
 def reconcile(workspace: Workspace, run: CheckRun, cycle: str) -> list[Proposal]:

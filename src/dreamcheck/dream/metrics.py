@@ -30,6 +30,7 @@ from dreamcheck.notes import index
 from dreamcheck.project import Project
 from dreamcheck.text import estimate_tokens
 from dreamcheck.verify.engine import CheckRun
+from dreamcheck.verify.findings import Finding
 from dreamcheck.workflows.counts import WorkflowScan
 from dreamcheck.workspace import Workspace
 
@@ -168,7 +169,7 @@ def _record_sharing(workspace: Workspace, record: Record, applied: list[Proposal
         costs.nodes = [node for rank, node in enumerate(costs.nodes) if node.trigger or rank < _MAX_NODES]
 
 
-def complete(workspace: Workspace, cycle: Cycle, run: CheckRun) -> None:
+def complete(workspace: Workspace, cycle: Cycle, findings: list[Finding]) -> None:
     """Adds what is known only at the end of a dream: the decisions, the new sizes and the remaining findings."""
     project, record, db = workspace.project, cycle.record, workspace.db
     applied_ids = [c.proposal for c in journal.changes(db) if c.batch == cycle.id and c.status == "done"]
@@ -198,9 +199,9 @@ def complete(workspace: Workspace, cycle: Cycle, run: CheckRun) -> None:
     if cycle.rigor() == "HEAVY":
         record.uncovered, record.uncovered_total = uncovered_signals(workspace)
     _measure_after(project, record.budget)
-    broken = [finding.text for finding in run.findings if finding.kind == "broken_index"]
-    dangling = [finding.text.strip("[]") for finding in run.findings if finding.kind == "dangling_link"]
-    by_kind = Counter(finding.kind for finding in run.findings)
+    broken = [finding.text for finding in findings if finding.kind == "broken_index"]
+    dangling = [finding.text.strip("[]") for finding in findings if finding.kind == "dangling_link"]
+    by_kind = Counter(finding.kind for finding in findings)
     record.health = Health(not broken, broken, list(dict.fromkeys(dangling)), dict(by_kind))
     record.health.left_waiting = [item.id for item in left_waiting(db)]
     record.health.weak_cues = len(list(checks.weak_descriptions(project.store)))

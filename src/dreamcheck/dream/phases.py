@@ -31,7 +31,7 @@ def begin(workspace: Workspace, override: Override | None = None) -> Cycle:
     recent = collect.commits_since(workspace, last.commit, last.timestamp)
     collect.collect(workspace, recent.signals)
     take_snapshot(workspace)
-    run = reconcile.check_project(workspace)
+    run = reconcile.check_project(workspace).run
     recurring = counts.scan(db, workspace.settings.distill.window_days)
     with db.transaction():
         cycle = open_cycle(db) or _new_cycle(workspace, recent.label)
@@ -73,13 +73,13 @@ def finish(workspace: Workspace, cycle: Cycle) -> Record:
     """Closes a dream and returns its record. One that found nothing new leaves the marker and the log unchanged."""
     project, db, record = workspace.project, workspace.db, cycle.record
     project.reread()
-    run = reconcile.check_project(workspace)
+    current = reconcile.check_project(workspace)
     with db.transaction():
         steps.propose_sharing(workspace, cycle)
-        steps.propose_fixes(workspace, cycle, run)  # An accepted change may have fixed or moved other findings.
+        steps.propose_fixes(workspace, cycle, current.run)  # An accepted change may have fixed other findings.
         cycle.save(db)
     record_rule_sweep(workspace)
-    metrics.complete(workspace, cycle, run)
+    metrics.complete(workspace, cycle, current.reported)
     record.scope.signals_waiting = signals.count(db, signals.UNHANDLED)
     record.dry_run = not db.is_persistent
     last = marker.read(project)
