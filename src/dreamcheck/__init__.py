@@ -16,36 +16,21 @@ if TYPE_CHECKING:
     from dreamcheck.search.api import Hit, Recalled, recall
     from dreamcheck.verify.findings import Finding
 
-__all__ = [
-    "CheckResult",
-    "DreamcheckError",
-    "Finding",
-    "Hit",
-    "Recalled",
-    "Remembered",
-    "Status",
-    "check",
-    "recall",
-    "remember",
-    "status",
-]
+__all__ = ["check", "recall", "remember", "status"]
+__all__ += ["CheckResult", "DreamcheckError", "Finding", "Hit", "Recalled", "Remembered", "Status"]
 
-_MODULE_OF = {
-    "CheckResult": "api.check",
-    "check": "api.check",
-    "Hit": "search.api",
-    "Recalled": "search.api",
-    "recall": "search.api",
-    "Remembered": "api.facts",
-    "remember": "api.facts",
-    "Status": "api.status",
-    "status": "api.status",
-    "DreamcheckError": "errors",
-    "Finding": "verify.findings",
+_NAMES_BY_MODULE = {
+    "api.check": ["CheckResult", "check"],
+    "api.facts": ["Remembered", "remember"],
+    "api.status": ["Status", "status"],
+    "errors": ["DreamcheckError"],
+    "search.api": ["Hit", "Recalled", "recall"],
+    "verify.findings": ["Finding"],
 }
 
 
 def __getattr__(name: str) -> object:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

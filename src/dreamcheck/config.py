@@ -1,5 +1,6 @@
 """The settings, and reading and writing their files. A setting's comment is its line in the manual."""
 
+import difflib
 import re
 import tomllib
 from collections.abc import Callable
@@ -177,8 +178,6 @@ def as_values(settings: Settings) -> dict[str, Any]:
 
 
 def nearest_key(key: str) -> str:
-    import difflib
-
     return difflib.get_close_matches(key, keys(), n=1, cutoff=0)[0]
 
 

@@ -37,8 +37,8 @@ class NewerFormat(DreamcheckError):
 
     kind = "newer_format"
 
-    def __init__(self, where: object, found: object, known: int) -> None:
-        super().__init__(f"{where}: has format {found}, and this dreamcheck reads up to {known}; upgrade it")
+    def __init__(self, where: object, version: object, known: int) -> None:
+        super().__init__(f"{where}: has format {version}, and this dreamcheck reads up to {known}; upgrade it")
 
 
 def storage_error(error: OSError, path: object = None) -> StorageError:

@@ -93,9 +93,7 @@ def find_checkout(folder: Path) -> Checkout | None:
     return None
 
 
-def _start(
-    folder: Path, args: Iterable[str], errors: int = subprocess.PIPE, online: bool = False
-) -> "subprocess.Popen[bytes]":
+def _start(folder: Path, args: Iterable[str], errors: int, online: bool = False) -> subprocess.Popen[bytes]:
     kept = (*_KEPT_VARIABLES, *_TRANSPORT_VARIABLES) if online else _KEPT_VARIABLES
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(kept)}
     protocols = {"GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"} if online else {}
@@ -118,7 +116,7 @@ def run(folder: Path, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)
 
     `online` is for a repository of our own, and lets git reach a remote with the user's credentials.
     """
-    with _start(folder, args, online=online) as process:
+    with _start(folder, args, subprocess.PIPE, online) as process:
         try:
             output, errors = process.communicate(stdin, _ONLINE_TIMEOUT_S if online else None)
         except subprocess.TimeoutExpired as error:
@@ -235,9 +233,8 @@ class Repo:
     @cached_property
     def default_tips(self) -> list[str]:
         """Returns the default branch's commit, here and on the remote, or HEAD if no default branch is known."""
-        listed = self.text(
-            "for-each-ref", "--format=%(refname) %(objectname) %(symref)", "refs/heads", "refs/remotes/origin"
-        )
+        columns = "--format=%(refname) %(objectname) %(symref)"
+        listed = self.text("for-each-ref", columns, "refs/heads", "refs/remotes/origin")
         refs = {name: rest for name, *rest in map(str.split, listed.splitlines())}
         remote_head = refs.get("refs/remotes/origin/HEAD", [])[1:]
         remote_default = [ref.removeprefix("refs/remotes/origin/") for ref in remote_head]
@@ -269,8 +266,7 @@ class Repo:
 
     def blame(self, path: str) -> dict[str, int]:
         """Returns when each line of a committed file was last written, keyed by its stripped text."""
-        output = self.text(
-            "blame", "-w", "--line-porcelain", "--no-textconv", "--ignore-revs-file=", "HEAD", "--", path, ok=(0, 128)
-        )
+        options = ("-w", "--line-porcelain", "--no-textconv", "--ignore-revs-file=")
+        output = self.text("blame", *options, "HEAD", "--", path, ok=(0, 128))
         times = re.findall(r"^committer-time (\d+)\n(?:[^\t].*\n)*\t(.*)", output, re.M)
         return {text.strip(): int(time) for time, text in sorted(times, key=lambda pair: -int(pair[0]))}

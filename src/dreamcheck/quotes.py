@@ -39,12 +39,12 @@ def locate(quote: str, text: str, partly: bool = False) -> str | None:
     wanted = tokens(quote)
     if not wanted:
         return None
-    found, starts = _tokenised(text)
-    for match in re.finditer(re.escape(wanted) + "(?= )", found):
+    all_tokens, starts = _tokenised(text)
+    for match in re.finditer(re.escape(wanted) + "(?= )", all_tokens):
         first = bisect_right(starts, match.start())
         last = bisect_left(starts, match.end())
-        before = found[starts[first - 1] : match.start()]
-        after = found[match.end() : starts[last]]
+        before = all_tokens[starts[first - 1] : match.start()]
+        after = all_tokens[match.end() : starts[last]]
         is_continued = after[1:2] in _OPERATORS and not after.startswith(_TRAILING_COMMENTS)
         if partly or not (is_continued or before.startswith(_LEADING_COMMENTS)):
             return line_range(first, last)

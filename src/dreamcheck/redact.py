@@ -85,6 +85,10 @@ _IN_PROSE = (
     r"(?: (?:for|of|to|on|für) (?:[\w.@/-]+ ){0,3}[\w.@/-]+)?(?: (?:is|was|ist|to|as|es|est))?(?: now"
     r"| still)?:?(?: +| *\r?\n *)"
 )
+_AUTHORIZATION = r"""(?i)authorization["']?: *["']?(?:basic|token|bearer) +([\w.~+/=-]{8,})"""
+_LOGIN_COMMAND = rf"\b(?:sshpass|(?:docker|podman|az) login|mongosh)(?: [^\n|;&]*?)?? -p ?{_ARGUMENT}"
+_SECRET_OPTION = rf"--(?:password|passphrase|token|secret|api-key)[ =]{_ARGUMENT}"
+_CARD_NUMBER = r"(?:^|[^\w./-])((?:4\d{3}|5[1-5]\d\d|6011)(?:[ -]?\d{4}){3}|3[47]\d\d[ -]?\d{6}[ -]?\d{5})\b"
 
 _RULES = (
     _Rule(
@@ -109,27 +113,13 @@ _RULES = (
     _Rule("token", "://", r"://([\w-]{20,})@\w"),
     _Rule("token", "sig= signature= key=", r"(?i)[?&](?:sig|[\w-]*signature|key)=([\w%+/=-]{16,})"),
     _Rule("token", "bearer", r"(?i)\bbearer +([\w.~+/-]{8,}[\w=])", _not_words),
-    _Rule(
-        "token",
-        "authorization",
-        r"""(?i)authorization["']?: *["']?(?:basic|token|bearer) +([\w.~+/=-]{8,})""",
-        _not_code,
-    ),
+    _Rule("token", "authorization", _AUTHORIZATION, _not_code),
     _Rule("token", "cookie:", r"(?i)cookie: *[\w.-]+=([^\s;\"']{12,})"),
     _Rule("password", "mysql mariadb", rf"\b(?:mysql|mariadb)\w*(?: [^\n|;&]*?)? -p{_ARGUMENT}"),
-    _Rule(
-        "password",
-        "sshpass login mongo",
-        rf"\b(?:sshpass|(?:docker|podman|az) login|mongosh)(?: [^\n|;&]*?)?? -p ?{_ARGUMENT}",
-    ),
+    _Rule("password", "sshpass login mongo", _LOGIN_COMMAND),
     _Rule("password", "redis-cli", rf"\bredis-cli(?: [^\n|;&]*?)? -a {_ARGUMENT}"),
     _Rule("password", "curl", r"""\bcurl(?: [^\n|;&]*?)? (?:-u ?|--user[ =])["']?[^\s:"']*:([^\s"'`]+)"""),
-    _Rule(
-        "password",
-        "--pass --token --secret --api-key",
-        rf"--(?:password|passphrase|token|secret|api-key)[ =]{_ARGUMENT}",
-        _not_words,
-    ),
+    _Rule("password", "--pass --token --secret --api-key", _SECRET_OPTION, _not_words),
     _Rule("password", "machine", r"\bmachine\s+\S+\s+login\s+\S+\s+password\s+([^\s`]+)"),
     _Rule("password", "identified", r"(?i)identified by '([^'\n]+)'"),
     _Rule("password", "pass pw", rf"(?i){_PASSWORD}(?:{_ASSIGN}| (?:is|was|ist) ){_IN_QUOTES}", _not_code),
@@ -143,12 +133,7 @@ _RULES = (
     _Rule("secret", _KEY_WORDS, rf"(?i)\b{_KEY}{_IN_PROSE}[`\"']?([\w+=-]*\d[\w+/=-]*)", _looks_random),
     _Rule("secret", "_key=", rf"\b[A-Z0-9_]+_KEY=[\"']?{_BARE}", _looks_random),
     _Rule("email", "@", r"\b([\w.+-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,})\b", _is_personal),
-    _Rule(
-        "card",
-        "3 4 5 6",
-        r"(?:^|[^\w./-])((?:4\d{3}|5[1-5]\d\d|6011)(?:[ -]?\d{4}){3}|3[47]\d\d[ -]?\d{6}[ -]?\d{5})\b",
-        _is_card_number,
-    ),
+    _Rule("card", "3 4 5 6", _CARD_NUMBER, _is_card_number),
 )
 _KEYWORDS = [(word.encode(), rule) for rule in _RULES for word in rule.keywords.split()]
 _SCANNER = BytesAhoCorasick([word for word, _ in _KEYWORDS])
@@ -167,9 +152,8 @@ def _is_credential(kind: str, value: bytes, after: bytes) -> bool:
     is_sample = after.startswith((b"..", "…".encode())) or re.search(
         rb"xxxx|XXXX|\.\.\.|(?i:your|example|changeme|dummy|fake)|\btest|123456|^---", value
     )
-    return (
-        kind != "email" and len(value) >= 7 and not is_sample and bool(re.search(rb"\d|[a-z][A-Z].*[a-z][A-Z]", value))
-    )
+    looks_random = len(value) >= 7 and bool(re.search(rb"\d|[a-z][A-Z].*[a-z][A-Z]", value))
+    return kind != "email" and looks_random and not is_sample
 
 
 @cache

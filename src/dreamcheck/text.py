@@ -67,10 +67,10 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def first_few(names: list[str], most: int) -> str:
+def first_few(names: list[str], limit: int) -> str:
     """Lists the first names and counts the others: "a, b and 3 more"."""
-    listed = ", ".join(names[:most])
-    return f"{listed} and {len(names) - most} more" if len(names) > most else listed
+    listed = ", ".join(names[:limit])
+    return f"{listed} and {len(names) - limit} more" if len(names) > limit else listed
 
 
 def without_controls(text: str) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from dreamcheck.errors import Refused, StorageError, storage_error
+from dreamcheck.errors import Notices, Refused, StorageError, storage_error
 from dreamcheck.text import decode_with_encoding, digest
 
 _LINE_END = re.compile(r"(\r\n|\n|\r)")
@@ -110,3 +110,12 @@ def read(path: Path, limit: int) -> TextFile | None:
     if "\0" in file.raw:
         raise StorageError(f"{path}: holds binary data, not text")
     return file
+
+
+def read_or_skip(path: Path, limit: int, notices: Notices) -> TextFile | None:
+    """Returns the file, or None. An unreadable one adds a notice, so that the work on the others goes on."""
+    try:
+        return read(path, limit)
+    except StorageError as error:
+        notices.add(f"skipped {error}")
+        return None

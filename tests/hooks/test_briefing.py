@@ -90,3 +90,10 @@ def test_the_count_of_waiting_proposals_is_that_of_status(drifted, home):
     unseen = project(home / "blog")
     assert unseen.json("status")["pending"] == 1
     assert "1 memory proposal awaits" in start(unseen, "b")
+
+
+def test_the_project_is_found_in_a_folder_whose_name_does_not_print(home):
+    box = project(home / "my\u00a0shop", {"src/app.py": "PORT = 8080\n"})
+    box.fact("orphan", "Replies are short.", indexed=False)
+    box.json("dream")
+    assert "1 memory proposal awaits" in start(box)

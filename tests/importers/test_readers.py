@@ -22,6 +22,14 @@ def test_a_database_is_read_with_its_log_and_left_as_it_is(shop, home, is_runnin
     assert texts(shop) == ["Prices are in cents."]
 
 
+def test_a_cell_is_read_as_utf8_even_with_a_stray_byte(shop, home):
+    with mirror(home) as db:
+        memory(db, "Placeholder.")
+        db.execute("UPDATE memories SET content = ?", ("Prices at the café are in €.".encode() + b" \xff",))
+    shop.json("import")
+    assert texts(shop) == ["Prices at the café are in €. \ufffd"]
+
+
 def test_damaged_newer_and_huge_sources_do_not_stop_the_rest(shop, home):
     tool = Onlooker(shop, home)
     tool.proposal("Keep replies short.")

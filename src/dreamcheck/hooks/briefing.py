@@ -14,7 +14,7 @@ from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import CONFLICT
 from dreamcheck.clients import registry
 from dreamcheck.clients.claude.loading import PROJECT_PATHS
-from dreamcheck.db import database
+from dreamcheck.db import database, shared_queries
 from dreamcheck.hooks import cache
 from dreamcheck.notes import index, markdown, shared_fields
 from dreamcheck.notes.fact import Fact
@@ -74,16 +74,20 @@ def warnings_for(cwd: str, file: str) -> list[str]:
 
 
 def _briefing(workspace: Workspace, scope: CheckScope) -> Briefing:
+    from dreamcheck.history import ingest  # A hook that checks one fact must not wait for these to load.
+    from dreamcheck.search import index as search_index
+
     project = workspace.project
     meta: dict[str, Any] = {
         "root": str(project.main_root),
         "memory_dir": str(project.memory_dir),
         "database": str(database.location()),
-        "search": _search_index(project),
+        "search": str(search_index.location()) if ingest.is_enabled(project) else None,
         "pull_reminder": None,
         "hooks": msgspec.to_builtins(project.settings.hooks),
     }
-    meta["acknowledged"] = cache.acknowledged(meta)  # Read first, so that a decision during the check outdates it.
+    # This is read first, so that a decision during the check outdates it.
+    meta["acknowledged"] = cache.query_state(meta, shared_queries.acknowledgements)
     current = current_findings(workspace, scope)
     loaded = {str(item.note.path) for item in project.instructions} | {str(project.memory_dir / index.NAME)}
     findings = sorted(current.reported, key=lambda finding: (finding.branch_only, not finding.replacement))
@@ -167,13 +171,6 @@ def _watched_code(workspace: Workspace, run: CheckRun) -> list[Path]:
     could_load = [folder / name for folder in project.place.folders for name in PROJECT_PATHS]
     heads = project.checkout.head_files() if project.checkout else []
     return [*heads, *could_load, *(project.root / name for name in names)]
-
-
-def _search_index(project: Project) -> str | None:
-    from dreamcheck.history import ingest  # A hook that checks one fact must not wait for these to load.
-    from dreamcheck.search.index import location
-
-    return str(location()) if ingest.is_enabled(project) else None
 
 
 def _pull_reminder(workspace: Workspace) -> dict[str, Any]:

@@ -13,10 +13,7 @@ from dreamcheck.db import shared_queries
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any, TypeVar
-
-    Meta = dict[str, Any]
-    Row = TypeVar("Row")
+    from typing import Any
 
 FORMAT = 3  # A cache of another format is rebuilt.
 SCHEMA = f"""
@@ -54,7 +51,9 @@ class HookCache:
             watched = self.connection.execute("SELECT value FROM meta WHERE key = ?", (group,)).fetchall()[0][0]
             if stamp(watched)[0] != self.meta["stamps"].get(group):
                 return False
-        return "findings" not in groups or self.meta["acknowledged"] == acknowledged(self.meta)
+        if "findings" in groups:
+            return bool(self.meta["acknowledged"] == query_state(self.meta, shared_queries.acknowledgements))
+        return True
 
 
 def make_folder() -> str:
@@ -64,14 +63,10 @@ def make_folder() -> str:
     return folder
 
 
-def key(cwd: str) -> str:
-    """Returns the name under which a working folder's cache and jobs are kept."""
+def location(cwd: str, suffix: str = "db") -> str:
+    """Returns the path of a working folder's cache, or with another suffix that of one of its jobs."""
     identity = os.fsencode("\0".join([cwd, *(os.environ.get(name, "") for name in STORE_VARIABLES)]))
-    return f"{zlib.crc32(identity):08x}{zlib.adler32(identity):08x}"
-
-
-def location(cwd: str) -> str:
-    return os.path.join(paths.cache_dir_for_hooks(), f"{key(cwd)}.db")
+    return os.path.join(paths.cache_dir_for_hooks(), f"{zlib.crc32(identity):08x}{zlib.adler32(identity):08x}.{suffix}")
 
 
 def stamp(watched: bytes) -> tuple[int, int]:
@@ -103,19 +98,20 @@ def load(cwd: str) -> HookCache | None:
     return None
 
 
-def query_state(meta: Meta, query: Callable[..., list[Row]], *values: object) -> list[Row]:
+def project_id(connection: sqlite3.Connection, meta: dict[str, Any]) -> int:
+    """Returns the project's id in the database, which holds a path that does not print as bytes."""
+    root, memory_dir = (p if p.isprintable() else os.fsencode(p) for p in (meta["root"], meta["memory_dir"]))
+    return shared_queries.project_id(connection, root, memory_dir)
+
+
+def query_state(meta: dict[str, Any], query: Callable[..., list[Any]], *values: object) -> list[Any]:
     """Reads what changes too often to be cached from the database. Returns no rows if that is busy or damaged."""
     if not os.path.exists(meta["database"]):
         return []
     connection = sqlite3.connect(meta["database"], timeout=0.2)
     try:
-        return query(connection, shared_queries.project_id(connection, meta["root"], meta["memory_dir"]), *values)
+        return query(connection, project_id(connection, meta), *values)
     except sqlite3.DatabaseError:
         return []
     finally:
         connection.close()
-
-
-def acknowledged(meta: Meta) -> list[str]:
-    """Returns a list that changes when a finding is acknowledged, or stops being so."""
-    return query_state(meta, shared_queries.acknowledgements)

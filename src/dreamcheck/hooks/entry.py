@@ -9,7 +9,6 @@ from dreamcheck.db import shared_queries
 from dreamcheck.hooks import cache, events, jobs
 from dreamcheck.hooks.cache import HookCache
 from dreamcheck.hooks.sent import PENDING_NOTICE, SentLog
-from dreamcheck.text import load_json
 
 Payload = dict[str, object]
 
@@ -17,7 +16,7 @@ _EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _DEFAULT_BUDGETS = {"tool_characters": 800, "session_characters": 8000}  # Until the first cache has the settings.
 # Keys in the log of what was sent.
 _DEFERRED = "owed"  # The session's start could not wait for its check, so the next prompt brings the result.
-_REMINDER = "beacon"
+_REMINDER = "beacon"  # The state of the last reminder to pull.
 
 
 def _text(values: object, key: str) -> str:
@@ -60,7 +59,8 @@ def _greeting(cwd: str, scope: str, sent: SentLog, budget_name: str) -> tuple[li
     if cached is None:
         return [], []
     reminders = [*_review_reminder(cached, sent), *_pull_reminder(cached, sent)]
-    lines = [*events.stale_loaded_notes(cached), *reminders, *events.takeaways(cached, scope.partition("/")[0])]
+    warnings = cached.texts("SELECT text FROM warnings WHERE is_loaded = 1 LIMIT 50")
+    lines = [*warnings, *reminders, *events.takeaways(cached, scope.partition("/")[0])]
     lines = sent.choose(scope, lines, cached.settings[budget_name], cached.settings["session_characters"])
     if notice := sent.get(*PENDING_NOTICE):
         sent.set(*PENDING_NOTICE, None)
@@ -130,11 +130,10 @@ def _respond(payload: Payload) -> Payload:
 def run() -> None:
     """Reads an event from standard input, and prints the answer if there is one."""
     try:
-        payload = {} if sys.stdin.isatty() else load_json(sys.stdin.buffer.read())
-        answer = _respond(payload) if isinstance(payload, dict) else None
-        if answer:
+        payload = {} if sys.stdin.isatty() else json.loads(sys.stdin.buffer.read())
+        if answer := _respond(payload):
             print(json.dumps(answer), flush=True)
-    except (ValueError, KeyboardInterrupt):
+    except (ValueError, RecursionError, KeyboardInterrupt):
         pass  # The input is not an event.
     except Exception:  # noqa: BLE001 - a hook fails open
         from dreamcheck.errorlog import log_traceback

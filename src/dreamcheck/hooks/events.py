@@ -16,10 +16,6 @@ _RUNNER_WORDS = frozenset(("run", "exec", "x", "-m", "compose"))
 _TRIVIAL_COMMANDS = frozenset(("cd", "echo", "cat", "ls", "grep", "head", "tail", "test"))
 
 
-def stale_loaded_notes(cached: HookCache) -> list[str]:
-    return cached.texts("SELECT text FROM warnings WHERE is_loaded = 1 LIMIT 50")
-
-
 def takeaways(cached: HookCache, session_id: str) -> list[str]:
     """Returns what earlier sessions, or this one before its compaction, decided and left open."""
     lines = []

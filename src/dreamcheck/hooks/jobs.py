@@ -5,7 +5,6 @@ import os
 import sys
 import time
 
-from dreamcheck import paths
 from dreamcheck.hooks import cache
 from dreamcheck.hooks.cache import HookCache
 
@@ -13,10 +12,6 @@ _RECENT_JOB_S = 20  # A job that is newer than this is assumed to have a worker.
 _FAILED_JOB_S = 30  # A job that is older than this is assumed to have failed.
 _DEFAULT_WAIT_MS = 500  # Until the first cache says what `hooks.wait_ms` is.
 _POLL_S = 0.015
-
-
-def _job_file(kind: str, cwd: str) -> str:
-    return os.path.join(paths.cache_dir_for_hooks(), f"{cache.key(cwd)}.{kind}.job")
 
 
 def _is_waiting(job: str, max_age: float) -> bool:
@@ -28,7 +23,7 @@ def _is_waiting(job: str, max_age: float) -> bool:
 
 def request(kind: str, cwd: str) -> None:
     """Queues a "refresh" or "gather" job for a working folder, and starts a worker."""
-    job = _job_file(kind, cwd)
+    job = cache.location(cwd, f"{kind}.job")
     if kind == "refresh" and _is_waiting(job, _RECENT_JOB_S):
         return
     folder = cache.make_folder()
@@ -36,14 +31,10 @@ def request(kind: str, cwd: str) -> None:
     with open(f"{job}.{os.getpid()}", "w", encoding="utf-8") as file:
         json.dump({"kind": kind, "cwd": cwd, "environment": environment}, file)
     os.replace(file.name, job)
-    _start_worker(folder)
+    import subprocess  # A hook whose cache is fresh must not wait for this to load.
 
-
-def _start_worker(folder: str) -> None:
-    import subprocess
-
-    # It is detached, since the client kills a hook's process group as the session ends. -P keeps the project's
-    # own folder off the import path.
+    # The worker is detached, since the client kills a hook's process group as the session ends. -P keeps the
+    # project's own folder off the import path.
     subprocess.Popen(
         [sys.executable, "-P", "-W", "ignore", "-m", "dreamcheck.hooks.worker"],
         cwd=folder,
@@ -75,7 +66,7 @@ def fresh_cache(cwd: str, *groups: str) -> HookCache | None:
 
 def wait_for_gather(cwd: str, wait_ms: int) -> bool:
     """Waits for the job that a compaction or the last session's end has started. Returns False if it still runs."""
-    job = _job_file("gather", cwd)
+    job = cache.location(cwd, "gather.job")
     deadline = time.monotonic() + wait_ms / 1000
     while _is_waiting(job, _FAILED_JOB_S):
         if time.monotonic() > deadline:

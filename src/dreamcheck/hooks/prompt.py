@@ -11,8 +11,7 @@ import time
 from collections.abc import Callable, Iterable
 from itertools import islice
 
-from dreamcheck.db import shared_queries
-from dreamcheck.hooks import jobs
+from dreamcheck.hooks import cache, jobs
 from dreamcheck.hooks.cache import HookCache
 from dreamcheck.hooks.sent import SentLog
 from dreamcheck.similarity import tokens
@@ -20,12 +19,10 @@ from dreamcheck.text import passage
 
 # Words with which people ask, and which do not name the subject: "please go ahead and try". Search keeps them.
 _REQUEST_WORDS = frozenset(
-    (
-        "add ahead always anything back check continue get gets getting give go going good got great help issue keep"
-        " keeps know let lets like look looks make maybe need needs new now off ok okay one out please probably problem"
-        " right say says see seeing seem seems show shows since something still sure take tell thank thanks thing"
-        " things think try up use used using want way won work works write yes"
-    ).split()
+    """add ahead always anything back check continue get gets getting give go going good got great help issue keep
+    keeps know let lets like look looks make maybe need needs new now off ok okay one out please probably problem
+    right say says see seeing seem seems show shows since something still sure take tell thank thanks thing
+    things think try up use used using want way won work works write yes""".split()
 )
 _MAX_TERMS = 20
 _MAX_RANKED_ROWS = 1500
@@ -45,7 +42,7 @@ _Weights = dict[str, float]  # The words of a prompt, each with how much it coun
 _Hint = tuple[str, str]  # Its key in the log of what was sent, and its line.
 
 
-def terms(prompt: str) -> dict[str, float]:
+def _weigh_words(prompt: str) -> _Weights:
     """Returns the prompt's words with their weights. Forms of a word count once, and the parts of a path count less."""
     by_prefix: dict[str, tuple[str, float]] = {}
     for chunk in prompt[:2000].split():
@@ -57,23 +54,21 @@ def terms(prompt: str) -> dict[str, float]:
     return dict(islice(by_prefix.values(), _MAX_TERMS))
 
 
-class PromptMatcher:
+class _Matcher:
     """Scores the rows of a `words` table from `first` on, which are `total` texts of `size` words in all."""
 
     def __init__(self, table: sqlite3.Connection, weights: _Weights, first: int, total: int, size: int) -> None:
-        self._rows = table.execute
+        self._execute = table.execute
         self._where = f"words MATCH ? AND rowid BETWEEN {first} AND {first + tokens.SPAN - 1}"
         self._total = total + _PRIOR_TEXTS
         self._mean_size = max(1, size / max(1, total))
         sql = f"SELECT count(*) FROM words WHERE {self._where}"
         self._shares = {tokens.quoted(term): share for term, share in weights.items()}
-        self._counts = {term: self._rows(sql, (term,)).fetchall()[0][0] for term in self._shares}
-
-    def _rarity(self, term: str) -> float:
-        return math.log(self._total / (self._counts[term] + 1))
+        self._counts = {term: self._execute(sql, (term,)).fetchall()[0][0] for term in self._shares}
+        self._rarity = {term: math.log(self._total / (count + 1)) for term, count in self._counts.items()}
 
     def _weight(self, terms: Iterable[str], chance: float = 0) -> float:
-        return sum(self._shares[term] * max(0, self._rarity(term) - chance) for term in terms)
+        return sum(self._shares[term] * max(0, self._rarity[term] - chance) for term in terms)
 
     def candidates(self, is_wanted: Callable[[int], bool]) -> list[int]:
         """Returns the rows with most of the rarest words."""
@@ -84,7 +79,7 @@ class PromptMatcher:
             if budget < 0:
                 break
             rarity = self._weight([term])
-            for (row,) in self._rows(f"SELECT rowid FROM words WHERE {self._where}", (term,)):
+            for (row,) in self._execute(f"SELECT rowid FROM words WHERE {self._where}", (term,)):
                 scores[row] = scores.get(row, 0) + rarity
         ranked = sorted(scores, key=lambda row: (-scores[row], -row))
         return list(islice(filter(is_wanted, ranked), _MAX_CANDIDATES))
@@ -95,11 +90,11 @@ class PromptMatcher:
         matched = [
             term
             for term, count in self._counts.items()
-            if count and self._rows(f"SELECT 1 FROM words WHERE words MATCH ? AND {among}", (term,)).fetchall()
+            if count and self._execute(f"SELECT 1 FROM words WHERE words MATCH ? AND {among}", (term,)).fetchall()
         ]
         if len(matched) < min(3, len(self._counts)):
             return 0
-        size = sum(text.count(" ") + 1 for (text,) in self._rows(f"SELECT text FROM words WHERE {among}"))
+        size = sum(text.count(" ") + 1 for (text,) in self._execute(f"SELECT text FROM words WHERE {among}"))
         # A long text has more words by chance, and so has one of many texts.
         chance = math.log(max(1, size / self._mean_size))
         surprise = self._weight(matched, chance) - math.log(self._total)
@@ -111,7 +106,7 @@ class PromptMatcher:
 
 
 def _fact(cached: HookCache, weights: _Weights, sent: SentLog, scope: str) -> _Hint | None:
-    matcher = PromptMatcher(cached.connection, weights, 0, *cached.meta["fact_words"])
+    matcher = _Matcher(cached.connection, weights, 0, *cached.meta["fact_words"])
     strength, row = max(((matcher.strength([row]), row) for row in matcher.candidates(lambda _: True)), default=(0, 0))
     if not strength:
         return None
@@ -132,7 +127,7 @@ def _exchange(history: sqlite3.Connection, seq: int) -> list[int]:
     return [turn for row in history.execute(sql, (seq,)) for turn in row if turn]
 
 
-def _quoted(history: sqlite3.Connection, exchange: list[int], weights: _Weights) -> _Hint:
+def _quoted(history: sqlite3.Connection, exchange: Iterable[int], weights: _Weights) -> _Hint:
     """Returns the line for an exchange. Its key holds none of the text, so that a purge leaves nothing behind."""
     sql = f"SELECT session, at, form, text FROM turns WHERE seq IN ({','.join(map(str, exchange))}) ORDER BY seq"
     rows = history.execute(sql).fetchall()
@@ -147,11 +142,11 @@ def _quoted(history: sqlite3.Connection, exchange: list[int], weights: _Weights)
     return f"session {session}", f"{lead}, and may be out of date: {quote}"
 
 
-def _best_exchange(history: sqlite3.Connection, cached: HookCache, weights: _Weights, session: str) -> list[int]:
-    project = shared_queries.project_id(history, cached.meta["root"], cached.meta["memory_dir"])
+def _best_exchange(history: sqlite3.Connection, cached: HookCache, weights: _Weights, session: str) -> _Hint | None:
+    project = cache.project_id(history, cached.meta)
     rows = history.execute("SELECT turns, size FROM search.projects WHERE id = ?", (project,)).fetchall()
     if not rows:
-        return []
+        return None
     total, size = rows[0]
     first = project * tokens.SPAN
 
@@ -160,12 +155,11 @@ def _best_exchange(history: sqlite3.Connection, cached: HookCache, weights: _Wei
         sql = """SELECT 1 FROM main.turns JOIN search.turns USING (seq, project, uuid) WHERE seq = ? AND session != ?"""
         return bool(history.execute(sql, (row - first, session)).fetchall())
 
-    matcher = PromptMatcher(history, weights, first, total, size)
+    matcher = _Matcher(history, weights, first, total, size)
     exchanges = {tuple(_exchange(history, row - first)) for row in matcher.candidates(is_earlier)}
-    answered = (pair for pair in exchanges if len(pair) == 2)
-    scored = [(matcher.strength([first + seq for seq in pair]), pair) for pair in answered]
+    scored = [(matcher.strength([first + seq for seq in pair]), pair) for pair in exchanges if len(pair) == 2]
     strength, best = max(scored, default=(0, ()))
-    return list(best) if strength else []
+    return _quoted(history, best, weights) if strength else None
 
 
 def _excerpt(cached: HookCache, weights: _Weights, session: str) -> _Hint | None:
@@ -176,8 +170,7 @@ def _excerpt(cached: HookCache, weights: _Weights, session: str) -> _Hint | None
     try:
         history.execute("ATTACH ? AS search", (meta["search"],))
         history.execute("BEGIN")  # Or each of many small reads takes a lock of its own.
-        exchange = _best_exchange(history, cached, weights, session)
-        return _quoted(history, exchange, weights) if exchange else None
+        return _best_exchange(history, cached, weights, session)
     except sqlite3.DatabaseError:
         return None  # It is busy, or it is damaged and the worker will rebuild it.
     finally:
@@ -186,7 +179,7 @@ def _excerpt(cached: HookCache, weights: _Weights, session: str) -> _Hint | None
 
 def respond(cwd: str, prompt: str, session: str, sent: SentLog, scope: str) -> list[str]:
     """Returns at most one line for a prompt: a fact, or else an excerpt of an earlier session."""
-    weights = {} if prompt.lstrip().startswith(_MACHINE_PROMPTS) else terms(prompt)
+    weights = {} if prompt.lstrip().startswith(_MACHINE_PROMPTS) else _weigh_words(prompt)
     cached = jobs.fresh_cache(cwd, "notes") if len(weights) > 1 else None
     if cached is None:
         return []

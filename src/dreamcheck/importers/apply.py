@@ -59,42 +59,15 @@ class SourceReport(Struct):
     remarks: list[str] = []
 
 
-class _Ledger:
-    """Remembers what was imported, by digest, so that it stays known after a rewording, a rejection or a purge."""
-
-    def __init__(self, db: Database, report: SourceReport) -> None:
-        self._db, self._report = db, report
-
-    def key(self, kind: str, text: str) -> str:
-        """Returns an item's digest. It is stored, so the name of a kind must never change."""
-        return digest(self._report.system, kind, " ".join(redact(text).split()))
-
-    def has(self, key: str) -> bool:
-        """Tells whether an item was imported before, and if so counts it in the report."""
-        is_known = bool(self._db.one("SELECT 1 FROM imported WHERE project = :project AND key = :key", key=key))
-        self._report.known += is_known
-        return is_known
-
-    def add(self, key: str, proposal: str = "") -> None:
-        self._db.insert(
-            "imported", [(self._db.project, key, self._report.system, proposal)], "project, key, system, proposal"
-        )
-
-    def add_if_new(self, kind: str, text: str) -> bool:
-        key = self.key(kind, text)
-        if self.has(key):
-            return False
-        self.add(key)
-        return True
-
-
 class BatchWriter:
-    """Stores one batch, and fills in its report."""
+    """Stores one batch, and fills in its report.
+
+    Each item is remembered by a digest, so that it stays known after a rewording, a rejection or a purge.
+    """
 
     def __init__(self, request: ImportRequest, report: SourceReport, batch: ImportBatch, import_id: str) -> None:
         self._request, self._report, self._batch, self._import_id = request, report, batch, import_id
         self._workspace, self._db = request.workspace, request.workspace.db
-        self._ledger = _Ledger(self._db, report)
 
     def run(self) -> None:
         with self._db.transaction():
@@ -107,13 +80,34 @@ class BatchWriter:
         self._report.remarks = self._batch.remarks
         self._report.left_out = {reason: number for reason, number in self._batch.left_out.items() if number}
 
+    def _key(self, kind: str, text: str) -> str:
+        """Returns an item's digest. It is stored, so the name of a kind must never change."""
+        return digest(self._report.system, kind, " ".join(redact(text).split()))
+
+    def _is_known(self, key: str) -> bool:
+        """Tells whether an item was imported before, and if so counts it in the report."""
+        is_known = bool(self._db.one("SELECT 1 FROM imported WHERE project = :project AND key = :key", key=key))
+        self._report.known += is_known
+        return is_known
+
+    def _remember(self, key: str, proposal: str = "") -> None:
+        row = (self._db.project, key, self._report.system, proposal)
+        self._db.insert("imported", [row], "project, key, system, proposal")
+
+    def _remember_if_new(self, kind: str, text: str) -> bool:
+        key = self._key(kind, text)
+        if self._is_known(key):
+            return False
+        self._remember(key)
+        return True
+
     def _store_tombstones(self) -> None:
         for hashed, at in self._batch.rejected_hashes.items():
-            if self._ledger.add_if_new("hash", hashed):
+            if self._remember_if_new("hash", hashed):
                 queue.add_hashed_tombstone(self._db, hashed, at)
                 self._report.tombstones += 1
         for text in dict.fromkeys([*self._batch.rejected, *self._batch.forgotten]):
-            if text.strip() and self._ledger.add_if_new("tombstone", text):
+            if text.strip() and self._remember_if_new("tombstone", text):
                 cleaned = gate.cleaned(self._workspace, text)
                 queue.add_tombstone(self._db, cleaned, "rejected" if text in self._batch.rejected else "forgot")
                 self._report.tombstones += 1
@@ -125,7 +119,7 @@ class BatchWriter:
             batch.left_out["takeaways and chunks, since history is turned off"] += total
             return
         for takeaway in batch.takeaways:
-            if not takeaway.text or not self._ledger.add_if_new("takeaway", takeaway.id):
+            if not takeaway.text or not self._remember_if_new("takeaway", takeaway.id):
                 continue
             takeaway.text = gate.cleaned(self._workspace, takeaway.text)
             takeaway.files = repo_files(self._workspace, takeaway.files)
@@ -138,7 +132,7 @@ class BatchWriter:
                 self._report.pinned += 1
         events = ingest.EventBatch(self._request.history_filter)
         for turn in batch.turns:
-            if self._ledger.add_if_new("turn", turn.uuid):
+            if self._remember_if_new("turn", turn.uuid):
                 events.add(turn)
                 self._report.turns += 1
         events.store(self._db)
@@ -146,15 +140,15 @@ class BatchWriter:
     def _offer(self, key: str, proposal: Proposal) -> None:
         proposal.cycle = self._import_id
         with self._db.transaction():
-            self._ledger.add(key, proposal.id)
+            self._remember(key, proposal.id)
             if queue.offer(self._db, proposal):
                 self._report.proposals.append(summarize_proposal(proposal))
 
     def _offer_cleanups(self) -> None:
         for target, edits, reason, id_text in self._batch.cleanups:
             id = queue.id_for(self._workspace, TIDY, target.path, shared_fields.revision(target), id_text)
-            key = self._ledger.key("tidying", id)
-            if not self._ledger.has(key):
+            key = self._key("tidying", id)
+            if not self._is_known(key):
                 self._offer(key, Proposal(id=id, kind=TIDY, name=target.name, reason=reason, value=WEAK, edits=edits))
 
     def _admit(self, candidate: Candidate) -> Admitted:
@@ -171,8 +165,8 @@ class BatchWriter:
         for done, (whole, identity) in enumerate(self._batch.facts):
             progress.report(f"Checking facts of {self._report.title}", done, len(self._batch.facts))
             for part in _split(replace(whole, origin=self._report.title)):
-                key = self._ledger.key("fact", identity or part.text)
-                if self._ledger.has(key):
+                key = self._key("fact", identity or part.text)
+                if self._is_known(key):
                     continue
                 if len(self._report.proposals) >= _MAX_PROPOSALS:
                     self._batch.left_out[f"beyond {_MAX_PROPOSALS:,} at once, for the next import"] += 1
@@ -187,7 +181,7 @@ class BatchWriter:
                 except GateRejection as error:
                     # A false claim is not remembered, since it may be true on another branch.
                     if error.check in ("duplicate", "rejected"):
-                        self._ledger.add(key)
+                        self._remember(key)
                     text = fact.description_for(gate.cleaned(self._workspace, part.text))[:200]
                     self._report.refused.append(Refusal(text, error.check, str(error)))
 
@@ -204,7 +198,7 @@ class BatchWriter:
                 self._batch.left_out[FILTERED_OUT] += 1
             elif any(marker) and marker in logged:
                 self._report.known += 1
-            elif self._ledger.add_if_new("cycle", line.text):
+            elif self._remember_if_new("cycle", line.text):
                 logged.add(marker)
                 yield replace(record, cycle_id=record.cycle_id or digest(msgspec.json.encode(record), length=8))
 

@@ -41,11 +41,6 @@ class ImportRequest:
         return self.history_filter.passes(Turn("", session, at or clock.now(), "assistant", text))
 
 
-class ImportedFact(NamedTuple):
-    candidate: Candidate  # It is not redacted yet, since the gate recognises a secret by the words around it.
-    identity: str  # If set, the next import recognises the fact by this, and not by its text.
-
-
 class Cleanup(NamedTuple):
     """A fix to a fact that the other tool left in this project's own store."""
 
@@ -62,7 +57,9 @@ class SourceLine(NamedTuple):
 
 @dataclass
 class ImportBatch:
-    facts: list[ImportedFact] = field(default_factory=list)
+    # Each fact is not redacted yet, since the gate recognises a secret by the words around it. With it comes its
+    # identity: if that is set, the next import recognises the fact by it, and not by its text.
+    facts: list[tuple[Candidate, str]] = field(default_factory=list)
     cleanups: list[Cleanup] = field(default_factory=list)
     takeaways: list[Takeaway] = field(default_factory=list)
     turns: list[Turn] = field(default_factory=list)
@@ -107,7 +104,7 @@ class ImportBatch:
             layer=layer,
             carried={key: value for key, value in metadata.items() if value},
         )
-        self.facts.append(ImportedFact(candidate, identity))
+        self.facts.append((candidate, identity))
 
 
 class Importer(NamedTuple):

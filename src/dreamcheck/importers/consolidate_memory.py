@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from dreamcheck.changes import edits
 from dreamcheck.clients.claude import locations
-from dreamcheck.errors import NewerFormat, StorageError
+from dreamcheck.errors import NewerFormat, Notices, StorageError
 from dreamcheck.fleet.mirrors import MirrorPlanner
 from dreamcheck.importers import readers
 from dreamcheck.importers.base import Cleanup, ImportBatch, Importer, ImportRequest, parse_time
@@ -23,6 +23,7 @@ from dreamcheck.text import count
 _NO_DOMAIN = ("", "unknown")
 _MEMBER_STATUSES = ("", "active", "enrolled")
 _DOMAINS, _DATA = "consolidate-memory/domains", "plugins/data/consolidate-memory"
+_STORE_FILES = (MARKER, CYCLE_LOG, index.NAME)  # A folder with one of these is a store.
 _KNOWN_VERSIONS = {"schema_version": 3, "local_schema_version": 1}
 _SENSITIVITIES = ("", "public", "internal", "confidential")  # Those that may be imported, the strictest last.
 _WITHDRAWN = ("superseded", "tombstoned", "expired")
@@ -80,10 +81,6 @@ def _is_config(path: Path) -> bool:
     return (path / _DOMAINS).is_dir() or (path / _DATA).is_dir()
 
 
-def _is_store(path: Path) -> bool:
-    return any((path / name).is_file() for name in (MARKER, CYCLE_LOG, index.NAME))
-
-
 def _stores(request: ImportRequest, config: Path) -> list[Path]:
     """Returns the project's stores. Early versions kept `_` and `.` in the folder's name, unlike the client."""
     root = request.workspace.project.main_root
@@ -117,7 +114,8 @@ def locate(request: ImportRequest, path: Path | None) -> list[Path]:
     for parent in path.parents:  # A folder inside the tool's data stands for all of it, which has the registry.
         if any(map(path.is_relative_to, (parent / "consolidate-memory", parent / _DATA))) and _is_config(parent):
             return [parent]
-    return [folder for folder in (path, path / "memory") if _is_store(folder) and not (folder / ".git").exists()][:1]
+    folders = [folder for folder in (path, path / "memory") if not (folder / ".git").exists()]
+    return [folder for folder in folders if any((folder / name).is_file() for name in _STORE_FILES)][:1]
 
 
 def read(request: ImportRequest, path: Path, batch: ImportBatch) -> None:
@@ -149,16 +147,15 @@ def _sensitivity(fact: Fact, entry: Row | None = None) -> str:
     return unknown[0] if unknown else max(values, key=_SENSITIVITIES.index)
 
 
-def _is_readable(request: ImportRequest, fact: Fact) -> bool:
+def _is_readable(fact: Fact, notices: Notices) -> bool:
     """Tells whether a fact's frontmatter can be trusted to say if it is secret or withdrawn."""
-    notices, header = request.workspace.notices, fact.note.frontmatter
     for key, known in _KNOWN_VERSIONS.items():
         if fact.get(key) not in ("", *map(str, range(known + 1))):
             notices.add(f"skipped {NewerFormat(fact.path, fact.get(key)[:20], known)}")
             return False
-    if header.problem:
-        notices.add(f"skipped {fact.path}:{header.problem_line}: {header.problem}")
-    return not header.problem
+    if problem := fact.note.frontmatter.problem:
+        notices.add(f"skipped {fact.path}:{fact.note.frontmatter.problem_line}: {problem}")
+    return not problem
 
 
 def _add_fact(fact: Fact, batch: ImportBatch, entry: Row | None = None, domain: str = "") -> None:
@@ -173,17 +170,11 @@ def _add_fact(fact: Fact, batch: ImportBatch, entry: Row | None = None, domain: 
         if status == "tombstoned":
             batch.forgotten.append(fact.statement)
     else:
-        batch.add_fact(
-            frontmatter.body_of(fact.note.file.text) or fact.description,
-            fact.type,
-            name=fact.name,
-            title=fact.get("name"),
-            description=fact.description,
-            session=fact.get("originSessionId"),
-            domain=domain,
-            sensitivity=sensitivity,
-            modified=parse_time(fact.get("content_modified") or fact.get("modified") or fact.get("promoted_at")),
-        )
+        text = frontmatter.body_of(fact.note.file.text) or fact.description
+        labels = {"name": fact.name, "title": fact.get("name"), "description": fact.description}
+        modified = parse_time(fact.get("content_modified") or fact.get("modified") or fact.get("promoted_at"))
+        metadata = {"domain": domain, "sensitivity": sensitivity, "modified": modified}
+        batch.add_fact(text, fact.type, session=fact.get("originSessionId"), **labels, **metadata)
 
 
 def _read_store(request: ImportRequest, path: Path, batch: ImportBatch) -> None:
@@ -195,7 +186,7 @@ def _read_store(request: ImportRequest, path: Path, batch: ImportBatch) -> None:
     for fact in store.load(path, workspace.settings.limits, workspace.notices).facts:
         if shared_fields.is_mirror(fact) or fact.get("canonical_domain"):
             batch.left_out["copies of shared facts, which come from their originals"] += 1
-        elif _is_readable(request, fact):
+        elif _is_readable(fact, workspace.notices):
             _add_fact(fact, batch)
     batch.cycles += readers.read_lines(workspace, path / CYCLE_LOG)
 
@@ -208,10 +199,6 @@ def _choose_domain(request: ImportRequest, registry: _Registry, present: list[st
         cause = f"There is no domain {domain}" if domain else "This project is in no domain"
         batch.remarks.append(f"{cause}, so no shared fact is read. --domain chooses one of: {', '.join(present)}.")
     return domain if domain in present else ""
-
-
-def _applies(planner: MirrorPlanner, fact: Fact) -> bool:
-    return shared_fields.scope(fact) != "project-local" and planner.applies(fact)
 
 
 def _read_domain(request: ImportRequest, config: Path, batch: ImportBatch) -> None:
@@ -235,14 +222,15 @@ def _read_domain(request: ImportRequest, config: Path, batch: ImportBatch) -> No
     statuses = {stem: entry["status"].lower() for stem, entry in entries.items()}
     for fact in store.load(config / _DOMAINS / domain / "facts", workspace.settings.limits, workspace.notices).facts:
         entry = entries.get(fact.get("fact_id")) or entries.get(fact.name)
-        if not _is_readable(request, fact):
+        if not _is_readable(fact, workspace.notices):
             continue
         statuses[fact.name] = _status(fact, entry)
+        applies = shared_fields.scope(fact) != "project-local" and planner.applies(fact)
         if not fact.note.frontmatter.end:
             workspace.notices.add(f"skipped {fact.path}: has no frontmatter to say how sensitive it is")
         elif fact.get("domain") not in ("", domain):
             batch.left_out["of another domain"] += 1
-        elif statuses[fact.name] != "active" or fact.get("fact_id") in registry.held or _applies(planner, fact):
+        elif statuses[fact.name] != "active" or fact.get("fact_id") in registry.held or applies:
             _add_fact(fact, batch, entry, domain)
         else:
             batch.left_out["for other projects or stacks"] += 1

@@ -11,7 +11,7 @@ from dreamcheck.importers.base import ImportBatch, Importer, ImportRequest, desc
 from dreamcheck.importers.readers import ForeignDatabase, Row
 from dreamcheck.notes import fact
 from dreamcheck.redact import redact
-from dreamcheck.text import count
+from dreamcheck.text import first_few
 
 _FILE = "memory.db"
 _NO_JOURNEY = "none"  # What `--journey` calls the memories that have none.
@@ -19,7 +19,6 @@ _LAYERS = ("self", "ego", "shadow")
 _PERSONAL_TYPES = ("pattern", "reflection", "tension", "commitment")
 _IDENTITY_TYPES = {"organization": "reference", "persona": "reference", "journey": "project", "journey_path": "project"}
 _MAX_VALUE_CHARS = 200_000
-_MAX_JOURNEYS_SHOWN = 12
 
 
 def _databases(request: ImportRequest, folder: Path) -> list[Path]:
@@ -53,10 +52,8 @@ def read(request: ImportRequest, path: Path, batch: ImportBatch) -> None:
                 request.workspace.notices.add(f"skipped the rest of {error}")
     if others := reader.other_journeys:
         batch.left_out["of other journeys, or of none"] += others.total()
-        shown = [f"{redact(name)[:60]} ({n:,})" for name, n in others.most_common(_MAX_JOURNEYS_SHOWN)]
-        if len(others) > len(shown):
-            shown.append(count(len(others) - len(shown), "other"))
-        batch.remarks.append(f"--journey NAME takes a journey that belongs here: {', '.join(shown)}.")
+        names = [f"{redact(name)[:60]} ({n:,})" for name, n in others.most_common()]
+        batch.remarks.append(f"--journey NAME takes a journey that belongs here: {first_few(names, 12)}.")
 
 
 class _Reader:
@@ -109,9 +106,8 @@ class _Reader:
             journey = row["key"] if type == "project" else ""
             if not journey or self._belongs_here(journey):
                 name = fact.name_for(redact(f"{row['layer']} {row['key']}"))
-                self._add(
-                    row["content"], type, row["layer"], journey, name=name, modified=parse_time(row["updated_at"])
-                )
+                modified = parse_time(row["updated_at"])
+                self._add(row["content"], type, row["layer"], journey, name=name, modified=modified)
 
     def read_consolidations(self) -> None:
         """Adds the pending consolidations. An accepted one is among the memories or in the identity already."""

@@ -22,7 +22,6 @@ T = TypeVar("T")
 Row = dict[str, str]
 
 _MAX_LOG_BYTES = 200_000_000
-_SQLITE_LOGS = ("-wal", "-journal")
 _COPY_ATTEMPTS = 3
 
 
@@ -41,11 +40,7 @@ def list_folder(workspace: Workspace, folder: Path, suffix: str = "") -> list[Pa
 
 
 def read_text(workspace: Workspace, path: Path) -> TextFile | None:
-    try:
-        return textfile.read(path, workspace.settings.limits.note_bytes)
-    except StorageError as error:
-        workspace.notices.add(f"skipped {error}")
-        return None
+    return textfile.read_or_skip(path, workspace.settings.limits.note_bytes, workspace.notices)
 
 
 def _decode(text: str, shape: type[T]) -> T:
@@ -71,16 +66,12 @@ def read_json_files(workspace: Workspace, folder: Path, shape: type[T]) -> Itera
 
 
 def read_lines(workspace: Workspace, path: Path) -> Iterator[SourceLine]:
-    try:
-        if path.is_file() and path.stat().st_size > _MAX_LOG_BYTES:
-            raise StorageError(f"{path}: is over {_MAX_LOG_BYTES:,} bytes")
-        file = textfile.read(path, _MAX_LOG_BYTES)
-    except StorageError as error:
-        workspace.notices.add(f"skipped {error}")
-        return
-    for number, line in enumerate(io.StringIO(file.text if file else ""), 1):
-        if line.strip():
-            yield SourceLine(line, f"{path}:{number}")
+    if path.is_file() and path.stat().st_size > _MAX_LOG_BYTES:
+        workspace.notices.add(f"skipped {path}: is over {_MAX_LOG_BYTES:,} bytes")
+    elif file := textfile.read_or_skip(path, _MAX_LOG_BYTES, workspace.notices):
+        for number, line in enumerate(io.StringIO(file.text), 1):
+            if line.strip():
+                yield SourceLine(line, f"{path}:{number}")
 
 
 def read_json_lines(workspace: Workspace, path: Path, shape: type[T]) -> Iterator[T]:
@@ -95,15 +86,13 @@ def read_json_lines(workspace: Workspace, path: Path, shape: type[T]) -> Iterato
 
 
 def is_database(path: Path) -> bool:
-    if not path.is_file():
-        return False
     with path.open("rb") as file:
         return file.read(16) == b"SQLite format 3\0"
 
 
 def _file_stats(path: Path) -> dict[Path, tuple[int, int]]:
     """Returns the size and time of a database's file and of its logs, leaving out empty files."""
-    parts = [path.with_name(path.name + suffix) for suffix in ("", *_SQLITE_LOGS)]
+    parts = [path.with_name(path.name + suffix) for suffix in ("", "-wal", "-journal")]
     stats = {part: part.stat() for part in parts if part.is_file()}
     return {part: (stat.st_size, stat.st_mtime_ns) for part, stat in stats.items() if stat.st_size}
 
@@ -122,6 +111,8 @@ def _copy_database(path: Path, folder: Path) -> Path:
 
 
 class ForeignDatabase:
+    """Another tool's database, whose tables and columns differ between its versions."""
+
     def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
         self._path, self._connection = path, connection
 
@@ -165,5 +156,6 @@ def open_database(path: Path) -> Iterator[ForeignDatabase]:
             connection = stack.enter_context(closing(sqlite3.connect(address, uri=True)))
         except sqlite3.Error as error:
             raise StorageError(f"{path}: {error}") from error
-        connection.text_factory = lambda data: TextFile.decode(data).text
+        # SQLite hands over text as UTF-8. By default, one stray byte would end the reading of the whole table.
+        connection.text_factory = lambda data: TextFile(data.decode("utf-8-sig", errors="replace")).text
         yield ForeignDatabase(path, connection)

@@ -28,27 +28,24 @@ class Frontmatter:
 
 
 class _TooDeep(Exception):
-    pass
+    """YAML that nests deeper than the limit, and could overflow the parser's stack."""
 
 
 class _TooManyAliases(_TooDeep):
     """Aliases of aliases, which make a few lines into more values than memory holds."""
 
 
-def _bounds(lines: Sequence[str]) -> tuple[int, int | None] | None:
-    """Returns the lines of the opening and the closing `---`, or None if the note does not start with one."""
-    start = next((n for n, line in enumerate(lines) if line.strip()), None)
-    if start is None or lines[start].rstrip() != "---":
-        return None
-    return start, next((n for n in range(start + 1, len(lines)) if lines[n].rstrip() in ("---", "...")), None)
+def _opening_line(lines: Sequence[str]) -> int:
+    """Returns the first line that is not blank, which is where the opening `---` must be."""
+    return next((n for n, line in enumerate(lines) if line.strip()), 0)
 
 
 def parse(lines: Sequence[str], nesting: int = 100) -> Frontmatter:
     """Reads the frontmatter of a note's lines. What cannot be read is named in `problem`, and never raised."""
-    bounds = _bounds(lines)
-    if bounds is None:
+    start = _opening_line(lines)
+    if not lines or lines[start].rstrip() != "---":
         return Frontmatter()
-    start, end = bounds
+    end = next((n for n in range(start + 1, len(lines)) if lines[n].rstrip() in ("---", "...")), None)
     inside = lines[start + 1 : end]
     if inside and not any(_KEY.match(line) for line in inside[:20]):
         return Frontmatter()  # A horizontal rule above ordinary text.
@@ -214,10 +211,6 @@ def _span(lines: Sequence[str], start: int, end: int, key: str) -> tuple[int, in
     return None
 
 
-def _first_entry_line(lines: Sequence[str]) -> int:
-    return (_bounds(lines) or (0,))[0] + 1
-
-
 def set_field(file: TextFile, key: str, value: Any, under: str = "") -> TextFile:
     """Returns the file with one field set, or removed if the value is None. `under` names a top-level mapping."""
     before = parse(file.lines)
@@ -226,7 +219,7 @@ def set_field(file: TextFile, key: str, value: Any, under: str = "") -> TextFile
     if not before.end:
         file = file.splice(0, 0, ["---", "---", ""])
     lines = file.lines
-    start, end = _first_entry_line(lines), (before.end or 2) - 1
+    start, end = _opening_line(lines) + 1, (before.end or 2) - 1
     indent = ""
     if under:
         parent = _span(lines, start, end, under)
@@ -258,7 +251,7 @@ def set_metadata(file: TextFile, key: str, value: Any) -> TextFile:
     lines = file.lines
     before = parse(lines)
     if key in before.fields and not before.problem:
-        start, end = _span(lines, _first_entry_line(lines), before.end - 1, "metadata") or (0, 0)
+        start, end = _span(lines, _opening_line(lines) + 1, before.end - 1, "metadata") or (0, 0)
         for at in (n for n in range(before.end - 1) if not start <= n < end):
             match = _KEY.match(lines[at])
             has_more = lines[at + 1].startswith((" ", "\t"))

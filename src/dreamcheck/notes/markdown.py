@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
@@ -22,6 +21,8 @@ _SHORT_MONTH = r"(?<=\b(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\.)|(?<=\b
 _SENTENCE_END = re.compile(
     rf"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?!(?:{_SHORT_MONTH})\s\d)\s+|(?<=[。！？])"
 )
+# Inline tokens carry no positions, so only blocks are parsed.
+_PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
 
 BlockKind = Literal["text", "heading", "row", "code", "html"]
 
@@ -34,16 +35,10 @@ class Block(NamedTuple):
     depth: int = 0  # How many lists it is inside.
 
 
-@cache
-def _parser() -> MarkdownIt:
-    # Inline tokens carry no positions, so only blocks are parsed.
-    return MarkdownIt("commonmark").enable("table").disable("inline")
-
-
 def blocks(lines: list[str], skip: int = 0) -> list[Block]:
     """Returns the blocks after the first `skip` lines. Their text has one line for each line of the file."""
     result, depth, previous = [], 0, ""
-    for token in _parser().parse("\n" * skip + "\n".join(lines[skip:])):
+    for token in _PARSER.parse("\n" * skip + "\n".join(lines[skip:])):
         start, end = token.map or (0, 0)
         if token.type == "inline" and previous in ("paragraph_open", "heading_open"):
             kind: BlockKind = "heading" if previous == "heading_open" else "text"

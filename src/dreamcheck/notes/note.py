@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dreamcheck import redact, textfile
 from dreamcheck.config import Limits
-from dreamcheck.errors import Notices, StorageError
+from dreamcheck.errors import Notices
 from dreamcheck.notes import frontmatter, markdown
 from dreamcheck.notes.frontmatter import Frontmatter
 from dreamcheck.textfile import TextFile
@@ -21,9 +21,12 @@ class Note:
     frontmatter: Frontmatter
     mtime: float
 
-    @classmethod
-    def parse(cls, path: Path, file: TextFile, mtime: float, nesting: int = 100) -> "Note":
-        return _parse(path, file, mtime, nesting)
+    @staticmethod
+    @lru_cache(maxsize=2**13)  # The store is read again before each change, and nearly all of it is as before.
+    def parse(path: Path, file: TextFile, mtime: float, nesting: int = 100) -> "Note":
+        text, secrets = redact.scan(file.text)
+        lines = text.removesuffix("\n").split("\n")
+        return Note(path, file, lines, secrets, frontmatter.parse(lines, nesting), mtime)
 
     @property
     def body(self) -> str:
@@ -53,23 +56,12 @@ class Note:
         return next((n for n, line in enumerate(self.lines, 1) if text in line), 1)
 
 
-# The store is read again before each change, and nearly all of it is as before.
-@lru_cache(maxsize=2**13)
-def _parse(path: Path, file: TextFile, mtime: float, nesting: int) -> Note:
-    text, secrets = redact.scan(file.text)
-    lines = text.removesuffix("\n").split("\n")
-    return Note(path, file, lines, secrets, frontmatter.parse(lines, nesting), mtime)
-
-
 def read(path: Path, limits: Limits) -> Note | None:
     file = textfile.read(path, limits.note_bytes)
     return None if file is None else Note.parse(path, file, path.stat().st_mtime, limits.nesting)
 
 
 def read_or_skip(path: Path, limits: Limits, notices: Notices) -> Note | None:
-    """Returns the note, or None. An unreadable one adds a notice, so that the work on the others goes on."""
-    try:
-        return read(path, limits)
-    except StorageError as error:
-        notices.add(f"skipped {error}")
-        return None
+    """Returns the note, or None if there is none. An unreadable one also adds a notice."""
+    file = textfile.read_or_skip(path, limits.note_bytes, notices)
+    return None if file is None else Note.parse(path, file, path.stat().st_mtime, limits.nesting)

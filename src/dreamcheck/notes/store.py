@@ -20,6 +20,10 @@ MARKER = ".consolidation-state.json"
 CYCLE_LOG = ".consolidation-log.jsonl"
 
 
+class NoSuchFact(DreamcheckError):
+    """No fact has the given name."""
+
+
 def link_key(name: str) -> str:
     """Returns what `[[links]]` are matched by: case, separators and a date at the end do not count."""
     stem = index.normalize_target(name.strip()).lower().removesuffix(".md").rpartition("/")[2]
@@ -81,10 +85,6 @@ class Store:
         if matches:
             raise ambiguous(name, (self.target(f.path) for f in matches))
         raise NoSuchFact(f"no fact named {name} in {self.folder}")
-
-
-class NoSuchFact(DreamcheckError):
-    """No fact has the given name."""
 
 
 def markdown_files(folder: Path, limit: int, notices: Notices) -> list[Path]:

@@ -1,12 +1,12 @@
 """Runs the `vault` commands: scans the vault, plans the edits, and commits them as one change."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dreamcheck.changes import journal
 from dreamcheck.changes.edits.base import Rewrite, draft_rewrites
@@ -19,12 +19,13 @@ from dreamcheck.text import count
 from dreamcheck.vault import records, summary
 from dreamcheck.vault.insights import plan_distillation
 from dreamcheck.vault.projects import ProjectPlan, ProjectUpdate, find_project, read_projects
-from dreamcheck.vault.records import InsightsRecord, ProjectsRecord
+from dreamcheck.vault.records import InsightsRecord, ProjectsRecord, VaultRecord
 from dreamcheck.vault.scan import Vault, VaultScan, clean, find_root, scan_vault, why_due
 from dreamcheck.vault.summary import Insight, ProjectMemory, VaultLayers
 from dreamcheck.workspace import Workspace
 
 _NOTABLE_CONFIDENCE = 0.8  # A reinforced insight gets a callout from here on.
+_FillPlan = Callable[[Workspace, ProjectPlan], None]
 
 
 class InsightsResult(Struct, kw_only=True):
@@ -37,7 +38,7 @@ class InsightsResult(Struct, kw_only=True):
     pruned: int = 0
     total: int
     insights: list[Insight]
-    callouts: list[str]
+    callouts: list[str] = []
     due: str | None = None
     change: str | None = None
     notices: list[str]
@@ -59,9 +60,8 @@ def _open_vault(directory: Path) -> Iterator[tuple[Workspace, Vault]]:
         project = workspace.project
         root = find_root(project, records.known_vaults(workspace.db))
     if Vault(project, root).memory.resolve().is_relative_to(project.config_dir.resolve()):
-        raise DreamcheckError(
-            f"{root}: is not a vault, since its .claude holds Claude Code's settings; name one with -C"
-        )
+        cause = "its .claude holds Claude Code's settings"
+        raise DreamcheckError(f"{root}: is not a vault, since {cause}; name one with -C")
     with open_workspace(root, Mode.WRITE) as workspace:
         yield workspace, Vault(workspace.project, root)
         workspace.notices[:] = map(redact, workspace.notices)  # Notices name notes, and a name can hold a secret.
@@ -81,9 +81,7 @@ def _scan(workspace: Workspace, vault: Vault, writes: bool) -> tuple[VaultScan, 
     return scanned, record
 
 
-def _commit(
-    tx: Transaction, vault: Vault, edits: list[Rewrite], message: str, *new_records: InsightsRecord | ProjectsRecord
-) -> str | None:
+def _commit(tx: Transaction, vault: Vault, edits: list[Rewrite], message: str, *new_records: VaultRecord) -> str | None:
     """Writes the edits and saves the records as one change. Returns its id, or None if there are no edits."""
 
     def save(change_id: str) -> None:
@@ -101,20 +99,18 @@ def _callouts(listed: list[Insight]) -> list[str]:
     return [insight.callout for insight in summary.strongest(listed) if insight.callout]
 
 
+def _describe_insights(vault: Vault, scanned: VaultScan, record: InsightsRecord) -> InsightsResult:
+    listed = summary.list_insights(vault, record)
+    file, notes = str(vault.insights), len(scanned.notes)
+    return InsightsResult(file=file, notes=notes, total=len(listed), insights=listed, notices=vault.notices)
+
+
 def list_insights(directory: Path) -> InsightsResult:
     """Lists the vault's insights, and says whether a distillation is due."""
     with _open_vault(directory) as (workspace, vault):
         scanned, record = _scan(workspace, vault, writes=False)
-        listed = summary.list_insights(vault, record)
-        return InsightsResult(
-            file=str(vault.insights),
-            notes=len(scanned.notes),
-            total=len(listed),
-            insights=listed,
-            callouts=_callouts(listed),
-            due=why_due(vault, scanned),
-            notices=workspace.notices,
-        )
+        result = _describe_insights(vault, scanned, record)
+        return replace(result, callouts=_callouts(result.insights), due=why_due(vault, scanned))
 
 
 def distill(directory: Path) -> InsightsResult:
@@ -122,45 +118,33 @@ def distill(directory: Path) -> InsightsResult:
     with _open_vault(directory) as (workspace, vault), transaction(workspace) as tx:
         scanned, record = _scan(workspace, vault, writes=True)
         plan = plan_distillation(vault, scanned, record)
-        added, reinforced, decayed, pruned = map(len, (plan.added, plan.reinforced, plan.decayed, plan.pruned))
-        message = f"insights: {added} new, {reinforced} reinforced, {decayed} decayed, {pruned} pruned"
+        keys = {"added": plan.added, "reinforced": plan.reinforced, "decayed": plan.decayed, "pruned": plan.pruned}
+        counts = {verb: len(keys[verb]) for verb in keys}
+        message = "insights: {added} new, {reinforced} reinforced, {decayed} decayed, {pruned} pruned".format(**counts)
         change = _commit(tx, vault, plan.edits, message, plan.record)
-        listed = summary.list_insights(vault, plan.record)
-        notable = [i.key for i in listed if i.key in plan.reinforced and i.confidence >= _NOTABLE_CONFIDENCE]
-        return InsightsResult(
-            file=str(vault.insights),
-            notes=len(scanned.notes),
-            distilled=True,
-            added=added,
-            reinforced=reinforced,
-            decayed=decayed,
-            pruned=pruned,
-            total=len(listed),
-            insights=listed,
-            callouts=_callouts([insight for insight in listed if insight.key in (*plan.added, *notable)]),
-            change=change,
-            notices=workspace.notices,
-        )
+        result = _describe_insights(vault, scanned, plan.record)
+        notable = [i.key for i in result.insights if i.key in plan.reinforced and i.confidence >= _NOTABLE_CONFIDENCE]
+        callouts = _callouts([insight for insight in result.insights if insight.key in (*plan.added, *notable)])
+        return replace(result, distilled=True, callouts=callouts, change=change, **counts)
 
 
-def _describe_projects(workspace: Workspace, vault: Vault, scanned: VaultScan, name: str | None) -> list[ProjectMemory]:
+def _describe_projects(workspace: Workspace, vault: Vault, scanned: VaultScan, name: str | None) -> ProjectsResult:
     projects = read_projects(vault, scanned.notes, records.load(workspace.db, vault.root, ProjectsRecord))
-    return list(map(summary.describe_project, projects if name is None else [find_project(projects, name)]))
+    chosen = projects if name is None else [find_project(projects, name)]
+    return ProjectsResult(projects=list(map(summary.describe_project, chosen)), notices=workspace.notices)
 
 
 def list_projects(directory: Path, name: str | None) -> ProjectsResult:
     with _open_vault(directory) as (workspace, vault):
         scanned, _ = _scan(workspace, vault, writes=False)
-        return ProjectsResult(projects=_describe_projects(workspace, vault, scanned, name), notices=workspace.notices)
+        return _describe_projects(workspace, vault, scanned, name)
 
 
-def _change_projects(
-    directory: Path, name: str | None, fill_plan: Callable[[Workspace, Vault, ProjectPlan], None]
-) -> ProjectsResult:
+def _change_projects(directory: Path, name: str | None, fill_plan: _FillPlan) -> ProjectsResult:
     with _open_vault(directory) as (workspace, vault), transaction(workspace) as tx:
         scanned, insights_record = _scan(workspace, vault, writes=True)
         plan = ProjectPlan(vault, scanned.notes, records.load(workspace.db, vault.root, ProjectsRecord))
-        fill_plan(workspace, vault, plan)
+        fill_plan(workspace, plan)
         edits = plan.edits(known_keys=insights_record.written)
         names = {
             "created": [project.name for project in plan.created],
@@ -168,24 +152,22 @@ def _change_projects(
             "archived": [project.name for project in plan.archived],
         }
         parts = [f"{verb} {', '.join(projects)}" for verb, projects in names.items() if projects]
-        new_records: list[InsightsRecord | ProjectsRecord] = [ProjectsRecord(plan.states)]
+        new_records: list[VaultRecord] = [ProjectsRecord(plan.states)]
         if plan.lessons:
             parts.append(count(len(plan.lessons), "lesson"))
             insights_record.written |= {lesson.key: lesson.entry.as_written() for lesson in plan.lessons}
             new_records.append(insights_record)
         change = _commit(tx, vault, edits, f"project memory: {'; '.join(parts)}", *new_records)
-        projects = _describe_projects(workspace, vault, scanned, name)
-        return ProjectsResult(
-            projects=projects, **names, lessons=len(plan.lessons), change=change, notices=workspace.notices
-        )
+        result = _describe_projects(workspace, vault, scanned, name)
+        return replace(result, **names, lessons=len(plan.lessons), change=change)
 
 
 def update_all_projects(directory: Path) -> ProjectsResult:
     """Creates a memory for each project that has been worked on, and archives those that are completed."""
 
-    def fill_plan(workspace: Workspace, vault: Vault, plan: ProjectPlan) -> None:
+    def fill_plan(workspace: Workspace, plan: ProjectPlan) -> None:
         ingest.catch_up(workspace.project, workspace.db)
-        plan.catch_up({Path(os.path.normpath(vault.root / path)) for path in queries.opened_markdown(workspace.db)})
+        plan.catch_up(queries.opened_markdown(workspace.db))
 
     return _change_projects(directory, None, fill_plan)
 
@@ -198,7 +180,7 @@ def update_project(directory: Path, name: str, given: ProjectUpdate) -> Projects
     items = tuple((title, clean(text)) for title, text in given.items)
     cleaned = ProjectUpdate(given.status, items, tuple(map(clean, given.resolved)))
 
-    def fill_plan(workspace: Workspace, _: Vault, plan: ProjectPlan) -> None:
+    def fill_plan(workspace: Workspace, plan: ProjectPlan) -> None:
         if any(redact(text) != text for text in texts):
             workspace.notices.add("a secret was left out")
         plan.update(find_project(plan.projects, name), cleaned)
@@ -207,7 +189,7 @@ def update_project(directory: Path, name: str, given: ProjectUpdate) -> Projects
 
 
 def archive_project(directory: Path, name: str) -> ProjectsResult:
-    return _change_projects(directory, name, lambda _, __, plan: plan.archive(find_project(plan.projects, name)))
+    return _change_projects(directory, name, lambda _, plan: plan.archive(find_project(plan.projects, name)))
 
 
 def vault_status(workspace: Workspace, transcripts: int) -> VaultLayers | None:

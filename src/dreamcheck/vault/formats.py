@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -227,15 +228,11 @@ def today() -> datetime.date:
 
 
 def _sections(file: TextFile) -> list[_Section]:
-    sections: list[_Section] = []
-    for block in markdown.blocks(file.lines, frontmatter.parse(file.lines).end):
-        if block.kind != "heading" or block.depth:
-            continue
-        if match := _HEADING.match(file.lines[block.line - 1]):
-            if sections:
-                sections[-1] = sections[-1]._replace(end=block.line - 1)
-            sections.append(_Section(len(match[1]), match[2], block.line - 1, len(file.lines)))
-    return sections
+    blocks = markdown.blocks(file.lines, frontmatter.parse(file.lines).end)
+    starts = [block.line - 1 for block in blocks if block.kind == "heading" and not block.depth]
+    headings = {n: match for n in starts if (match := _HEADING.match(file.lines[n]))}
+    spans = pairwise([*headings, len(file.lines)])
+    return [_Section(len(headings[start][1]), headings[start][2], start, end) for start, end in spans]
 
 
 def _section_body(file: TextFile, title: str) -> range | None:
@@ -262,9 +259,9 @@ def _append_to_section(file: TextFile, title: str, new: list[str]) -> TextFile:
 
 def mark_updated(file: TextFile, **fields: object) -> TextFile:
     """Sets `updated` to today, and these other fields. A field that the user took out stays out."""
-    header = frontmatter.parse(file.lines)
+    parsed = frontmatter.parse(file.lines)
     for key, value in {"updated": today(), **fields}.items():
-        if not header.problem and key in header.fields and header.fields[key] != str(value):
+        if not parsed.problem and key in parsed.fields and parsed.fields[key] != str(value):
             file = frontmatter.set_field(file, key, value)
     return file
 

@@ -80,12 +80,17 @@ class _Pattern(NamedTuple):
         return NewInsight(self.key, category, title.format(*self.names), observation, NEW_CONFIDENCE)
 
 
+_Patterns = dict[str, _Pattern]  # By key.
+_Written = dict[str, WrittenInsight]  # By key.
+
+
 @dataclass
 class InsightsPlan:
     """What one distillation does. The last four lists hold the keys of insights."""
 
     record: InsightsRecord
     is_first: bool
+    has_activity: bool  # Notes have changed since the last distillation.
     edits: list[Rewrite] = field(default_factory=list)
     added: list[str] = field(default_factory=list)
     reinforced: list[str] = field(default_factory=list)
@@ -97,11 +102,12 @@ def _key(kind: str, *names: str) -> str:
     return f"{kind}:{' '.join(names)}"
 
 
-def callout_question(key: str) -> str:
-    """Returns the question that offers to act on an insight."""
+def callout(key: str, sentence: str) -> str:
+    """Returns the quoted line that states an insight and offers to act on it."""
     kind, _, subject = key.partition(":")
     action = _TEXTS[kind][2].format(subject) if kind in _TEXTS else "apply that here"
-    return f"Want me to {action}?"
+    full_stop = "" if sentence[-1:] in ".!?。" else "."
+    return f"> **Pattern noticed:** {sentence}{full_stop} Want me to {action}?"
 
 
 def _tag_pairs(notes: list[VaultNote], common_tags: set[str], notices: Notices) -> Iterator[_Pattern]:
@@ -118,7 +124,7 @@ def _tag_pairs(notes: list[VaultNote], common_tags: set[str], notices: Notices) 
     return (_Pattern("pair", pair, n, new[pair], n / len(notes), True) for pair, n in totals.items() if n >= _MIN_NOTES)
 
 
-def _find_patterns(notes: list[VaultNote], is_first: bool, notices: Notices) -> dict[str, _Pattern]:
+def _find_patterns(notes: list[VaultNote], is_first: bool, notices: Notices) -> _Patterns:
     totals = Counter(trait for note in notes for trait in note.traits)
     new = Counter(trait for note in notes for trait in note.traits.difference(note.state.counted))
     tag_totals = sorted((n for trait, n in totals.items() if trait.startswith("tag:")), reverse=True)
@@ -132,14 +138,13 @@ def _find_patterns(notes: list[VaultNote], is_first: bool, notices: Notices) -> 
         if n >= _MIN_NOTES:
             patterns.append(_Pattern(kind, (name,), n, new[trait], share, stands_out.get(kind, True)))
         if kind == "tag" and n >= _MANY_NOTES:
-            patterns.append(
-                _Pattern("topic", (name,), n, new[trait], share, new[trait] >= _MANY_NOTES and not is_first)
-            )
+            has_grown = new[trait] >= _MANY_NOTES and not is_first
+            patterns.append(_Pattern("topic", (name,), n, new[trait], share, has_grown))
     patterns += _tag_pairs(notes, {pattern.names[0] for pattern in patterns if pattern.kind == "tag"}, notices)
     return {pattern.key: pattern for pattern in patterns}
 
 
-def _key_from_wording(title: str, observation: str, patterns: dict[str, _Pattern]) -> str | None:
+def _key_from_wording(title: str, observation: str, patterns: _Patterns) -> str | None:
     """Returns the key of an insight that Firstbrain wrote, or dreamcheck on another computer."""
     label, _, subject = title.partition(":")
     subject = subject.strip(" \"'`")
@@ -158,9 +163,7 @@ def _key_from_wording(title: str, observation: str, patterns: dict[str, _Pattern
     return _key(kind, *tags) if len(tags) == (2 if kind == "pair" else 1) else None
 
 
-def match_entries(
-    entries: list[InsightEntry], written: dict[str, WrittenInsight], patterns: dict[str, _Pattern]
-) -> dict[str, InsightEntry]:
+def match_entries(entries: list[InsightEntry], written: _Written, patterns: _Patterns) -> dict[str, InsightEntry]:
     """Returns the entries by key. One with a known title or observation is dreamcheck's; the rest are the user's."""
     by_both = {(record.title, record.observation): key for key, record in written.items()}
     by_title = {record.title: key for key, record in written.items()}
@@ -180,9 +183,7 @@ def match_entries(
     return matched
 
 
-def _reweigh(
-    plan: InsightsPlan, key: str, entry: InsightEntry, pattern: _Pattern | None, has_activity: bool
-) -> InsightEntry | None:
+def _reweigh(plan: InsightsPlan, key: str, entry: InsightEntry, pattern: _Pattern | None) -> InsightEntry | None:
     """Returns the insight after it has been reinforced or has decayed, or None if it is pruned."""
     written = plan.record.written
     earlier, current = written.get(key), entry.as_written()
@@ -191,7 +192,7 @@ def _reweigh(
         is_by_hand = not plan.is_first or bool(entry.free_text) or entry.confidence is None
         written[key] = entry.as_written(is_our_wording=False, is_edited=is_by_hand)
         return entry
-    if not has_activity:
+    if not plan.has_activity:
         return entry
     is_edited = earlier.is_edited or current.lines != earlier.lines
     is_our_wording = earlier.is_our_wording and current.observation == earlier.observation
@@ -212,7 +213,7 @@ def _reweigh(
     return entry
 
 
-def _new_patterns(patterns: dict[str, _Pattern], written: dict[str, WrittenInsight]) -> list[_Pattern]:
+def _new_patterns(patterns: _Patterns, written: _Written) -> list[_Pattern]:
     """Returns the patterns to add, strongest first. A pruned one needs new evidence; a deleted one never returns."""
     deleted = {key for key, record in written.items() if record.fate == "deleted"}
     wanted = []
@@ -223,9 +224,7 @@ def _new_patterns(patterns: dict[str, _Pattern], written: dict[str, WrittenInsig
     return sorted(wanted, key=lambda pattern: (-pattern.notes, pattern.kind == "pair", pattern.key))
 
 
-def _prune_to_fit(
-    after: dict[str, InsightEntry | None], written: dict[str, WrittenInsight], total: int, wanted: int
-) -> int:
+def _prune_to_fit(after: dict[str, InsightEntry | None], written: _Written, total: int, wanted: int) -> int:
     """Prunes the weakest insights down to the limit, and returns how many remain. A new one displaces only weaker."""
     prunable = [(entry.confidence or 0, key) for key, entry in after.items() if entry and not written[key].is_edited]
     for confidence, key in sorted(prunable):
@@ -250,18 +249,18 @@ def _revise(file: TextFile, before: dict[str, InsightEntry], after: dict[str, In
 def plan_distillation(vault: Vault, scanned: VaultScan, earlier: InsightsRecord) -> InsightsPlan:
     file = vault.read(vault.insights)
     entries, written = formats.read_insights(file), dict(earlier.written)
-    plan = InsightsPlan(InsightsRecord(scanned.states, written), is_first=earlier.notes is None)
-    patterns = _find_patterns(scanned.notes, plan.is_first, vault.notices)
+    is_first = earlier.notes is None
+    plan = InsightsPlan(InsightsRecord(scanned.states, written), is_first, scanned.activity > 0 and not is_first)
+    patterns = _find_patterns(scanned.notes, is_first, vault.notices)
     before = match_entries(entries, written, patterns)
     if deleted := [key for key, record in written.items() if record.fate == "listed" and key not in before]:
         written |= {key: replace(written[key], fate="deleted") for key in deleted}
         vault.notices.add(f"{count(len(deleted), 'insight')} that you deleted will not be added again")
 
-    has_activity = scanned.activity > 0 and not plan.is_first
-    after = {key: _reweigh(plan, key, entry, patterns.get(key), has_activity) for key, entry in before.items()}
+    after = {key: _reweigh(plan, key, entry, patterns.get(key)) for key, entry in before.items()}
     wanted = _new_patterns(patterns, written)
     total = len(entries) - sum(entry is None for entry in after.values())
-    if has_activity:
+    if plan.has_activity:
         total = _prune_to_fit(after, written, total, len(wanted))
     additions = [pattern.as_insight() for pattern in wanted[: max(0, _MAX_INSIGHTS - total)]]
     if waiting := len(wanted) - len(additions):

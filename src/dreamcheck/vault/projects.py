@@ -1,6 +1,7 @@
 """Plans the edits to project memories, from the first work on a project's note to its archiving with lessons."""
 
-from collections.abc import Callable, Container, Iterator
+import os
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,20 +13,11 @@ from dreamcheck.redact import redact
 from dreamcheck.text import digest
 from dreamcheck.textfile import TextFile
 from dreamcheck.vault import formats
-from dreamcheck.vault.formats import (
-    ACTIVE,
-    ARCHIVED,
-    COMPLETED,
-    CONTEXT,
-    DECISIONS,
-    NewInsight,
-    ProjectMemoryFile,
-    slug_of,
-)
+from dreamcheck.vault.formats import ACTIVE, ARCHIVED, COMPLETED, NewInsight, ProjectMemoryFile, slug_of
 from dreamcheck.vault.records import ProjectsRecord, ProjectState
 from dreamcheck.vault.scan import Vault, VaultNote, clean, text_field
 
-_MIN_LESSON_CHARS = {DECISIONS: 6, CONTEXT: 11}  # A shorter item, such as "Ok", teaches nothing.
+_MIN_LESSON_CHARS = {formats.DECISIONS: 6, formats.CONTEXT: 11}  # A shorter item, such as "Ok", teaches nothing.
 _MAX_TITLE_CHARS = 60
 
 
@@ -133,12 +125,13 @@ class ProjectPlan:
         if project.note:
             self.states[project.note.id] = project.current_state(project.note)
 
-    def catch_up(self, opened: set[Path]) -> None:
+    def catch_up(self, opened: Iterable[str]) -> None:
         """Creates a memory for each note that is new, edited or `opened`, and makes all memories follow their notes."""
         self.states = {}
+        paths = {Path(os.path.normpath(self._vault.root / path)) for path in opened}
         for project in self.projects:
             note, stored = project.note, project.stored
-            is_worked_on = note and (not stored or stored.content_digest != note.content_digest or note.path in opened)
+            is_worked_on = note and (not stored or stored.content_digest != note.content_digest or note.path in paths)
             has_had_memory = project.latest or (stored and stored.slug)  # One that the user deleted stays away.
             if is_worked_on and not has_had_memory and project.status != COMPLETED:
                 self._ensure_memory(project)
@@ -264,7 +257,7 @@ def find_project(projects: list[VaultProject], name: str) -> VaultProject:
 def _lessons(project: VaultProject, memory: ProjectMemoryFile) -> Iterator[NewInsight]:
     """Yields an insight for each decision and item of context, unless an earlier archived copy holds it."""
     earlier = {text for copy in project.copies for title in _MIN_LESSON_CHARS for text in copy.items(title)}
-    texts = [text for title, least in _MIN_LESSON_CHARS.items() for text in memory.items(title) if len(text) >= least]
+    texts = [text for title, size in _MIN_LESSON_CHARS.items() for text in memory.items(title) if len(text) >= size]
     for text in dict.fromkeys(text for text in texts if text not in earlier):
         start = text if len(text) <= _MAX_TITLE_CHARS else f"{text[:_MAX_TITLE_CHARS].rsplit(' ', 1)[0]}…"
         key, title = f"lesson:{memory.slug} {digest(text)}", f"{project.name}: {start}".rstrip("# ")

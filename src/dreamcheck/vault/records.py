@@ -60,6 +60,7 @@ class ProjectsRecord(Struct):
     notes: dict[str, ProjectState] | None = None  # None before the first scan.
 
 
+VaultRecord = InsightsRecord | ProjectsRecord
 _Record = TypeVar("_Record", InsightsRecord, ProjectsRecord)
 
 
@@ -74,7 +75,7 @@ def load(db: Database, root: Path, kind: type[_Record]) -> _Record:
     return msgspec.json.decode(zlib.decompress(data), type=kind) if data else kind()
 
 
-def save(db: Database, root: Path, record: InsightsRecord | ProjectsRecord, change: str = "") -> None:
+def save(db: Database, root: Path, record: VaultRecord, change: str = "") -> None:
     """Stores a new version of a record. With no change id, it overwrites the latest one and is undone with that."""
     key = {"root": path_to_column(root), "part": record.STORED_AS}
     data = zlib.compress(msgspec.json.encode(record))

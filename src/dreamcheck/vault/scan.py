@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 
 from dreamcheck import progress, textfile
 from dreamcheck.clients import registry
-from dreamcheck.errors import StorageError, storage_error
+from dreamcheck.errors import storage_error
 from dreamcheck.notes import frontmatter, markdown
 from dreamcheck.notes.frontmatter import Frontmatter
 from dreamcheck.paths import VAULT_MEMORY
@@ -63,11 +64,7 @@ class Vault:
         return textfile.read(path, self.settings.limits.note_bytes)
 
     def read_or_skip(self, path: Path) -> TextFile | None:
-        try:
-            return self.read(path)
-        except StorageError as error:
-            self.notices.add(f"skipped {error}")
-            return None
+        return textfile.read_or_skip(path, self.settings.limits.note_bytes, self.notices)
 
     def _excluded_paths(self) -> Iterator[Path]:
         for name, key in _EXCLUDING_SETTINGS.items():
@@ -139,9 +136,9 @@ def clean(text: str) -> str:
     return join_lines(redact(re.sub(r"[\x00-\x08\x0e-\x1f\x7f]", "", readable(text))))
 
 
-def text_field(header: Frontmatter, key: str) -> str:
+def text_field(parsed: Frontmatter, key: str) -> str:
     """Returns a frontmatter field as clean text, or "". Obsidian may have made the value a list of one."""
-    value = header.fields.get(key)
+    value = parsed.fields.get(key)
     while isinstance(value, list) and len(value) == 1:
         value = value[0]
     return clean(value) if isinstance(value, str) else ""
@@ -152,14 +149,14 @@ def normalize_tag(tag: str) -> str:
     return unicodedata.normalize("NFC", tag).lower().strip("/")
 
 
-def _frontmatter_tags(lines: list[str], header: Frontmatter) -> Iterator[str]:
-    texts = [text for key, value in header.fields.items() if key.lower() in ("tags", "tag") for text in _strings(value)]
+def _frontmatter_tags(lines: list[str], parsed: Frontmatter) -> Iterator[str]:
+    texts = [text for key, value in parsed.fields.items() if key.lower() in ("tags", "tag") for text in _strings(value)]
     for word in re.split(r"[,\s]+", " ".join(_REDACTED.sub("", text) for text in texts)):
         if match := _LISTED_TAG.fullmatch(word):
             yield match[1]
     # YAML takes an unquoted `#a` for a comment, which is not what `tags: #a #b` means.
     is_in_tags = False
-    for line in lines[: header.end]:
+    for line in lines[: parsed.end]:
         field = _TAGS_FIELD.match(line)
         is_in_tags = bool(field) or (is_in_tags and line.lstrip().startswith("- "))
         value = (field[1] if field else line).lstrip(" \t-[")
@@ -167,17 +164,17 @@ def _frontmatter_tags(lines: list[str], header: Frontmatter) -> Iterator[str]:
             yield from TAG.findall(value)
 
 
-def _body_tags(lines: list[str], header: Frontmatter) -> list[str]:
-    if not any(_INLINE_TAG.search(line) for line in lines[header.end :]):
+def _body_tags(lines: list[str], parsed: Frontmatter) -> list[str]:
+    if not any(_INLINE_TAG.search(line) for line in lines[parsed.end :]):
         return []  # Parsing the blocks is most of what reading a note costs.
-    blocks = markdown.blocks(lines, header.end)
+    blocks = markdown.blocks(lines, parsed.end)
     prose = "\n".join(markdown.without_code(block.text, ".") for block in blocks if block.kind in ("text", "row"))
     return _INLINE_TAG.findall(_NOT_PROSE.sub(".", _COMMENT.sub(" ", prose)))
 
 
-def tags_of(lines: list[str], header: Frontmatter) -> list[str]:
+def tags_of(lines: list[str], parsed: Frontmatter) -> list[str]:
     """Returns a note's tags, from its frontmatter and its prose, normalised and sorted."""
-    tags = set(map(normalize_tag, [*_frontmatter_tags(lines, header), *_body_tags(lines, header)]))
+    tags = set(map(normalize_tag, [*_frontmatter_tags(lines, parsed), *_body_tags(lines, parsed)]))
     return sorted(tag for tag in tags if tag.strip("-_/") and not tag.isdigit())
 
 
@@ -195,27 +192,25 @@ def _read_state(vault: Vault, path: Path, stored: NoteState | None) -> NoteState
     if stored and stored.content_digest == digest(file.text):
         return replace(stored, stat_digest=stat_digest)
     lines = redact(file.text).split("\n")
-    header = frontmatter.parse(lines, vault.settings.limits.nesting)
-    if header.problem:
-        vault.notices.add(f"{path}:{header.problem_line}: {header.problem}, so some of its tags may be missed")
-    type = text_field(header, "type").strip("[]").lower()
+    parsed = frontmatter.parse(lines, vault.settings.limits.nesting)
+    if parsed.problem:
+        vault.notices.add(f"{path}:{parsed.problem_line}: {parsed.problem}, so some of its tags may be missed")
+    type = text_field(parsed, "type").strip("[]").lower()
     if len(type) > _MAX_TYPE_CHARS or "redacted" in type:
         type = ""
-    return NoteState(stat_digest, digest(file.text), digest(path.name), tags_of(lines, header), type)
+    return NoteState(stat_digest, digest(file.text), digest(path.name), tags_of(lines, parsed), type)
 
 
 def _read_notes(vault: Vault, known: dict[str, NoteState]) -> Iterator[VaultNote]:
     paths = list(vault.note_files())
-    clean_names: dict[str, str] = {}
+    clean_name = cache(clean)  # Thousands of notes share a few folders.
     for done, path in enumerate(paths):
         progress.report("Reading notes", done, len(paths))
         relative = unicodedata.normalize("NFC", "/".join(path.parts[len(vault.root.parts) :]))
         id = digest(relative)
         folder = relative.partition("/")[0] if "/" in relative else ""
-        if folder not in clean_names:
-            clean_names[folder] = clean(folder)
         if state := _read_state(vault, path, known.get(id)):
-            yield VaultNote(path, id, clean_names[folder], state)
+            yield VaultNote(path, id, clean_name(folder), state)
 
 
 def scan_vault(vault: Vault, known: dict[str, NoteState] | None) -> VaultScan:

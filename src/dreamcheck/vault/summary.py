@@ -81,16 +81,11 @@ def list_insights(vault: Vault, record: records.InsightsRecord) -> list[Insight]
             vault.notices.add(f"{vault.insights}:{entry.start + 1}: the confidence must be from 0 to 1; using 0.5")
         confidence = formats.NEW_CONFIDENCE if entry.confidence is None else entry.confidence
         key, title, text = keys.get(entry.start, ""), clean(entry.title), clean(entry.observation or entry.free_text)
-        callout = _callout(key, text or title) if confidence >= formats.MIN_CALLOUT_CONFIDENCE else None
+        callout = insights.callout(key, text or title) if confidence >= formats.MIN_CALLOUT_CONFIDENCE else None
         evidence = (confidence / 100, entry.observations, entry.last_seen)
         listed.append(Insight(clean(key) or None, clean(entry.category), title, text, *evidence, callout))
     categories = list(dict.fromkeys(insight.category for insight in listed))
     return sorted(listed, key=lambda insight: (categories.index(insight.category), -insight.confidence))
-
-
-def _callout(key: str, sentence: str) -> str:
-    full_stop = "" if sentence[-1:] in ".!?。" else "."
-    return f"> **Pattern noticed:** {sentence}{full_stop} {insights.callout_question(key)}"
 
 
 def strongest(listed: list[Insight]) -> list[Insight]:
@@ -129,12 +124,7 @@ def describe_layers(vault: Vault, db: Database, transcripts: int) -> VaultLayers
     listed = list_insights(vault, record)
     all_projects = projects.read_projects(vault, scanned.notes, records.load(db, vault.root, records.ProjectsRecord))
     active = [describe_project(project) for project in all_projects if project.memory and not project.is_archived]
-    return VaultLayers(
-        root=str(vault.root),
-        notes=len(scanned.notes),
-        session=SessionLayer(transcripts),
-        working=_working_layer(vault),
-        insights=InsightLayer(len(listed), dict(Counter(insight.category for insight in listed)), strongest(listed)),
-        projects=ProjectLayer(active, archived=sum(project.is_archived for project in all_projects)),
-        distillation_due=why_due(vault, scanned),
-    )
+    insight_layer = InsightLayer(len(listed), dict(Counter(insight.category for insight in listed)), strongest(listed))
+    project_layer = ProjectLayer(active, archived=sum(project.is_archived for project in all_projects))
+    layers = SessionLayer(transcripts), _working_layer(vault), insight_layer, project_layer
+    return VaultLayers(str(vault.root), len(scanned.notes), *layers, why_due(vault, scanned))
