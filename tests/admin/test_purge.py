@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 from support.hooks import start
-from support.sandbox import Sandbox, project
+from support.sandbox import Sandbox, project, write
 from support.sessions import end, is_kept, use_every_feature
 
 from dreamcheck import clock
+from dreamcheck.notes.store import ARCHIVE
 
 
 @pytest.mark.parametrize("how", ["--session", "--before", "--pattern", "--all"])
@@ -139,6 +140,16 @@ def test_a_session_goes_with_its_unfinished_call_and_its_forgotten_fact(shop, ha
     shop.json("purge", "--session", bad, "--force")
     assert not is_kept(shop, "kestrel")
     assert (len(shop.facts()), shop.sql("SELECT input FROM open_calls")) == (1, [("make osprey",)])
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_sessions_archived_fact_goes_whatever_its_line_ends(shop, line_end):
+    session = str(uuid.uuid4())
+    shop.say("an innocent remark", session=session)
+    lines = ["---", "metadata:", f"  originSessionId: {session}", "---", "The client is called Kestrel.", ""]
+    archived = write(shop.memory / ARCHIVE / "client.md", line_end.join(lines).encode())
+    assert shop.json("purge", "--session", session, "--force")["archived_facts"] == [str(archived)]
+    assert not archived.exists()
 
 
 def test_a_pattern_is_in_no_file_after_every_feature_was_used(shop):

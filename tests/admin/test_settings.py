@@ -1,5 +1,6 @@
 """The `config` command."""
 
+import pytest
 from support.sandbox import made_up_password, write
 
 
@@ -15,6 +16,21 @@ def test_config_keeps_the_users_file(shop):
         (["budget.index", "x"], "cannot be x"),
     ):
         assert cause in shop.json("config", *args, status=2)["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "cause"),
+    [
+        ("budget.index", "0", "Expected `int` >= 1"),
+        ("budget.index", "true", "Expected `int`, got `bool`"),
+        ("backend.name", "gpt", "Invalid enum value 'gpt'"),
+        ("backend.input_price", "cheap", "it takes a number"),
+        ("history.skip", "[1]", 'it takes a list, such as ["a", "b"]'),
+    ],
+)
+def test_a_bad_value_gets_its_cause_and_is_not_saved(shop, key, value, cause):
+    assert shop.json("config", key, value, status=2)["error"]["message"] == f"{key} cannot be {value}: {cause}"
+    assert not (shop.data / "config.toml").exists()
 
 
 def test_config_fixes_a_bad_value_and_keeps_the_files_form(shop):

@@ -76,6 +76,7 @@ def test_a_project_without_history(home, state, monkeypatch):
         (["remember", "Text.", "--cite", "Makefile"], "PATH:12"),
         (["dream", "finish"], "no dream is open"),
         (["dream", "--dry-run", "begin"], "whole dream"),
+        (["dream", "--rigor", "heavy"], "--rigor and --reason must be given together"),
     ],
 )
 def test_wrong_input_gets_one_line(shop, args, named):

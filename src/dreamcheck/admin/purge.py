@@ -76,7 +76,7 @@ def _normalize(text: str) -> str:
 def _strings(value: object, key: str = "") -> Iterator[tuple[str, str]]:
     """Yields every string in a nested value, each with the name of its field."""
     if isinstance(value, bytes):
-        yield key, decode(value)
+        yield key, TextFile.decode(value).text
     elif isinstance(value, str):
         yield key, value
     elif isinstance(value, dict):

@@ -4,7 +4,7 @@ import re
 import tomllib
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 import msgspec
 
@@ -13,7 +13,8 @@ from dreamcheck.errors import DreamcheckError
 from dreamcheck.project import Project
 from dreamcheck.redact import redact
 
-_EXPECTED = {bool: "true or false", int: "a whole number", float: "a number", list: 'a list, such as ["a", "b"]'}
+# The types whose values are written as TOML. Text is taken as it is.
+_TOML_FORMS = {bool: "true or false", int: "a whole number", float: "a number", list[str]: 'a list, such as ["a", "b"]'}
 _BACKEND_SPECIFIC = ("backend.model", "backend.base_url", "backend.api_key_env")
 
 
@@ -24,16 +25,19 @@ class EffectiveSettings(msgspec.Struct):
 
 
 def _parse_value(key: str, written: str) -> object:
-    default = config.as_values(config.Settings())[key]
     if key == "backend.api_key_env" and not (re.fullmatch(r"\w*", written) and redact(written) == written):
         raise DreamcheckError(f"{key} takes the name of an environment variable, not the key itself")
+    section, _, name = key.partition(".")
+    struct = get_type_hints(config.Settings)[section]
+    plain_type = get_type_hints(struct)[name]
     try:
-        value = written if isinstance(default, str) else tomllib.loads(f"value = {written}")["value"]
-        config.from_values({key: value})
-    except tomllib.TOMLDecodeError as error:
-        raise DreamcheckError(f"{key} cannot be {written}: it takes {_EXPECTED[type(default)]}") from error
-    except msgspec.ValidationError as error:
-        raise DreamcheckError(f"{key} cannot be {written}: {error}") from error
+        value = tomllib.loads(f"value = {written}")["value"] if plain_type in _TOML_FORMS else written
+        msgspec.convert(value, get_type_hints(struct, include_extras=True)[name])
+    except ValueError as error:
+        # For a list, msgspec's message would point at an item in its own notation.
+        use_form = isinstance(error, tomllib.TOMLDecodeError) or plain_type == list[str]
+        cause = f"it takes {_TOML_FORMS[plain_type]}" if use_form else error
+        raise DreamcheckError(f"{key} cannot be {written}: {cause}") from error
     return value
 
 

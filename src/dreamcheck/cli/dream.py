@@ -46,7 +46,7 @@ def _rigor_options(command: Command) -> Command:
 
 def _override(rigor: str | None, reason: str | None) -> Override | None:
     if bool(rigor) != bool(reason):
-        raise click.UsageError("--rigor and --reason must be values together.")
+        raise click.UsageError("--rigor and --reason must be given together.")
     return Override(cast(Rigor, rigor.upper()), reason) if rigor and reason else None
 
 
