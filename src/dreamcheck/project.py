@@ -19,15 +19,6 @@ from dreamcheck.text import estimate_tokens
 TEAM_FILES = ("AGENTS.md", "MEMORY.md")
 
 
-class _NoteCache:
-    """The notes of a project that have been read so far. `Project.reread` replaces it with an empty one."""
-
-    def __init__(self) -> None:
-        self.stores: dict[Path, Store] = {}
-        self.root_notes: dict[str, Note | None] = {}
-        self.instructions: list[loading.Instruction] | None = None
-
-
 class Project:
     """One project for the length of one command. Its repo, notes and transcripts are read on first use."""
 
@@ -49,7 +40,13 @@ class Project:
         self.memory_enabled = locations.memory_is_enabled(self.layers)
         self.no_history_notice: str | None = None  # The notice that `repo` added, if it found no commits to read.
         self._opened_repo: git.Repo | None = None
-        self._notes = _NoteCache()
+        self.reread()  # This starts the caches of notes, empty.
+
+    def reread(self) -> None:
+        """Drops the notes read so far, after something may have changed them."""
+        self._stores: dict[Path, Store] = {}
+        self._notes_by_name: dict[str, Note | None] = {}
+        self._instructions: list[loading.Instruction] | None = None
 
     @property
     def name(self) -> str:
@@ -83,9 +80,9 @@ class Project:
         return self._load_store(self.global_dir)
 
     def _load_store(self, folder: Path) -> Store:
-        if folder not in self._notes.stores:
-            self._notes.stores[folder] = store.load(folder, self.settings.limits, self.notices)
-        return self._notes.stores[folder]
+        if folder not in self._stores:
+            self._stores[folder] = store.load(folder, self.settings.limits, self.notices)
+        return self._stores[folder]
 
     def store_at(self, path: Path) -> Store:
         return self.global_store if path.is_relative_to(self.global_dir) else self.store
@@ -108,10 +105,10 @@ class Project:
 
     @property
     def instructions(self) -> list[loading.Instruction]:
-        if self._notes.instructions is None:
+        if self._instructions is None:
             limits = self.settings.limits
-            self._notes.instructions = loading.always_loaded(self.cwd, self.checkout, self.layers, limits, self.notices)
-        return self._notes.instructions
+            self._instructions = loading.always_loaded(self.cwd, self.checkout, self.layers, limits, self.notices)
+        return self._instructions
 
     @property
     def team_notes(self) -> list[Note]:
@@ -123,13 +120,13 @@ class Project:
         return self._root_notes(*TEAM_FILES, "CONTRIBUTING.md", "README.md")
 
     def _root_notes(self, *names: str) -> list[Note]:
-        notes = self._notes.root_notes
+        notes = self._notes_by_name
         notes.update({name: self.read_note(self.root / name) for name in names if name not in notes})
         return list(filter(None, map(notes.get, names)))
 
     @cached_property
     def sessions(self) -> locations.TranscriptFiles:
-        return locations.sessions(self.place)
+        return locations.find_transcripts(self.place)
 
     def transcripts(self) -> dict[Path, Callable[[Path], Parser]]:
         """Maps each transcript of every client to the function that makes its parser."""
@@ -162,10 +159,6 @@ class Project:
 
     def is_always_loaded(self, path: Path) -> bool:
         return any(item.note.path.resolve() == path.resolve() for item in self.instructions)
-
-    def reread(self) -> None:
-        """Drops the notes read so far, after something may have changed them."""
-        self._notes = _NoteCache()
 
     def close(self) -> None:
         if self._opened_repo:

@@ -177,6 +177,11 @@ def test_each_summary_is_the_first_line_of_its_commands_help():
     assert summaries == {name: command.help.splitlines()[0] for name, command in main.commands.items()}
 
 
+def test_every_command_takes_the_shared_options():
+    lacking = [c.name for c in all_commands() if not {"json", "directory"} <= {param.name for param in c.params}]
+    assert lacking == ["mcp", "hook"]  # A client starts these, with no options.
+
+
 def test_every_command_and_option_has_help():
     for command in all_commands():
         assert command.help

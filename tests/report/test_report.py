@@ -264,9 +264,9 @@ def test_by_keyboard_alone(storefront, visit):
     assert (program, storefront.run(*arguments).status) == ("dreamcheck", 0)
     assert "never-commit-env-file" in storefront.facts()
 
-    tab_to(".spot")
+    tab_to(".vertex")
     expect(page.locator("#about")).to_contain_text(re.compile("storefront .* 2 facts with payments-api"))
-    assert page.locator(".tie.on").count() == 3
+    assert page.locator(".edge.on").count() == 3
 
 
 def test_a_dream_shows_what_it_led_to(shop, visit):

@@ -138,10 +138,8 @@ def _suggest_backend() -> str:
     if keyed:
         return f"`dreamcheck config backend.name {keyed[0]}` would use your key."
     if shutil.which("claude"):
-        return (
-            "`dreamcheck config backend.name claude` has `claude -p` judge unattended dreams. It needs no key,"
-            " but spends your Claude quota."
-        )
+        cost = "It needs no key, but spends your Claude quota."
+        return f"`dreamcheck config backend.name claude` has `claude -p` judge unattended dreams. {cost}"
     return ""
 
 
@@ -157,7 +155,7 @@ def _backend(project: Project) -> Iterator[DoctorCheck]:
         detail = redact(f"{name} needs {' and '.join(missing)}")
         yield DoctorCheck(_BACKEND, "problem", detail, "Until then, dreams use rules alone.")
         return
-    with database.temporary(copied=False) if not database.location().exists() else database.connect() as db:
+    with database.connect() if database.location().exists() else database.temporary(copied=False) as db:
         db.select_project(project.main_root, project.memory_dir, register=False)
         own = (call for call in client.logged_calls(db) if (call.backend, call.model) == (name, chosen.model))
         outcome = next((call.outcome for call in own), "ok")

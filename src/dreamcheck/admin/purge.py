@@ -68,6 +68,9 @@ class PurgeResult(Struct):
     notices: list[str]
 
 
+Consent = Callable[[PurgeResult], bool]
+
+
 def _normalize(text: str) -> str:
     """Folds case, hyphens and spacing, so that words are also found across a line end and in a file name."""
     return " ".join(text.casefold().replace("-", " ").split())
@@ -192,21 +195,20 @@ class PurgeSearch:
         return line if scrubbed == record else json.dumps(scrubbed, ensure_ascii=False, separators=(",", ":"))
 
     def run(self) -> PurgePlan:
-        project, db, plan, selection = self._workspace.project, self._workspace.db, self._plan, self._selection
-        if selection.session:
-            self._ids |= self._open_calls_of(selection.session)
+        project, db, plan = self._workspace.project, self._workspace.db, self._plan
+        session, is_all = self._selection.session, self._selection.everything
+        if session:
+            self._ids |= self._open_calls_of(session)
         # Proposals for the global store have project 0, and only a pattern selects them.
         current = [db.project, 0] if self._pattern else [db.project]
         for name in db_tables.HISTORY:
             self._search_table(name, current)
-        self._search_archive(project.store, selection.everything)
+        self._search_archive(project.store, is_all)
         self._search_archive(project.global_store, is_all=False)
         former = projects.former_ids(db)
         for name, table in (db_tables.DERIVED | db_tables.COPIES).items():
             self._search_table(name, current + former if table.adoption == "stay" else current)
-        plan.vault_records = records.scrubbed_rows(
-            db, project.root, lambda s: selection.everything or self._has_pattern(s)
-        )
+        plan.vault_records = records.scrubbed_rows(db, project.root, lambda text: is_all or self._has_pattern(text))
         for notes in (project.store, project.global_store):
             plan.notes_in_use += [note.path for note in notes.notes if self._matches(note.file.text)]
         others = [item.note.path for item in project.instructions]
@@ -298,11 +300,7 @@ def _rebuild_backup_and_caches(workspace: Workspace) -> None:
 
 
 def purge(
-    directory: Path,
-    session: str | None,
-    before: str | None,
-    pattern: str | None,
-    consent: Callable[[PurgeResult], bool],
+    directory: Path, session: str | None, before: str | None, pattern: str | None, consent: Consent
 ) -> PurgeResult:
     """Erases a session, a period or a pattern, or everything if none is given, once `consent` accepts the preview."""
     with open_workspace(directory, Mode.WRITE) as workspace:

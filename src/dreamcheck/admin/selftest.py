@@ -98,7 +98,7 @@ class _Trial:
         transcript = locations.project_folder(self.project.cwd) / "probe.jsonl"
         transcript.parent.mkdir(parents=True, exist_ok=True)
         transcript.write_text(json.dumps(row | {"cwd": str(self.project.cwd)}) + "\n", encoding="utf-8")
-        self.project.sessions = locations.sessions(self.project.place)
+        self.project.sessions = locations.find_transcripts(self.project.place)
         self.dream()
         transcript.unlink()
         lost = sum(not fact.path.exists() for fact in self.facts)
@@ -134,17 +134,7 @@ class _Trial:
             undo.undo(self.workspace, change.id)
         return self.differences(self.start), f"{count(len(done), 'change')} undone, back to the byte and the time"
 
-
-_STEPS: tuple[Callable[[_Trial], _StepResult], ...] = (
-    _Trial.reading,
-    _Trial.editing,
-    _Trial.checking,
-    _Trial.dreaming,
-    _Trial.repeating,
-    _Trial.accepting,
-    _Trial.secrecy,
-    _Trial.undoing,
-)
+    STEPS = (reading, editing, checking, dreaming, repeating, accepting, secrecy, undoing)
 
 
 def _run_step(trial: _Trial, step: Callable[[_Trial], _StepResult]) -> DoctorCheck:
@@ -170,7 +160,7 @@ def self_test(directory: Path) -> Diagnosis:
         db.select_project(project.main_root, project.memory_dir, register=True)
         trial = _Trial(Workspace(project, db), home)
         checks = []
-        for done, step in enumerate(_STEPS):
-            progress.report(step.__name__.capitalize(), done, len(_STEPS))
+        for done, step in enumerate(_Trial.STEPS):
+            progress.report(step.__name__.capitalize(), done, len(_Trial.STEPS))
             checks.append(_run_step(trial, step))
         return Diagnosis(checks)

@@ -41,7 +41,7 @@ def _parse_value(key: str, written: str) -> object:
     return value
 
 
-def settings(directory: Path, key: str | None, value: str | None) -> EffectiveSettings:
+def show_or_set(directory: Path, key: str | None, value: str | None) -> EffectiveSettings:
     """Returns one setting or all of them, after saving `value` if it is given."""
     if key and key not in config.keys():  # noqa: SIM118 - not a dict
         raise DreamcheckError(f"unknown setting: {key}; the nearest is {config.nearest_key(key)}")

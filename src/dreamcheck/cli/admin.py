@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from dreamcheck.admin.purge import PurgeResult
 
 _SIGNS = {"ok": ("✓ ", "green"), "note": ("· ", "yellow"), "problem": ("✗ ", "red")}
+_client = click.argument("client", required=False, type=click.Choice([*registry.installable(), install.PATH_LINK]))
+_yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first in a terminal.")
+_dry_run = click.option("--dry-run", is_flag=True, help="Only show what would change.")
 
 
 def _show_install_plan(screen: Screen, items: list[install.InstallChange], adding: bool) -> None:
@@ -84,14 +87,32 @@ def _show_demo(screen: Screen, result: Demo) -> None:
     screen.line("In your own project, try `dreamcheck status` and `dreamcheck dream --dry-run`. They change nothing.")
 
 
-@click.command("demo")
-@options.shared
+def _show_purge_plan(screen: Screen, result: PurgeResult) -> None:
+    counts = [f"entries of the {noun}" if noun == "cycle log" else count(n, noun) for noun, n in result.found.items()]
+    screen.line((f"To erase in {short_path(result.project)}: ", "bold"), ", ".join(counts), hang=2)
+    for path in result.archived_facts:
+        screen.line(f"the archived fact {short_path(path)}", indent=2)
+
+
+def _show_purged(screen: Screen, result: PurgeResult) -> None:
+    if result.erased:
+        screen.line(("Erased. ", "green"), "The clients' transcripts stay, but this is not read from them again.")
+    elif result.found or result.archived_facts:
+        screen.line("Nothing was erased. To erase without being asked, add --force.")
+    else:
+        screen.line("There is nothing to erase.")
+    if result.facts:
+        screen.line("These notes match too, and stay. Edit or forget them, then purge again:")
+        for path in result.facts:
+            screen.line(short_path(path), indent=2)
+
+
+@click.command("demo", cls=options.CliCommand)
 def demo_command() -> None:
     """Run a real dream on a made-up project in a temporary folder."""
     from dreamcheck.admin.demo import run_demo
 
-    result = run_demo()
-    options.print_result(result, _show_demo)
+    options.print_result(run_demo(), _show_demo)
 
 
 def _change_registration(adding: bool, client: str | None, yes: bool, dry_run: bool) -> None:
@@ -104,16 +125,10 @@ def _change_registration(adding: bool, client: str | None, yes: bool, dry_run: b
     options.print_result(result, _show_installed, client)
 
 
-def _install_options(command: options.Command) -> options.Command:
-    options.shared(command)
-    click.option("--dry-run", is_flag=True, help="Only show what would change.")(command)
-    click.option("--yes", "-y", is_flag=True, help="Do not ask first in a terminal.")(command)
-    names = click.Choice([*registry.installable(), install.PATH_LINK])
-    return click.argument("client", required=False, type=names)(command)
-
-
-@click.command("install")
-@_install_options
+@click.command("install", cls=options.CliCommand)
+@_client
+@_yes
+@_dry_run
 def install_command(client: str | None, yes: bool, dry_run: bool) -> None:
     """Register hooks, skills and the MCP server with a client.
 
@@ -122,32 +137,31 @@ def install_command(client: str | None, yes: bool, dry_run: bool) -> None:
     _change_registration(True, client, yes, dry_run)
 
 
-@click.command("uninstall")
-@_install_options
+@click.command("uninstall", cls=options.CliCommand)
+@_client
+@_yes
+@_dry_run
 def uninstall_command(client: str | None, yes: bool, dry_run: bool) -> None:
     """Remove what install added. Your data stays."""
     _change_registration(False, client, yes, dry_run)
 
 
-@click.command("doctor")
+@click.command("doctor", cls=options.CliCommand)
 @click.option("--repair", is_flag=True, help="Rebuild a damaged database from its readable rows and its backup.")
 @click.option("--self-test", is_flag=True, help="Test dreamcheck on a temporary copy of your store.")
 @click.option("--shareable", metavar="FILE", help="Search a text for this project's secrets, paths, names and quotes.")
 @options.in_project
 def doctor_command(repair: bool, self_test: bool, shareable: str | None) -> int:
     """Check the installation, and explain what is wrong."""
-    from dreamcheck.admin import doctor
+    from dreamcheck.admin import doctor, selftest
+    from dreamcheck.admin.shareable import check_shareable
 
     if repair + self_test + bool(shareable) > 1:
         raise click.UsageError("Give one of --repair, --self-test and --shareable.")
     with working("Examining"):
         if shareable:
-            from dreamcheck.admin.shareable import check_shareable
-
             result = check_shareable(options.directory(), options.read_input(shareable))
         elif self_test:
-            from dreamcheck.admin import selftest
-
             result = selftest.self_test(options.directory())
         else:
             result = doctor.repair_database() if repair else doctor.diagnose(options.directory())
@@ -155,17 +169,15 @@ def doctor_command(repair: bool, self_test: bool, shareable: str | None) -> int:
     return int(any(item.state == "problem" for item in result.checks))
 
 
-@click.command("config")
+@click.command("config", cls=options.CliCommand)
 @click.argument("key", required=False)
 @click.argument("value", required=False)
-@options.shared
 def config_command(key: str | None, value: str | None) -> None:
     """Show the current settings, or change one."""
-    result = settings.settings(options.directory(), key, value)
-    options.print_result(result, _show_settings)
+    options.print_result(settings.show_or_set(options.directory(), key, value), _show_settings)
 
 
-def _started_by_a_client(name: str, help: str) -> click.Command:
+def _placeholder(name: str, help: str) -> click.Command:
     """Returns a placeholder for `--help`. The entry point runs the real command before the command line loads."""
 
     def complain() -> None:
@@ -174,17 +186,16 @@ def _started_by_a_client(name: str, help: str) -> click.Command:
     return click.Command(name, callback=complain, help=help)
 
 
-mcp_command = _started_by_a_client("mcp", "Serve MCP on standard input and output.")
-hook_command = _started_by_a_client("hook", "Answer a client's hook payload on standard input.")
+mcp_command = _placeholder("mcp", "Serve MCP on standard input and output.")
+hook_command = _placeholder("hook", "Answer a client's hook payload on standard input.")
 
 
-@click.command("purge")
+@click.command("purge", cls=options.CliCommand)
 @click.option("--session", metavar="ID", help="Everything that came from one session.")
 @click.option("--before", metavar="DATE", help="Everything from before this date, in UTC.")
 @click.option("--pattern", metavar="TEXT", help="Everything that contains this text, in any letter case.")
 @click.option("--all", "everything", is_flag=True, help="All of this project's history, queue and journal.")
 @click.option("--force", is_flag=True, help="Do not ask first.")
-@options.shared
 def purge_command(session: str | None, before: str | None, pattern: str | None, everything: bool, force: bool) -> int:
     """Permanently erase what dreamcheck keeps of this project.
 
@@ -208,26 +219,3 @@ def purge_command(session: str | None, before: str | None, pattern: str | None, 
     result = purge(options.directory(), session, before, pattern, consent)
     options.print_result(result, _show_purged)
     return int(bool(result.found or result.archived_facts) and not result.erased)
-
-
-def _show_purge_plan(screen: Screen, result: PurgeResult) -> None:
-    counts = [
-        f"entries of the {noun}" if noun == "cycle log" else count(number, noun)
-        for noun, number in result.found.items()
-    ]
-    screen.line((f"To erase in {short_path(result.project)}: ", "bold"), ", ".join(counts), hang=2)
-    for path in result.archived_facts:
-        screen.line(f"the archived fact {short_path(path)}", indent=2)
-
-
-def _show_purged(screen: Screen, result: PurgeResult) -> None:
-    if result.erased:
-        screen.line(("Erased. ", "green"), "The clients' transcripts stay, but this is not read from them again.")
-    elif result.found or result.archived_facts:
-        screen.line("Nothing was erased. To erase without being asked, add --force.")
-    else:
-        screen.line("There is nothing to erase.")
-    if result.facts:
-        screen.line("These notes match too, and stay. Edit or forget them, then purge again:")
-        for path in result.facts:
-            screen.line(short_path(path), indent=2)

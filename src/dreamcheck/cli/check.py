@@ -16,6 +16,7 @@ from dreamcheck.text import count, digest, one_line, without_controls
 from dreamcheck.verify.findings import KINDS, Finding
 
 _FIXABLE_KINDS = ("orphaned_memory", "broken_index", "secret")  # Code fixes these without any new wording.
+_FORMATS = click.Choice(["text", "json", "sarif", "github"])
 _MAX_EXCERPT_CHARS = 96
 
 
@@ -108,33 +109,25 @@ def _github_escape(text: str, also: str = "") -> str:
     return "".join(f"%{ord(c):02X}" if c in f"%\r\n{also}" else c for c in without_controls(text))
 
 
-def _github_annotations(result: CheckResult) -> str:
-    lines = []
+def _print_github_annotations(result: CheckResult) -> None:
     for finding in result.findings:
         file = _github_escape(_relative(finding, result.root) or finding.file, ":,")
         place = f"file={file},line={finding.line},col={finding.column or 1}"
-        lines.append(f"::error title=dreamcheck ({finding.kind}),{place}::{_github_escape(finding.message)}\n")
-    return "".join(lines)
+        click.echo(f"::error title=dreamcheck ({finding.kind}),{place}::{_github_escape(finding.message)}")
 
 
 def _show_in_format(screen: Screen, result: CheckResult, output_format: str) -> None:
     if output_format == "sarif":
         options.print_json(_sarif(result))
     elif output_format == "github":
-        click.echo(_github_annotations(result), nl=False)
+        _print_github_annotations(result)
     else:
         _show_check_result(screen, result, options.directory().resolve())
 
 
-@click.command("check")
+@click.command("check", cls=options.CliCommand)
 @click.argument("files", nargs=-1)
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "json", "sarif", "github"]),
-    default="text",
-    help="How to print the findings.",
-)
+@click.option("--format", "output_format", type=_FORMATS, default="text", help="How to print the findings.")
 @click.option("--fix", is_flag=True, help="Queue the known fixes for review.")
 @click.option("--yes", "-y", is_flag=True, help="With --fix, apply the safe fixes without review.")
 @click.option("--deep", is_flag=True, help="Also ask a model about similar notes and outdated reasons.")
@@ -146,7 +139,6 @@ def _show_in_format(screen: Screen, result: CheckResult, output_format: str) -> 
 @click.option("--no-baseline", is_flag=True, help="Also report the findings in the baseline.")
 @click.option("--write-baseline", is_flag=True, help="Record the repo's findings, so that only new ones fail.")
 @options.every_project
-@options.shared
 def check_command(files: tuple[str, ...], output_format: str, everywhere: bool, **flags: Any) -> int:
     """Check memory and instruction files against the repo.
 

@@ -11,21 +11,22 @@ from dreamcheck.cli.review import decide, show_proposals
 from dreamcheck.cli.terminal import Screen, working
 from dreamcheck.text import count
 
+_FRACTION = click.FloatRange(0, 1, min_open=True)
+_STATUSES = click.Choice(["pending", "deferred", "accepted", "rejected", "expired"])
+
 
 def _show_scan(screen: Screen, result: ClusterScanResult) -> None:
     if result.proposals:
         show_proposals(screen, ProposalList(result.proposals, 0, []), "pending")
         screen.line()
     more = f", and {result.waiting} beyond the limit" if result.waiting else ""
-    screen.line(
-        f"Compared {count(result.facts, 'fact')} by {result.method}: {count(len(result.proposals), 'proposal')}{more}."
-    )
+    proposals = count(len(result.proposals), "proposal")
+    screen.line(f"Compared {count(result.facts, 'fact')} by {result.method}: {proposals}{more}.")
     if result.pending:
         screen.line((f"{result.pending} from before: dreamcheck consolidate list --status pending", "dim"))
 
 
-@click.group(invoke_without_command=True)
-@options.shared
+@click.group(cls=options.CliGroup)
 @click.pass_context
 def consolidate(context: click.Context) -> None:
     """Merge similar facts, or turn a pattern into an identity fact."""
@@ -39,11 +40,7 @@ def consolidate(context: click.Context) -> None:
 @click.option("--layer", type=options.LAYERS, help="Only facts of this identity layer.")
 @click.option("--limit", type=click.IntRange(1), default=5, show_default=True, help="Maximum number of clusters.")
 @click.option(
-    "--threshold",
-    type=click.FloatRange(0, 1, min_open=True),
-    default=0.75,
-    show_default=True,
-    help="How similar facts must be to form a cluster.",
+    "--threshold", type=_FRACTION, default=0.75, show_default=True, help="How similar facts must be to form a cluster."
 )
 @click.option("--download", is_flag=True, help="First download the model that compares facts by meaning.")
 @options.backend
@@ -61,7 +58,6 @@ def scan_command(
 @click.argument("id")
 @click.option("--content", help="Use this text instead of the proposed one.")
 @click.option("--as", "target", metavar="TARGET", help="With --content, write to self/KEY, ego/KEY or shadow instead.")
-@options.shared
 def apply(id: str, content: str | None, target: str | None) -> int:
     """Accept a proposal."""
     if target and not content:
@@ -73,29 +69,20 @@ def apply(id: str, content: str | None, target: str | None) -> int:
 
 @consolidate.command()
 @click.argument("id")
-@options.shared
 def reject(id: str) -> int:
     """Reject a proposal. Its facts stay as they are."""
     return decide("reject", (id,))
 
 
 @consolidate.command("list")
-@click.option(
-    "--status",
-    type=click.Choice(["pending", "deferred", "accepted", "rejected", "expired"]),
-    help="Only proposals with this status.",
-)
+@click.option("--status", type=_STATUSES, help="Only proposals with this status.")
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="Maximum number of proposals.")
-@options.shared
 def list_command(status: Status | None, limit: int) -> None:
     """List proposals for clusters, newest first."""
-    result = list_proposals(options.directory(), status, limit)
-    options.print_result(result, show_proposals, status or "cluster")
+    options.print_result(list_proposals(options.directory(), status, limit), show_proposals, status or "cluster")
 
 
 @consolidate.command("shadow")
-@options.shared
 def shadow_command() -> None:
     """Propose a shadow fact for each cluster marked as a tension."""
-    result = shadow(options.directory())
-    options.print_result(result, show_proposals, "shadow")
+    options.print_result(shadow(options.directory()), show_proposals, "shadow")

@@ -97,9 +97,8 @@ def _show_decisions(screen: Screen, record: Record) -> None:
         if rest > 0:
             screen.line(f"and {rest} more" if listed else f"{count(rest, 'proposal')} from earlier dreams", indent=4)
     if record.uncovered:
-        screen.heading(
-            "NOT COVERED", f"{count(record.uncovered_total, 'signal')} with no candidate; the most promising"
-        )
+        signals = count(record.uncovered_total, "signal")
+        screen.heading("NOT COVERED", f"{signals} with no candidate; the most promising")
         commits = [item for item in record.uncovered if item.source == "commit"]
         for item in commits[:3] + [item for item in record.uncovered if item not in commits][:3]:
             screen.line((f"{item.source:<7}{item.citation[:7]}  ", "dim"), one_line(item.text, 56), indent=4, hang=16)
@@ -152,9 +151,8 @@ def _show_health(screen: Screen, record: Record) -> None:
     else:
         screen.row("HEALTH", ("✓ ", "green"), "all index links resolve")
     if health.left_waiting:
-        screen.row(
-            "", ("⚠ ", "yellow"), f"undecided after two full checks: {first_few(health.left_waiting, _MAX_LISTED)}"
-        )
+        names = first_few(health.left_waiting, _MAX_LISTED)
+        screen.row("", ("⚠ ", "yellow"), f"undecided after two full checks: {names}")
     if health.weak_cues:
         screen.row("", count(health.weak_cues, "weak description"), ("   dreamcheck check --deep", "dim"))
     others = record.external

@@ -27,16 +27,13 @@ def _show_workflows(screen: Screen, result: Distillation) -> None:
         screen.line((f"Secrets were left out of {count(result.secrets_omitted, 'command')}.", "dim"))
     if not result.recurring:
         screen.line("No command recurs across days.")
-    _show_table(
-        screen, "CHAINS", [(" → ".join(chain.templates), chain) for chain in result.chains], result.total_chains
-    )
+    chains = [(" → ".join(chain.templates), chain) for chain in result.chains]
+    _show_table(screen, "CHAINS", chains, result.total_chains)
     _show_table(screen, "COMMANDS", [(row.template, row) for row in result.recurring], result.total_recurring)
 
 
-@click.command("distill")
-@click.option(
-    "--window", type=click.IntRange(1, 36_500), metavar="DAYS", help="Days to read. Overrides distill.window_days."
-)
+@click.command("distill", cls=options.CliCommand)
+@click.option("--window", type=options.DAYS, metavar="DAYS", help="Days to read. Overrides distill.window_days.")
 @click.option("--limit", type=click.IntRange(1), help="Maximum rows per table. [default: 40 commands, 20 chains]")
 @options.in_project
 def distill_command(window: int | None, limit: int | None) -> None:

@@ -13,12 +13,15 @@ from dreamcheck.api.learn import Extraction
 from dreamcheck.changes.proposal import Rigor
 from dreamcheck.cli import options
 from dreamcheck.cli.dashboard import show_dashboard
-from dreamcheck.cli.options import Command
 from dreamcheck.cli.review import TerminalReviewer
 from dreamcheck.cli.terminal import Screen, working
 from dreamcheck.dream.phases import Override
 from dreamcheck.text import one_line
 
+_LIMITS = click.IntRange(1, 10**9)
+_RIGORS = click.Choice(["light", "substantial", "heavy"], case_sensitive=False)
+_rigor = click.option("--rigor", type=_RIGORS, help="How thorough to be. By default it follows the amount of new work.")
+_reason = click.option("--reason", help="With --rigor: why you chose it. Saved in the dream's record.")
 _yes = click.option("--yes", "-y", is_flag=True, help="Accept the safe proposals, and queue the rest.")
 
 
@@ -36,14 +39,6 @@ def _show_extraction(screen: Screen, result: Extraction) -> None:
         screen.line((f"{signal.source:<7}{signal.at[:10]:<12}", "dim"), one_line(signal.text, 240), indent=2, hang=19)
 
 
-def _rigor_options(command: Command) -> Command:
-    tiers = click.Choice(["light", "substantial", "heavy"], case_sensitive=False)
-    click.option("--reason", help="With --rigor: why you chose it. Saved in the dream's record.")(command)
-    return click.option(
-        "--rigor", type=tiers, help="How thorough to be. By default it follows the amount of new work."
-    )(command)
-
-
 def _override(rigor: str | None, reason: str | None) -> Override | None:
     if bool(rigor) != bool(reason):
         raise click.UsageError("--rigor and --reason must be given together.")
@@ -55,7 +50,7 @@ def _print_dream(result: DreamResult) -> None:
     options.print_result(result.record, show_dashboard, as_json=with_notices, notices=result.notices)
 
 
-class _StepOrProject(click.Group):
+class _StepOrProject(options.CliGroup):
     """A group that reads `dream DIR` as `dream -C DIR`, unless DIR is the name of a step."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -68,12 +63,12 @@ class _StepOrProject(click.Group):
         return super().parse_args(ctx, args)
 
 
-@click.group("dream", cls=_StepOrProject, invoke_without_command=True, subcommand_metavar="[PROJECT | STEP]")
+@click.group("dream", cls=_StepOrProject, subcommand_metavar="[PROJECT | STEP]")
 @_yes
 @click.option("--dry-run", is_flag=True, help="Show what it would propose, and change nothing.")
 @options.backend
-@_rigor_options
-@options.shared
+@_rigor
+@_reason
 @click.pass_context
 def dream_command(
     context: click.Context, yes: bool, dry_run: bool, backend: str | None, rigor: str | None, reason: str | None
@@ -82,9 +77,8 @@ def dream_command(
 
     In a terminal you review the proposals as they come. Elsewhere the proposals are queued for `dreamcheck review`.
     """
-    if context.invoked_subcommand:
+    if step := context.invoked_subcommand:
         if yes or dry_run or backend or rigor or reason:
-            step = context.invoked_subcommand
             raise click.UsageError(f"Those options are for a whole dream, not for `dream {step}`.")
         return
 
@@ -95,8 +89,8 @@ def dream_command(
 
 
 @dream_command.command()
-@_rigor_options
-@options.shared
+@_rigor
+@_reason
 def begin(rigor: str | None, reason: str | None) -> None:
     """Open a dream and print its tasks for an agent, as JSON."""
     with working("Dreaming"):
@@ -106,7 +100,6 @@ def begin(rigor: str | None, reason: str | None) -> None:
 
 @dream_command.command()
 @click.argument("file", default="-")
-@options.shared
 def submit(file: str) -> int:
     """Submit an agent's answers as JSON, and print a verdict for each.
 
@@ -121,16 +114,13 @@ def submit(file: str) -> int:
 
 @dream_command.command()
 @_yes
-@options.shared
 def finish(yes: bool) -> None:
     """Close the open dream, record it and show its dashboard."""
     _print_dream(dream.finish(options.directory(), yes))
 
 
-@click.command()
-@click.option(
-    "--limit", type=click.IntRange(1, 10**9), default=30, show_default=True, help="Maximum number of signals."
-)
+@click.command(cls=options.CliCommand)
+@click.option("--limit", type=_LIMITS, default=30, show_default=True, help="Maximum number of signals.")
 @options.in_project
 def extract(limit: int) -> None:
     """Preview what the next dream would learn from."""

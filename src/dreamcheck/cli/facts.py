@@ -11,6 +11,7 @@ from dreamcheck.cli import options
 from dreamcheck.cli.terminal import Screen
 from dreamcheck.paths import short_path
 
+_SCOPES = click.Choice(["project-local", "stack-general", "user-global"])
 _CONFIRMED_BY = {
     "code": "confirmed by code, which tested the whole statement",
     "user": "confirmed by you",
@@ -69,7 +70,7 @@ def _show_fact(screen: Screen, fact: FactDetails) -> None:
         log.show_change(screen, change, indent=4)
 
 
-@click.command()
+@click.command(cls=options.CliCommand)
 @click.argument("text")
 @click.option("--type", type=options.TYPES, help="The type of fact. By default it is inferred from the text.")
 @click.option("--name", help="The file's name, without .md.")
@@ -78,16 +79,10 @@ def _show_fact(screen: Screen, fact: FactDetails) -> None:
     "--cite", multiple=True, metavar="PATH:LINES", help="Lines that support it, from the repo's root. May be repeated."
 )
 @click.option("--unverified", is_flag=True, help="Store it as unverified instead of confirmed by you.")
-@click.option(
-    "--scope",
-    type=click.Choice(["project-local", "stack-general", "user-global"]),
-    default="project-local",
-    help="Where it applies.",
-)
+@click.option("--scope", type=_SCOPES, default="project-local", help="Where it applies.")
 @options.stacks
 @click.option("--journey", help="The named line of work that it belongs to.")
 @click.option("--layer", type=options.LAYERS, help="Its identity layer.")
-@options.shared
 def remember(text: str, **fields: Any) -> None:
     """Check one fact and store it.
 
@@ -97,22 +92,18 @@ def remember(text: str, **fields: Any) -> None:
     options.print_result(result, _show_remembered)
 
 
-@click.command()
+@click.command(cls=options.CliCommand)
 @click.argument("name")
-@options.shared
 def forget(name: str) -> None:
     """Archive one fact, and do not learn it again."""
-    result = facts.forget(options.directory(), name)
-    options.print_result(result, _show_forgotten)
+    options.print_result(facts.forget(options.directory(), name), _show_forgotten)
 
 
-@click.command()
+@click.command(cls=options.CliCommand)
 @click.argument("name")
-@options.shared
 def why(name: str) -> None:
     """Show a fact's origin, evidence, checks and history.
 
     Finds archived facts too.
     """
-    result = facts.why(options.directory(), name)
-    options.print_result(result, _show_fact)
+    options.print_result(facts.why(options.directory(), name), _show_fact)

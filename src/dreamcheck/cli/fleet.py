@@ -12,6 +12,8 @@ from dreamcheck.notes.shared_fields import Scope
 from dreamcheck.paths import short_path
 from dreamcheck.text import count, first_few, one_line
 
+_NARROWER_SCOPES = click.Choice(["project-local", "stack-general"])
+
 
 def _show_item(screen: Screen, verb: str, style: str, name: str, why: str = "") -> None:
     screen.line((verb.ljust(12), style), name, (f"  {one_line(why)}" if why else "", "dim"), hang=12)
@@ -92,17 +94,14 @@ def show_costs(screen: Screen, result: Costs, indent: int = 0, limit: int | None
 
 def _show_network(screen: Screen, result: Graph) -> None:
     universal, differential = len(result.universal), len(result.differential)
-    if not universal + differential:
+    total = universal + differential
+    if not total:
         screen.line("Nothing is shared yet; `dreamcheck promote` shares a fact.")
         return
     screen.row("PROJECTS", f"{len(result.projects)} · {first_few(result.projects, 12)}")
-    screen.row(
-        "SHARED", f"{count(universal + differential, 'fact')} · {universal} universal · {differential} differential"
-    )
-    for title, aside, facts in (
-        ("BASELINE", "for every project", result.universal),
-        ("BY STACK", "", result.differential),
-    ):
+    screen.row("SHARED", f"{count(total, 'fact')} · {universal} universal · {differential} differential")
+    groups = (("BASELINE", "for every project", result.universal), ("BY STACK", "", result.differential))
+    for title, aside, facts in groups:
         if facts:
             screen.heading(title, aside)
         for fact in facts:
@@ -111,9 +110,8 @@ def _show_network(screen: Screen, result: Graph) -> None:
     screen.heading("EDGES", "stack-general facts that both hold" if result.edges else "none yet")
     left, right = (max((len(getattr(edge, end)) for edge in result.edges), default=0) for end in "ab")
     for edge in result.edges:
-        screen.line(
-            edge.a.rjust(left), (" ━━ ", "cyan"), f"{edge.b:<{right}}  {edge.shared} shared", indent=4, wrap=False
-        )
+        a, b = edge.a.rjust(left), edge.b.ljust(right)
+        screen.line(a, (" ━━ ", "cyan"), f"{b}  {edge.shared} shared", indent=4, wrap=False)
     if rest := result.total_edges - len(result.edges):
         screen.line((f"{count(rest, 'weaker edge')} not shown; --limit shows more.", "dim"), indent=4)
 
@@ -130,7 +128,7 @@ def _show_synced(screen: Screen, result: SyncResult) -> None:
         screen.line(f"{'Otherwise in' if result.notices else 'In'} sync with {result.remote}.")
 
 
-@click.command()
+@click.command(cls=options.CliCommand)
 @options.every_project
 @options.in_project
 def pull(everywhere: bool) -> None:
@@ -141,43 +139,35 @@ def pull(everywhere: bool) -> None:
     options.print_result(results, _show_pulled, everywhere, as_json=as_json, notices=notices)
 
 
-@click.command()
+@click.command(cls=options.CliCommand)
 @click.argument("name")
 @click.option("--scope", type=click.Choice(["stack-general", "user-global"]), required=True, help="Where it applies.")
 @options.stacks
-@options.shared
 def promote(name: str, scope: Scope, stacks: tuple[str, ...]) -> None:
     """Share one of this project's facts with other projects."""
     result = fleet_api.promote(options.directory(), name, scope, list(stacks))
     options.print_result(result, _show_scope_change, "Promoted")
 
 
-@click.command()
+@click.command(cls=options.CliCommand)
 @click.argument("name")
-@click.option(
-    "--scope",
-    type=click.Choice(["project-local", "stack-general"]),
-    default="project-local",
-    help="Where it still applies.",
-)
+@click.option("--scope", type=_NARROWER_SCOPES, default="project-local", help="Where it still applies.")
 @options.stacks
-@options.shared
 def demote(name: str, scope: Scope, stacks: tuple[str, ...]) -> None:
     """Stop sharing a fact, and keep it in this project."""
     result = fleet_api.demote(options.directory(), name, scope, list(stacks))
     options.print_result(result, _show_scope_change, "Demoted")
 
 
-@click.command()
+@click.command(cls=options.CliCommand)
 @click.option("--apply", is_flag=True, help="Archive the listed copies.")
 @options.in_project
 def gc(apply: bool) -> None:
     """List copies of shared facts that are gone or no longer apply."""
-    result = fleet_api.gc(options.directory(), apply)
-    options.print_result(result, _show_collected)
+    options.print_result(fleet_api.gc(options.directory(), apply), _show_collected)
 
 
-@click.command()
+@click.command(cls=options.CliCommand)
 @options.in_project
 def tokens() -> None:
     """Show what memory costs in each project, and in total."""
@@ -186,18 +176,16 @@ def tokens() -> None:
     options.print_result(result, show_costs)
 
 
-@click.command()
+@click.command(cls=options.CliCommand)
 @click.option("--limit", type=click.IntRange(1), default=50, show_default=True, help="Maximum project pairs to list.")
 @options.in_project
 def network(limit: int) -> None:
     """Show which projects share which facts."""
-    result = fleet_api.network(options.directory(), limit)
-    options.print_result(result, _show_network)
+    options.print_result(fleet_api.network(options.directory(), limit), _show_network)
 
 
-@click.command()
+@click.command(cls=options.CliCommand)
 @click.argument("days", type=click.IntRange(0, 36_500), required=False)
-@options.shared
 def snooze(days: int | None) -> None:
     """Pause the reminder that this project is behind.
 
@@ -208,10 +196,9 @@ def snooze(days: int | None) -> None:
     options.print_result(message, Screen.line, as_json=result)
 
 
-@click.command("sync")
+@click.command("sync", cls=options.CliCommand)
 @click.option("--remote", metavar="URL", help="A git repository. The first one given is saved as fleet.remote.")
 @click.option("--own", is_flag=True, help="Only you write to this remote: skip review, now and in later syncs.")
-@options.shared
 def sync_command(remote: str | None, own: bool) -> None:
     """Exchange shared facts with a git remote."""
     with working("Syncing"):

@@ -11,6 +11,12 @@ from dreamcheck.paths import short_path
 from dreamcheck.text import count, one_line
 
 _MAX_LISTED = 8
+_TOOLS = list(IMPORTERS)
+_NEXT_STEPS = {
+    "import --list": "read them all",
+    "review reject ID…": "reject some",
+    "import --accept": "accept the rest, as unverified",
+}
 
 
 def _show_entry(screen: Screen, entry: ProposalSummary, indent: int, max_chars: int = 110) -> None:
@@ -57,15 +63,6 @@ def _show_source(screen: Screen, source: SourceReport, dry_run: bool) -> None:
     screen.line()
 
 
-def _show_next_steps(screen: Screen) -> None:
-    for command, purpose in (
-        ("import --list", "read them all"),
-        ("review reject ID…", "reject some"),
-        ("import --accept", "accept the rest, as unverified"),
-    ):
-        screen.line((f"dreamcheck {command}".ljust(30), "cyan"), (purpose, "dim"), indent=2)
-
-
 def _show_imported(screen: Screen, result: ImportResult) -> None:
     for source in result.sources:
         _show_source(screen, source, result.dry_run)
@@ -75,7 +72,8 @@ def _show_imported(screen: Screen, result: ImportResult) -> None:
         screen.line("This was a dry run, and nothing was changed.")
     elif result.waiting:
         screen.line(f"Waiting for review: {count(result.waiting, 'imported proposal')}. They do not expire.")
-        _show_next_steps(screen)
+        for command, purpose in _NEXT_STEPS.items():
+            screen.line((f"dreamcheck {command}".ljust(30), "cyan"), (purpose, "dim"), indent=2)
     else:
         screen.line("No imported proposal is waiting for review.")
 
@@ -105,16 +103,10 @@ def _show_decided(screen: Screen, result: BulkDecision) -> None:
         screen.line(f"{count(result.waiting, 'imported proposal')} still waiting.")
 
 
-@click.command("import")
+@click.command("import", cls=options.CliCommand)
 @click.argument("path", required=False)
 @click.option("--dry-run", is_flag=True, help="Only show what would be imported.")
-@click.option(
-    "--from",
-    "only",
-    type=click.Choice(list(IMPORTERS)),
-    metavar="TOOL",
-    help=f"Only this tool: {', '.join(IMPORTERS)}.",
-)
+@click.option("--from", "only", type=click.Choice(_TOOLS), metavar="TOOL", help=f"Only this tool: {', '.join(_TOOLS)}.")
 @click.option(
     "--journey",
     "journeys",
@@ -127,7 +119,6 @@ def _show_decided(screen: Screen, result: BulkDecision) -> None:
 @click.option("--accept", is_flag=True, help="Accept them, except those that would replace a fact.")
 @click.option("--reject", is_flag=True, help="Reject them, so that they are not offered again.")
 @click.option("--match", metavar="TEXT", help="List, accept or reject only those with this text.")
-@options.shared
 def import_command(
     *,
     path: str | None,
@@ -151,8 +142,7 @@ def import_command(
         raise click.UsageError("--match needs some text, and one of --list, --accept and --reject.")
 
     if listed:
-        waiting = importers_api.list_pending(options.directory(), only, match)
-        options.print_result(waiting, _show_waiting)
+        options.print_result(importers_api.list_pending(options.directory(), only, match), _show_waiting)
     elif accept or reject:
         with working("Deciding"):
             decided = importers_api.decide_all(options.directory(), "accept" if accept else "reject", only, match)

@@ -69,32 +69,28 @@ def _show_undone(screen: Screen, result: Undone) -> None:
         screen.line(("Undid ", "green"), (change.id, "cyan"), f"  {one_line(change.summary, 200)}", hang=16)
 
 
-@click.command()
+@click.command(cls=options.CliCommand)
 @click.argument("id", required=False)
-@options.shared
 def undo(id: str | None) -> None:
     """Reverse the latest change, or the change or dream with this ID.
 
     A dream's changes are undone together. Later edits by others are kept; if they conflict, nothing is undone.
     """
-    result = journal.undo(options.directory(), id)
-    options.print_result(result, _show_undone)
+    options.print_result(journal.undo(options.directory(), id), _show_undone)
 
 
-@click.command()
+@click.command(cls=options.CliCommand)
 @click.argument("cycle_id", metavar="[DREAM]", required=False)
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="Maximum rows per table.")
 @click.option("--llm", is_flag=True, help="List the calls to a model, with tokens and cost.")
 @click.option("--external", is_flag=True, help="List the changes that other programs made to the memory.")
-@options.shared
 def log(cycle_id: str | None, limit: int, llm: bool, external: bool) -> None:
     """List past dreams and changes, or show one dream's dashboard."""
     if llm + external + bool(cycle_id) > 1:
         raise click.UsageError("Give only one of DREAM, --llm and --external.")
     if external:
-        options.print_result(
-            journal.external(options.directory(), limit), _show_log, "No change by others has been seen."
-        )
+        result = journal.external(options.directory(), limit)
+        options.print_result(result, _show_log, "No change by others has been seen.")
     elif llm:
         options.print_result(journal.spending(options.directory(), limit), _show_spending)
     elif cycle_id:
@@ -103,9 +99,8 @@ def log(cycle_id: str | None, limit: int, llm: bool, external: bool) -> None:
         options.print_result(journal.log(options.directory(), limit), _show_log)
 
 
-@click.command()
+@click.command(cls=options.CliCommand)
 @click.argument("file")
-@options.shared
 def render(file: str) -> None:
     """Show the dashboard of a dream from its saved record.
 

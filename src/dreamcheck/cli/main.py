@@ -72,6 +72,7 @@ SECTIONS = {
     },
 }
 _COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
+_HELP_FLAGS = ["-h", "--help"]
 _JSON_ONLY_COMMANDS = ("dream begin", "dream submit")
 
 
@@ -84,7 +85,7 @@ class _LazyCommands(UserDict[str, Any]):
         return next(member for member in members if isinstance(member, click.Command) and member.name == name)
 
 
-class _MainGroup(click.Group):
+class _MainGroup(options.CliGroup):
     """A group that describes its commands from `SECTIONS`, without importing them."""
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -100,13 +101,7 @@ class _MainGroup(click.Group):
         return [*(CompletionItem(name, help=_COMMANDS[name][1]) for name in names), *flags]
 
 
-@click.group(
-    cls=_MainGroup,
-    commands=_LazyCommands(_COMMANDS),
-    invoke_without_command=True,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-@options.shared
+@click.group(cls=_MainGroup, commands=_LazyCommands(_COMMANDS), context_settings={"help_option_names": _HELP_FLAGS})
 @click.version_option(__version__, message="dreamcheck %(version)s")
 @click.pass_context
 def main(context: click.Context) -> None:
@@ -181,11 +176,7 @@ def _parse_leniently(command: click.Command, arguments: list[str]) -> tuple[dict
     """Returns the values of `--json` and of a command's options that take one, and the other arguments."""
     with_values = [option for option in command.params if isinstance(option, click.Option) and not option.is_flag]
     probe = click.Command(None, params=[click.Option(["--json"], is_flag=True), *with_values], add_help_option=False)
-    context = click.Context(
-        probe,
-        resilient_parsing=True,
-        ignore_unknown_options=True,
-        allow_interspersed_args=command.allow_interspersed_args,
-    )
+    probe.allow_interspersed_args = command.allow_interspersed_args
+    context = click.Context(probe, resilient_parsing=True, ignore_unknown_options=True)
     values, rest, _ = probe.make_parser(context).parse_args(list(arguments))
     return values, rest

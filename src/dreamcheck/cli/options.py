@@ -13,17 +13,16 @@ import click
 
 from dreamcheck.cli.terminal import Screen
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 _Result = TypeVar("_Result")
 _Extra = TypeVarTuple("_Extra")
 
 TYPES = click.Choice(["user", "feedback", "project", "reference"])
 LAYERS = click.Choice(["self", "ego", "shadow"])
+DAYS = click.IntRange(1, 36_500)
+_BACKENDS = click.Choice(["claude", "anthropic", "openai", "none"])
 every_project = click.option("--all", "everywhere", is_flag=True, help="Include every project that dreamcheck knows.")
 backend = click.option(
-    "--backend",
-    type=click.Choice(["claude", "anthropic", "openai", "none"]),
-    help="The model backend to use. Overrides the backend.name setting.",
+    "--backend", type=_BACKENDS, help="The model backend to use. Overrides the backend.name setting."
 )
 stacks = click.option(
     "--stack",
@@ -39,18 +38,28 @@ def _store_in_context(context: click.Context, parameter: click.Parameter, value:
         context.meta[f"dreamcheck.{parameter.name}"] = value
 
 
-def shared(command: Command) -> Command:
-    """Adds `-C` and `--json`, which work before or after a command's name."""
-    stored: dict[str, Any] = {"expose_value": False, "callback": _store_in_context}
-    click.option("--json", "json", is_flag=True, help="Print one JSON object and nothing else.", **stored)(command)
-    click.option("-C", "directory", metavar="DIR", help="Run as if started in this folder.", **stored)(command)
-    return command
+# An optional PROJECT argument, which is a folder.
+in_project = click.argument("project", required=False, expose_value=False, callback=_store_in_context)
 
 
-def in_project(command: Command) -> Command:
-    """Adds the shared options and an optional PROJECT argument, which is a folder."""
-    click.argument("project", required=False, expose_value=False, callback=_store_in_context)(command)
-    return shared(command)
+class CliCommand(click.Command):
+    """A command with `-C` and `--json`, which work before or after its name."""
+
+    def __init__(self, *args: Any, **settings: Any) -> None:
+        super().__init__(*args, **settings)
+        stored: dict[str, Any] = {"expose_value": False, "callback": _store_in_context}
+        click.option("-C", "directory", metavar="DIR", help="Run as if started in this folder.", **stored)(self)
+        click.option("--json", "json", is_flag=True, help="Print one JSON object and nothing else.", **stored)(self)
+
+
+class CliGroup(CliCommand, click.Group):
+    """A group that also runs without a subcommand. It and its subcommands have `-C` and `--json`."""
+
+    command_class = CliCommand
+    group_class = type
+
+    def __init__(self, *args: Any, **settings: Any) -> None:
+        super().__init__(*args, invoke_without_command=True, **settings)
 
 
 def directory() -> Path:

@@ -11,10 +11,7 @@ from dreamcheck.search.api import Hit, Indexed, IndexState, Recalled, index_sess
 from dreamcheck.text import count
 
 _VERDICT_STYLES = {"confirmed": "green", "changed": "yellow", "stale": "red"}
-_WITHOUT_MODEL = {
-    "no_extra": "by words (no semantic extra)",
-    "not_downloaded": "by words (the model is not downloaded)",
-}
+_WHY_NO_MODEL = {"no_extra": "no semantic extra", "not_downloaded": "the model is not downloaded"}
 
 
 def _title(hit: Hit) -> list[Part]:
@@ -39,7 +36,8 @@ def _show_results(screen: Screen, result: Recalled, everywhere: bool) -> None:
 
 def index_summary(state: IndexState) -> str:
     """Describes the search index in one line."""
-    method = _WITHOUT_MODEL.get(state.model, f"{state.embedded:,} embedded")
+    why_no_model = _WHY_NO_MODEL.get(state.model)
+    method = f"by words ({why_no_model})" if why_no_model else f"{state.embedded:,} embedded"
     part = f"{state.indexed:,} of " if state.indexed < state.turns else ""
     return f"{part}{count(state.turns, 'turn')} indexed · {method}"
 
@@ -48,11 +46,10 @@ def _show_indexed(screen: Screen, result: Indexed) -> None:
     screen.line(f"{count(result.projects, 'project')} · " if result.projects > 1 else "", index_summary(result.search))
 
 
-@click.command("recall")
+@click.command("recall", cls=options.CliCommand)
 @click.argument("query", nargs=-1, required=True, metavar="QUERY")
 @options.every_project
 @click.option("--limit", type=click.IntRange(1), default=10, show_default=True, help="Maximum number of results.")
-@options.shared
 def recall_command(query: tuple[str, ...], everywhere: bool, limit: int) -> None:
     """Search facts and past sessions.
 
@@ -63,10 +60,9 @@ def recall_command(query: tuple[str, ...], everywhere: bool, limit: int) -> None
     options.print_result(result, _show_results, everywhere)
 
 
-@click.command()
+@click.command(cls=options.CliCommand)
 @options.every_project
 @click.option("--download", is_flag=True, help="First download the embedding model, to search by meaning too.")
-@options.shared
 def index(everywhere: bool, download: bool) -> None:
     """Read and index what is new in the transcripts."""
     with working("Indexing"):

@@ -19,13 +19,14 @@ _SPEAKERS = {"user": "you said, in", "error": "a call failed in"}
 _CHOICES = {
     "a": ReviewChoice("accept"),
     "r": ReviewChoice("reject"),
-    "k": ReviewChoice("reject"),
+    "k": ReviewChoice("reject"),  # "keep them all" rejects a proposal to prune.
     "p": ReviewChoice("prune"),
-    "o": ReviewChoice("acknowledge"),
+    "o": ReviewChoice("acknowledge"),  # "ok as it is"
     "d": ReviewChoice("defer"),
     "s": ReviewChoice("skip"),
     "q": ReviewChoice("quit"),
 }
+_STATUSES = click.Choice(["pending", "deferred", "accepted", "rejected", "acknowledged", "closed", "expired"])
 _ids = click.argument("ids", metavar="ID...", nargs=-1, required=True)
 
 
@@ -141,16 +142,16 @@ class TerminalReviewer:
     def __init__(self, activity: Activity | None = None) -> None:
         self._activity = activity
         self._screen = Screen()
-        self._shown: ProposalView | None = None
+        self._last_shown: ProposalView | None = None
 
     def ask(self, proposal: ProposalView, number: int, total: int) -> ReviewChoice:
         if self._activity:
             self._activity.stop()
-        if proposal != self._shown:
+        if proposal != self._last_shown:
             self._screen.line()
             _show_proposal(self._screen, proposal, f"[{number}/{total}] ", _MAX_PROMPT_LINES)
             self._screen.line()
-            self._shown = proposal
+            self._last_shown = proposal
         words = _offered_answers(proposal)
         question = ", ".join(f"[{word[0]}]{word[1:]}" for word in words)
         while True:
@@ -186,9 +187,8 @@ def decide(verb: Verb, ids: tuple[str, ...], content: str | None = None) -> int:
     return int(any(decision.refused for decision in result.proposals))
 
 
-@click.group("review", invoke_without_command=True)
+@click.group("review", cls=options.CliGroup)
 @options.every_project
-@options.shared
 @click.pass_context
 def review_command(context: click.Context, everywhere: bool) -> None:
     """Accept or reject pending proposals.
@@ -198,25 +198,16 @@ def review_command(context: click.Context, everywhere: bool) -> None:
     if context.invoked_subcommand:
         if everywhere and context.invoked_subcommand != "list":
             raise click.UsageError("--all works only with `review` and `review list`; choose a project with -C.")
-        return
-    if not options.is_interactive():
+    elif options.is_interactive():
+        options.print_result(review.review(options.directories(everywhere), TerminalReviewer()), _show_remaining)
+    else:
         context.invoke(list_command, everywhere=everywhere)
-        return
-
-    result = review.review(options.directories(everywhere), TerminalReviewer())
-    options.print_result(result, _show_remaining)
 
 
 @review_command.command("list")
-@click.option(
-    "--status",
-    type=click.Choice(["pending", "deferred", "accepted", "rejected", "acknowledged", "closed", "expired"]),
-    default="pending",
-    help="Only proposals with this status.",
-)
+@click.option("--status", type=_STATUSES, default="pending", help="Only proposals with this status.")
 @click.option("--limit", type=click.IntRange(1), help="Maximum number of proposals. [default: review.limit]")
 @options.every_project
-@options.shared
 @click.pass_context
 def list_command(context: click.Context, status: Status, limit: int | None, everywhere: bool) -> None:
     """List proposals, the most valuable first."""
@@ -227,17 +218,14 @@ def list_command(context: click.Context, status: Status, limit: int | None, ever
 
 @review_command.command()
 @click.argument("id")
-@options.shared
 def show(id: str) -> None:
     """Show one proposal with its evidence and diff."""
-    result = review.show(options.directory(), id)
-    options.print_result(result, _show_proposal)
+    options.print_result(review.show(options.directory(), id), _show_proposal)
 
 
 @review_command.command()
 @_ids
 @click.option("--content", help="Your own text for the fact, or for a line of instructions; empty removes the line.")
-@options.shared
 def accept(ids: tuple[str, ...], content: str | None) -> int:
     """Apply proposals, even ones that you rejected before."""
     return decide("accept", ids, content)
@@ -245,7 +233,6 @@ def accept(ids: tuple[str, ...], content: str | None) -> int:
 
 @review_command.command()
 @_ids
-@options.shared
 def reject(ids: tuple[str, ...]) -> int:
     """Reject proposals, so that they are not offered again.
 
@@ -256,7 +243,6 @@ def reject(ids: tuple[str, ...]) -> int:
 
 @review_command.command()
 @_ids
-@options.shared
 def defer(ids: tuple[str, ...]) -> int:
     """Postpone proposals, by default for a week."""
     return decide("defer", ids)
@@ -265,7 +251,6 @@ def defer(ids: tuple[str, ...]) -> int:
 @review_command.command()
 @click.argument("id")
 @click.option("--content", required=True, help="The new text.")
-@options.shared
 def edit(id: str, content: str) -> int:
     """Accept a proposal in your own words."""
     return decide("accept", (id,), content)
@@ -273,7 +258,6 @@ def edit(id: str, content: str) -> int:
 
 @review_command.command()
 @_ids
-@options.shared
 def prune(ids: tuple[str, ...]) -> int:
     """Archive the facts that these findings are about."""
     return decide("prune", ids)
@@ -282,7 +266,6 @@ def prune(ids: tuple[str, ...]) -> int:
 @review_command.command()
 @_ids
 @click.option("--type", "kind", type=options.TYPES, required=True, help="The new type.")
-@options.shared
 def reclassify(ids: tuple[str, ...], kind: str) -> int:
     """Change the type of the facts in these proposals."""
     return decide("reclassify", ids, kind)
@@ -290,7 +273,6 @@ def reclassify(ids: tuple[str, ...], kind: str) -> int:
 
 @review_command.command()
 @_ids
-@options.shared
 def acknowledge(ids: tuple[str, ...]) -> int:
     """Hide findings until their note is edited."""
     return decide("acknowledge", ids)

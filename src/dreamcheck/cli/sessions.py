@@ -38,15 +38,13 @@ def _show_takeaway(screen: Screen, takeaway: Takeaway, indent: int) -> None:
     asides += [file for file in takeaway.files if file not in takeaway.text]
     if takeaway.pinned:
         asides.append("pinned")
-    screen.line(
-        (f"{takeaway.id}  ", "cyan"), takeaway.text, (f"  ({', '.join(asides)})", "dim"), indent=indent, hang=10
-    )
+    aside = f"  ({', '.join(asides)})"
+    screen.line((f"{takeaway.id}  ", "cyan"), takeaway.text, (aside, "dim"), indent=indent, hang=10)
 
 
 def _show_session(screen: Screen, session: SessionDetails) -> None:
-    screen.line(
-        (f"Session {session.id}", "bold"), (f"  {session.started[:10]} · {count(session.turns, 'turn')}", "dim")
-    )
+    turns = count(session.turns, "turn")
+    screen.line((f"Session {session.id}", "bold"), (f"  {session.started[:10]} · {turns}", "dim"))
     screen.heading("PROBLEM")
     screen.line(one_line(session.problem) or "No prompt is on record.", indent=4)
     for kind, title in _SECTIONS.items():
@@ -97,8 +95,7 @@ def _show_brief(screen: Screen, week: Brief) -> None:
         screen.line(f"{number}. {advice}", indent=4, hang=3)
 
 
-@click.group("sessions", commands=[recall.index], invoke_without_command=True)
-@options.shared
+@click.group("sessions", commands=[recall.index], cls=options.CliGroup)
 @click.pass_context
 def sessions_command(context: click.Context) -> None:
     """List past sessions, and what each decided or left open."""
@@ -108,7 +105,6 @@ def sessions_command(context: click.Context) -> None:
 
 @sessions_command.command("list")
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="Maximum number of sessions.")
-@options.shared
 def list_command(limit: int) -> None:
     """List sessions, newest first."""
     with working("Reading"):
@@ -118,7 +114,6 @@ def list_command(limit: int) -> None:
 
 @sessions_command.command()
 @click.argument("id", required=False)
-@options.shared
 def show(id: str | None) -> None:
     """Summarize one session, by default the latest."""
     with working("Reading"):
@@ -129,18 +124,16 @@ def show(id: str | None) -> None:
 @sessions_command.command()
 @click.argument("id")
 @click.option("--remove", is_flag=True, help="Unpin it.")
-@options.shared
 def pin(id: str, remove: bool) -> None:
     """Show a takeaway at the start of every session.
 
     ID is a takeaway from `dreamcheck sessions show`, or a session, to pin all of its takeaways.
     """
-    result = sessions.pin(options.directory(), id, not remove)
-    options.print_result(result, _show_pinned)
+    options.print_result(sessions.pin(options.directory(), id, not remove), _show_pinned)
 
 
-@click.command()
-@click.option("--days", type=click.IntRange(1, 36_500), default=7, show_default=True, help="Number of days to cover.")
+@click.command(cls=options.CliCommand)
+@click.option("--days", type=options.DAYS, default=7, show_default=True, help="Number of days to cover.")
 @options.in_project
 def brief(days: int) -> None:
     """Summarize the week: new facts, stale facts and token cost."""

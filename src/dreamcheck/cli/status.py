@@ -110,7 +110,7 @@ def _show_statuses(screen: Screen, results: list[Status]) -> None:
         screen.line("No project is known yet. Run `dreamcheck dream` in one first.")
 
 
-@click.command("status")
+@click.command("status", cls=options.CliCommand)
 @options.every_project
 @options.in_project
 def status_command(everywhere: bool) -> None:

@@ -64,12 +64,8 @@ class Screen:
         """Prints a line. In a terminal a long one wraps, and continues `hang` columns further in."""
         from rich.text import Text
 
-        text = Text.assemble(
-            *(
-                without_controls(part) if isinstance(part, str) else (without_controls(part[0]), part[1])
-                for part in parts
-            )
-        )
+        styled = ((part, "") if isinstance(part, str) else part for part in parts)
+        text = Text.assemble(*((without_controls(words), style) for words, style in styled))
         lines = [text]
         width = self.width - indent - hang
         if wrap and self._console.is_terminal and width > 20 and len(text) + indent > self.width:

@@ -14,6 +14,8 @@ from dreamcheck.vault.formats import BLOCKERS, CONTEXT, DECISIONS, NEXT
 from dreamcheck.vault.projects import ProjectUpdate
 from dreamcheck.vault.summary import ProjectMemory
 
+_STATUSES = click.Choice(["active", "on-hold", "blocked", "completed"])
+
 
 def _show_undo_hint(screen: Screen, change: str | None) -> None:
     if change:
@@ -33,11 +35,8 @@ def _show_categories(screen: Screen, result: InsightsResult) -> None:
 
 def _show_insights(screen: Screen, result: InsightsResult) -> None:
     if result.distilled:
-        screen.line(
-            ("Distilled insights: ", "green"),
-            f"{result.added} new, {result.reinforced} reinforced, {result.decayed} decayed, {result.pruned} pruned."
-            f" Total: {result.total}",
-        )
+        counts = f"{result.added} new, {result.reinforced} reinforced, {result.decayed} decayed, {result.pruned} pruned"
+        screen.line(("Distilled insights: ", "green"), f"{counts}. Total: {result.total}")
         _show_undo_hint(screen, result.change)
     elif result.insights:
         screen.line((count(result.total, "insight"), "bold"), (f"  {short_path(result.file)}", "dim"), wrap=False)
@@ -100,8 +99,7 @@ def _show_projects(screen: Screen, result: ProjectsResult, in_full: bool) -> Non
         screen.line((hint, "dim"))
 
 
-@click.group(invoke_without_command=True)
-@options.shared
+@click.group(cls=options.CliGroup)
 @click.pass_context
 def vault(context: click.Context) -> None:
     """Keep insights and project memories for a markdown vault."""
@@ -119,8 +117,7 @@ def insights(distill: bool) -> None:
     options.print_result(result, _show_insights)
 
 
-@vault.group(invoke_without_command=True)
-@options.shared
+@vault.group()
 @click.pass_context
 def projects(context: click.Context) -> None:
     """Keep one memory for each project note. By default, lists them."""
@@ -130,7 +127,6 @@ def projects(context: click.Context) -> None:
 
 @projects.command("list")
 @click.argument("name", required=False)
-@options.shared
 def list_projects(name: str | None) -> None:
     """List the projects, or show all that is remembered of one."""
     with working("Reading notes"):
@@ -140,37 +136,32 @@ def list_projects(name: str | None) -> None:
 
 @projects.command()
 @click.argument("name", required=False)
-@click.option(
-    "--status", type=click.Choice(["active", "on-hold", "blocked", "completed"]), help="`completed` also archives it."
-)
+@click.option("--status", type=_STATUSES, help="`completed` also archives it.")
 @click.option("--decision", multiple=True, metavar="TEXT", help="Record a decision.")
 @click.option("--blocker", multiple=True, metavar="TEXT", help="Record a blocker.")
 @click.option("--next", multiple=True, metavar="TEXT", help="Record a next action.")
 @click.option("--context", multiple=True, metavar="TEXT", help="Record background information.")
 @click.option("--resolve", multiple=True, metavar="TEXT", help="Remove the blocker or next action with these words.")
-@options.shared
 def update(name: str | None, status: str | None, resolve: tuple[str, ...], **texts: tuple[str, ...]) -> None:
     """Record something about a project. Each TEXT option may be repeated.
 
     With no NAME, creates a memory for each project that has been worked on, and archives the completed ones.
     """
     titles = {"decision": DECISIONS, "blocker": BLOCKERS, "next": NEXT, "context": CONTEXT}
-    change = ProjectUpdate(
-        status, tuple((title, text) for key, title in titles.items() for text in texts[key]), resolve
-    )
+    additions = tuple((title, text) for key, title in titles.items() for text in texts[key])
+    change = ProjectUpdate(status, additions, resolve)
     if name is None and any(change):
         raise click.UsageError("These options need the NAME of a project.")
-    folder = options.directory()
     with working("Reading notes"):
-        result = (
-            vault_api.update_all_projects(folder) if name is None else vault_api.update_project(folder, name, change)
-        )
+        if name is None:
+            result = vault_api.update_all_projects(options.directory())
+        else:
+            result = vault_api.update_project(options.directory(), name, change)
     options.print_result(result, _show_project_changes, name is not None)
 
 
 @projects.command()
 @click.argument("name")
-@options.shared
 def archive(name: str) -> None:
     """Archive a project's memory, and keep its lessons."""
     with working("Reading notes"):

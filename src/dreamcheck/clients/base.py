@@ -16,14 +16,14 @@ from dreamcheck.notes.note import Note
 SHELL, READ, EDIT = "shell", "read", "edit"
 
 # Who spoke, and how. A `headless` prompt came without a terminal, so a program may have written it.
-Form = Literal["typed", "interjected", "refusal", "command", "headless", "assistant"]
+TurnForm = Literal["typed", "interjected", "refusal", "command", "headless", "assistant"]
 
 
 class Turn(NamedTuple):
     uuid: str
     session: str
     at: str
-    form: Form
+    form: TurnForm
     text: str
 
 

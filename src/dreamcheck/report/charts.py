@@ -60,13 +60,8 @@ class FleetGraph(NamedTuple):
 
 
 def _point_after(record: Record) -> ChartPoint:
-    budget = record.budget
-    values = (
-        budget.index.after_tokens,
-        budget.claude_md.after_tokens,
-        budget.global_claude_md.tokens,
-        budget.index.budget_tokens,
-    )
+    budget, index = record.budget, record.budget.index
+    values = (index.after_tokens, budget.claude_md.after_tokens, budget.global_claude_md.tokens, index.budget_tokens)
     # Another tool's record can hold any number.
     tokens = {name: min(max(0, value), 10**9) for name, value in zip(_SERIES, values, strict=True)}
     return ChartPoint((record.marker.timestamp or "undated")[:10], tokens, budget.recall_facts.after)
@@ -96,16 +91,11 @@ def budget_chart(report: Report) -> Chart | None:
         return round(100 - 100 * tokens / top, 2)
 
     placed = [(round(100 * n / last, 2), point) for n, point in enumerate(points)]
-    return Chart(
-        placed,
-        {
-            name: [(x, height(point.tokens[name])) for x, point in placed]
-            for name in _SERIES
-            if name == "index" or any(point.tokens[name] for point in points)
-        },
-        [(height(level), level) for level in range(0, top + 1, step)],
-        [(placed[n][0], points[n].when) for n in sorted({0, last // 2, last})],
-    )
+    series = [name for name in _SERIES if name == "index" or any(point.tokens[name] for point in points)]
+    lines = {name: [(x, height(point.tokens[name])) for x, point in placed] for name in series}
+    levels = [(height(level), level) for level in range(0, top + 1, step)]
+    dates = [(placed[n][0], points[n].when) for n in sorted({0, last // 2, last})]
+    return Chart(placed, lines, levels, dates)
 
 
 def fleet_graph(costs: Costs, graph: Graph) -> FleetGraph:

@@ -1,14 +1,13 @@
-"""Gathers everything that the report shows about one project, and writes the page to a file."""
+"""Gathers everything that the report shows about one project."""
 
-import webbrowser
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec import Struct
 
-from dreamcheck import clock, config, fs, paths, progress
+from dreamcheck import clock, config, progress
 from dreamcheck.api import review
 from dreamcheck.api.status import Status, overview
 from dreamcheck.audit.findings import CheckScope, current_findings
@@ -18,7 +17,7 @@ from dreamcheck.changes.journal import Change
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.dream import record
 from dreamcheck.dream.record import Record
-from dreamcheck.errors import DreamcheckError, storage_error
+from dreamcheck.errors import Notices
 from dreamcheck.fleet import stats
 from dreamcheck.history import queries
 from dreamcheck.notes import index, shared_fields
@@ -26,12 +25,14 @@ from dreamcheck.notes.fact import Evidence, Verdict
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.store import ARCHIVE
 from dreamcheck.redact import redact
-from dreamcheck.text import count, digest, estimate_tokens
+from dreamcheck.text import count, estimate_tokens
 from dreamcheck.textfile import TextFile
 from dreamcheck.verify.engine import fact_verdict
 from dreamcheck.verify.findings import Finding
 from dreamcheck.verify.rules import evidence
 from dreamcheck.workspace import Workspace
+
+_Item = TypeVar("_Item")
 
 VERDICTS: tuple[Verdict, ...] = ("stale", "changed", "unverified", "confirmed")  # What needs attention comes first.
 MAX_FACTS = 10_000
@@ -112,33 +113,25 @@ class Report(Struct, kw_only=True):
     notices: list[str]
 
 
-class ReportResult(Struct):
-    file: str
-    opened: bool
-    facts: int
-    verdicts: dict[Verdict, int]
-    dreams: int
-    pending: int
-    notices: list[str]
-
-
-def _index(workspace: Workspace) -> Note | None:
+def _loaded_index(workspace: Workspace) -> Note | None:
+    """Returns the index, or where there is none the one that the client would write."""
     store = workspace.project.store
     return store.index or (Note.parse(store.index_path, store.loaded_index, 0) if store.loaded_index else None)
 
 
-def index_lines(workspace: Workspace) -> list[IndexLine]:
-    note, cut = _index(workspace), set(workspace.project.index_load.cut)
+def _index_lines(workspace: Workspace) -> list[IndexLine]:
+    note, cut = _loaded_index(workspace), set(workspace.project.index_load.cut)
     return [IndexLine(n, line, n in cut) for n, line in enumerate(note.lines if note else (), 1) if line.strip()]
 
 
 def _cut_targets(workspace: Workspace) -> set[str]:
-    note, cut = _index(workspace), set(workspace.project.index_load.cut)
+    """Returns the files that the index links to only below the client's cut."""
+    note, cut = _loaded_index(workspace), set(workspace.project.index_load.cut)
     pointers = index.pointers(note) if note else []
     return {p.target for p in pointers if p.line in cut} - {p.target for p in pointers if p.line not in cut}
 
 
-def checked_facts(workspace: Workspace) -> CheckedFacts:
+def _checked_facts(workspace: Workspace) -> CheckedFacts:
     """Returns each fact with its verdict, and with the findings that `check` reports."""
     project = workspace.project
     current = current_findings(workspace, CheckScope())
@@ -148,9 +141,9 @@ def checked_facts(workspace: Workspace) -> CheckedFacts:
     for finding in dict.fromkeys([*proofs, *current.reported]):
         findings[Path(finding.file)].append(finding)
     holding: dict[Path, dict[str, None]] = defaultdict(dict)
-    for outcome in current.run.claims:
-        if outcome.state == "holds":
-            holding[outcome.mention.source.note.path][outcome.text] = None
+    for claim in current.run.claims:
+        if claim.state == "holds":
+            holding[claim.mention.source.note.path][claim.text] = None
 
     store = project.store
     cut = _cut_targets(workspace)
@@ -181,11 +174,8 @@ def checked_facts(workspace: Workspace) -> CheckedFacts:
         )
     rows.sort(key=lambda row: row.written, reverse=True)
     rows.sort(key=lambda row: VERDICTS.index(row.verdict))
-    return CheckedFacts(
-        rows,
-        sum(outcome.state != "absent" for outcome in current.run.claims),
-        [(project.shown(f.file), f) for f in current.reported if Path(f.file) not in store.by_path],
-    )
+    elsewhere = [(project.shown(f.file), f) for f in current.reported if Path(f.file) not in store.by_path]
+    return CheckedFacts(rows, sum(claim.state != "absent" for claim in current.run.claims), elsewhere)
 
 
 def _redacted_lines(content: bytes | None) -> list[str]:
@@ -198,7 +188,7 @@ class _Differ:
     """Makes the diffs of changes until the page's limit of lines is reached."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+        self._workspace, self._notices = workspace, workspace.notices
         self._lines = lru_cache(maxsize=16)(_redacted_lines)  # One change's result is the next one's input.
         self._lines_left = MAX_DIFF_LINES
 
@@ -219,25 +209,21 @@ class _Differ:
     def view(self, change: Change) -> ChangeView:
         if self._lines_left > 0:
             return ChangeView(change, [self._diff(step) for step in journal.steps(self._workspace.db, change)])
-        self._workspace.notices.add(
-            f"the report holds about {MAX_DIFF_LINES:,} lines of diffs; older changes have none"
-        )
+        self._notices.add(f"the report holds about {MAX_DIFF_LINES:,} lines of diffs; older changes have none")
         return ChangeView(change, None)
 
 
-def _latest(workspace: Workspace, total: int, limit: int, noun: str) -> slice:
-    if total > limit:
-        workspace.notices.add(
-            f"the report holds the latest {limit:,} of {count(total, noun)}; `dreamcheck log` has all"
-        )
-    return slice(-limit, None)
+def _latest(items: list[_Item], limit: int, noun: str, notices: Notices) -> list[_Item]:
+    if len(items) > limit:
+        notices.add(f"the report holds the latest {limit:,} of {count(len(items), noun)}; `dreamcheck log` has all")
+    return items[-limit:]
 
 
-def dream_history(workspace: Workspace) -> DreamHistory:
+def _dream_history(workspace: Workspace) -> DreamHistory:
     all_records = record.read_log(workspace.project)
-    records = all_records[_latest(workspace, len(all_records), MAX_DREAMS, "dream")]
+    records = _latest(all_records, MAX_DREAMS, "dream", workspace.notices)
     changes = [change for change in journal.changes(workspace.db) if change.status != "undo"]
-    changes = changes[_latest(workspace, len(changes), MAX_CHANGES, "change")]
+    changes = _latest(changes, MAX_CHANGES, "change", workspace.notices)
     # A change belongs to the dream that applied it, or else to the one that proposed it.
     applier = {record.cycle_id: n for n, record in enumerate(records)}
     proposer = {proposal.id: n for n, record in enumerate(records) for proposal in record.proposed if proposal.id}
@@ -252,21 +238,19 @@ def dream_history(workspace: Workspace) -> DreamHistory:
 
 def _proposals(workspace: Workspace) -> list[review.ProposalView]:
     waiting = queue.with_status(workspace.db, "pending")
-    views = []
     if len(waiting) > MAX_PROPOSALS:
-        workspace.notices.add(
-            f"the report holds the {MAX_PROPOSALS} most valuable of {count(len(waiting), 'proposal')}"
-        )
+        workspace.notices.add(f"the report holds the {MAX_PROPOSALS} most valuable of {len(waiting):,} proposals")
+    views = []
     for done, proposal in enumerate(waiting[:MAX_PROPOSALS]):
         progress.report("Previewing proposals", done, min(len(waiting), MAX_PROPOSALS))
         views.append(review.proposal_view(workspace, proposal))
     return views
 
 
-def _gather(directory: Path) -> Report:
+def gather(directory: Path) -> Report:
     with open_workspace(directory, Mode.READ) as workspace:
         status = overview(workspace)
-        checked = checked_facts(workspace)
+        checked = _checked_facts(workspace)
         rows = checked.facts
         checked.facts = rows[:MAX_FACTS]
         if len(rows) > MAX_FACTS:
@@ -280,49 +264,11 @@ def _gather(directory: Path) -> Report:
             verdicts={name: verdicts[name] for name in VERDICTS},
             checkers=Counter(row.checked_by for row in rows if row.checked_by),
             checked=checked,
-            index=index_lines(workspace),
+            index=_index_lines(workspace),
             cutoff=workspace.settings.cutoff,
-            history=dream_history(workspace),
+            history=_dream_history(workspace),
             proposals=_proposals(workspace),
             costs=stats.costs(workspace),
             graph=stats.graph(workspace.project.global_store.facts, _MAX_EDGES),
             notices=workspace.notices,
         )
-
-
-def _output_path(path: Path) -> Path:
-    """Checks the path of `--output`. This write cannot be undone, so it must not replace a note or source file."""
-    path = path.resolve()
-    if path.is_dir():
-        raise DreamcheckError(f"{path}: is a folder; --output takes the name of a file")
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise DreamcheckError(f"{path}: a report's name ends in .html")
-    return path
-
-
-def _cache_path(root: str) -> Path:
-    """Returns the default path. Each project has one, so that old reports do not pile up."""
-    folder = paths.cache_dir().absolute()
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder / f"report-{digest(root, length=8)}.html"
-
-
-def write_report(directory: Path, output: str | None, render: Callable[[Report], str]) -> ReportResult:
-    """Writes the page that `render` makes of the project's data, to `output` or the cache folder."""
-    try:
-        chosen = None if output is None else _output_path(directory / output)
-        report = _gather(directory)
-        page = render(report).encode(errors="replace")
-        with fs.lock("report"):
-            path = chosen or _cache_path(report.status.root)
-            fs.write(path, page, mode=0o600)
-    except OSError as error:
-        raise storage_error(error) from error
-    facts, pending = report.status.facts, report.status.pending
-    return ReportResult(str(path), False, facts, report.verdicts, report.history.total_dreams, pending, report.notices)
-
-
-def open_in_browser(result: ReportResult) -> None:
-    result.opened = webbrowser.open(Path(result.file).as_uri())
-    if not result.opened:
-        result.notices.append("found no browser to open the report in")

@@ -1,4 +1,4 @@
-"""Renders the report as one HTML page. Every value stays text, and the page's policy lets it load nothing."""
+"""Writes the report as one HTML page. Every value stays text, and the page's policy lets it load nothing."""
 
 import base64
 import hashlib
@@ -10,14 +10,17 @@ from typing import NamedTuple
 
 import jinja2
 from markupsafe import Markup
+from msgspec import Struct
 
-from dreamcheck import __version__
+from dreamcheck import __version__, fs, paths
 from dreamcheck.api.status import LoadedCost
+from dreamcheck.errors import DreamcheckError
+from dreamcheck.notes.fact import Verdict
 from dreamcheck.paths import short_path
 from dreamcheck.redact import redact
 from dreamcheck.report import charts
-from dreamcheck.report.data import Report
-from dreamcheck.text import count, without_controls
+from dreamcheck.report.data import Report, gather
+from dreamcheck.text import count, digest, without_controls
 
 _GROUPS = {"index": "Memory index", "project": "Project instructions", "user": "Your own instructions"}
 _CODE_SPAN = re.compile(r"`([^`\n]+)`")
@@ -42,16 +45,18 @@ class NextStep(NamedTuple):
     command: str
 
 
-class Summary(NamedTuple):
-    tone: str  # A verdict, for its colour.
-    trust: str
-    tokens: int
-    gauges: list[Gauge]
-    steps: list[NextStep]
+class ReportResult(Struct):
+    file: str
+    opened: bool
+    facts: int
+    verdicts: dict[Verdict, int]
+    dreams: int
+    pending: int
+    notices: list[str]
 
 
-def _trust(report: Report) -> tuple[str, str]:
-    """Returns the page's headline, after the verdict that gives it its colour."""
+def _headline(report: Report) -> tuple[Verdict, str]:
+    """Returns the verdict that gives the page's headline its colour, and the headline."""
     total, verdicts = report.status.facts, report.verdicts
     false_claims = sum(finding.is_stale and not finding.branch_only for _, finding in report.checked.elsewhere)
 
@@ -82,7 +87,7 @@ def _gauges(report: Report) -> list[Gauge]:
     return gauges
 
 
-def _steps(report: Report) -> list[NextStep]:
+def _next_steps(report: Report) -> list[NextStep]:
     status = report.status
     steps = []
     if findings := len(report.checked.elsewhere) + sum(len(row.findings) for row in report.checked.facts):
@@ -93,11 +98,6 @@ def _steps(report: Report) -> list[NextStep]:
         why = f"A dream is due: {status.dream_due}" if status.dream_due else "Learn from your sessions and commits"
         steps.append(NextStep(why, "dreams", "dreamcheck dream"))
     return steps
-
-
-def _summarize(report: Report) -> Summary:
-    tokens = sum(item.tokens for item in report.status.always_loaded)
-    return Summary(*_trust(report), tokens, _gauges(report), _steps(report))
 
 
 def _asset(name: str) -> str:
@@ -134,7 +134,7 @@ def _diff_kind(line: str) -> str:
     return next((kind for start, kind in _DIFF_KINDS if line.startswith(start)), "same")
 
 
-def render_page(report: Report) -> str:
+def _render(report: Report) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
         autoescape=True,
@@ -161,7 +161,10 @@ def render_page(report: Report) -> str:
         report=report,
         status=report.status,
         root=short_path(report.status.root),
-        answer=_summarize(report),
+        headline=_headline(report),
+        loaded_tokens=sum(item.tokens for item in report.status.always_loaded),
+        gauges=_gauges(report),
+        next_steps=_next_steps(report),
         chart=charts.budget_chart(report),
         fleet=charts.fleet_graph(report.costs, report.graph),
         version=__version__,
@@ -169,3 +172,32 @@ def render_page(report: Report) -> str:
         style=Markup(style),
         script=Markup(script),
     )
+
+
+def _output_path(path: Path) -> Path:
+    """Checks the path of `--output`. This write cannot be undone, so it must not replace a note or source file."""
+    path = path.resolve()
+    if path.is_dir():
+        raise DreamcheckError(f"{path}: is a folder; --output takes the name of a file")
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise DreamcheckError(f"{path}: a report's name ends in .html")
+    return path
+
+
+def _cache_path(root: str) -> Path:
+    """Returns the default path. Each project has one, so that old reports do not pile up."""
+    folder = paths.cache_dir().absolute()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder / f"report-{digest(root, length=8)}.html"
+
+
+def write_report(directory: Path, output: str | None) -> ReportResult:
+    """Writes the project's page to `output`, or else to the cache folder."""
+    chosen = None if output is None else _output_path(directory / output)
+    report = gather(directory)
+    page = _render(report).encode(errors="replace")
+    with fs.lock("report"):
+        path = chosen or _cache_path(report.status.root)
+        fs.write(path, page, mode=0o600)
+    facts, pending = report.status.facts, report.status.pending
+    return ReportResult(str(path), False, facts, report.verdicts, report.history.total_dreams, pending, report.notices)

@@ -33,7 +33,7 @@ class ClaudeCode(Client):
         return locations.config_dir()
 
     def transcripts(self, place: SessionFolder) -> list[Path]:
-        return locations.sessions(place).files
+        return locations.find_transcripts(place).files
 
     def parser(self, path: Path) -> Parser:
         return transcript.parse

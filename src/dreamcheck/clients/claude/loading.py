@@ -150,7 +150,7 @@ def always_loaded(
     cwd: Path, checkout: Checkout | None, layers: list[locations.SettingsLayer], limits: Limits, notices: Notices
 ) -> list[Instruction]:
     """Returns the instruction files that every session in `cwd` starts with, in the client's order."""
-    if locations.is_on("CLAUDE_CODE_DISABLE_CLAUDE_MDS"):
+    if locations.env_is_on("CLAUDE_CODE_DISABLE_CLAUDE_MDS"):
         return []
     loader, config = _Loader(cwd, layers, limits, notices), locations.config_dir()
     loader.add(config / "CLAUDE.md", "user")

@@ -31,7 +31,7 @@ def config_dir() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser().resolve()
 
 
-def is_on(variable: str) -> bool:
+def env_is_on(variable: str) -> bool:
     return os.environ.get(variable, "").lower() in ("1", "true", "yes", "on")
 
 
@@ -107,7 +107,7 @@ def memory_folder(root: Path, layers: list[SettingsLayer]) -> tuple[Path, Path |
 
 def memory_is_enabled(layers: list[SettingsLayer]) -> bool:
     disabled = lookup_setting(layers, "autoMemoryEnabled")[:1] == [False]
-    return not disabled and not is_on("CLAUDE_CODE_DISABLE_AUTO_MEMORY")
+    return not disabled and not env_is_on("CLAUDE_CODE_DISABLE_AUTO_MEMORY")
 
 
 def _started_in(session: Path) -> Path | None:
@@ -120,7 +120,7 @@ def _started_in(session: Path) -> Path | None:
     return Path(folder) if folder else None
 
 
-def sessions(place: SessionFolder) -> TranscriptFiles:
+def find_transcripts(place: SessionFolder) -> TranscriptFiles:
     """Finds the project's transcripts. Each folder in which a session started has its own transcript folder.
 
     Slugs are lossy (`shop/api` and `shop-api` have the same), so the folder that a transcript records

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from dreamcheck.clients.base import EDIT, READ, SHELL, BadRow, Event, Form, ToolCall, ToolResult, Turn, load_row
+from dreamcheck.clients.base import EDIT, READ, SHELL, BadRow, Event, ToolCall, ToolResult, Turn, TurnForm, load_row
 
 
 class _Input(Struct):
@@ -137,7 +137,7 @@ def parse(line: bytes) -> list[Event]:
     return list(_prompt(row, _text(content)))
 
 
-def _turn(row: _Row, form: Form, text: str) -> Iterator[Turn]:
+def _turn(row: _Row, form: TurnForm, text: str) -> Iterator[Turn]:
     text = _NOT_TYPED.sub("", text).strip()
     if text and not row.is_sidechain and not _CLIENT_TEXT.match(text):
         yield Turn(row.uuid, row.session_id, row.timestamp, form, text)

@@ -88,17 +88,17 @@ function fleetGraph(graph) {
   const about = one("#about");
   const key = about.textContent;
 
-  function light(spot) {
-    graph.classList.toggle("lit", Boolean(spot));
-    about.textContent = spot ? spot.getAttribute("aria-label") : key;
-    for (const tie of all(".tie", graph)) {
-      tie.classList.toggle("on", [tie.dataset.a, tie.dataset.b].includes(spot?.dataset.name));
+  function light(vertex) {
+    graph.classList.toggle("lit", Boolean(vertex));
+    about.textContent = vertex ? vertex.getAttribute("aria-label") : key;
+    for (const edge of all(".edge", graph)) {
+      edge.classList.toggle("on", [edge.dataset.a, edge.dataset.b].includes(vertex?.dataset.name));
     }
   }
 
   // A focus listener on an SVG element would make it a tab stop of its own.
   for (const name of ["pointerover", "focusin"]) {
-    graph.parentElement.addEventListener(name, (event) => light(event.target.closest(".spot")));
+    graph.parentElement.addEventListener(name, (event) => light(event.target.closest(".vertex")));
   }
   graph.parentElement.addEventListener("focusout", () => light(null));
 }
