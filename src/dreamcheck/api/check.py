@@ -16,8 +16,8 @@ from dreamcheck.history import ingest
 from dreamcheck.notes import note
 from dreamcheck.project import Project
 from dreamcheck.text import count
-from dreamcheck.verify import suppress
 from dreamcheck.verify.findings import Finding
+from dreamcheck.verify.suppress import BaselineEntry, baseline_entry, encode_baseline, read_baseline
 from dreamcheck.workspace import Workspace
 
 
@@ -59,7 +59,8 @@ def run(directory: str | Path, files: Iterable[str | Path], options: CheckOption
     with open_workspace(directory, Mode.WRITE if options.fix or options.deep else Mode.READ) as workspace:
         project = workspace.project
         chosen = [_named_note(project, file) for file in files]
-        baseline = _read_baseline(project, options)
+        baseline_file = project.cwd / options.baseline if options.baseline else project.root / paths.BASELINE_FILE
+        baseline = _read_baseline(project, baseline_file, options)
         if options.deep:
             _ask_model(workspace, options.backend or workspace.settings.backend.name)
         scope = CheckScope(
@@ -72,16 +73,11 @@ def run(directory: str | Path, files: Iterable[str | Path], options: CheckOption
         )
         current = current_findings(workspace, scope)
         if options.write_baseline:
-            baseline = _write_baseline(project, options, baseline, current)
+            baseline = _write_baseline(project, baseline_file, baseline, current)
             current = split_by_baseline(current.run, current.reported, baseline, project.root)
-        result = CheckResult(
-            findings=current.reported,
-            root=str(project.root),
-            notes=len(current.run.notes),
-            claims=sum(outcome.state != "absent" for outcome in current.run.claims),
-            notices=project.notices,
-            baselined=len(current.baselined),
-        )
+        notes, baselined = len(current.run.notes), len(current.baselined)
+        claims = sum(claim.state != "absent" for claim in current.run.claims)
+        result = CheckResult(current.reported, str(project.root), notes, claims, project.notices, baselined)
         if options.fix:
             _fix(workspace, current, options.yes, result)
         return result
@@ -91,9 +87,8 @@ def combine_results(results: list[CheckResult]) -> CheckResult:
     """Adds up the results of several projects."""
     if len(results) == 1:
         return results[0]
-    totals = {
-        name: sum(getattr(r, name) for r in results) for name in ("notes", "claims", "baselined", "fixed", "queued")
-    }
+    counters = ("notes", "claims", "baselined", "fixed", "queued")
+    totals = {name: sum(getattr(result, name) for result in results) for name in counters}
     findings = [finding for result in results for finding in result.findings]
     return CheckResult(findings, "", notices=[notice for result in results for notice in result.notices], **totals)
 
@@ -110,10 +105,7 @@ def _named_note(project: Project, file: str | Path) -> Path:
 
 def _ask_model(workspace: Workspace, backend: str) -> None:
     """Has the backend judge similar notes and old reasons. What it finds goes into the queue."""
-    from dreamcheck.dream import (
-        cycle,
-        runner,  # A plain check must not wait for these to load.
-    )
+    from dreamcheck.dream import cycle, runner  # A plain check must not wait for these to load.
 
     ingest.catch_up(workspace.project, workspace.db)
     if backend != "none":
@@ -123,26 +115,20 @@ def _ask_model(workspace: Workspace, backend: str) -> None:
     workspace.notices.add("with no backend only rules have judged; your agent does the rest when you next say dream")
 
 
-def _baseline_path(project: Project, options: CheckOptions) -> Path:
-    return project.cwd / options.baseline if options.baseline else project.root / paths.BASELINE_FILE
-
-
-def _read_baseline(project: Project, options: CheckOptions) -> set[suppress.BaselineEntry]:
-    path = _baseline_path(project, options)
+def _read_baseline(project: Project, path: Path, options: CheckOptions) -> set[BaselineEntry]:
     if options.baseline and not options.write_baseline and not path.exists():
         raise DreamcheckError(f"{path}: no such file")
-    return set() if options.no_baseline else suppress.read_baseline(path, project.settings.limits.note_bytes)
+    return set() if options.no_baseline else read_baseline(path, project.settings.limits.note_bytes)
 
 
 def _write_baseline(
-    project: Project, options: CheckOptions, old: set[suppress.BaselineEntry], current: CurrentFindings
-) -> set[suppress.BaselineEntry]:
+    project: Project, path: Path, old: set[BaselineEntry], current: CurrentFindings
+) -> set[BaselineEntry]:
     """Writes the current findings to the baseline, and returns it. Entries for notes that were not checked stay."""
     checked = {checked_note.path for checked_note in current.run.notes}
     entries = {e for e in old if project.root / e.file not in checked and (project.root / e.file).exists()}
-    entries.update(filter(None, (suppress.baseline_entry(finding, project.root) for finding in current.reported)))
-    path = _baseline_path(project, options)
-    fs.write(path, suppress.encode_baseline(entries))
+    entries.update(filter(None, (baseline_entry(finding, project.root) for finding in current.reported)))
+    fs.write(path, encode_baseline(entries))
     project.notices.add(f"wrote {count(len(entries), 'finding')} to {path}")
     return entries
 

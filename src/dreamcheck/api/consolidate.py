@@ -10,6 +10,7 @@ from dreamcheck.audit import merge
 from dreamcheck.changes import gate, journal, queue
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import IDENTITY, MERGE, SHADOW, Status
+from dreamcheck.dream import runner
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.similarity import embeddings
 from dreamcheck.text import count
@@ -29,24 +30,20 @@ def scan(directory: Path, wanted: merge.ClusterFilter, backend: str | None, down
     with open_workspace(directory, Mode.WRITE) as workspace:
         if download:
             embeddings.download_model(workspace.settings)
-        result, backend = merge.scan(workspace, wanted), backend or workspace.settings.backend.name
+        result = merge.scan(workspace, wanted)
+        backend = backend or workspace.settings.backend.name
         ids = {proposal.id for proposal in queue.offer_all(workspace.db, result.proposals, journal.new_id())}
         unworded = {proposal.id for proposal in queue.with_status(workspace.db, "pending") if proposal.needs_wording}
         if backend != "none":
-            from dreamcheck.dream import runner
-
             runner.run_tasks_standalone(workspace, backend, ("cluster",))
             ids |= unworded
         elif unworded:
-            workspace.notices.add(
-                f"no model has judged {count(len(unworded), 'cluster')}; word them with `consolidate"
-                " apply ID --content`, or say dream to your agent"
-            )
+            advice = "word them with `consolidate apply ID --content`, or say dream to your agent"
+            workspace.notices.add(f"no model has judged {count(len(unworded), 'cluster')}; {advice}")
         waiting = [proposal for proposal in queue.with_status(workspace.db, "pending") if proposal.sources]
-        shown = [review.proposal_view(workspace, proposal) for proposal in waiting if proposal.id in ids]
-        return ClusterScanResult(
-            result.method, result.facts, shown, result.waiting, len(waiting) - len(shown), workspace.notices
-        )
+        views = [review.proposal_view(workspace, proposal) for proposal in waiting if proposal.id in ids]
+        earlier = len(waiting) - len(views)
+        return ClusterScanResult(result.method, result.facts, views, result.waiting, earlier, workspace.notices)
 
 
 def shadow(directory: Path) -> review.ProposalList:
@@ -65,8 +62,8 @@ def list_proposals(directory: Path, status: Status | None, limit: int) -> review
         statuses = [status] if status else [known for known in get_args(Status) if known != "closed"]
         clusters = [proposal for proposal in queue.with_status(workspace.db, *statuses) if proposal.sources]
         clusters.sort(key=lambda proposal: proposal.since, reverse=True)
-        shown = [review.proposal_view(workspace, proposal) for proposal in clusters[:limit]]
-        return review.ProposalList(shown, len(clusters) - len(shown), workspace.notices)
+        views = [review.proposal_view(workspace, proposal) for proposal in clusters[:limit]]
+        return review.ProposalList(views, len(clusters) - len(views), workspace.notices)
 
 
 def change_target(directory: Path, id: str, target: str, content: str) -> None:

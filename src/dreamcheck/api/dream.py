@@ -64,7 +64,7 @@ def dream(
         return DreamResult(phases.finish(workspace, cycle), workspace.notices)
 
 
-def _packet(workspace: Workspace, cycle: Cycle) -> Packet:
+def _packet(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResult]) -> Packet:
     tasks = runner.open_tasks(workspace, cycle)
     cycle.save(workspace.db)
     pending = queue.with_status(workspace.db, "pending")
@@ -75,6 +75,7 @@ def _packet(workspace: Workspace, cycle: Cycle) -> Packet:
         cycle_id=cycle.id,
         rigor=cycle.rigor(),
         narrate=workspace.settings.dream.narrate,
+        verdicts=verdicts,
         tasks=tasks,
         kinds=runner.describe_kinds(tasks),
         signals_waiting=max(0, signals.count(workspace.db, signals.UNHANDLED) - len(offered)),
@@ -97,7 +98,7 @@ def begin(directory: Path, override: Override | None = None) -> Packet:
     with open_workspace(directory, Mode.WRITE) as workspace:
         phases.begin(workspace, override)
         with workspace.db.transaction():
-            return _packet(workspace, _open_cycle(workspace))
+            return _packet(workspace, _open_cycle(workspace), [])
 
 
 def submit(directory: Path, text: str, where: str) -> Packet:
@@ -107,8 +108,7 @@ def submit(directory: Path, text: str, where: str) -> Packet:
     with open_workspace(directory, Mode.WRITE) as workspace, workspace.db.transaction():
         cycle = _open_cycle(workspace)
         verdicts = runner.apply_submission(workspace, cycle, submission)
-        result = _packet(workspace, cycle)
-        result.verdicts = verdicts
+        result = _packet(workspace, cycle, verdicts)
         if cycle.rigor() == "HEAVY" and not any(task.kind == "curate" for task in result.tasks):
             result.uncovered = metrics.uncovered_signals(workspace)[0]
         return result

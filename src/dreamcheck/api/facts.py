@@ -74,9 +74,8 @@ def remember(
     shared_scope = next((known for known in shared_fields.SHARED if known == scope), None)
     tags = [stacks] if isinstance(stacks, str) else list(stacks)
     if shared_scope is None and (scope != "project-local" or tags):
-        raise DreamcheckError(
-            f"the scope is project-local, {' or '.join(shared_fields.SHARED)}, and only stack-general takes stacks"
-        )
+        shared = " or ".join(shared_fields.SHARED)
+        raise DreamcheckError(f"the scope is project-local, {shared}, and only stack-general takes stacks")
     if layer not in (None, "self", "ego", "shadow"):
         raise DreamcheckError(f"unknown layer: {layer}; use self, ego or shadow")
     if not text.strip():
@@ -96,14 +95,14 @@ def remember(
         admitted = gate.admit(workspace, candidate)
         proposal = gate.place(workspace, admitted)
         proposal.id = queue.id_for(workspace, journal.new_id())
+        path = workspace.project.memory_dir / f"{proposal.name}.md"
         if shared_scope:
-            path = workspace.project.memory_dir / f"{proposal.name}.md"
             new = Fact.from_file(path, edits.draft_edits(workspace.project, proposal.edits).expect(path))
             proposal.edits += scopes.promotion(MirrorPlanner(workspace), new, shared_scope, tags).edits
         change = review.apply(tx, proposal, journal.new_id())
         return Remembered(
             name=proposal.name,
-            file=str(workspace.project.memory_dir / f"{proposal.name}.md"),
+            file=str(path),
             type=fact_type,
             scope=scope,
             verdict="confirmed" if admitted.checked_by else "unverified",
@@ -132,12 +131,10 @@ def suggest(directory: Path, text: str, type: FactType, description: str, cite: 
         if turn := queries.latest_turn_containing(workspace.db, redact(quote)):
             cited.append(Evidence(kind="user", turn=turn, quote=quote))
         elif user_said:
-            raise Refused(
-                "the user did not say those words in this project; quote them verbatim, or leave user_said out"
-            )
+            raise Refused("the user did not say those words in this project; quote them exactly, or omit user_said")
         candidate = Candidate(text=text, type=type, by="model", description=description, evidence=cited)
         with workspace.db.transaction():
-            proposal = gate.propose(workspace, candidate, journal.new_id(), None).proposal
+            proposal, _ = gate.propose(workspace, candidate, journal.new_id(), None)
         verdict = "confirmed" if proposal.candidate and proposal.candidate.checked_by else "unverified"
         return Suggested(proposal.id, proposal.name, proposal.status, verdict, proposal.reason, workspace.notices)
 

@@ -6,9 +6,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dreamcheck.audit import reconcile
-from dreamcheck.changes import external as external_changes
 from dreamcheck.changes import journal, review
 from dreamcheck.changes import undo as reversal
+from dreamcheck.changes.external import removed_facts
 from dreamcheck.changes.journal import Change
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.transaction import take_snapshot, transaction
@@ -65,9 +65,8 @@ def cycle(directory: Path, prefix: str) -> Record:
     with open_workspace(directory, Mode.READ) as workspace:
         matching = [dream for dream in record.read_log(workspace.project) if dream.cycle_id.startswith(prefix)]
     if len(matching) != 1:
-        raise DreamcheckError(
-            f"{'ambiguous' if matching else 'unknown'} dream id: {prefix}; `dreamcheck log` shows the ids"
-        )
+        problem = "ambiguous" if matching else "unknown"
+        raise DreamcheckError(f"{problem} dream id: {prefix}; `dreamcheck log` shows the ids")
     return matching[0]
 
 
@@ -86,7 +85,7 @@ class Undone(Struct):
 def undo(directory: Path, id: str | None) -> Undone:
     """Undoes the change or dream with this id, or without one the latest."""
     with open_workspace(directory, Mode.WRITE) as workspace:
-        for removal in external_changes.removed_facts(workspace.db):
+        for removal in removed_facts(workspace.db):
             if not (id and len(id) > 3 and removal.change.id.startswith(id)):
                 continue
             with transaction(workspace) as tx:

@@ -59,13 +59,10 @@ def extract(directory: Path, limit: int) -> Extraction:
     with open_workspace(directory, Mode.WRITE) as workspace:
         last = marker.read(workspace.project)
         collect(workspace, commits_since(workspace, last.commit, last.timestamp).signals)
-        best = [
-            replace(signal, text=clipped(signal.text, _MAX_SIGNAL_CHARS))
-            for signal in signals.best(workspace.db, signals.UNHANDLED, limit=limit)
-        ]
-        return Extraction(
-            best, _candidates(workspace), signals.count(workspace.db, signals.UNHANDLED), workspace.notices
-        )
+        best = signals.best(workspace.db, signals.UNHANDLED, limit=limit)
+        best = [replace(signal, text=clipped(signal.text, _MAX_SIGNAL_CHARS)) for signal in best]
+        total = signals.count(workspace.db, signals.UNHANDLED)
+        return Extraction(best, _candidates(workspace), total, workspace.notices)
 
 
 def snapshot(directory: Path) -> None:
@@ -80,7 +77,7 @@ def snapshot(directory: Path) -> None:
 def _capture_takeaways(workspace: Workspace, batch: str) -> None:
     sessions, backend = takeaways.capture(workspace), workspace.settings.backend.name
     if workspace.settings.hooks.use_backend and backend != "none":
-        from dreamcheck.dream import runner
+        from dreamcheck.dream import runner  # Most hook jobs call no model, and need not load this.
 
         # Only the session that has just ended, and not every earlier one that a first run has read.
         latest = queries.latest_session(workspace.db)
@@ -102,9 +99,7 @@ def gather(directory: Path) -> str | None:
         offered: set[str] = set()
         notice = collect(workspace, [])
         with db.transaction():
-            learn_by_rules(
-                db, lambda candidate: offered.add(gate.propose(workspace, candidate, batch, None).proposal.id)
-            )
+            learn_by_rules(db, lambda candidate: offered.add(gate.propose(workspace, candidate, batch, None)[0].id))
         _capture_takeaways(workspace, batch)
         if workspace.settings.hooks.auto_accept:
             review.accept_safe(workspace, [p for p in queue.with_status(db, "pending") if p.id in offered], batch)

@@ -9,8 +9,9 @@ from msgspec import Struct, structs
 from dreamcheck import clock
 from dreamcheck.audit import reconcile
 from dreamcheck.audit.findings import CheckScope, current_findings
-from dreamcheck.changes import journal, proposal, queue
+from dreamcheck.changes import journal, queue
 from dreamcheck.changes.opening import Mode, open_workspace
+from dreamcheck.changes.proposal import CORRECTION, IDENTITY, MERGE, NEW_FACT, OBSERVATION, PULL
 from dreamcheck.changes.transaction import take_snapshot
 from dreamcheck.clients.base import Turn
 from dreamcheck.dream import record
@@ -26,14 +27,7 @@ from dreamcheck.workspace import Workspace
 _MAX_EXCERPT_CHARS = 600
 
 # The kinds of proposal that count as something learned.
-_LEARNING = (
-    proposal.NEW_FACT,
-    proposal.CORRECTION,
-    proposal.PULL,
-    proposal.MERGE,
-    proposal.IDENTITY,
-    proposal.OBSERVATION,
-)
+_LEARNING = (NEW_FACT, CORRECTION, PULL, MERGE, IDENTITY, OBSERVATION)
 
 
 class Session(Struct):
@@ -77,9 +71,8 @@ def list_sessions(directory: Path, limit: int) -> SessionList:
     with open_workspace(directory, Mode.WRITE) as workspace:
         ingest.catch_up(workspace.project, workspace.db)
         ids = queries.sessions(workspace.db)
-        return SessionList(
-            [_session(id, queries.turns_of(workspace.db, id)) for id in ids[:limit]], len(ids), workspace.notices
-        )
+        latest = [_session(id, queries.turns_of(workspace.db, id)) for id in ids[:limit]]
+        return SessionList(latest, len(ids), workspace.notices)
 
 
 def show(directory: Path, prefix: str | None) -> SessionDetails:
@@ -91,16 +84,11 @@ def show(directory: Path, prefix: str | None) -> SessionDetails:
         if not id:
             raise DreamcheckError("this project has no session on record")
         turns = queries.turns_of(db, id)
-        about = _session(id, turns)
-        return SessionDetails(
-            **structs.asdict(about),
-            takeaways=of_session(db, id),
-            files=takeaways.repo_files(workspace, queries.edited_paths(db, id)),
-            last_reply=next((turn.text for turn in reversed(turns) if turn.form == "assistant"), "")[
-                :_MAX_EXCERPT_CHARS
-            ],
-            notices=workspace.notices,
-        )
+        files = takeaways.repo_files(workspace, queries.edited_paths(db, id))
+        reply = next((turn.text for turn in reversed(turns) if turn.form == "assistant"), "")[:_MAX_EXCERPT_CHARS]
+        about = structs.asdict(_session(id, turns))
+        noted = of_session(db, id)
+        return SessionDetails(**about, takeaways=noted, files=files, last_reply=reply, notices=workspace.notices)
 
 
 def pin(directory: Path, prefix: str, pinned: bool) -> Pinned:
@@ -146,6 +134,7 @@ class Brief(Struct, kw_only=True):
 
 
 def _learned(workspace: Workspace, start: str) -> Iterator[BriefItem]:
+    """Yields the facts that were added, corrected or merged since `start`, and not undone."""
     for change in journal.changes(workspace.db):
         accepted = queue.get(workspace.db, change.proposal) if change.at > start and change.status == "done" else None
         if accepted and accepted.kind in _LEARNING:
@@ -163,8 +152,7 @@ def _never_used(workspace: Workspace, start: str) -> list[BriefItem]:
 
 def _advice(workspace: Workspace, brief: Brief) -> Iterator[str]:
     project, pending = workspace.project, len(queue.with_status(workspace.db, "pending"))
-    removed = [p for p in reconcile.removal_proposals(workspace) if not queue.is_rejected(workspace.db, p.id)]
-    if removed:
+    if removed := reconcile.undecided_removals(workspace):
         yield f"Another program removed {count(len(removed), 'fact')}: dreamcheck log --external"
     if project.index_load.cut or project.index_load.tokens > workspace.settings.budget.index:
         yield "The index is too large, and a dream offers a plan: dreamcheck dream"
@@ -179,10 +167,7 @@ def _advice(workspace: Workspace, brief: Brief) -> Iterator[str]:
 
 
 def brief(directory: Path, days: int) -> Brief:
-    """Returns what was learned, what went stale and what it cost.
-
-    It reads the journal, the queue, the cycle log and the ledger. There is no event log, so no event is stored twice.
-    """
+    """Returns what was learned, what went stale and what it cost, from the journal, the queue and the logs."""
     with open_workspace(directory, Mode.WRITE) as workspace:
         project, db, start = workspace.project, workspace.db, clock.now(-days)
         ingest.catch_up(project, db)

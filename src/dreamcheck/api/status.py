@@ -74,9 +74,8 @@ class Status(Struct, kw_only=True):
 
 
 def _always_loaded(project: Project) -> list[LoadedCost]:
-    loaded = [
-        LoadedCost(str(i.note.path), estimate_tokens(injected(i.note.file)), i.owner) for i in project.instructions
-    ]
+    notes = [(item.note, item.owner) for item in project.instructions]
+    loaded = [LoadedCost(str(note.path), estimate_tokens(injected(note.file)), owner) for note, owner in notes]
     if not project.memory_enabled:
         project.notices.add("auto memory is turned off in the client, so it loads no index and reads no fact")
     elif project.store.loaded_index:
@@ -126,6 +125,7 @@ def _add_store_notices(workspace: Workspace) -> None:
 
 
 def overview(workspace: Workspace) -> Status:
+    """Returns the status of a project that is already open."""
     project, budget = workspace.project, workspace.settings.budget
     last, load = marker.read(project), project.index_load
     new_commits = len(collect.commits_since(workspace, last.commit, last.timestamp).signals)
@@ -146,7 +146,7 @@ def overview(workspace: Workspace) -> Status:
         transcript_dirs=list(map(str, project.sessions.folders)),
         sessions=len(sessions),
         search=search_api.index_state(workspace),
-        other_clients=list(_other_clients(project)),
+        other_clients=_other_clients(project),
         marker=LastDream(last.commit, last.timestamp) if last.commit or last.timestamp else None,
         commits_since=new_commits,
         reverify=[fact.name for fact in rigor.due_facts(project, last, new_commits)],

@@ -190,9 +190,8 @@ def _conflict_kind(lesser: NoteSentence, greater: NoteSentence) -> str | None:
 
 
 def _facts_repeating_docs(project: Project) -> Iterator[Finding]:
-    places = {
-        wording(text): Location(str(doc.path), line, text) for doc in project.team_docs for line, text in doc.sentences
-    }
+    lines = (Location(str(doc.path), line, text) for doc in project.team_docs for line, text in doc.sentences)
+    places = {wording(place.text): place for place in lines}
     for fact in project.store.facts:
         place = places.get(wording(fact.statement))
         if not place or len(fact.note.sentences) != 1 or shared_fields.is_mirror(fact):

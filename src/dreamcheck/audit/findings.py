@@ -41,7 +41,12 @@ class CurrentFindings(NamedTuple):
 
 def current_findings(workspace: Workspace, scope: CheckScope) -> CurrentFindings:
     """Checks the notes in a scope, and applies ignore comments, acknowledgements and the baseline."""
-    run = _verify(workspace, scope)
+    if scope.files is None:
+        run = workspace.verifier.check_project(repo_only=scope.repo_only, also=scope.also)
+    elif scope.depth == "notes":
+        run = workspace.verifier.check_files(scope.files)
+    else:
+        run = _verify_with_stores(workspace, scope.files)
     if scope.depth in ("audit", "deep"):
         run = _with_findings(run, _audit(workspace, run, scope))
     if scope.urls:
@@ -72,14 +77,6 @@ def _repo_baseline(project: Project) -> set[suppress.BaselineEntry]:
         return set()
 
 
-def _verify(workspace: Workspace, scope: CheckScope) -> CheckRun:
-    if scope.files is None:
-        return workspace.verifier.check_project(repo_only=scope.repo_only, also=scope.also)
-    if scope.depth == "notes":
-        return workspace.verifier.check_files(scope.files)
-    return _verify_with_stores(workspace, scope.files)
-
-
 def _verify_with_stores(workspace: Workspace, chosen: Sequence[Path]) -> CheckRun:
     """Checks the whole store of each chosen note, and keeps the results for the chosen notes."""
     project, limits = workspace.project, workspace.settings.limits
@@ -103,7 +100,7 @@ def _verify_with_stores(workspace: Workspace, chosen: Sequence[Path]) -> CheckRu
 
 
 def _store_around(project: Project, folder: Path) -> Path | None:
-    """Returns the store that a folder belongs to, if any. The `MEMORY.md` at the repo's root is no index."""
+    """Returns the store that a folder belongs to, if any. The `MEMORY.md` at the repo's root is not an index."""
     for store_folder in (project.memory_dir, *registry.subagent_stores(project.root)):
         if folder.is_relative_to(store_folder):
             return store_folder
@@ -112,10 +109,7 @@ def _store_around(project: Project, folder: Path) -> Path | None:
 
 def _audit(workspace: Workspace, run: CheckRun, scope: CheckScope) -> list[Finding]:
     """Returns the findings that come from comparing notes with each other, with history and with the repo's files."""
-    from dreamcheck.audit import (
-        checks,
-        conflicts,  # A hook that checks one note must not wait for these to load.
-    )
+    from dreamcheck.audit import checks, conflicts  # A hook that checks one note must not wait for these to load.
 
     project = workspace.project
     instructions = [note for note in run.notes if not note.path.is_relative_to(project.memory_dir)]
@@ -126,7 +120,7 @@ def _audit(workspace: Workspace, run: CheckRun, scope: CheckScope) -> list[Findi
         findings += checks.undocumented(workspace, instructions)
     if scope.depth == "deep":
         findings += checks.weak_descriptions(project.store)
-    # A stale line has to be fixed first, and may be no duplicate afterwards.
+    # A stale line has to be fixed first, and may not be a duplicate afterwards.
     stale = {(finding.file, finding.line) for finding in run.findings if finding.is_stale}
     return [finding for finding in findings if finding.kind != "duplicate" or (finding.file, finding.line) not in stale]
 
@@ -143,12 +137,9 @@ def _apply_review_state(workspace: Workspace, run: CheckRun) -> list[Finding]:
     earlier, hidden = [], set[str]()
     for proposal in queue.with_status(workspace.db, "acknowledged", *OPEN):
         is_acknowledged = proposal.status == "acknowledged"
-        if not (proposal.is_deep or is_acknowledged) or proposal.basis != basis_of(
-            workspace.project, proposal.findings
-        ):
-            continue
-        if is_acknowledged:
-            hidden.update(finding.id for finding in proposal.findings)
-        else:
-            earlier += proposal.findings
+        if (proposal.is_deep or is_acknowledged) and proposal.basis == basis_of(workspace.project, proposal.findings):
+            if is_acknowledged:
+                hidden.update(finding.id for finding in proposal.findings)
+            else:
+                earlier += proposal.findings
     return [finding for finding in _with_findings(run, earlier).findings if finding.id not in hidden]

@@ -118,9 +118,8 @@ def _says_one_thing(fact: Fact) -> bool:
 
 def _lapsed(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Proposal:
     fact = _fact(workspace, findings)
-    is_all_it_says = fact and (findings[0].kind != "date_decayed" or _says_one_thing(fact))
-    value = proposal.LOW if findings[0].kind == "unused" else proposal.NORMAL
-    if fact and is_all_it_says:
+    if fact and (findings[0].kind != "date_decayed" or _says_one_thing(fact)):
+        value = proposal.LOW if findings[0].kind == "unused" else proposal.NORMAL
         planned = edits.archive_edits(workspace.project, fact.note)
         return _proposal(workspace, findings, planned, value, "archive it, or keep it")
     return _proposal(workspace, findings, [], proposal.WEAK, "it needs new wording")

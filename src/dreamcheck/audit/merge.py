@@ -5,7 +5,8 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
+from msgspec import to_builtins
+from msgspec.structs import replace
 
 from dreamcheck import clock
 from dreamcheck.audit import conflicts
@@ -20,7 +21,6 @@ from dreamcheck.similarity.statements import wording
 from dreamcheck.text import count
 from dreamcheck.workspace import Workspace
 
-IDENTITY_LAYERS = ("self", "ego")
 _MIN_IDENTITY_SOURCES = 3
 _MAX_ITEM_CHARS = 300  # An identity item loads in every session.
 _MAX_COMPARED_CHARS = 1000
@@ -93,7 +93,7 @@ def _merged_fields(sources: list[Fact], checked_by: str) -> dict[str, Any]:
         "supersedes": sorted({name for source in sources for name in source.names("supersedes")}),
         "merged_from": [source.name for source in sources],
         "modified": clock.now(),
-        "evidence": [*(item for source in sources for item in source.foreign_evidence), *msgspec.to_builtins(evidence)],
+        "evidence": [*(item for source in sources for item in source.foreign_evidence), *to_builtins(evidence)],
         "dreamcheck_format": fact.FORMAT,
     }
     if checked_by and all(source.get("checked_by") for source in sources):
@@ -132,10 +132,7 @@ def merge(workspace: Workspace, sources: list[Fact], reason: str, text: str = ""
             planned.append(Relink(str(other.path), tuple(sorted(keys)), name))
     planned.append(Relink(path, tuple(sorted(keys)), name))
     merged = _proposal(workspace, proposal.MERGE, sources, reason, planned, body, name)
-    if not (text or is_plain):
-        merged.needs_wording = True
-        merged.value = proposal.LOW
-    return merged
+    return merged if text or is_plain else replace(merged, needs_wording=True, value=proposal.LOW)
 
 
 def _identity_item(workspace: Workspace, layer: str, key: str, text: str) -> Extend:
@@ -149,10 +146,8 @@ def _identity_item(workspace: Workspace, layer: str, key: str, text: str) -> Ext
 def identity_update(workspace: Workspace, sources: list[Fact], reason: str, text: str, target: str) -> Proposal:
     """Proposes to add what several facts show to an identity fact, such as `ego/behavior`."""
     layer, _, key = target.partition("/")
-    if layer not in IDENTITY_LAYERS or not key:
-        raise GateRejection(
-            "form", f"unknown target: {target or '(empty)'}; use self/KEY or ego/KEY, like ego/behavior"
-        )
+    if layer not in ("self", "ego") or not key:
+        raise GateRejection("form", f"unknown target: {target or '(empty)'}; use self/KEY or ego/KEY, like ego/habits")
     if len(sources) < _MIN_IDENTITY_SOURCES:
         raise GateRejection("evidence", f"identity needs {_MIN_IDENTITY_SOURCES} sources, and this has {len(sources)}")
     planned = [_identity_item(workspace, layer, key, text), *_marks(sources, state="acknowledged")]
@@ -220,9 +215,8 @@ def scan(workspace: Workspace, wanted: ClusterFilter) -> ClusterScan:
     contradictions = [f for earlier in waiting for f in earlier.findings if f.kind == "contradiction"]
     settled |= {frozenset((f.file, f.other.file)) for f in contradictions if f.other}
     facts = {str(fact.path): fact for fact in workspace.project.store.facts if _is_eligible(fact, wanted)}
-    texts = {
-        path: (f.statement or f.description)[:_MAX_COMPARED_CHARS] for path, f in facts.items() if path not in busy
-    }
+    free = {path: source for path, source in facts.items() if path not in busy}
+    texts = {path: (source.statement or source.description)[:_MAX_COMPARED_CHARS] for path, source in free.items()}
     similar = pairs.pairs(texts, wanted.threshold, workspace.settings, workspace.notices)
     groups = pairs.clusters([pair for pair in similar.pairs if frozenset(pair[:2]) not in settled])
     proposals = []

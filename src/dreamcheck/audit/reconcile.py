@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -66,7 +65,8 @@ def queue_fixes(workspace: Workspace, current: CurrentFindings, batch: str) -> l
     deep = {finding.id: p.id for p in queue.with_status(db, "pending") if p.is_deep for finding in p.findings}
     ids = {deep[finding.id] for finding in findings if finding.id in deep}
     others = run.with_findings([finding for finding in findings if finding.id not in deep])
-    ids.update(proposal.id for proposal in offer(workspace, others, batch).current)
+    fixes, _ = offer(workspace, others, batch)
+    ids.update(proposal.id for proposal in fixes)
     if any(finding.kind == "broken_index" for finding in findings):
         removals = removal_proposals(workspace)  # Each takes the place of the fix for that fact's index line.
         queue.offer_all(db, removals, batch)
@@ -74,25 +74,20 @@ def queue_fixes(workspace: Workspace, current: CurrentFindings, batch: str) -> l
     return [proposal for proposal in queue.with_status(db, "pending") if proposal.id in ids]
 
 
-class Offered(NamedTuple):
-    """The proposals that were queued for some findings, and those among them that are new to the user."""
-
-    current: list[Proposal]
-    new: list[Proposal]
-
-
-def offer(workspace: Workspace, run: CheckRun, cycle: str, is_deep: bool = False) -> Offered:
-    """Queues the fixes for a run's findings. A fact that already waits in a merge is left to that merge."""
+def offer(
+    workspace: Workspace, run: CheckRun, cycle: str, is_deep: bool = False
+) -> tuple[list[Proposal], list[Proposal]]:
+    """Queues the fixes for a run's findings. Returns them all, and those that are new to the user."""
     project, db = workspace.project, workspace.db
     fixes = [replace(p, basis=basis_of(project, p.findings), is_deep=is_deep) for p in _fix_proposals(workspace, run)]
     with db.transaction():
         merged_by = {path: proposal.id for proposal in queue.with_status(db, *OPEN) for path in proposal.sources}
         offered = []
-        for proposal in fixes:
+        for proposal in fixes:  # A fact that already waits in a merge is left to that merge.
             if all(merged_by.get(path, proposal.id) == proposal.id for path in proposal.sources):
                 merged_by |= dict.fromkeys(proposal.sources, proposal.id)
                 offered.append(proposal)
-        return Offered(offered, queue.offer_all(db, offered, cycle))
+        return offered, queue.offer_all(db, offered, cycle)
 
 
 def _fix_proposals(workspace: Workspace, run: CheckRun) -> Iterator[Proposal]:
@@ -122,7 +117,8 @@ def _fix_proposals(workspace: Workspace, run: CheckRun) -> Iterator[Proposal]:
 def _fixable(workspace: Workspace, run: CheckRun) -> Iterator[Finding]:
     """Yields the findings that may be fixed now."""
     has_broken_links = any(finding.kind == "broken_index" for finding in run.findings)
-    undecided = _undecided_removals(workspace) if has_broken_links else set()
+    removals = undecided_removals(workspace) if has_broken_links else []
+    undecided = {edit.path.name for proposal in removals for edit in proposal.edits}
     for finding in run.findings:
         if finding.branch_only:
             continue
@@ -181,7 +177,6 @@ def removal_proposals(workspace: Workspace) -> list[Proposal]:
     return proposals
 
 
-def _undecided_removals(workspace: Workspace) -> set[str]:
-    """Returns the names of the removed files that the user has yet to decide on."""
-    undecided = (p for p in removal_proposals(workspace) if not queue.is_rejected(workspace.db, p.id))
-    return {edit.path.name for proposal in undecided for edit in proposal.edits}
+def undecided_removals(workspace: Workspace) -> list[Proposal]:
+    """Returns the proposals to restore a removed fact that the user has yet to decide on."""
+    return [proposal for proposal in removal_proposals(workspace) if not queue.is_rejected(workspace.db, proposal.id)]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from dreamcheck import clock
 from dreamcheck.audit import checks
 from dreamcheck.changes import edits, proposal, queue
-from dreamcheck.changes.edits.index import Refit, Topic, items
+from dreamcheck.changes.edits.index import Refit, Topic, movable_items
 from dreamcheck.changes.proposal import Proposal
 from dreamcheck.clients.claude.loading import IndexLoad, index_load
 from dreamcheck.history import queries
@@ -50,19 +50,19 @@ def _is_pinned(fact: Fact) -> bool:
     return fact.is_preference or bool(fact.names("supersedes"))
 
 
-def _coldest_first(workspace: Workspace, listing: Note) -> list[_Item]:
+def _coldest_first(workspace: Workspace, index_note: Note) -> list[_Item]:
     store = workspace.project.store
-    headings = {block.line - 1: block.text for block in listing.blocks[1:] if block.kind == "heading"}
-    movable = items(listing.file, index.pointers(listing))
+    headings = {block.line - 1: block.text for block in index_note.blocks[1:] if block.kind == "heading"}
+    movable = movable_items(index_note.file, index.pointers(index_note))
     heading, listed = "", []
-    for number in range(len(listing.lines)):
+    for number in range(len(index_note.lines)):
         heading = headings.get(number, heading)
         if number not in movable:
             continue
         target, end = movable[number]
         if fact := store.by_path.get(store.folder / target):
-            seen = digest(*listing.file.lines[number:end])
-            listed.append(_Item(target, fact, " ".join(listing.lines[number:end]), heading, seen))
+            seen = digest(*index_note.file.lines[number:end])
+            listed.append(_Item(target, fact, " ".join(index_note.lines[number:end]), heading, seen))
     used = queries.last_uses(workspace.db, store.folder)
 
     def warmth(item: _Item) -> tuple[bool, bool, bool, str, int]:
@@ -129,20 +129,21 @@ def _topics(store: Store, moving: list[_Item]) -> tuple[Topic, ...]:
 class _IndexPlanner:
     """Tries out what the index would cost with its coldest items moved."""
 
-    def __init__(self, workspace: Workspace, listing: Note) -> None:
+    def __init__(self, workspace: Workspace, index_note: Note) -> None:
         self.workspace = workspace
-        self.listing = listing
-        self.items = _coldest_first(workspace, listing)
+        self.index_note = index_note
+        self.items = _coldest_first(workspace, index_note)
         self.shortened = {item.seen: line for item in self.items if (line := _shortened(item))}
 
     def edit(self, moved: int, spills: bool = False) -> Refit:
         lines = {item.seen: self.shortened[item.seen] for item in self.items[moved:] if item.seen in self.shortened}
-        return Refit(str(self.listing.path), lines, _topics(self.workspace.project.store, self.items[:moved]), spills)
+        topics = _topics(self.workspace.project.store, self.items[:moved])
+        return Refit(str(self.index_note.path), lines, topics, spills)
 
     def load(self, edit: Refit) -> IndexLoad:
         project = self.workspace.project
         is_empty = not (edit.cues or edit.topics or edit.spills)
-        file = self.listing.file if is_empty else edits.draft_edits(project, [edit]).read(self.listing.path)
+        file = self.index_note.file if is_empty else edits.draft_edits(project, [edit]).read(self.index_note.path)
         return index_load(file, project.settings.cutoff)
 
     def is_cut(self, moved: int) -> bool:
@@ -166,10 +167,10 @@ def fit_proposal(workspace: Workspace) -> Proposal | None:
     Preferences and corrections stay loaded, even over the budget, unless the client would cut them.
     """
     project, budget = workspace.project, workspace.settings.budget.index
-    listing, before = project.store.index, project.index_load
-    if listing is None or not (before.cut or before.tokens > budget):
+    index_note, before = project.store.index, project.index_load
+    if index_note is None or not (before.cut or before.tokens > budget):
         return None
-    planner = _IndexPlanner(workspace, listing)
+    planner = _IndexPlanner(workspace, index_note)
     cold = sum(not _is_pinned(item.fact) for item in planner.items)
     moved = planner.fewest(0, cold, budget)
     total = len(planner.items)
@@ -205,7 +206,7 @@ def fit_proposal(workspace: Workspace) -> Proposal | None:
 def _remarks(workspace: Workspace, planner: _IndexPlanner, pinned_moved: int, after: IndexLoad) -> Iterator[str]:
     mirrored = sum(len(item.line) for item in planner.items if shared_fields.is_mirror(item.fact))
     weak = [finding.text for finding in checks.weak_descriptions(workspace.project.store)]
-    if 2 * mirrored > len(planner.listing.file.raw):
+    if 2 * mirrored > len(planner.index_note.file.raw):
         yield "mirrors cause most of it; demoting shared facts fixes that for good"
     if pinned_moved > 0:
         yield f"preferences alone pass the cut-off, so the oldest {pinned_moved} move too"

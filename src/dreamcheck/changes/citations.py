@@ -15,13 +15,15 @@ def _normalized(text: str) -> str:
 
 def verify_citation(workspace: Workspace, cited: Evidence) -> Evidence:
     """Returns the evidence rebuilt from its source, or raises DreamcheckError if the source does not support it."""
-    checks = {
-        "user": _verify_user_quote,
-        "file": _verify_file_quote,
-        "commit": _verify_commit,
-        "error": _verify_failed_call,
-    }
-    return checks[cited.kind](workspace, cited)
+    if cited.kind == "user":
+        return _verify_user_quote(workspace, cited)
+    if cited.kind == "commit":
+        return _verify_commit(workspace, cited)
+    if cited.kind == "error":
+        return _verify_failed_call(workspace, cited)
+    if cited.quote:
+        return evidence.cite_quote(cited.path, cited.quote, workspace.verifier.view.tree)
+    return evidence.cite_lines(cited.path, cited.lines, workspace.verifier.view.tree)
 
 
 def _verify_user_quote(workspace: Workspace, cited: Evidence) -> Evidence:
@@ -40,15 +42,6 @@ def _verify_user_quote(workspace: Workspace, cited: Evidence) -> Evidence:
             whole.append(sentence)
         position += len(sentence) + 1
     return Evidence(kind="user", session=turn.session, turn=turn.uuid, at=turn.at, quote=" ".join(whole))
-
-
-def _verify_file_quote(workspace: Workspace, cited: Evidence) -> Evidence:
-    tree = workspace.verifier.view.tree
-    return (
-        evidence.cite_quote(cited.path, cited.quote, tree)
-        if cited.quote
-        else evidence.cite_lines(cited.path, cited.lines, tree)
-    )
 
 
 def _verify_commit(workspace: Workspace, cited: Evidence) -> Evidence:

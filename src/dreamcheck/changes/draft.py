@@ -38,7 +38,7 @@ class FileStep(NamedTuple):
 
 @dataclass
 class _DraftFile:
-    shown: str
+    label: str  # The path as a diff shows it.
     before: TextFile | None
     before_mtime: int | None
     after: TextFile | None
@@ -166,12 +166,12 @@ class Draft:
         lines: list[str] = []
         for _, entry in self._changed():
             before, after = (redact(f.text).splitlines() if f else [] for f in (entry.before, entry.after))
-            if entry.before is None and ".archive/" in entry.shown:
-                lines.append(f"+++ {entry.shown} (archived copy)")
+            if entry.before is None and ".archive/" in entry.label:
+                lines.append(f"+++ {entry.label} (archived copy)")
             elif before == after:
-                lines.append(f"+++ {entry.shown} (only secrets, which are never shown, are taken out)")
+                lines.append(f"+++ {entry.label} (only secrets, which are never shown, are taken out)")
             else:
-                old, new = (entry.shown if file else "/dev/null" for file in (entry.before, entry.after))
+                old, new = (entry.label if file else "/dev/null" for file in (entry.before, entry.after))
                 lines += [f"--- {old}", f"+++ {new}", *diff_lines(before, after)]
         return "\n".join(lines)
 
@@ -183,9 +183,6 @@ class TokenCost(NamedTuple):
     index_before: IndexLoad
     index_after: IndexLoad
     newly_cut: list[str]  # The facts whose lines would load no more, or not at all.
-
-    def exceeds(self, budget: int) -> bool:
-        return self.index_after.tokens > max(budget, self.index_before.tokens)
 
 
 def _cut_targets(path: Path, file: TextFile | None, load: IndexLoad) -> set[str]:
@@ -201,10 +198,8 @@ def cost_of(draft: Draft, files: list[str]) -> TokenCost:
 
     project = draft.project
     path = project.memory_dir / index.NAME
-    before, after = (
-        index_load(file, project.settings.cutoff)
-        for file in (draft.original(path) or project.store.loaded_index, draft.read(path) or project.store.loaded_index)
-    )
+    before = index_load(draft.original(path) or project.store.loaded_index, project.settings.cutoff)
+    after = index_load(draft.read(path) or project.store.loaded_index, project.settings.cutoff)
     loaded = [file for file in map(Path, files) if project.is_always_loaded(file)]
     tokens = after.tokens - before.tokens + sum(size(draft.read(f)) - size(draft.original(f)) for f in loaded)
     newly_cut = _cut_targets(path, draft.read(path), after) - _cut_targets(path, draft.original(path), before)

@@ -11,17 +11,20 @@ from dreamcheck.changes.draft import FileStep
 from dreamcheck.changes.journal import Change
 from dreamcheck.db.database import Database, path_from_column, path_to_column
 from dreamcheck.errors import StorageError
-from dreamcheck.notes import index, shared_fields, store
+from dreamcheck.notes import index, shared_fields
 from dreamcheck.notes.fact import Fact
+from dreamcheck.notes.store import TOPIC_PREFIX, markdown_files
 from dreamcheck.textfile import TextFile
 from dreamcheck.workspace import Workspace
 
 _HAS_SNAPSHOT = Path()  # A row for this path records that a snapshot was taken, even of an empty store.
 
+Action = Literal["added", "edited", "removed", "moved"]
+
 
 def _without_credentials(file: TextFile) -> bytes:
-    text, found = redact.scan(file.text, credentials_only=True)
-    return TextFile(text).encode() if any(secret.is_credential for secret in found) else file.encode()
+    text, secrets = redact.scan(file.text, credentials_only=True)
+    return TextFile(text).encode() if any(secret.is_credential for secret in secrets) else file.encode()
 
 
 def _store_row(db: Database, path: Path, mtime: int, size: int, content: bytes | None) -> None:
@@ -37,7 +40,7 @@ def _differences(workspace: Workspace) -> list[FileStep]:
     db, limits = workspace.db, workspace.settings.limits
     rows = db.run("SELECT path, mtime, size FROM snapshots WHERE project = :project")
     known = {path_from_column(path): (mtime, size) for path, mtime, size in rows}
-    listed = store.markdown_files(workspace.project.memory_dir.resolve(), limits.facts, workspace.notices)
+    listed = markdown_files(workspace.project.memory_dir.resolve(), limits.facts, workspace.notices)
     steps = []
     for path in sorted({*listed, *known} - {_HAS_SNAPSHOT}):
         try:
@@ -66,7 +69,7 @@ class ExternalChange(NamedTuple):
 
     change: Change
     step: FileStep
-    action: Literal["added", "edited", "removed", "moved"]
+    action: Action
 
 
 def _body_hash(path: Path, content: bytes) -> str:
@@ -83,7 +86,7 @@ def _moved_to(step: FileStep, arrivals: dict[str, str]) -> str | None:
     return arrivals.get(_body_hash(step.path, step.before)) if step.before and step.after is None else None
 
 
-def _action(step: FileStep, arrivals: dict[str, str]) -> Literal["added", "edited", "removed", "moved"]:
+def _action(step: FileStep, arrivals: dict[str, str]) -> Action:
     if step.before is None:
         return "added"
     if step.after is not None:
@@ -115,24 +118,18 @@ def record(workspace: Workspace) -> None:
 
 def changes(db: Database) -> list[ExternalChange]:
     """Returns what other programs have done to the store, oldest first."""
-    found = []
+    result = []
     for _, batch in groupby(journal.external(db), key=lambda change: change.batch):
         steps = [(change, step) for change in batch for step in journal.steps(db, change)]
         arrivals = _arrivals(step for _, step in steps)
-        found += [ExternalChange(change, step, _action(step, arrivals)) for change, step in steps]
-    return found
+        result += [ExternalChange(change, step, _action(step, arrivals)) for change, step in steps]
+    return result
 
 
 def removed_facts(db: Database) -> list[ExternalChange]:
     """Returns the removals of facts that have not been undone, oldest first. Indexes are left out."""
-    return [
-        found
-        for found in changes(db)
-        if found.action == "removed"
-        and found.change.status == "external"
-        and found.step.path.name != index.NAME
-        and not found.step.path.name.startswith(store.TOPIC_PREFIX)
-    ]
+    removals = [item for item in changes(db) if item.action == "removed" and item.change.status == "external"]
+    return [r for r in removals if r.step.path.name != index.NAME and not r.step.path.name.startswith(TOPIC_PREFIX)]
 
 
 def update_snapshot(workspace: Workspace, steps: list[FileStep]) -> None:
@@ -141,11 +138,6 @@ def update_snapshot(workspace: Workspace, steps: list[FileStep]) -> None:
     for step in steps:
         is_note = step.path.is_relative_to(folder) and step.path.suffix.lower() == ".md"
         if is_note and not any(part.startswith(".") for part in step.path.relative_to(folder).parts):
+            content = None if step.after is None else _without_credentials(TextFile.decode(step.after))
             # The size and time are left unknown so that it is read again: another program may be writing it now.
-            _store_row(
-                workspace.db,
-                step.path,
-                -1,
-                -1,
-                None if step.after is None else _without_credentials(TextFile.decode(step.after)),
-            )
+            _store_row(workspace.db, step.path, -1, -1, content)

@@ -18,7 +18,7 @@ from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import queries
 from dreamcheck.history.sentences import is_temporary, without_opener
 from dreamcheck.notes import fact
-from dreamcheck.notes.fact import PREFERENCES, Checker, Evidence, Fact
+from dreamcheck.notes.fact import PREFERENCES, Checker, Fact
 from dreamcheck.similarity.statements import is_opposite, is_same, parse_statement, resembles
 from dreamcheck.verify.findings import KINDS
 from dreamcheck.verify.rules import evidence
@@ -41,7 +41,7 @@ class Policy(NamedTuple):
     # The kinds of reference that must exist in this repo. Any other may be a library's, or another project's.
     must_exist: Container[str] = ()
     must_exist_in_preference: Container[str] = ()
-    may_replace: bool = False  # Whether it replaces a fact that it contradicts, in place of being rejected.
+    may_replace: bool = False  # Whether it replaces a fact that it contradicts, instead of being rejected.
 
 
 # A preference may well name a library's function, but a path that it names should be there.
@@ -72,14 +72,14 @@ def admit_text(workspace: Workspace, text: str, policy: Policy) -> str:
     return text
 
 
-def _require_length(text: str) -> None:
-    if len(text) > _MAX_FACT_CHARS:
-        raise GateRejection("form", f"a fact holds at most {_MAX_FACT_CHARS:,} characters")
-
-
 def _require_substance(text: str) -> None:
     if not re.search(r"\w", redact.REDACTED_PATTERN.sub("", text)):
         raise GateRejection("secrets" if redact.MARK in text else "form", "there is nothing in it that can be kept")
+
+
+def _require_length(text: str) -> None:
+    if len(text) > _MAX_FACT_CHARS:
+        raise GateRejection("form", f"a fact holds at most {_MAX_FACT_CHARS:,} characters")
 
 
 def require_true(results: list[ClaimResult], policy: Policy, is_preference: bool = False, hint: str = "") -> None:
@@ -108,7 +108,7 @@ def admit(workspace: Workspace, candidate: Candidate) -> Admitted:
     except DreamcheckError as error:
         raise GateRejection("evidence", str(error)) from error
     admitted = replace(Admitted(**asdict(candidate)), evidence=cited)
-    if admitted.by not in ("user", "import") and admitted.type in PREFERENCES and not _user_quotes(admitted):
+    if admitted.by not in ("user", "import") and admitted.type in PREFERENCES and not admitted.user_quotes:
         raise GateRejection("evidence", "a preference needs a quote of the user's own words")
     checked_by = _confirmed_by(workspace, admitted, _test_claims(workspace, admitted))
     if admitted.by == "model":
@@ -138,15 +138,11 @@ def readmit(workspace: Workspace, candidate: Admitted) -> None:
             raise GateRejection("evidence", f"the lines quoted from {item.path} have changed")
 
 
-def _user_quotes(candidate: Candidate) -> list[Evidence]:
-    return [item for item in candidate.evidence if item.kind == "user"]
-
-
 def _test_claims(workspace: Workspace, candidate: Candidate) -> list[ClaimResult]:
     results = workspace.verifier.check_text(f"{candidate.body}\n\n{candidate.description}")
     policy = REWORDING if candidate.unverified or candidate.by == "rules" else NEW_FACT
     hint = "; --unverified keeps it anyway" if candidate.by == "user" and not candidate.revises else ""
-    require_true(results, policy, candidate.type in fact.PREFERENCES or bool(candidate.revises), hint)
+    require_true(results, policy, candidate.type in PREFERENCES or bool(candidate.revises), hint)
     return results
 
 
@@ -161,8 +157,8 @@ def _require_more_than_its_source(candidate: Candidate) -> None:
 
 def _is_verbatim(quote: str, text: str) -> bool:
     """Tells whether a text is the user's own, word for word. Any rewording can turn "for now" into a rule."""
-    said, written = (re.findall(r"\w+", without_opener(words).lower()) for words in (quote, text))
-    return said == written and not quote.endswith("?")
+    quoted, written = (re.findall(r"\w+", without_opener(words).lower()) for words in (quote, text))
+    return quoted == written and not quote.endswith("?")
 
 
 def _confirmed_by(workspace: Workspace, candidate: Candidate, results: list[ClaimResult]) -> Checker | None:
@@ -172,14 +168,14 @@ def _confirmed_by(workspace: Workspace, candidate: Candidate, results: list[Clai
     if workspace.verifier.confirms(candidate.body, [result for result in results if result.text in candidate.body]):
         return "code"
     spoken = f"{candidate.text} {candidate.why}"
-    if candidate.by != "model" or any(_is_verbatim(item.quote, spoken) for item in _user_quotes(candidate)):
+    if candidate.by != "model" or any(_is_verbatim(item.quote, spoken) for item in candidate.user_quotes):
         return "user"
     return None
 
 
 def _needs_review(workspace: Workspace, candidate: Candidate) -> bool:
     """Tells whether some of what would load may not be the user's, however well the statement is proved."""
-    quotes = _user_quotes(candidate)
+    quotes = candidate.user_quotes
     turns = [queries.human_turn(workspace.db, quote.turn) for quote in quotes]
     if turns and all(turn and turn.form == "headless" for turn in turns):
         return True  # A program may have written such a prompt.
@@ -201,8 +197,9 @@ def require_new(workspace: Workspace, candidate: Candidate, policy: Policy) -> p
             where = f"{project.shown(item.note.path)}:{line}"
             raise GateRejection("duplicate", f"{where} already says this, and is always loaded")
     contradictions = plan.find_contradictions(project, candidate)
-    if not policy.may_replace and contradictions.places:
-        raise GateRejection("contradiction", f"{contradictions.places[0]} says otherwise here")
+    places = [old.name for old in contradictions.facts] + contradictions.instructions
+    if places and not policy.may_replace:
+        raise GateRejection("contradiction", f"{places[0]} says otherwise here")
     if candidate.target == "memory":
         for old in project.store.facts:
             if plan.fact_states(candidate.text, old) and old not in contradictions.replaced:
@@ -238,13 +235,6 @@ def place(workspace: Workspace, candidate: Admitted, rigor: Rigor | None = None)
     return plan.team_line(workspace, candidate, rigor)
 
 
-class Intake(NamedTuple):
-    """A queued proposal, and whether it is new to the user."""
-
-    proposal: Proposal
-    is_new: bool
-
-
 def waiting_duplicate(candidate: Admitted, waiting: Iterable[Proposal]) -> Proposal | None:
     """Returns the waiting proposal that adds the same statement to the same place, if there is one."""
     for proposal in waiting:
@@ -255,7 +245,7 @@ def waiting_duplicate(candidate: Admitted, waiting: Iterable[Proposal]) -> Propo
 
 
 def _close_contradicted(workspace: Workspace, candidate: Admitted, waiting: list[Proposal]) -> None:
-    """Lets the later of two opposite things that the user said stand: closes a proposal, or rejects the candidate."""
+    """Keeps the later of two opposite things that the user said: closes a proposal, or rejects the candidate."""
     for proposal in waiting:
         old = proposal.candidate
         if old is None or old.revises or not (old.said_at and candidate.said_at):
@@ -268,8 +258,11 @@ def _close_contradicted(workspace: Workspace, candidate: Admitted, waiting: list
         queue.set_status(workspace.db, proposal, "closed")
 
 
-def propose(workspace: Workspace, unchecked: Candidate, cycle: str, rigor: Rigor | None) -> Intake:
-    """Admits a candidate and queues its proposal, or adds its evidence to one that waits. Raises GateRejection."""
+def propose(workspace: Workspace, unchecked: Candidate, cycle: str, rigor: Rigor | None) -> tuple[Proposal, bool]:
+    """Admits a candidate and queues its proposal, or adds its evidence to one that waits. Raises GateRejection.
+
+    Returns the proposal, and whether it is new to the user.
+    """
     candidate = admit(workspace, unchecked)
     waiting = [] if candidate.revises else queue.with_status(workspace.db, *OPEN)
     for pull in waiting:
@@ -279,12 +272,12 @@ def propose(workspace: Workspace, unchecked: Candidate, cycle: str, rigor: Rigor
     same = waiting_duplicate(candidate, waiting)
     if same and same.candidate:
         if same.candidate.checked_by or not candidate.checked_by:
-            return Intake(_add_evidence(workspace, same, same.candidate, candidate), is_new=False)
+            return _add_evidence(workspace, same, same.candidate, candidate), False
         same.reason = "the same has been proposed again, with proof"
         queue.set_status(workspace.db, same, "closed")
     proposal = place(workspace, candidate, rigor)
     proposal.cycle = cycle
-    return Intake(proposal, queue.offer(workspace.db, proposal))
+    return proposal, queue.offer(workspace.db, proposal)
 
 
 def _add_evidence(workspace: Workspace, waiting: Proposal, old: Admitted, again: Admitted) -> Proposal:

@@ -4,7 +4,7 @@ import secrets
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from dreamcheck.changes.draft import FileStep
 from dreamcheck.db.database import Database, path_from_column, path_to_column
@@ -34,19 +34,15 @@ def new_id() -> str:
 
 def current_batch(db: Database) -> str:
     """Returns the batch for a new change: the id of the open dream if there is one, or else a new id."""
-    return (
-        db.one("SELECT json_extract(data, '$.record.cycle_id') FROM open_cycles WHERE project = :project") or new_id()
-    )
+    sql = "SELECT json_extract(data, '$.record.cycle_id') FROM open_cycles WHERE project = :project"
+    return db.one(sql) or new_id()
 
 
 def start(db: Database, change: Change, steps: list[FileStep]) -> None:
     """Stores a change and its steps, before any file is written."""
     with db.transaction():
-        db.run(
-            f"INSERT INTO changes (project, {_COLUMNS}) VALUES (:project, :id, :batch, :proposal, :summary,"
-            " :at, :status)",
-            **{name: getattr(change, name) for name in Change.__struct_fields__},
-        )
+        sql = f"INSERT INTO changes (project, {_COLUMNS}) VALUES (:project, :{', :'.join(Change.__struct_fields__)})"
+        db.run(sql, **structs.asdict(change))
         sql = f"INSERT INTO steps (change, {', '.join(FileStep._fields)}) VALUES (:id, :{', :'.join(FileStep._fields)})"
         for step in steps:
             db.run(sql, **step._asdict() | {"id": change.id, "path": path_to_column(step.path)})

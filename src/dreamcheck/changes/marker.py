@@ -21,8 +21,8 @@ class Marker(NamedTuple):
     commit: str = ""
     timestamp: str = ""
     project_path: str = ""
-    beacon_snooze_until: str = ""
-    kept_facts: int | None = None  # How many there were when the user chose to keep them all.
+    beacon_snooze_until: str = ""  # Until when no reminder to pull shared facts is shown.
+    kept_facts: int | None = None  # How many facts there were when the user chose to keep them all.
 
     @property
     def time(self) -> float | None:

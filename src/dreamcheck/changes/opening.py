@@ -36,15 +36,17 @@ def open_workspace(directory: str | Path, mode: Mode) -> Iterator[Workspace]:
             if db.is_persistent:
                 recover(workspace)
             elif journal.unfinished(db):
-                project.notices.add("a change was interrupted; the next run that is no dry run rolls it back")
+                project.notices.add("a change was interrupted; the next command that is not a dry run rolls it back")
             yield workspace
     except OSError as error:
         raise storage_error(error) from error
 
 
 def _database(stack: ExitStack, project: Project, mode: Mode) -> Database:
-    if mode is not Mode.READ:
-        return stack.enter_context(database.connect() if mode is Mode.WRITE else database.temporary(copied=True))
+    if mode is Mode.WRITE:
+        return stack.enter_context(database.connect())
+    if mode is Mode.DRY_RUN:
+        return stack.enter_context(database.temporary(copied=True))
     try:
         if database.location().exists():
             return stack.enter_context(database.connect())

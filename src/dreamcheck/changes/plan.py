@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from itertools import count
-from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -28,6 +27,7 @@ _DRIFTING_COUNT = re.compile(
 )
 # What would break out of a plain line: a line break, a heading, a comment, a code fence or an `@import`.
 _NOT_A_PLAIN_LINE = re.compile(r"\n|^(?:#|<!--|```)|(?<!\S)@\S")
+_MAX_WARNINGS = 3  # Past this many, a fact that is only similar is not mentioned.
 _PROOF = {
     "user": "in your own words",
     "code": "confirmed by code",
@@ -55,56 +55,57 @@ class Contradictions(NamedTuple):
     instructions: list[str]  # The contradicted lines of instruction files, as `file:line`.
 
     @property
-    def places(self) -> list[str]:
-        """Names each fact and line of instructions that the candidate contradicts."""
-        return [*(old.name for old in self.replaced), *(old.name for old, _, _ in self.struck), *self.instructions]
+    def facts(self) -> list[Fact]:
+        return [*self.replaced, *(old for old, _, _ in self.struck)]
 
 
 def find_contradictions(project: Project, candidate: Candidate) -> Contradictions:
     """Returns what a candidate contradicts. Raises GateRejection if one of those facts is newer than it."""
-    found = Contradictions([], [], [], [])
+    result = Contradictions([], [], [], [])
     if candidate.supersedes:
-        try:
-            found.replaced.append(project.store.find(candidate.supersedes))
-        except DreamcheckError as error:
-            raise GateRejection("form", f"supersedes: {error}") from error
+        result.replaced.append(_named_fact(project, candidate.supersedes, "supersedes: "))
     for old in project.store.facts:
-        if old not in found.replaced:
-            _compare_with_fact(candidate, old, found)
+        if old not in result.replaced:
+            _compare_with_fact(candidate, old, result)
     for item in project.instructions:
+        file = project.shown(item.note.path)
         for line, text in item.note.sentences:
             if is_opposite(candidate.text, text, candidate.type in PREFERENCES):
-                place = f"{project.shown(item.note.path)}:{line}"
-                found.instructions.append(place)
-                found.warnings.append(f'{place} says "{text}", and is always loaded; edit it')
+                result.instructions.append(f"{file}:{line}")
+                result.warnings.append(f'{file}:{line} says "{text}", and is always loaded; edit it')
             elif resembles(candidate.text, text):
-                found.warnings.append(
-                    f"{project.shown(item.note.path)}:{line} says nearly the same, and is always loaded"
-                )
+                result.warnings.append(f"{file}:{line} says nearly the same, and is always loaded")
     said_at = clock.parse(candidate.said_at)
-    for old in (*found.replaced, *(struck for struck, _, _ in found.struck)):
+    for old in result.facts:
         if candidate.by != "user" and said_at and (old.stated_at or 0) > said_at:
             raise GateRejection("duplicate", f"{old.name} is newer, and says otherwise")
-    return found
+    return result
 
 
-def _compare_with_fact(candidate: Candidate, old: Fact, found: Contradictions) -> None:
+def _named_fact(project: Project, name: str, error_prefix: str = "") -> Fact:
+    try:
+        return project.store.find(name)
+    except DreamcheckError as error:
+        raise GateRejection("form", f"{error_prefix}{error}") from error
+
+
+def _compare_with_fact(candidate: Candidate, old: Fact, result: Contradictions) -> None:
     """Adds a stored fact to the contradictions if the candidate opposes all of it or a part."""
     as_rules = candidate.type in PREFERENCES and old.is_preference
     opposed = [(line, text) for line, text in old.points if is_opposite(candidate.text, text, as_rules)]
     opposes_description = is_opposite(candidate.text, old.description, as_rules)
     if (opposes_description and len(old.points) <= 1) or (opposed and len(opposed) == len(old.points)):
-        found.replaced.append(old)
+        result.replaced.append(old)
     elif opposed and all(text in old.note.file.lines[line - 1] for line, text in opposed):
-        found.struck.extend((old, line, text) for line, text in opposed)
+        result.struck.extend((old, line, text) for line, text in opposed)
     elif opposed or opposes_description:
-        found.warnings.append(f"{old.name} says otherwise, among other things; reword or forget it")
-    elif (
-        parse_statement(candidate.text).differs_in_a_number(parse_statement(old.statement)) and len(found.warnings) < 3
-    ):
-        found.warnings.append(f"{old.name} differs from this only in a number; forget it if this replaces it")
-    elif resembles(candidate.text, old.statement) and len(found.warnings) < 3:
-        found.warnings.append(f"{old.name} says nearly the same; keep only one of them if they mean the same")
+        result.warnings.append(f"{old.name} says otherwise, among other things; reword or forget it")
+    elif len(result.warnings) >= _MAX_WARNINGS:
+        return
+    elif parse_statement(candidate.text).differs_in_a_number(parse_statement(old.statement)):
+        result.warnings.append(f"{old.name} differs from this only in a number; forget it if this replaces it")
+    elif resembles(candidate.text, old.statement):
+        result.warnings.append(f"{old.name} says nearly the same; keep only one of them if they mean the same")
 
 
 def _proposal(
@@ -140,23 +141,19 @@ def free_name(workspace: Workspace, candidate: Candidate, corrected: list[Fact])
     taken = {path.stem.lower() for path in (*store.unread, *(note.path for note in store.notes))}
     taken -= {old.name.lower() for old in corrected if old.name == candidate.name}
     if candidate.by == "user" and candidate.name.lower() in taken:
-        raise GateRejection(
-            "duplicate", f"a fact named {candidate.name} exists; choose another name, or forget that one first"
-        )
+        raise GateRejection("duplicate", f"a fact named {candidate.name} exists; choose another name, or forget it")
     base = candidate.name or fact.name_for(candidate.text)
     names = (base if number == 1 else f"{base}-{number}" for number in count(1))
     return next(name for name in names if name.lower() not in taken)
 
 
-def fact_file(
-    workspace: Workspace, candidate: Admitted, contradictions: Contradictions, documented_in: str | None
-) -> Proposal:
-    """Returns the proposal to store a candidate as a fact. If the repo's docs say it already, the fact points there."""
+def fact_file(workspace: Workspace, candidate: Admitted, contradictions: Contradictions, doc: str | None) -> Proposal:
+    """Returns the proposal to store a candidate as a fact. If a `doc` of the repo says it, the fact points there."""
     project, store, corrected = workspace.project, workspace.project.store, contradictions.replaced
     name = free_name(workspace, candidate, corrected)
     description = candidate.description or fact.description_for(candidate.text)
     metadata = {
-        "type": "reference" if documented_in else candidate.type,
+        "type": "reference" if doc else candidate.type,
         "scope": candidate.scope,
         "stacks": candidate.stacks,
         "journey": candidate.journey,
@@ -167,22 +164,20 @@ def fact_file(
         "imported_from": candidate.origin,
         **candidate.carried,
     }
-    body = f"See {documented_in}, which says this for the whole team." if documented_in else candidate.body
+    body = f"See {doc}, which says this for the whole team." if doc else candidate.body
     index_text = description if candidate.checked_by else f"{description} (unverified)"
     remarks = [f"replaces {old.name}" for old in corrected]
-    if documented_in:
-        index_text += f" See {documented_in}."
-        remarks.append(f"points to {documented_in}")
+    if doc:
+        index_text += f" See {doc}."
+        remarks.append(f"points to {doc}")
     line = index.pointer_line(f"{name}.md", candidate.title or name, index_text)
     planned = [edit for old in corrected for edit in edits.archive_edits(project, old.note, name)]
     planned += _strike_edits(workspace, candidate, contradictions)
     planned.append(Create(str(store.folder / f"{name}.md"), fact.compose(name, description, metadata, body)))
     planned.append(Point(str(store.index_path), index.normalize_target(f"{name}.md"), line, must_load=True))
-    details = [
-        *(f'takes "{sentence}" out of {old.name}' for old, _, sentence in contradictions.struck),
-        *contradictions.warnings,
-    ]
-    result = _proposal(workspace, candidate, name, planned, remarks + details, bool(corrected or contradictions.struck))
+    details = [f'takes "{sentence}" out of {old.name}' for old, _, sentence in contradictions.struck]
+    details += contradictions.warnings
+    result = _proposal(workspace, candidate, name, planned, remarks + details, replaces=bool(contradictions.facts))
     return replace(result, details=details, safe=result.safe and not details)
 
 
@@ -205,20 +200,13 @@ def _index_line_edits(workspace: Workspace, old: Fact, description: str) -> Iter
 
 def revision(workspace: Workspace, candidate: Admitted) -> Proposal:
     """Returns the proposal to reword a stored fact, or to confirm it again as it is."""
-    store = workspace.project.store
-    try:
-        old = store.find(candidate.revises)
-    except DreamcheckError as error:
-        raise GateRejection("form", str(error)) from error
+    old = _named_fact(workspace.project, candidate.revises)
     description = "" if candidate.description == old.description else candidate.description
     body = "" if candidate.body == old.note.body else candidate.body
     # What the user said stays as the fact's origin; quotes of files are replaced by the present ones.
     evidence = list(dict.fromkeys([*(item for item in old.evidence if item.kind != "file"), *candidate.evidence]))
-    planned: list[Edit] = [
-        Revise(
-            str(old.path), old.note.file.digest, fact.verdict_fields(candidate.checked_by, evidence), description, body
-        )
-    ]
+    verdict = fact.verdict_fields(candidate.checked_by, evidence)
+    planned: list[Edit] = [Revise(str(old.path), old.note.file.digest, verdict, description, body)]
     planned += _index_line_edits(workspace, old, description)
     if body:
         return _proposal(workspace, candidate, old.name, planned, [f"rewords {old.name}"], replaces=True)
@@ -228,30 +216,26 @@ def revision(workspace: Workspace, candidate: Admitted) -> Proposal:
 
 def team_line(workspace: Workspace, candidate: Admitted, rigor: Rigor | None) -> Proposal:
     """Returns the proposal to add a candidate as one line to a file that the team shares."""
-    project = workspace.project
-    path: Path = project.root / candidate.target
+    project, name = workspace.project, candidate.target
+    path = project.root / name
     if not path.is_file():
-        raise GateRejection("form", f"the repo has no {candidate.target}, and none is ever created")
+        raise GateRejection("form", f"the repo has no {name}, and none is ever created")
     if candidate.why or _NOT_A_PLAIN_LINE.search(candidate.text):
-        raise GateRejection("form", f"{candidate.target} takes one plain line, with no heading, import or separate why")
+        raise GateRejection("form", f"{name} takes one plain line, with no heading, import or separate why")
     if _DRIFTING_COUNT.search(candidate.text):
-        raise GateRejection("form", f"a count would drift, so it has no place in {candidate.target}")
-    line = AddLine(
-        str(path), candidate.text if candidate.checked_by else f"{candidate.text} (unverified)", candidate.section
-    )
+        raise GateRejection("form", f"a count would drift, so it has no place in {name}")
+    text = candidate.text if candidate.checked_by else f"{candidate.text} (unverified)"
+    edit = AddLine(str(path), text, candidate.section)
     try:
-        after = edits.draft_edits(project, [line]).expect(path)
+        after = edits.draft_edits(project, [edit]).expect(path)
     except Conflict as error:
         raise GateRejection("form", str(error)) from error
     if project.is_always_loaded(path):
         sources = len({item.source for item in candidate.evidence})
         if rigor in ("SUBSTANTIAL", "HEAVY") and sources < 2:
-            raise GateRejection(
-                "evidence", f"at {rigor} rigor a line that is always loaded needs two sources, and this has {sources}"
-            )
+            reason = f"at {rigor} rigor a line that is always loaded needs two sources, and this has {sources}"
+            raise GateRejection("evidence", reason)
         budget = workspace.settings.budget.claude_md
         if estimate_tokens(injected(after)) > budget:
-            raise GateRejection("budget", f"{candidate.target} would be over its budget of {budget:,} tokens")
-    return _proposal(
-        workspace, candidate, candidate.target, [line], [f"one line for {candidate.target}"], replaces=False
-    )
+            raise GateRejection("budget", f"{name} would be over its budget of {budget:,} tokens")
+    return _proposal(workspace, candidate, name, [edit], [f"one line for {name}"], replaces=False)

@@ -67,9 +67,13 @@ class Candidate(Struct, frozen=True, omit_defaults=True, kw_only=True):
     carried: dict[str, str] = {}  # The `metadata` fields that it brings from there.
 
     @property
+    def user_quotes(self) -> list[Evidence]:
+        return [item for item in self.evidence if item.kind == "user"]
+
+    @property
     def said_at(self) -> str:
         """When the user last said it, or "" if it quotes no user."""
-        return max((item.at for item in self.evidence if item.kind == "user"), default="")
+        return max((item.at for item in self.user_quotes), default="")
 
     @property
     def body(self) -> str:
@@ -77,7 +81,7 @@ class Candidate(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 
 class Admitted(Candidate, frozen=True, kw_only=True):
-    """A candidate that has passed `gate.admit`. Only such a one can be placed in a store or wait in the queue."""
+    """A candidate that has passed `gate.admit`. No other kind can be stored or queued."""
 
     checked_by: Checker | None = None
     needs_review: bool = False  # Some of what would load may not be the user's own words.

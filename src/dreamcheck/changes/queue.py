@@ -21,8 +21,7 @@ from dreamcheck.text import digest
 from dreamcheck.workspace import Workspace
 
 _DECODER = msgspec.json.Decoder(Proposal)
-
-_HASHED = "sha256:"
+_HASHED = "sha256:"  # Starts the text of a tombstone of which only the hash is known.
 
 
 def id_for(workspace: Workspace, *identity: object) -> str:
@@ -31,15 +30,10 @@ def id_for(workspace: Workspace, *identity: object) -> str:
 
 
 def save(db: Database, proposal: Proposal) -> None:
-    db.run(
-        "REPLACE INTO proposals (id, project, status, since, data)"
-        " VALUES (:id, iif(:is_global, 0, :project), :status, :since, :data)",
-        id=proposal.id,
-        is_global=proposal.is_global,
-        status=proposal.status,
-        since=proposal.since,
-        data=msgspec.json.encode(proposal).decode(),
-    )
+    sql = "REPLACE INTO proposals (id, project, status, since, data) VALUES (:id, :owner, :status, :since, :data)"
+    owner = 0 if proposal.is_global else db.project
+    data = msgspec.json.encode(proposal).decode()
+    db.run(sql, id=proposal.id, owner=owner, status=proposal.status, since=proposal.since, data=data)
 
 
 def set_status(db: Database, proposal: Proposal, status: Status, days: int = 0) -> None:
@@ -140,10 +134,8 @@ def add_hashed_tombstone(db: Database, hashed: str, at: str) -> None:
 
 def matching_tombstones(db: Database, text: str) -> list[Tombstone]:
     """Returns the tombstones of statements that are this one, or may be a rewording of it."""
-    rows, hashed = (
-        db.run("SELECT text, cause, at FROM tombstones WHERE project = :project"),
-        _HASHED + tombstone_hash(text),
-    )
+    rows = db.run("SELECT text, cause, at FROM tombstones WHERE project = :project")
+    hashed = _HASHED + tombstone_hash(text)
     tombstones = (Tombstone(text if stored == hashed else stored, cause, at) for stored, cause, at in rows)
     return [tombstone for tombstone in tombstones if resembles(text, tombstone.text)]
 

@@ -91,12 +91,10 @@ def apply(tx: Transaction, proposal: Proposal, batch: str, automatic: bool = Fal
 def _require_index_space(workspace: Workspace, proposal: Proposal, cost: TokenCost, automatic: bool) -> None:
     """Refuses, or adds a notice, if a change takes the index over its budget or the client's cut-off."""
     budget = workspace.settings.budget.index
-    over = f"the index to ≈{cost.index_after.tokens:,} tokens, over its budget of {budget:,}"
-    if proposal.added_lines and cost.exceeds(budget):
+    if proposal.added_lines and cost.index_after.tokens > max(budget, cost.index_before.tokens):
         if proposal.rigor == "HEAVY":
-            raise Refused(
-                f"{proposal.name} would take {over}; after a HEAVY dream, accept a prune or forget a fact first"
-            )
+            over = f"would take the index to ≈{cost.index_after.tokens:,} tokens, over its budget of {budget:,}"
+            raise Refused(f"{proposal.name} {over}; after a HEAVY dream, accept a prune or forget a fact first")
         workspace.notices.add(f"the index is over its budget of {budget:,} tokens; the next dream offers a prune")
     if cost.newly_cut:
         lost = f"the index line of {', '.join(cost.newly_cut[:3])} past the client's cut-off"
@@ -246,7 +244,7 @@ def _reworded(workspace: Workspace, proposal: Proposal, content: str) -> Proposa
 
 def _new_wording(workspace: Workspace, proposal: Proposal, content: str) -> Admitted:
     """Admits the user's new text for the stored fact that a finding is about."""
-    old = workspace.project.store.by_path[Path(proposal.findings[0].file)]
+    old = _fact_of(workspace, proposal)
     # The description is kept unless it only repeated the old words, or is itself what went stale.
     outdated = any(f.line <= old.note.frontmatter.end and f.is_stale for f in proposal.findings)
     keeps_description = not outdated and old.description != fact.description_for(old.statement)

@@ -21,13 +21,8 @@ def _changes_for(workspace: Workspace, prefix: str | None) -> list[Change]:
         return [change for change in done if change.batch == done[0].batch]
     changes += journal.external(workspace.db)[::-1]
     done += [change for change in changes if change.status == "external"]
-    ids = {
-        id
-        for c in changes
-        if c.status != "undo"
-        for id in (c.id, c.batch, c.proposal)
-        if prefix and id.startswith(prefix)
-    }
+    known = {id for change in changes if change.status != "undo" for id in (change.id, change.batch, change.proposal)}
+    ids = {id for id in known if prefix and id.startswith(prefix)}
     if len(ids) > 1:
         raise ambiguous(prefix, sorted(ids))
     if not ids:

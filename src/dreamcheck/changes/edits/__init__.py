@@ -16,27 +16,9 @@ from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
 from dreamcheck.project import Project
 
-Edit = (
-    Create
-    | Archive
-    | Revise
-    | Revive
-    | Point
-    | Unpoint
-    | Refit
-    | Relink
-    | Mark
-    | Extend
-    | Strike
-    | Substitute
-    | SetLine
-    | AddLine
-    | Redact
-    | Put
-    | Expect
-    | Hold
-    | Adopt
-)
+_FactEdit = Create | Archive | Revise | Revive | Mark | Extend | Put | Expect | Hold | Adopt
+_TextEdit = Relink | Strike | Substitute | SetLine | AddLine | Redact
+Edit = _FactEdit | _TextEdit | Point | Unpoint | Refit
 
 
 def draft_edits(project: Project, edits: Iterable[Edit]) -> Draft:
@@ -53,7 +35,7 @@ def archive_edits(project: Project, note: Note, superseded_by: str = "") -> list
     edits: list[Edit] = [Archive(str(note.path), note.file.digest, superseded_by)]
     if store.folder == project.global_dir:
         edits = [Expect(str(note.path), shared_fields.revision(Fact(note))), Archive(str(note.path), "", superseded_by)]
-    for index_note in (*([store.index] if store.index else []), *store.sub_indexes):
+    for index_note in filter(None, (store.index, *store.sub_indexes)):
         if note.path.is_relative_to(index_note.path.parent):
             target = index.normalize_target(note.path.relative_to(index_note.path.parent).as_posix())
             if any(pointer.target == target for pointer in index.pointers(index_note)):
@@ -64,7 +46,5 @@ def archive_edits(project: Project, note: Note, superseded_by: str = "") -> list
 def description_edits(project: Project, fact: Fact, title: str, description: str) -> list[Edit]:
     """Returns the edits that give a fact a new description, in its frontmatter and in its index line."""
     store, target = project.store, project.store.target(fact.path)
-    return [
-        Revise(str(fact.path), fact.note.file.digest, {}, description),
-        Point(str(store.index_path), target, index.pointer_line(target, title, description)),
-    ]
+    line = index.pointer_line(target, title, description)
+    return [Revise(str(fact.path), fact.note.file.digest, {}, description), Point(str(store.index_path), target, line)]

@@ -39,10 +39,10 @@ class Revive(Create, frozen=True):
     def apply(self, draft: Draft) -> None:
         super().apply(draft)
         draft.restore(self.path, TextFile(self.text, self.encoding, self.mark), self.mtime, None)
-        found = draft.project.store_at(self.path)
-        indexes = (*([found.index] if found.index else []), *found.sub_indexes)
+        home = draft.project.store_at(self.path)
+        indexes = filter(None, (home.index, *home.sub_indexes))
         if not any(note.path.parent / p.target == self.path for note in indexes for p in index.pointers(note)):
-            Point(str(found.index_path), found.target(self.path), self.line, must_load=True).apply(draft)
+            Point(str(home.index_path), home.target(self.path), self.line, must_load=True).apply(draft)
 
 
 class Archive(FileEdit, frozen=True):
@@ -124,7 +124,9 @@ class Put(Expect, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         super().apply(draft)
-        marks = shared_fields.mirror_fields(self.mirror_of, self.description, self.body) if self.mirror_of else {}
+        metadata = self.metadata
+        if self.mirror_of:
+            metadata = metadata | shared_fields.mirror_fields(self.mirror_of, self.description, self.body)
         missing = [link for link in self.links if link not in self.body]
         body = f"{self.body}\n\nRelated: {', '.join(missing)}" if missing else self.body
         if file := draft.read(self.path):
@@ -132,12 +134,10 @@ class Put(Expect, frozen=True):
             if not self.mirror_of:
                 draft.write(self.path, shared_fields.without_mirror_fields(file))
             description = "" if self.description == old.description else self.description
-            Revise(self.file, "", self.metadata | marks, description, "" if body == old.note.body else body).apply(
-                draft
-            )
+            new_body = "" if body == old.note.body else body
+            Revise(self.file, "", metadata, description, new_body).apply(draft)
         else:
-            text = fact.compose(self.path.stem, self.description, self.metadata | marks, body)
-            draft.write(self.path, TextFile(text), fresh=True)
+            draft.write(self.path, TextFile(fact.compose(self.path.stem, self.description, metadata, body)), fresh=True)
         if self.path.parent in (draft.project.memory_dir, draft.project.global_dir):
             index_path, is_own = self.path.with_name(index.NAME), self.path.parent == draft.project.memory_dir
             Point(str(index_path), index.normalize_target(self.path.name), self.line, must_load=is_own).apply(draft)
@@ -171,13 +171,8 @@ class Extend(FileEdit, frozen=True):
         old = Fact.from_file(self.path, file) if file else None
         body = f"{old.note.body}\n- {item}".strip() if old else f"- {item}"
         description = " ".join(line.removeprefix("- ") for line in body.split("\n") if line.strip())
-        fields = {
-            "type": "user",
-            "layer": self.layer,
-            "key": self.key,
-            "modified": clock.now(),
-            "dreamcheck_format": fact.FORMAT,
-        }
+        identity = {"type": "user", "layer": self.layer, "key": self.key}
+        fields = {**identity, "modified": clock.now(), "dreamcheck_format": fact.FORMAT}
         Put(self.file, shared_fields.revision(old) if old else "", description, body, fields).apply(draft)
 
 
@@ -214,7 +209,8 @@ class Adopt(FileEdit, frozen=True):
         lines = list(old.loaded_index.lines) if old.loaded_index else []
         for path in (*(note.path for note in old.notes if note is not old.index), *old.archived()):
             wanted = project.memory_dir / path.relative_to(old.folder)
-            if path in old.by_path and self._is_copy(old.by_path[path], project.store.by_path.get(wanted)):
+            moving, present = old.by_path.get(path), project.store.by_path.get(wanted)
+            if moving and present and shared_fields.revision(moving) == shared_fields.revision(present):
                 wanted = project.memory_dir / store.ARCHIVE / path.name
                 lines = [line for line in lines if f"({path.name})" not in line]
             target = self._move(draft, path, wanted)
@@ -223,9 +219,6 @@ class Adopt(FileEdit, frozen=True):
         self._join(draft, index.NAME, project.store.loaded_index, lines, at_top=False)
         if log := draft.read(old.folder / store.CYCLE_LOG):
             self._join(draft, store.CYCLE_LOG, None, log.lines, at_top=True)
-
-    def _is_copy(self, old: Fact, here: Fact | None) -> bool:
-        return here is not None and shared_fields.revision(here) == shared_fields.revision(old)
 
     def _move(self, draft: Draft, source: Path, wanted: Path) -> Path:
         names = (wanted.with_stem(f"{wanted.stem}-{n}") if n > 1 else wanted for n in count(1))

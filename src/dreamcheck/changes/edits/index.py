@@ -18,11 +18,11 @@ from dreamcheck.text import digest
 from dreamcheck.textfile import TextFile
 
 
-def pointers_in(path: Path, file: TextFile) -> list[index.Pointer]:
+def _pointers_in(path: Path, file: TextFile) -> list[index.Pointer]:
     return index.pointers(Note.parse(path, file, 0))
 
 
-def own_item(file: TextFile, pointers: list[index.Pointer], number: int) -> tuple[int, int] | None:
+def _own_item(file: TextFile, pointers: list[index.Pointer], number: int) -> tuple[int, int] | None:
     """Returns the lines of the list item that starts on a line, provided that it links to one fact only."""
     is_item = re.match(r"\s*(?:[-*+|]|\d+\.)?[\s*]*\[", file.lines[number - 1])
     start, end = index.item_span(file.lines, number)
@@ -38,32 +38,29 @@ class Point(FileEdit, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         file = draft.read(self.path) or self._first_index(draft)
-        pointers = pointers_in(self.path, file)
+        pointers = _pointers_in(self.path, file)
         if own := [pointer.line for pointer in pointers if pointer.target == self.target]:
-            if span := own_item(file, pointers, own[0]):
+            if span := _own_item(file, pointers, own[0]):
                 draft.write(self.path, file.splice(*span, [self.line]))
             return
         end = len(file.lines)
         while pointers and not file.lines[end - 1].strip():
             end -= 1
         top = pointers[0].line - 1 if pointers else frontmatter.parse(file.lines).end
+        cutoff = draft.project.settings.cutoff
         # At the end it could be taken for part of an HTML or code block, or lie past the client's cut-off.
         for at, lines in ((end, [self.line]), (end, ["", self.line]), (top, [self.line])):
             new = file.splice(at, at, lines)
-            is_cut = (
-                self.must_load and at != top and at + len(lines) in index_load(new, draft.project.settings.cutoff).cut
-            )
-            if not is_cut and any(pointer.target == self.target for pointer in pointers_in(self.path, new)):
+            is_cut = self.must_load and at != top and at + len(lines) in index_load(new, cutoff).cut
+            if not is_cut and any(pointer.target == self.target for pointer in _pointers_in(self.path, new)):
                 draft.write(self.path, new)
                 return
         raise Conflict(f"{self.path}: a line for {self.target} would not be read as a link")
 
     def _first_index(self, draft: Draft) -> TextFile:
-        """The client lists every fact only while there is no index, so the first one must list them too."""
-        result = draft.project.store_at(self.path)
-        return result.listing(
-            [f for f in result.facts if result.target(f.path) != self.target and not draft.removes(f.path)]
-        )
+        """Returns a new index of the other facts, since the client lists them only while there is no index."""
+        home = draft.project.store_at(self.path)
+        return home.listing([f for f in home.facts if home.target(f.path) != self.target and not draft.removes(f.path)])
 
 
 class Unpoint(FileEdit, frozen=True):
@@ -75,9 +72,9 @@ class Unpoint(FileEdit, frozen=True):
         file = draft.read(self.path)
         if file is None:
             return
-        pointers = pointers_in(self.path, file)
+        pointers = _pointers_in(self.path, file)
         for number in sorted({pointer.line for pointer in pointers if pointer.target == self.target}, reverse=True):
-            if span := own_item(file, pointers, number):
+            if span := _own_item(file, pointers, number):
                 file = file.splice(*span, [])
             else:
                 file = file.splice(number - 1, number, [markdown.LINK.sub(self._unlinked, file.lines[number - 1])])
@@ -92,11 +89,11 @@ class Topic(Struct, frozen=True):
 
     file: str
     title: str
-    cue: str
+    cue: str  # The description in the index line that links to it.
     targets: tuple[str, ...]
 
 
-def items(file: TextFile, pointers: list[index.Pointer]) -> dict[int, tuple[str, int]]:
+def movable_items(file: TextFile, pointers: list[index.Pointer]) -> dict[int, tuple[str, int]]:
     """Returns the list items that can move alone: for each first line, counted from 0, its target and its end."""
     result, per_line = {}, Counter(pointer.line for pointer in pointers)
     for pointer in pointers:
@@ -104,7 +101,7 @@ def items(file: TextFile, pointers: list[index.Pointer]) -> dict[int, tuple[str,
         below = next((line for line in file.lines[end : end + 3] if line.strip()), "")
         has_children = len(below) - len(below.lstrip()) > len(file.lines[start]) - len(file.lines[start].lstrip())
         is_alone = sum(per_line[n] for n in range(start + 1, end + 1)) == 1
-        if is_alone and not has_children and own_item(file, [pointer], pointer.line):
+        if is_alone and not has_children and _own_item(file, [pointer], pointer.line):
             result[start] = (pointer.target, end)
     return result
 
@@ -142,8 +139,8 @@ class Refit(FileEdit, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         file = draft.expect(self.path)
-        pointers = pointers_in(self.path, file)
-        movable, gone = items(file, pointers), set[int]()
+        pointers = _pointers_in(self.path, file)
+        movable, gone = movable_items(file, pointers), set[int]()
         topic_of = {target: topic for topic in self.topics for target in topic.targets}
         moved: dict[Topic, list[str]] = {}
         lines = list(file.lines)
@@ -177,22 +174,18 @@ class Refit(FileEdit, frozen=True):
         names = (f"{store.TOPIC_PREFIX}continued{f'-{n}' if n > 1 else ''}.md" for n in count(1))
         path = next(path for path in map(self.path.with_name, names) if draft.read(path) is None)
         note = Note.parse(self.path, file, 0)
-        staying = {n for start, (_, end) in items(file, index.pointers(note)).items() for n in range(start, end)}
+        items = movable_items(file, index.pointers(note))
+        staying = {n for start, (_, end) in items.items() for n in range(start, end)}
         # The file is split only where a block of its own begins, so that both parts read as they did.
-        starts = {
-            b.line - 1
-            for b in note.blocks
-            if b.kind in ("text", "heading") and not file.lines[b.line - 1].startswith((" ", "\t"))
-        }
-        link, cut = (
-            index.pointer_line(path.name, "Continued", "the rest of this index"),
-            index_load(file, with_margin).cut[0],
-        )
-        for at in sorted({note.frontmatter.end, *(start for start in starts if start < cut)}, reverse=True):
-            for kept in (staying, set()) if at == note.frontmatter.end else (staying,):
-                gone = set(range(at, len(file.lines))) - kept
-                new = _with_links(_without(file, gone), [link])
-                if not index_load(new, with_margin).cut:
-                    draft.write(path, TextFile("# Continued\n\n").splice(2, 2, [file.lines[n] for n in sorted(gone)]))
-                    return new
+        prose = [block.line - 1 for block in note.blocks if block.kind in ("text", "heading")]
+        cut = index_load(file, with_margin).cut[0]
+        starts = {start for start in prose if start < cut and not file.lines[start].startswith((" ", "\t"))}
+        link = index.pointer_line(path.name, "Continued", "the rest of this index")
+        splits = [(at, staying) for at in sorted({note.frontmatter.end, *starts}, reverse=True)]
+        for at, kept in [*splits, (note.frontmatter.end, set[int]())]:  # If nothing else fits, every line moves.
+            gone = set(range(at, len(file.lines))) - kept
+            new = _with_links(_without(file, gone), [link])
+            if not index_load(new, with_margin).cut:
+                draft.write(path, TextFile("# Continued\n\n").splice(2, 2, [file.lines[n] for n in sorted(gone)]))
+                return new
         raise Conflict(f"{self.path}: cannot be brought under the client's cut-off")
