@@ -186,3 +186,19 @@ def test_a_list_shows_the_start_of_a_long_text_and_no_price_for_unknown_words(sh
     assert ("more lines" in listed, "needs wording" in listed, "Step 1.39" in listed) == (True, True, False)
     whole = shop.run("review", "show", shop.proposals()[0]["id"]).out
     assert (whole.count("Step 1.39"), "+++" in whole) == (1, False)
+
+
+@pytest.mark.parametrize(
+    "other", ["The nightly export job does retry 5 times.", "The nightly export job does not retry 3 times."]
+)
+def test_facts_that_differ_in_a_number_or_a_negation_are_not_duplicates(shop, other):
+    shop.fact("a", "The nightly export job does retry 3 times.")
+    shop.fact("b", other)
+    before = snapshot(shop.memory)
+    shop.json("dream", "--yes")
+    shop.json("consolidate", "scan")
+    for proposal in shop.proposals():
+        assert proposal["kind"] != "duplicate"
+        if proposal["kind"] == "merge":
+            assert shop.run("consolidate", "apply", proposal["id"]).status
+    assert snapshot(shop.memory) == before

@@ -5,7 +5,7 @@ import shutil
 
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support.sandbox import snapshot, write
+from support.sandbox import age, snapshot, write
 
 WORDS = ["billing", "deploy", "cache", "login", "search", "export", "queue"]
 
@@ -123,3 +123,14 @@ def test_a_month_is_no_topic(shop):
         shop.fact(f"f{n}", f"Thing f{n} matters.", description=f"{WORDS[n % 3]}, {['Apr', 'May'][n % 2]} {n}")
     shop.json("review", "accept", plan(shop)["id"])
     assert {path.stem for path in shop.memory.glob("index-*")} == {f"index-{word}" for word in WORDS[:3]}
+
+
+def test_an_old_preference_that_cites_no_code_survives_every_cleanup(shop):
+    shop.configure("[prune]\nfacts = 1\n[budget]\nindex = 1\n")
+    path = age(shop.fact("short", "Keep replies short.", type="feedback"), 900)
+    before = path.read_bytes()
+    for command in (["dream", "--yes"], ["check", "--fix", "--yes"], ["consolidate", "scan"], ["gc", "--apply"]):
+        shop.run(*command)
+        for proposal in shop.proposals():
+            shop.run("review", "accept", proposal["id"])
+    assert (path.read_bytes(), "(short.md)" in shop.index.read_text("utf-8")) == (before, True)

@@ -16,7 +16,7 @@ def external(box):
     return {change["summary"]: change["id"] for change in box.json("log", "--external")["changes"]}
 
 
-def test_our_own_changes_and_restamps_are_nobody_elses(shop, short):
+def test_our_own_changes_and_metadata_updates_are_not_logged_as_external(shop, short):
     shop.json("remember", "Never force-push.")
     shop.json("forget", "port")
     shop.json("undo")
@@ -40,14 +40,14 @@ def test_undo_reverses_an_outside_edit_only_by_its_id(shop, short):
     assert (short.read_bytes(), list(external(shop))) == (before, ["edited short.md"])
 
 
-def test_a_dream_verifies_them_and_asks_once_about_a_removal(shop, short):
+def test_a_dream_checks_external_changes_and_asks_once_about_a_removal(shop, short):
     short.unlink()
     (shop.memory / "port.md").rename(shop.memory / "listen.md")
     write(shop.index, "- [port](listen.md) — About port\n")
     shop.fact("make", "Run `make test`.")
     record = shop.json("dream", "--yes")
     assert (record["external"]["removed"], record["external"]["faulty"]) == (["short.md"], ["make.md"])
-    [asked] = [found for found in shop.proposals() if found["kind"] == "removed"]
+    [asked] = [proposal for proposal in shop.proposals() if proposal["kind"] == "removed"]
     shop.json("review", "reject", asked["id"])
     shop.say("Always keep replies short.")
     record = shop.json("dream", "--yes")
@@ -81,7 +81,7 @@ def test_the_line_of_a_removed_fact_is_dropped_once_the_removal_was_meant(shop, 
     shop.json("dream")
     shop.json("review", "reject", shop.proposals()[0]["id"])
     shop.json("dream")
-    assert [found["kind"] for found in shop.proposals()] == ["broken_index"]
+    assert [proposal["kind"] for proposal in shop.proposals()] == ["broken_index"]
 
 
 def test_a_removal_is_undone_once(shop, short):
@@ -95,4 +95,4 @@ def test_check_asks_about_a_known_removal_in_place_of_its_line(shop, short):
     short.unlink()
     external(shop)
     assert shop.json("check", "--fix", status=1)["queued"] == 1
-    assert [found["kind"] for found in shop.proposals()] == ["removed"]
+    assert [proposal["kind"] for proposal in shop.proposals()] == ["removed"]

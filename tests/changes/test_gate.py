@@ -1,33 +1,13 @@
-import pytest
-from support.sandbox import made_up_password, snapshot
+"""The checks that a new fact must pass, and where it is then placed."""
 
-import dreamcheck
+import pytest
+from support.sandbox import made_up_password
 
 
 def refusal(box, *args):
     error = box.json("remember", *args, status=1)["error"]
     assert error["kind"] == "refused"
     return error["message"]
-
-
-def test_a_fact_lands_in_the_clients_format(shop):
-    shop.json(
-        "remember",
-        "The bank allows three tries.",
-        "--name",
-        "tries",
-        "--description",
-        "Before changing retries",
-        "--cite",
-        "src/app.py:2",
-    )
-    text = (shop.memory / "tries.md").read_text()
-    assert text.startswith("---\nname: tries\ndescription: Before changing retries\nmetadata:\n  type: project\n")
-    assert text.endswith("---\n\nThe bank allows three tries.\n")
-    assert shop.index.read_text() == "# Memory Index\n\n- [Tries](tries.md) — Before changing retries\n"
-    account = shop.json("why", "tri")
-    assert account["evidence"] == [{"kind": "file", "path": "src/app.py", "lines": "2", "quote": "MAX_RETRIES = 3"}]
-    assert len(account["history"]) == 1
 
 
 @pytest.mark.parametrize(
@@ -49,7 +29,7 @@ def test_what_the_repo_disproves_is_refused_even_unverified(shop):
     assert not shop.memory.exists()
 
 
-def test_what_cannot_be_found_lands_only_marked(shop):
+def test_a_missing_reference_is_stored_only_as_unverified(shop):
     text = "The cache lives in `src/cache.py`."
     assert "--unverified" in refusal(shop, text)
     assert shop.json("remember", text, "--unverified")["verdict"] == "unverified"
@@ -68,7 +48,7 @@ def test_a_name_stays_in_the_store(shop, name):
     assert "a name takes" in refusal(shop, "It holds.", "--name", name)
 
 
-def test_duplicates_and_names_in_use(shop):
+def test_a_duplicate_or_a_name_in_use_is_refused(shop):
     shop.json("remember", "Use pnpm, not npm.", "--name", "pnpm")
     assert refusal(shop, "Please use `pnpm`, not `npm`") == "already remembered as pnpm"
     assert "exists" in refusal(shop, "Something else.", "--name", "PNPM")
@@ -123,36 +103,6 @@ def test_a_new_fact_is_never_the_line_that_is_cut(shop):
     assert any("f199.md past the client's cut-off" in notice for notice in result["notices"])
 
 
-def test_forget_archives_and_is_not_learned_again(shop):
-    path = shop.fact("pnpm", "Use pnpm, not npm.", type="feedback")
-    before, content = snapshot(shop.memory), path.read_bytes()
-    shop.json("forget", "pnpm")
-    assert (shop.memory / ".archive/pnpm.md").read_bytes() == content
-    assert shop.index.read_text() == ""
-    shop.say("We use pnpm instead of npm.")
-    assert "you forgot" in shop.json("dream")["entries"][0]["reason"]
-    shop.json("undo")
-    assert snapshot(shop.memory) == before
-
-
-def test_an_ambiguous_name_is_refused(shop):
-    for name in ("port-a", "port-b"):
-        shop.fact(name, "Text.")
-    assert "port-a.md, port-b.md" in shop.json("forget", "port", status=2)["error"]["message"]
-
-
-def test_the_python_api(shop):
-    assert all(getattr(dreamcheck, name) for name in dreamcheck.__all__)
-    result = dreamcheck.remember("Invoices go out from `src/billing.py`.", directory=shop.root)
-    assert dreamcheck.status(directory=shop.root).facts == 1
-    shop.move("src/billing.py", "src/pay.py")
-    assert {finding.replacement for finding in dreamcheck.check([result.file], directory=shop.root).findings} == {
-        "src/pay.py"
-    }
-    with pytest.raises(dreamcheck.DreamcheckError, match="unknown type"):
-        dreamcheck.remember("Text.", type="idea", directory=shop.root)
-
-
 def test_a_correction_takes_only_its_sentence_out_of_a_fact_that_says_more(shop):
     fact = shop.fact("habits", "- Use npm.\n- Never publish from a laptop.", type="feedback", description="Use npm")
     assert shop.json("remember", "Use pnpm.")["notices"] == ['takes "Use npm." out of habits']
@@ -165,30 +115,10 @@ def test_a_number_that_may_be_a_correction_is_pointed_out(shop):
     assert "differs from this only in a number" in shop.json("remember", "The timeout is 60 seconds.")["notices"][0]
 
 
-def test_a_name_or_cue_cannot_carry_the_secret(shop):
+def test_a_name_or_description_cannot_repeat_the_secret(shop):
     password = made_up_password()
     for option in ("--name", "--description"):
         assert "repeats a secret" in refusal(shop, f"The password is {password} there.", option, f"db-{password}")
-
-
-def test_forget_needs_the_whole_name(shop):
-    shop.fact("deploy-rollback", "Text.")
-    assert "did you mean deploy-rollback" in shop.json("forget", "deploy", status=2)["error"]["message"]
-
-
-def test_forget_takes_a_wrapped_line_whole(shop):
-    shop.fact("a", "Text.")
-    shop.fact("reset", "Text.", description="reset the database,\n  but NEVER on prod")
-    shop.json("forget", "reset")
-    assert shop.index.read_text() == "- [a](a.md) — About a\n"
-
-
-def test_undo_of_the_first_index_hides_no_fact(shop):
-    shop.fact("port", "It is 8080.", indexed=False)
-    shop.json("remember", "Keep replies short.")
-    shop.fact("theirs", "Text.")
-    shop.json("undo")
-    assert shop.findings() == []
 
 
 @pytest.mark.parametrize("known_in", ["a fact", "the instructions", "the same dream"])

@@ -1,3 +1,5 @@
+"""Accepting, rewording, rejecting and deferring proposals."""
+
 import os
 import select
 import subprocess
@@ -38,7 +40,7 @@ def test_a_fact_that_the_client_saved_meanwhile_is_not_doubled(shop):
     assert shop.proposals() == []
 
 
-def test_nothing_unseen_is_archived(shop):
+def test_accepting_archives_no_fact_that_the_proposal_did_not_show(shop):
     id = queued(shop, "Indent with spaces.")
     shop.fact("tabs", "Indent with tabs.", type="feedback")
     assert shop.json("review", "accept", id, status=1)["error"]["kind"] == "refused"
@@ -56,7 +58,7 @@ def test_a_fact_edited_meanwhile_goes_back_to_the_queue(shop):
     assert "-**Why:** the user added this." in shop.proposals()[0]["diff"]
 
 
-def test_a_repair_that_no_longer_holds_is_not_made(shop):
+def test_a_fix_that_no_longer_applies_is_refused(shop):
     fact = shop.fact("billing", "See `src/billing.py`.")
     shop.move("src/billing.py", "src/pay.py")
     [proposal] = shop.json("dream")["proposed"]
@@ -74,7 +76,7 @@ def test_a_rejection_holds_against_rewording(shop):
     assert "you rejected" in record["entries"][0]["reason"]
 
 
-def test_a_rejected_repair_stays_rejected(shop):
+def test_a_rejected_fix_stays_rejected(shop):
     shop.fact("billing", "See `src/billing.py`.")
     shop.move("src/billing.py", "src/pay.py")
     shop.json("review", "reject", shop.json("dream")["proposed"][0]["id"])
@@ -111,7 +113,7 @@ def test_edited_text_passes_the_gate(shop):
     assert shop.json("why", "use-pnpm")["text"] == "Use pnpm with NPM_TOKEN=[REDACTED:secret] set."
 
 
-def test_rewording_a_stale_fact_mends_its_cue_too(shop):
+def test_rewording_a_stale_fact_fixes_its_description_too(shop):
     fact = shop.fact("app", "Start with `src/app.py`.", type="feedback", description="Start with src/app.py")
     shop.commit("Drop", {"src/app.py": None})
     [proposal] = shop.json("dream")["proposed"]
@@ -140,7 +142,7 @@ def test_the_global_claude_md_is_never_written_even_through_a_link(shop):
     assert "only ever read" in shop.json("review", "accept", proposal["id"], status=1)["error"]["message"]
 
 
-def test_vouching_for_changed_evidence(shop):
+def test_accepting_changed_evidence_confirms_the_fact_again(shop):
     shop.json("remember", "The bank limits our tries.", "--cite", "src/app.py:2")
     shop.commit("Raise", {"src/app.py": "MAX_RETRIES = 5\n"})
     shop.json("review", "accept", shop.json("dream", "--yes")["proposed"][0]["id"])
@@ -148,7 +150,7 @@ def test_vouching_for_changed_evidence(shop):
     assert (account["verdict"], account["evidence"][0]["quote"]) == ("confirmed", "MAX_RETRIES = 5")
 
 
-def test_all_projects(shop, home):
+def test_all_covers_every_known_project(shop, home):
     other = Sandbox(home / "other")
     for box in (shop, other):
         queued(box)

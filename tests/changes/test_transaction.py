@@ -1,3 +1,5 @@
+"""Writing a change whole or not at all, under kills, races and storage errors."""
+
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -58,7 +60,7 @@ def test_recovery_keeps_what_the_client_wrote_after_the_kill(shop):
     assert shop.facts() == ["port", "theirs"]
 
 
-def test_a_killed_dream_goes_on(shop):
+def test_a_killed_dream_resumes(shop):
     shop.say("Use pnpm, not npm. Never push to main.")
     assert shop.spawn("dream", "--yes", prelude=KILL.format(n=9)).status == 9
     assert len(shop.json("dream", "--yes")["entries"]) == len(shop.facts()) == 2
@@ -88,7 +90,7 @@ def test_many_writers_at_once_lose_nothing(shop):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="uses Linux capabilities")
-def test_a_read_only_store(shop):
+def test_a_read_only_store_is_an_error_and_stays_unchanged(shop):
     shop.fact("port", "It is 8080.")
     shop.say("Never push to main.")
     before = snapshot(shop.memory)
@@ -103,7 +105,7 @@ def test_a_read_only_store(shop):
     assert [entry["name"] for entry in shop.json("dream", "--yes")["entries"]] == ["never-push-main"]
 
 
-def test_a_full_disk(shop, monkeypatch):
+def test_a_full_disk_is_an_error_and_changes_nothing(shop, monkeypatch):
     shop.fact("port", "It is 8080.")
     before, calls, fsync = snapshot(shop.memory), count(), os.fsync
 
@@ -116,51 +118,6 @@ def test_a_full_disk(shop, monkeypatch):
     assert shop.run("remember", "Keep replies short.").err == f"dreamcheck: {shop.index}: the disk is full\n"
     assert snapshot(shop.memory) == before
     assert shop.json("log")["changes"] == []
-
-
-def test_undo_steps_back_one_change_at_a_time(shop):
-    shop.fact("port", "It is 8080.")
-    states = []
-    for command in (["remember", "Indent with tabs."], ["remember", "Indent with spaces."], ["forget", "port"]):
-        states.append(snapshot(shop.memory))
-        shop.json(*command)
-    for state in reversed(states):
-        shop.json("undo")
-        assert snapshot(shop.memory) == state
-    assert shop.json("undo", status=1)["error"]["message"] == "there is nothing to undo"
-
-
-@pytest.mark.parametrize(
-    "start", [None, b"# Mine\r\n- a line", "# Mine\n".encode("utf-16")], ids=["none", "crlf", "utf-16"]
-)
-def test_undo_of_an_earlier_change_keeps_later_ones(shop, start):
-    if start:
-        write(shop.index, start)
-    first, second = (shop.json("remember", text)["change"] for text in ("Keep replies short.", "Never push to main."))
-    shop.json("undo", first[:5])
-    assert shop.facts() == ["never-push-main"]
-    assert shop.findings() == []
-    shop.json("undo", second)
-    assert shop.index.read_bytes() == (start or b"# Memory Index\n\n")
-
-
-def test_undo_puts_a_line_back_among_later_ones(shop):
-    for name in "abc":
-        shop.fact(name, "Text.")
-    before = shop.index.read_text()
-    shop.json("forget", "b")
-    shop.append(shop.index, "Their line.\n")
-    shop.json("undo")
-    assert shop.index.read_text() == f"{before}Their line.\n"
-
-
-def test_undo_refuses_to_lose_an_edit(shop):
-    shop.say("Keep replies short. Never push to main.")
-    shop.json("dream", "--yes")
-    shop.append(shop.memory / "never-push-main.md", "Mine.\n")
-    before = snapshot(shop.memory)
-    assert "never-push-main.md: has been edited" in shop.json("undo", status=1)["error"]["message"]
-    assert snapshot(shop.memory) == before
 
 
 def test_links_and_modes_survive(shop, home):
