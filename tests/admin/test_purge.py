@@ -155,10 +155,13 @@ def test_a_sessions_archived_fact_goes_whatever_its_line_ends(shop, line_end):
 def test_a_pattern_is_in_no_file_after_every_feature_was_used(shop):
     use_every_feature(shop, "zebracorp")
     assert shop.sql("SELECT key FROM judged WHERE key LIKE '%zebracorp%'")
+    assert shop.sql("SELECT name FROM synced WHERE offered LIKE '%zebracorp%'")
+    assert shop.sql("SELECT key FROM imported")
     shop.json("forget", "zebracorp-freeze")
     shop.json("dream", "begin")
     shop.json("purge", "--pattern", "zebracorp", "--force")
-    files = [path for folder in (shop.data, shop.memory) for path in folder.rglob("*") if path.is_file()]
+    folders = (shop.data, shop.memory, shop.config / "memory")
+    files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
     assert shop.data / "state.backup.db" in files
     assert [path for path in files if b"zebracorp" in path.read_bytes().lower()] == []
 

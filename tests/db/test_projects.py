@@ -30,7 +30,7 @@ def test_everything_that_should_follow_a_renamed_project_does(shop, home):
 
     for name in set(moving) - {"imported"}:
         assert moved.sql(f"SELECT count(*) FROM {name} WHERE project != ?", old)[0][0] >= before[name], name
-    assert moved.sql("SELECT key, project = ? FROM imported", old) == [("a", 0)]
+    assert moved.sql("SELECT key, project = ? FROM imported WHERE key IN ('a', 'b')", old) == [("a", 0)]
     assert moved.sql("SELECT DISTINCT root FROM vault_records") == [(str(moved.root),)]
     assert moved.json("distill")["commands"] >= commands > 0
     assert moved.json("sessions", "show", "s1")["takeaways"][0]["pinned"]

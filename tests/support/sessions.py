@@ -1,10 +1,12 @@
 """Made-up sessions, and what dreamcheck keeps and learns of them."""
 
 import shutil
+from pathlib import Path
 
 from dreamcheck import clock
 from support.hooks import fire, settle
-from support.sandbox import SAMPLES, age
+from support.other_tools import Onlooker
+from support.sandbox import SAMPLES, age, project
 
 DECISION = "We decided on SQLite in src/app.py and src/gone.py because the hosts have no server."
 
@@ -39,8 +41,42 @@ def load_samples(box, pattern="*"):
         shutil.copytree(folder, box.sessions, dirs_exist_ok=True)
 
 
+def _sync_with_a_remote(box, word):
+    """Sends a fact and withdraws it. Of the remote's facts, one waits, one is rejected, one is accepted and dropped."""
+    texts = {"waits": "Bill {} monthly.", "rejected": "Greet {} in French.", "accepted": "Send {} no invoices by post."}
+    frontmatter = "---\nmetadata:\n  type: feedback\n  scope: user-global\n---\n\n"
+    theirs = {f"{word}-{name}.md": frontmatter + text.format(word) for name, text in texts.items()}
+    remote = box.root.with_name("remote.git")
+    project(box.root.with_name("colleague"), theirs).git("clone", "-q", "--bare", ".", remote)
+    box.json("remember", f"Call {word} only in the morning.", "--name", f"{word}-sent", "--scope", "user-global")
+    result = box.json("sync", "--remote", remote)
+    assert (len(result["sent"]), len(result["queued"])) == (1, 3)
+    ids = {proposal["name"]: proposal["id"] for proposal in box.proposals("--limit", 99)}
+    box.json("review", "reject", ids[f"{word}-rejected"])
+    box.json("review", "accept", ids[f"{word}-accepted"])
+    for name in (f"{word}-sent", f"{word}-accepted"):
+        box.json("demote", name)
+        box.json("forget", name)
+    box.json("sync")
+
+
+def _import_from_onlooker(box, word):
+    """Imports a takeaway, a session, a rejection, a fact that waits, and one that is accepted and then forgotten."""
+    tool = Onlooker(box, Path.home())
+    tool.artifact(f"Ledgers of {word} are append-only", "We keep it so because the auditors read the raw tables.")
+    tool.chunks("old-1", f"user: What does {word} owe us?\nassistant: Nothing.")
+    tool.proposal(f"Give {word} a discount.", "rejected")
+    tool.proposal(f"Address {word} by its full name.", title=f"Naming {word}")
+    box.json("import")
+    imported = box.json("import", "--list")["proposals"]
+    before = set(box.facts())
+    box.json("review", "accept", next(p["id"] for p in imported if "full name" in p["text"]))
+    [name] = set(box.facts()) - before
+    box.json("forget", name)
+
+
 def use_every_feature(box, word):
-    """Gets a word into history, signals, the queue, the journal, a vault and the records of what a model judged."""
+    """Gets a word into history, signals, the queue, the journal, a vault, a sync, an import and a sweep."""
     now = {"timestamp": clock.now()}
     box.say(f"Never deploy {word} on Fridays.", **now)
     box.say(f"Always ask before touching {word}.", **now)
@@ -58,6 +94,8 @@ def use_every_feature(box, word):
     (box.data / "answers.json").unlink()
     box.json("dream", "finish")
     box.json("review", "reject", next(p["id"] for p in box.proposals() if "Fridays" in p["reason"]))
+    _sync_with_a_remote(box, word)
+    _import_from_onlooker(box, word)
     box.json("vault", "insights", "--distill")
     box.json("distill")
     box.json("recall", word)
