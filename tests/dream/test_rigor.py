@@ -58,6 +58,18 @@ def test_prune_pressure_offers_the_weakest_and_never_a_preference(shop):
     assert shop.facts() == ["read", "short"]
 
 
+def test_the_record_names_each_pruned_fact_once_with_its_reason(shop):
+    shop.configure("[prune]\nfacts = 2")
+    for age, name in enumerate(("cold", "new")):
+        os.utime(shop.fact(name, f"Text {name}."), (1e9 + age, 1e9 + age))
+    [prune] = shop.json("dream", "begin")["proposals"]
+    shop.json("review", "accept", prune["id"])
+    entry = shop.json("dream", "finish")["entries"][0]
+    assert (entry["action"], entry["name"]) == ("deleted", "cold")
+    assert entry["reason"].startswith("pruned: ")
+    assert "cold:" not in entry["reason"]
+
+
 def test_keep_them_all_holds_until_ten_more(shop):
     for number in range(40):
         shop.fact(f"f{number}", f"Text {number}.")

@@ -21,8 +21,8 @@ def test_a_skill_is_proposed_accepted_and_undone_without_running_anything(shop):
     assert (proposal["kind"], proposal["safe"], proposal["files"]) == ("skill", False, [str(skill_path(shop))])
     assert f"waits for review as {proposal['id']}" in shop.run("distill").out
     shop.json("review", "accept", proposal["id"])
-    _, header, body = skill_path(shop).read_text().split("---\n")
-    assert yaml.safe_load(header) == {
+    _, frontmatter, body = skill_path(shop).read_text().split("---\n")
+    assert yaml.safe_load(frontmatter) == {
         "name": NAME,
         "description": "Run ruff check, then pytest in shop.",
         "disable-model-invocation": True,

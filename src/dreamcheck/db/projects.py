@@ -19,20 +19,14 @@ class KnownProject(NamedTuple):
 
 def list_known(db: Database) -> list[KnownProject]:
     rows = db.run("SELECT root, memory_dir, identity, remote, landmark FROM projects ORDER BY id")
-    return [
-        KnownProject(path_from_column(root), path_from_column(memory_dir), *rest) for root, memory_dir, *rest in rows
-    ]
+    return [KnownProject(path_from_column(root), path_from_column(store), *rest) for root, store, *rest in rows]
 
 
 def store_identity(db: Database, identity: str, remote: str, fingerprint: str) -> None:
     """Stores what recognises this project. An identity that it already has is kept."""
-    db.run(
-        "UPDATE projects SET identity = iif(identity = '', :identity, identity), remote = :remote, landmark = :landmark"
-        " WHERE id = :project AND (identity = '' OR remote != :remote OR landmark != :landmark)",
-        identity=identity,
-        remote=remote,
-        landmark=fingerprint,
-    )
+    sql = """UPDATE projects SET identity = iif(identity = '', :identity, identity), remote = :remote, landmark = :mark
+             WHERE id = :project AND (identity = '' OR remote != :remote OR landmark != :mark)"""
+    db.run(sql, identity=identity, remote=remote, mark=fingerprint)
 
 
 def adopt(db: Database, memory_dir: Path) -> None:

@@ -51,11 +51,10 @@ def _copy_rows(source: Path, table: str, db: Database) -> bool:
     try:
         with closing(sqlite3.connect(source)) as connection:
             rows = connection.execute(f"SELECT * FROM {table}")
-            columns = [column[0] for column in rows.description]
-            sql = f"INSERT OR IGNORE INTO {table} ({', '.join(columns)}) VALUES (:{', :'.join(columns)})"
+            columns = ", ".join(column[0] for column in rows.description)
             for row in rows:
                 with suppress(sqlite3.IntegrityError):  # Its parent row is lost.
-                    db.run(sql, **dict(zip(columns, row, strict=True)))
+                    db.insert(table, [row], columns)
     except (sqlite3.DatabaseError, UnicodeDecodeError):
         return False
     return True

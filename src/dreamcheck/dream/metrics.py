@@ -10,20 +10,7 @@ from dreamcheck.changes.external import changes as external_changes
 from dreamcheck.changes.proposal import OPEN, Proposal
 from dreamcheck.clients.claude.loading import injected
 from dreamcheck.dream.cycle import Cycle, left_waiting
-from dreamcheck.dream.record import (
-    Budget,
-    Distilled,
-    External,
-    GlobalInstructions,
-    Health,
-    ProposalEntry,
-    Record,
-    RecordEntry,
-    SharedEntry,
-    TopChain,
-    TopTemplate,
-    Uncovered,
-)
+from dreamcheck.dream.record import External, Health, ProposalEntry, Record, RecordEntry, SharedEntry, Uncovered
 from dreamcheck.fleet import stats
 from dreamcheck.learn import signals
 from dreamcheck.notes import index
@@ -31,15 +18,12 @@ from dreamcheck.project import Project
 from dreamcheck.text import estimate_tokens
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.verify.findings import Finding
-from dreamcheck.workflows.counts import WorkflowScan
 from dreamcheck.workspace import Workspace
 
 NO_SKILL = "create nothing"
 
 _MAX_UNCOVERED = 10  # This many commits are listed, and as many other signals.
-_MAX_NODES = 20
-_MAX_TEMPLATES = 12
-_MAX_CHAINS = 8
+_MAX_NODES = 20  # The costs of this many projects are listed, and always those of this one.
 # The action that the record gives to an accepted proposal, by its kind. Other kinds correct or delete.
 _ADDING_KINDS = {"new_fact", "pull", "adopt", "removed", "identity_update", "shadow_observation", "skill"}
 _RECONCILING_KINDS = {"promote", "demote", "refresh", "shadow_candidate", "reverify"}
@@ -52,22 +36,22 @@ def _instruction_size(project: Project, owner: str) -> tuple[int, int]:
     return sum(len(text.splitlines()) for text in texts), sum(map(estimate_tokens, texts))
 
 
-def measure_before(project: Project, budget: Budget) -> None:
-    load = project.index_load
+def measure_before(project: Project, record: Record) -> None:
+    load, budget = project.index_load, record.budget
     budget.claude_md.before, budget.claude_md.before_tokens = _instruction_size(project, "project")
     budget.index.before_lines, budget.index.before_bytes = load.lines, load.bytes
     budget.index.before_tokens = load.tokens
     budget.recall_facts.before = len(project.store.facts)
 
 
-def _measure_after(project: Project, budget: Budget) -> None:
-    load, limits = project.index_load, project.settings.budget
-    claude_md = budget.claude_md
-    claude_md.after, claude_md.after_tokens = _instruction_size(project, "project")
-    claude_md.budget_tokens, claude_md.over = limits.claude_md, claude_md.after_tokens > limits.claude_md
-    lines, tokens = _instruction_size(project, "user")
-    limit = limits.global_claude_md
-    budget.global_claude_md = GlobalInstructions(bool(lines), lines, tokens, limit, over=tokens > limit)
+def _measure_after(project: Project, record: Record) -> None:
+    load, budget, limits = project.index_load, record.budget, project.settings.budget
+    own, user = budget.claude_md, budget.global_claude_md
+    own.after, own.after_tokens = _instruction_size(project, "project")
+    own.budget_tokens, own.over = limits.claude_md, own.after_tokens > limits.claude_md
+    user.lines, user.tokens = _instruction_size(project, "user")
+    user.budget_tokens, user.over = limits.global_claude_md, user.tokens > limits.global_claude_md
+    user.present = bool(user.lines)
     budget.index.after_lines, budget.index.after_bytes = load.lines, load.bytes
     budget.index.after_tokens = load.tokens
     budget.index.budget_tokens, budget.index.over = limits.index, load.tokens > limits.index
@@ -100,8 +84,8 @@ def _entries(project: Project, decided: Proposal, action: str, reason: str) -> l
     scope = _scope_of(decided)
     if decided.kind == proposal.PRUNE and action == "deleted":
         names = [edit.path.stem for edit in decided.edits if isinstance(edit, Archive)]
-        pruned = zip(names, decided.details, strict=True)
-        return [RecordEntry(action, "recall", store, scope, name, f"pruned {detail}") for name, detail in pruned]
+        pruned = [(name, text.removeprefix(f"{name}: ")) for name, text in zip(names, decided.details, strict=True)]
+        return [RecordEntry(action, "recall", store, scope, name, f"pruned: {why}") for name, why in pruned]
     cited = [item.commit or item.session for item in decided.candidate.evidence] if decided.candidate else []
     cited += [finding.commit or "" for finding in decided.findings]
     files = [project.shown(file) for file in decided.files]
@@ -131,20 +115,8 @@ def uncovered_signals(workspace: Workspace) -> tuple[list[Uncovered], int]:
     return listed, len(unused)
 
 
-def summarise_workflows(scan: WorkflowScan) -> Distilled:
-    return Distilled(
-        sessions=scan.sessions,
-        commands=scan.commands,
-        n_recurring=len(scan.recurring),
-        n_chains=len(scan.chains),
-        window=scan.window,
-        secrets_omitted=scan.secrets_omitted,
-        top=[TopTemplate(w.steps[0], w.count, w.days) for w in scan.recurring[:_MAX_TEMPLATES]],
-        top_chains=[TopChain(list(w.steps), w.count, w.days) for w in scan.chains[:_MAX_CHAINS]],
-    )
-
-
-def _record_skills(distilled: Distilled, skills: list[Proposal], applied_ids: list[str]) -> None:
+def _record_skills(record: Record, proposals: list[Proposal], applied_ids: list[str]) -> None:
+    distilled, skills = record.distill, [item for item in proposals if item.kind == proposal.SKILL]
     distilled.created = [skill.name for skill in skills if skill.id in applied_ids]
     distilled.proposed = [skill.name for skill in skills if skill.status in OPEN or skill.id in applied_ids]
     rejected = [skill.name for skill in skills if skill.status == "rejected"]
@@ -185,9 +157,7 @@ def complete(workspace: Workspace, cycle: Cycle, findings: list[Finding]) -> Non
         elif item.status == "closed" and item.candidate:
             entries += _entries(project, item, "skipped", item.reason)
     record.entries = [*entries, *record.entries]
-    record.proposed = [
-        ProposalEntry.from_proposal(item) for item in queue.with_status(db, *OPEN) if item.id in cycle.proposals
-    ]
+    record.proposed = [ProposalEntry.from_proposal(p) for p in queue.with_status(db, *OPEN) if p.id in cycle.proposals]
     record.pending = len(queue.with_status(db, "pending"))
 
     candidates = [p.candidate for p in proposals if p.candidate and not p.findings]
@@ -198,12 +168,12 @@ def complete(workspace: Workspace, cycle: Cycle, findings: list[Finding]) -> Non
     record.rigor.phase, record.rigor.applied = "final", cycle.rigor()
     if cycle.rigor() == "HEAVY":
         record.uncovered, record.uncovered_total = uncovered_signals(workspace)
-    _measure_after(project, record.budget)
+    _measure_after(project, record)
     broken = [finding.text for finding in findings if finding.kind == "broken_index"]
     dangling = [finding.text.strip("[]") for finding in findings if finding.kind == "dangling_link"]
     by_kind = Counter(finding.kind for finding in findings)
     record.health = Health(not broken, broken, list(dict.fromkeys(dangling)), dict(by_kind))
     record.health.left_waiting = [item.id for item in left_waiting(db)]
     record.health.weak_cues = len(list(checks.weak_descriptions(project.store)))
-    _record_skills(record.distill, [item for item in proposals if item.kind == proposal.SKILL], applied_ids)
+    _record_skills(record, proposals, applied_ids)
     _record_sharing(workspace, record, [item for item in proposals if item.id in applied_ids])

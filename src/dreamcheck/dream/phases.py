@@ -61,7 +61,7 @@ def _new_cycle(workspace: Workspace, git_range: str) -> Cycle:
     record = Record(cycle_id=journal.new_id(), project=workspace.project.name, session=session)
     record.scope.git_range = git_range
     record.rigor.bands = (workspace.settings.rigor.substantial, workspace.settings.rigor.heavy)
-    metrics.measure_before(workspace.project, record.budget)
+    metrics.measure_before(workspace.project, record)
     return Cycle(record)
 
 

@@ -55,9 +55,7 @@ def open_tasks(workspace: Workspace, cycle: Cycle, kinds: Iterable[str] = KINDS)
 
 
 def describe_kinds(tasks: list[OpenTask]) -> dict[str, TaskKindInfo]:
-    return {
-        task.kind: TaskKindInfo(KINDS[task.kind].instructions, schema_of(KINDS[task.kind].answer)) for task in tasks
-    }
+    return {t.kind: TaskKindInfo(KINDS[t.kind].instructions, schema_of(KINDS[t.kind].answer)) for t in tasks}
 
 
 def parse_submission(data: str, where: str) -> Submission:
@@ -75,22 +73,18 @@ def apply_submission(workspace: Workspace, cycle: Cycle, submission: Submission)
         raise DreamcheckError(f"these answers are for dream {submission.cycle_id}, but the open one is {cycle.id}")
     if submission.method:
         cycle.record.verification.method = submission.method
-    return [result for submitted in submission.answers for result in _apply_submitted(workspace, cycle, submitted)]
+    return [result for item in submission.answers for result in _apply(workspace, cycle, item.task, item.answer)]
 
 
-def _apply_submitted(workspace: Workspace, cycle: Cycle, submitted: SubmittedAnswer) -> list[AnswerResult]:
-    task = next((task for task in cycle.tasks if task.id == submitted.task), None)
+def _apply(workspace: Workspace, cycle: Cycle, id: str, given: dict[str, Any] | Struct) -> list[AnswerResult]:
+    """Checks an answer against its task's schema, and acts on it. A backend's answer is parsed already."""
+    task = next((task for task in cycle.tasks if task.id == id), None)
     if task is None:
-        return [AnswerResult(redact(submitted.task), "refused", reason="this dream has no such task", check="form")]
+        return [AnswerResult(redact(id), "refused", reason="this dream has no such task", check="form")]
     try:
-        answer = msgspec.convert(submitted.answer, KINDS[task.kind].answer)
+        answer = msgspec.convert(given, KINDS[task.kind].answer)
     except msgspec.ValidationError as error:
         return [AnswerResult(task.id, "refused", reason=redact(str(error)), check="form")]
-    return _apply(workspace, cycle, task.id, answer)
-
-
-def _apply(workspace: Workspace, cycle: Cycle, id: str, answer: Struct) -> list[AnswerResult]:
-    task = next(task for task in cycle.tasks if task.id == id)
     results = list(KINDS[task.kind].apply(workspace, cycle, task, answer))
     task.answered = True
     return results or [AnswerResult(task.id, "skipped", reason="nothing to keep")]
@@ -112,14 +106,12 @@ def answer_tasks(
             answer = client.ask(task.id, f"{kind.instructions}\n\nSchema: {schema}\n\nInput: {data}", kind.answer)
         except BackendFailure as failure:
             cause = f"{failure.kind}: {redact(str(failure))[:200]}"
-            if failure.kind == "invalid_reply":
-                workspace.notices.add(
-                    f"the {backend} backend gave no valid answer to {task.id} ({cause}); that task waits"
-                )
-                failed.add(task.id)
-                continue
-            workspace.notices.add(f"the {backend} backend stopped ({cause}); the rest used rules alone")
-            return
+            if failure.kind != "invalid_reply":
+                workspace.notices.add(f"the {backend} backend stopped ({cause}); the rest used rules alone")
+                return
+            workspace.notices.add(f"the {backend} backend gave no valid answer to {task.id} ({cause}); that task waits")
+            failed.add(task.id)
+            continue
         with workspace.db.transaction():
             _apply(workspace, cycle, task.id, answer)
             cycle.record.verification.method = backend

@@ -3,9 +3,10 @@
 from dreamcheck import redact
 from dreamcheck.audit import reconcile, shrink
 from dreamcheck.changes import marker, queue
-from dreamcheck.changes.proposal import ADOPT, NEW_FACT, OPEN, PRUNE, PULL, REMOVED, Proposal
+from dreamcheck.changes.proposal import ADOPT, NEW_FACT, PRUNE, PULL, REMOVED, SKILL, Proposal
 from dreamcheck.dream import metrics, rigor
 from dreamcheck.dream.cycle import Cycle
+from dreamcheck.dream.record import Distilled, TopChain, TopTemplate
 from dreamcheck.fleet import mirrors, projects, scopes
 from dreamcheck.learn import signals
 from dreamcheck.learn.collect import learn_by_rules
@@ -15,6 +16,8 @@ from dreamcheck.workflows import api as workflows_api
 from dreamcheck.workflows import skills
 from dreamcheck.workflows.counts import WorkflowScan
 from dreamcheck.workspace import Workspace
+
+_MAX_TEMPLATES, _MAX_CHAINS = 12, 8  # How many of each the record lists.
 
 
 def propose_sharing(workspace: Workspace, cycle: Cycle) -> None:
@@ -74,22 +77,26 @@ def _propose_prune(workspace: Workspace, cycle: Cycle, run: CheckRun) -> None:
     recorded.kept_all = rigor.keep_all_holds(project, marker.read(project))
     is_due = bool(pressure) and not recorded.kept_all
     prune = shrink.prune_proposal(workspace, run, pressure, held_tokens) if is_due else None
-    for waiting in queue.with_status(db, *OPEN):
-        if waiting.kind != PRUNE:
-            continue
-        if prune and (waiting.status == "deferred" or waiting.id == prune.id):
-            prune.id = waiting.id  # A deferred prune stays deferred, even if it now lists other facts.
-        else:
-            queue.set_status(db, waiting, "closed")
-    if prune:
-        cycle.offer(db, prune)
-    elif is_due:
+    for deferred in queue.with_status(db, "deferred"):
+        if prune and deferred.kind == PRUNE:
+            prune.id = deferred.id  # A deferred prune stays deferred, even if it now lists other facts.
+    cycle.replace_kinds(db, (PRUNE,), [prune] if prune else [])
+    if is_due and not prune:
         workspace.notices.add("the store is too large, but holds only preferences and mirrors, which are never pruned")
 
 
 def propose_skill(workspace: Workspace, cycle: Cycle, scan: WorkflowScan) -> None:
     """Proposes a skill for the best recurring workflow, unless a skill is already waiting for review."""
-    distilled = cycle.record.distill = metrics.summarise_workflows(scan)
+    distilled = cycle.record.distill = Distilled(
+        sessions=scan.sessions,
+        commands=scan.commands,
+        n_recurring=len(scan.recurring),
+        n_chains=len(scan.chains),
+        window=scan.window,
+        secrets_omitted=scan.secrets_omitted,
+        top=[TopTemplate(w.steps[0], w.count, w.days) for w in scan.recurring[:_MAX_TEMPLATES]],
+        top_chains=[TopChain(list(w.steps), w.count, w.days) for w in scan.chains[:_MAX_CHAINS]],
+    )
     for waiting in workflows_api.open_skill_proposals(workspace):
         covered_by = skills.Coverage(workspace).find_cover(tuple(waiting.steps))
         if not covered_by:
@@ -110,10 +117,6 @@ def propose_skill(workspace: Workspace, cycle: Cycle, scan: WorkflowScan) -> Non
 
 def offer_skill(workspace: Workspace, cycle: Cycle, skill: Proposal) -> None:
     """Queues a skill in place of any other that is waiting."""
-    skill.cycle = cycle.id
-    for other in workflows_api.open_skill_proposals(workspace):
-        if other.id != skill.id:
-            queue.set_status(workspace.db, other, "closed")
-    queue.offer(workspace.db, skill)
-    cycle.adopt(skill)
+    cycle.replace_kinds(workspace.db, (SKILL,), [skill])
+    cycle.adopt(skill)  # It is this dream's even if an earlier one queued it.
     cycle.record.distill.verdict = f"proposed {skill.name}: {skill.reason}"

@@ -157,18 +157,18 @@ def gc(directory: Path, apply: bool) -> GcResult:
     """Lists the orphaned mirrors. With `apply`, it archives them and queues those that were edited here."""
     with open_workspace(directory, Mode.WRITE if apply else Mode.READ) as workspace:
         if not apply:
-            return _collected(workspace, MirrorPlanner(workspace).orphans(), None)
+            return _gc_result(workspace, MirrorPlanner(workspace).orphans(), None)
         with transaction(workspace) as tx:
             proposals = MirrorPlanner(workspace).orphans()
             batch = journal.current_batch(workspace.db)
             for orphan in proposals:
                 if orphan.kind == proposal.GC:
                     review.apply(tx, orphan, batch)
-            _queue(workspace, [orphan for orphan in proposals if orphan.kind == proposal.CONFLICT], batch)
-        return _collected(workspace, proposals, batch)
+            queue.offer_all(workspace.db, [p for p in proposals if p.kind == proposal.CONFLICT], batch)
+        return _gc_result(workspace, proposals, batch)
 
 
-def _collected(workspace: Workspace, proposals: list[Proposal], batch: str | None) -> GcResult:
+def _gc_result(workspace: Workspace, proposals: list[Proposal], batch: str | None) -> GcResult:
     orphans = [QueuedProposal(p.name, p.id, p.reason) for p in proposals if p.kind == proposal.GC]
     conflicts = [QueuedProposal(p.name, p.id, p.reason) for p in proposals if p.kind == proposal.CONFLICT]
     removed = [orphan.name for orphan in orphans] if batch else []

@@ -49,10 +49,14 @@ def same_body(a: Fact, b: Fact) -> bool:
     return shared_fields.text_hash(a.note.body) == shared_fields.text_hash(b.note.body)
 
 
-def put(path: Path, old: Fact | None, source: Fact, mirror_of: str = "", **fields: Any) -> Put:
+def revision_of(shared: Fact | None) -> str:
+    return shared_fields.revision(shared) if shared else ""
+
+
+def put_edit(path: Path, old: Fact | None, source: Fact, mirror_of: str = "", **fields: Any) -> Put:
     """Returns the edit that replaces `old`, or creates a file, with the text of `source`."""
-    seen = shared_fields.revision(old) if old else ""
-    return Put(str(path), seen, source.description, source.note.body, shared_metadata(source) | fields, mirror_of)
+    metadata = shared_metadata(source) | fields
+    return Put(str(path), revision_of(old), source.description, source.note.body, metadata, mirror_of)
 
 
 class MirrorPlanner:
@@ -100,21 +104,15 @@ class MirrorPlanner:
     @cached_property
     def _wanted(self) -> list[Fact]:
         """Returns the shared facts that this project should mirror, preferences first."""
-        if not self.takes or not self.shared:
-            return []
-        wanted = list(self.shared.values())
-        if self.project.shares_store:  # A fact for one project's stack would load in the store's other projects.
+        wanted = list(self.shared.values()) if self.takes else []
+        if wanted and self.project.shares_store:  # A fact for one stack would load in the store's other projects.
             wanted = [f for f in wanted if shared_fields.scope(f) == "user-global"]
         return sorted(filter(self.applies, wanted), key=lambda f: (not f.is_preference, f.name))
-
-    def _is_current(self, shared: Fact) -> bool:
-        mirror = self.mirrors.get(shared.name)
-        return mirror is not None and shared_fields.revision(mirror) == shared_fields.revision(shared)
 
     @cached_property
     def pulls(self) -> list[Proposal]:
         """Returns the proposals to add or refresh mirrors, and the conflicts. It lists the rest in `held`."""
-        behind = [shared for shared in self._wanted if not self._is_current(shared)]
+        behind = [f for f in self._wanted if revision_of(self.mirrors.get(f.name)) != revision_of(f)]
         claims = self.workspace.verifier.check_facts(behind)
         settings, load = self.workspace.settings, self.project.index_load
         share = settings.fleet.ceiling / 100
@@ -164,7 +162,7 @@ class MirrorPlanner:
         is_for_stacks = shared_fields.scope(shared) == "stack-general"
         where = f"for {', '.join(shared_fields.stacks(shared))}" if is_for_stacks else "everywhere"
         reason = f'"{fact.description_for(shared.statement)}" (shared {where})'
-        planned: list[Edit] = [put(path, own, shared, shared.name), self.holder_edit(shared.path)]
+        planned: list[Edit] = [put_edit(path, own, shared, shared.name), self.holder_edit(shared.path)]
         pull = self.proposal(proposal.PULL, shared.name, reason, planned)
         return replace(pull, safe=shared.get("verdict") != "unverified", wording=shared.note.body)
 
@@ -196,18 +194,17 @@ class MirrorPlanner:
 
     def _update(self, shared: Fact, mirror: Fact) -> Proposal:
         """Returns a refresh of an outdated mirror, or a conflict if the mirror was edited here."""
-        state = shared_fields.revision(shared), shared_fields.revision(mirror)
-        if shared_fields.wording_key(mirror) == shared_fields.wording_key(shared) or shared_fields.is_as_pulled(
-            mirror, mirror
-        ):
-            planned: list[Edit] = [put(mirror.path, mirror, shared, shared.name), self.holder_edit(shared.path)]
+        state = revision_of(shared), revision_of(mirror)
+        has_same_words = shared_fields.wording_key(mirror) == shared_fields.wording_key(shared)
+        if has_same_words or shared_fields.is_as_pulled(mirror, mirror):
+            planned: list[Edit] = [put_edit(mirror.path, mirror, shared, shared.name), self.holder_edit(shared.path)]
             refresh = self.proposal(proposal.REFRESH, shared.name, "the shared fact has changed", planned, *state)
             return replace(refresh, safe=shared.get("verdict") != "unverified")
         winner, reason = self._conflict_winner(shared, mirror)
         scope = shared_fields.scope_fields(shared)
-        planned = [put(mirror.path, mirror, winner, shared.name, **scope)]
+        planned = [put_edit(mirror.path, mirror, winner, shared.name, **scope)]
         if self.gives:
-            planned.append(put(shared.path, shared, winner, **scope))
+            planned.append(put_edit(shared.path, shared, winner, **scope))
         conflict = self.proposal(proposal.CONFLICT, shared.name, reason, planned, *state)
         return replace(conflict, wording=winner.note.body, value=proposal.HIGH)
 
@@ -238,7 +235,7 @@ class MirrorPlanner:
                 why = "this project does not use its stacks" if self.takes else "this project takes no shared facts"
             release = [self.holder_edit(shared.path, holds=False)] if shared else []
             if mirror.get("global_ref_body") and not shared_fields.is_as_pulled(mirror, mirror):
-                kept = put(mirror.path, mirror, mirror, scope="project-local", stacks=None)
+                kept = put_edit(mirror.path, mirror, mirror, scope="project-local", stacks=None)
                 reason = f"{why}, but its mirror was edited here; accept to keep it as this project's own"
                 proposals.append(self.proposal(proposal.CONFLICT, name, reason, [kept, *release], kept.seen))
             else:

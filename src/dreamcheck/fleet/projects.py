@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,10 +61,6 @@ class Member:
                 facts.append(StoredFact(name, file.text, shared_fields.mirror_of(file.text)))
         return facts
 
-    @cached_property
-    def index_file(self) -> TextFile | None:
-        return self.read(self.folder / index.NAME)
-
 
 def _member_from_marker(viewer: Project, folder: Path) -> Member:
     """Returns a store that the database does not know, with what its last dream wrote in the marker file."""
@@ -79,11 +74,10 @@ def _member_from_marker(viewer: Project, folder: Path) -> Member:
 
 
 def members(workspace: Workspace) -> list[Member]:
+    """Returns every store on this computer: those that the database knows, and the client's others."""
     project = workspace.project
-    known = {
-        k.memory_dir: Member(project, k.memory_dir, k.root, k.identity, k.remote, k.fingerprint)
-        for k in projects.list_known(workspace.db)
-    }
+    rows = projects.list_known(workspace.db)
+    known = {folder: Member(project, folder, root, *identifiers) for root, folder, *identifiers in rows}
     known.setdefault(project.memory_dir, Member(project, project.memory_dir)).root = project.main_root
     folders = sorted({*project.config_dir.glob("projects/*/memory"), *filter(Path.is_dir, known)})
     return [known.get(folder) or _member_from_marker(project, folder) for folder in folders]

@@ -11,7 +11,7 @@ from dreamcheck.changes.edits import Edit
 from dreamcheck.changes.proposal import GateRejection, Proposal
 from dreamcheck.errors import DreamcheckError, Notices
 from dreamcheck.fleet import projects, stacks
-from dreamcheck.fleet.mirrors import MirrorPlanner, put, same_body
+from dreamcheck.fleet.mirrors import MirrorPlanner, put_edit, revision_of, same_body
 from dreamcheck.notes import fact, frontmatter, shared_fields
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.shared_fields import Scope
@@ -39,7 +39,7 @@ def _tags(planner: MirrorPlanner, scope: Scope, requested: list[str], subject: F
     return tags
 
 
-def _canonical_for(planner: MirrorPlanner, local: Fact) -> Fact | None:
+def _shared_original(planner: MirrorPlanner, local: Fact) -> Fact | None:
     """Returns the shared fact that this one is a copy of, or None. Raises GateRejection if another one conflicts."""
     store = planner.project.global_store
     ref = shared_fields.mirror_of(local.note.file.text)
@@ -78,7 +78,7 @@ def promotion(planner: MirrorPlanner, local: Fact, scope: Scope, requested: list
     if why := stacks.why_project_specific(planner.workspace, local, claims):
         raise GateRejection("scope", f"{local.name} cannot be shared: {why}")
     tags = _tags(planner, scope, requested, local)
-    shared = _canonical_for(planner, local)
+    shared = _shared_original(planner, local)
     source = local
     if shared and shared_fields.is_mirror(local) and shared_fields.is_as_pulled(local, local):
         source = shared  # The mirror was not edited, so the shared text is at least as new.
@@ -87,12 +87,12 @@ def promotion(planner: MirrorPlanner, local: Fact, scope: Scope, requested: list
         raise GateRejection("duplicate", reason)
     path = shared.path if shared else project.global_dir / f"{local.name}.md"
     planned: list[Edit] = [
-        put(local.path, local, source, path.stem, scope=scope, stacks=tags or None),
-        put(path, shared, source, scope=scope, stacks=tags or None),
+        put_edit(local.path, local, source, path.stem, scope=scope, stacks=tags or None),
+        put_edit(path, shared, source, scope=scope, stacks=tags or None),
         planner.holder_edit(path),
     ]
-    is_in_step = shared and shared_fields.revision(shared) == shared_fields.revision(local)
-    if shared and is_in_step and shared_fields.is_mirror(local) and _has_scope(shared, scope, tags):
+    is_up_to_date = shared_fields.is_mirror(local) and revision_of(shared) == revision_of(local)
+    if shared and is_up_to_date and _has_scope(shared, scope, tags):
         planned = []
     return planner.proposal(proposal.PROMOTE, local.name, f"share it {_where(scope, tags)}", planned)
 
@@ -105,15 +105,15 @@ def demotion(planner: MirrorPlanner, shared: Fact, scope: Scope, requested: list
     planned: list[Edit] = []
     if scope == "stack-general":
         if not _has_scope(shared, scope, tags):
-            planned.append(put(shared.path, shared, shared, scope=scope, stacks=tags))
+            planned.append(put_edit(shared.path, shared, shared, scope=scope, stacks=tags))
             if mirror and shared_fields.is_as_pulled(mirror, mirror):
-                planned.append(put(mirror.path, mirror, shared, shared.name, scope=scope, stacks=tags))
+                planned.append(put_edit(mirror.path, mirror, shared, shared.name, scope=scope, stacks=tags))
         return planner.proposal(proposal.DEMOTE, shared.name, f"share it only {_where(scope, tags)}", planned, scope)
     path = mirror.path if mirror else project.memory_dir / f"{shared.name}.md"
     own = project.store.by_path.get(path)
     if mirror or not path.exists():
         source = mirror if mirror and not shared_fields.is_as_pulled(mirror, mirror) else shared
-        planned.append(put(path, mirror, source, scope=scope, stacks=None))
+        planned.append(put_edit(path, mirror, source, scope=scope, stacks=None))
     elif not own or not same_body(own, shared):
         reason = f"another note here is named {shared.name}; demote it in a project that holds it"
         raise GateRejection("duplicate", reason)
@@ -193,8 +193,8 @@ def demotions(planner: MirrorPlanner) -> Iterator[Proposal]:
             yield replace(change, reason=f"{why}; {change.reason}")
         elif shared_fields.scope(shared) == "user-global" and shared.type != "user":
             tags = stacks.named_in(shared.statement, planner.stacks)
-            # The id names no project, so that a rejection in one project holds in all.
-            id = digest(proposal.DEMOTE, shared.path, shared_fields.revision(shared), length=8)
             if tags:
+                # The id names no project, so that a rejection in one project holds in all.
+                id = digest(proposal.DEMOTE, shared.path, revision_of(shared), length=8)
                 change = demotion(planner, shared, "stack-general", tags)
                 yield replace(change, id=id, reason=f"it depends on {', '.join(tags)}; {change.reason}")

@@ -95,9 +95,8 @@ def detect_stacks(view: RepoView) -> frozenset[str]:
 def named_in(text: str, in_use: frozenset[str]) -> list[str]:
     """Returns the stacks in use that a text mentions. Most packages count only if they are written as code."""
     words = {normalize_name(word) for word in re.findall(r"\w+(?:[.-]\w+)*", text)}
-    code = {
-        normalize_name(word) for span in markdown.CODE_SPAN.finditer(text) for word in re.findall(r"^[\w@/-]+", span[2])
-    }
+    spans = markdown.CODE_SPAN.finditer(text)
+    code = {normalize_name(word) for span in spans for word in re.findall(r"^[\w@/-]+", span[2])}
     plain = (words & {*KNOWN_STACKS, *_TOOLS}) - _COMMON_WORDS
     return sorted((plain | code | {_IMPLIED[word] for word in words & _IMPLIED.keys()}) & in_use)
 

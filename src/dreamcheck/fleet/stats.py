@@ -3,7 +3,6 @@
 import heapq
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from itertools import combinations
 from urllib.parse import unquote
 
@@ -84,7 +83,7 @@ def _link_target(line: str) -> str:
 
 
 def _node(workspace: Workspace, member: projects.Member, label: str) -> Node:
-    facts, file = member.facts, member.index_file
+    facts, file = member.facts, member.read(member.folder / index.NAME)
     mirrors = {stored.file for stored in facts if stored.mirror_of}
     load = index_load(file, workspace.settings.cutoff)
     loaded = file.lines[: load.cut[0] - 1 if load.cut else None] if file else []
@@ -116,20 +115,13 @@ def costs(workspace: Workspace) -> Costs:
     return Costs(workspace.project.name, sorted(nodes, key=lambda node: -node.always_loaded_tokens), totals, lever)
 
 
-def _weights(masks: list[int]) -> Iterator[tuple[int, int, int]]:
-    """Yields minus the number of facts that two projects share, and their indexes. A mask has a bit for each fact."""
-    for (a, first), (b, second) in combinations(enumerate(masks), 2):
-        if common := first & second:
-            yield -common.bit_count(), a, b
-
-
 def graph(facts: list[Fact], limit: int) -> Graph:
     """Returns which projects share facts. It reads each fact's holders, so it includes other machines' projects."""
     held = [(fact, shared_fields.holders(fact)) for fact in facts if shared_fields.is_shared(fact)]
     everyone = sorted(set[Holder]().union(*(holders for _, holders in held)))
     # A holder without an id is the project of that name. Clones have one id, whatever their folders are called.
     by_name, by_id = {h.name: h for h in everyone if h.id}, {h.id: h for h in everyone if h.id}
-    masks: dict[Holder, int] = defaultdict(int)
+    masks: dict[Holder, int] = defaultdict(int)  # A mask has a bit for each stack-general fact that it holds.
     result = Graph([], [], [], [], 0)
     for number, (fact, holders) in enumerate(held):
         is_universal = shared_fields.scope(fact) == "user-global"
@@ -139,9 +131,11 @@ def graph(facts: list[Fact], limit: int) -> Graph:
         group = result.universal if is_universal else result.differential
         group.append(SharedFact(fact.name, shared_fields.stacks(fact), len(projects)))
     result.projects = _labels(sorted(masks))
-    weights = list(_weights([masks[project] for project in sorted(masks)]))
-    result.edges = [Edge(result.projects[a], result.projects[b], -w) for w, a, b in heapq.nsmallest(limit, weights)]
-    result.total_edges = len(weights)
+    pairs = combinations(enumerate(masks[project] for project in sorted(masks)), 2)
+    edges = [((first & second).bit_count(), a, b) for (a, first), (b, second) in pairs if first & second]
+    heaviest = heapq.nlargest(limit, edges, key=lambda edge: edge[0])
+    result.edges = [Edge(result.projects[a], result.projects[b], shared) for shared, a, b in heaviest]
+    result.total_edges = len(edges)
     return result
 
 

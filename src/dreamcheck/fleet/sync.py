@@ -6,6 +6,7 @@ have changed, it is a conflict, and the user decides.
 
 import re
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import GateRejection, Proposal
 from dreamcheck.changes.transaction import transaction
 from dreamcheck.errors import DreamcheckError
-from dreamcheck.fleet.mirrors import shared_metadata
+from dreamcheck.fleet.mirrors import revision_of, shared_metadata
 from dreamcheck.fleet.remote import Clone
 from dreamcheck.git import GitError
 from dreamcheck.notes import fact, index, shared_fields
@@ -75,8 +76,9 @@ def _exported(shared: Fact | None, holders: set[Holder]) -> str:
     return fact.compose(shared.name, shared.description, fields, shared.note.body)
 
 
-def _revision(shared: Fact | None) -> str:
-    return shared_fields.revision(shared) if shared else ""
+def _is_readable(theirs: Fact) -> bool:
+    is_known_format = theirs.get("dreamcheck_format") in ("", str(fact.FORMAT))
+    return is_known_format and shared_fields.is_shared(theirs) and not theirs.note.frontmatter.problem
 
 
 def _is_conflict(incoming: Proposal | None) -> bool:
@@ -99,11 +101,13 @@ class SyncPlanner:
         store = self._project.global_store
         sql = "SELECT name, agreed, offered, proposal FROM synced WHERE remote = :r"
         bases = {name: _Base(*rest) for name, *rest in self._workspace.db.run(sql, r=self._remote)}
-        if not store.folder.is_dir():
-            return {}
+        present = (path.stem for path in (*store.by_path, *store.unread, *store.archived()))
+        return bases if store.folder.is_dir() and not self._are_all_gone(bases, present) else {}
+
+    def _are_all_gone(self, bases: dict[str, _Base], present: Iterable[str]) -> bool:
+        """Tells whether a side has none of the facts that were agreed on. One fact alone may well have been deleted."""
         agreed = {name for name, base in bases.items() if self._agreed(base)}
-        present = {path.stem for path in (*store.by_path, *store.unread, *store.archived())}
-        return {} if len(agreed) > 1 and agreed.isdisjoint(present) else bases
+        return len(agreed) > 1 and agreed.isdisjoint(present)
 
     def _is_settled(self, base: _Base) -> bool:
         """Tells whether the user has dealt with the offered text. Rejecting a conflict keeps our side."""
@@ -119,8 +123,7 @@ class SyncPlanner:
         store = self._project.global_store
         plan = SyncPlan()
         bases = self._bases() if has_commits else {}
-        agreed = {name for name, base in bases.items() if self._agreed(base)}
-        self._was_emptied = len(agreed) > 1 and agreed.isdisjoint(remote)
+        self._was_emptied = self._are_all_gone(bases, remote)
         local = {f.name: f for f in store.facts if shared_fields.is_shared(f)}
         skipped = {path.stem for path in store.unread} | {f.name for f in store.facts if f.note.frontmatter.problem}
         for name in sorted(skipped):
@@ -132,35 +135,30 @@ class SyncPlanner:
             theirs = self._fact(name, file) if file else None
             if name in skipped or file is None or f"{name}.md" == index.NAME:
                 continue
-            if not fact.is_name(name) or (theirs and not self._is_readable(theirs)):
+            if not fact.is_name(name) or (theirs and not _is_readable(theirs)):
                 if name in local or (theirs and theirs.note.frontmatter.end):
                     self._workspace.notices.add(f"left {name} out: it is not a shared fact that both sides can read")
                 continue
             self._compare(plan, name, local.get(name), theirs)
         return plan
 
-    def _is_readable(self, theirs: Fact) -> bool:
-        version = theirs.get("dreamcheck_format")
-        return (
-            shared_fields.is_shared(theirs)
-            and not theirs.note.frontmatter.problem
-            and version in ("", str(fact.FORMAT))
-        )
-
     def _compare(self, plan: SyncPlan, name: str, ours: Fact | None, theirs: Fact | None) -> None:
         base = plan.bases[name]
         agreed = self._fact(name, TextFile(self._agreed(base)))
-        if _revision(theirs) not in (_revision(ours), _revision(agreed)):
-            self._receive(plan, name, ours, theirs, is_conflict=_revision(ours) != _revision(agreed))
+        if revision_of(theirs) not in (revision_of(ours), revision_of(agreed)):
+            self._receive(plan, name, ours, theirs, is_conflict=revision_of(ours) != revision_of(agreed))
             return
         holders = shared_fields.merged_holders(_holders(agreed), _holders(ours), _holders(theirs))
         text = _exported(ours, holders)
-        is_edited = _revision(ours) != _revision(theirs)
+        is_edited = revision_of(ours) != revision_of(theirs)
         has_secret = redact.MARK in text or redact.redact(text) != text
         if ours and is_edited:
-            problem = "it holds a secret or a personal detail" if has_secret else self._why_rejected(ours)
-            if problem:
-                self._workspace.notices.add(f"did not send {name}: {problem}")
+            try:
+                if has_secret:
+                    raise GateRejection("secrets", "it holds a secret or a personal detail")
+                gate.admit_text(self._workspace, ours.note.body, gate.GLOBAL)  # The other side would refuse it.
+            except GateRejection as error:
+                self._workspace.notices.add(f"did not send {name}: {error}")
                 return
         if is_edited or (ours and not has_secret and holders != _holders(theirs)):
             plan.outgoing[name] = text
@@ -169,25 +167,16 @@ class SyncPlanner:
             if not ours:
                 plan.deleted.add(name)
         # A received fact stays tied to its proposal, so that undoing it here does not revert it for everyone.
-        is_as_received = self._is_settled(base) and _revision(agreed) == _revision(ours)
+        is_as_received = self._is_settled(base) and revision_of(agreed) == revision_of(ours)
         plan.bases[name] = base._replace(offered=text) if is_as_received else _Base(text)
         if ours:
-            plan.provenance += [
-                Hold(str(ours.path), h.id, h.name, holds=False) for h in sorted(_holders(ours) - holders)
-            ]
-            plan.provenance += [Hold(str(ours.path), h.id, h.name) for h in sorted(holders - _holders(ours))]
-
-    def _why_rejected(self, ours: Fact) -> str:
-        """Returns why the other side's gate would reject a fact, or ""."""
-        try:
-            gate.admit_text(self._workspace, ours.note.body, gate.GLOBAL)
-        except GateRejection as error:
-            return str(error)
-        return ""
+            path, listed = str(ours.path), _holders(ours)
+            plan.provenance += [Hold(path, h.id, h.name, holds=False) for h in sorted(listed - holders)]
+            plan.provenance += [Hold(path, h.id, h.name) for h in sorted(holders - listed)]
 
     def _receive(self, plan: SyncPlan, name: str, ours: Fact | None, theirs: Fact | None, is_conflict: bool) -> None:
         """Adds the proposal that would take over the remote's side of a fact."""
-        id = digest(proposal.SYNC, self._remote, name, _revision(ours), _revision(theirs), length=8)
+        id = digest(proposal.SYNC, self._remote, name, revision_of(ours), revision_of(theirs), length=8)
         incoming = Proposal(id=id, kind=proposal.SYNC, name=name, reason="", value=proposal.NORMAL, is_global=True)
         if theirs:
             try:
@@ -231,7 +220,7 @@ class SyncPlanner:
         fields = shared_metadata(theirs) | ({} if ours else shared_fields.holder_fields(_holders(theirs)))
         if not self._is_own and theirs.get("verdict") != "unverified":  # Someone else's confirmation is dropped.
             fields |= {"verdict": None, "checked_by": None}
-        return Put(str(theirs.path), _revision(ours), description, body, fields)
+        return Put(str(theirs.path), revision_of(ours), description, body, fields)
 
     def _overlap(self, theirs: Fact) -> str:
         """Returns which fact of the global store says the same as a new one or the opposite, or ""."""
@@ -252,13 +241,9 @@ class SyncPlanner:
                 if waiting.id in earlier - {base.proposal for base in plan.bases.values()}:
                     queue.set_status(db, waiting, "closed")
             db.run("DELETE FROM synced WHERE remote = :remote", remote=self._remote)
-            for name, base in plan.bases.items():
-                if any(base):
-                    sql = "INSERT INTO synced VALUES (:remote, :name, :agreed, :offered, :proposal)"
-                    db.run(sql, remote=self._remote, name=name, **base._asdict())
-            for incoming in plan.incoming:
-                incoming.cycle = proposal.SYNC
-                queue.offer(db, incoming)
+            rows = [(self._remote, name, *base) for name, base in plan.bases.items() if any(base)]
+            db.insert("synced", rows, "remote, name, agreed, offered, proposal")
+            queue.offer_all(db, plan.incoming, proposal.SYNC)
 
 
 def _remote_url(workspace: Workspace, given: str | None) -> str:

@@ -45,9 +45,8 @@ class EventBatch:
                 self._open[event.id] = (event.tool, _scrub(event.input, _MAX_INPUT_CHARS))
         else:
             if event.error or not passes:
-                event = event._replace(
-                    error=event.error and _scrub(event.error, _MAX_ERROR_CHARS), ran=event.ran and passes
-                )
+                error = event.error and _scrub(event.error, _MAX_ERROR_CHARS)
+                event = event._replace(error=error, ran=event.ran and passes)
             self._results.append((event, self._open.pop(event.call, None)))
 
     def _take_open_call(self, db: Database, id: str) -> tuple[str, str] | None:
@@ -60,8 +59,8 @@ class EventBatch:
         # A forked session copies rows with their ids, so rows that exist already are skipped.
         project, now = db.project, clock.now()
         calls = []
-        for result, seen in self._results:
-            call = seen or self._take_open_call(db, result.call)
+        for result, opened in self._results:
+            call = opened or self._take_open_call(db, result.call)
             if call and result.ran:
                 calls.append((project, result.call, result.uuid, result.session, result.at, *call, result.error, now))
         turns = [(project, *turn, now) for turn in self._turns]
@@ -123,10 +122,8 @@ def _fingerprint(file: BinaryIO, position: int) -> str:
 
 def _unread(project: Project, db: Database, files: list[Path]) -> Iterator[tuple[Path, tuple[int, int]]]:
     """Yields each transcript that has new bytes, with the offsets at which they start and end."""
-    known = {
-        row[0]: row[1:]
-        for row in db.run("SELECT path, position, fingerprint FROM transcripts WHERE project = :project")
-    }
+    rows = db.run("SELECT path, position, fingerprint FROM transcripts WHERE project = :project")
+    known = {path: (position, fingerprint) for path, position, fingerprint in rows}
     for path in files:
         position, fingerprint = known.get(path_to_column(path), (0, ""))
         try:
@@ -141,6 +138,7 @@ def _unread(project: Project, db: Database, files: list[Path]) -> Iterator[tuple
 
 
 def _skip_line(file: BinaryIO) -> int:
+    """Reads to the end of the line without holding all of it, and returns how many bytes that was."""
     size = 0
     while data := file.readline(2**20):
         size += len(data)
@@ -156,12 +154,13 @@ def _read(
     limit, key = project.settings.limits.transcript_line_bytes, path_to_column(path)
     skipping = "SELECT skipping FROM transcripts WHERE project = :project AND path = :path"
     history_filter.is_skipping = bool(position and db.one(skipping, path=key))
+    save = """REPLACE INTO transcripts (project, path, position, fingerprint, skipping)
+              VALUES (:project, :path, :position, :fingerprint, :skipping)"""
     bad = oversized = 0
     more = True
     with path.open("rb", buffering=2**20) as file:
         while more:
             file.seek(position)
-            more = False
             batch, batch_end = EventBatch(history_filter), position + _BATCH_BYTES
             while data := file.readline(limit + 1):
                 size = len(data)
@@ -179,18 +178,12 @@ def _read(
                         bad += 1
                 position += size
                 if position >= batch_end:
-                    more = True
                     break
+            more = position >= batch_end
+            fingerprint = _fingerprint(file, position)
             with db.transaction():
                 batch.store(db)
-                db.run(
-                    "REPLACE INTO transcripts (project, path, position, fingerprint, skipping)"
-                    " VALUES (:project, :path, :position, :fingerprint, :skipping)",
-                    path=key,
-                    position=position,
-                    fingerprint=_fingerprint(file, position),
-                    skipping=history_filter.is_skipping,
-                )
+                db.run(save, path=key, position=position, fingerprint=fingerprint, skipping=history_filter.is_skipping)
             yield position
     if bad:
         project.notices.add(f"{path}: skipped {count(bad, 'line')} that could not be read as a transcript row")

@@ -88,6 +88,7 @@ def call_by_uuid(db: Database, uuid: str) -> FinishedCall | None:
 
 
 def last_call(db: Database) -> int:
+    """Returns the sequence number of the newest call of any project."""
     return db.one("SELECT max(seq) FROM calls") or 0
 
 

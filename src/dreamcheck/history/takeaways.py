@@ -26,11 +26,9 @@ _COLUMNS = ", ".join(Takeaway.__struct_fields__)
 
 
 def add(db: Database, takeaways: list[Takeaway]) -> None:
-    rows = [
-        (db.project, t.id, t.session, t.turn, t.at, t.kind, t.text, "\n".join(t.files), t.speaker, t.pinned)
-        for t in takeaways
-    ]
-    db.insert("takeaways", [(*row, False, clock.now()) for row in rows], f"project, {_COLUMNS}, offered, read_at")
+    for t in takeaways:
+        fields = t.id, t.session, t.turn, t.at, t.kind, t.text, "\n".join(t.files), t.speaker, t.pinned
+        db.insert("takeaways", [(db.project, *fields, False, clock.now())], f"project, {_COLUMNS}, offered, read_at")
 
 
 def _select(db: Database, where: str, **values: object) -> list[Takeaway]:

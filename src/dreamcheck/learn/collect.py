@@ -23,57 +23,39 @@ from dreamcheck.learn.signals import Signal
 from dreamcheck.text import digest
 from dreamcheck.workspace import Workspace
 
-
-def _sign(weight: float, pattern: str) -> tuple[float, re.Pattern[str]]:
-    return weight, re.compile(pattern, re.M)
-
-
 # Signs that a turn holds something durable. Each counts once in a turn, and half as much in a question.
-_SIGNS = (
+_SIGN_WEIGHTS = {
     # It claims to hold beyond this task.
-    _sign(
-        3,
-        r"\b(?:in general|generally|as a rule|convention|everywhere|from now on|going forward|in (?:the )?future"
-        r"|next time|policy|principle|best practice|idiomatic|consistent(?:ly)?|usually|normally|typically)\b",
-    ),
-    _sign(1.5, r"\b(?:always|never|ever|whenever|every time|remember)\b"),
+    r"\b(?:in general|generally|as a rule|convention|everywhere|from now on|going forward|in (?:the )?future"
+    r"|next time|policy|principle|best practice|idiomatic|consistent(?:ly)?|usually|normally|typically)\b": 3,
+    r"\b(?:always|never|ever|whenever|every time|remember)\b": 1.5,
     # It says what the team does or wants.
-    _sign(
-        2,
-        r"\bwe(?:'re| are)? (?:\w+ly |also |only |already )?(?:use|using|prefer|don'?t|do not|shouldn'?t"
-        r"|should not|tend|try|avoid|want|keep)\b",
-    ),
-    _sign(1, r"\b(?:our|we have|we've|we should|should(?:n't)?|must)\b"),
-    _sign(
-        2,
-        r"\bi(?:'d| would)? (?:really |much )?(?:prefer|like|rather|hate|dislike"
-        r"|(?:don'?t|do not) (?:want|like|love|care))\b",
-    ),
+    r"\bwe(?:'re| are)? (?:\w+ly |also |only |already )?(?:use|using|prefer|don'?t|do not|shouldn'?t"
+    r"|should not|tend|try|avoid|want|keep)\b": 2,
+    r"\b(?:our|we have|we've|we should|should(?:n't)?|must)\b": 1,
+    r"\bi(?:'d| would)? (?:really |much )?(?:prefer|like|rather|hate|dislike"
+    r"|(?:don'?t|do not) (?:want|like|love|care))\b": 2,
     # It corrects or forbids.
-    _sign(2.5, r"(?:^|[,:;-] |\b(?:please|pls|but|and|let'?s) )(?:don'?t|do not|stop|avoid|not)\b"),
-    _sign(
-        1.5,
-        r"^(?:no+|nope|nah|wait|actually|wrong)\b"
-        r"|\b(?:i told you|i said|you (?:keep|forgot|missed|should|need to|can)|that'?s (?:not|wrong))\b",
-    ),
-    _sign(1, r"\b(?:instead|rather than|no need|not needed|don'?t need)\b"),
-    _sign(2, r"\b(?:ask|check with|confirm with) me\b|\bwithout (?:asking|my)\b|\bunless\b"),
+    r"(?:^|[,:;-] |\b(?:please|pls|but|and|let'?s) )(?:don'?t|do not|stop|avoid|not)\b": 2.5,
+    r"^(?:no+|nope|nah|wait|actually|wrong)\b"
+    r"|\b(?:i told you|i said|you (?:keep|forgot|missed|should|need to|can)|that'?s (?:not|wrong))\b": 1.5,
+    r"\b(?:instead|rather than|no need|not needed|don'?t need)\b": 1,
+    r"\b(?:ask|check with|confirm with) me\b|\bwithout (?:asking|my)\b|\bunless\b": 2,
     # It gives a reason, or an aside.
-    _sign(1, r"\b(?:because|since|so that|otherwise|the reason|that'?s why)\b"),
-    _sign(1.5, r"\b(?:fyi|btw|note that|keep in mind|be aware|make sure|for context|gotcha)\b"),
+    r"\b(?:because|since|so that|otherwise|the reason|that'?s why)\b": 1,
+    r"\b(?:fyi|btw|note that|keep in mind|be aware|make sure|for context|gotcha)\b": 1.5,
     # It is about how work is done.
-    _sign(
-        1,
-        r"\b(?:use|run|lint\w*|format\w*|ci|tests?|comments?|docs?|naming|style|library|tool|skill|claude\.md"
-        r"|agents\.md)\b",
-    ),
-    _sign(-1.5, r"\b(?:for now|this time|right now|for this (?:one|pr|task))\b"),
-)
+    r"\b(?:use|run|lint\w*|format\w*|ci|tests?|comments?|docs?|naming|style|library|tool|skill|claude\.md"
+    r"|agents\.md)\b": 1,
+    r"\b(?:for now|this time|right now|for this (?:one|pr|task))\b": -1.5,
+}
+# A turn that only agrees: "ok, go ahead".
 _ACKNOWLEDGEMENT = re.compile(
     r"(?:(?:yes|yeah|yep|y|ok|okay|sure|thanks?|thank you|please|go|go ahead|continue|do it|great|\d+)\W*)+", re.I
 )
 # Lines that tools add to a commit message: "Co-Authored-By: ...".
 _TRAILER = re.compile(r"^(?:[A-Z][A-Za-z]*(?:-[A-Za-z]+)+: .*|.{0,3}Generated with \[.*)$", re.M)
+# A commit message that explains itself: "Pin redis, because 5.0 drops ...".
 _REASON = re.compile(r"\b(?:because|so that|otherwise|to avoid|instead of|workaround|turns out|caused?|must)\b", re.I)
 RULE_BONUS = 10  # Added to the score of a turn in which a preference rule finds a fact.
 
@@ -92,10 +74,10 @@ def score_turn(turn: Turn) -> float:
     stated = "\n".join(sentence for sentence in sentences if not sentence.endswith("?")).lower()
     asked = "\n".join(sentence for sentence in sentences if sentence.endswith("?")).lower()
     total = 1.0
-    for weight, pattern in _SIGNS:
-        if pattern.search(stated):
+    for sign, weight in _SIGN_WEIGHTS.items():
+        if re.search(sign, stated, re.M):
             total += weight
-        elif pattern.search(asked):
+        elif re.search(sign, asked, re.M):
             total += weight / 2
     # Refusing a tool, or breaking in while it runs, is a correction in itself.
     total += {"refusal": 1.5, "interjected": 0.5, "headless": -0.5}.get(turn.form, 0)
@@ -130,17 +112,13 @@ def commits_since(workspace: Workspace, marker_commit: str, marker_time: str) ->
         label, selection = f"{start[:7]}..HEAD", [f"^{start}"]
     elif marker_commit and (time := clock.parse(marker_time)):
         label, selection = f"since {clock.iso(time)[:10]}", [f"--max-age={int(time)}"]
-        workspace.notices.add(
-            f"the last dream's commit {marker_commit[:7]} is on no branch any more, so commits count from its"
-            f" time, {marker_time}"
-        )
+        cause = f"the last dream's commit {marker_commit[:7]} is on no branch any more"
+        workspace.notices.add(f"{cause}, so commits count from its time, {marker_time}")
     else:
         limit = workspace.settings.dream.first_commits
         label, selection = f"HEAD, latest {limit}", [f"-{limit}"]
     recent = map(_commit_signal, repo.commits("--no-merges", *selection, head, "--"))
-    return CommitRange(
-        label, [signal for signal in recent if signals.state_of(workspace.db, signal.id) in (None, "new")]
-    )
+    return CommitRange(label, [signal for signal in recent if not signals.was_read(workspace.db, signal.id)])
 
 
 def _turn_signal(turn: Turn) -> Signal:

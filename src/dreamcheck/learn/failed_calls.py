@@ -10,7 +10,7 @@ from dreamcheck.repo import shell
 from dreamcheck.text import clipped, digest
 
 LOOK_AHEAD = 20  # How many later calls may hold the fix.
-_RETRY_WITHIN = 5
+_RETRY_WITHIN = 5  # A similar command any later than this many calls is new work.
 _MAX_QUOTE_CHARS = 240
 
 # Programs that only surround the command that matters: "cd app && make | tail".
@@ -35,9 +35,7 @@ def _short(text: str) -> str:
 
 def _cause(error: str) -> str:
     lines = [line for line in error.splitlines() if line.strip() and not line.startswith("Exit code")]
-    causes = [line for line in lines if _ENVIRONMENT.search(line)] or [
-        line for line in lines if _ERROR_WORD.search(line)
-    ]
+    causes = list(filter(_ENVIRONMENT.search, lines)) or list(filter(_ERROR_WORD.search, lines))
     return _short(" ".join((causes or lines or [error])[:2]))
 
 
@@ -66,9 +64,8 @@ def _shell_fix(failure: FinishedCall, later: list[FinishedCall]) -> tuple[str, f
         # A retry is the same job with other options, the same arguments through another program, or the same
         # program just after it called the usage wrong. A part of the failed line that passes fixes nothing.
         same_arguments = len(failed) > 1 and words[1 - len(failed) :] == failed[1:]
-        is_retry = (
-            _job(words) == _job(failed) or same_arguments or (was_wrong and distance < 2 and words[0] == failed[0])
-        )
+        corrects_usage = was_wrong and distance < 2 and words[0] == failed[0]
+        is_retry = _job(words) == _job(failed) or same_arguments or corrects_usage
         if is_retry and not edited and distance < _RETRY_WITHIN and call.input not in failure.input:
             return f"Then `{_short(call.input)}` worked.", 2.0 if was_wrong else 1.0
     return "", 0.0

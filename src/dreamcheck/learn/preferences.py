@@ -62,6 +62,7 @@ _CHOICE = _pattern(
     r"(,? not|, never| instead of| rather than) `?([a-z][a-z0-9-]*)`?(?: here| for [\w ]+"
     r"| in this \w+)?(?:[.!]*$|[,;:]? because|[;:—])"
 )
+# Standing orders in other languages: "Verwende immer pnpm."
 _OTHER_LANGUAGES = _pattern(
     r"bitte (?:nie|niemals|immer) \S|(?:ab (?:jetzt|sofort)|in zukunft|künftig)\b"
     r"|(?:nie|niemals|immer) (?:\S+ ){1,8}\w+en[.!]*$"
@@ -73,6 +74,9 @@ _OTHER_LANGUAGES = _pattern(
     r"|(?:всегда используй|никогда не (?:используй|пушь|делай))|(?:以后|今后|从现在起)[，,]?(?:请|都|不要|别|一律|总是)"
     r"|请?(?:永远不要|始终使用|总是使用)|(?:今後は|これからは).*(?:ください|こと)"
 )
+# A looser test, for text that the user has asked to keep: "Avoid global state."
+_STARTS_AS_ORDER = _pattern(rf"(?:please|only|don['’]?t|do not|always|never|avoid|i (?:prefer|like|want)|{_VERBS}) ")
+# Who the user is: "I'm a data engineer."
 _IDENTITY = _pattern(
     r"i(?:'m| am) (?:an? (?:[\w-]+ ){0,3}(?:engineer|developer|scientist|designer|researcher)\b"
     r"|colou?r-?blind|new to [A-Z]?\w+\W*$)"
@@ -165,25 +169,23 @@ def candidates(signal: Signal) -> list[Candidate]:
     sentences = _unquoted_sentences(signal.text) if signal.source == "human" else []
     if any(map(_RETRACTION.search, sentences)):
         return []
+    session, turn = signal.session_id or "", signal.turn or ""
     is_specification = False
     while sentences:
         quote = sentences.pop(0)
         stated = _statement(quote)
-        is_specification |= not stated and bool(_TASK_REQUEST.match(quote))
-        # After "add a retry helper", "always log the attempt" is about the helper.
-        if not stated or (
-            is_specification and _title(quote) == _ANY_OCCASION and not _FROM_NOW_ON.match(without_opener(quote))
-        ):
+        if not stated:
+            is_specification |= bool(_TASK_REQUEST.match(quote))
             continue
-        text = _tidy(stated[0])
+        if is_specification and _title(quote) == _ANY_OCCASION and not _FROM_NOW_ON.match(without_opener(quote)):
+            continue  # After "add a retry helper", "always log the attempt" is about the helper.
+        text, fact_type = _tidy(stated[0]), stated[1]
         if sentences and _CONTINUES.match(sentences[0]) and not sentences[0].endswith("?"):
             rest = sentences.pop(0)
             quote, text = f"{quote} {rest}", f"{text} {_tidy(_REMEMBER.sub('', rest, 1))}"
-        evidence = Evidence(
-            kind="user", session=signal.session_id or "", turn=signal.turn or "", at=signal.at, quote=quote
-        )
-        title = _title(text) if stated[1] == "feedback" else ""
-        facts.append(Candidate(text=text, type=stated[1], by="rules", title=title, evidence=[evidence]))
+        evidence = Evidence(kind="user", session=session, turn=turn, at=signal.at, quote=quote)
+        title = _title(text) if fact_type == "feedback" else ""
+        facts.append(Candidate(text=text, type=fact_type, by="rules", title=title, evidence=[evidence]))
     return facts
 
 
@@ -197,9 +199,4 @@ def type_of(text: str) -> FactType:
     first = next(iter(own_sentences(text)), text)
     if stated := _statement(first):
         return stated[1]
-    is_order = re.match(
-        rf"(?:please |only |don['’]?t |do not |always |never |avoid |i (?:prefer|like|want) |(?:{_VERBS}) )",
-        first,
-        re.I,
-    )
-    return "feedback" if is_order else "project"
+    return "feedback" if _STARTS_AS_ORDER.match(first) else "project"

@@ -31,24 +31,14 @@ class Signal(msgspec.Struct, frozen=True, kw_only=True):
     score: float
 
 
-_DECODER = msgspec.json.Decoder(Signal)
-
-
 def add(db: Database, signal: Signal) -> None:
     """Stores a signal unless it was purged. Only a better one, such as a failure with its fix, replaces one."""
     if queries.is_purged(db, signal.id):
         return
-    db.run(
-        """INSERT INTO signals (project, id, source, score, at, state, data, read_at)
-           VALUES (:project, :id, :source, :score, :at, 'new', :data, :now)
-           ON CONFLICT DO UPDATE SET score = :score, data = :data WHERE :score > score AND state != 'done'""",
-        id=signal.id,
-        source=signal.source,
-        score=signal.score,
-        at=signal.at,
-        data=msgspec.json.encode(signal).decode(),
-        now=clock.now(),
-    )
+    sql = """INSERT INTO signals (project, id, source, score, at, state, data, read_at)
+             VALUES (:project, :id, :source, :score, :at, 'new', :data, :now)
+             ON CONFLICT DO UPDATE SET score = :score, data = :data WHERE :score > score AND state != 'done'"""
+    db.run(sql, **msgspec.structs.asdict(signal), data=msgspec.json.encode(signal).decode(), now=clock.now())
 
 
 def best(db: Database, states: Iterable[State], source: Source | None = None, limit: int = -1) -> list[Signal]:
@@ -56,16 +46,15 @@ def best(db: Database, states: Iterable[State], source: Source | None = None, li
     sql = f"""SELECT data FROM signals WHERE {_IN_STATES} AND source = coalesce(:source, source)
               ORDER BY score DESC, at DESC, id LIMIT :limit"""
     rows = db.run(sql, states=json.dumps(list(states)), source=source, limit=limit)
-    return [_DECODER.decode(data) for (data,) in rows]
+    return [msgspec.json.decode(data, type=Signal) for (data,) in rows]
 
 
 def count(db: Database, states: Iterable[State]) -> int:
     return int(db.one(f"SELECT count(*) FROM signals WHERE {_IN_STATES}", states=json.dumps(list(states))))
 
 
-def state_of(db: Database, id: str) -> State | None:
-    state: State | None = db.one("SELECT state FROM signals WHERE project = :project AND id = :id", id=id)
-    return state
+def was_read(db: Database, id: str) -> bool:
+    return bool(db.one("SELECT 1 FROM signals WHERE project = :project AND id = :id AND state != 'new'", id=id))
 
 
 def mark(db: Database, ids: Iterable[str], state: State) -> None:

@@ -49,6 +49,7 @@ _ANY = re.compile("|".join(pattern.replace("^", "") for pattern in _PATTERNS.val
 # Openings that only suppose a thing: "If we go with Redis, ...".
 _SUPPOSES = re.compile(r"(?:if|once|when|should|would|could|do you|want me|either|unless)\b", re.I)
 _PATH = re.compile(r"(?<![\w/.-])/?(?:[\w.-]+/)*[\w-]+\.\w{1,8}\b")
+# Words that show that a decision will still matter later: "... because it is a legal requirement".
 _DURABLE = re.compile(r"\b(?:because|the reason|always|never|historically|legacy|compliance|requirement|legal)\b", re.I)
 _DURABLE_DAYS, _MIN_DURABLE_CHARS = 14, 40
 

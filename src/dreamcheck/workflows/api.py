@@ -20,6 +20,7 @@ _MAX_TEMPLATES, _MAX_CHAINS = 40, 20
 _MIN_COMMAND_CHARS = 40  # A shorter command is as easy to type as a skill's name.
 _MIN_OPTIONS = 3  # A single command with fewer needs a model to say that it deserves a skill.
 _MAX_USAGES = 3
+# Commands that delete things or reach other machines: `git push`, `rm -rf build`.
 _RISKY = re.compile(
     r"\b(?:sudo|rm|kill|pkill|dd|ssh|scp|rsync|curl|wget|push|publish|upload|deploy|release|apply|destroy|delete|drop"
     r"|truncate|reset|prune|prod|production)\b|--force|--hard|--no-verify",
@@ -65,7 +66,6 @@ class Distillation(Struct, kw_only=True):
 
 
 def open_skill_proposals(workspace: Workspace) -> list[Proposal]:
-    """Returns the skill proposals that are still open."""
     return [proposal for proposal in queue.with_status(workspace.db, *OPEN) if proposal.kind == SKILL]
 
 
@@ -129,9 +129,8 @@ def distill(directory: Path, window_days: int | None = None, limit: int | None =
         statuses = {}
         for workflow, _, obstacle, doubt in assess_workflows(workspace, scanned):
             statuses[workflow.steps] = obstacle or (f"needs a model, as {doubt}" if doubt else "could be a skill")
-        statuses |= {
-            tuple(proposal.steps): f"waits for review as {proposal.id}" for proposal in open_skill_proposals(workspace)
-        }
+        for waiting in open_skill_proposals(workspace):
+            statuses[tuple(waiting.steps)] = f"waits for review as {waiting.id}"
 
         def fields(workflow: Workflow) -> dict[str, Any]:
             last, status = clock.iso(workflow.last)[:10], statuses.get(workflow.steps, "")

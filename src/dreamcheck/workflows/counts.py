@@ -5,10 +5,11 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from dreamcheck import clock, progress, redact
 from dreamcheck.clients.base import SHELL
@@ -31,30 +32,25 @@ _UNFIT_FOR_SKILL = re.compile(r"<<(?!<)|`|\$(?:\d|ARGUMENTS)|[\x00-\x08\x0b-\x1f
 Steps = tuple[str, ...]
 
 
-@dataclass
-class Workflow:
+class Workflow(Struct):
     """One template, or a chain of them."""
 
     steps: Steps
-    count: int = 0
-    days: int = 0
-    last: int = 0
-    shapes: list[str] = field(default_factory=list)  # The shapes of the calls that hold it.
-
-    @property
-    def rank(self) -> tuple[int, int, int, Steps]:
-        return -self.days, -self.count, -len(self.steps), self.steps
+    count: int
+    days: int
+    last: int
+    shapes: list[str] = []  # The shapes of the calls that hold it.
 
     @property
     def title(self) -> str:
         return " → ".join(self.steps)
 
 
-class Usage(NamedTuple):
-    """One command line with which a workflow was run."""
+class Usage(Struct):
+    """One command line with which a workflow was run. A `workflow` task shows its fields to a model."""
 
     command: str
-    count: int  # type: ignore[assignment]
+    count: int
     days: int
     turn: str  # The turn of one call that it is quoted from.
 
@@ -79,16 +75,13 @@ def _parse_new_calls(db: Database) -> None:
     after = db.one("SELECT call FROM call_steps WHERE +project = :project ORDER BY call DESC LIMIT 1") or 0
     done, total = 0, db.one(f"SELECT count(*) {new}", after=after, shell=SHELL)
     batch = f"SELECT seq, input {new} ORDER BY seq LIMIT {_BATCH_ROWS}"
+    insert = """INSERT OR IGNORE INTO call_steps
+                SELECT seq, project, strftime('%s', at), value, instr(input, :mark) > 0
+                FROM json_each(:shapes) CROSS JOIN calls ON seq = CAST(key AS INTEGER)"""
     while rows := db.run(batch, after=after, shell=SHELL).fetchall():
         runs = {line: templates.from_line(line) for line in {line for _, line in rows}}
         shapes = {seq: _RUN_SEPARATOR.join(map(_STEP_SEPARATOR.join, runs[line])) for seq, line in rows}
-        db.run(
-            """INSERT OR IGNORE INTO call_steps
-               SELECT seq, project, strftime('%s', at), value, instr(input, :mark) > 0
-               FROM json_each(:shapes) CROSS JOIN calls ON seq = CAST(key AS INTEGER)""",
-            shapes=json.dumps(shapes),
-            mark=redact.MARK,
-        )
+        db.run(insert, shapes=json.dumps(shapes), mark=redact.MARK)
         after, done = rows[-1][0], done + len(rows)
         progress.report("Reading commands", done, total)
 
@@ -131,19 +124,14 @@ def scan(db: Database, days: int) -> WorkflowScan:
         days_used = _count_days(seconds)
         if days_used >= _MIN_DAYS:
             workflows.append(Workflow(steps, sum(counts[shape] for shape in shapes), days_used, max(seconds), shapes))
-    workflows.sort(key=lambda workflow: workflow.rank)
+    workflows.sort(key=lambda workflow: (-workflow.days, -workflow.count, -len(workflow.steps), workflow.steps))
+    singles = [single for single in workflows if len(single.steps) == 1]
     # A chain that only ever ran as part of a longer one is not listed.
     implied = {(part, whole.count) for whole in workflows for part in (whole.steps[1:], whole.steps[:-1])}
+    chains = [chain for chain in workflows if len(chain.steps) > 1 and (chain.steps, chain.count) not in implied]
     totals = f"SELECT count(DISTINCT session), total(withheld) FROM call_steps JOIN calls ON seq = call WHERE {within}"
     sessions, withheld = db.run(totals, **window).fetchall()[0]
-    return WorkflowScan(
-        [single for single in workflows if len(single.steps) == 1],
-        [chain for chain in workflows if len(chain.steps) > 1 and (chain.steps, chain.count) not in implied],
-        sessions,
-        sum(counts.values()),
-        int(withheld),
-        **window,
-    )
+    return WorkflowScan(singles, chains, sessions, sum(counts.values()), int(withheld), **window)
 
 
 def usages(db: Database, scanned: WorkflowScan, workflow: Workflow, root: Path) -> list[Usage]:
@@ -161,8 +149,6 @@ def usages(db: Database, scanned: WorkflowScan, workflow: Workflow, root: Path) 
             text = _OUTPUT_TRIM.sub("", text)
         times[text].append(second)
         turns[text] = turn
-    ranked = sorted(
-        (Usage(text, len(seconds), _count_days(seconds), turns[text]) for text, seconds in times.items()),
-        key=lambda usage: (-usage.days, -usage.count, len(usage.command), usage.command),
-    )
+    ranked = [Usage(text, len(seconds), _count_days(seconds), turns[text]) for text, seconds in times.items()]
+    ranked.sort(key=lambda usage: (-usage.days, -usage.count, len(usage.command), usage.command))
     return [u for u in ranked[:20] if not _UNFIT_FOR_SKILL.search(u.command) and redact.redact(u.command) == u.command]

@@ -8,7 +8,6 @@ import posixpath
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 from dreamcheck import clock
@@ -170,12 +169,9 @@ class Coverage:
             note = project.read_note(path) if path.is_file() else None
             owner = table(note.frontmatter.fields, "metadata").get("distilled_in") if note else None
             if note and owner in (None, str(project.main_root)):
-                skills.append((_skill_label(path), "\n".join(note.lines)))
+                label = f"the skill {path.parent.name}" if path.name == "SKILL.md" else f"the command /{path.stem}"
+                skills.append((label, "\n".join(note.lines)))
         return skills
-
-
-def _skill_label(path: Path) -> str:
-    return f"the skill {path.parent.name}" if path.name == "SKILL.md" else f"the command /{path.stem}"
 
 
 def _code_in(markdown: str) -> str:
@@ -223,7 +219,7 @@ def propose(workspace: Workspace, workflow: Workflow, usage: Usage, wording: Ski
     wording = wording or SkillWording()
     name = _skill_name(workspace, workflow, wording.name)
     path = workspace.project.config_dir / "skills" / name / "SKILL.md"
-    seen = f"{workflow.title} ran {count(workflow.count, 'time')} on {count(workflow.days, 'day')}"
+    frequency = f"{workflow.title} ran {count(workflow.count, 'time')} on {count(workflow.days, 'day')}"
     details = [f"last on {clock.iso(workflow.last)[:10]}, and in just these words on {count(usage.days, 'day')}"]
     if wording.reason:
         details.append(f"a model judged: {wording.reason}")
@@ -231,7 +227,7 @@ def propose(workspace: Workspace, workflow: Workflow, usage: Usage, wording: Ski
         id=skill_id(workspace, workflow),
         kind=proposal.SKILL,
         name=name,
-        reason=f"{seen}; as a skill it would be /{name}",
+        reason=f"{frequency}; as a skill it would be /{name}",
         value=_PROPOSAL_VALUE,
         details=details,
         edits=[Create(str(path), _skill_text(workspace, workflow, usage, name, wording))],

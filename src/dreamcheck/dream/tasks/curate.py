@@ -29,6 +29,10 @@ _INSTRUCTIONS = (
     " the user's own words. Leave out what code or git already records, unless you add the reason for it. Under"
     " skipped, list what you considered and left out."
 )
+_DESCRIPTION_HELP = "The index line: when should a session open this?"
+_SCOPE_HELP = (
+    "stack-general: it holds wherever one of `stacks` is used. user-global: only for the user and their environment."
+)
 
 
 class NewFact(Struct, forbid_unknown_fields=True):
@@ -37,18 +41,10 @@ class NewFact(Struct, forbid_unknown_fields=True):
     evidence: Annotated[list[Citation], Meta(max_length=10)] = []
     why: str = ""
     name: Annotated[str, Meta(description="A file name without .md.")] = ""
-    description: Annotated[
-        str, Meta(description="The index line: when should a session open this?", max_length=300)
-    ] = ""
+    description: Annotated[str, Meta(description=_DESCRIPTION_HELP, max_length=300)] = ""
     supersedes: Annotated[str, Meta(description="The name of a fact that this corrects.")] = ""
     target: Annotated[Target, Meta(description="memory, or an existing file of the repo for one line.")] = "memory"
-    scope: Annotated[
-        Scope,
-        Meta(
-            description="stack-general: it holds wherever one of `stacks` is used."
-            " user-global: only for the user and their environment."
-        ),
-    ] = "project-local"
+    scope: Annotated[Scope, Meta(description=_SCOPE_HELP)] = "project-local"
     stacks: Annotated[list[Annotated[str, Meta(pattern=r"^[\w@/.-]{1,40}$")]], Meta(max_length=5)] = []
     section: Annotated[str, Meta(description="The heading to go under, in a file of the repo.")] = ""
 
@@ -64,12 +60,12 @@ class Curation(Struct, forbid_unknown_fields=True):
 
 
 def _signal_input(workspace: Workspace, signal: Signal) -> dict[str, Any]:
-    shown: dict[str, Any] = {"id": signal.id, "source": signal.source, "text": signal.text[:_MAX_SIGNAL_CHARS]}
+    fields: dict[str, Any] = {"id": signal.id, "source": signal.source, "text": signal.text[:_MAX_SIGNAL_CHARS]}
     if len(signal.text) > _MAX_SIGNAL_CHARS:
-        shown["shortened"] = True
+        fields["shortened"] = True
     if signal.source == "human" and (reply := queries.reply_before(workspace.db, signal.turn or "")):
-        shown["agent_said_before"] = reply[-_MAX_REPLY_CHARS:]
-    return shown | ({"commit": signal.commit} if signal.commit else {"turn": signal.turn})
+        fields["agent_said_before"] = reply[-_MAX_REPLY_CHARS:]
+    return fields | ({"commit": signal.commit} if signal.commit else {"turn": signal.turn})
 
 
 def _inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:

@@ -43,26 +43,24 @@ def _key(fact: Fact) -> str:
     return f"why {fact.name}"
 
 
-def _fact_input(workspace: Workspace, fact: Fact) -> dict[str, str]:
-    file = workspace.project.store.target(fact.path)
-    return {"fact": file, "written": clock.iso(fact.written_at)[:10], "text": fact.note.body[:_MAX_FACT_CHARS]}
-
-
 def _inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
     if not sweep_is_active(workspace, cycle, "reason"):
         return
-    project, audit = workspace.project, workspace.settings.audit
+    project, store, audit = workspace.project, workspace.project.store, workspace.settings.audit
     newest = clock.now(0 if cycle.is_forced else -audit.sweep_days)
-    facts = [f for f in project.store.facts if _WHY.search(f.note.body) and clock.iso(f.written_at) <= newest]
+    facts = [f for f in store.facts if _WHY.search(f.note.body) and clock.iso(f.written_at) <= newest]
     facts = [fact for fact in facts if not shared_fields.is_mirror(fact)]
     judged_at = judged(workspace.db)
     facts.sort(key=lambda fact: judged_at.get(_key(fact), ""))
-    shown = [_fact_input(workspace, fact) for fact in facts[: audit.reasons]]
-    if shown:
+    chosen = [
+        {"fact": store.target(f.path), "written": clock.iso(f.written_at)[:10], "text": f.note.body[:_MAX_FACT_CHARS]}
+        for f in facts[: audit.reasons]
+    ]
+    if chosen:
         start_sweep(workspace, cycle)
         commits = project.repo.commits(f"-{_MAX_COMMITS}", "HEAD", "--") if project.repo and project.head else []
         subjects = [{"commit": commit.sha[:10], "subject": commit.subject[:100]} for commit in commits]
-        yield {"today": clock.now()[:10], "facts": shown, "commits": subjects}
+        yield {"today": clock.now()[:10], "facts": chosen, "commits": subjects}
 
 
 def _apply(workspace: Workspace, cycle: Cycle, task: Task, answer: Standings) -> Iterator[AnswerResult]:

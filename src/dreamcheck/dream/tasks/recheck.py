@@ -45,13 +45,13 @@ def _code_excerpts(workspace: Workspace, fact: Fact) -> list[dict[str, str]]:
     view = workspace.verifier.view
     citations = filter(None, (evidence.closest_match(item, view) for item in fact.evidence if item.kind == "file"))
     cited = {item.path: int(item.lines.partition("-")[0] or 1) for item in citations}
-    named = (path for outcome in workspace.verifier.check_files([fact.path]).claims for path in outcome.found_in)
-    shown = []
+    named = (path for claim in workspace.verifier.check_files([fact.path]).claims for path in claim.found_in)
+    excerpts = []
     for path in [path for path in dict.fromkeys([*cited, *named]) if path in view.tree.paths.files][:2]:
         first = max(1, cited.get(path, 1) - 10)
         lines = redact(TextFile.decode(view.tree.read(path) or b"").text).split("\n")[first - 1 : first + 39]
-        shown.append({"path": path, "from_line": str(first), "text": "\n".join(lines)[:_MAX_TEXT_CHARS]})
-    return shown
+        excerpts.append({"path": path, "from_line": str(first), "text": "\n".join(lines)[:_MAX_TEXT_CHARS]})
+    return excerpts
 
 
 def _inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
@@ -61,7 +61,7 @@ def _inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
     problems: dict[str, list[str]] = {}
     for waiting in queue.with_status(workspace.db, *OPEN):
         for finding in waiting.findings:
-            if not finding.rewrite and (finding.verdict):
+            if not finding.rewrite and finding.verdict:
                 problems.setdefault(finding.file, []).append(finding.message)
     rows = workspace.db.run("SELECT path, fingerprint, at FROM rechecks WHERE project = :project").fetchall()
     fingerprints = {path: fingerprint for path, fingerprint, _ in rows}
@@ -122,12 +122,8 @@ def _apply(workspace: Workspace, cycle: Cycle, task: Task, answer: Recheck) -> I
         )
         result = propose_fact(workspace, cycle, task, candidate)
     if result.verdict != "refused":
-        workspace.db.run(
-            "REPLACE INTO rechecks VALUES (:project, :path, :fingerprint, :at)",
-            path=path_to_column(fact.path),
-            fingerprint=_fingerprint(workspace, fact),
-            at=clock.now(),
-        )
+        sql = "REPLACE INTO rechecks VALUES (:project, :path, :fingerprint, :at)"
+        workspace.db.run(sql, path=path_to_column(fact.path), fingerprint=_fingerprint(workspace, fact), at=clock.now())
     yield result
 
 

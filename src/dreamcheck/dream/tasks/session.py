@@ -39,16 +39,16 @@ class Account(Struct, forbid_unknown_fields=True):
 def _inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
     while cycle.sessions:
         session = cycle.sessions.pop()
-        shown = []
+        turns = []
         size = 0
         for turn in reversed(queries.turns_of(workspace.db, session)):
             text = turn.text[:_MAX_TURN_CHARS]
-            shown.append({"turn": turn.uuid, "by": "agent" if turn.form == "assistant" else "user", "text": text})
+            turns.append({"turn": turn.uuid, "by": "agent" if turn.form == "assistant" else "user", "text": text})
             size += len(text) + 60  # The other fields take about 60 characters.
             if size > _MAX_TASK_CHARS:
                 break
         known = [noted.text for noted in takeaways.of_session(workspace.db, session)]
-        yield {"session": session, "turns": shown[::-1], "already_noted": known[-30:]}
+        yield {"session": session, "turns": turns[::-1], "already_noted": known[-30:]}
 
 
 def _apply(workspace: Workspace, cycle: Cycle, task: Task, answer: Account) -> Iterator[AnswerResult]:

@@ -39,39 +39,29 @@ class Judgment(Struct, forbid_unknown_fields=True):
     notes: Annotated[str, Meta(description="Which arguments to adapt, and how it ends.", max_length=600)] = ""
 
 
-class _Command(Struct):
-    command: str
-    count: int
-    days: int
-    turn: str
-
-
 class _Offered(Struct):
     id: str
     templates: list[str]
     count: int
     days: int
     last: int
-    commands: list[_Command]
+    commands: list[Usage]
 
     def proposal(self, workspace: Workspace, number: int, wording: skills.SkillWording) -> Proposal:
-        usage = Usage(*msgspec.structs.astuple(self.commands[number - 1]))
         workflow = Workflow(tuple(self.templates), self.count, self.days, self.last)
-        return skills.propose(workspace, workflow, usage, wording)
+        return skills.propose(workspace, workflow, self.commands[number - 1], wording)
 
 
 def _inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
     if "workflow" in cycle.planned or not cycle.record.distill.n_recurring:
         return
     cycle.planned.append("workflow")
-    # A model may overrule the rules, but not itself or the user.
-    if any(
-        p.is_judged or p.was_undone or p.status == "deferred" for p in workflows_api.open_skill_proposals(workspace)
-    ):
-        return
+    waiting = workflows_api.open_skill_proposals(workspace)
+    if any(skill.is_judged or skill.was_undone or skill.status == "deferred" for skill in waiting):
+        return  # A model may overrule the rules, but not itself or the user.
     scan = counts.scan(workspace.db, workspace.settings.distill.window_days)
     offered = [
-        _Offered(skills.skill_id(workspace, w), list(w.steps), w.count, w.days, w.last, [_Command(*u) for u in usages])
+        _Offered(skills.skill_id(workspace, w), list(w.steps), w.count, w.days, w.last, usages)
         for w, usages, obstacle, _ in workflows_api.assess_workflows(workspace, scan)
         if not obstacle
     ]
