@@ -54,10 +54,10 @@ def _sync_with_a_remote(box, word):
     ids = {proposal["name"]: proposal["id"] for proposal in box.proposals("--limit", 99)}
     box.json("review", "reject", ids[f"{word}-rejected"])
     box.json("review", "accept", ids[f"{word}-accepted"])
-    for name in (f"{word}-sent", f"{word}-accepted"):
+    box.json("sync")
+    for name in (f"{word}-sent", f"{word}-accepted"):  # The records of the last sync still hold these two.
         box.json("demote", name)
         box.json("forget", name)
-    box.json("sync")
 
 
 def _import_from_onlooker(box, word):
