@@ -3,7 +3,9 @@
 import importlib.util
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import ModuleType
 from typing import Any, Literal, NamedTuple
 
 from dreamcheck import config
@@ -71,3 +73,18 @@ def missing_package(name: str) -> BackendFailure:
 
 def timed_out(settings: config.BackendSettings) -> BackendFailure:
     return BackendFailure("timeout", f"no answer in {settings.timeout} seconds")
+
+
+@contextmanager
+def sdk_failures(sdk: ModuleType, settings: config.BackendSettings) -> Iterator[None]:
+    """Turns the errors of Anthropic's or OpenAI's SDK, which have the same names, into a BackendFailure."""
+    try:
+        yield
+    except sdk.APITimeoutError as error:
+        raise timed_out(settings) from error
+    except sdk.APIStatusError as error:
+        raise BackendFailure(classify_status(error.status_code), error.message) from error
+    except sdk.APIError as error:
+        raise BackendFailure("connection", error.message) from error
+    except (AttributeError, IndexError, TypeError, ValueError) as error:  # Neither SDK validates what a server sends.
+        raise BackendFailure("invalid_reply", "the server's answer is not a model's reply") from error

@@ -44,17 +44,16 @@ def _run(settings: config.BackendSettings, prompt: str, schema: dict[str, Any]) 
 
 
 def _complete(settings: config.BackendSettings, prompt: str, schema: dict[str, Any]) -> Reply:
-    done = _run(settings, prompt, schema)
+    process = _run(settings, prompt, schema)
     try:
-        result = load_json(done.stdout.decode())
+        result = load_json(process.stdout.decode())
         result = result[-1] if isinstance(result, list) else result  # It is a list if the user set `verbose`.
         usage = result.get("usage") or {}
     except (ValueError, IndexError, AttributeError) as error:
-        raise BackendFailure("setup", decode(done.stderr).strip()[-200:] or "it printed no JSON") from error
-    read = sum(usage.get(f"{kind}input_tokens") or 0 for kind in ("", "cache_read_", "cache_creation_"))
-    reply = Reply(
-        json.dumps(result.get("structured_output")), read, usage.get("output_tokens") or 0, result.get("total_cost_usd")
-    )
+        raise BackendFailure("setup", decode(process.stderr).strip()[-200:] or "it printed no JSON") from error
+    input_tokens = sum(usage.get(f"{kind}input_tokens") or 0 for kind in ("", "cache_read_", "cache_creation_"))
+    text = json.dumps(result.get("structured_output"))
+    reply = Reply(text, input_tokens, usage.get("output_tokens") or 0, result.get("total_cost_usd"))
     if not result.get("is_error"):
         return reply
     detail = str(result.get("result") or result.get("subtype"))
@@ -62,6 +61,7 @@ def _complete(settings: config.BackendSettings, prompt: str, schema: dict[str, A
         raise BackendFailure(classify_status(status), detail, reply)
     if "structured_output" in str(result.get("subtype")):
         raise BackendFailure("invalid_reply", detail, reply)
+    # With no status to go by, "Please run /login" tells a missing login from a network that is down.
     raise BackendFailure("auth" if "log" in detail.lower() else "connection", detail, reply)
 
 

@@ -16,8 +16,16 @@ from dreamcheck.llm import anthropic_api, claude_cli, openai_api
 from dreamcheck.llm.base import BackendFailure, Reply
 from dreamcheck.text import load_json
 
+BACKENDS = {"claude": claude_cli.BACKEND, "anthropic": anthropic_api.BACKEND, "openai": openai_api.BACKEND}
+
+Answer = TypeVar("Answer")
+
+_TRANSIENT = ("rate_limit", "server", "connection", "timeout")
+
 
 class ModelCall(Struct):
+    """One row of the ledger."""
+
     at: str
     backend: str
     model: str
@@ -32,29 +40,10 @@ class ModelCall(Struct):
 _COLUMNS = ModelCall.__struct_fields__
 
 
-def open_call(db: Database, backend: str, model: str, task: str) -> int:
-    """Records a call before it is sent, since a provider also bills an interrupted one. Returns its row."""
-    call = ModelCall(clock.now(), backend, model, task, 0, 0, None, 0, "sent")
-    sql = f"INSERT INTO model_calls (project, {', '.join(_COLUMNS)}) VALUES (:project, :{', :'.join(_COLUMNS)})"
-    return db.run(sql, **structs.asdict(call)).lastrowid or 0
-
-
-def update_call(db: Database, row: int, **values: object) -> None:
-    assignments = ", ".join(f"{name} = :{name}" for name in values)
-    db.run(f"UPDATE model_calls SET {assignments} WHERE seq = :row", row=row, **values)
-
-
 def logged_calls(db: Database) -> list[ModelCall]:
     """Returns the project's calls, newest first."""
     sql = f"SELECT {', '.join(_COLUMNS)} FROM model_calls WHERE project = :project ORDER BY seq DESC"
     return [ModelCall(*row) for row in db.run(sql)]
-
-
-BACKENDS = {"claude": claude_cli.BACKEND, "anthropic": anthropic_api.BACKEND, "openai": openai_api.BACKEND}
-
-Answer = TypeVar("Answer")
-
-_TRANSIENT = ("rate_limit", "server", "connection", "timeout")
 
 
 def schema_of(answer: type) -> dict[str, Any]:
@@ -67,16 +56,11 @@ def schema_of(answer: type) -> dict[str, Any]:
 def settings_for(settings: config.BackendSettings, name: str) -> config.BackendSettings:
     """Returns the settings for a backend by name. The model, address and key of one are never sent to another."""
     if settings.name not in (name, "none"):
-        settings = config.BackendSettings(
-            timeout=settings.timeout, retries=settings.retries, max_calls=settings.max_calls
-        )
-    backend = BACKENDS[name]
-    return msgspec.structs.replace(
-        settings,
-        name=name,
-        model=settings.model or backend.default_model,
-        api_key_env=settings.api_key_env or backend.key_variable,
-    )
+        limits = {field: getattr(settings, field) for field in ("timeout", "retries", "max_calls")}
+        settings = config.BackendSettings(**limits)
+    model = settings.model or BACKENDS[name].default_model
+    key_variable = settings.api_key_env or BACKENDS[name].key_variable
+    return structs.replace(settings, name=name, model=model, api_key_env=key_variable)
 
 
 class LlmClient:
@@ -85,7 +69,7 @@ class LlmClient:
         self._calls = 0
 
     def ask(self, task: str, prompt: str, answer: type[Answer]) -> Answer:
-        """Returns the model's answer. Raises Failure once retrying is of no use."""
+        """Returns the model's answer. Raises BackendFailure once retrying is of no use."""
         attempt = 0
         while True:
             try:
@@ -102,7 +86,7 @@ class LlmClient:
             raise BackendFailure("cap", f"this run has made its {self._calls} calls (backend.max_calls)")
         self._calls += 1
         settings, start = self._settings, time.monotonic()
-        row = open_call(self._db, settings.name, settings.model, task)
+        row = self._add_row(task)
         try:
             reply = BACKENDS[settings.name].complete(settings, prompt, schema_of(answer))
         except BackendFailure as failure:
@@ -115,21 +99,24 @@ class LlmClient:
             load_json(text)  # This rejects nesting that is too deep for msgspec to skip.
             value = msgspec.json.decode(text.encode(errors="replace"), type=answer)
         except ValueError as error:
-            update_call(self._db, row, outcome="invalid_reply")
+            self._update_row(row, outcome="invalid_reply")
             raise BackendFailure("invalid_reply", str(error)) from error
-        update_call(self._db, row, outcome="ok")
+        self._update_row(row, outcome="ok")
         return value
+
+    def _add_row(self, task: str) -> int:
+        """Records a call before it is sent, since a provider also bills an interrupted one."""
+        call = ModelCall(clock.now(), self._settings.name, self._settings.model, task, 0, 0, None, 0, "sent")
+        sql = f"INSERT INTO model_calls (project, {', '.join(_COLUMNS)}) VALUES (:project, :{', :'.join(_COLUMNS)})"
+        return self._db.run(sql, **structs.asdict(call)).lastrowid or 0
+
+    def _update_row(self, row: int, **values: object) -> None:
+        assignments = ", ".join(f"{name} = :{name}" for name in values)
+        self._db.run(f"UPDATE model_calls SET {assignments} WHERE seq = :row", row=row, **values)
 
     def _record(self, row: int, reply: Reply, start: float, outcome: str) -> None:
         settings, cost = self._settings, reply.cost_usd
         if cost is None and (settings.input_price or settings.output_price):
             cost = (reply.input_tokens * settings.input_price + reply.output_tokens * settings.output_price) / 1e6
-        update_call(
-            self._db,
-            row,
-            input_tokens=reply.input_tokens,
-            output_tokens=reply.output_tokens,
-            cost_usd=cost,
-            seconds=round(time.monotonic() - start, 2),
-            outcome=outcome,
-        )
+        usage = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens, "cost_usd": cost}
+        self._update_row(row, **usage, seconds=round(time.monotonic() - start, 2), outcome=outcome)

@@ -2,11 +2,11 @@
 
 import heapq
 import math
-import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from sqlite3 import Connection
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -123,23 +123,17 @@ def _facts(projects: list[Project], everywhere: bool) -> list[_ProjectFact]:
     return list(unique.values())
 
 
-def _with_meaning(
-    table: sqlite3.Connection,
-    workspace: Workspace,
-    project: int | None,
-    query: str,
-    facts: list[_ProjectFact],
-    scores: Scores,
-) -> Scores:
+def _cosines(table: Connection, workspace: Workspace, project: int | None, query: str, facts: list[str]) -> Scores:
+    """Compares the query with every turn and fact that is embedded, or can be in the time allowed."""
     model = embeddings.Embedder(workspace.settings)
     query_vector, deadline = model.embed(query), time.monotonic() + _EMBED_TIMEOUT_S
-    known = embeddings.vectors_until([entry.text for entry in facts], model, deadline, workspace.notices)
+    known = embeddings.vectors_until(facts, model, deadline, workspace.notices)
     waiting = len(facts) - len(known) + index.embed_turns(table, workspace.db, project, model, deadline)
     if waiting:
         command = "dreamcheck sessions index --all" if project is None else "dreamcheck sessions index"
         workspace.notices.add(f"{count(waiting, 'text')} searched by words only, until `{command}` embeds the rest")
     of_facts = {number: float(vector @ query_vector) for number, vector in known.items()}
-    return ranking.with_meaning(scores, Scores(index.turn_cosines(table, project, query_vector), of_facts))
+    return Scores(index.turn_cosines(table, project, query_vector), of_facts)
 
 
 def _fact_hits(chosen: list[tuple[_ProjectFact, float]]) -> Iterator[Hit]:
@@ -151,7 +145,6 @@ def _fact_hits(chosen: list[tuple[_ProjectFact, float]]) -> Iterator[Hit]:
             fact = entry.fact
             own_findings = [finding for finding in findings if finding.file == str(fact.path)]
             state = fact_verdict(fact, own_findings)
-            problems = [f.message for f in own_findings if f.verdict]
             yield Hit(
                 kind="fact",
                 id=fact.name,
@@ -162,7 +155,7 @@ def _fact_hits(chosen: list[tuple[_ProjectFact, float]]) -> Iterator[Hit]:
                 project=None if entry.is_global else str(project.main_root),
                 verdict=state,
                 checked_by=fact.get("checked_by") if state == "confirmed" else None,
-                problems=list(dict.fromkeys(problems)),
+                problems=list(dict.fromkeys(finding.message for finding in own_findings if finding.verdict)),
             )
 
 
@@ -187,11 +180,9 @@ def _best(workspace: Workspace, scores: Scores, facts: list[_ProjectFact], limit
     ranked = [(score, is_fact, id) for is_fact, by_id in enumerate(scores) for id, score in by_id.items()]
     best = heapq.nlargest(limit, ranked)
     best = [(round(score / best[0][0], 4), is_fact, id) for score, is_fact, id in best]
-    hits = [
-        *_fact_hits([(facts[id], score) for score, is_fact, id in best if is_fact]),
-        *_turn_hits(workspace, [(id, score) for score, is_fact, id in best if not is_fact]),
-    ]
-    return sorted(hits, key=lambda hit: -hit.score)
+    fact_hits = _fact_hits([(facts[id], score) for score, is_fact, id in best if is_fact])
+    turn_hits = _turn_hits(workspace, [(id, score) for score, is_fact, id in best if not is_fact])
+    return sorted([*fact_hits, *turn_hits], key=lambda hit: -hit.score)
 
 
 def recall(
@@ -211,14 +202,15 @@ def recall(
             workspace.notices.add(f"only the query's first {_MAX_TERMS} words were looked for")
             del terms[_MAX_TERMS:]
         facts = _facts(projects, everywhere)
+        texts = [entry.text for entry in facts]
         project = None if everywhere else workspace.db.project
 
-        def search(table: sqlite3.Connection) -> Recalled:
-            scores = ranking.by_words(table, workspace.db, project, terms, [entry.text for entry in facts], limit)
+        def search(table: Connection) -> Recalled:
+            scores = ranking.by_words(table, workspace.db, project, terms, texts, limit)
             result = Recalled([], "words", workspace.notices)
             if terms and embeddings.model_state(workspace.settings) == "ready":
                 try:
-                    scores = _with_meaning(table, workspace, project, query, facts, scores)
+                    scores = ranking.with_meaning(scores, _cosines(table, workspace, project, query, texts))
                     result.method = "meaning"
                 except embeddings.ModelUnavailable as error:
                     workspace.notices.add(f"searched by words: {error}")
@@ -243,7 +235,7 @@ def index_sessions(directory: Path, everywhere: bool, download: bool) -> Indexed
         if download:
             embeddings.download_model(workspace.settings)
 
-        def embed(table: sqlite3.Connection) -> None:
+        def embed(table: Connection) -> None:
             if embeddings.model_state(workspace.settings) == "ready":
                 model = embeddings.Embedder(workspace.settings)
                 texts = [entry.text for entry in _facts(projects, everywhere)]

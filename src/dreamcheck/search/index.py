@@ -33,6 +33,7 @@ CREATE TABLE IF NOT EXISTS projects (id INTEGER PRIMARY KEY, turns INTEGER, size
 CREATE TABLE IF NOT EXISTS vectors (seq INTEGER PRIMARY KEY, vector BLOB);
 CREATE TABLE IF NOT EXISTS model (identity BLOB)
 """
+# History and the index hold the same turns, up to a given one, if both give the same answer to this.
 _SUMMARY = """SELECT count(*), total(seq * project), (SELECT uuid FROM turns WHERE seq = :last)
               FROM turns WHERE +seq <= :last"""
 _NOT_EMBEDDED = """SELECT seq FROM turns WHERE project = coalesce(?, project) AND seq NOT IN (SELECT seq FROM vectors)
@@ -85,7 +86,8 @@ def _catch_up(index: sqlite3.Connection, db: Database) -> None:
     else:  # History has dropped turns, moved them to another project, or been started afresh.
         sql = "SELECT seq, project, uuid FROM turns"
         ours, theirs = set(index.execute(sql)), set(db.run(sql))
-        _drop(index, sorted(ours - theirs))
+        if gone := sorted(ours - theirs):
+            _drop(index, gone)
         new = sorted(seq for seq, _, _ in theirs - ours)
     for start in range(0, len(new), _BATCH):
         progress.report("Indexing", start, len(new))
@@ -107,8 +109,6 @@ def _add(index: sqlite3.Connection, db: Database, batch: list[int]) -> None:
 
 
 def _drop(index: sqlite3.Connection, gone: list[tuple[int, int, str]]) -> None:
-    if not gone:
-        return
     with index:
         for seq, project, _ in gone:
             index.execute("DELETE FROM turns WHERE seq = ?", (seq,))
@@ -137,11 +137,9 @@ def counts(project: int | None) -> tuple[int, int]:
     return indexed, embedded
 
 
-def embed_turns(
-    index: sqlite3.Connection, db: Database, project: int | None, embedder: Embedder, deadline: float
-) -> int:
+def embed_turns(index: sqlite3.Connection, db: Database, project: int | None, model: Embedder, deadline: float) -> int:
     """Embeds turns, newest first, until the deadline. Returns how many are left."""
-    identity = embedder.identity()
+    identity = model.identity()
     if index.execute("SELECT identity FROM model").fetchall() != [(identity,)]:
         with index:
             index.execute("DELETE FROM vectors")
@@ -152,7 +150,7 @@ def embed_turns(
     while done < len(waiting) and time.monotonic() < deadline:
         rows = []
         for seq in waiting[done : done + _EMBED_BATCH]:
-            vector = embedder.embed(db.one("SELECT text FROM turns WHERE seq = :seq", seq=seq) or "")
+            vector = model.embed(db.one("SELECT text FROM turns WHERE seq = :seq", seq=seq) or "")
             rows.append((vector.astype("float16").tobytes(), seq))
             done += 1
             progress.report("Embedding", done, len(waiting))
