@@ -1,6 +1,7 @@
 """Downloading the embedding model, and caching its vectors."""
 
 import hashlib
+import math
 import os
 import shutil
 import sqlite3
@@ -19,6 +20,10 @@ from dreamcheck.errors import Notices
 from dreamcheck.similarity import embeddings
 
 TEXTS = [f"The {thing} is rebuilt every night." for thing in ("cache", "index", "image", "site", "report")]
+
+
+def vectors(texts, model, notices):
+    return list(embeddings.vectors_until(texts, embeddings.Embedder(using(model)), math.inf, notices).values())
 
 
 def using(model):
@@ -43,7 +48,7 @@ def embedded(texts, model):
     steps = []
     token = progress.listener.set(steps.append)
     try:
-        return embeddings.vectors(texts, using(model), Notices()).tobytes(), len(steps)
+        return b"".join(vectors(texts, model, Notices())), len(steps)
     finally:
         progress.listener.reset(token)
 
@@ -78,7 +83,7 @@ def test_a_damaged_cache_is_rebuilt(model, damage):
 def test_an_unwritable_cache_is_reported(model):
     embeddings.cache_location().mkdir(parents=True)
     notices = Notices()
-    assert embeddings.vectors(TEXTS, using(model), notices).shape == (5, 384)
+    assert [vector.shape for vector in vectors(TEXTS, model, notices)] == [(384,)] * 5
     assert "not being cached" in notices[0]
 
 

@@ -112,6 +112,13 @@ Run git add . | Run git add
 Start with cd .. | Start with cd .
 Ignore **/*.log files. | Ignore /*.log files.
 Print "in the end". | Print "in end".
+Print 'in the end'. | Print 'in end'.
+Print “in the end”. | Print “in end”.
+Split on 'a  b'. | Split on 'a b'.
+Call user.save! | Call user.save
+Call update_all! | Call update_all
+Set the mode to ALWAYS in CI. | Set the mode to always in CI.
+Run the most tests. | Run most tests.
 The limit is 10 MB. | The limit is 10 Mb.
 The timeout is 30 s. | The timeout is 30 ms.
 The price is $5. | The price is €5.

@@ -5,7 +5,6 @@ Vectors are cached by text and model, in a file that may be deleted or damaged a
 
 import hashlib
 import importlib.util
-import math
 import os
 import re
 import shutil
@@ -15,6 +14,7 @@ import time
 import zlib
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -93,7 +93,6 @@ class Embedder:
         if not files or model_state(settings) == "no_extra":
             raise ModelUnavailable(f"the embedding model is not installed; {self._hint}")
         self._files = files
-        self._loaded: tuple[Any, Any] | None = None
 
     def identity(self) -> bytes:
         """Returns a digest that changes whenever the vectors would."""
@@ -109,35 +108,32 @@ class Embedder:
     def embed(self, text: str) -> "NDArray[np.float32]":
         """Returns a unit vector. An int8 model scales by the whole batch, so each text is embedded alone."""
         try:
-            return self._embed(text[: 20 * _MAX_TOKENS].encode(errors="replace").decode())
+            import numpy as np
+
+            tokenizer, session = self._model
+            ids = np.array([tokenizer.encode(text[: 20 * _MAX_TOKENS].encode(errors="replace").decode()).ids], np.int64)
+            inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+            output = session.run(None, {wanted.name: inputs[wanted.name] for wanted in session.get_inputs()})[0]
+            mean = output.reshape(-1, output.shape[-1]).mean(axis=0)
+            return np.asarray(mean / (np.linalg.norm(mean) or 1), dtype=np.float32)
         except Exception as error:  # Both libraries raise plain exceptions.
             raise ModelUnavailable(f"{self._folder}: cannot run this model ({_cause(error)}); {self._hint}") from error
 
-    def _embed(self, text: str) -> "NDArray[np.float32]":
-        import numpy as np
+    @cached_property
+    def _model(self) -> tuple[Any, Any]:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is on by default, and read at import.
+        import onnxruntime
+        import tokenizers
 
-        self._loaded = self._loaded or _load(*self._files)
-        tokenizer, session = self._loaded
-        ids = np.array([tokenizer.encode(text).ids], dtype=np.int64)
-        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        output = session.run(None, {wanted.name: inputs[wanted.name] for wanted in session.get_inputs()})[0]
-        mean = output.reshape(-1, output.shape[-1]).mean(axis=0)
-        return np.asarray(mean / (np.linalg.norm(mean) or 1), dtype=np.float32)
-
-
-def _load(weights: Path, vocabulary: Path) -> tuple[Any, Any]:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is on by default, and read at import.
-    import onnxruntime
-    import tokenizers
-
-    onnxruntime.disable_telemetry_events()
-    tokenizer = tokenizers.Tokenizer.from_file(str(vocabulary))
-    tokenizer.padding = None
-    tokenizer.truncation = tokenizers.Truncation(_MAX_TOKENS)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # The user's own work comes first.
-    options.log_severity_level = 4
-    return tokenizer.compile(), onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+        onnxruntime.disable_telemetry_events()
+        weights, vocabulary = map(str, self._files)
+        tokenizer = tokenizers.Tokenizer.from_file(vocabulary)
+        tokenizer.padding = None
+        tokenizer.truncation = tokenizers.Truncation(_MAX_TOKENS)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # The user's own work comes first.
+        options.log_severity_level = 4
+        return tokenizer.compile(), onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
 
 
 def _cause(error: Exception) -> str:
@@ -199,21 +195,6 @@ def cache_location() -> Path:
     return paths.data_dir() / "vectors-1.db"  # Another format takes another name.
 
 
-def _digest(text: str) -> bytes:
-    return hashlib.sha256(text.encode(errors="surrogatepass")).digest()[:16]
-
-
-def _connect() -> sqlite3.Connection:
-    fs.create_private(cache_location())
-    connection = sqlite3.connect(cache_location(), timeout=10)
-    try:
-        connection.executescript(_SCHEMA)
-    except sqlite3.Error:
-        connection.close()
-        raise
-    return connection
-
-
 class _VectorCache:
     """The stored vectors. It never raises: an unreadable vector is missing, and a failed write is a notice."""
 
@@ -239,7 +220,9 @@ class _VectorCache:
         if not (rows and self._is_usable):
             return []
         try:
-            with closing(_connect()) as connection, connection:
+            fs.create_private(cache_location())
+            with closing(sqlite3.connect(cache_location(), timeout=10)) as connection, connection:
+                connection.executescript(_SCHEMA)
                 return [result for row in rows for result in connection.execute(sql, row)]
         except (sqlite3.Error, OSError, UnicodeError) as error:
             is_damaged = not isinstance(error, OSError | sqlite3.OperationalError)
@@ -253,15 +236,6 @@ class _VectorCache:
             return []
 
 
-def vectors(texts: Sequence[str], settings: config.Settings, notices: Notices) -> "NDArray[np.float32]":
-    """Returns one unit row for each text, in order. Raises ModelUnavailable without a working model."""
-    embedder = Embedder(settings)
-    import numpy as np
-
-    rows = list(vectors_until(texts, embedder, math.inf, notices).values())
-    return np.array(rows) if rows else np.empty((0, 0), np.float32)
-
-
 def vectors_until(
     texts: Sequence[str], embedder: Embedder, deadline: float, notices: Notices
 ) -> "dict[int, NDArray[np.float32]]":
@@ -271,7 +245,8 @@ def vectors_until(
     cache = _VectorCache(embedder.identity() if texts else b"", notices)
     by_position = {}
     for start in range(0, len(texts), _BATCH):
-        digests = [_digest(text) for text in texts[start : start + _BATCH]]
+        batch = texts[start : start + _BATCH]
+        digests = [hashlib.sha256(text.encode(errors="surrogatepass")).digest()[:16] for text in batch]
         known, fresh = cache.read(digests), {}
         for row, digest in enumerate(digests, start):
             if digest not in known and time.monotonic() < deadline:

@@ -27,14 +27,14 @@ _MAX_COMPARED = 24
 _PREFIX_CHARS = 6  # A prefix joins what the stemmer leaves apart: "deploy" and "deployment".
 _LIGHT_WEIGHT = 0.4
 # Unrelated rules share these words, so they weigh little. Denials are here because a statement is near its opposite.
-_LIGHT_STEMS = frozenset(
-    tokens.stem(word)
-    for word in (
-        "always anything apply ask avoid ever every everything get go instead keep like live make may must need never"
-        " new now off once out please prefer project put rather really repo run same set still take under up use used"
-        " uses using user via want way without work der die das und ist le la les el de"
-    ).split()
+_LIGHT_WORDS = (
+    "always anything apply ask avoid ever every everything get go instead keep like live make may must need never"
+    " new now off once out please prefer project put rather really repo run same set still take under up use used"
+    " uses using user via want way without work der die das und ist le la les el de"
 )
+_LIGHT_STEMS = frozenset(map(tokens.stem, _LIGHT_WORDS.split()))
+
+_Matches = Iterator[tuple[int, int, float]]  # The positions of two texts, and their score.
 
 
 class Pair(NamedTuple):
@@ -82,8 +82,8 @@ def scaled(value: float, scale: tuple[tuple[float, float], ...] = SCALE) -> floa
     return 1.0
 
 
-def _by_words(texts: list[str], threshold: float) -> Iterator[tuple[int, int, float]]:
-    """Yields each text's best matches as two positions and a score. Among equals the nearest in the list win."""
+def _by_words(texts: list[str], threshold: float) -> _Matches:
+    """Yields each text's best matches. Among equals the nearest in the list win."""
     bags = [bag(text) for text in texts]
     index: dict[str, list[int]] = defaultdict(list)
     for row, words in enumerate(bags):
@@ -117,22 +117,20 @@ def pairs(texts: dict[str, str], threshold: float, settings: config.Settings, no
     ordered = [texts[key] for key in keys]
     if embeddings.model_state(settings) == "ready":
         try:
-            return Similar("meaning", _named(_by_meaning(ordered, threshold, settings, notices), keys))
+            return Similar("meaning", _keyed_pairs(_by_meaning(ordered, threshold, settings, notices), keys))
         except embeddings.ModelUnavailable as error:
             notices.add(f"compared by words: {error}")
     else:
-        notices.add(
-            f"compared by words, which misses some pairs; to compare by meaning, {embeddings.install_hint(settings)}"
-        )
-    return Similar("words", _named(_by_words(ordered, threshold), keys))
+        hint = embeddings.install_hint(settings)
+        notices.add(f"compared by words, which misses some pairs; to compare by meaning, {hint}")
+    return Similar("words", _keyed_pairs(_by_words(ordered, threshold), keys))
 
 
-def _by_meaning(
-    texts: list[str], threshold: float, settings: config.Settings, notices: Notices
-) -> Iterator[tuple[int, int, float]]:
+def _by_meaning(texts: list[str], threshold: float, settings: config.Settings, notices: Notices) -> _Matches:
     import numpy as np
 
-    matrix = embeddings.vectors(texts, settings, notices)
+    vectors = embeddings.vectors_until(texts, embeddings.Embedder(settings), math.inf, notices)
+    matrix = np.array(list(vectors.values()))
     for start in range(0, len(texts), _BLOCK_ROWS):
         progress.report("Comparing", start, len(texts))
         for row, scores in enumerate(matrix[start : start + _BLOCK_ROWS] @ matrix.T, start):
@@ -147,7 +145,7 @@ def _by_meaning(
                     yield row, other, score
 
 
-def _named(matches: Iterator[tuple[int, int, float]], keys: list[str]) -> list[Pair]:
+def _keyed_pairs(matches: _Matches, keys: list[str]) -> list[Pair]:
     scores = {(min(keys[row], keys[other]), max(keys[row], keys[other])): score for row, other, score in matches}
     return sorted((Pair(a, b, score) for (a, b), score in scores.items()), key=_best_first)
 

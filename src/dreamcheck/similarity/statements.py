@@ -28,15 +28,17 @@ class ToolTopic(NamedTuple):
 
     title: str
     options: frozenset[str]
-    context: str  # Words that name the choice, and so do not narrow a statement about it.
+    context: frozenset[str]  # Stems that only name the choice, and do not narrow it: "(install packages with) npm".
     is_exclusive: bool  # Whether taking one option rules out the others. A project may use two linters.
 
 
 def _topic(title: str, options: str, context: str, is_exclusive: bool = True) -> ToolTopic:
-    return ToolTopic(title, frozenset(options.split()), context, is_exclusive)
+    stems = frozenset(map(tokens.stem, f"{context} run with for in".split()))
+    return ToolTopic(title, frozenset(options.split()), stems, is_exclusive)
 
 
 _PACKAGES = "install package manager manage dependency dependencies script"
+_FORMATTING = "format lint formatter linter code"
 
 TOPICS = (
     _topic("Node packages", "npm pnpm yarn bun", f"{_PACKAGES} node"),
@@ -45,15 +47,8 @@ TOPICS = (
     _topic("Python tests", "pytest unittest nose", "test write python"),
     _topic("JavaScript tests", "jest vitest mocha", "test write"),
     _topic("Browser tests", "playwright cypress selenium puppeteer", "test browser e2e"),
-    _topic(
-        "Python formatting",
-        "black ruff yapf autopep8 flake8 pylint",
-        "format lint formatter linter code python",
-        is_exclusive=False,
-    ),
-    _topic(
-        "JavaScript formatting", "prettier biome eslint oxlint", "format lint formatter linter code", is_exclusive=False
-    ),
+    _topic("Python formatting", "black ruff yapf autopep8 flake8 pylint", f"{_FORMATTING} python", is_exclusive=False),
+    _topic("JavaScript formatting", "prettier biome eslint oxlint", _FORMATTING, is_exclusive=False),
     _topic("Type checking", "mypy pyright", "type check checker", is_exclusive=False),
     _topic("Containers", "docker podman", "container build"),
     _topic("Updating a branch", "rebase merge", "branch update git pull", is_exclusive=False),
@@ -62,25 +57,23 @@ TOPICS = (
     _topic("Spelling", "british american", "english spelling write"),
     _topic("Language", "english german french spanish japanese chinese portuguese", "answer reply respond write"),
 )
-# For each option, its topic, and the terms that say nothing more than it does: "(install packages with) npm".
 _TOPIC_OF = {tokens.stem(option): topic for topic in TOPICS for option in topic.options}
-_CONTEXT = {topic: frozenset(map(tokens.stem, f"{topic.context} run with for in".split())) for topic in TOPICS}
 
-_LITERAL = re.compile(rf'{CODE_SPAN.pattern}|"[^"\n]*"', re.S)
+_LITERAL = re.compile(rf"""{CODE_SPAN.pattern}|"[^"\n]*"|“[^”\n]*”|(?<!\S)'[^'\n]*'(?!\w)""", re.S)
 # Two ways to write the same words. None of these applies inside a code span or quotation marks.
 _SPELLINGS = (
     (re.compile(r"(?<!\S)\*\*(\w[^*]*)\*\*(?![\w/])"), r"\1"),
-    (re.compile(r"\b(?:ALWAYS|NEVER|NOT|MUST|ONLY|DO|DON['’]T)(?= )"), lambda match: match[0].lower()),
+    (re.compile(r"(?<! to )\b(?:ALWAYS|NEVER|NOT|MUST|ONLY|DO|DON['’]T)(?= )"), lambda match: match[0].lower()),
     (re.compile(r"\b[Cc]an(?:not|['’]t)\b"), "cannot"),
     (re.compile(r"\b([Dd]o|does|did|is|are|was|were|has|have|should|must)n['’]?t\b"), r"\1 not"),
     (re.compile(r", please$"), ""),
     (re.compile(r"\brather than\b"), "instead of"),
-    (re.compile(r"(?<!\S)[Tt]he (?!-)"), ""),
+    (re.compile(r"(?<!\S)[Tt]he (?!-|(?:most|few|little) )"), ""),  # "The most tests" is not "most tests".
     (re.compile(rf"(?<!\S)(?:{'|'.join(tokens.NUMBER_WORDS)})(?![^ ,])"), lambda match: tokens.NUMBER_WORDS[match[0]]),
 )
 _OPENING = re.compile(r"^(?:[Pp]lease,? )?(\**\w+(?=['’,* ]))?")
-# The last dot of `git add .` or `cd ..` is not a full stop.
-_FULL_STOP = re.compile(r"(?:(?<=[^\s.])[.。]|(?<=[^\W\d])!)(?=(?:\*\*)?$)")
+# The last dot of `git add .` or `cd ..` is not a full stop, and the mark of `user.save!` is part of a name.
+_FULL_STOP = re.compile(r"(?:(?<=[^\s.])[.。]|(?<![^\s*])([^\W\d_]{2,})!)(?=(?:\*\*)?$)")
 
 # The lists below serve OPPOSITE and `resembles`. SAME uses none of them.
 # These frame a rule without changing it: "(From now on, we should always use) pnpm".
@@ -154,7 +147,7 @@ class Statement(NamedTuple):
 
     def opposition_keys(self) -> set[object]:
         """Returns keys for an index, of which two statements that oppose each other share at least one."""
-        ignored = self.numbers.union(_TOPIC_OF, *(_CONTEXT[t] for t in self.topics)) if self.topics else frozenset()
+        ignored = self.numbers.union(_TOPIC_OF, *(t.context for t in self.topics)) if self.topics else frozenset()
         return {frozenset(side) - ignored or self.topics for side in (self.affirmed, self.denied) if side}
 
     def _signed_terms(self) -> tuple[tuple[str, bool], ...]:
@@ -167,7 +160,7 @@ class Statement(NamedTuple):
         """Drops the terms that only name a choice that both speak of."""
         if self.topics.isdisjoint(other.topics):
             return self
-        context = frozenset[str]().union(*(_CONTEXT[topic] for topic in self.topics & other.topics))
+        context = frozenset[str]().union(*(topic.context for topic in self.topics & other.topics))
         affirmed = tuple(term for term in self.affirmed if term not in context)
         return self._replace(affirmed=affirmed, denied=tuple(term for term in self.denied if term not in context))
 
@@ -218,7 +211,7 @@ def topic_of(*words: str) -> ToolTopic | None:
 @lru_cache(maxsize=2**17)
 def wording(text: str) -> str:
     """Returns a statement in one standard spelling. Two statements are the same exactly if these are equal."""
-    text = _FULL_STOP.sub("", unicodedata.normalize("NFC", text).strip())
+    text = _FULL_STOP.sub(r"\1", unicodedata.normalize("NFC", text).strip())
     text = _OPENING.sub(_lower_capital, text)
     parts, start = [], 0
     for literal in _LITERAL.finditer(text):
@@ -262,15 +255,13 @@ def parse_statement(text: str) -> Statement:
                 side.append(tokens.stem(word))
             is_choice = is_choice or (word in _CHOOSING and side is affirmed)
             previous = word
-    terms = {*affirmed, *denied}
+    subject = set(tokens.split(text.replace("instead_of", ""))) - _NO_SUBJECT
     return Statement(
         affirmed=tuple(affirmed),
         denied=tuple(denied),
-        words=frozenset(
-            tokens.stem(word) for word in tokens.split(text.replace("instead_of", "")) if word not in _NO_SUBJECT
-        ),
+        words=frozenset(map(tokens.stem, subject)),
         numbers=frozenset(_NUMBER.findall(text)),
-        topics=frozenset(_TOPIC_OF[term] for term in terms if term in _TOPIC_OF),
+        topics=frozenset(_TOPIC_OF[term] for term in (*affirmed, *denied) if term in _TOPIC_OF),
         is_choice=is_choice and _DENIALS.isdisjoint(affirmed),
         is_ban=is_ban,
         is_hedged=bool(_HEDGE.search(text)),

@@ -12,13 +12,11 @@ SPAN = 2**40
 
 # Nearly every English text has these, so a match on one of them means nothing.
 STOPWORDS = frozenset(
-    (
-        "a about after again all also am an and any are as at be because been before being both but by can could d"
-        " did didn do does doesn doing don during each for from had has have having he her here hers him his how i"
-        " if in into is isn it its just ll m me more most my no nor not of on only or other our ours over re s she"
-        " should so some such t than that the their them then there these they this those through to too us ve very"
-        " was wasn we were what when where which while who whom why will with would you your"
-    ).split()
+    """a about after again all also am an and any are as at be because been before being both but by can could d did
+    didn do does doesn doing don during each for from had has have having he her here hers him his how i if in into is
+    isn it its just ll m me more most my no nor not of on only or other our ours over re s she should so some such t
+    than that the their them then there these they this those through to too us ve very was wasn we were what when
+    where which while who whom why will with would you your""".split()
 )
 NUMBER_WORDS = {word: str(n) for n, word in enumerate("one two three four five six seven eight nine ten".split(), 1)}
 # Users word a preference for short replies in many ways, and `stem` gives each group one stem.
