@@ -19,6 +19,15 @@ FILES = {
         "    @property\n    def net_total(self): ...\n    class Line:\n        def line_total(self): ...\n"
         "class Order:\n    def ship_order(self): ...\n"
     ),
+    "src/later.py": (
+        "def gone_step(): ...\ndel gone_step\nONE_ITEM = 1,\nRETRY_CAP = 1\ndef grow():\n    global RETRY_CAP\n"
+        "    RETRY_CAP = 2\nclass Pool:\n    POOL_CAP = 3\n    IDLE_CAP = 4\n    @lazy\n    def pool_size(self): ...\n"
+        "    @classmethod\n    def open_pool(cls): ...\nPool.POOL_CAP = 5\n"
+    ),
+    "justfile": "text := '''\nghost: a\n'''\nmod tools\n@serve port='80':\n  echo\n",
+    "b.ts": "let hitTotal = 0\nhitTotal++\n",
+    "b.rs": "struct Jar;\nimpl Jar { fn fill_self(myself: u8) {} }\n",
+    "b.sh": "say_hi() { :; }\nunset -f say_hi\n",
     "src/other.py": "MAX_SIZE = 9\n",
     "a.ts": (
         "export class Shelf { putItem() {} get itemCount() { return 1 } }\ninterface Priced { netPrice(): number }\n"
@@ -69,6 +78,10 @@ The function `start_server` lives in `src/app.py`.
 `PORT = 8080`
 `MAX_SIZE` is 8 in `src/cart.py`.
 `server.port` is `80`.
+`app.PORT` is 8080.
+`Pool.IDLE_CAP` is 4.
+`Pool.open_pool` is a method.
+`just serve` is a recipe.
 """.strip().split("\n")
 
 NOT_PROVED = """
@@ -136,6 +149,17 @@ The folder `src/app.py` exists.
 `RUN_COUNT` is 0.
 `WAIT_S` is 3.
 `LABEL_ID` is 7.
+`gone_step` is a function.
+`say_hi` is a function.
+`ONE_ITEM` is 1.
+`RETRY_CAP` is 1.
+`POOL_CAP` is 3.
+`hitTotal` is 0.
+`pp.PORT` is 8080.
+`Pool.pool_size()` is a method.
+`fill_self` is a method.
+`just ghost` is a recipe.
+`just tools` is a recipe.
 """.strip().split("\n")
 
 

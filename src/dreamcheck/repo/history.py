@@ -24,7 +24,7 @@ _EMPTY_BLOBS = (  # In a SHA-1 and in a SHA-256 repository.
     "473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813",
 )
 
-ContentTest = Callable[[bytes], bool]
+ContentTest = Callable[[bytes], object]  # Its result is truthy if a claim holds in that version of a file.
 
 
 class CommitRef(NamedTuple):
@@ -65,7 +65,7 @@ class GitHistory:
         self.head = (repo and repo.head) or ""
         self.repo = repo if self.head else None
         self.tree, self.notices, self._max_commits = tree, notices, max_commits
-        self._renames: dict[str, dict[str, str]] = {}
+        self._renames = cache(self._detect_renames)
         if self.repo and self.repo.shallow:
             notices.add("this clone is shallow, so breaks before its first commit cannot be proved")
         # git reads its history on another core while the work tree is searched.
@@ -136,14 +136,11 @@ class GitHistory:
 
     def has_commit(self, prefix: str) -> bool:
         """Tells whether the id of one of the commits that were read starts with this prefix."""
-        return any(sha.startswith(prefix) for sha in self._by_short_id.get(prefix[:7], ()))
+        return f" {prefix}" in self._ids
 
     @cached_property
-    def _by_short_id(self) -> dict[str, list[str]]:
-        by_short_id = defaultdict(list)
-        for sha in self._commits:
-            by_short_id[sha[:7]].append(sha)
-        return by_short_id
+    def _ids(self) -> str:
+        return "".join(f" {sha}" for sha in self._commits)
 
     def edited_by(self, commit: CommitRef) -> dict[str, Revision]:
         return self._commits.get(commit.commit, {})
@@ -188,7 +185,7 @@ class GitHistory:
         @cache
         def held(blob: str) -> bool:
             content = self.read(blob)
-            return content is not None and holds(content)
+            return content is not None and bool(holds(content))
 
         revisions = [revision for revision in self.revisions.get(path, ()) if revision.before]
         known = known or next(filter(held, [self.blob_at(path, time), *self.samples(path)]), "")
@@ -244,17 +241,14 @@ class GitHistory:
 
     def _next_name(self, path: str) -> str | None:
         commit = self.removal(path)
-        if commit.commit not in self._renames:
-            self._renames[commit.commit] = self._detect_renames(commit)
-        renames = self._renames[commit.commit]
+        renames = self._renames(commit)
         if path in self.removals:
             return renames.get(path)
         # A folder has moved if most of the files that left with it kept their places below one new folder.
         left = [file for file in self.gone.below(path) if self.removals[file] == commit]
         tails = {file: file[len(path) :] for file in left if file in renames or not file.endswith("__init__.py")}
-        folders = Counter(
-            renames[f].removesuffix(tail) for f, tail in tails.items() if renames.get(f, "").endswith(tail)
-        )
+        kept = [file for file, tail in tails.items() if renames.get(file, "").endswith(tail)]
+        folders = Counter(renames[file].removesuffix(tails[file]) for file in kept)
         return next((folder for folder, files in folders.most_common(1) if files * 2 > len(tails)), None)
 
     def _detect_renames(self, commit: CommitRef) -> dict[str, str]:

@@ -26,6 +26,8 @@ _ALIASES = {
     "tailwind": "tailwindcss",
 }
 _REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)(?:\[[^\]]*\])?\s*([^;#]*)")  # `httpx[http2] >=0.27; marker`
+_REQUIREMENT_LINE = r"^([A-Za-z0-9][\w.-]*)(?:\[[^\]\n]*\])? *([<>=~!][^;#\n]*)?"
+_GEM_LINE = r"""^[ \t]*(?:gem|\w+\.add_\w*dependency)[ (]+["']([\w.-]+)["'](?:, *["']([^"']+))?"""
 # Matches a string, a number with a point, or what `tsconfig.json` adds to JSON: a comment or a trailing comma.
 _JSON_EXTRAS = re.compile(
     r'("(?:[^"\\\n]|\\.)*+"?)|((?<![\d.])-?\d++(?=[.eE])[\d.eE+-]+)|//[^\n]*|/\*.*?(?:\*/|\Z)|,(?=\s*[}\]])', re.S
@@ -124,32 +126,27 @@ def _go_mod(path: str, content: bytes) -> Pairs:
         yield re.sub(r"/v\d+$", "", module).rpartition("/")[2], version
 
 
-_READERS = [
-    (re.compile(rf"(?:^|/)(?:{names})$"), reader)
-    for names, reader in {
-        r"package\.json|composer\.json": _package_json,
-        r"pyproject\.toml|Cargo\.toml|Pipfile|\.?mise\.toml|mise/config\.toml|rust-toolchain\.toml": _toml,
-        r"[\w.-]*requirements[\w./-]*\.(?:txt|in)": _lines(
-            r"^([A-Za-z0-9][\w.-]*)(?:\[[^\]\n]*\])? *([<>=~!][^;#\n]*)?"
-        ),
-        r"go\.mod": _go_mod,
-        r"Gemfile|[\w.-]+\.gemspec": _lines(
-            r"""^[ \t]*(?:gem|\w+\.add_\w*dependency)[ (]+["']([\w.-]+)["'](?:, *["']([^"']+))?"""
-        ),
-        r"build\.gradle(?:\.kts)?": _lines(r"""["'][\w.-]+:([\w.-]+)(?::([\d.]+))?"""),
-        r"pom\.xml": _lines(r"<artifactId>([\w.-]+)</artifactId>(?:\s*<version>([\d.]+))?"),
-        r"[\w.-]+\.csproj|Directory\.Packages\.props": _lines(r'<Package\w+ Include="([\w.-]+)"(?: Version="([^"]+))?'),
-        r"\.pre-commit-config\.yaml": _lines(r"^[ \t]*- id: ([\w-]+)()"),
-        r"\.tool-versions": _lines(r"^([\w-]+) +(\S+)"),
-        r"\.python-version": _lines(r"^(\d[\d.]*)", "python"),
-        r"\.nvmrc|\.node-version": _lines(r"^v?(\d[\d.]*)", "node"),
-        r"\.ruby-version": _lines(r"^(?:ruby-)?(\d[\d.]*)", "ruby"),
-    }.items()
-]
+# Each key is a pattern for the end of a path.
+_READERS = {
+    r"package\.json|composer\.json": _package_json,
+    r"pyproject\.toml|Cargo\.toml|Pipfile|\.?mise\.toml|mise/config\.toml|rust-toolchain\.toml": _toml,
+    r"[\w.-]*requirements[\w./-]*\.(?:txt|in)": _lines(_REQUIREMENT_LINE),
+    r"go\.mod": _go_mod,
+    r"Gemfile|[\w.-]+\.gemspec": _lines(_GEM_LINE),
+    r"build\.gradle(?:\.kts)?": _lines(r"""["'][\w.-]+:([\w.-]+)(?::([\d.]+))?"""),
+    r"pom\.xml": _lines(r"<artifactId>([\w.-]+)</artifactId>(?:\s*<version>([\d.]+))?"),
+    r"[\w.-]+\.csproj|Directory\.Packages\.props": _lines(r'<Package\w+ Include="([\w.-]+)"(?: Version="([^"]+))?'),
+    r"\.pre-commit-config\.yaml": _lines(r"^[ \t]*- id: ([\w-]+)()"),
+    r"\.tool-versions": _lines(r"^([\w-]+) +(\S+)"),
+    r"\.python-version": _lines(r"^(\d[\d.]*)", "python"),
+    r"\.nvmrc|\.node-version": _lines(r"^v?(\d[\d.]*)", "node"),
+    r"\.ruby-version": _lines(r"^(?:ruby-)?(\d[\d.]*)", "ruby"),
+}
+# Testing these first spares the pattern for nearly every file of a large repo.
 _ENDINGS = tuple(
     ".json .toml file .txt .in .mod .gemspec .gradle .kts .xml .csproj .props .yaml -versions -version .nvmrc".split()
 )
-_MANIFEST_PATH = re.compile("|".join(pattern.pattern for pattern, _ in _READERS))
+_MANIFEST_PATH = re.compile(rf"(?:^|/)(?:{'|'.join(_READERS)})$")
 
 
 def is_manifest(path: str) -> bool:
@@ -159,7 +156,7 @@ def is_manifest(path: str) -> bool:
 @lru_cache(maxsize=256)
 def declared(path: str, content: bytes) -> dict[str, list[str]]:
     """Returns the versions or ranges that one manifest gives for each name."""
-    reader = next(reader for pattern, reader in _READERS if pattern.search(path))
+    reader = next(reader for names, reader in _READERS.items() if re.search(rf"(?:^|/)(?:{names})$", path))
     versions = defaultdict(list)
     for name, version in reader(path, content):
         # mise writes `npm:prettier` and `aqua:owner/tool`.
@@ -175,6 +172,8 @@ class Declaration(NamedTuple):
 
 
 class Manifests:
+    """The work tree's manifests, the nearest to the root first."""
+
     def __init__(self, tree: WorkTree) -> None:
         self._tree = tree
 

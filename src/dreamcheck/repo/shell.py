@@ -22,8 +22,10 @@ class Command(NamedTuple):
 @lru_cache(maxsize=4096)
 def commands(line: str) -> tuple[Command, ...]:
     """Returns every command in a line, in order."""
+    if len(line) > _MAX_LINE_CHARS:
+        return ()
     parsed = []
-    pending = [syntax.parser("bash").parse(line.encode()).root_node] if len(line) <= _MAX_LINE_CHARS else []
+    pending = [syntax.parser("bash").parse(line.encode()).root_node]
     while pending:
         node = pending.pop()
         if node.type != "command":
@@ -50,9 +52,9 @@ def command_sequences(line: str) -> list[list[tuple[str, ...]]]:
         node = pending.pop()
         if node.type in _FORKS:
             sequences.append([])
-        elif node.type != "command":
-            pending += () if node.type in _NOT_STEPS else reversed(node.children)
-        elif name := node.child_by_field_name("name"):
+        elif node.type != "command" and node.type not in _NOT_STEPS:
+            pending += reversed(node.children)
+        elif node.type == "command" and (name := node.child_by_field_name("name")):
             parts = [name, *node.children_by_field_name("argument")]
             sequences[-1].append(tuple((part.text or b"").decode(errors="replace").strip("\"'") for part in parts))
     return [run for run in sequences if run]

@@ -43,6 +43,7 @@ _FALLBACK_DIVISOR = 30  # Versions in which a name is unlikely to be get this fr
 _DAYS_BACK = (120, 360, 30, 240, 720)  # For a note without a date, the code of these ages is tried first.
 
 Matches = dict[str, list[int]]  # The offsets at which each name stands in one file.
+NameTest = Callable[[str, SourceFile, list[int]], bool]  # It gets a name, a file, and the name's offsets there.
 
 
 def is_code(path: str) -> bool:
@@ -81,10 +82,8 @@ class Scanner:
             hits = self._automaton.find_matches_as_indexes(file.content, overlapping=True)
         content, matches = file.content, defaultdict(list)
         for index, start, end in hits:
-            is_inside_a_word = (start and content[start - 1] in _WORD_BYTES) or (
-                end < len(content) and content[end] in _WORD_BYTES
-            )
-            if index < len(self._names) and not is_inside_a_word:
+            neighbours = content[start - 1 : start] + content[end : end + 1]
+            if index < len(self._names) and _WORD_BYTES.isdisjoint(neighbours):
                 matches[self._names[index]].append(start)
         return file, matches
 
@@ -202,10 +201,7 @@ class BlobRef(NamedTuple):
 
 
 def search_history(
-    history: GitHistory,
-    dates: dict[str, list[float]],
-    accepts: Callable[[str, SourceFile, list[int]], bool],
-    budget: int,
+    history: GitHistory, dates: dict[str, list[float]], accepts: NameTest, budget: int
 ) -> dict[str, BlobRef]:
     """Returns, for each name, a version of a file in which `accepts` finds it. `dates` is when notes named it.
 
@@ -231,10 +227,8 @@ def search_history(
                     is_cut_short |= is_likely
                     break
     if is_cut_short:
-        names = count(len(dates) - len(located), "name")
-        history.notices.add(
-            f"only part of history was searched for {names} that the code does not hold (check.search_bytes)"
-        )
+        names = f"{count(len(dates) - len(located), 'name')} that the code does not hold"
+        history.notices.add(f"only part of history was searched for {names} (check.search_bytes)")
     return located
 
 

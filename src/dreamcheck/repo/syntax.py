@@ -44,6 +44,10 @@ _WITH_BODY = re.compile(r"(?:function|method)_(?:definition|declaration|item)|(?
 _SCALAR = re.compile(r"integer|float|number|string|true|false|\w*(?:int|integer|float|boolean|string)_literal")
 # What stands inside these may not exist at run time: `if TYPE_CHECKING:`, `#if 0`, `declare class`, an object literal.
 _UNCERTAIN = re.compile(r"(?:^|_)(?:if|ifdef|unless|try|while|for|case)(?:_|$)|ambient|^object$|ERROR")
+# These two match a use that changes or removes a name: `del LIMIT` and `count++`, `Cart.LIMIT = 4`.
+_CHANGED_BY_PREFIX = re.compile(rb"\b(?:del|delete|global|unset|undef)\b|(?:\+\+|--)$")
+_CHANGED_BY_SUFFIX = re.compile(rb"\w+ *(?:\+\+|--|[-+*/%|&^?]*=(?![=>~]))")
+_PLAIN_DECORATORS = frozenset(("staticmethod", "classmethod", "abstractmethod", "override"))
 _COMMENT_LINE = re.compile(rb"\s*(?:#|//|--|;|/?\*|<!--)|[^\"'\n]*\s(?:#|//|--) ")
 
 
@@ -160,25 +164,29 @@ class SourceFile:
         node, *outer = [n for n in _ancestors(self._node(offset)) if n.type != "function_declarator"]
         if not outer or any(_FUNCTION.search(n.type) or _UNCERTAIN.search(n.type) for n in outer):
             return None
+        name = _words(self._node(offset))[0]
+        uses = (at for at in self.offsets(name) if self.role(at) == "use")
+        if any(_CHANGED_BY_PREFIX.search(self.before(at)) or _CHANGED_BY_SUFFIX.match(self.after(at)) for at in uses):
+            return None
         types = [n.child_by_field_name("name") or n.child_by_field_name("type") for n in outer if _TYPE.search(n.type)]
         if receiver := node.child_by_field_name("receiver"):  # Go's `func (c *Cart[T]) Add()`.
             types = [part.child_by_field_name("type") for part in receiver.named_children]
         owner = next((words[0] for words in map(_words, types) if words), "")
         keywords = {child.type for child in (*node.children, *outer[0].children)}
         value = node.child_by_field_name("value") or node.child_by_field_name("right") or node
-        if value.type == "expression_list" and value.named_child_count == 1:
+        if value.type == "expression_list" and value.child_count == 1:  # Go wraps a value so. Python's `1,` is a tuple.
             value = value.named_children[0]
         if _WITH_BODY.fullmatch(value.type) and value.child_by_field_name("body"):
-            # A property is not called, and a function in a Rust `impl` is a method only if it takes `self`.
-            decorators = [word for n in outer[0].children if n.type == "decorator" for word in _words(n)]
-            is_property = keywords & {"get", "set"} or any(word.endswith("property") for word in decorators)
-            if is_property or (owner and self.grammar == "rust" and b"self" not in self.after(offset)):
+            # A decorator can make a property of a method. A function in a Rust `impl` is a method only with `self`.
+            decorators = {word for n in outer[0].children if n.type == "decorator" for word in _words(n)}
+            lacks_self = self.grammar == "rust" and "self" not in _words(node.child_by_field_name("parameters"))[:3]
+            if keywords & {"get", "set"} or (owner and (lacks_self or decorators - _PLAIN_DECORATORS)):
                 return Definition("other", owner)
             return Definition("method" if owner or any("class" in n.type for n in outer) else "function", owner)
         if _TYPE.search(node.type) and not _FUNCTION.search(node.type) and "extension" not in keywords:
             return Definition("class" if any(child.type == "class" for child in node.children) else "other", owner)
         if _SCALAR.fullmatch(value.type) and "augmented" not in node.type:
-            by_convention = self.grammar in ("python", "ruby") and _words(self._node(offset))[0].isupper()
+            by_convention = self.grammar in ("python", "ruby") and name.isupper()
             return Definition("constant" if by_convention or "const" in keywords else "other", owner)
         return None
 
@@ -195,9 +203,7 @@ def _words(node: "Node | None") -> list[str]:
     return re.findall(r"\w+", (node.text or b"")[:200].decode(errors="replace")) if node else []
 
 
-@lru_cache(maxsize=64)
-def _cached_file(path: str, content: bytes) -> SourceFile:
-    return SourceFile(path, content)
+_cached_file = lru_cache(maxsize=64)(SourceFile)
 
 
 def source_file(path: str, content: bytes | None, word: str) -> SourceFile:

@@ -169,6 +169,10 @@ def _cargo(words: Sequence[str]) -> Invocation | None:
     return Invocation(operands[0], explicit=False) if operands and operands[0] not in _CARGO_BUILT_INS else None
 
 
+def _program(words: Sequence[str]) -> Invocation:
+    return Invocation(words[0], explicit=False)
+
+
 def _programs(path: str, content: bytes) -> set[str]:
     document = manifests.parse(path, content)
     if document is None:
@@ -178,15 +182,14 @@ def _programs(path: str, content: bytes) -> set[str]:
     return {*python, *table(document, "bin"), *own}
 
 
+_MISE_FILES = ("mise.toml", ".mise.toml", ".config/mise.toml", ".mise/config.toml")
 _NODE = Runner("script", ("package.json",), _node, _keys("scripts"))
 
 RUNNERS = {
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), _NODE),
     "make": Runner("target", ("GNUmakefile", "Makefile", "makefile"), _make, _make_targets, r"\.ma?k$|Makefile\.\w+$"),
     "just": Runner("recipe", ("justfile", "Justfile", ".justfile"), _just, _recipes, r"\.just$"),
-    "mise": Runner(
-        "task", ("mise.toml", ".mise.toml", ".config/mise.toml", ".mise/config.toml"), _mise, _aliased_tasks
-    ),
+    "mise": Runner("task", _MISE_FILES, _mise, _aliased_tasks),
     "task": Runner("task", ("Taskfile.yml", "Taskfile.yaml"), _task, _aliased_tasks, r"(?i)taskfile.*\.ya?ml$"),
     "poe": Runner("poe task", ("pyproject.toml", "poe_tasks.toml"), _poe, _poe_tasks),
     "tox": Runner("tox environment", ("tox.ini", "tox.toml", "pyproject.toml"), _tox, _tox_environments),
@@ -194,12 +197,7 @@ RUNNERS = {
 }
 
 # Any other first word may be one of the project's own console scripts.
-PROGRAM = Runner(
-    "console script",
-    ("pyproject.toml", "package.json"),
-    lambda words: Invocation(words[0], package=ANY, explicit=False),
-    _programs,
-)
+PROGRAM = Runner("console script", ("pyproject.toml", "package.json"), _program, _programs)
 
 
 def without_wrappers(words: Sequence[str]) -> list[str]:

@@ -8,7 +8,7 @@ import math
 import posixpath
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -113,7 +113,7 @@ class Verifier:
         notes, facts = [*loose, *stored], list(map(Fact, stored))
         sources = [*(self._source(note, False) for note in loose), *(self._source(note, True) for note in stored)]
         results = self._check_claims(sources)
-        problems = list(_false_claims(results))
+        problems = [_problem(result) for result in results if result.state == "false"]
         for rule in rules.RULES:
             problems += (problem for note in notes for problem in rule.check_note(note, self.view))
             problems += (problem for fact in facts for problem in rule.check_fact(fact, self.view))
@@ -132,9 +132,8 @@ class Verifier:
                 if not self._is_hindsight(result) and (key not in decided or _overrules(result, decided[key])):
                     decided[key] = result
         # A fact that says in one place that a thing is gone is not wrong to speak of it in another.
-        false = {
-            (r.mention.source, r.text) for r in decided.values() if r.state == "false" and r.mention.source.in_store
-        }
+        stored = [result for result in decided.values() if result.mention.source.in_store]
+        false = {(result.mention.source, result.text) for result in stored if result.state == "false"}
         excused = {(m.source, m.text) for m in extracted.mentions if (m.source, m.text) in false and m.stance == "past"}
         return [result for result in decided.values() if (result.mention.source, result.text) not in excused]
 
@@ -172,11 +171,9 @@ def _overrules(later: ClaimResult, earlier: ClaimResult) -> bool:
     return later.state == "holds" and later.kind != earlier.kind and ":" not in later.text
 
 
-def _false_claims(results: list[ClaimResult]) -> Iterator[Problem]:
-    for result in results:
-        if result.state == "false":
-            place = (result.mention.source.note.path, result.mention.line, result.text)
-            yield Problem(result.kind, *place, result.message, result.breakage, result.replacement, result.rewrite)
+def _problem(result: ClaimResult) -> Problem:
+    place = (result.mention.source.note.path, result.mention.line, result.text)
+    return Problem(result.kind, *place, result.message, result.breakage, result.replacement, result.rewrite)
 
 
 def _reported(problems: Iterable[Problem], notes: list[Note]) -> list[Finding]:

@@ -21,9 +21,7 @@ from dreamcheck.verify.wording import Stance, stance
 Form = Literal["code", "link", "bold", "prose", "shell", "tree"]
 
 # A line of a drawn tree, such as `│   └── old.py  # the worker`, with its branch and its remark.
-_ENTRY = re.compile(
-    r"(?P<drawing>[\s│|├└┣┗┃╰─━`+\\-]*?(?:[─━-] ?|\s|^))(?:[📁📂📄] ?)?(?P<name>[\w.@\[(][^\s#,]*)(?P<rest>.*)"
-)
+_ENTRY = re.compile(r"[\s│|├└┣┗┃╰─━`+\\-]*?(?:[─━-] ?|\s|^)(?:[📁📂📄] ?)?(?P<name>[\w.@\[(][^\s#,]*)(?P<rest>.*)")
 _BRANCH = re.compile(r"[├└┣┗╰][─━]|[|`+\\]-- ")
 _REMARK = re.compile(r"\s*$|\s+(?:#|//|<-|←|→|—|–|-|\()|\s{2,}|,")
 _SHELL_LANGUAGES = ("", "sh", "bash", "zsh", "shell", "console", "fish", "sh-session", "powershell")
@@ -98,10 +96,8 @@ class Passage:
 
     def mention(self, start: int, end: int, form: Form, text: str = "") -> Mention:
         first, last = self.sentence(start)
-        before, after = (
-            self.words[max(first, start - _CONTEXT_CHARS) : start],
-            self.words[end : min(last, end + _CONTEXT_CHARS)],
-        )
+        before = self.words[max(first, start - _CONTEXT_CHARS) : start]
+        after = self.words[end : min(last, end + _CONTEXT_CHARS)]
         line = self._line + bisect_right(self._line_starts, start)
         return Mention(self.source, line, text or self.text[start:end], form, before, after, self._topics, self._line)
 

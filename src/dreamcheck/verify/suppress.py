@@ -26,9 +26,7 @@ _COMMENT = re.compile(r"(?:<!--|#) *dreamcheck: *ignore(?P<extent>-file|-start|-
 def without_ignored(findings: list[Finding], notes: list[Note]) -> list[Finding]:
     """Returns the findings that no ignore comment covers."""
     ignored = {str(note.path): list(_ignored(note)) for note in notes if "dreamcheck:" in note.file.raw}
-    return [
-        f for f in findings if not any(f.line in lines and f.kind in kinds for lines, kinds in ignored.get(f.file, ()))
-    ]
+    return [f for f in findings if not any(f.line in at and f.kind in kinds for at, kinds in ignored.get(f.file, ()))]
 
 
 def _ignored(note: Note) -> Iterator[tuple[range, Collection[str]]]:

@@ -83,12 +83,8 @@ def stance(before: str, after: str, topics: tuple[str, ...] = ()) -> Stance:
     """Classifies a reference by the rest of its sentence, and by the heading and lead-in line above it."""
     before = before.rpartition(";")[2]
     is_struck_out = before.count("~~") % 2
-    if (
-        is_struck_out
-        or _PAST_BEFORE.search(before)
-        or _PAST_AFTER.search(after)
-        or any(map(_PAST_TOPIC.search, topics))
-    ):
+    is_under_past_topic = any(map(_PAST_TOPIC.search, topics))
+    if is_struck_out or is_under_past_topic or _PAST_BEFORE.search(before) or _PAST_AFTER.search(after):
         return "past"
     if _PLANNED_BEFORE.search(before) or _PLANNED_AFTER.search(after):
         return "planned"

@@ -7,18 +7,7 @@ list it in `RULES`, and add a case under tests/verify/cases/<module>/.
 from dreamcheck.verify.rules import command, commit, deadline, dependency, evidence, path, store, symbol, url, value
 from dreamcheck.verify.rules.base import Kind
 
-RULES = (
-    path.RULE,
-    symbol.RULE,
-    command.RULE,
-    dependency.RULE,
-    value.RULE,
-    commit.RULE,
-    evidence.RULE,
-    store.RULE,
-    url.RULE,
-    deadline.RULE,
-)
+RULES = tuple(m.RULE for m in (path, symbol, command, dependency, value, commit, evidence, store, url, deadline))
 
 # These need more than the repo: `audit/` and a dream report them, from other notes, sessions or a model's answer.
 AUDIT_KINDS = (

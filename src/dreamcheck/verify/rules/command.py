@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 from dreamcheck.repo import manifests, shell, syntax, tasks
 from dreamcheck.repo.history import Revision
@@ -30,12 +30,12 @@ _TEMPLATE = re.compile(  # "`make check` is a target in `Makefile`", "`npm run b
 )
 
 
-class _Tasks:
+class _TaskFiles:
     """One runner's manifests, now and in history."""
 
     def __init__(self, runner: Runner, view: RepoView) -> None:
         self.runner, self._view = runner, view
-        self._declared: dict[tuple[str, bytes], set[str]] = {}
+        self._tasks = cache(runner.tasks)
         self._edits: dict[tuple[str, str], Revision | None] = {}
 
     def _among(self, paths: PathSet) -> list[str]:
@@ -59,11 +59,6 @@ class _Tasks:
         name = max((name for name in self.runner.manifests if manifest.endswith(name)), key=len)
         return manifest.removesuffix(name).rstrip("/")
 
-    def _tasks(self, path: str, content: bytes) -> set[str]:
-        if (path, content) not in self._declared:
-            self._declared[path, content] = self.runner.tasks(path, content)
-        return self._declared[path, content]
-
     def declares(self, task: str, path: str, content: bytes) -> bool:
         stem = task.partition("-")[0]  # `seed-%:` declares `seed-db`.
         is_spelled = stem.encode() in content or syntax.utf16_spelling(stem) in content
@@ -77,7 +72,7 @@ class _Tasks:
         is_open = any(ANY in self._tasks(path, self.present[path]) for path in paths if path in self.present)
         return is_open or any(self.declares(task, path, content) for path, content in self._included.items())
 
-    def dropped(self, task: str, path: str, time: float) -> Revision | None:
+    def dropping_edit(self, task: str, path: str, time: float) -> Revision | None:
         if (task, path) not in self._edits:
             self._edits[task, path] = self._view.history.breaking_edit(path, partial(self.declares, task, path), time)
         return self._edits[task, path]
@@ -95,7 +90,7 @@ class _Tasks:
                     programs |= self._tasks(path, content)
         return programs
 
-    def missing(self, mention: Mention, task: str, path: str, edit: Revision | None) -> ClaimResult:
+    def false_result(self, mention: Mention, task: str, path: str, edit: Revision | None) -> ClaimResult:
         noun, since = self.runner.noun, f" since {edit.by}" if edit else ""
         message = f"{path} has no {noun} {task}" if path in self.present else f"the {noun} {task} is gone with {path}"
         breakage = self._view.history.breakage(edit and edit.by, path, partial(self.declares, task, path))
@@ -103,7 +98,7 @@ class _Tasks:
 
 
 def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
-    known = {runner: _Tasks(runner, view) for runner in (*RUNNERS.values(), PROGRAM)}
+    known = {runner: _TaskFiles(runner, view) for runner in (*RUNNERS.values(), PROGRAM)}
     for mention, runner, call, bases in _invocations(extracted.mentions):
         calls = [call._replace(task=task) for task in (call.task, *call.more) if _TASK.fullmatch(task)]
         if runner is PROGRAM:
@@ -131,43 +126,43 @@ def _invocations(mentions: list[Mention]) -> Iterator[tuple[Mention, Runner, Inv
                 yield replace(mention, text=text), runner, call, bases
 
 
-def _aimed_at(call: Invocation, bases: tuple[str, ...], tasks: _Tasks) -> list[str]:
+def _aimed_at(call: Invocation, bases: tuple[str, ...], files: _TaskFiles) -> list[str]:
     """Returns the manifests that a call may mean, present or deleted, likeliest first."""
-    every = [*tasks.present, *tasks.deleted]
+    every = [*files.present, *files.deleted]
     if re.search(r"\.\.|[*{\[!]", call.package):  # A filter such as `web...` or `@shop/*` may mean any package.
         return every
     if call.package:
         wanted = posixpath.normpath(call.package)
-        names = {path: str(manifests.table(manifests.parse(path, c)).get("name")) for path, c in tasks.present.items()}
-        return [path for path, name in names.items() if wanted in (name, name.rpartition("/")[2], tasks.folder(path))]
+        names = {path: str(manifests.table(manifests.parse(path, c)).get("name")) for path, c in files.present.items()}
+        return [path for path, name in names.items() if wanted in (name, name.rpartition("/")[2], files.folder(path))]
     folders = [join(base, call.folder) for base in bases]
-    return [path for folder in dict.fromkeys(folders) for path in every if tasks.folder(path) == folder]
+    return [path for folder in dict.fromkeys(folders) for path in every if files.folder(path) == folder]
 
 
 def _decide_task(
-    mention: Mention, call: Invocation, bases: tuple[str, ...], tasks: _Tasks, view: RepoView
+    mention: Mention, call: Invocation, bases: tuple[str, ...], files: _TaskFiles, view: RepoView
 ) -> ClaimResult | None:
-    aimed = _aimed_at(call, bases, tasks)
-    if declaring := tasks.declaring(call.task, aimed):
+    aimed = _aimed_at(call, bases, files)
+    if declaring := files.declaring(call.task, aimed):
         return ClaimResult(mention, KIND, "holds", found_in=declaring)
-    if not mention.is_claim or tasks.may_have(call.task, aimed) or _is_something_else(call, view):
+    if not mention.is_claim or files.may_have(call.task, aimed) or _is_something_else(call, view):
         return None
     is_directed = bool(call.folder or call.package) or mention.text.startswith("cd ") or bases != mention.source.bases
-    elsewhere = tasks.declaring(call.task, list(tasks.present))
+    elsewhere = files.declaring(call.task, list(files.present))
     if elsewhere and _NAMES_A_FOLDER.search(f"{mention.before} {mention.after}"):
         return None
     may_mean_another = elsewhere and not is_directed
     # With no folder given and no manifest that has the task now, the note may mean any package.
-    others = [] if elsewhere or is_directed else [*tasks.present, *tasks.deleted][:40]
+    others = [] if elsewhere or is_directed else [*files.present, *files.deleted][:40]
     for path in (*aimed, *others):
-        edit = tasks.dropped(call.task, path, mention.written_at(view))
-        if edit and not (may_mean_another and (path in tasks.deleted or edit.by.time < mention.written_at(view))):
-            return tasks.missing(mention, call.task, path, edit)
+        edit = files.dropping_edit(call.task, path, mention.written_at(view))
+        if edit and not (may_mean_another and (path in files.deleted or edit.by.time < mention.written_at(view))):
+            return files.false_result(mention, call.task, path, edit)
     # If history never had the task, a manifest that lists all its tasks is the proof.
-    present = [path for path in aimed if path in tasks.present]
+    present = [path for path in aimed if path in files.present]
     if not present or may_mean_another or not _is_plainly_ours(mention, call, bases, view):
         return None
-    result = tasks.missing(mention, call.task, present[0], None)
+    result = files.false_result(mention, call.task, present[0], None)
     # A fact that only names a command in passing may be speaking of another project.
     is_meant = not mention.source.in_store or mention.form == "shell" or _TOLD_TO_RUN.search(mention.before)
     return result if is_meant else result._replace(state="absent")
@@ -189,24 +184,22 @@ def _is_something_else(call: Invocation, view: RepoView) -> bool:
         return False
     tails = (call.task.replace(":", "/") + suffix for suffix in ("", ".sh", ".py"))
     is_file = any(re.search(r"(?:tasks|bin|cmd)/", path) for tail in tails for path in view.tree.paths.ending_in(tail))
-    is_dependency = not view.manifests.declared.keys().isdisjoint(
-        (manifests.normalize_name(call.task), f"cargo-{call.task}")
-    )
-    return is_file or is_dependency or "." in call.task
+    packages = {manifests.normalize_name(call.task), f"cargo-{call.task}"}
+    return is_file or "." in call.task or any(name in view.manifests.declared for name in packages)
 
 
-def _decide_program(mention: Mention, call: Invocation, tasks: _Tasks, view: RepoView) -> ClaimResult | None:
-    if declaring := tasks.declaring(call.task, list(tasks.present)):
+def _decide_program(mention: Mention, call: Invocation, files: _TaskFiles, view: RepoView) -> ClaimResult | None:
+    if declaring := files.declaring(call.task, list(files.present)):
         return ClaimResult(mention, KIND, "holds", found_in=declaring)
-    if call.task not in tasks.former_programs or not mention.is_claim or _is_something_else(call, view):
+    if call.task not in files.former_programs or not mention.is_claim or _is_something_else(call, view):
         return None
     # A program that was rewritten in Rust is named in a crate's manifest.
     crates = (content for path, content in view.manifests.contents.items() if path.endswith("Cargo.toml"))
     if any(re.search(rf'^name = "{re.escape(call.task)}"'.encode(), crate, re.M) for crate in crates):
         return None
-    for path in (*tasks.present, *tasks.deleted):
-        if edit := tasks.dropped(call.task, path, mention.written_at(view)):
-            return tasks.missing(mention, call.task, path, edit)
+    for path in (*files.present, *files.deleted):
+        if edit := files.dropping_edit(call.task, path, mention.written_at(view)):
+            return files.false_result(mention, call.task, path, edit)
     return None
 
 
@@ -220,15 +213,11 @@ def _confirms(sentence: str, view: RepoView) -> bool:
     content = view.tree.read(path) or b""
     if match["noun"] not in (None, runner.noun) or match["file"] not in (None, path):
         return False
-    # In a Makefile, `lint: FLAGS=1` is not a rule, and one inside `ifdef` or `define` may not be in force.
-    unconditional = re.sub(rb"(?ms)^ *(?:ifn?eq|ifn?def|define)\b.*^ *end[ie]f", b"", content)
-    is_rule = re.search(rf"^{task}:[^=\n]*$".encode(), unconditional, re.M)
-    return task in runner.tasks(path, content) and (match["runner"] != "make" or bool(is_rule))
+    # `lint: FLAGS=1` and `mod lint` are not rules, nor is a line inside `ifdef`, `define` or a long string.
+    unconditional = re.sub(rb"(?ms)^ *(?:ifn?eq|ifn?def|define)\b.*^ *end[ie]f|(['\"`])\1\1.*?\1\1\1", b"", content)
+    is_rule = re.search(rf"^@?{task}(?: [^:\n]*)?:[^=\n]*$".encode(), unconditional, re.M)
+    return task in runner.tasks(path, content) and (runner.noun == "script" or bool(is_rule))
 
 
-RULE = Rule(
-    (Kind(KIND, "A task or console script is not in its manifest", "stale"),),
-    check_claims=_check,
-    priority=30,
-    confirms=_confirms,
-)
+_KINDS = (Kind(KIND, "A task or console script is not in its manifest", "stale"),)
+RULE = Rule(_KINDS, check_claims=_check, priority=30, confirms=_confirms)

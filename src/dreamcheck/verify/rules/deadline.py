@@ -61,7 +61,5 @@ def passed_deadlines(note: Note, grace_days: int) -> Iterator[Problem]:
                 yield Problem("date_decayed", note.path, at, date, f"{date} passed {count(days, 'day')} ago")
 
 
-RULE = Rule(
-    (Kind("date_decayed", "A deadline has passed"),),
-    check_note=lambda note, view: passed_deadlines(note, view.settings.audit.grace_days),
-)
+_KINDS = (Kind("date_decayed", "A deadline has passed"),)
+RULE = Rule(_KINDS, check_note=lambda note, view: passed_deadlines(note, view.settings.audit.grace_days))

@@ -124,9 +124,8 @@ def _dropped(names: set[str], extracted: Extracted, view: RepoView) -> dict[str,
         lines = set(content.splitlines()) - seen.setdefault(path, set())
         seen[path] |= lines
         written = {token.decode() for token in _DECLARING.findall(b"\n".join(lines))}
-        hints = {
-            manifests.normalize_name(part) for token in written for part in (token, *re.split("[/:]", token))
-        } & names
+        parts = (part for token in written for part in (token, *re.split("[/:]", token)))
+        hints = names.intersection(map(manifests.normalize_name, parts))
         if any(misses[name] < _MAX_MISSES for name in hints):
             declared = manifests.declared(path, content).keys() & names
             misses.update(hints - declared)
@@ -221,14 +220,10 @@ def _decide_version(
             new = ".".join(map(str, _floor(version)[: len(stated)]))
             message = f"{path} has {name} {version}" + (f"; it moved on from {written} in {edit.by}" if edit else "")
             breakage = view.history.breakage(edit and edit.by, path, holds)
-            return ClaimResult(
-                mention, kind, "false", message, breakage, new, new.join(mention.text.rsplit(written, 1))
-            )
+            rewrite = new.join(mention.text.rsplit(written, 1))
+            return ClaimResult(mention, kind, "false", message, breakage, new, rewrite)
     return None
 
 
-RULE = Rule(
-    (Kind(KIND, "A dependency is no longer declared, or not at that version", "stale"),),
-    check_claims=_check,
-    priority=50,
-)
+_KINDS = (Kind(KIND, "A dependency is no longer declared, or not at that version", "stale"),)
+RULE = Rule(_KINDS, check_claims=_check, priority=50)

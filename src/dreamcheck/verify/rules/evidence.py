@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate
 
 from msgspec.structs import replace
@@ -58,9 +58,8 @@ def cite_lines(path: str, lines: str, tree: WorkTree) -> Evidence:
     file_lines, match = text.split("\n"), re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", lines)
     first, last = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
     if not 1 <= first <= last <= len(file_lines):
-        raise DreamcheckError(
-            f"{path} has {count(len(file_lines), 'line')}, so {lines or 'nothing'} is not a range in it"
-        )
+        length = count(len(file_lines), "line")
+        raise DreamcheckError(f"{path} has {length}, so {lines or 'nothing'} is not a range in it")
     quote = "\n".join(file_lines[first - 1 : last]).strip()
     if last - first >= _MAX_LINES or not quotes.tokens(quote) or len(quote) > _MAX_LINES * 200:
         raise DreamcheckError(f"{path}:{lines}: cite between 1 and {_MAX_LINES} lines of text")
@@ -84,7 +83,7 @@ def relocated(item: Evidence, view: RepoView) -> Evidence | None:
     if quotes.tokens(item.quote).count(" ") < _DISTINCTIVE_TOKENS:
         return None
     history = view.history
-    edit = history.breaking_edit(item.path, lambda content: bool(_locate(item.quote, content)))
+    edit = history.breaking_edit(item.path, partial(_locate, item.quote))
     if edit is None:
         return None
     # Only a file that changed together with the quoted one can have taken its lines.
@@ -106,10 +105,10 @@ def closest_match(item: Evidence, view: RepoView) -> Evidence | None:
         return unedited
     path = item.path if view.tree.exists(item.path) else view.history.renamed_to(item.path) or item.path
     lines, size = _text(view.tree.read(path)).split("\n"), item.quote.count("\n") + 1
-    windows = {n: "\n".join(lines[n : n + size]).strip() for n in _likeliest_starts(item.quote, lines, size)}
     matcher = SequenceMatcher(b=item.quote[:_MAX_COMPARED_CHARS], autojunk=False)
     best, best_ratio = None, _MIN_SIMILARITY
-    for start, window in windows.items():
+    for start in _likeliest_starts(item.quote, lines, size):
+        window = "\n".join(lines[start : start + size]).strip()
         matcher.set_seq1(window[:_MAX_COMPARED_CHARS])
         if matcher.ratio() > best_ratio:
             best_ratio = matcher.ratio()
@@ -144,9 +143,7 @@ def _check(fact: Fact, view: RepoView) -> Iterator[Problem]:
 
 
 def _missing_quote(fact: Fact, item: Evidence, view: RepoView) -> Iterator[Problem]:
-    def holds(content: bytes) -> bool:
-        return bool(_locate(item.quote, content))
-
+    holds = partial(_locate, item.quote)
     history, path, line = view.history, item.path, fact.note.line_of(f"path: {item.path}")
     if not view.tree.exists(path):
         if path not in history.removals:

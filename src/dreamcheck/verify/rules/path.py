@@ -140,9 +140,8 @@ def _decide(reference: PathReference, view: RepoView) -> ClaimResult | None:
     mention, path, places = reference
     tree, tail = view.tree, posixpath.normpath(path)
     if present := _present(reference, view):
-        return _decide_line_number(mention, present, view) or ClaimResult(
-            mention, KIND, "holds", found_in=tuple(present)
-        )
+        too_short = _decide_line_number(mention, present, view)
+        return too_short or ClaimResult(mention, KIND, "holds", found_in=tuple(present))
     # Below something that git lists as a file is a submodule or a link, which git cannot see into.
     is_hidden = any(str(parent) in tree.paths.files for place in places for parent in PurePosixPath(place).parents)
     if mention.stance in ("past", "planned") or is_hidden:
@@ -205,14 +204,13 @@ def _decide_line_number(mention: Mention, present: list[str], view: RepoView) ->
         return len(content.splitlines()) >= int(position[1])
 
     path, content = present[0], view.tree.read(present[0])
-    if (
-        content
-        and not reaches(content)
-        and (edit := view.history.breaking_edit(path, reaches, mention.written_at(view)))
-    ):
-        message = f"{path} has only {count(len(content.splitlines()), 'line')} since {edit.by}"
-        return ClaimResult(mention, KIND, "false", message, view.history.breakage(edit.by, path, reaches))
-    return None
+    if not content or reaches(content):
+        return None
+    edit = view.history.breaking_edit(path, reaches, mention.written_at(view))
+    if edit is None:
+        return None
+    message = f"{path} has only {count(len(content.splitlines()), 'line')} since {edit.by}"
+    return ClaimResult(mention, KIND, "false", message, view.history.breakage(edit.by, path, reaches))
 
 
 def _decide_gone(reference: PathReference, gone: list[str], view: RepoView) -> ClaimResult | None:
@@ -280,17 +278,14 @@ def _decide_module(mention: Mention, view: RepoView) -> ClaimResult | None:
     if not gone or ("." not in package and not match.start(1) and view.code.presence([name])[name].in_code):
         return None
     new, root = view.history.renamed_to(gone[0]), gone[0].rpartition(stem)[0]
-    dotted = (
-        re.sub(r"(?:/__init__)?\.py$", "", new[len(root) :]).replace("/", ".") if new and new.startswith(root) else ""
-    )
-    rewrite = dotted if re.fullmatch(r"[\w.]+", dotted) else None
+    dotted = re.sub(r"(?:/__init__)?\.py$", "", (new or "").removeprefix(root)).replace("/", ".")
+    rewrite = dotted if new and new.startswith(root) and re.fullmatch(r"[\w.]+", dotted) else None
     return _removed(replace(mention, text=match[1]), gone[0], new, rewrite, view)
 
 
 def _module_files(stem: str, paths: PathSet) -> list[str]:
-    return [
-        file for file in paths.ending_in(f"{stem}.py") + paths.ending_in(f"{stem}/__init__.py") if not is_vendored(file)
-    ]
+    files = paths.ending_in(f"{stem}.py") + paths.ending_in(f"{stem}/__init__.py")
+    return [file for file in files if not is_vendored(file)]
 
 
 def _confirms(sentence: str, view: RepoView) -> bool:

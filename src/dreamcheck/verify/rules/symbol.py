@@ -39,6 +39,7 @@ _WELL_KNOWN = re.compile(  # Tools read `NODE_ENV` and the like whether or not t
     r"(?:NODE|NPM|RUST|CARGO|GITHUB|GH|GIT|AWS|GOOGLE|AZURE|OTEL|UV|PIP|XDG|LC|LD|DOCKER|CGO|SSL|CLAUDE|ANTHROPIC"
     r"|OPENAI)_|COMPOSE_(?:FILE|PRO\w+)$|\w+_PROXY$|\w*COLOR(?:_FORCE)?$|\w+_HOME$"
 )
+_BASE_TYPES = r"[^\n]*(?:\n\s*(?:include |extend |\*?[A-Z][\w.]*$)[^\n]*)*"  # `(Base):`, or `include Base` below it.
 _SETTINGS_LOADERS = ("BaseSettings", "AutomaticEnv", "envconfig", "envy")
 _MAX_MOVES, _MAX_FILES = 10, 40
 
@@ -68,12 +69,8 @@ def _references(mentions: list[Mention]) -> Iterator[SymbolReference]:
         if match is None:
             continue
         owner, separator, name, rest = match.groups("")
-        if (
-            separator
-            and not owner
-            and last
-            and (last.mention.source, last.mention.line) == (mention.source, mention.line)
-        ):
+        is_on_same_line = last and (last.mention.source, last.mention.line) == (mention.source, mention.line)
+        if last and is_on_same_line and separator and not owner:
             owner = last.owner  # As in "`Server.tool()` and `.prompt()`".
         is_call = rest.startswith("(")
         is_file = separator == "." and not is_call and re.fullmatch(r"[a-z0-9]{1,5}", name)
@@ -120,9 +117,8 @@ def _defines(name: str, file: SourceFile, offsets: list[int]) -> bool:
         roles = ("definition",) if is_example(file.path) or is_test(file.path) else ("definition", "string", "use")
         return any(file.role(offset) in roles for offset in offsets)
     if file.grammar is None:
-        return not syntax.is_data(file.path) and any(
-            _KEYWORD.search(file.before(at)) and file.role(at) == "use" for at in offsets
-        )
+        after_keyword = (offset for offset in offsets if _KEYWORD.search(file.before(offset)))
+        return not syntax.is_data(file.path) and any(file.role(offset) == "use" for offset in after_keyword)
     return any(file.role(offset) == "definition" for offset in offsets[:200])
 
 
@@ -146,11 +142,8 @@ def _ending_edit(name: str, version: BlobRef, history: GitHistory) -> tuple[str,
         if edit is None or not edit.by.commit:
             return edit and (path, edit)
         suffix, edits = posixpath.splitext(path)[1], history.edited_by(edit.by)
-        others = [
-            BlobRef(p, r.after)
-            for p, r in edits.items()
-            if p != path and p.endswith(suffix) and r.after and not is_test(p)
-        ]
+        others = [BlobRef(p, r.after) for p, r in edits.items() if r.after and p.endswith(suffix) and not is_test(p)]
+        others = [other for other in others if other.path != path]
         others.sort(key=lambda other: posixpath.basename(other.path) != posixpath.basename(path))
         moved = next((o for o in others[:_MAX_FILES] if _content_defines(name, o.path, history.read(o.blob))), None)
         if moved is None:
@@ -171,33 +164,31 @@ def _decide_gone(reference: SymbolReference, version: BlobRef, now: Presence, vi
     is_doubtful = not _COMPOUND.search(name) or mention.form == "prose" or mention.stance == "loose"
     if (is_doubtful and edit.by.time < mention.written_at(view)) or (mention.form == "prose" and now.in_strings):
         return None
-    if _VARIABLE.fullmatch(name) and _became_a_setting(
-        name, source_file(path, view.history.read(edit.before), name), view
-    ):
+    if _VARIABLE.fullmatch(name) and _became_a_setting(name, path, edit, view):
         return None
     if now.in_tests or now.in_strings:
         message = f"{name} left {path} in {edit.by}, and survives only in {'tests' if now.in_tests else 'strings'}"
     else:
         message = f"{name} left {path} in {edit.by}, and is nowhere else in the code"
     breakage = view.history.breakage(edit.by, path, partial(_content_defines, name, path))
-    return _false(reference, message, breakage, _renamed_to(name, path, edit, view))
+    return _false_result(reference, message, breakage, _renamed_to(name, path, edit, view))
 
 
-def _became_a_setting(name: str, earlier: SourceFile, view: RepoView) -> bool:
+def _became_a_setting(name: str, path: str, edit: Revision, view: RepoView) -> bool:
     """Tells whether a settings class may now read a variable: `DATABASE_URL` into the field `database_url`."""
+    earlier = source_file(path, view.history.read(edit.before), name)
     if f'"{name}"'.encode() not in earlier.content.replace(b"'", b'"'):
         return False
     has_field = view.code.presence([name.lower()])[name.lower()].in_code
     return has_field and any(loader.in_code for loader in view.code.presence(_SETTINGS_LOADERS).values())
 
 
-def _false(reference: SymbolReference, message: str, breakage: Breakage, new: str | None) -> ClaimResult:
+def _false_result(reference: SymbolReference, message: str, breakage: Breakage, new: str | None) -> ClaimResult:
     mention, name, _ = reference
     if new:
         message = f"{name} was renamed to {new} in {breakage.by}"
-    return ClaimResult(
-        mention, KIND, "false", message, breakage, new, new and re.sub(rf"\b{name}\b", new, mention.text)
-    )
+    rewrite = new and re.sub(rf"\b{name}\b", new, mention.text)
+    return ClaimResult(mention, KIND, "false", message, breakage, new, rewrite)
 
 
 def _renamed_to(name: str, path: str, edit: Revision, view: RepoView) -> str | None:
@@ -225,12 +216,10 @@ def _renamed_to(name: str, path: str, edit: Revision, view: RepoView) -> str | N
     return next((other for other in candidates if _content_names(other, path, current)), None)
 
 
-def _lost_members(
-    references: list[SymbolReference], presence: dict[str, Presence], view: RepoView
-) -> Iterator[ClaimResult]:
+def _lost_members(references: list[SymbolReference], now: dict[str, Presence], view: RepoView) -> Iterator[ClaimResult]:
     """Reports `Class.method` where both names are still in the code, but the one is no longer part of the other."""
     members = [r for r in references if r.owner and r.mention.form == "code" and r.mention.is_claim]
-    members = [r for r in members if presence[r.owner].in_code and presence[r.name].is_alive(r.name)]
+    members = [r for r in members if now[r.owner].in_code and now[r.name].is_alive(r.name)]
     files_by_owner = _owner_files({member.owner for member in members}, view)
     for member in members:
         mention, name, owner = member
@@ -243,7 +232,7 @@ def _lost_members(
             if edit and not _may_be_inherited(member, files, view):
                 breakage = view.history.breakage(edit.by, file.path, holds)
                 message = f"{owner} in {file.path} lost {name} in {edit.by}"
-                yield _false(member, message, breakage, _renamed_to(name, file.path, edit, view))
+                yield _false_result(member, message, breakage, _renamed_to(name, file.path, edit, view))
                 break
 
 
@@ -282,14 +271,11 @@ def _may_have_member(member: SymbolReference, file: SourceFile) -> bool:
 
 def _may_be_inherited(member: SymbolReference, files: list[SourceFile], view: RepoView) -> bool:
     """Tells whether a type that the owner's declaration names, as in `class Cart(Base)`, defines the member."""
-    declaration = re.compile(
-        rf"\b{member.owner}\b([^\n]*(?:\n\s*(?:include |extend |\*?[A-Z][\w.]*$)[^\n]*)*)".encode(), re.M
-    )
+    declaration = re.compile(rf"\b{member.owner}\b({_BASE_TYPES})".encode(), re.M)
     matches = (declaration.search(file.content[offset:]) for file in files for offset in file.definitions(member.owner))
     bases = {base.decode() for match in matches if match for base in re.findall(rb"\b[A-Z]\w+", match[1])}
-    return any(
-        file.definitions(member.name) for files in _owner_files(bases - {member.owner}, view).values() for file in files
-    )
+    base_files = _owner_files(bases - {member.owner}, view).values()
+    return any(file.definitions(member.name) for files in base_files for file in files)
 
 
 def _definitions(name: str, owner: str, view: RepoView) -> Iterator[tuple[SourceFile, int]]:

@@ -8,9 +8,10 @@ from fnmatch import fnmatchcase
 from urllib.parse import quote, urldefrag, urljoin, urlsplit
 
 from dreamcheck import paths
-from dreamcheck.errors import DreamcheckError, Notices
+from dreamcheck.errors import DreamcheckError
 from dreamcheck.notes.note import Note
 from dreamcheck.redact import MARK
+from dreamcheck.repo.view import RepoView
 from dreamcheck.text import count
 from dreamcheck.verify.rules.base import Kind, Problem, Rule
 
@@ -35,10 +36,9 @@ def _request(url: str, method: str) -> tuple[int, str]:
     opener = request.OpenerDirector()
     for handler in (request.ProxyHandler, request.HTTPHandler, request.HTTPSHandler, request.UnknownHandler):
         opener.add_handler(handler())
+    opener.addheaders = [("User-Agent", "dreamcheck")]
     escaped = quote(url, safe="%/:=&?~+!$,;'@()*[]")
-    with opener.open(
-        request.Request(escaped, None, {"User-Agent": "dreamcheck"}, method=method), timeout=_TIMEOUT_S
-    ) as reply:
+    with opener.open(request.Request(escaped, method=method), timeout=_TIMEOUT_S) as reply:
         return reply.status, reply.headers.get("Location", "")
 
 
@@ -61,7 +61,8 @@ def _status(url: str, hosts: list[str]) -> int | str:
     return "it redirects too often"
 
 
-def _dead_links(notes: list[Note], hosts: list[str], notices: Notices) -> Iterator[Problem]:
+def _dead_links(notes: list[Note], view: RepoView) -> Iterator[Problem]:
+    hosts = view.settings.check.url_hosts
     if not hosts:
         example = f'url_hosts = ["example.org"] under [check] in {paths.settings_file()}'
         raise DreamcheckError(f"--urls contacts only hosts that you list; put {example}")
@@ -74,16 +75,13 @@ def _dead_links(notes: list[Note], hosts: list[str], notices: Notices) -> Iterat
                     url = urldefrag(written).url if _is_listed(written, hosts) else ""
                     places[url].append((note.path, block.line + block.text.count("\n", 0, match.start()), written))
     if unlisted := places.pop("", None):
-        notices.add(f"{count(len(unlisted), 'link')} to hosts that are not in check.url_hosts went untested")
+        view.notices.add(f"{count(len(unlisted), 'link')} to hosts that are not in check.url_hosts went untested")
     with ThreadPoolExecutor(_THREADS) as pool:
         for url, status in zip(places, pool.map(lambda url: _status(url, hosts), places), strict=True):
             if status in (404, 410):
                 yield from (Problem("dead_url", *place, f"the server answers {status}") for place in places[url])
             elif isinstance(status, str) or status >= 400:
-                notices.add(f"could not tell whether {url} is live: {status}")
+                view.notices.add(f"could not tell whether {url} is live: {status}")
 
 
-RULE = Rule(
-    (Kind("dead_url", "A web page is gone"),),
-    check_online=lambda notes, view: _dead_links(notes, view.settings.check.url_hosts, view.notices),
-)
+RULE = Rule((Kind("dead_url", "A web page is gone"),), check_online=_dead_links)

@@ -52,7 +52,7 @@ _TEMPLATE = re.compile(  # "`PORT` is 80 in `src/app.py`", "`PORT = 80`".
     rf"`?(?P<key>{_KEY})`? (?:is|equals|is set to|=) `?(?P<value>{_LITERAL})`?(?: in `?(?P<file>[\w./-]+)`?)?"
 )
 
-Settings = list[tuple[str, str | None]]  # Each file that sets a key, with the value. None is anything but a literal.
+Assignments = list[tuple[str, str | None]]  # Each file that sets a key, with the value, or None if it is not a literal.
 
 
 class ValueClaim(NamedTuple):
@@ -68,7 +68,7 @@ class ValueClaim(NamedTuple):
         return self.key.rpartition(".")[2]
 
 
-def _normal(value: str) -> str:
+def _normalized(value: str) -> str:
     value = value.strip("`").strip("\"'")
     if re.fullmatch(_NUMBER, value):
         return re.sub(r"(?<=\d)[_,]|^([^.]*)\.0$", lambda match: match[1] or "", value)
@@ -78,7 +78,7 @@ def _normal(value: str) -> str:
 def _agrees(claim: ValueClaim, actual: str | None) -> bool:
     if actual is None:
         return False
-    stated, actual = _normal(claim.value), _normal(actual)
+    stated, actual = _normalized(claim.value), _normalized(actual)
     if claim.has_unit and stated.isdecimal() and actual.isdecimal():  # "30 seconds" may be 30000.
         low, high = sorted((int(stated), int(actual)))
         return high in (low, *(low * factor for factor in _UNIT_FACTORS))
@@ -122,7 +122,7 @@ def _values(key: str, file: SourceFile) -> Iterator[str | None]:
                 yield match and match[1]
 
 
-def _settings(key: str, files: list[SourceFile]) -> Settings:
+def _assignments(key: str, files: list[SourceFile]) -> Assignments:
     return [(file.path, value) for file in files for value in _values(key, file)] if len(files) <= _MAX_FILES else []
 
 
@@ -132,13 +132,13 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
     for file, names in view.code.files_with({claim.name for claim in claims}):
         for name in names:
             files_by_name[name].append(file)
-    looked_up: dict[tuple[str, tuple[str, ...], bool], Settings] = {}
+    looked_up: dict[tuple[str, tuple[str, ...], bool], Assignments] = {}
     for claim in claims:
         files, is_about_tests = files_by_name[claim.name], symbols.is_test(f"{claim.mention.source.folder}/")
         question = (claim.key, claim.files, is_about_tests)
         if question not in looked_up:
             own = [f for f in files if (is_about_tests or not symbols.is_test(f.path)) and not is_vendored(f.path)]
-            looked_up[question] = _settings(claim.key, [file for file in files if file.path in claim.files] or own)
+            looked_up[question] = _assignments(claim.key, [file for file in files if file.path in claim.files] or own)
         result = _decide(claim, looked_up[question], view)
         # With no history to go by, code that sets that very value, `app.PORT = 80`, may be what the note means.
         as_code = f".{claim.name} = {claim.value.strip('`')}".encode()
@@ -150,29 +150,28 @@ def _held(claim: ValueClaim, path: str, content: bytes) -> bool:
     return any(_agrees(claim, value) for value in _values(claim.key, syntax.source_file(path, content, claim.name)))
 
 
-def _decide(claim: ValueClaim, settings: Settings, view: RepoView) -> ClaimResult | None:
+def _decide(claim: ValueClaim, assignments: Assignments, view: RepoView) -> ClaimResult | None:
     mention = claim.mention
-    if agreeing := tuple(path for path, value in settings if _agrees(claim, value)):
+    if agreeing := tuple(path for path, value in assignments if _agrees(claim, value)):
         return ClaimResult(mention, KIND, "holds", found_in=agreeing)
-    if any(value is None for _, value in settings):
+    if any(value is None for _, value in assignments):
         return None
-    is_only = len(settings) == 1
-    for path, value in settings[:5]:
+    is_only = len(assignments) == 1
+    for path, value in assignments[:5]:
         holds = partial(_held, claim, path)
         edit = view.history.breaking_edit(path, holds, mention.written_at(view))
         was_true = edit and (claim.is_plain or is_only or edit.by.time >= mention.written_at(view))
         if not was_true and not (is_only and claim.is_plain and not claim.has_unit):
             continue
         # The key goes through redaction with its value, since that is what tells a secret.
-        new = redact(f"{claim.name}={_normal(value or '')}").partition("=")[2]
+        new = redact(f"{claim.name}={_normalized(value or '')}").partition("=")[2]
         old = claim.value.strip("`").strip("\"'")
         new = new.capitalize() if old in ("True", "False") else new
         message = f"{claim.key} is {new} in {path}" + (f"; it stopped being {old} in {edit.by}" if edit else "")
         can_rewrite = old and not claim.has_unit and MARK not in new and new.isprintable() and "\n" not in mention.text
         rewrite = new.join(mention.text.rsplit(old, 1)) if can_rewrite else None
-        return ClaimResult(
-            mention, KIND, "false", message, view.history.breakage(edit and edit.by, path, holds), new, rewrite
-        )
+        breakage = view.history.breakage(edit and edit.by, path, holds)
+        return ClaimResult(mention, KIND, "false", message, breakage, new, rewrite)
     return None
 
 
@@ -183,16 +182,20 @@ def _confirms(sentence: str, view: RepoView) -> bool:
         return False
     name = match["key"].rpartition(".")[2]
     files = {file.path: file for file, _ in view.code.files_with([name]) if match["file"] in (None, file.path)}
-    settings = _settings(match["key"], list(files.values()))
+    assignments = _assignments(match["key"], list(files.values()))
     # A line alone does not prove a value: `X = 3` may go on with `* 60` below, or stand inside an `if`.
-    sources = (files[path] for path, _ in settings if not path.endswith(_STRUCTURED))
-    is_certain = all(file.grammar and all(map(file.certain_definition, file.definitions(name))) for file in sources)
-    return is_certain and {value for _, value in settings} == {match["value"]}
+    sources = (files[path] for path, _ in assignments if not path.endswith(_STRUCTURED))
+    is_certain = all(file.grammar and _is_certainly_meant(match["key"], file) for file in sources)
+    return is_certain and {value for _, value in assignments} == {match["value"]}
 
 
-RULE = Rule(
-    (Kind(KIND, "A constant, key or runtime has another value", "stale", is_specific=True),),
-    check_claims=_check,
-    priority=40,
-    confirms=_confirms,
-)
+def _is_certainly_meant(key: str, file: SourceFile) -> bool:
+    """Tells whether each definition is certain, and has a full name that ends with the key: `shop.app.PORT`."""
+    module, name = file.path.rpartition(".")[0].split("/"), key.rpartition(".")[2]
+    definitions = map(file.certain_definition, file.definitions(name))
+    full_names = (".".join([*module, *item.owner.split(), name]) if item else "" for item in definitions)
+    return all(f".{full_name}".endswith(f".{key}") for full_name in full_names)
+
+
+_KINDS = (Kind(KIND, "A constant, key or runtime has another value", "stale", is_specific=True),)
+RULE = Rule(_KINDS, check_claims=_check, priority=40, confirms=_confirms)
