@@ -105,6 +105,7 @@ def _while_busy(run, box):
     run.each("promote lift --scope user-global; demote lift; forget lift; why lift; gc --apply")
     run.each("config; config review.limit 9; install cursor --dry-run; install cursor; uninstall cursor")
     run.each("doctor; doctor --repair; check --write-baseline; purge --pattern parcels; purge --session s1 --force")
+    box.fact("fuzzing", "Run `make fuzz` before a release.")  # A dream does not count the acknowledged command.
     run("dream")
 
 
