@@ -54,10 +54,8 @@ class TextFile:
         try:
             parts = [unedited.get(part) or part.encode(self.encoding, "surrogateescape") for part in self._parts]
         except UnicodeEncodeError as error:
-            raise Refused(
-                f"{self.name}: is saved as {self.encoding}, which cannot hold {error.object[error.start]!r};"
-                " save it as UTF-8 and try again"
-            ) from error
+            problem = f"is saved as {self.encoding}, which cannot hold {error.object[error.start]!r}"
+            raise Refused(f"{self.name}: {problem}; save it as UTF-8 and try again") from error
         return self.mark + b"".join(parts)
 
     @cached_property

@@ -87,11 +87,8 @@ class _Matcher:
     def strength(self, rows: list[int]) -> float:
         """Scores these rows as one text. Returns 0 unless it covers much of the prompt, and more than chance would."""
         among = f"rowid IN ({','.join(map(str, rows))})"
-        matched = [
-            term
-            for term, count in self._counts.items()
-            if count and self._execute(f"SELECT 1 FROM words WHERE words MATCH ? AND {among}", (term,)).fetchall()
-        ]
+        sql = f"SELECT 1 FROM words WHERE words MATCH ? AND {among}"
+        matched = [term for term, count in self._counts.items() if count and self._execute(sql, (term,)).fetchall()]
         if len(matched) < min(3, len(self._counts)):
             return 0
         size = sum(text.count(" ") + 1 for (text,) in self._execute(f"SELECT text FROM words WHERE {among}"))
