@@ -191,7 +191,7 @@ class BlobReader:
             self._process = None
 
 
-def literal(paths: Iterable[str]) -> list[str]:
+def literal_paths(paths: Iterable[str]) -> list[str]:
     """Returns paths as arguments that git takes for neither options nor patterns."""
     return ["--", *(f":(literal){path}" for path in paths)]
 
@@ -262,7 +262,7 @@ class Repo:
         return {path.removeprefix("./") for path in matches}
 
     def is_tracked(self, path: Path) -> bool:
-        return bool(self.text("ls-files", *literal([str(path)]), ok=(0, 128)))
+        return bool(self.text("ls-files", *literal_paths([str(path)]), ok=(0, 128)))
 
     def blame(self, path: str) -> dict[str, int]:
         """Returns when each line of a committed file was last written, keyed by its stripped text."""

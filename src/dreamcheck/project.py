@@ -100,7 +100,7 @@ class Project:
     @property
     def loaded_tokens(self) -> int:
         """Returns the tokens that every session starts with: the instruction files and the index."""
-        tokens = sum(estimate_tokens(loading.injected(item.note.file)) for item in self.instructions)
+        tokens = sum(estimate_tokens(loading.text_as_loaded(item.note.file)) for item in self.instructions)
         return tokens + (self.index_load.loaded_tokens if self.memory_enabled else 0)
 
     @property
@@ -164,7 +164,7 @@ class Project:
         if self._opened_repo:
             self._opened_repo.blobs.close()
 
-    def shown(self, path: Path | str) -> str:
+    def display_path(self, path: Path | str) -> str:
         """Shortens a path for messages: relative to its store or to the repo, or else whole."""
         path = Path(path)
         if path.is_relative_to(self.memory_dir):

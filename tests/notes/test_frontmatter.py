@@ -86,7 +86,7 @@ def test_damaged_frontmatter_is_named(text, problem):
 
 @given(st.text(min_size=1))
 def test_any_text_stays_text_in_frontmatter(text):
-    composed = TextFile(fact.compose("x", text, {"type": "user"}, "Body"))
+    composed = TextFile(fact.new_fact_text("x", text, {"type": "user"}, "Body"))
     assert frontmatter.parse(composed.lines).fields == {"name": "x", "description": text, "metadata": {"type": "user"}}
 
 

@@ -129,7 +129,7 @@ def read_note(data):
     assert file.encode() == data
     note = Note.parse(Path("n.md"), file, 0)
     found = fact.Fact(note)
-    msgspec.json.encode([found.description, found.type, found.statement, found.points, found.evidence])
+    msgspec.json.encode([found.description, found.type, found.statement, found.main_sentences, found.evidence])
     clock.iso(found.stated_at or found.written_at)
     shared_fields.revision(found), shared_fields.holders(found), scan.tags_of(note.lines, note.frontmatter)
     numbers = [item.line for item in (*note.blocks, *index.pointers(note), *deadline.passed_deadlines(note, 0))]

@@ -15,7 +15,7 @@ from support.sandbox import write
 from dreamcheck import config, paths
 from dreamcheck.errors import DreamcheckError, Notices
 from dreamcheck.similarity import embeddings
-from dreamcheck.similarity.pairs import NEIGHBOURS, Pair, clusters, pairs
+from dreamcheck.similarity.pairs import NEIGHBOURS, Pair, clusters, find_pairs
 
 FACTS = {
     "lint-1": "Run the linter before opening a pull request.",
@@ -41,7 +41,7 @@ def compare(request):
     settings = config.Settings() if request.param == "words" else using(request.getfixturevalue("model"))
 
     def compare(texts, threshold=0.75):
-        found = pairs(texts, threshold, settings, Notices())
+        found = find_pairs(texts, threshold, settings, Notices())
         assert found.method == request.param
         return found.pairs
 
@@ -88,8 +88,8 @@ def test_odd_texts(compare):
 
 def test_meaning_finds_what_words_miss(model):
     texts = {"a": "The doctor bought a new car.", "b": "The physician purchased a new automobile."}
-    assert pairs(texts, 0.75, using(model), Notices()).pairs
-    assert not pairs(texts, 0.75, config.Settings(), Notices()).pairs
+    assert find_pairs(texts, 0.75, using(model), Notices()).pairs
+    assert not find_pairs(texts, 0.75, config.Settings(), Notices()).pairs
 
 
 def test_clusters_do_not_chain():
@@ -126,7 +126,7 @@ def test_a_damaged_model_falls_back_to_words(model, home):
     write(home / "m/model.onnx", "junk")
     shutil.copy(model / "tokenizer.json", home / "m")
     notices = Notices()
-    assert pairs(FACTS, 0.75, using(home / "m"), notices).method == "words"
+    assert find_pairs(FACTS, 0.75, using(home / "m"), notices).method == "words"
     assert "cannot run this model" in notices[0]
     with pytest.raises(DreamcheckError, match=r"which semantic\.model names"):
         embeddings.download_model(using(home / "m"))

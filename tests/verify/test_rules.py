@@ -11,7 +11,7 @@ from support.markdown_cases import FOLDER, read_cases, run_case
 
 import dreamcheck
 from dreamcheck.verify import engine, findings, rules, suppress
-from dreamcheck.verify.findings import KINDS
+from dreamcheck.verify.findings import KIND_TITLES
 from dreamcheck.verify.rules.base import Kind, Problem, Rule
 
 CASES = read_cases()
@@ -45,20 +45,20 @@ def test_each_rule_has_a_case_that_it_reports(name):
 
 def test_each_kind_has_one_owner_a_plain_name_and_a_title():
     kinds = [*(kind for rule in rules.RULES for kind in rule.kinds), *rules.AUDIT_KINDS]
-    assert [kind.name for kind in kinds] == list(KINDS)
+    assert [kind.name for kind in kinds] == list(KIND_TITLES)
     assert all(re.fullmatch(r"[a-z]+(_[a-z]+)*", kind.name) and kind.title[0].isupper() for kind in kinds)
 
 
 def test_every_kind_that_the_source_reports_is_registered():
     source = "".join(file.read_text(encoding="utf-8") for file in Path(dreamcheck.__file__).parent.rglob("*.py"))
     reported = set(re.findall(r'\b(?:Finding\.at|Problem)\(\s*"(\w+)"', source))
-    assert {"secret", "unused"} <= reported <= set(KINDS)
+    assert {"secret", "unused"} <= reported <= set(KIND_TITLES)
 
 
 @pytest.mark.parametrize("module", [engine, findings, suppress])
 def test_only_the_rules_name_a_kind(module):
     tree = ast.parse(Path(module.__file__).read_text(encoding="utf-8"))
-    assert not {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)} & set(KINDS)
+    assert not {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)} & set(KIND_TITLES)
 
 
 def test_a_registered_rule_needs_nothing_else(shop, monkeypatch):
@@ -69,7 +69,7 @@ def test_a_registered_rule_needs_nothing_else(shop, monkeypatch):
     kind = Kind("leftover", "A note is unfinished", "stale")
     monkeypatch.setattr(rules, "RULES", (*rules.RULES, Rule((kind,), check_note=check)))
     monkeypatch.setitem(rules.KINDS, kind.name, kind)
-    monkeypatch.setitem(KINDS, kind.name, kind.title)
+    monkeypatch.setitem(KIND_TITLES, kind.name, kind.title)
     shop.fact("draft", "FIXME\n\nFIXME <!-- dreamcheck: ignore leftover -->")
     assert shop.flagged() == [("leftover", "FIXME")]
     assert shop.json("why", "draft")["verdict"] == "stale"

@@ -7,17 +7,17 @@ from support.sandbox import made_up_password
 
 from dreamcheck.notes.note import Note
 from dreamcheck.textfile import TextFile
-from dreamcheck.verify.findings import KINDS, Finding
+from dreamcheck.verify.findings import KIND_TITLES, Finding
 from dreamcheck.verify.suppress import without_ignored
 
 
 def silenced(comment):
     note = Note.parse(Path("note.md"), TextFile(f"Text. {comment}\n"), 0)
-    findings = [Finding.at(kind, note.path, 1, "Text", "") for kind in KINDS]
-    return set(KINDS) - {finding.kind for finding in without_ignored(findings, [note])}
+    findings = [Finding.at(kind, note.path, 1, "Text", "") for kind in KIND_TITLES]
+    return set(KIND_TITLES) - {finding.kind for finding in without_ignored(findings, [note])}
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KIND_TITLES)
 def test_a_named_kind_is_the_only_one_silenced(kind):
     for extent in ("", "-file", "-start"):
         assert silenced(f"<!-- dreamcheck: ignore{extent} {kind} -->") == {kind}
@@ -61,11 +61,11 @@ def test_a_mistyped_kind_silences_nothing(word):
     ],
 )
 def test_a_reason_in_free_text_silences_everything(remark):
-    assert silenced(f"<!-- dreamcheck: ignore{remark} --> unused") == set(KINDS)
+    assert silenced(f"<!-- dreamcheck: ignore{remark} --> unused") == set(KIND_TITLES)
 
 
 def test_one_unknown_word_may_be_a_reason_but_never_silences_a_secret():
-    assert silenced("<!-- dreamcheck: ignore legacy -->") == set(KINDS) - {"secret"}
+    assert silenced("<!-- dreamcheck: ignore legacy -->") == set(KIND_TITLES) - {"secret"}
 
 
 def test_check_reports_a_secret_beside_a_comment_for_another_kind(shop):

@@ -58,7 +58,7 @@ def _build(root: Path, prompts: list[str]) -> Path:
     folder = locations.project_folder(root)
     index_lines = [index.HEADING, ""]
     for name, kind, description, body in _FACTS:
-        _write(folder / "memory", {f"{name}.md": fact.compose(name, description, {"type": kind}, body)})
+        _write(folder / "memory", {f"{name}.md": fact.new_fact_text(name, description, {"type": kind}, body)})
         index_lines.append(index.pointer_line(f"{name}.md", name, description))
     _write(folder / "memory", {index.NAME: "\n".join([*index_lines, ""])})
     (root / "src/payments").mkdir()

@@ -105,7 +105,10 @@ def _named_note(project: Project, file: str | Path) -> Path:
 
 def _ask_model(workspace: Workspace, backend: str) -> None:
     """Has the backend judge similar notes and old reasons. What it finds goes into the queue."""
-    from dreamcheck.dream import cycle, runner  # A plain check must not wait for these to load.
+    from dreamcheck.dream import (
+        cycle,
+        runner,  # A plain check must not wait for these to load.
+    )
 
     ingest.catch_up(workspace.project, workspace.db)
     if backend != "none":

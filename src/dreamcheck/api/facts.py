@@ -68,7 +68,7 @@ def remember(
 
     The caller vouches for the fact, unless `unverified` is set. `cite` takes `PATH:LINES` from the repo's root.
     """
-    fact_type = next((known for known in fact.TYPES if known == (type or preferences.type_of(text))), None)
+    fact_type = next((known for known in fact.TYPES if known == (type or preferences.likely_type(text))), None)
     if fact_type is None:
         raise DreamcheckError(f"unknown type: {type}; use one of {', '.join(fact.TYPES)}")
     shared_scope = next((known for known in shared_fields.SHARED if known == scope), None)

@@ -59,7 +59,7 @@ def extract(directory: Path, limit: int) -> Extraction:
     with open_workspace(directory, Mode.WRITE) as workspace:
         last = marker.read(workspace.project)
         collect(workspace, commits_since(workspace, last.commit, last.timestamp).signals)
-        best = signals.best(workspace.db, signals.UNHANDLED, limit=limit)
+        best = signals.top_scoring(workspace.db, signals.UNHANDLED, limit=limit)
         best = [replace(signal, text=clipped(signal.text, _MAX_SIGNAL_CHARS)) for signal in best]
         total = signals.count(workspace.db, signals.UNHANDLED)
         return Extraction(best, _candidates(workspace), total, workspace.notices)

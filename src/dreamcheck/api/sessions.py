@@ -18,7 +18,7 @@ from dreamcheck.dream import record
 from dreamcheck.errors import DreamcheckError, ambiguous
 from dreamcheck.history import ingest, queries
 from dreamcheck.history import takeaways as history_takeaways
-from dreamcheck.history.takeaways import Takeaway, of_session, starting_with
+from dreamcheck.history.takeaways import Takeaway, for_session, with_id_prefix
 from dreamcheck.learn import collect, takeaways
 from dreamcheck.llm import client
 from dreamcheck.text import count
@@ -71,7 +71,7 @@ def list_sessions(directory: Path, limit: int) -> SessionList:
     with open_workspace(directory, Mode.WRITE) as workspace:
         ingest.catch_up(workspace.project, workspace.db)
         ids = queries.sessions(workspace.db)
-        latest = [_session(id, queries.turns_of(workspace.db, id)) for id in ids[:limit]]
+        latest = [_session(id, queries.session_turns(workspace.db, id)) for id in ids[:limit]]
         return SessionList(latest, len(ids), workspace.notices)
 
 
@@ -83,11 +83,11 @@ def show(directory: Path, prefix: str | None) -> SessionDetails:
         id = queries.resolve_session(db, prefix) if prefix else queries.latest_session(db)
         if not id:
             raise DreamcheckError("this project has no session on record")
-        turns = queries.turns_of(db, id)
+        turns = queries.session_turns(db, id)
         files = takeaways.repo_files(workspace, queries.edited_paths(db, id))
         reply = next((turn.text for turn in reversed(turns) if turn.form == "assistant"), "")[:_MAX_EXCERPT_CHARS]
         about = structs.asdict(_session(id, turns))
-        noted = of_session(db, id)
+        noted = for_session(db, id)
         return SessionDetails(**about, takeaways=noted, files=files, last_reply=reply, notices=workspace.notices)
 
 
@@ -95,10 +95,10 @@ def pin(directory: Path, prefix: str, pinned: bool) -> Pinned:
     """Pins or unpins one takeaway, or all of a session's."""
     with open_workspace(directory, Mode.WRITE) as workspace:
         _catch_up(workspace)
-        chosen = starting_with(workspace.db, prefix) if len(prefix) > 3 else []
+        chosen = with_id_prefix(workspace.db, prefix) if len(prefix) > 3 else []
         if len(chosen) > 1:
             raise ambiguous(prefix, (takeaway.id for takeaway in chosen))
-        chosen = chosen or of_session(workspace.db, queries.resolve_session(workspace.db, prefix))
+        chosen = chosen or for_session(workspace.db, queries.resolve_session(workspace.db, prefix))
         if not chosen:
             raise DreamcheckError(f"nothing was noted in session {prefix}, so there is nothing to pin")
         for takeaway in chosen:
@@ -183,7 +183,9 @@ def brief(directory: Path, days: int) -> Brief:
             dreams=len(dreams),
             learned=list(_learned(workspace, start)),
             decided=dict(Counter(p.status for p in decided if p.since > start and p.cycle)),
-            rotting=[BriefItem(f"{project.shown(f.file)}:{f.line}", f.message) for f in findings if f.kind != "unused"],
+            rotting=[
+                BriefItem(f"{project.display_path(f.file)}:{f.line}", f.message) for f in findings if f.kind != "unused"
+            ],
             never_used=_never_used(workspace, start) if sessions else [],
             cost=BriefCost(
                 tokens_per_session=project.loaded_tokens,

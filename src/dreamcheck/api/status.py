@@ -9,7 +9,7 @@ from dreamcheck import clock
 from dreamcheck.changes import marker, queue
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.clients import registry
-from dreamcheck.clients.claude.loading import injected
+from dreamcheck.clients.claude.loading import text_as_loaded
 from dreamcheck.dream import rigor
 from dreamcheck.fleet import projects
 from dreamcheck.learn import collect
@@ -75,7 +75,7 @@ class Status(Struct, kw_only=True):
 
 def _always_loaded(project: Project) -> list[LoadedCost]:
     notes = [(item.note, item.owner) for item in project.instructions]
-    loaded = [LoadedCost(str(note.path), estimate_tokens(injected(note.file)), owner) for note, owner in notes]
+    loaded = [LoadedCost(str(note.path), estimate_tokens(text_as_loaded(note.file)), owner) for note, owner in notes]
     if not project.memory_enabled:
         project.notices.add("auto memory is turned off in the client, so it loads no index and reads no fact")
     elif project.store.loaded_index:

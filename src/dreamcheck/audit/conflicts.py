@@ -16,7 +16,7 @@ from dreamcheck.notes.markdown import Block
 from dreamcheck.notes.note import Note
 from dreamcheck.project import Project
 from dreamcheck.redact import join_lines
-from dreamcheck.similarity.statements import is_opposite, is_same, parse_statement, wording
+from dreamcheck.similarity.statements import canonical_form, is_opposite, is_same, parse_statement
 from dreamcheck.verify.findings import Finding, Location
 
 # Below a heading or lead-in such as "Mistakes to avoid:", a sentence may mean its opposite, or be only a sample.
@@ -101,13 +101,13 @@ def instruction_sentences(project: Project) -> list[NoteSentence]:
 
 
 def _fact_sentences(fact: Fact) -> list[NoteSentence]:
-    points = set(fact.points)
-    return [s for s in _sentences(fact.note, "fact", fact) if (s.place.line, s.place.text) in points]
+    main = set(fact.main_sentences)
+    return [s for s in _sentences(fact.note, "fact", fact) if (s.place.line, s.place.text) in main]
 
 
 def fact_sentence(fact: Fact) -> NoteSentence:
     """Returns the sentence that stands for a whole fact in a finding."""
-    line, text = fact.points[0] if fact.points else (1, fact.description)
+    line, text = fact.main_sentences[0] if fact.main_sentences else (1, fact.description)
     return NoteSentence(Location(str(fact.path), line, text), "fact", fact)
 
 
@@ -123,7 +123,7 @@ def _candidate_pairs(sentences: list[NoteSentence]) -> list[tuple[NoteSentence, 
     """Pairs only sentences of the same section that share a key, which keeps the work near linear."""
     buckets: dict[Hashable, list[int]] = defaultdict(list)
     for number, sentence in enumerate(sentences):
-        for key in {wording(sentence.place.text), *parse_statement(sentence.place.text).opposition_keys()}:
+        for key in {canonical_form(sentence.place.text), *parse_statement(sentence.place.text).opposition_keys()}:
             buckets[key, sentence.section].append(number)
     near = {(a, b) for bucket in buckets.values() for at, a in enumerate(bucket) for b in bucket[at + 1 : at + _WINDOW]}
     return [(sentences[a], sentences[b]) for a, b in sorted(near)]
@@ -145,16 +145,19 @@ def _rival_values(sentences: list[NoteSentence]) -> Iterator[tuple[NoteSentence,
 
 def repeats(fact: Fact, other: Fact | str) -> bool:
     """Tells whether another fact, or one sentence, says all that a fact says, and in the same order."""
-    if not fact.points or len(parse_statement(fact.statement).words) < 2:  # One word says too little to tell.
+    if not fact.main_sentences or len(parse_statement(fact.statement).words) < 2:  # One word says too little to tell.
         return False
-    theirs = iter([wording(other)] if isinstance(other, str) else _content(other))
+    theirs = iter([canonical_form(other)] if isinstance(other, str) else _content(other))
     return all(part in theirs for part in _content(fact))  # Each `in` goes on where the last one stopped.
 
 
 def _content(fact: Fact) -> list[str]:
-    """Returns a fact's points, with the headings, code and tables that complete them, in order."""
+    """Returns a fact's main sentences, with the headings, code and tables that complete them, in order."""
     blocks = [b for b in fact.note.blocks if b.kind != "text" and not _GENERAL_HEADING.fullmatch(b.text)]
-    parts = [*((line, wording(text)) for line, text in fact.points), *((block.line, block.text) for block in blocks)]
+    parts = [
+        *((line, canonical_form(text)) for line, text in fact.main_sentences),
+        *((block.line, block.text) for block in blocks),
+    ]
     return [text for _, text in sorted(parts, key=lambda part: part[0])]
 
 
@@ -163,7 +166,7 @@ def conflict_finding(
 ) -> Finding:
     """Returns a finding at the lesser sentence that points to the greater."""
     place, other = lesser.place, greater.place
-    where = greater.fact.name if greater.fact else f"{project.shown(other.file)}:{other.line}"
+    where = greater.fact.name if greater.fact else f"{project.display_path(other.file)}:{other.line}"
     if kind == "duplicate":
         message = f"{where} says the same"
     elif (lesser.owner, greater.owner) == ("project", "user"):
@@ -191,9 +194,9 @@ def _conflict_kind(lesser: NoteSentence, greater: NoteSentence) -> str | None:
 
 def _facts_repeating_docs(project: Project) -> Iterator[Finding]:
     lines = (Location(str(doc.path), line, text) for doc in project.team_docs for line, text in doc.sentences)
-    places = {wording(place.text): place for place in lines}
+    places = {canonical_form(place.text): place for place in lines}
     for fact in project.store.facts:
-        place = places.get(wording(fact.statement))
+        place = places.get(canonical_form(fact.statement))
         if not place or len(fact.note.sentences) != 1 or shared_fields.is_mirror(fact):
             continue
         if repeats(fact, place.text) and (not fact.is_preference or project.is_always_loaded(Path(place.file))):

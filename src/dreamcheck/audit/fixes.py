@@ -32,7 +32,7 @@ def _proposal(
     return Proposal(
         id=queue.id_for(workspace, *sorted({f.id for f in findings if f.file == str(path)}), line),
         kind=findings[0].kind,
-        name=path.stem if is_fact else f"{project.shown(path)}:{findings[0].line}",
+        name=path.stem if is_fact else f"{project.display_path(path)}:{findings[0].line}",
         reason=f"{messages[0]}{more}{f'; {advice}' if advice else ''}",
         value=value + 10 if is_loaded and findings[0].is_stale else value,
         edits=planned,
@@ -62,7 +62,8 @@ def _rename(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Pro
 def _stale(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Proposal:
     """Archives a fact with a false claim in every sentence. Anything else needs new wording from someone."""
     fact = _fact(workspace, findings)
-    is_all_it_says = fact and fact.points and all(any(f.text in point for f in findings) for _, point in fact.points)
+    sentences = [text for _, text in fact.main_sentences] if fact else []
+    is_all_it_says = sentences and all(any(f.text in text for f in findings) for text in sentences)
     if fact and is_all_it_says and not fact.is_preference and not any(f.replacement for f in findings):
         planned = edits.archive_edits(workspace.project, fact.note)
         return _proposal(workspace, findings, planned, proposal.NORMAL, "archive the fact, or reword it")
@@ -113,7 +114,7 @@ def _overflow(workspace: Workspace, findings: list[Finding], run: CheckRun) -> P
 def _says_one_thing(fact: Fact) -> bool:
     """Tells whether a fact is one sentence and its reasons. Any other sentence, code or table may outlast a date."""
     stated = list(markdown.sentences(fact.statement))
-    return len(fact.points) == len(stated) == 1 and all(b.kind in ("text", "heading") for b in fact.note.blocks)
+    return len(fact.main_sentences) == len(stated) == 1 and all(b.kind in ("text", "heading") for b in fact.note.blocks)
 
 
 def _lapsed(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Proposal:
@@ -147,7 +148,7 @@ def _conflict(workspace: Workspace, findings: list[Finding], run: CheckRun) -> P
         if merge.are_plain_duplicates(sources):
             merged = merge.merge(workspace, sources, f"{fact.name}: {finding.message}; merge them")
             return replace(merged, kind=finding.kind, findings=findings)
-    if fact and (is_duplicate or len(fact.points) <= 1):
+    if fact and (is_duplicate or len(fact.main_sentences) <= 1):
         planned = edits.archive_edits(project, fact.note, winner.name if winner else "")
         value = proposal.NORMAL if is_duplicate else proposal.HIGH
         return _proposal(workspace, findings, planned, value, "archive this one")

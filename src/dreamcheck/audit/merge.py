@@ -17,7 +17,7 @@ from dreamcheck.notes import fact, index, markdown, shared_fields
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.store import link_key
 from dreamcheck.similarity import pairs
-from dreamcheck.similarity.statements import wording
+from dreamcheck.similarity.statements import canonical_form
 from dreamcheck.text import count
 from dreamcheck.workspace import Workspace
 
@@ -64,7 +64,7 @@ def _marks(sources: list[Fact], **fields: str) -> list[Edit]:
 
 
 def _fullest(sources: list[Fact]) -> Fact:
-    return max(sources, key=lambda source: (len(source.points), len(source.note.body), source.name))
+    return max(sources, key=lambda source: (len(source.main_sentences), len(source.note.body), source.name))
 
 
 def are_plain_duplicates(sources: list[Fact]) -> bool:
@@ -76,8 +76,8 @@ def _joined(sources: list[Fact]) -> str:
     """Returns the fullest text, followed by each paragraph of the others that adds a sentence."""
     paragraphs = _fullest(sources).note.body.split("\n\n")
     for paragraph in (part for source in sources for part in source.note.body.split("\n\n")):
-        known = {wording(text) for part in paragraphs for _, text in markdown.sentences(part)}
-        if any(wording(text) not in known for _, text in markdown.sentences(paragraph)):
+        known = {canonical_form(text) for part in paragraphs for _, text in markdown.sentences(part)}
+        if any(canonical_form(text) not in known for _, text in markdown.sentences(paragraph)):
             paragraphs.append(paragraph)
     return "\n\n".join(paragraphs)
 
@@ -90,7 +90,7 @@ def _merged_fields(sources: list[Fact], checked_by: str) -> dict[str, Any]:
     evidence = list(dict.fromkeys(item for source in sources for item in source.evidence))
     fields = first | {
         "scope": "project-local",
-        "supersedes": sorted({name for source in sources for name in source.names("supersedes")}),
+        "supersedes": sorted({name for source in sources for name in source.get_list("supersedes")}),
         "merged_from": [source.name for source in sources],
         "modified": clock.now(),
         "evidence": [*(item for source in sources for item in source.foreign_evidence), *to_builtins(evidence)],
@@ -217,7 +217,7 @@ def scan(workspace: Workspace, wanted: ClusterFilter) -> ClusterScan:
     facts = {str(fact.path): fact for fact in workspace.project.store.facts if _is_eligible(fact, wanted)}
     free = {path: source for path, source in facts.items() if path not in busy}
     texts = {path: (source.statement or source.description)[:_MAX_COMPARED_CHARS] for path, source in free.items()}
-    similar = pairs.pairs(texts, wanted.threshold, workspace.settings, workspace.notices)
+    similar = pairs.find_pairs(texts, wanted.threshold, workspace.settings, workspace.notices)
     groups = pairs.clusters([pair for pair in similar.pairs if frozenset(pair[:2]) not in settled])
     proposals = []
     for group in groups[: wanted.limit]:

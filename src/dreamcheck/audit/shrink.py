@@ -47,7 +47,7 @@ class _Item(NamedTuple):
 
 def _is_pinned(fact: Fact) -> bool:
     """Tells whether a fact is a preference or a correction, which works only from the index."""
-    return fact.is_preference or bool(fact.names("supersedes"))
+    return fact.is_preference or bool(fact.get_list("supersedes"))
 
 
 def _coldest_first(workspace: Workspace, index_note: Note) -> list[_Item]:
@@ -69,7 +69,7 @@ def _coldest_first(workspace: Workspace, index_note: Note) -> list[_Item]:
         fact = item.fact
         # Within one day, a line's place in the index tells its age better than its file's time does.
         day = int(fact.written_at // clock.DAY)
-        return _is_pinned(fact), bool(fact.get("key")), bool(fact.names("supersedes")), used.get(fact.name, ""), day
+        return _is_pinned(fact), bool(fact.get("key")), bool(fact.get_list("supersedes")), used.get(fact.name, ""), day
 
     return sorted(listed, key=warmth)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dreamcheck import textfile
-from dreamcheck.clients.claude.loading import IndexLoad, index_load, injected
+from dreamcheck.clients.claude.loading import IndexLoad, index_load, text_as_loaded
 from dreamcheck.errors import Conflict, Refused
 from dreamcheck.notes import index
 from dreamcheck.notes.note import Note
@@ -77,7 +77,7 @@ class Draft:
             file = textfile.read(real, self.project.settings.limits.note_bytes)
             status = real.stat() if file is not None else None
             mtime, mode = (status.st_mtime_ns, status.st_mode & 0o7777) if status else (None, None)
-            self._entries[real] = _DraftFile(self.project.shown(path), file, mtime, file, mtime, mode)
+            self._entries[real] = _DraftFile(self.project.display_path(path), file, mtime, file, mtime, mode)
         return self._entries[real]
 
     def read(self, path: Path) -> TextFile | None:
@@ -194,7 +194,7 @@ def cost_of(draft: Draft, files: list[str]) -> TokenCost:
     """Returns the token cost of a draft that edits these files."""
 
     def size(file: TextFile | None) -> int:
-        return estimate_tokens(injected(file)) if file else 0
+        return estimate_tokens(text_as_loaded(file)) if file else 0
 
     project = draft.project
     path = project.memory_dir / index.NAME

@@ -20,7 +20,7 @@ from dreamcheck.history.sentences import is_temporary, without_opener
 from dreamcheck.notes import fact
 from dreamcheck.notes.fact import PREFERENCES, Checker, Fact
 from dreamcheck.similarity.statements import is_opposite, is_same, parse_statement, resembles
-from dreamcheck.verify.findings import KINDS
+from dreamcheck.verify.findings import KIND_TITLES
 from dreamcheck.verify.rules import evidence
 from dreamcheck.verify.rules.base import ClaimResult
 from dreamcheck.workspace import Workspace
@@ -45,7 +45,7 @@ class Policy(NamedTuple):
 
 
 # A preference may well name a library's function, but a path that it names should be there.
-NEW_FACT = Policy(must_exist=KINDS, must_exist_in_preference=("stale_path",), may_replace=True)
+NEW_FACT = Policy(must_exist=KIND_TITLES, must_exist_in_preference=("stale_path",), may_replace=True)
 # A shared fact that is pulled in. A preference may speak of a file that should not exist.
 MIRROR = Policy(must_exist=("stale_command", "stale_path"), must_exist_in_preference=("stale_command",))
 # New words for what the project holds already, or a fact that it keeps unverified: only a false claim stops them.
@@ -194,7 +194,7 @@ def require_new(workspace: Workspace, candidate: Candidate, policy: Policy) -> p
     project = workspace.project
     for item in project.instructions:
         if line := plan.line_stating(candidate.text, item.note):
-            where = f"{project.shown(item.note.path)}:{line}"
+            where = f"{project.display_path(item.note.path)}:{line}"
             raise GateRejection("duplicate", f"{where} already says this, and is always loaded")
     contradictions = plan.find_contradictions(project, candidate)
     places = [old.name for old in contradictions.facts] + contradictions.instructions
@@ -227,7 +227,7 @@ def place(workspace: Workspace, candidate: Admitted, rigor: Rigor | None = None)
         return plan.revision(workspace, candidate)
     contradictions = require_new(workspace, candidate, NEW_FACT)
     docs = [doc for doc in project.team_docs if plan.line_stating(candidate.text, doc)]
-    where = f"`{project.shown(docs[0].path)}`" if docs else None
+    where = f"`{project.display_path(docs[0].path)}`" if docs else None
     if candidate.target == "memory":
         return plan.fact_file(workspace, candidate, contradictions, where)
     if where:

@@ -11,7 +11,7 @@ from dreamcheck import clock
 from dreamcheck.changes import edits, proposal, queue
 from dreamcheck.changes.edits import AddLine, Create, Edit, Point, Revise, Strike
 from dreamcheck.changes.proposal import Admitted, Candidate, GateRejection, Proposal, Rigor
-from dreamcheck.clients.claude.loading import injected
+from dreamcheck.clients.claude.loading import text_as_loaded
 from dreamcheck.errors import Conflict, DreamcheckError
 from dreamcheck.notes import fact, index
 from dreamcheck.notes.fact import PREFERENCES, Fact
@@ -68,7 +68,7 @@ def find_contradictions(project: Project, candidate: Candidate) -> Contradiction
         if old not in result.replaced:
             _compare_with_fact(candidate, old, result)
     for item in project.instructions:
-        file = project.shown(item.note.path)
+        file = project.display_path(item.note.path)
         for line, text in item.note.sentences:
             if is_opposite(candidate.text, text, candidate.type in PREFERENCES):
                 result.instructions.append(f"{file}:{line}")
@@ -92,9 +92,9 @@ def _named_fact(project: Project, name: str, error_prefix: str = "") -> Fact:
 def _compare_with_fact(candidate: Candidate, old: Fact, result: Contradictions) -> None:
     """Adds a stored fact to the contradictions if the candidate opposes all of it or a part."""
     as_rules = candidate.type in PREFERENCES and old.is_preference
-    opposed = [(line, text) for line, text in old.points if is_opposite(candidate.text, text, as_rules)]
+    opposed = [(line, text) for line, text in old.main_sentences if is_opposite(candidate.text, text, as_rules)]
     opposes_description = is_opposite(candidate.text, old.description, as_rules)
-    if (opposes_description and len(old.points) <= 1) or (opposed and len(opposed) == len(old.points)):
+    if (opposes_description and len(old.main_sentences) <= 1) or (opposed and len(opposed) == len(old.main_sentences)):
         result.replaced.append(old)
     elif opposed and all(text in old.note.file.lines[line - 1] for line, text in opposed):
         result.struck.extend((old, line, text) for line, text in opposed)
@@ -173,7 +173,7 @@ def fact_file(workspace: Workspace, candidate: Admitted, contradictions: Contrad
     line = index.pointer_line(f"{name}.md", candidate.title or name, index_text)
     planned = [edit for old in corrected for edit in edits.archive_edits(project, old.note, name)]
     planned += _strike_edits(workspace, candidate, contradictions)
-    planned.append(Create(str(store.folder / f"{name}.md"), fact.compose(name, description, metadata, body)))
+    planned.append(Create(str(store.folder / f"{name}.md"), fact.new_fact_text(name, description, metadata, body)))
     planned.append(Point(str(store.index_path), index.normalize_target(f"{name}.md"), line, must_load=True))
     details = [f'takes "{sentence}" out of {old.name}' for old, _, sentence in contradictions.struck]
     details += contradictions.warnings
@@ -185,7 +185,7 @@ def _strike_edits(workspace: Workspace, candidate: Candidate, contradictions: Co
     """Yields the edits that take contradicted sentences out of facts that say more."""
     for old, line, sentence in contradictions.struck:
         if is_opposite(candidate.text, old.description, as_rules=True) or sentence in old.description:
-            description = fact.description_for(" ".join(text for _, text in old.points if text != sentence))
+            description = fact.description_for(" ".join(text for _, text in old.main_sentences if text != sentence))
             yield Revise(str(old.path), "", {}, description=description)
             yield from _index_line_edits(workspace, old, description)
         yield Strike(str(old.path), line, digest(old.note.file.lines[line - 1]), sentence)
@@ -236,6 +236,6 @@ def team_line(workspace: Workspace, candidate: Admitted, rigor: Rigor | None) ->
             reason = f"at {rigor} rigor a line that is always loaded needs two sources, and this has {sources}"
             raise GateRejection("evidence", reason)
         budget = workspace.settings.budget.claude_md
-        if estimate_tokens(injected(after)) > budget:
+        if estimate_tokens(text_as_loaded(after)) > budget:
             raise GateRejection("budget", f"{name} would be over its budget of {budget:,} tokens")
     return _proposal(workspace, candidate, name, [edit], [f"one line for {name}"], replaces=False)

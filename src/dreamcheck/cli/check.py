@@ -13,7 +13,7 @@ from dreamcheck.cli import options
 from dreamcheck.cli.terminal import Screen, working
 from dreamcheck.paths import short_path
 from dreamcheck.text import count, digest, one_line, without_controls
-from dreamcheck.verify.findings import KINDS, Finding
+from dreamcheck.verify.findings import KIND_TITLES, Finding
 
 _FIXABLE_KINDS = ("orphaned_memory", "broken_index", "secret")  # Code fixes these without any new wording.
 _FORMATS = click.Choice(["text", "json", "sarif", "github"])
@@ -68,7 +68,7 @@ def _show_check_result(screen: Screen, result: CheckResult, base: Path) -> None:
     if result.queued:
         screen.line(f"{count(result.queued, 'proposal')} to decide with `dreamcheck review`.")
     elif fixable := sum(map(_is_fixable, result.findings)):
-        screen.line(("[*] ", "cyan"), f"{fixable} with a known repair, which `--fix` sends to review.")
+        screen.line(("[*] ", "cyan"), f"{fixable} with a known fix, which `--fix` sends to review.")
 
 
 def _relative(finding: Finding, root: str) -> str | None:
@@ -93,7 +93,7 @@ def _sarif_result(finding: Finding, root: str) -> dict[str, Any]:
 
 
 def _sarif(result: CheckResult) -> dict[str, Any]:
-    rules = [{"id": kind, "shortDescription": {"text": meaning}} for kind, meaning in KINDS.items()]
+    rules = [{"id": kind, "shortDescription": {"text": meaning}} for kind, meaning in KIND_TITLES.items()]
     notices = [{"level": "note", "message": {"text": notice}} for notice in result.notices]
     sarif_run = {
         "tool": {"driver": {"name": "dreamcheck", "version": __version__, "rules": rules}},

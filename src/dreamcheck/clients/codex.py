@@ -6,8 +6,22 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from dreamcheck.clients import base
-from dreamcheck.clients.base import Client, ConfigEntry, Event, LoadedFile, NoteReader, Parser, SessionFolder
+from dreamcheck.clients.base import (
+    SHELL,
+    Client,
+    ConfigEntry,
+    Event,
+    LoadedFile,
+    NoteReader,
+    Parser,
+    SessionFolder,
+    ToolCall,
+    ToolResult,
+    Turn,
+    TurnForm,
+    read_object,
+    row_parser,
+)
 
 _MAX_PROJECT_BYTES = 32_768  # The project's files share this limit, and Codex cuts in the middle of one.
 
@@ -26,16 +40,16 @@ class Codex(Client):
 
     def transcripts(self, place: SessionFolder) -> list[Path]:
         rollouts = sorted(self.home().glob("sessions/*/*/*/rollout-*.jsonl"))
-        started_in = {path: base.read_object(path, "payload").get("cwd") for path in rollouts}
+        started_in = {path: read_object(path, "payload").get("cwd") for path in rollouts}
         return [path for path, cwd in started_in.items() if isinstance(cwd, str) and place.owns(Path(cwd))]
 
     def parser(self, path: Path) -> Parser:
-        first_row = base.read_object(path, "payload")
+        first_row = read_object(path, "payload")
         session = str(first_row.get("id") or path.stem)
-        form: base.TurnForm | None = "headless" if first_row.get("source") in ("exec", "mcp") else "typed"
+        form: TurnForm | None = "headless" if first_row.get("source") in ("exec", "mcp") else "typed"
         if isinstance(first_row.get("source"), dict):
             form = None  # This is a subagent, whose "user" is the agent that started it.
-        return base.row_parser(lambda row: _events(row, session, form))
+        return row_parser(lambda row: _events(row, session, form))
 
     def loaded(self, place: SessionFolder, read: NoteReader) -> list[LoadedFile]:
         """Returns the user's file, then one for each folder from the root down. Codex follows no imports."""
@@ -58,7 +72,7 @@ class Codex(Client):
         return [ConfigEntry(str(self.home() / "config.toml"), "the MCP server", text=table)]
 
 
-def _events(row: Any, session: str, form: base.TurnForm | None) -> Iterator[Event]:
+def _events(row: Any, session: str, form: TurnForm | None) -> Iterator[Event]:
     # Only completed items count, since a raw message with the user's role also carries injected instructions.
     if row["type"] != "event_msg" or row["payload"].get("type") != "item_completed":
         return
@@ -67,9 +81,9 @@ def _events(row: Any, session: str, form: base.TurnForm | None) -> Iterator[Even
     if item["type"] in ("UserMessage", "AgentMessage") and form:
         text = "\n".join(part["text"] for part in item["content"] if part["type"].lower() == "text").strip()
         if text:
-            yield base.Turn(id, session, at, form if item["type"] == "UserMessage" else "assistant", text)
+            yield Turn(id, session, at, form if item["type"] == "UserMessage" else "assistant", text)
     elif item["type"] == "CommandExecution":
         words, exit_code = item["command"], item.get("exit_code")
-        yield base.ToolCall(id, base.SHELL, str(words[-1]) if words[1:2] in (["-lc"], ["-c"]) else " ".join(words))
+        yield ToolCall(id, SHELL, str(words[-1]) if words[1:2] in (["-lc"], ["-c"]) else " ".join(words))
         error = f"Exit code {exit_code}\n{item.get('aggregated_output') or ''}" if exit_code else None
-        yield base.ToolResult(id, id, session, at, error, ran=exit_code is not None)
+        yield ToolResult(id, id, session, at, error, ran=exit_code is not None)

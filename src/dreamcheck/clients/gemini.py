@@ -6,14 +6,31 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from dreamcheck.clients import base
-from dreamcheck.clients.base import Client, ConfigEntry, Event, LoadedFile, NoteReader, Parser, SessionFolder
+from dreamcheck.clients.base import (
+    EDIT,
+    READ,
+    SHELL,
+    Client,
+    ConfigEntry,
+    Event,
+    LoadedFile,
+    NoteReader,
+    Parser,
+    SessionFolder,
+    ToolCall,
+    ToolResult,
+    Turn,
+    hook_entry,
+    read_object,
+    row_parser,
+    server_entry,
+)
 from dreamcheck.notes import markdown
 
 # Text that the client adds to a message, such as a hook's answer or a file that the user named with "@".
 _INJECTED = re.compile(r"<(session_context|hook_context)>.*?(?:</\1>|\Z)|--- Content from referenced files ---.*", re.S)
 _IMPORT = re.compile(r"(?<!\S)@(\S+\.md)\b")  # "@./docs/style.md"
-_TOOLS = {"run_shell_command": base.SHELL, "read_file": base.READ, "replace": base.EDIT, "write_file": base.EDIT}
+_TOOLS = {"run_shell_command": SHELL, "read_file": READ, "replace": EDIT, "write_file": EDIT}
 
 
 class GeminiCli(Client):
@@ -29,7 +46,7 @@ class GeminiCli(Client):
 
     def _data_folders(self) -> dict[Path, Path]:
         """Maps each folder that the client was started in to the folder with its chats and memory."""
-        ids = base.read_object(self.home() / "projects.json", "projects")
+        ids = read_object(self.home() / "projects.json", "projects")
         return {Path(cwd): self.home() / "tmp" / str(id) for cwd, id in ids.items()}
 
     def transcripts(self, place: SessionFolder) -> list[Path]:
@@ -37,15 +54,15 @@ class GeminiCli(Client):
         return sorted(path for folder in own for path in folder.glob("chats/session-*.jsonl"))
 
     def parser(self, path: Path) -> Parser:
-        first_row = base.read_object(path)
+        first_row = read_object(path)
         session = str(first_row.get("sessionId") or path.stem)
         is_main = first_row.get("kind", "main") == "main"
-        return base.row_parser(lambda row: _events(row, session, is_main))
+        return row_parser(lambda row: _events(row, session, is_main))
 
     def loaded(self, place: SessionFolder, read: NoteReader) -> list[LoadedFile]:
         """Returns its context files, its own memory index, and what those import."""
-        user_context = base.read_object(self.home() / "settings.json", "context")
-        context = user_context | base.read_object(place.cwd / ".gemini/settings.json", "context")
+        user_context = read_object(self.home() / "settings.json", "context")
+        context = user_context | read_object(place.cwd / ".gemini/settings.json", "context")
         chosen = context.get("fileName", "GEMINI.md")
         names = chosen if isinstance(chosen, list) else [chosen]
         pending = [folder / str(name) for folder in (self.home(), *place.folders) for name in names]
@@ -62,8 +79,8 @@ class GeminiCli(Client):
 
     def config_entries(self, command: list[str]) -> list[ConfigEntry]:
         file = self.home() / "settings.json"
-        hooks = [base.hook_entry(file, command, event) for event in ("SessionStart", "SessionEnd")]
-        return [*hooks, base.server_entry(file, command)]
+        hooks = [hook_entry(file, command, event) for event in ("SessionStart", "SessionEnd")]
+        return [*hooks, server_entry(file, command)]
 
 
 def _events(row: Any, session: str, is_main: bool) -> Iterator[Event]:
@@ -73,14 +90,14 @@ def _events(row: Any, session: str, is_main: bool) -> Iterator[Event]:
     text = content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
     text = _INJECTED.sub("", text).strip()
     if is_main and text:
-        yield base.Turn(f"{session}/{row['id']}", session, at, "typed" if row["type"] == "user" else "assistant", text)
+        yield Turn(f"{session}/{row['id']}", session, at, "typed" if row["type"] == "user" else "assistant", text)
     for call in row.get("toolCalls", ()):
         # A row is written again each time that it grows, so only finished calls count.
         if call["status"] in ("success", "error"):
             id, args = f"{session}/{call['id']}", call.get("args") or {}
             tool = _TOOLS.get(call["name"], str(call["name"]))
-            yield base.ToolCall(id, tool, str(args.get("command") or args.get("file_path") or ""))
-            yield base.ToolResult(id, id, session, at, _error(call))
+            yield ToolCall(id, tool, str(args.get("command") or args.get("file_path") or ""))
+            yield ToolResult(id, id, session, at, _error(call))
 
 
 def _error(call: dict[str, Any]) -> str | None:

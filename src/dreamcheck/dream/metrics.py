@@ -8,7 +8,7 @@ from dreamcheck.changes import journal, proposal, queue
 from dreamcheck.changes.edits import Archive, Put
 from dreamcheck.changes.external import changes as external_changes
 from dreamcheck.changes.proposal import OPEN, Proposal
-from dreamcheck.clients.claude.loading import injected
+from dreamcheck.clients.claude.loading import text_as_loaded
 from dreamcheck.dream.cycle import Cycle, left_waiting
 from dreamcheck.dream.record import External, Health, ProposalEntry, Record, RecordEntry, SharedEntry, Uncovered
 from dreamcheck.fleet import stats
@@ -32,7 +32,7 @@ _RECONCILING_FINDINGS = {"orphaned_memory", "broken_index", "index_overflow", "e
 
 def _instruction_size(project: Project, owner: str) -> tuple[int, int]:
     """Returns the lines and tokens of the user's or the project's instruction files."""
-    texts = [injected(item.note.file) for item in project.instructions if item.owner == owner]
+    texts = [text_as_loaded(item.note.file) for item in project.instructions if item.owner == owner]
     return sum(len(text.splitlines()) for text in texts), sum(map(estimate_tokens, texts))
 
 
@@ -88,7 +88,7 @@ def _entries(project: Project, decided: Proposal, action: str, reason: str) -> l
         return [RecordEntry(action, "recall", store, scope, name, f"pruned: {why}") for name, why in pruned]
     cited = [item.commit or item.session for item in decided.candidate.evidence] if decided.candidate else []
     cited += [finding.commit or "" for finding in decided.findings]
-    files = [project.shown(file) for file in decided.files]
+    files = [project.display_path(file) for file in decided.files]
     return [RecordEntry(action, tier, store, scope, decided.name, reason, next(filter(None, cited), ""), files)]
 
 
@@ -105,7 +105,7 @@ def external(workspace: Workspace, since: str, run: CheckRun) -> External:
 
 def uncovered_signals(workspace: Workspace) -> tuple[list[Uncovered], int]:
     """Returns the best signals that this dream read but made no candidate or decision of, and how many there are."""
-    unused = signals.best(workspace.db, ["taken", "passed"])
+    unused = signals.top_scoring(workspace.db, ["taken", "passed"])
     commits = [signal for signal in unused if signal.source == "commit"]
     others = [signal for signal in unused if signal.source != "commit"]
     listed = [

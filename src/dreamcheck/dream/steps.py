@@ -38,7 +38,7 @@ def propose_new_facts(workspace: Workspace, cycle: Cycle) -> None:
     """Counts the new signals, and proposes the preferences that rules find in them."""
     scope = cycle.record.scope
     was_light = cycle.rigor() == "LIGHT"
-    for signal in signals.best(workspace.db, ["new"]):
+    for signal in signals.top_scoring(workspace.db, ["new"]):
         if signal.source == "commit":
             scope.git_commits += 1
         else:

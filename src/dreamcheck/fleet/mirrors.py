@@ -196,7 +196,7 @@ class MirrorPlanner:
         """Returns a refresh of an outdated mirror, or a conflict if the mirror was edited here."""
         state = revision_of(shared), revision_of(mirror)
         has_same_words = shared_fields.wording_key(mirror) == shared_fields.wording_key(shared)
-        if has_same_words or shared_fields.is_as_pulled(mirror, mirror):
+        if has_same_words or shared_fields.has_pulled_wording(mirror, mirror):
             planned: list[Edit] = [put_edit(mirror.path, mirror, shared, shared.name), self.holder_edit(shared.path)]
             refresh = self.proposal(proposal.REFRESH, shared.name, "the shared fact has changed", planned, *state)
             return replace(refresh, safe=shared.get("verdict") != "unverified")
@@ -210,7 +210,7 @@ class MirrorPlanner:
 
     def _conflict_winner(self, shared: Fact, mirror: Fact) -> tuple[Fact, str]:
         """Returns the side whose text a conflict proposes for both, and the proposal's reason."""
-        if not self.gives or not shared_fields.is_as_pulled(shared, mirror):
+        if not self.gives or not shared_fields.has_pulled_wording(shared, mirror):
             return shared, "its mirror differs from the shared fact; accept to replace the mirror, or reject to keep it"
         claims = self.workspace.verifier.check_facts([mirror])[mirror.path]
         if why := stacks.why_project_specific(self.workspace, mirror, claims):
@@ -234,7 +234,7 @@ class MirrorPlanner:
             if shared:
                 why = "this project does not use its stacks" if self.takes else "this project takes no shared facts"
             release = [self.holder_edit(shared.path, holds=False)] if shared else []
-            if mirror.get("global_ref_body") and not shared_fields.is_as_pulled(mirror, mirror):
+            if mirror.get("global_ref_body") and not shared_fields.has_pulled_wording(mirror, mirror):
                 kept = put_edit(mirror.path, mirror, mirror, scope="project-local", stacks=None)
                 reason = f"{why}, but its mirror was edited here; accept to keep it as this project's own"
                 proposals.append(self.proposal(proposal.CONFLICT, name, reason, [kept, *release], kept.seen))

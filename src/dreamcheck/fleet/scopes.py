@@ -80,9 +80,9 @@ def promotion(planner: MirrorPlanner, local: Fact, scope: Scope, requested: list
     tags = _tags(planner, scope, requested, local)
     shared = _shared_original(planner, local)
     source = local
-    if shared and shared_fields.is_mirror(local) and shared_fields.is_as_pulled(local, local):
+    if shared and shared_fields.is_mirror(local) and shared_fields.has_pulled_wording(local, local):
         source = shared  # The mirror was not edited, so the shared text is at least as new.
-    elif shared and not same_body(shared, local) and not shared_fields.is_as_pulled(shared, local):
+    elif shared and not same_body(shared, local) and not shared_fields.has_pulled_wording(shared, local):
         reason = f"{local.name} has changed here and in the global store; `dreamcheck pull` offers a choice"
         raise GateRejection("duplicate", reason)
     path = shared.path if shared else project.global_dir / f"{local.name}.md"
@@ -106,13 +106,13 @@ def demotion(planner: MirrorPlanner, shared: Fact, scope: Scope, requested: list
     if scope == "stack-general":
         if not _has_scope(shared, scope, tags):
             planned.append(put_edit(shared.path, shared, shared, scope=scope, stacks=tags))
-            if mirror and shared_fields.is_as_pulled(mirror, mirror):
+            if mirror and shared_fields.has_pulled_wording(mirror, mirror):
                 planned.append(put_edit(mirror.path, mirror, shared, shared.name, scope=scope, stacks=tags))
         return planner.proposal(proposal.DEMOTE, shared.name, f"share it only {_where(scope, tags)}", planned, scope)
     path = mirror.path if mirror else project.memory_dir / f"{shared.name}.md"
     own = project.store.by_path.get(path)
     if mirror or not path.exists():
-        source = mirror if mirror and not shared_fields.is_as_pulled(mirror, mirror) else shared
+        source = mirror if mirror and not shared_fields.has_pulled_wording(mirror, mirror) else shared
         planned.append(put_edit(path, mirror, source, scope=scope, stacks=None))
     elif not own or not same_body(own, shared):
         reason = f"another note here is named {shared.name}; demote it in a project that holds it"

@@ -73,7 +73,7 @@ def _exported(shared: Fact | None, holders: set[Holder]) -> str:
     if shared is None:
         return ""
     fields = shared_metadata(shared) | shared_fields.holder_fields(holders) | {"modified": None}
-    return fact.compose(shared.name, shared.description, fields, shared.note.body)
+    return fact.new_fact_text(shared.name, shared.description, fields, shared.note.body)
 
 
 def _is_readable(theirs: Fact) -> bool:
@@ -225,7 +225,7 @@ class SyncPlanner:
     def _overlap(self, theirs: Fact) -> str:
         """Returns which fact of the global store says the same as a new one or the opposite, or ""."""
         # Whatever type the remote gave it, it is compared with the preferences here as strictly as one of them.
-        text = fact.compose(theirs.name, theirs.description, {"type": "feedback"}, theirs.note.body)
+        text = fact.new_fact_text(theirs.name, theirs.description, {"type": "feedback"}, theirs.note.body)
         try:
             gate.require_new_among(self._project.global_store.facts, self._fact(theirs.name, TextFile(text)) or theirs)
         except GateRejection as error:

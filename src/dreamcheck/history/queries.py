@@ -47,7 +47,7 @@ def human_turn(db: Database, uuid: str) -> Turn | None:
     return next((Turn(*row) for row in db.run(sql, uuid=uuid).fetchall()), None)
 
 
-def turns_of(db: Database, session: str) -> list[Turn]:
+def session_turns(db: Database, session: str) -> list[Turn]:
     sql = f"SELECT {_TURN} FROM turns WHERE project = :project AND session = :session ORDER BY seq"
     return [Turn(*row) for row in db.run(sql, session=session)]
 

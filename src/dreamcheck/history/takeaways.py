@@ -39,11 +39,11 @@ def _select(db: Database, where: str, **values: object) -> list[Takeaway]:
     ]
 
 
-def of_session(db: Database, session: str) -> list[Takeaway]:
+def for_session(db: Database, session: str) -> list[Takeaway]:
     return _select(db, "session = :session", session=session)
 
 
-def starting_with(db: Database, prefix: str) -> list[Takeaway]:
+def with_id_prefix(db: Database, prefix: str) -> list[Takeaway]:
     return _select(db, "instr(id, :prefix) = 1", prefix=prefix)
 
 

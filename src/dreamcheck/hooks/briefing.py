@@ -119,7 +119,7 @@ def _warnings(project: Project, findings: list[Finding]) -> Iterator[tuple[str, 
         if not _may_hold_elsewhere(project, finding):
             distinct.setdefault((finding.file, finding.message), finding)
     for (file, message), finding in distinct.items():
-        lead = f"dreamcheck: {project.shown(file)}:{finding.line}"
+        lead = f"dreamcheck: {project.display_path(file)}:{finding.line}"
         if finding.is_stale:
             yield file, f"{lead} is out of date. {_line(message)}."
         elif finding.kind == "evidence_changed":

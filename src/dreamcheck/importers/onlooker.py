@@ -13,8 +13,17 @@ from dreamcheck.changes import edits, queue
 from dreamcheck.clients.base import Turn
 from dreamcheck.history import ingest, queries
 from dreamcheck.history.takeaways import Kind, Takeaway
-from dreamcheck.importers import base, readers
-from dreamcheck.importers.base import FILTERED_OUT, Cleanup, ImportBatch, Importer, ImportRequest, parse_time
+from dreamcheck.importers import readers
+from dreamcheck.importers.base import (
+    FILTERED_OUT,
+    Cleanup,
+    ImportBatch,
+    Importer,
+    ImportRequest,
+    description_of,
+    is_useful_description,
+    parse_time,
+)
 from dreamcheck.project import Project
 from dreamcheck.redact import join_lines, redact
 from dreamcheck.text import clipped, digest
@@ -129,8 +138,8 @@ def _description_fixes(project: Project) -> Iterator[Cleanup]:
     for fact in project.store.facts:
         if fact.get("source") != "librarian" or fact.note.frontmatter.problem:
             continue
-        description = base.description_of(fact.note.body)
-        if description and not base.is_useful_description(fact.description):
+        description = description_of(fact.note.body)
+        if description and not is_useful_description(fact.description):
             planned = edits.description_edits(project, fact, fact.get("name") or fact.name, description)
             reason = f'its description does not say what it is about; change that to "{description}"'
             yield Cleanup(fact, planned, reason, id_text=f'its cue says nothing of it; make that "{description}"')

@@ -155,7 +155,7 @@ def collect(workspace: Workspace, commits: list[Signal]) -> str | None:
 
 def rule_candidates(db: Database) -> list[tuple[Signal, list[Candidate]]]:
     """Returns the new signals in which rules find facts. The oldest comes first, so that a later correction wins."""
-    matched = (signal for signal in signals.best(db, ["new"], "human") if signal.score > RULE_BONUS / 2)
+    matched = (signal for signal in signals.top_scoring(db, ["new"], "human") if signal.score > RULE_BONUS / 2)
     return [(signal, preferences.candidates(signal)) for signal in sorted(matched, key=lambda signal: signal.at)]
 
 

@@ -194,7 +194,7 @@ def is_exhausted(signal: Signal, facts: list[Candidate]) -> bool:
     return bool(facts) and len(signal.text) - sum(len(c.evidence[0].quote) for c in facts) < 25
 
 
-def type_of(text: str) -> FactType:
+def likely_type(text: str) -> FactType:
     """Returns the likeliest type for a statement that the user asked to keep."""
     first = next(iter(own_sentences(text)), text)
     if stated := _statement(first):

@@ -41,7 +41,7 @@ def add(db: Database, signal: Signal) -> None:
     db.run(sql, **msgspec.structs.asdict(signal), data=msgspec.json.encode(signal).decode(), now=clock.now())
 
 
-def best(db: Database, states: Iterable[State], source: Source | None = None, limit: int = -1) -> list[Signal]:
+def top_scoring(db: Database, states: Iterable[State], source: Source | None = None, limit: int = -1) -> list[Signal]:
     """Returns the signals in these states, highest score first."""
     sql = f"""SELECT data FROM signals WHERE {_IN_STATES} AND source = coalesce(:source, source)
               ORDER BY score DESC, at DESC, id LIMIT :limit"""

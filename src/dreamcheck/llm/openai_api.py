@@ -3,8 +3,16 @@
 from typing import Any
 
 from dreamcheck import config
-from dreamcheck.llm import base
-from dreamcheck.llm.base import Backend, BackendFailure, Reply
+from dreamcheck.llm.base import (
+    MAX_OUTPUT_TOKENS,
+    SYSTEM,
+    Backend,
+    BackendFailure,
+    Reply,
+    api_key,
+    missing_package,
+    sdk_failures,
+)
 
 _MAX_SIZE_LIMIT = 1000
 
@@ -26,20 +34,20 @@ def _complete(settings: config.BackendSettings, prompt: str, schema: dict[str, A
     try:
         import openai
     except ImportError as error:
-        raise base.missing_package("openai") from error
+        raise missing_package("openai") from error
     if not settings.model:
         raise BackendFailure("setup", "backend.model is not set")
-    key, url = base.api_key(settings), settings.base_url or None
+    key, url = api_key(settings), settings.base_url or None
     if not key and not url:
         raise BackendFailure("auth", f"neither {settings.api_key_env} nor backend.base_url is set")
     schema = _without_large_limits(schema)
-    with base.sdk_failures(openai, settings):
+    with sdk_failures(openai, settings):
         # A local server needs no key, but the SDK wants one.
         with openai.OpenAI(api_key=key or "none", base_url=url, timeout=settings.timeout, max_retries=0) as client:
             completion = client.chat.completions.create(
                 model=settings.model,
-                max_completion_tokens=base.MAX_OUTPUT_TOKENS,
-                messages=[{"role": "system", "content": base.SYSTEM}, {"role": "user", "content": prompt}],
+                max_completion_tokens=MAX_OUTPUT_TOKENS,
+                messages=[{"role": "system", "content": SYSTEM}, {"role": "user", "content": prompt}],
                 response_format={"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}},
             )
         usage, text = completion.usage, completion.choices[0].message.content or ""

@@ -100,7 +100,7 @@ class Fact:
         value = self._fields.get(key)
         return " ".join(value.split()) if isinstance(value, str) else ""
 
-    def names(self, key: str) -> list[str]:
+    def get_list(self, key: str) -> list[str]:
         """Returns the items of a field that holds a list, in YAML or with commas."""
         value = self._fields.get(key)
         if isinstance(value, str):
@@ -128,15 +128,15 @@ class Fact:
         return redact.join_lines(re.split(r"\n\*\*(?:Why|How to apply)", lead)[0])
 
     @cached_property
-    def points(self) -> list[tuple[int, str]]:
+    def main_sentences(self) -> list[tuple[int, str]]:
         """Returns each sentence with its line, without those that only explain an earlier one."""
-        points: list[tuple[int, str]] = []
+        kept: list[tuple[int, str]] = []
         for line, sentence in self.note.sentences:
             if _EXPLANATION.match(sentence):
                 break
-            if not (points and _FOLLOWS_ON.match(sentence)):
-                points.append((line, sentence))
-        return points
+            if not (kept and _FOLLOWS_ON.match(sentence)):
+                kept.append((line, sentence))
+        return kept
 
     @cached_property
     def evidence(self) -> list[Evidence]:
@@ -174,7 +174,7 @@ def verdict_fields(checked_by: Checker | None, evidence: list[Evidence]) -> dict
     }
 
 
-def compose(name: str, description: str, metadata: dict[str, Any], body: str) -> str:
+def new_fact_text(name: str, description: str, metadata: dict[str, Any], body: str) -> str:
     """Returns the text of a new fact file."""
     fields = {"name": name, "description": description, "metadata": {k: v for k, v in metadata.items() if v}}
     return "\n".join(["---", *frontmatter.dump(fields), "---", "", body, ""])

@@ -35,12 +35,12 @@ def is_shared(fact: Fact) -> bool:
 
 
 def stacks(fact: Fact) -> list[str]:
-    return fact.names("stacks") or fact.names("applies_any")
+    return fact.get_list("stacks") or fact.get_list("applies_any")
 
 
 def conditions(fact: Fact) -> dict[str, list[str]]:
     """Returns the stacks that a project must all use, and those that it must not use."""
-    return {key: fact.names(key) for key in ("applies_all", "applies_exclude")}
+    return {key: fact.get_list(key) for key in ("applies_all", "applies_exclude")}
 
 
 def scope_fields(fact: Fact) -> dict[str, Any]:
@@ -73,7 +73,7 @@ def mirror_fields(name: str, description: str, body: str) -> dict[str, Any]:
     return dict(zip(_MIRROR_KEYS, (name, clock.now(), text_hash(body), text_hash(description)), strict=True))
 
 
-def is_as_pulled(fact: Fact, mirror: Fact) -> bool:
+def has_pulled_wording(fact: Fact, mirror: Fact) -> bool:
     """Tells whether a fact, either the mirror or its original, still has the words that were pulled."""
     bodies = (fact.note.body, frontmatter.body_of(fact.note.file.text))
     has_same_description = mirror.get("global_ref_cue") in ("", text_hash(fact.description))
@@ -97,8 +97,8 @@ class Holder(NamedTuple):
 
 
 def holders(fact: Fact) -> set[Holder]:
-    known = {Holder(name, id) for name, _, id in (entry.rpartition("@") for entry in fact.names("project_ids"))}
-    named = {Holder(re.split(r"[/\\]", entry.rstrip("/\\"))[-1]) for entry in fact.names("projects")}
+    known = {Holder(name, id) for name, _, id in (entry.rpartition("@") for entry in fact.get_list("project_ids"))}
+    named = {Holder(re.split(r"[/\\]", entry.rstrip("/\\"))[-1]) for entry in fact.get_list("projects")}
     return known | (named - {Holder(holder.name) for holder in known})
 
 

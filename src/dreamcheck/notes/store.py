@@ -66,9 +66,9 @@ class Store:
         """Returns the index, or where there is none the one that the client would write from the facts."""
         if self.index:
             return self.index.file
-        return self.listing(self.facts) if self.facts else None
+        return self.new_index(self.facts) if self.facts else None
 
-    def listing(self, facts: list[Fact]) -> TextFile:
+    def new_index(self, facts: list[Fact]) -> TextFile:
         """Returns a new index that lists these facts."""
         return TextFile("\n".join([index.HEADING, "", *map(self.pointer_line, facts), ""]))
 

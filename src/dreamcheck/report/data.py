@@ -155,7 +155,7 @@ def _checked_facts(workspace: Workspace) -> CheckedFacts:
         rows.append(
             FactRow(
                 name=fact.name,
-                file=project.shown(fact.path),
+                file=project.display_path(fact.path),
                 type=fact.type,
                 description=fact.description,
                 statement=fact.statement,
@@ -174,7 +174,7 @@ def _checked_facts(workspace: Workspace) -> CheckedFacts:
         )
     rows.sort(key=lambda row: row.written, reverse=True)
     rows.sort(key=lambda row: VERDICTS.index(row.verdict))
-    elsewhere = [(project.shown(f.file), f) for f in current.reported if Path(f.file) not in store.by_path]
+    elsewhere = [(project.display_path(f.file), f) for f in current.reported if Path(f.file) not in store.by_path]
     return CheckedFacts(rows, sum(claim.state != "absent" for claim in current.run.claims), elsewhere)
 
 
@@ -193,7 +193,7 @@ class _Differ:
         self._lines_left = MAX_DIFF_LINES
 
     def _diff(self, step: FileStep) -> FileDiff:
-        file = self._workspace.project.shown(step.path)
+        file = self._workspace.project.display_path(step.path)
         if step.before is None and step.path.parent.name == ARCHIVE:
             return FileDiff(file, "archived copy", [])
         lines = diff_lines(self._lines(step.before), self._lines(step.after))

@@ -111,7 +111,7 @@ def _by_words(texts: list[str], threshold: float) -> _Matches:
             yield row, other, score
 
 
-def pairs(texts: dict[str, str], threshold: float, settings: config.Settings, notices: Notices) -> Similar:
+def find_pairs(texts: dict[str, str], threshold: float, settings: config.Settings, notices: Notices) -> Similar:
     """Returns the keys of texts that are alike, with `a < b`, best first and ties by key. Blank texts are skipped."""
     keys = sorted((key for key, text in texts.items() if text.strip()), key=lambda key: (texts[key], key))
     ordered = [texts[key] for key in keys]

@@ -191,7 +191,7 @@ def compare(first: str, second: str, as_rules: bool = False) -> Relation:
 
 
 def is_same(first: str, second: str) -> bool:
-    return wording(first) == wording(second)
+    return canonical_form(first) == canonical_form(second)
 
 
 def is_opposite(first: str, second: str, as_rules: bool = False) -> bool:
@@ -209,7 +209,7 @@ def topic_of(*words: str) -> ToolTopic | None:
 
 
 @lru_cache(maxsize=2**17)
-def wording(text: str) -> str:
+def canonical_form(text: str) -> str:
     """Returns a statement in one standard spelling. Two statements are the same exactly if these are equal."""
     text = _FULL_STOP.sub(r"\1", unicodedata.normalize("NFC", text).strip())
     text = _OPENING.sub(_lower_capital, text)
@@ -238,7 +238,7 @@ def _respelled(prose: str) -> str:
 @lru_cache(maxsize=2**17)
 def parse_statement(text: str) -> Statement:
     """Splits a statement into the terms that it affirms and those that it denies."""
-    text = re.sub(r"(?<!\S)[A-Z][a-z]+\b", lambda word: word[0].lower(), wording(text))
+    text = re.sub(r"(?<!\S)[A-Z][a-z]+\b", lambda word: word[0].lower(), canonical_form(text))
     text = re.sub(r"\bstop (?=\w+ing\b)", "avoid ", _FRAME.sub("", text))
     text = re.sub(r"(\bprefers?\b.{1,60}?) over ", r"\1 not ", text).replace("instead of", "instead_of")
     affirmed: list[str] = []

@@ -59,6 +59,7 @@ class Mention:
 
     @cached_property
     def stance(self) -> Stance:
+        """How its sentence presents it, such as an example or a ban. Most rules only need `is_claim`."""
         return stance(self.before, self.after, self.topics)
 
     @property

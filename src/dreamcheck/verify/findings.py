@@ -11,7 +11,7 @@ from dreamcheck.text import digest
 from dreamcheck.verify import rules
 from dreamcheck.verify.rules.base import Problem
 
-KINDS = {name: kind.title for name, kind in rules.KINDS.items()}
+KIND_TITLES = {name: kind.title for name, kind in rules.KINDS.items()}
 
 
 class Location(msgspec.Struct, frozen=True):
@@ -54,7 +54,7 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def verdict(self) -> str | None:
         """What it makes of its fact: "stale", "changed" or nothing."""
-        return rules.KINDS[self.kind].verdict if self.kind in KINDS else None
+        return rules.KINDS[self.kind].verdict if self.kind in KIND_TITLES else None
 
     @property
     def is_stale(self) -> bool:

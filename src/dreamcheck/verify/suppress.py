@@ -16,7 +16,7 @@ from dreamcheck.notes.note import Note
 from dreamcheck.repo.view import RepoView
 from dreamcheck.textfile import TextFile
 from dreamcheck.verify import rules
-from dreamcheck.verify.findings import KINDS, Finding
+from dreamcheck.verify.findings import KIND_TITLES, Finding
 
 BASELINE_FORMAT = 1
 
@@ -65,16 +65,16 @@ def _silenced_kinds(remark: str) -> Collection[str]:
     if named and (named == words or re.match(r"[ ,]+\w", remark)):
         return {word.lower().removesuffix("s") for word in named}
     if len(words) != 1:
-        return KINDS
+        return KIND_TITLES
     # One unknown word is a kind that was cut short ("dupe", "stale"), or else perhaps a reason ("legacy").
-    if any(kind.startswith(words[0][:3].lower()) for kind in KINDS):
+    if any(kind.startswith(words[0][:3].lower()) for kind in KIND_TITLES):
         return ()
     return {kind.name for kind in rules.KINDS.values() if not kind.is_sensitive}
 
 
 def _is_meant_as_kind(word: str) -> bool:
     """Tells whether a word is a kind or a slip for one, such as `secert` or `stale_file`. `used` is not `unused`."""
-    similar = get_close_matches(word.lower(), KINDS, cutoff=0.8)
+    similar = get_close_matches(word.lower(), KIND_TITLES, cutoff=0.8)
     return bool(re.match("[a-z]+_[a-z]", word)) or any(abs(len(kind) - len(word)) <= 1 for kind in similar)
 
 

@@ -137,7 +137,9 @@ class Put(Expect, frozen=True):
             new_body = "" if body == old.note.body else body
             Revise(self.file, "", metadata, description, new_body).apply(draft)
         else:
-            draft.write(self.path, TextFile(fact.compose(self.path.stem, self.description, metadata, body)), fresh=True)
+            draft.write(
+                self.path, TextFile(fact.new_fact_text(self.path.stem, self.description, metadata, body)), fresh=True
+            )
         if self.path.parent in (draft.project.memory_dir, draft.project.global_dir):
             index_path, is_own = self.path.with_name(index.NAME), self.path.parent == draft.project.memory_dir
             Point(str(index_path), index.normalize_target(self.path.name), self.line, must_load=is_own).apply(draft)

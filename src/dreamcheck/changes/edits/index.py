@@ -60,7 +60,9 @@ class Point(FileEdit, frozen=True):
     def _first_index(self, draft: Draft) -> TextFile:
         """Returns a new index of the other facts, since the client lists them only while there is no index."""
         home = draft.project.store_at(self.path)
-        return home.listing([f for f in home.facts if home.target(f.path) != self.target and not draft.removes(f.path)])
+        return home.new_index(
+            [f for f in home.facts if home.target(f.path) != self.target and not draft.removes(f.path)]
+        )
 
 
 class Unpoint(FileEdit, frozen=True):

@@ -72,7 +72,7 @@ def _injected_lines(file: TextFile) -> list[tuple[int, str]]:
     return kept
 
 
-def injected(file: TextFile) -> str:
+def text_as_loaded(file: TextFile) -> str:
     """Returns the part of a file's text that reaches the model."""
     return "\n".join(line for _, line in _injected_lines(file))
 
@@ -143,7 +143,7 @@ class _Loader:
 
     def has_content(self, path: Path) -> bool:
         source = note.read_or_skip(path, self.limits, self.notices) if self.exists(path) else None
-        return bool(source and injected(source.file))
+        return bool(source and text_as_loaded(source.file))
 
 
 def always_loaded(

@@ -73,7 +73,7 @@ def _inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
         return
     chosen = []
     size = 0
-    for signal in signals.best(workspace.db, signals.UNHANDLED, limit=workspace.settings.dream.packet_signals):
+    for signal in signals.top_scoring(workspace.db, signals.UNHANDLED, limit=workspace.settings.dream.packet_signals):
         chosen.append(_signal_input(workspace, signal))
         size += len(str(chosen[-1]))
         if size > _MAX_PACKET_CHARS:

@@ -54,7 +54,7 @@ def _notes_by_key(workspace: Workspace) -> dict[str, NoteSentence]:
 
 def _note_input(workspace: Workspace, note: NoteSentence) -> dict[str, str]:
     about = {"written": clock.iso(note.fact.written_at)[:10]} if note.fact else {"section": note.section}
-    return {"file": workspace.project.shown(note.place.file), "text": _text(note)} | about
+    return {"file": workspace.project.display_path(note.place.file), "text": _text(note)} | about
 
 
 def _unjudged_pairs(workspace: Workspace) -> Iterator[dict[str, Any]]:
@@ -66,7 +66,7 @@ def _unjudged_pairs(workspace: Workspace) -> Iterator[dict[str, Any]]:
     already_judged = judged(workspace.db)
     findings = [finding for waiting in queue.with_status(workspace.db, *OPEN) for finding in waiting.findings]
     queued = {frozenset([(f.file, f.line), (f.other.file, f.other.line)]) for f in findings if f.other}
-    for key_a, key_b, _ in pairs.pairs(texts, settings.audit.similarity, settings, workspace.notices).pairs:
+    for key_a, key_b, _ in pairs.find_pairs(texts, settings.audit.similarity, settings, workspace.notices).pairs:
         a, b, key = notes[key_a], notes[key_b], f"{key_a}-{key_b}"
         places = frozenset([(a.place.file, a.place.line), (b.place.file, b.place.line)])
         is_editable = a.owner != "user" or b.owner != "user"  # The user's own instruction files are only read.

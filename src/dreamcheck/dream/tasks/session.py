@@ -41,18 +41,18 @@ def _inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
         session = cycle.sessions.pop()
         turns = []
         size = 0
-        for turn in reversed(queries.turns_of(workspace.db, session)):
+        for turn in reversed(queries.session_turns(workspace.db, session)):
             text = turn.text[:_MAX_TURN_CHARS]
             turns.append({"turn": turn.uuid, "by": "agent" if turn.form == "assistant" else "user", "text": text})
             size += len(text) + 60  # The other fields take about 60 characters.
             if size > _MAX_TASK_CHARS:
                 break
-        known = [noted.text for noted in takeaways.of_session(workspace.db, session)]
+        known = [noted.text for noted in takeaways.for_session(workspace.db, session)]
         yield {"session": session, "turns": turns[::-1], "already_noted": known[-30:]}
 
 
 def _apply(workspace: Workspace, cycle: Cycle, task: Task, answer: Account) -> Iterator[AnswerResult]:
-    turns = {turn.uuid: turn for turn in queries.turns_of(workspace.db, task.input["session"])}
+    turns = {turn.uuid: turn for turn in queries.session_turns(workspace.db, task.input["session"])}
     for item in answer.takeaways:
         text = join_lines(gate.cleaned(workspace, item.text))
         turn = turns.get(item.turn)

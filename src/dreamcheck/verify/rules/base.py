@@ -18,7 +18,8 @@ class Kind(NamedTuple):
     name: str
     title: str
     verdict: Literal["stale", "changed"] | None = None  # What such a finding makes of its fact.
-    is_specific: bool = False  # Its claims say more than that a thing exists: `PORT` may be alive and not be 80.
+    # Its false result overrides another rule's "holds": the symbol `PORT` exists, but its value is not 80.
+    is_specific: bool = False
     is_sensitive: bool = False  # An ignore comment that may hold a mistyped kind never silences it.
 
 
@@ -31,7 +32,7 @@ class ClaimResult(NamedTuple):
     message: str = ""
     breakage: Breakage = Breakage()
     replacement: str | None = None  # What took the thing's place. A path is given from the root.
-    rewrite: str | None = None  # The mention's text with the replacement in it.
+    rewrite: str | None = None  # The mention's text with the replacement in it. Setting it gives a fix.
     found_in: tuple[str, ...] = ()  # The files that make it hold.
 
     @property
