@@ -3,6 +3,10 @@
 import pytest
 from support.sandbox import made_up_password
 
+from dreamcheck.changes import gate
+from dreamcheck.changes.opening import Mode, open_workspace
+from dreamcheck.changes.proposal import Candidate
+
 
 def refusal(box, *args):
     error = box.json("remember", *args, status=1)["error"]
@@ -134,3 +138,51 @@ def test_a_rewording_that_code_cannot_prove_to_be_a_duplicate_waits_for_the_user
     assert len(shop.facts()) == (0 if known_in == "the instructions" else 1)
     assert [proposal["kind"] for proposal in shop.proposals()] == ["new_fact"]
     assert "says nearly the same" in str(record)
+
+
+@pytest.mark.parametrize(
+    ("note", "is_duplicate"),
+    [
+        ("## Never do this\n\n- Deploy on Fridays.", False),
+        ("Do not:\n\n- Deploy on Fridays.", False),
+        ("Things we stopped doing:\n- Deploy on Fridays.", False),
+        ("Auf keinen Fall:\n- Deploy on Fridays.", False),
+        ("- For the docs site\n  - Deploy on Fridays.", False),
+        ("Deploy on Fridays. That was true until May.", False),
+        ("Deploy on Fridays. Unless it is a holiday.", False),
+        ("Deploy on Fridays. It is the quietest day.", True),
+        ("## Releases\n\n- Deploy on Fridays.", True),
+        ("Team rules:\n- Deploy on Fridays.", True),
+    ],
+)
+@pytest.mark.parametrize("place", ["instructions", "fact"])
+def test_a_sentence_is_no_duplicate_of_one_that_its_context_changes(shop, place, note, is_duplicate):
+    if place == "fact":
+        shop.fact("days", note, description="Deploy on Fridays.")
+    else:
+        shop.write({"CLAUDE.md": note})
+    done = shop.run("remember", "Deploy on Fridays.")
+    assert (done.status, "already" in done.err) == (int(is_duplicate), is_duplicate)
+
+
+CLASS = {"src/app.py": "class start_server:\n    pass\n"}
+IS_A_FUNCTION = "`start_server` is a function in `src/app.py`."
+
+
+def test_a_stored_confirmation_by_code_ends_when_the_sentence_becomes_false(shop):
+    assert shop.json("remember", IS_A_FUNCTION, "--name", "kind")["checked_by"] == "code"
+    assert shop.json("why", "kind")["verdict"] == "confirmed"
+    shop.commit("Make it a class", CLASS)
+    assert shop.json("why", "kind")["verdict"] == "unverified"
+    assert shop.json("recall", "start_server")["results"][0]["verdict"] == "unverified"
+
+
+def test_a_waiting_fact_that_code_no_longer_confirms_is_not_accepted_unseen(shop):
+    with open_workspace(shop.root, Mode.WRITE) as workspace:
+        waiting, _ = gate.propose(workspace, Candidate(text=IS_A_FUNCTION, type="project", by="model"), "", None)
+    assert waiting.safe
+    shop.commit("Make it a class", CLASS)
+    assert "code no longer confirms it" in shop.run("dream", "--yes").err
+    assert shop.facts() == []
+    shop.json("review", "accept", waiting.id)
+    assert "verdict: unverified" in (shop.memory / f"{waiting.name}.md").read_text()

@@ -201,3 +201,11 @@ def test_rewording_keeps_what_it_does_not_touch(shop):
     shop.json("review", "accept", proposal["id"], "--content", proposal["text"].replace("Start", "Begin"))
     assert fact.read_text().endswith("Begin with `src/main.py`.\nThen ssh deploy@prod.example.org.\n")
     assert "incident 42" in fact.read_text()
+
+
+def test_a_short_text_in_place_of_a_long_fact_says_how_much_it_replaced(shop):
+    shop.fact("long", "Billing is in `src/billing.py`.\n\n" + "\n".join(f"- Step {n} matters." for n in range(10)))
+    shop.commit("Drop billing", {"src/billing.py": None})
+    shop.run("check", "--fix")
+    done = shop.json("review", "edit", shop.proposals()[0]["id"], "--content", "Billing is gone for good.")
+    assert done["notices"] == ["your text takes the place of all 12 lines of long"]

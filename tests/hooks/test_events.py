@@ -23,7 +23,7 @@ def test_a_stale_loaded_note_is_told_to_each_session_and_after_a_compaction(shop
     shop.commit("Docs", {"CLAUDE.md": "Call `start_server()`.\n"})
     assert start(shop) == ""
     shop.write({"src/app.py": ""})
-    assert "CLAUDE.md:1 is out of date. differs on this branch: start_server left" in start(shop, "a")
+    assert "CLAUDE.md:1 is out of date. differs on this branch: start_server was removed" in start(shop, "a")
     assert start(shop, "a", source="resume") == ""
     assert "start_server" in start(shop, "a", source="compact")
     shop.git("checkout", "src/app.py")

@@ -132,7 +132,7 @@ embeddings.download_model(config.Settings())
 
 
 def test_the_model_is_fetched_only_on_request_and_once(hub):
-    scan = "print(pairs.pairs({'a': 'x', 'b': 'y'}, 0.75, config.Settings(), errors.Notices()).method)"
+    scan = "print(pairs.find_pairs({'a': 'x', 'b': 'y'}, 0.75, config.Settings(), errors.Notices()).method)"
     assert python(scan, **hub.env).stdout == "words\n" and not hub.requests
     done = python(DOWNLOAD, **hub.env)
     size = len(hub.files["onnx/model_quantized.onnx"])

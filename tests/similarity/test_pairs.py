@@ -114,7 +114,7 @@ def test_clusters_are_disjoint_cliques_in_any_order(scores, largest):
 def test_words_need_nothing_heavy_and_say_how_to_get_meaning(prelude, advice):
     done = python(
         f"{prelude}\nnotices = errors.Notices()\n"
-        "assert pairs.pairs({'a': 'x y', 'b': 'x y'}, 0.75, config.Settings(), notices).pairs\n"
+        "assert pairs.find_pairs({'a': 'x y', 'b': 'x y'}, 0.75, config.Settings(), notices).pairs\n"
         "assert not any(map(sys.modules.get, ['numpy', 'onnxruntime', 'tokenizers', 'huggingface_hub']))\n"
         "print(*notices, sep='\\n')"
     )

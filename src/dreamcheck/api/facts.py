@@ -24,7 +24,6 @@ from dreamcheck.notes.fact import Evidence, Fact, FactType
 from dreamcheck.notes.store import NoSuchFact, Store
 from dreamcheck.project import Project
 from dreamcheck.redact import redact
-from dreamcheck.verify.engine import fact_verdict
 from dreamcheck.verify.findings import Finding
 from dreamcheck.verify.rules import evidence
 
@@ -208,7 +207,7 @@ def why(directory: Path, name: str) -> FactDetails:
         project = workspace.project
         stored = _find(project, name)
         run = current_findings(workspace, CheckScope([stored.path], depth="notes")).run
-        state = fact_verdict(stored, run.findings)
+        state = workspace.verifier.verdict(stored, run.findings)
         return FactDetails(
             name=stored.name,
             file=str(stored.path),

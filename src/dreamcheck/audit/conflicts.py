@@ -10,31 +10,17 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from dreamcheck.clients import registry
-from dreamcheck.notes import markdown, shared_fields
+from dreamcheck.notes import shared_fields
 from dreamcheck.notes.fact import Fact
-from dreamcheck.notes.markdown import Block
 from dreamcheck.notes.note import Note
 from dreamcheck.project import Project
-from dreamcheck.redact import join_lines
+from dreamcheck.similarity.context import is_general, sentences_in_context
 from dreamcheck.similarity.statements import canonical_form, is_opposite, is_same, parse_statement
 from dreamcheck.verify.findings import Finding, Location
 
-# Below a heading or lead-in such as "Mistakes to avoid:", a sentence may mean its opposite, or be only a sample.
-_NEGATING_HEADING = re.compile(
-    r"\b(?:don['’]?ts?|not|never|avoid|bad|wrong|forbidden|anti-?patterns?|examples?|old)\b|[❌✗✘🚫⛔]", re.I
-)
-# A heading such as "Coding conventions" does not narrow what stands below it.
-_GENERAL_HEADING = re.compile(
-    r"(?:(?:general|project|code|coding|important|critical|key|global|my|team|agent) )*"
-    r"(?:rules?|conventions?|guidelines?|instructions?|style|notes?|preferences?|workflow|git|\w+\.md)?",
-    re.I,
-)
 _GENERAL_NAMES = "|".join(re.escape(Path(name).stem) for name in (*registry.instruction_names(), "MEMORY.md"))
 _GENERAL_FILE = re.compile(rf"(?:{_GENERAL_NAMES})(?:\.local)?", re.I)
 _RULE = re.compile(r"(?:always|never|use|prefer|avoid|do not|don['’]t|indent|we use)\b|\b(?:must|always|never)\b", re.I)
-# The second sentence narrows the first in "Always squash commits. Unless it is a release."
-_EXCEPTION = re.compile(r"\W*(?:unless|except|but|only)\b", re.I)
-_CROSSED_OUT = re.compile(r"[❌✗✘🚫⛔]|~~")
 # A subject, its value and a unit: "The upload timeout is 30 seconds."
 _SETTING = re.compile(
     r"(.*\w.*?)(?:\b(?:is|are|be|defaults? to|set to|limited to|port|limit of)\b|=)\s*(`[^`]+`|\d[\d.,]*)([^\d`]*)",
@@ -55,45 +41,22 @@ class NoteSentence(NamedTuple):
     section: str = ""  # All that may narrow it: headings, the items that it is listed under, the sentences around it.
 
 
-def _blocks_with_headings(note: Note) -> Iterator[tuple[Block, list[str]]]:
-    """Yields each block of prose, with the headings and the lead-ins that it stands under."""
-    headings: dict[int, str] = {}
-    leads: dict[int, str] = {}
-    for block in note.blocks:
-        if block.kind == "heading":
-            line = note.lines[block.line - 1]
-            level = len(line) - len(line.lstrip("#")) or 1
-            is_title = block is note.blocks[0] and level == 1 and _GENERAL_FILE.fullmatch(note.path.stem)
-            headings = {n: text for n, text in headings.items() if n < level}
-            leads = {}
-            headings[level] = "" if is_title else block.text
-        elif block.kind == "text":
-            leads = {depth: text for depth, text in leads.items() if depth < block.depth}
-            is_label = block.text.rstrip("* ").endswith(":") or re.fullmatch(r"\*\*[^*.!]+\*\*", block.text)
-            if not is_label:
-                yield block, [*headings.values(), *leads.values()]
-            if is_label or block.depth:
-                leads[block.depth] = block.text
-
-
 def _sentences(note: Note, owner: str, fact: Fact | None = None) -> Iterator[NoteSentence]:
     # A file of rules is about what its title says, or else its name.
-    is_titled = fact or _GENERAL_FILE.fullmatch(note.path.stem) or note.body.startswith("# ")
-    subject = "" if is_titled else re.sub(r"[-_]", " ", note.path.stem)
+    is_general_file = bool(_GENERAL_FILE.fullmatch(note.path.stem))
+    subject = "" if fact or is_general_file or note.body.startswith("# ") else re.sub(r"[-_]", " ", note.path.stem)
     context: list[str] = []  # An earlier sentence that is not a rule, such as "Redis holds the queue."
-    for block, above in _blocks_with_headings(note):
-        if not fact:
+    block = None
+    for sentence in sentences_in_context(note, skips_title=is_general_file):
+        if not fact and sentence.block is not block:
             context = []
-        sentences = [(offset, join_lines(sentence)) for offset, sentence in markdown.sentences(block.text)]
-        narrowing = [text for text in (subject, *above) if not _GENERAL_HEADING.fullmatch(text.strip("*: "))]
-        is_negated = any(map(_NEGATING_HEADING.search, above))
-        for at, (offset, text) in enumerate(sentences):
-            exception = [after for _, after in sentences[at + 1 : at + 2] if _EXCEPTION.match(after)]
-            if not is_negated and not _CROSSED_OUT.search(text):
-                place = Location(str(note.path), block.line + block.text.count("\n", 0, offset), text)
-                yield NoteSentence(place, owner, fact, " / ".join([*narrowing, *context, *exception]).lower())
-            if not context and not _RULE.search(text):
-                context = [text]
+        block = sentence.block
+        if not sentence.is_negated:
+            above = [text for text in (subject, *sentence.headings, *sentence.lead_ins) if not is_general(text)]
+            section = " / ".join(filter(None, [*above, *context, sentence.exception])).lower()
+            yield NoteSentence(Location(str(note.path), sentence.line, sentence.text), owner, fact, section)
+        if not context and not _RULE.search(sentence.text):
+            context = [sentence.text]
 
 
 def instruction_sentences(project: Project) -> list[NoteSentence]:
@@ -153,7 +116,7 @@ def repeats(fact: Fact, other: Fact | str) -> bool:
 
 def _content(fact: Fact) -> list[str]:
     """Returns a fact's main sentences, with the headings, code and tables that complete them, in order."""
-    blocks = [b for b in fact.note.blocks if b.kind != "text" and not _GENERAL_HEADING.fullmatch(b.text)]
+    blocks = [b for b in fact.note.blocks if b.kind != "text" and not is_general(b.text)]
     parts = [
         *((line, canonical_form(text)) for line, text in fact.main_sentences),
         *((block.line, block.text) for block in blocks),

@@ -188,7 +188,7 @@ def fit_proposal(workspace: Workspace) -> Proposal | None:
     if edit.cues:
         steps.append(f"shorten {count(len(edit.cues), 'long description')}")
     if moved:
-        steps.append(f"move {count(moved, 'cold fact')} behind {count(len(edit.topics), 'topic link')}")
+        steps.append(f"move {count(moved, 'least-used fact')} behind {count(len(edit.topics), 'topic link')}")
     if edit.spills:
         steps.append("continue your own lines in a linked file")
     cause = "the client cuts the index" if before.cut else "the index is over its budget"

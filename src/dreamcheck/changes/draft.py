@@ -1,13 +1,18 @@
-"""Holds files in memory as a change would leave them. Diffs, token costs and real writes all come from that."""
+"""Holds files in memory as a change would leave them. Diffs, token costs and real writes all come from that.
+
+An edit is anything that applies itself to a draft. The kinds that can wait in the queue are in `edits`.
+"""
 
 import difflib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+from msgspec import Struct
 
 from dreamcheck import textfile
 from dreamcheck.clients.claude.loading import IndexLoad, index_load, text_as_loaded
@@ -204,3 +209,38 @@ def cost_of(draft: Draft, files: list[str]) -> TokenCost:
     tokens = after.tokens - before.tokens + sum(size(draft.read(f)) - size(draft.original(f)) for f in loaded)
     newly_cut = _cut_targets(path, draft.read(path), after) - _cut_targets(path, draft.original(path), before)
     return TokenCost(tokens, before, after, sorted(newly_cut))
+
+
+class FileEdit(Struct, frozen=True, tag=True, tag_field="edit", omit_defaults=True):
+    """An edit of one file that can be stored in a proposal. Each subclass has `apply(draft)`."""
+
+    file: str
+
+    @property
+    def path(self) -> Path:
+        return Path(self.file)
+
+    def reworded(self, old: str, new: str) -> Self:
+        """Returns the edit with the user's text in place of the proposed one, if it writes that text."""
+        return self
+
+
+class Rewrite(NamedTuple):
+    """Replaces a file of a vault's memory. It holds the whole file, so it never waits in the queue."""
+
+    path: Path
+    before: TextFile | None
+    after: TextFile
+
+    def apply(self, draft: Draft) -> None:
+        if draft.read(self.path) != self.before:
+            raise Conflict(f"{self.path}: changed while it was being read; run this again")
+        if self.after != self.before:
+            draft.write(self.path, self.after, fresh=True)
+
+
+def draft_rewrites(project: Project, vault: Path, edits: Iterable[Rewrite]) -> Draft:
+    draft = Draft(project, vault)
+    for edit in edits:
+        edit.apply(draft)
+    return draft

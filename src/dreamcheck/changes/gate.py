@@ -19,6 +19,7 @@ from dreamcheck.history import queries
 from dreamcheck.history.sentences import is_temporary, without_opener
 from dreamcheck.notes import fact
 from dreamcheck.notes.fact import PREFERENCES, Checker, Fact
+from dreamcheck.similarity.context import line_stating
 from dreamcheck.similarity.statements import is_opposite, is_same, parse_statement, resembles
 from dreamcheck.verify.findings import KIND_TITLES
 from dreamcheck.verify.rules import evidence
@@ -130,12 +131,18 @@ def _without_secrets(workspace: Workspace, candidate: Candidate) -> Candidate:
     return redacted
 
 
-def readmit(workspace: Workspace, candidate: Admitted) -> None:
-    """Repeats the checks that depend on the work tree, which may have changed while the proposal waited."""
-    _test_claims(workspace, candidate)
+def readmit(workspace: Workspace, candidate: Admitted) -> Admitted:
+    """Repeats the checks that depend on the work tree, which may have changed while the proposal waited.
+
+    Returns the candidate, without its confirmation by code if that no longer holds.
+    """
+    results = _test_claims(workspace, candidate)
     for item in candidate.evidence:
         if item.kind == "file" and not evidence.relocated(item, workspace.verifier.view):
             raise GateRejection("evidence", f"the lines quoted from {item.path} have changed")
+    if candidate.checked_by == "code":
+        return replace(candidate, checked_by=_confirmed_by(workspace, candidate, results))
+    return candidate
 
 
 def _test_claims(workspace: Workspace, candidate: Candidate) -> list[ClaimResult]:
@@ -193,7 +200,7 @@ def require_new(workspace: Workspace, candidate: Candidate, policy: Policy) -> p
     """
     project = workspace.project
     for item in project.instructions:
-        if line := plan.line_stating(candidate.text, item.note):
+        if line := line_stating(candidate.text, item.note):
             where = f"{project.display_path(item.note.path)}:{line}"
             raise GateRejection("duplicate", f"{where} already says this, and is always loaded")
     contradictions = plan.find_contradictions(project, candidate)
@@ -226,7 +233,7 @@ def place(workspace: Workspace, candidate: Admitted, rigor: Rigor | None = None)
     if candidate.revises:
         return plan.revision(workspace, candidate)
     contradictions = require_new(workspace, candidate, NEW_FACT)
-    docs = [doc for doc in project.team_docs if plan.line_stating(candidate.text, doc)]
+    docs = [doc for doc in project.team_docs if line_stating(candidate.text, doc)]
     where = f"`{project.display_path(docs[0].path)}`" if docs else None
     if candidate.target == "memory":
         return plan.fact_file(workspace, candidate, contradictions, where)

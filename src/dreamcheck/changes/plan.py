@@ -15,8 +15,8 @@ from dreamcheck.clients.claude.loading import text_as_loaded
 from dreamcheck.errors import Conflict, DreamcheckError
 from dreamcheck.notes import fact, index
 from dreamcheck.notes.fact import PREFERENCES, Fact
-from dreamcheck.notes.note import Note
 from dreamcheck.project import Project
+from dreamcheck.similarity.context import line_stating
 from dreamcheck.similarity.statements import is_opposite, is_same, parse_statement, resembles
 from dreamcheck.text import digest, estimate_tokens
 from dreamcheck.workspace import Workspace
@@ -36,14 +36,11 @@ _PROOF = {
 }
 
 
-def line_stating(text: str, note: Note) -> int | None:
-    """Returns the line on which a note says the same as a text, if it does."""
-    return next((line for line, sentence in note.sentences if is_same(sentence, text)), None)
-
-
 def fact_states(text: str, fact: Fact) -> bool:
     """Tells whether a fact's description, or any of its sentences, says the same as a text."""
-    return is_same(fact.description, text) or is_same(fact.statement, text) or bool(line_stating(text, fact.note))
+    if any(is_same(sentence, text) for _, sentence in fact.note.sentences):
+        return bool(line_stating(text, fact.note))  # The description may repeat a sentence that the body takes back.
+    return is_same(fact.description, text) or is_same(fact.statement, text)
 
 
 class Contradictions(NamedTuple):

@@ -43,7 +43,7 @@ def accept(
         if not final.edits or final.needs_wording:
             raise Refused(f"proposal {proposal.id} has no edit yet; give the new text with --content, or reject it")
         if automatic and proposal.safe and not final.safe:
-            raise Refused(f"{proposal.name}: {'; '.join(final.details)}")
+            raise Refused(f"{proposal.name}: {'; '.join(final.details) or 'code no longer confirms it'}")
         return apply(tx, final, batch, automatic)
 
 
@@ -130,9 +130,10 @@ def _rechecked(workspace: Workspace, proposal: Proposal) -> Proposal:
     if proposal.candidate.revises:
         gate.readmit(workspace, proposal.candidate)
         return proposal
-    candidate = replace(proposal.candidate, by="user", name="") if proposal.status == "rejected" else proposal.candidate
     try:
-        gate.readmit(workspace, proposal.candidate)
+        candidate = gate.readmit(workspace, proposal.candidate)
+        if proposal.status == "rejected":
+            candidate = replace(candidate, by="user", name="")
         updated = gate.place(workspace, candidate, proposal.rigor)
     except GateRejection as error:
         proposal.reason = str(error)
@@ -245,6 +246,9 @@ def _reworded(workspace: Workspace, proposal: Proposal, content: str) -> Proposa
 def _new_wording(workspace: Workspace, proposal: Proposal, content: str) -> Admitted:
     """Admits the user's new text for the stored fact that a finding is about."""
     old = _fact_of(workspace, proposal)
+    old_lines = len(old.note.body.strip().splitlines())
+    if old_lines > 2 * len(content.splitlines()) + 2:  # The user may have meant to replace only the stale line.
+        workspace.notices.add(f"your text takes the place of all {old_lines} lines of {old.name}")
     # The description is kept unless it only repeated the old words, or is itself what went stale.
     outdated = any(f.line <= old.note.frontmatter.end and f.is_stale for f in proposal.findings)
     keeps_description = not outdated and old.description != fact.description_for(old.statement)

@@ -50,7 +50,8 @@ def _show_summary(screen: Screen, record: Record) -> None:
         withheld = scope.secrets_withheld and f"{count(scope.secrets_withheld, 'secret')} withheld"
         screen.row("SIGNALS", _joined(f"{scope.signals} new from sessions", waiting, withheld))
     others = f" · ~ {checks.corrected} corrected · ⚠ {checks.unverifiable} unverifiable"
-    screen.row("VERIFIED", (f"✓ {checks.confirmed} confirmed", "green"), others, (f"   [{checks.method}]", "dim"))
+    method = "" if checks.method == "inline" else f"   by {checks.method}"
+    screen.row("VERIFIED", (f"✓ {checks.confirmed} confirmed", "green"), others, (method, "dim"))
     if checks.claims_tested:
         claims = count(checks.claims_tested, "claim")
         screen.row("", f"{claims} in notes tested against the repo, {checks.claims_false} false")
@@ -131,8 +132,8 @@ def _show_fleet(screen: Screen, record: Record) -> None:
             for item in moved:
                 screen.line(verb, f"{_SCOPES.get(item.scope, item.scope)} {item.name}", indent=4)
         figures = {"refreshed": shared.refreshed, "held": shared.held, "orphans removed": shared.gc_removed}
-        figures |= {"universal": shared.universal, "differential": shared.differential}
-        figures["edge" if shared.edges == 1 else "edges"] = shared.edges
+        figures |= {"for every project": shared.universal, "by stack": shared.differential}
+        figures["linked pair" if shared.edges == 1 else "linked pairs"] = shared.edges
         if any(figures.values()):
             screen.line(_joined(*(f"{number} {what}" for what, number in figures.items() if number)), indent=4)
     if totals.always_loaded_tokens or totals.recall_tokens:
@@ -163,7 +164,7 @@ def _show_health(screen: Screen, record: Record) -> None:
         faulty = others.faulty and f"findings in {first_few(others.faulty, _MAX_LISTED)}"
         screen.row("BY OTHERS", _joined(added, edited, removed, faulty), ("   dreamcheck log --external", "dim"))
     if record.marker.timestamp:
-        screen.row("MARKER", f"→ {(record.marker.commit or 'no commit')[:12]} @ {record.marker.timestamp[:16]}Z")
+        screen.row("READ TO", f"{(record.marker.commit or 'no commit')[:12]} @ {record.marker.timestamp[:16]}Z")
 
 
 def show_dashboard(screen: Screen, record: Record) -> None:

@@ -80,7 +80,7 @@ def show_costs(screen: Screen, result: Costs, indent: int = 0, limit: int | None
     if not (totals.nodes or totals.always_loaded_tokens):
         screen.line("No project has any memory yet.", indent=indent)
         return
-    row("≈ TOKENS", "ALWAYS-LOADED", "BY MIRRORS", "RECALL POOL", "FACTS", style="bold")
+    row("≈ TOKENS", "ALWAYS-LOADED", "SHARED", "ON DEMAND", "FACTS", style="bold")
     for number, node in enumerate(result.nodes):
         if limit is None or number < limit or node.trigger:
             name = one_line(node.node, 21) + " (here)" if node.trigger else node.node
@@ -88,7 +88,7 @@ def show_costs(screen: Screen, result: Costs, indent: int = 0, limit: int | None
     sums = (totals.always_loaded_tokens, totals.mirror_index_tokens, totals.recall_tokens)
     row(count(totals.nodes, "project"), *sums, "", style="bold")
     share = totals.mirror_index_tokens / max(1, totals.always_loaded_tokens)
-    summary = f"Mirrors are ≈{totals.mirror_index_tokens} ({share:.0%}) of what always loads"
+    summary = f"Shared facts take ≈{totals.mirror_index_tokens} ({share:.0%}) of what always loads"
     screen.line(("; ".join(filter(None, (summary, result.lever))) + ".", "dim"), indent=indent)
 
 
@@ -99,15 +99,15 @@ def _show_network(screen: Screen, result: Graph) -> None:
         screen.line("Nothing is shared yet; `dreamcheck promote` shares a fact.")
         return
     screen.row("PROJECTS", f"{len(result.projects)} · {first_few(result.projects, 12)}")
-    screen.row("SHARED", f"{count(total, 'fact')} · {universal} universal · {differential} differential")
-    groups = (("BASELINE", "for every project", result.universal), ("BY STACK", "", result.differential))
-    for title, aside, facts in groups:
+    screen.row("SHARED", f"{count(total, 'fact')} · {universal} for every project · {differential} by stack")
+    groups = (("FOR EVERY PROJECT", result.universal), ("BY STACK", result.differential))
+    for title, facts in groups:
         if facts:
-            screen.heading(title, aside)
+            screen.heading(title)
         for fact in facts:
             stacks = f"{', '.join(fact.stacks)} · " if fact.stacks else ""
             screen.line(f"• {fact.name}", (f"  {stacks}held by {fact.holders}", "dim"), indent=4, hang=2)
-    screen.heading("EDGES", "stack-general facts that both hold" if result.edges else "none yet")
+    screen.heading("PAIRS OF PROJECTS", "facts that both have for their stack" if result.edges else "none yet")
     left, right = (max((len(getattr(edge, end)) for edge in result.edges), default=0) for end in "ab")
     for edge in result.edges:
         a, b = edge.a.rjust(left), edge.b.ljust(right)

@@ -114,7 +114,7 @@ def _show_decisions(screen: Screen, decisions: list[Decision]) -> None:
             screen.line(("Not done: ", "red"), decision.refused)
         else:
             undo = f"   undo: dreamcheck undo {decision.change}" if decision.change else ""
-            screen.line((f"{decision.status.capitalize()} ", "green"), decision.name, (undo, "dim"))
+            screen.line((f"{decision.status.capitalize()} ", "green"), f"{decision.id}  {decision.name}", (undo, "dim"))
 
 
 def _show_remaining(screen: Screen, result: ProposalList) -> None:
@@ -250,7 +250,7 @@ def defer(ids: tuple[str, ...]) -> int:
 
 @review_command.command()
 @click.argument("id")
-@click.option("--content", required=True, help="The new text.")
+@click.option("--content", required=True, help="The new text: all of a fact's body, or one line of any other note.")
 def edit(id: str, content: str) -> int:
     """Accept a proposal in your own words."""
     return decide("accept", (id,), content)

@@ -89,7 +89,7 @@ def _show_status(screen: Screen, result: Status) -> None:
         screen.row("DREAMT", f"never · a first dream reads {count(result.commits_since, 'commit')}")
     screen.row("RIGOR", f"{result.rigor} (estimate for the next dream)")
     if result.reverify:
-        screen.row("REVERIFY", first_few(result.reverify, 3))
+        screen.row("RECHECK", first_few(result.reverify, 3))
     if result.prune_pressure:
         screen.row("PRUNE", PRESSURES[result.prune_pressure], "; you chose to keep them all" if result.kept_all else "")
     if result.pending:

@@ -109,7 +109,7 @@ def costs(workspace: Workspace) -> Costs:
     nodes = [node for node in nodes if node.facts]
     totals = Totals(len(nodes), *(sum(getattr(n, name) for n in nodes) for name in Totals.__struct_fields__[1:]))
     if 2 * totals.mirror_index_tokens > totals.always_loaded_tokens:
-        lever = "to cut that, demote shared facts and run gc, since a pruned mirror would come back"
+        lever = "mirrors cause most of it: demote shared facts and run gc, since a pruned mirror would come back"
     else:
         lever = "projects' own facts cause most of it: prune or merge them there" if nodes else ""
     return Costs(workspace.project.name, sorted(nodes, key=lambda node: -node.always_loaded_tokens), totals, lever)

@@ -27,7 +27,6 @@ from dreamcheck.notes.store import ARCHIVE
 from dreamcheck.redact import redact
 from dreamcheck.text import count, estimate_tokens
 from dreamcheck.textfile import TextFile
-from dreamcheck.verify.engine import fact_verdict
 from dreamcheck.verify.findings import Finding
 from dreamcheck.verify.rules import evidence
 from dreamcheck.workspace import Workspace
@@ -151,7 +150,7 @@ def _checked_facts(workspace: Workspace) -> CheckedFacts:
     rows = []
     for done, fact in enumerate(store.facts):
         progress.report("Reading facts", done, len(store.facts))
-        state = fact_verdict(fact, findings[fact.path])
+        state = workspace.verifier.verdict(fact, findings[fact.path])
         rows.append(
             FactRow(
                 name=fact.name,

@@ -22,7 +22,7 @@ from dreamcheck.search import index, ranking
 from dreamcheck.search.ranking import Scores
 from dreamcheck.similarity import embeddings, tokens
 from dreamcheck.text import count, passage
-from dreamcheck.verify.engine import Verifier, fact_verdict
+from dreamcheck.verify.engine import Verifier
 from dreamcheck.workspace import Workspace
 
 _MAX_TERMS = 64
@@ -139,12 +139,13 @@ def _cosines(table: Connection, workspace: Workspace, project: int | None, query
 def _fact_hits(chosen: list[tuple[_ProjectFact, float]]) -> Iterator[Hit]:
     for project in dict.fromkeys(entry.project for entry, _ in chosen):
         own = [(entry, score) for entry, score in chosen if entry.project is project]
+        verifier = Verifier(project)
         # What the global store says need not be about this repo.
-        findings = Verifier(project).check_files(e.fact.path for e, _ in own if not e.is_global).findings
+        findings = verifier.check_files(e.fact.path for e, _ in own if not e.is_global).findings
         for entry, score in own:
             fact = entry.fact
             own_findings = [finding for finding in findings if finding.file == str(fact.path)]
-            state = fact_verdict(fact, own_findings)
+            state = verifier.verdict(fact, own_findings)
             yield Hit(
                 kind="fact",
                 id=fact.name,

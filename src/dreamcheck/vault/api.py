@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dreamcheck.changes import journal
-from dreamcheck.changes.edits.base import Rewrite, draft_rewrites
+from dreamcheck.changes.draft import Rewrite, draft_rewrites
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.transaction import Transaction, transaction
 from dreamcheck.errors import DreamcheckError

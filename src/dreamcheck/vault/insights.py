@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from dreamcheck.changes.edits.base import Rewrite
+from dreamcheck.changes.draft import Rewrite
 from dreamcheck.errors import Notices
 from dreamcheck.text import count, digest
 from dreamcheck.textfile import TextFile

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from dreamcheck.changes.edits.base import Rewrite
+from dreamcheck.changes.draft import Rewrite
 from dreamcheck.errors import DreamcheckError, Refused, ambiguous
 from dreamcheck.notes import frontmatter
 from dreamcheck.redact import redact

@@ -49,14 +49,6 @@ class CheckRun:
         return replace(self, findings=findings)
 
 
-def fact_verdict(fact: Fact, findings: Iterable[Finding]) -> Verdict:
-    """Returns a fact's status, given its own findings. A break that is only on this branch does not count."""
-    verdicts = {finding.verdict for finding in findings if not finding.branch_only}
-    if verdicts & {"stale", "changed"}:
-        return "stale" if "stale" in verdicts else "changed"
-    return "confirmed" if fact.get("verdict") == "confirmed" and fact.get("checked_by") else "unverified"
-
-
 class Verifier:
     """Checks notes against one project's code."""
 
@@ -102,6 +94,17 @@ class Verifier:
         for result in self._check_claims(list(sources)):
             by_path[sources[result.mention.source]].append(result)
         return by_path
+
+    def verdict(self, fact: Fact, findings: Iterable[Finding]) -> Verdict:
+        """Returns a fact's status, given its own findings. A break that is only on this branch does not count."""
+        verdicts = {finding.verdict for finding in findings if not finding.branch_only}
+        if verdicts & {"stale", "changed"}:
+            return "stale" if "stale" in verdicts else "changed"
+        checked_by, body = fact.get("checked_by"), fact.note.body
+        if fact.get("verdict") != "confirmed" or not checked_by:
+            return "unverified"
+        # A stored proof is repeated: "`run` is a function" has no finding once `run` has become a class.
+        return "confirmed" if checked_by != "code" or self.confirms(body, self.check_text(body)) else "unverified"
 
     def confirms(self, statement: str, results: list[ClaimResult]) -> bool:
         """Tells whether the statement is one sentence that fits a rule's template, and that the rule proves true."""

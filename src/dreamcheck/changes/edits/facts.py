@@ -7,8 +7,7 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from dreamcheck import clock
-from dreamcheck.changes.draft import Draft
-from dreamcheck.changes.edits.base import FileEdit
+from dreamcheck.changes.draft import Draft, FileEdit
 from dreamcheck.changes.edits.index import Point
 from dreamcheck.errors import Conflict
 from dreamcheck.notes import fact, frontmatter, index, shared_fields, store

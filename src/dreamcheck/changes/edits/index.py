@@ -7,8 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from dreamcheck.changes.draft import Draft
-from dreamcheck.changes.edits.base import FileEdit
+from dreamcheck.changes.draft import Draft, FileEdit
 from dreamcheck.clients.claude.loading import index_load
 from dreamcheck.config import Cutoff
 from dreamcheck.errors import Conflict

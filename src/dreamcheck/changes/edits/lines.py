@@ -4,8 +4,7 @@ import re
 from dataclasses import replace
 
 from dreamcheck import redact
-from dreamcheck.changes.draft import Draft
-from dreamcheck.changes.edits.base import FileEdit
+from dreamcheck.changes.draft import Draft, FileEdit
 from dreamcheck.errors import Conflict
 from dreamcheck.notes import markdown
 from dreamcheck.notes.note import Note

@@ -148,7 +148,7 @@ def _decide_dropped(name: str, mention: Mention, blobs: dict[str, str], view: Re
     # A word in running text is taken for the package only if that was in use when the word was written.
     if mention.form == "prose" and by.time < mention.written_at(view) and not _USED.search(mention.before):
         return None
-    message = f"{mention.text} left {path} in {by}, and no manifest declares it"
+    message = f"{mention.text} was removed from {path} in {by}, and no manifest declares it"
     return ClaimResult(mention, KIND, "false", message, view.history.breakage(by, path, partial(_declares, name, path)))
 
 

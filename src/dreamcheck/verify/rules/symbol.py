@@ -167,9 +167,10 @@ def _decide_gone(reference: SymbolReference, version: BlobRef, now: Presence, vi
     if _VARIABLE.fullmatch(name) and _became_a_setting(name, path, edit, view):
         return None
     if now.in_tests or now.in_strings:
-        message = f"{name} left {path} in {edit.by}, and survives only in {'tests' if now.in_tests else 'strings'}"
+        where = "tests" if now.in_tests else "strings"
+        message = f"{name} was removed from {path} in {edit.by}, and survives only in {where}"
     else:
-        message = f"{name} left {path} in {edit.by}, and is nowhere else in the code"
+        message = f"{name} was removed from {path} in {edit.by}, and is nowhere else in the code"
     breakage = view.history.breakage(edit.by, path, partial(_content_defines, name, path))
     return _false_result(reference, message, breakage, _renamed_to(name, path, edit, view))
 
@@ -303,4 +304,6 @@ def _confirms(sentence: str, view: RepoView) -> bool:
     return all(item and item.kind in kinds and match["owner"] in (None, item.owner) for item in definitions)
 
 
-RULE = Rule((Kind(KIND, "A name has left the code", "stale"),), check_claims=_check, priority=10, confirms=_confirms)
+RULE = Rule(
+    (Kind(KIND, "A name was removed from the code", "stale"),), check_claims=_check, priority=10, confirms=_confirms
+)
