@@ -1,13 +1,17 @@
 """Bringing an index under its budget and the client's cut-off."""
 
 import itertools
+import re
 import shutil
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.sandbox import age, snapshot, write
 
 WORDS = ["billing", "deploy", "cache", "login", "search", "export", "queue"]
+LONG = f"How to reset the database. It takes {'many more words and ' * 15}then some."
+MIGRATIONS = "On the legacy cluster, never run migrations. On the new cluster they are run by hand."
 
 
 def plan(box):
@@ -35,16 +39,63 @@ def test_a_large_store_fits_with_its_preferences_and_correction_loaded(shop):
     assert snapshot(shop.memory) == before
 
 
-def test_a_long_description_is_shortened_and_keeps_its_warning(shop):
-    shop.configure("[budget]\nindex = 100\n")
-    shop.fact(
-        "reset", "Resets.", "feedback", f"How to reset the database {'with more words ' * 40}and so on. NEVER on prod"
-    )
+def test_a_long_description_that_its_fact_holds_is_cut_to_its_first_sentence(shop):
+    shop.configure("[budget]\nindex = 50\n")
+    shop.fact("reset", "Resets.", "feedback", LONG)
     shop.json("review", "accept", plan(shop)["id"])
-    assert (shop.index.read_text().endswith("… NEVER on prod\n"), shop.json("status")["index"]["tokens"] < 100) == (
-        True,
-        True,
-    )
+    assert shop.index.read_text() == "- [Reset](reset.md) — How to reset the database. …\n"
+
+
+@pytest.mark.parametrize(
+    ("in_fact", "in_index"),
+    [
+        ("Resets.", LONG),
+        (LONG, f"{LONG} Ask Dana first."),
+        (LONG, f"{LONG} {MIGRATIONS}"),
+        (f"{LONG} {MIGRATIONS}", f"{LONG} {MIGRATIONS}"),
+    ],
+    ids=["only in the index", "its end only in the index", "a warning only in the index", "a warning in both"],
+)
+@pytest.mark.parametrize("type", ["feedback", "project"])
+def test_a_line_stays_whole_if_it_warns_or_says_more_than_its_fact(shop, type, in_fact, in_index):
+    shop.configure("[budget]\nindex = 200\n")
+    fill(shop, 20)
+    shop.fact("reset", in_fact, type, indexed=False)
+    line = f"- [Reset](reset.md) — {in_index}\n"
+    write(shop.index, shop.index.read_text() + line)
+    shop.json("review", "accept", plan(shop)["id"])
+    assert any(line in path.read_text() for path in (shop.index, *shop.memory.glob("index-*.md")))
+
+
+def add_dead_links(box, number):
+    """Puts the dead links above the index's lines, and returns the index as it was."""
+    alive = box.index.read_text()
+    write(box.index, "".join(f"- [Gone {n}](gone{n}.md) — On {WORDS[n % 7]}\n" for n in range(number)) + alive)
+    return alive
+
+
+@pytest.mark.parametrize("command", [["dream"], ["check", "--fix"]])
+def test_dropping_dead_links_is_enough_for_an_index_that_they_overflow(shop, command):
+    fill(shop, 1)
+    alive = add_dead_links(shop, 205)
+    shop.run(*command)
+    first = shop.proposals()[0]
+    assert "drop 205 dead links:" in first["reason"]
+    shop.json("review", "accept", first["id"])
+    assert (shop.index.read_text(), list(shop.memory.glob("index-*"))) == (alive, [])
+    assert (plan(shop), shop.proposals(), shop.findings()) == (None, [], [])
+
+
+def test_a_dead_link_stays_if_the_user_kept_it_or_its_file_is_back(shop):
+    shop.configure("[budget]\nindex = 100\n")
+    fill(shop, 1)
+    add_dead_links(shop, 30)
+    plan(shop)
+    shop.json("review", "reject", next(p["id"] for p in shop.proposals("--limit", 99) if "gone3.md" in p["reason"]))
+    found = plan(shop)
+    shop.fact("gone5", "It is back.", indexed=False)
+    shop.json("review", "accept", found["id"])
+    assert re.findall(r"\((\w+)\.md\)", shop.index.read_text()) == ["gone3", "gone5", "f0"]
 
 
 def test_it_says_when_mirrors_are_the_cause(shop):
@@ -110,11 +161,11 @@ def test_every_fact_stays_reachable_the_users_lines_survive_and_nothing_is_cut(s
 def test_a_description_that_the_client_rewrote_meanwhile_is_left(shop):
     shop.configure("[budget]\nindex = 100\n")
     for name in ("a", "b"):
-        shop.fact(name, f"Thing {name} matters.", "feedback", f"How to do it, {'with more words ' * 20}and so on")
+        shop.fact(name, f"Thing {name} matters.", "feedback", LONG)
     found = plan(shop)
     write(shop.index, "- [a](a.md) — Ask Dana first\n" + shop.index.read_text().partition("\n")[2])
     shop.json("review", "accept", found["id"])
-    assert shop.index.read_text() == "- [a](a.md) — Ask Dana first\n- [B](b.md) — How to do it\n"
+    assert shop.index.read_text() == "- [a](a.md) — Ask Dana first\n- [B](b.md) — How to reset the database. …\n"
 
 
 def test_a_month_is_no_topic(shop):

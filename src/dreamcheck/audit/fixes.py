@@ -94,10 +94,13 @@ def _orphan(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Pro
     return _proposal(workspace, findings, planned, proposal.NORMAL, safe=is_sound)
 
 
+def _dead_target(finding: Finding, run: CheckRun) -> str:
+    return next(p.target for p in index.pointers(run.by_file[finding.file]) if p.written == finding.text)
+
+
 def _broken_pointer(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Proposal:
-    finding = findings[0]
-    target = next(p.target for p in index.pointers(run.by_file[finding.file]) if p.written == finding.text)
-    return _proposal(workspace, findings, [Unpoint(finding.file, target)], proposal.NORMAL, "drop its line")
+    edit = Unpoint(findings[0].file, _dead_target(findings[0], run))
+    return _proposal(workspace, findings, [edit], proposal.NORMAL, "drop its line")
 
 
 def _secret(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Proposal:
@@ -105,8 +108,20 @@ def _secret(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Pro
     return _proposal(workspace, findings, [Redact(str(note.path), note.file.digest)], proposal.URGENT)
 
 
+def fit_index(workspace: Workspace, run: CheckRun) -> Proposal | None:
+    """Proposes to shrink the index if it is too long. A dead link that the user has chosen to keep is not dropped."""
+    index_file = str(workspace.project.store.index_path)
+    dead = set()
+    for finding in run.findings:
+        if finding.kind == "broken_index" and finding.file == index_file:
+            fix = _broken_pointer(workspace, [finding], run)
+            if (queue.get(workspace.db, fix.id) or fix).status not in ("rejected", "acknowledged", "deferred"):
+                dead.add(_dead_target(finding, run))
+    return shrink.fit_proposal(workspace, dead)
+
+
 def _overflow(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Proposal:
-    if plan := shrink.fit_proposal(workspace):
+    if plan := fit_index(workspace, run):
         return replace(plan, findings=findings)
     return _proposal(workspace, findings, [], proposal.URGENT - 1, "shorten it")
 

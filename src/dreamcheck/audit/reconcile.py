@@ -6,9 +6,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from dreamcheck.audit import merge, shrink
+from dreamcheck.audit import merge
 from dreamcheck.audit.findings import CheckScope, CurrentFindings, current_findings
-from dreamcheck.audit.fixes import FIXERS, STORE_FIXERS
+from dreamcheck.audit.fixes import FIXERS, STORE_FIXERS, fit_index
 from dreamcheck.changes import external, queue
 from dreamcheck.changes.edits import Revive
 from dreamcheck.changes.proposal import HIGH, OPEN, REMOVED, URGENT, Proposal, basis_of
@@ -38,7 +38,7 @@ def reconcile(workspace: Workspace, run: CheckRun, cycle: str) -> list[Proposal]
         merge.close_outdated(workspace)
         current, new = offer(workspace, run, cycle)
         # An index that the client cuts is a finding, and has its proposal already.
-        refit = None if project.index_load.cut else shrink.fit_proposal(workspace)
+        refit = None if project.index_load.cut else fit_index(workspace, _fixable(workspace, run))
         if refit:
             current.append(refit)
             new += queue.offer_all(db, [refit], cycle)
@@ -95,7 +95,8 @@ def _fix_proposals(workspace: Workspace, run: CheckRun) -> Iterator[Proposal]:
     project = workspace.project
     groups: dict[tuple[str, str, int | str], list[Finding]] = defaultdict(list)
     linked_facts = _facts_by_index_line(project.store)
-    for finding in _fixable(workspace, run):
+    run = _fixable(workspace, run)
+    for finding in run.findings:
         # An index line repeats its fact's words, so the two are fixed together.
         linked = linked_facts.get((finding.file, finding.line)) if finding.is_stale else None
         fix_kind = _fix_kind(project, finding, linked or finding.file)
@@ -114,11 +115,12 @@ def _fix_proposals(workspace: Workspace, run: CheckRun) -> Iterator[Proposal]:
             yield FIXERS[fix_kind](workspace, findings, run)
 
 
-def _fixable(workspace: Workspace, run: CheckRun) -> Iterator[Finding]:
-    """Yields the findings that may be fixed now."""
+def _fixable(workspace: Workspace, run: CheckRun) -> CheckRun:
+    """Returns the run with only the findings that may be fixed now."""
     has_broken_links = any(finding.kind == "broken_index" for finding in run.findings)
     removals = undecided_removals(workspace) if has_broken_links else []
     undecided = {edit.path.name for proposal in removals for edit in proposal.edits}
+    fixable = []
     for finding in run.findings:
         if finding.branch_only:
             continue
@@ -129,7 +131,8 @@ def _fixable(workspace: Workspace, run: CheckRun) -> Iterator[Finding]:
             creates_a_file = finding.kind == "index_overflow" or store.index is None
             if creates_a_file and store.folder != workspace.project.memory_dir:
                 continue  # A subagent's store lies in the repo, where no file is ever created.
-        yield finding
+        fixable.append(finding)
+    return run.with_findings(fixable)
 
 
 def _fix_kind(project: Project, finding: Finding, file: str) -> str:

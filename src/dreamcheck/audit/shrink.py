@@ -26,7 +26,7 @@ from dreamcheck.workspace import Workspace
 PRESSURES = {"index-over-budget": "the index is over its budget", "many-facts": "the store has many facts"}
 
 _LONG_DESCRIPTION_CHARS = 240
-_SHORT_DESCRIPTION_CHARS = 120
+_MARK = re.compile(r"\(unverified\)|\[(?:user-global|stack-general)\]")  # dreamcheck adds these to an index line.
 _MAX_TOPICS = 12
 _MIN_TOPIC_FACTS = 3
 _MAX_PRUNED = 10  # A user cannot judge more at one look, and the next dream offers the rest.
@@ -75,19 +75,19 @@ def _coldest_first(workspace: Workspace, index_note: Note) -> list[_Item]:
 
 
 def _shortened(item: _Item) -> str | None:
-    """Returns an index line cut to its first clause and its warnings, or None if it should stay as it is."""
+    """Returns an index line cut to its first sentence, or None if it must stay as it is.
+
+    A line is cut only if its fact holds all of its words. A warning is never cut, since any other sentence may limit
+    it: "Never run migrations. On the new cluster they are run by hand."
+    """
     text, link = checks.description_of(item.line), markdown.LINK.search(item.line)
-    if len(text) <= _LONG_DESCRIPTION_CHARS or link is None or item.fact.get("key"):
+    if len(text) <= _LONG_DESCRIPTION_CHARS or link is None or item.fact.get("key") or is_warning(text):
         return None
-    is_in_fact = text[:_LONG_DESCRIPTION_CHARS] in f"{item.fact.description} {item.fact.statement}"
-    if not is_in_fact and not _is_pinned(item.fact):
-        return None  # Its words are nowhere else, and it can move whole instead.
-    first, *rest = re.split(r"(?<=[.;!?,])\s+|\s+(?=—|- |NEVER\b)", text)
-    if len(first) > _SHORT_DESCRIPTION_CHARS and not is_warning(first):
-        first = f"{first[:_SHORT_DESCRIPTION_CHARS].rsplit(' ', 1)[0]}…"
-    marks = re.findall(r"\(unverified\)|\[(?:user-global|stack-general)\]", text)
-    short = " ".join([first, *filter(is_warning, rest)]).rstrip(",;")
-    line = index.pointer_line(item.target, link[1], " ".join([short, *(mark for mark in marks if mark not in short)]))
+    marks, words = _MARK.findall(text), " ".join(_MARK.sub("", text).split())
+    if words not in item.fact.description and words not in " ".join(item.fact.note.body.split()):
+        return None
+    first = [sentence for _, sentence in markdown.sentences(words)][:1]
+    line = index.pointer_line(item.target, link[1], " ".join([*first, "…", *marks]))
     return line if len(line) < 0.8 * len(item.line) else None
 
 
@@ -127,22 +127,24 @@ def _topics(store: Store, moving: list[_Item]) -> tuple[Topic, ...]:
 
 
 class _IndexPlanner:
-    """Tries out what the index would cost with its coldest items moved."""
+    """Tries out what the index would cost without its dead links, and with its coldest items moved."""
 
-    def __init__(self, workspace: Workspace, index_note: Note) -> None:
+    def __init__(self, workspace: Workspace, index_note: Note, dead: set[str]) -> None:
         self.workspace = workspace
         self.index_note = index_note
+        own_lines = movable_items(index_note.file, index.pointers(index_note)).values()
+        self.dead = tuple(sorted(dead.intersection(target for target, _ in own_lines)))
         self.items = _coldest_first(workspace, index_note)
         self.shortened = {item.seen: line for item in self.items if (line := _shortened(item))}
 
     def edit(self, moved: int, spills: bool = False) -> Refit:
         lines = {item.seen: self.shortened[item.seen] for item in self.items[moved:] if item.seen in self.shortened}
         topics = _topics(self.workspace.project.store, self.items[:moved])
-        return Refit(str(self.index_note.path), lines, topics, spills)
+        return Refit(str(self.index_note.path), lines, topics, spills, self.dead)
 
     def load(self, edit: Refit) -> IndexLoad:
         project = self.workspace.project
-        is_empty = not (edit.cues or edit.topics or edit.spills)
+        is_empty = not (edit.cues or edit.topics or edit.spills or edit.dead)
         file = self.index_note.file if is_empty else edits.draft_edits(project, [edit]).read(self.index_note.path)
         return index_load(file, project.settings.cutoff)
 
@@ -161,16 +163,17 @@ class _IndexPlanner:
         return bisect_left(range(high), True, low, key=fits)
 
 
-def fit_proposal(workspace: Workspace) -> Proposal | None:
+def fit_proposal(workspace: Workspace, dead: set[str]) -> Proposal | None:
     """Proposes one edit that brings the index under its budget and the client's cut-off, and loses nothing.
 
+    The lines for the `dead` targets go first, and that may be enough.
     Preferences and corrections stay loaded, even over the budget, unless the client would cut them.
     """
     project, budget = workspace.project, workspace.settings.budget.index
     index_note, before = project.store.index, project.index_load
     if index_note is None or not (before.cut or before.tokens > budget):
         return None
-    planner = _IndexPlanner(workspace, index_note)
+    planner = _IndexPlanner(workspace, index_note, dead)
     cold = sum(not _is_pinned(item.fact) for item in planner.items)
     moved = planner.fewest(0, cold, budget)
     total = len(planner.items)
@@ -185,6 +188,8 @@ def fit_proposal(workspace: Workspace) -> Proposal | None:
         project.notices.add("the index is over its budget, and nothing in it can move behind a link")
         return None
     steps = []
+    if edit.dead:
+        steps.append(f"drop {count(len(edit.dead), 'dead link')}")
     if edit.cues:
         steps.append(f"shorten {count(len(edit.cues), 'long description')}")
     if moved:

@@ -132,11 +132,12 @@ def _with_links(file: TextFile, lines: list[str]) -> TextFile:
 
 
 class Refit(FileEdit, frozen=True):
-    """Makes an index smaller, by shortening lines and moving them to sub-indexes."""
+    """Makes an index smaller, by dropping dead links, shortening lines and moving lines to sub-indexes."""
 
     cues: dict[str, str]  # Shorter lines, by the digests of those that they replace. One edited since is left.
     topics: tuple[Topic, ...]
     spills: bool = False  # Whether the user's own lines may move too, if they alone are more than the client loads.
+    dead: tuple[str, ...] = ()  # Targets whose lines are dropped. One that exists again is left.
 
     def apply(self, draft: Draft) -> None:
         file = draft.expect(self.path)
@@ -149,6 +150,8 @@ class Refit(FileEdit, frozen=True):
             if target in topic_of:
                 first, *rest = lines[start:end]
                 moved.setdefault(topic_of[target], []).extend([first.lstrip(), *rest])
+                gone.update(range(start, end))
+            elif target in self.dead and not (self.path.parent / target).exists():
                 gone.update(range(start, end))
             elif shorter := self.cues.get(digest(*lines[start:end])):
                 lines[start] = lines[start][: len(lines[start]) - len(lines[start].lstrip())] + shorter
