@@ -76,7 +76,7 @@ def run(directory: str | Path, files: Iterable[str | Path], options: CheckOption
             baseline = _write_baseline(project, baseline_file, baseline, current)
             current = split_by_baseline(current.run, current.reported, baseline, project.root)
         notes, baselined = len(current.run.notes), len(current.baselined)
-        claims = sum(claim.state != "absent" for claim in current.run.claims)
+        claims = sum(claim.is_decided for claim in current.run.claims)
         result = CheckResult(current.reported, str(project.root), notes, claims, project.notices, baselined)
         if options.fix:
             _fix(workspace, current, options.yes, result)

@@ -222,7 +222,7 @@ def why(directory: Path, name: str) -> FactDetails:
             written=clock.iso(stored.written_at),
             last_read=queries.last_uses(workspace.db, project.memory_dir).get(stored.name),
             evidence=evidence.relocate_evidence(stored, workspace.verifier.view),
-            claims=[TestedClaim(o.text, o.mention.line, o.state == "holds") for o in run.claims if o.state != "absent"],
+            claims=[TestedClaim(o.text, o.mention.line, o.state == "holds") for o in run.claims if o.is_decided],
             findings=run.findings,
             history=journal.touching(workspace.db, stored.path),
             notices=project.notices,

@@ -46,7 +46,7 @@ def begin(workspace: Workspace, override: Override | None = None) -> Cycle:
         due = [*edited, *rigor.due_facts(project, last, cycle.record.scope.git_commits)]
         cycle.due = [str(fact.path) for fact in due]
         cycle.record.scope.memories_reviewed = len(project.store.facts)
-        cycle.record.verification.claims_tested = sum(claim.state != "absent" for claim in run.claims)
+        cycle.record.verification.claims_tested = sum(claim.is_decided for claim in run.claims)
         cycle.record.verification.claims_false = sum(claim.state == "false" for claim in run.claims)
         for expired in queue.expire_weak(workspace):
             cycle.skip(expired.name, f"expired after {workspace.settings.review.expire_days} days without review")

@@ -109,7 +109,7 @@ def why_project_specific(workspace: Workspace, fact: Fact, claims: list[ClaimRes
     expanded = re.sub(r"(?:~|\$HOME)(?=/)", lambda _: str(Path.home().resolve()), text)
     if re.search(rf"{re.escape(str(workspace.project.main_root))}(?![\w-])", expanded):
         return "it names this project's folder"
-    for claim in (claim for claim in claims if claim.state != "absent"):
+    for claim in (claim for claim in claims if claim.is_decided):
         name = claim.text
         is_own_file = claim.kind == "stale_path" and not _CONVENTIONAL.fullmatch(name)
         if is_own_file and ("/" in name or not manifests.is_manifest(name)):

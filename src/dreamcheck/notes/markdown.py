@@ -86,9 +86,9 @@ def find_in_prose(pattern: re.Pattern[str], note_blocks: list[Block]) -> Iterato
 
 
 def sentences(text: str) -> Iterator[tuple[int, str]]:
-    """Yields each sentence with its offset. A full stop in a code span does not end one."""
+    """Yields each sentence with its offset. A full stop in a code span or a link does not end one."""
     start = 0
-    for gap in _SENTENCE_END.finditer(without_code(text, "x")):
+    for gap in _SENTENCE_END.finditer(LINK.sub(lambda link: "x" * len(link[0]), without_code(text, "x"))):
         if text[start : gap.start()].strip():
             yield start, text[start : gap.start()]
         start = gap.end()

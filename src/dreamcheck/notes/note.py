@@ -9,6 +9,7 @@ from dreamcheck.config import Limits
 from dreamcheck.errors import Notices
 from dreamcheck.notes import frontmatter, markdown
 from dreamcheck.notes.frontmatter import Frontmatter
+from dreamcheck.notes.statements import Statement, split
 from dreamcheck.textfile import TextFile
 
 
@@ -42,14 +43,23 @@ class Note:
         return markdown.blocks(self.lines, self.frontmatter.end)
 
     @cached_property
+    def statements(self) -> list[Statement]:
+        """Returns all that the note says, in order. A description in the frontmatter comes first."""
+        description = self.frontmatter.fields.get("description")
+        if not isinstance(description, str) or not description.strip():
+            return list(split(self.blocks))
+        line = self.line_of("description:")
+        return [Statement("description", line, " ".join(description.split()), block=line), *split(self.blocks)]
+
+    @cached_property
     def sentences(self) -> list[tuple[int, str]]:
         """Returns each sentence of the prose, with its line."""
-        return [
-            (block.line + block.text.count("\n", 0, offset), redact.join_lines(sentence))
-            for block in self.blocks
-            if block.kind == "text"
-            for offset, sentence in markdown.sentences(block.text)
-        ]
+        return [(statement.line, statement.joined) for statement in self.statements if statement.kind == "sentence"]
+
+    def statement_at(self, line: int, text: str = "") -> Statement | None:
+        """Returns the statement on a line. Where several share the line, it is the first that holds the text."""
+        on_line = [statement for statement in self.statements if statement.line <= line <= statement.end_line]
+        return next((statement for statement in on_line if text in statement.joined), on_line[0] if on_line else None)
 
     def line_of(self, text: str) -> int:
         """Returns the number of the first line that holds the text, or else 1."""

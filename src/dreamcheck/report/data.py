@@ -174,7 +174,7 @@ def _checked_facts(workspace: Workspace) -> CheckedFacts:
     rows.sort(key=lambda row: row.written, reverse=True)
     rows.sort(key=lambda row: VERDICTS.index(row.verdict))
     elsewhere = [(project.display_path(f.file), f) for f in current.reported if Path(f.file) not in store.by_path]
-    return CheckedFacts(rows, sum(claim.state != "absent" for claim in current.run.claims), elsewhere)
+    return CheckedFacts(rows, sum(claim.is_decided for claim in current.run.claims), elsewhere)
 
 
 def _redacted_lines(content: bytes | None) -> list[str]:

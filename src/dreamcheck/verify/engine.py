@@ -1,32 +1,27 @@
 """Runs the rules over a project's notes.
 
 A check has four stages. `extract` finds the mentions in each note. Each rule looks its own up in the repo, and decides
-on a `ClaimResult` for each; where rules disagree, this module settles it. `report` turns the false ones into findings.
+on a `ClaimResult` for each; where rules disagree, `claims` settles it. `report` turns the false ones into findings.
 """
 
-import math
-import posixpath
-import re
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from dreamcheck.clients import registry
-from dreamcheck.notes import store
 from dreamcheck.notes.fact import Fact, Verdict
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.store import Store
-from dreamcheck.project import TEAM_FILES, Project
+from dreamcheck.project import Project
 from dreamcheck.repo.view import RepoView
-from dreamcheck.repo.worktree import is_vendored, join
 from dreamcheck.textfile import TextFile
 from dreamcheck.verify import rules, suppress
-from dreamcheck.verify.extract import NoteSource, extract
+from dreamcheck.verify.claims import check_claims
+from dreamcheck.verify.extract import NoteSource
 from dreamcheck.verify.findings import Finding, report
 from dreamcheck.verify.rules.base import ClaimResult, Problem
-from dreamcheck.verify.wording import is_narrative
+from dreamcheck.verify.sources import project_notes, source_of
 
 
 @dataclass(frozen=True)
@@ -58,17 +53,7 @@ class Verifier:
 
     def check_project(self, repo_only: bool = False, also: Iterable[Path] = ()) -> CheckRun:
         """Checks the project's memory, its subagents' memory, and the instruction files of every client."""
-        project, root = self._project, self._project.root
-        stores = [] if repo_only else [project.store]
-        stores += (store.load(f, project.settings.limits, project.notices) for f in registry.subagent_stores(root))
-        loaded = (item.note.path for item in project.instructions if item.note.path.suffix.lower() == ".md")
-        paths = [path for path in loaded if path.is_relative_to(root) and not path.is_relative_to(project.config_dir)]
-        paths += (root / name for name in TEAM_FILES)
-        paths += registry.instruction_files(root, (p for p in self.view.tree.paths.files if not is_vendored(p)))
-        loose = [path for path in (*paths, *also) if not any(path.is_relative_to(store.folder) for store in stores)]
-        # Where one is a link to another, the file itself is the one to name.
-        distinct = {path.resolve(): path for path in sorted(loose, key=lambda path: not path.is_symlink())}
-        return self.check_notes(list(filter(None, map(project.read_note, distinct.values()))), stores)
+        return self.check_notes(*project_notes(self._project, self.view.tree, repo_only, also))
 
     def check_files(self, paths: Iterable[Path]) -> CheckRun:
         """Checks what some notes claim and cite, but not the store around them."""
@@ -85,13 +70,13 @@ class Verifier:
 
     def check_text(self, text: str) -> list[ClaimResult]:
         """Checks the claims in a statement that is not a note yet."""
-        return self._check_claims([self._new_source(text)])
+        return check_claims([self._new_source(text)], self.view)
 
     def check_facts(self, facts: list[Fact]) -> dict[Path, list[ClaimResult]]:
         """Checks the claims in facts from anywhere, as if each were written into this project's store now."""
         sources = {self._new_source(f"{fact.note.body}\n\n{fact.description}"): fact.path for fact in facts}
         by_path: dict[Path, list[ClaimResult]] = {fact.path: [] for fact in facts}
-        for result in self._check_claims(list(sources)):
+        for result in check_claims(list(sources), self.view):
             by_path[sources[result.mention.source]].append(result)
         return by_path
 
@@ -114,8 +99,9 @@ class Verifier:
 
     def _check(self, loose: list[Note], stored: list[Note], stores: list[Store]) -> CheckRun:
         notes, facts = [*loose, *stored], list(map(Fact, stored))
-        sources = [*(self._source(note, False) for note in loose), *(self._source(note, True) for note in stored)]
-        results = self._check_claims(sources)
+        root = self._project.root
+        sources = [*(source_of(note, root, False) for note in loose), *(source_of(note, root, True) for note in stored)]
+        results = check_claims(sources, self.view)
         problems = [_problem(result) for result in results if result.state == "false"]
         for rule in rules.RULES:
             problems += (problem for note in notes for problem in rule.check_note(note, self.view))
@@ -123,55 +109,9 @@ class Verifier:
             problems += (problem for store in stores for problem in rule.check_store(store, self.view))
         return CheckRun(_reported(problems, notes), results, notes, stores)
 
-    def _check_claims(self, sources: list[NoteSource]) -> list[ClaimResult]:
-        extracted = extract(sources)
-        if not extracted.passages and not extracted.mentions:
-            return []
-        self.view.history  # noqa: B018 - starts git reading its history
-        decided: dict[tuple[NoteSource, int, str], ClaimResult] = {}
-        for rule in sorted(rules.RULES, key=lambda rule: rule.priority):
-            for result in rule.check_claims(extracted, self.view):
-                key = (result.mention.source, result.mention.line, result.text)
-                if not self._is_hindsight(result) and (key not in decided or _overrules(result, decided[key])):
-                    decided[key] = result
-        # A fact that says in one place that a thing is gone is not wrong to speak of it in another.
-        stored = [result for result in decided.values() if result.mention.source.in_store]
-        false = {(result.mention.source, result.text) for result in stored if result.state == "false"}
-        excused = {(m.source, m.text) for m in extracted.mentions if (m.source, m.text) in false and m.stance == "past"}
-        return [result for result in decided.values() if (result.mention.source, result.text) not in excused]
-
-    def _is_hindsight(self, result: ClaimResult) -> bool:
-        """Tells whether the author seems to have known that the thing was gone: "`old.py` rejected bad input"."""
-        mention, by = result.mention, result.breakage.by
-        if by is None or not is_narrative(mention.before, mention.after):
-            return False
-        # The commit that removes a thing often also writes the line that says so.
-        written_at = mention.written_at(self.view)
-        return by.time < written_at or (by.time == written_at and mention.is_dated(self.view))
-
     def _new_source(self, text: str) -> NoteSource:
-        return self._source(Note.parse(self._project.memory_dir / "new.md", TextFile(text), time.time()), True)
-
-    def _source(self, note: Note, in_store: bool) -> NoteSource:
-        root, bases, folder = self._project.root, [""], ""
-        if note.path.is_relative_to(root) and not in_store:
-            folder = posixpath.dirname(note.path.relative_to(root).as_posix())
-            # A note in a client's own folder, such as `svc/.claude/rules/`, speaks of the folder around that.
-            subject = re.split(r"(?:^|/)\.", folder)[0]
-            scopes = [posixpath.dirname(re.split(r"[*?{\[]", glob)[0]) for glob in registry.scope_globs(note)]
-            bases = [subject, *filter(None, (join(subject, scope) for scope in scopes)), "", folder]
-        written_at = math.floor(Fact(note).written_at)  # git counts whole seconds.
-        return NoteSource(note, folder, tuple(dict.fromkeys(bases)), written_at, in_store)
-
-
-def _overrules(later: ClaimResult, earlier: ClaimResult) -> bool:
-    """Tells whether a later result for the same words replaces an earlier one."""
-    if earlier.state == "absent":
-        return True
-    if rules.KINDS[later.kind].is_specific:
-        return later.state == "false" or earlier.state == "holds"
-    # A word that is alive as one kind of thing is not gone as another. But a live `a.py` does not save `a.py::name`.
-    return later.state == "holds" and later.kind != earlier.kind and ":" not in later.text
+        note = Note.parse(self._project.memory_dir / "new.md", TextFile(text), time.time())
+        return source_of(note, self._project.root, True)
 
 
 def _problem(result: ClaimResult) -> Problem:

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from dreamcheck.notes import markdown
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.markdown import Block
 from dreamcheck.notes.note import Note
+from dreamcheck.notes.statements import SHELL_LANGUAGES, Statement
 from dreamcheck.repo.shell import commands
 from dreamcheck.repo.view import RepoView
 from dreamcheck.repo.worktree import join
@@ -24,7 +24,6 @@ Form = Literal["code", "link", "bold", "prose", "shell", "tree"]
 _ENTRY = re.compile(r"[\s│|├└┣┗┃╰─━`+\\-]*?(?:[─━-] ?|\s|^)(?:[📁📂📄] ?)?(?P<name>[\w.@\[(][^\s#,]*)(?P<rest>.*)")
 _BRANCH = re.compile(r"[├└┣┗╰][─━]|[|`+\\]-- ")
 _REMARK = re.compile(r"\s*$|\s+(?:#|//|<-|←|→|—|–|-|\()|\s{2,}|,")
-_SHELL_LANGUAGES = ("", "sh", "bash", "zsh", "shell", "console", "fish", "sh-session", "powershell")
 _WORD = re.compile(r"""[^\s`*"'“”‘’()\[\]|,;\u3000-\u9fff\uff00-\uffef]+(?:\(\))?""")
 # A word of prose is a reference only by its form: a path, a file name, a call or a CamelCase name.
 _LOOKS_LIKE_CODE = re.compile(r"\w/|\w\.[A-Za-z]|\w\(\)|^I?[A-Z][a-z0-9]+[A-Z][a-z]|[A-Za-z]_[A-Za-z]")
@@ -48,13 +47,13 @@ class Mention:
     """Words of a note that may name something in the repo."""
 
     source: NoteSource
+    statement: Statement
     line: int
     text: str
     form: Form
     before: str = ""  # The rest of its sentence, with code spans covered by underscores.
     after: str = ""
     topics: tuple[str, ...] = ()  # The heading above it, and the line that leads into its list.
-    block: int = 0  # The line on which its block starts.
     path: str = ""  # For an entry of a tree: with its parents.
 
     @cached_property
@@ -77,30 +76,17 @@ class Mention:
 
 
 class Passage:
-    """A paragraph, heading or table row."""
+    """A statement of prose in its note: a sentence, heading or table row."""
 
-    def __init__(self, source: NoteSource, block: Block, topics: tuple[str, ...] = ()) -> None:
-        self.source, self.text, self._line, self._topics = source, block.text, block.line, topics
-        self.words = markdown.without_code(block.text, "_").replace("\n", " ")
-
-    @cached_property
-    def _sentence_starts(self) -> list[int]:
-        return [0, *(offset for offset, _ in markdown.sentences(self.text) if offset), len(self.text) + 1]
-
-    @cached_property
-    def _line_starts(self) -> list[int]:
-        return [match.end() for match in re.finditer("\n", self.text)]
-
-    def sentence(self, offset: int) -> tuple[int, int]:
-        number = bisect_right(self._sentence_starts, offset)
-        return self._sentence_starts[number - 1], self._sentence_starts[number]
+    def __init__(self, source: NoteSource, statement: Statement) -> None:
+        self.source, self.statement, self.text = source, statement, statement.text
+        self.words = markdown.without_code(self.text, "_").replace("\n", " ")
 
     def mention(self, start: int, end: int, form: Form, text: str = "") -> Mention:
-        first, last = self.sentence(start)
-        before = self.words[max(first, start - _CONTEXT_CHARS) : start]
-        after = self.words[end : min(last, end + _CONTEXT_CHARS)]
-        line = self._line + bisect_right(self._line_starts, start)
-        return Mention(self.source, line, text or self.text[start:end], form, before, after, self._topics, self._line)
+        before, after = self.words[max(0, start - _CONTEXT_CHARS) : start], self.words[end : end + _CONTEXT_CHARS]
+        line = self.statement.line + self.text.count("\n", 0, start)
+        topics = _topics(self.statement)
+        return Mention(self.source, self.statement, line, text or self.text[start:end], form, before, after, topics)
 
     def mentions(self) -> Iterator[Mention]:
         rest = markdown.without_code(self.text)
@@ -130,42 +116,42 @@ class Extracted:
 def extract(sources: Iterable[NoteSource]) -> Extracted:
     extracted = Extracted()
     for source in sources:
-        note, heading, lead = source.note, "", ""
-        if isinstance(description := note.frontmatter.fields.get("description"), str):
-            block = Block("text", note.line_of("description:"), " ".join(description.split()))
-            extracted.passages.append(Passage(source, block))
-        for block in note.blocks:
-            follows_lead = block.depth or block.kind in ("code", "row")
-            topics = (heading, lead if follows_lead else "")
+        in_code: dict[int, Statement] = {}
+        for statement in source.note.statements:
+            if statement.kind in ("line", "sample"):
+                in_code |= dict.fromkeys(range(statement.line, statement.end_line + 1), statement)
+            else:
+                extracted.passages.append(Passage(source, statement))
+        for block in source.note.blocks:
             if block.kind == "code":
-                extracted.mentions += _in_code(source, block, topics)
-            elif block.kind != "html":
-                extracted.passages.append(Passage(source, block, topics))
-            if block.kind == "heading":
-                heading, lead = block.text, ""
-            elif not follows_lead:
-                lead = block.text.rpartition("\n")[2] if block.text.rstrip("*").endswith(":") else ""
+                extracted.mentions += _in_code(source, block, in_code)
     extracted.mentions += (mention for passage in extracted.passages for mention in passage.mentions())
     return extracted
 
 
-def _in_code(source: NoteSource, block: Block, topics: tuple[str, ...]) -> list[Mention]:
+def _topics(statement: Statement) -> tuple[str, str]:
+    """Returns the heading above a statement, and the line that leads into its list or block."""
+    lead = statement.parents[0] if statement.parents else ""
+    return statement.heading, lead if lead.rstrip("*").endswith(":") else ""
+
+
+def _in_code(source: NoteSource, block: Block, by_line: dict[int, Statement]) -> list[Mention]:
     """Returns the entries of a drawn tree, or the lines of a shell block. Other code is only a sample."""
-    mentions = _in_tree(source, block, topics)
-    if mentions or block.language not in _SHELL_LANGUAGES:
+    mentions = _in_tree(source, block, by_line)
+    if mentions or block.language not in SHELL_LANGUAGES:
         return mentions
     comment = ""
     for number, line in enumerate(block.text.split("\n"), block.line):
         command = line.strip().removeprefix("$ ").removesuffix("\\")
         if not command or command.startswith("#"):
             comment = command
-        else:
-            remark = command.partition(" #")[2]
-            mentions.append(Mention(source, number, command, "shell", "", remark, (*topics, comment), block.line))
+        elif statement := by_line.get(number):
+            remark, topics = command.partition(" #")[2], (*_topics(statement), comment)
+            mentions.append(Mention(source, statement, number, command, "shell", "", remark, topics))
     return mentions
 
 
-def _in_tree(source: NoteSource, block: Block, topics: tuple[str, ...]) -> list[Mention]:
+def _in_tree(source: NoteSource, block: Block, by_line: dict[int, Statement]) -> list[Mention]:
     lines = block.text.split("\n")
     matches = enumerate(map(_ENTRY.match, lines), block.line)
     entries = [(number, match) for number, match in matches if match and _REMARK.match(match["rest"])]
@@ -181,7 +167,10 @@ def _in_tree(source: NoteSource, block: Block, topics: tuple[str, ...]) -> list[
             parents.pop()
         path = f"{parents[-1][1]}/{name}" if parents else name
         parents.append((column, path.rstrip("/")))
-        mentions.append(Mention(source, number, name, "tree", "", match["rest"], topics, block.line, path))
+        if statement := by_line.get(number):
+            mentions.append(
+                Mention(source, statement, number, name, "tree", "", match["rest"], _topics(statement), path)
+            )
     return mentions
 
 
@@ -193,7 +182,7 @@ class ShellFolders:
 
     def bases(self, mention: Mention) -> tuple[str, ...]:
         """Returns the folders in which a command may run. A line may go on from the last, or start afresh."""
-        earlier = self._entered[mention.source, mention.block] if mention.form == "shell" else []
+        earlier = self._entered[mention.source, mention.statement.block] if mention.form == "shell" else []
         own = [words[1] for words, _ in commands(mention.text) if words[0] == "cd" and len(words) > 1]
         routes = [[*earlier, *own], [*earlier[-1:], *own], own]
         earlier += own

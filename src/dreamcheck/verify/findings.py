@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -40,6 +41,9 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
     column: int = 0  # From 1, where `text` stands on the line.
     excerpt: str = ""
     other: Location | None = None  # The second note, for a finding about two.
+    statement: str = ""  # The whole statement that `text` stands in, on one line.
+    checked_by: Literal["code", "model"] = "code"
+    correction: str | None = None  # A model's wording for the statement. An empty one means that it should go.
 
     @classmethod
     def at(cls, kind: str, file: Path, line: int, text: str, message: str) -> "Finding":
@@ -69,6 +73,7 @@ def report(problem: Problem, note: Note) -> Finding:
     column = line.find(text) if text else -1
     message = f"differs on this branch: {problem.message}" if problem.breakage.branch_only else problem.message
     finding = Finding.at(problem.kind, problem.file, problem.line, "" if problem.is_one_per_file else text, message)
+    statement = note.statement_at(problem.line, text) if finding.is_stale else None
     return msgspec.structs.replace(
         finding.caused(*problem.breakage),
         text=text,
@@ -76,4 +81,5 @@ def report(problem: Problem, note: Note) -> Finding:
         rewrite=problem.rewrite if whole_word else None,  # A reference that wraps onto the next line has none.
         column=(whole_word.start() if whole_word else column) + 1,
         excerpt=line[:1000] if column >= 0 else "",
+        statement=statement.joined if statement else "",
     )

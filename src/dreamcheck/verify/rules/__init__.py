@@ -11,6 +11,7 @@ RULES = tuple(m.RULE for m in (path, symbol, command, dependency, value, commit,
 
 # These need more than the repo: `audit/` and a dream report them, from other notes, sessions or a model's answer.
 AUDIT_KINDS = (
+    Kind("stale_statement", "A model judged a statement false", "stale"),
     Kind("duplicate", "Another note says the same"),
     Kind("contradiction", "Another note says otherwise"),
     Kind("dead_rule", "A rule is for files that do not exist"),

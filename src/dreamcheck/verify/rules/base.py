@@ -24,11 +24,15 @@ class Kind(NamedTuple):
 
 
 class ClaimResult(NamedTuple):
-    """The verdict on one claim. `absent` is not there, with no proof that it ever was, and is never a finding."""
+    """The verdict on one claim.
+
+    Only `false` is a finding. `absent` is not there, with no proof that it ever was, and `doubtful` looks wrong but is
+    not proved so. Both make the statement a suspect, with the message as the reason.
+    """
 
     mention: Mention
     kind: str
-    state: Literal["holds", "false", "absent"]
+    state: Literal["holds", "false", "absent", "doubtful"]
     message: str = ""
     breakage: Breakage = Breakage()
     replacement: str | None = None  # What took the thing's place. A path is given from the root.
@@ -38,6 +42,10 @@ class ClaimResult(NamedTuple):
     @property
     def text(self) -> str:
         return self.mention.text
+
+    @property
+    def is_decided(self) -> bool:
+        return self.state in ("holds", "false")
 
 
 class Problem(NamedTuple):

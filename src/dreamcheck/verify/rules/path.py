@@ -111,7 +111,7 @@ def _in_trees(mentions: list[Mention], view: RepoView) -> Iterator[PathReference
     drawings = defaultdict(list)
     for mention in mentions:
         if mention.form == "tree" and _SHAPE.fullmatch(mention.path):
-            drawings[mention.source, mention.block].append(mention)
+            drawings[mention.source, mention.statement.block].append(mention)
     for entries in drawings.values():
         for mention, place in zip(entries, _anchored(entries, view), strict=False):
             if place:

@@ -97,7 +97,7 @@ def _claims(extracted: Extracted, view: RepoView) -> Iterator[ValueClaim]:
             if _QUALIFIED.match(mention.after) or _SCOPED.search(mention.before):
                 continue
             key = match["key"] or match["bare"]
-            named = _FILE.findall(passage.text[slice(*passage.sentence(match.start()))])
+            named = _FILE.findall(passage.text)
             files = tuple(path for name in named for path in view.tree.paths.ending_in(name))
             is_literal = re.fullmatch(_LITERAL, match["value"].strip("`"))
             is_stated = match["verb"] not in ("=", ":", " |", " (") and _NOTHING_MORE.match(mention.after)
