@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
@@ -232,17 +232,34 @@ class Repo:
 
     @cached_property
     def default_tips(self) -> list[str]:
-        """Returns the default branch's commit, here and on the remote, or HEAD if no default branch is known."""
+        """Returns the default branch's commit, here and on the remote.
+
+        If nothing tells which branch that is, it returns the latest commit that all of them share.
+        """
         columns = "--format=%(refname) %(objectname) %(symref)"
-        listed = self.text("for-each-ref", columns, "refs/heads", "refs/remotes/origin")
+        listed = self.text("for-each-ref", columns, "refs/heads", "refs/remotes")
         refs = {name: rest for name, *rest in map(str.split, listed.splitlines())}
-        remote_head = refs.get("refs/remotes/origin/HEAD", [])[1:]
-        remote_default = [ref.removeprefix("refs/remotes/origin/") for ref in remote_head]
-        for name in (*remote_default, "main", "master", "trunk", "develop"):
-            names = (f"refs/heads/{name}", f"refs/remotes/origin/{name}")
-            if tips := list(dict.fromkeys(refs[ref][0] for ref in names if ref in refs)):
-                return tips
-        return [self.head] if self.head else []
+        remotes = {name.split("/")[2] for name in refs if name.startswith("refs/remotes/")}
+        remote = f"refs/remotes/{min(remotes) if len(remotes) == 1 else 'origin'}"
+        for name in self._default_names(refs.get(f"{remote}/HEAD", [])[1:]):
+            if tips := [refs[ref][0] for ref in (f"refs/heads/{name}", f"{remote}/{name}") if ref in refs]:
+                return list(dict.fromkeys(tips))
+        if not self.head:
+            return []
+        # A branch with a history of its own, such as `gh-pages`, shares nothing.
+        ours = self.text("rev-list", "--max-parents=0", self.head, "--").split()[-1]
+        related = self.text("for-each-ref", "--format=%(objectname)", "--contains", ours, "refs/heads", remote)
+        return self.text("merge-base", "--octopus", self.head, *sorted(set(related.split()))).split()
+
+    def _default_names(self, remote_head: list[str]) -> Iterator[str]:
+        """Yields the names that the default branch may have, likeliest first."""
+        yield from (ref.split("/", 3)[-1] for ref in remote_head)
+        yield from ("main", "master", "trunk", "develop")
+        # The reflog tells which branch the repository began with.
+        first = self.text("log", "-g", "--format=%gD", "--grep-reflog=^commit (initial)", "--branches", ok=(0, 128))
+        if len(first.split()) == 1:
+            yield first.removeprefix("refs/heads/").partition("@{")[0]
+        yield from ("dev", "development")
 
     def commits(self, *selection: str) -> list[Commit]:
         """Returns the commits that `git log` selects, newest first, with their messages redacted."""
@@ -264,9 +281,14 @@ class Repo:
     def is_tracked(self, path: Path) -> bool:
         return bool(self.text("ls-files", *literal_paths([str(path)]), ok=(0, 128)))
 
-    def blame(self, path: str) -> dict[str, int]:
-        """Returns when each line of a committed file was last written, keyed by its stripped text."""
-        options = ("-w", "--line-porcelain", "--no-textconv", "--ignore-revs-file=")
-        output = self.text("blame", *options, "HEAD", "--", path, ok=(0, 128))
-        times = re.findall(r"^committer-time (\d+)\n(?:[^\t].*\n)*\t(.*)", output, re.M)
-        return {text.strip(): int(time) for time, text in sorted(times, key=lambda pair: -int(pair[0]))}
+    def blame(self, path: str) -> dict[str, tuple[str, int]]:
+        """Returns the commit and time at which each line of a committed file was written, keyed by its stripped text.
+
+        A line that was moved, even from another file, keeps its first commit.
+        """
+        command = ("blame", "-w", "--line-porcelain", "--no-textconv", "--ignore-revs-file=", "-M")
+        # Looking in other files fails in a clone that lacks one of them.
+        output = self.text(*command, "-C", "HEAD", "--", path, ok=(0, 128))
+        output = output or self.text(*command, "HEAD", "--", path, ok=(0, 128))
+        lines = re.findall(r"^(\w{40,}) (?:.*\n)+?committer-time (\d+)\n(?:[^\t].*\n)*\t(.*)", output, re.M)
+        return {text.strip(): (sha, int(time)) for sha, time, text in sorted(lines, key=lambda line: -int(line[1]))}

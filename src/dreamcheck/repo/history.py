@@ -15,10 +15,9 @@ from typing import NamedTuple
 from dreamcheck.errors import Notices
 from dreamcheck.git import NO_DRIVERS, GitError, Repo
 from dreamcheck.redact import redact
-from dreamcheck.repo.worktree import PathSet, WorkTree
+from dreamcheck.repo.worktree import SUBMODULE_MODE, PathSet, WorkTree
 
 _SAMPLES = 12  # This many versions of a file are tried when looking for one in which a claim held.
-_SUBMODULE_MODE = "160000"
 _EMPTY_BLOBS = (  # In a SHA-1 and in a SHA-256 repository.
     "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391",
     "473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813",
@@ -85,7 +84,7 @@ class GitHistory:
     @cached_property
     def _commits(self) -> dict[str, dict[str, Revision]]:
         """What each commit did to each file, newest first. The first stands for whatever is not committed yet."""
-        files = (entry for entry in self._entries if entry[0] != _SUBMODULE_MODE)
+        files = (entry for entry in self._entries if entry[0] != SUBMODULE_MODE)
         commits = {"": {path: Revision(UNCOMMITTED, blob, "") for _, _, blob, path in files}}
         try:
             fields = iter(self._log.result())
@@ -100,7 +99,7 @@ class GitHistory:
                 continue
             old_mode, new_mode, before, after, status = field.split()
             path = next(fields)
-            if _SUBMODULE_MODE not in (old_mode[1:], new_mode):
+            if SUBMODULE_MODE not in (old_mode[1:], new_mode):
                 edits[path] = Revision(commit, "" if status == "A" else before, "" if status == "D" else after)
         if len(commits) > self._max_commits:
             self.notices.add(f"only the latest {self._max_commits:,} commits were read for proof (check.commits)")
@@ -118,7 +117,7 @@ class GitHistory:
     @cached_property
     def removals(self) -> dict[str, CommitRef]:
         """The commit that deleted each file that is gone."""
-        submodules = tuple(f"{path}/" for mode, _, _, path in self._entries if mode == _SUBMODULE_MODE)
+        submodules = tuple(f"{path}/" for path in self.tree.submodules)
         removals = {}
         for path, revisions in self.revisions.items():
             is_gone = path not in self.tree.paths.files and not path.startswith(submodules)
@@ -187,6 +186,8 @@ class GitHistory:
             content = self.read(blob)
             return content is not None and bool(holds(content))
 
+        if self.tree.has_conflict(path):
+            return None  # Nobody can say yet what the file holds.
         revisions = [revision for revision in self.revisions.get(path, ()) if revision.before]
         known = known or next(filter(held, [self.blob_at(path, time), *self.samples(path)]), "")
         older = next((n for n, revision in enumerate(revisions) if revision.before == known), None)

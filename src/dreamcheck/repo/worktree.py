@@ -9,10 +9,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache, cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from dreamcheck.errors import Notices
 from dreamcheck.git import Repo
 
+SUBMODULE_MODE = "160000"
 _MAX_FILE_BYTES = 5_000_000
 _MAX_FILES_WITHOUT_GIT = 50_000
 _NEVER_SOURCE = frozenset(("node_modules", "__pycache__", "venv", "target", "dist", "build"))
@@ -21,6 +23,9 @@ _VENDORED = re.compile(
     r"(?:^|/)(?:vendor|third[_-]party|node_modules|dist|[\w-]+-static|(?:__)?fixtures?(?:__)?|testdata"
     r"|test[_-]?(?:repos?|data|projects?))/|^tests?/resources/"
 )
+# One entry of `ls-files -z -t --stage --debug`. The format of `--debug` may change, which a test would show.
+_INDEX_ENTRY = re.compile(r"(\S) (\d+) (\w+) \d\t([^\0]+)\0.*\n  mtime: (\d+):.*\n.*\n.*\n  size: (\d+).*\n")
+_CONFLICT = re.compile(rb"\n=======\r?\n(?:.*\n)*?>>>>>>> ")
 
 
 def is_vendored(path: str) -> bool:
@@ -78,6 +83,15 @@ class PathSet:
         return [p for p in self._by_name.get(posixpath.basename(tail), ()) if p == tail or p.endswith(f"/{tail}")]
 
 
+class IndexEntry(NamedTuple):
+    """What git's index records of a file."""
+
+    is_skipped: bool  # A sparse checkout leaves it out.
+    mode: str
+    blob: str
+    stamp: tuple[int, int]  # Its mtime and size.
+
+
 class WorkTree:
     def __init__(self, root: Path, repo: Repo | None, notices: Notices) -> None:
         self.root, self._repo, self._notices = root, repo, notices
@@ -91,18 +105,42 @@ class WorkTree:
         return PathSet({path.rstrip("/") for path in listed} - set(self._repo.fields("ls-files", "-z", "--deleted")))
 
     @cached_property
+    def _index(self) -> dict[str, IndexEntry]:
+        listed = self._repo.fields("ls-files", "-z", "-t", "--stage", "--debug") if self._repo else []
+        return {
+            path: IndexEntry(tag == "S", mode, blob, (int(mtime), int(size)))
+            for tag, mode, blob, path, mtime, size in _INDEX_ENTRY.findall("\0".join(listed))
+        }
+
+    @cached_property
     def maybe_edited(self) -> set[str]:
         """Tracked files that may differ from the last commit, going by the index's record of size and time."""
         if self._repo is None or self._repo.head is None:
             return set()
         # git's own comparison would run the repo's filters, and hashing every file takes five times as long as this.
-        # The format of `--debug` may change, which a test would show.
-        listed = re.findall(
-            r"([^\0]+)\0.*\n  mtime: (\d+):.*\n.*\n.*\n  size: (\d+).*\n",
-            "\0".join(self._repo.fields("ls-files", "-z", "--debug")),
-        )
         staged = self._repo.fields("diff-index", "--cached", "-z", "--name-only", "--no-renames", self._repo.head)
-        return {*staged, *(path for path, mtime, size in listed if self._stamp(path) != (int(mtime), int(size)))}
+        changed = (path for path, entry in self._index.items() if self._stamp(path) != entry.stamp)
+        return {*staged, *(path for path in changed if not self._is_left_out(path))}
+
+    def _is_left_out(self, path: str) -> bool:
+        return path in self._index and self._index[path].is_skipped and self._stamp(path) is None
+
+    @cached_property
+    def submodules(self) -> list[str]:
+        return [path for path, entry in self._index.items() if entry.mode == SUBMODULE_MODE]
+
+    @cached_property
+    def lacks_contents(self) -> bool:
+        """Whether a sparse checkout leaves out files that the clone does not have either."""
+        if self._repo is None or not any(entry.is_skipped for entry in self._index.values()):
+            return False
+        objects = self._repo.text("rev-list", "--objects", "--missing=print", "--no-walk", "HEAD", ok=(0, 128))
+        return "\n?" in objects
+
+    def has_conflict(self, path: str) -> bool:
+        """Tells whether a file holds the conflict markers of a merge."""
+        content = self.read(path) or b""
+        return b"<<<<<<< " in content and bool(_CONFLICT.search(content))
 
     def _stamp(self, path: str) -> tuple[int, int] | None:
         try:
@@ -138,7 +176,10 @@ class WorkTree:
         return True
 
     def read(self, path: str) -> bytes | None:
-        """Returns a regular file's bytes, or None. A link that leaves the project is not followed."""
+        """Returns a regular file's bytes, or None. A link that leaves the project is not followed.
+
+        A file that a sparse checkout leaves out is read from git.
+        """
         name = f"{self.root}/{path}"  # Path objects would double the time that a search of the tree takes.
         try:
             status = os.lstat(name)
@@ -148,5 +189,9 @@ class WorkTree:
                 return None
             with open(name, "rb", buffering=0) as file:  # noqa: PTH123
                 return file.read()
+        except FileNotFoundError:
+            is_left_out = path in self.paths.files and self._is_left_out(path)
+            content = self._repo.blobs.read(self._index[path].blob) if self._repo and is_left_out else None
+            return content if len(content or b"") <= _MAX_FILE_BYTES else None
         except (OSError, ValueError, RuntimeError):
             return None

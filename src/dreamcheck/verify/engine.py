@@ -17,6 +17,7 @@ from dreamcheck.project import Project
 from dreamcheck.repo.view import RepoView
 from dreamcheck.textfile import TextFile
 from dreamcheck.verify import rules, suppress
+from dreamcheck.verify.blind_spots import BlindSpots
 from dreamcheck.verify.claims import check_claims
 from dreamcheck.verify.extract import NoteSource
 from dreamcheck.verify.findings import Finding, report
@@ -50,6 +51,7 @@ class Verifier:
     def __init__(self, project: Project) -> None:
         self._project = project
         self.view = RepoView(project)
+        self._blind_spots = BlindSpots(self.view)
 
     def check_project(self, repo_only: bool = False, also: Iterable[Path] = ()) -> CheckRun:
         """Checks the project's memory, its subagents' memory, and the instruction files of every client."""
@@ -70,13 +72,13 @@ class Verifier:
 
     def check_text(self, text: str) -> list[ClaimResult]:
         """Checks the claims in a statement that is not a note yet."""
-        return check_claims([self._new_source(text)], self.view)
+        return self._check_claims([self._new_source(text)])
 
     def check_facts(self, facts: list[Fact]) -> dict[Path, list[ClaimResult]]:
         """Checks the claims in facts from anywhere, as if each were written into this project's store now."""
         sources = {self._new_source(f"{fact.note.body}\n\n{fact.description}"): fact.path for fact in facts}
         by_path: dict[Path, list[ClaimResult]] = {fact.path: [] for fact in facts}
-        for result in check_claims(list(sources), self.view):
+        for result in self._check_claims(list(sources)):
             by_path[sources[result.mention.source]].append(result)
         return by_path
 
@@ -101,13 +103,18 @@ class Verifier:
         notes, facts = [*loose, *stored], list(map(Fact, stored))
         root = self._project.root
         sources = [*(source_of(note, root, False) for note in loose), *(source_of(note, root, True) for note in stored)]
-        results = check_claims(sources, self.view)
-        problems = [_problem(result) for result in results if result.state == "false"]
+        results = self._check_claims(sources)
+        problems: list[Problem] = []
         for rule in rules.RULES:
             problems += (problem for note in notes for problem in rule.check_note(note, self.view))
             problems += (problem for fact in facts for problem in rule.check_fact(fact, self.view))
             problems += (problem for store in stores for problem in rule.check_store(store, self.view))
-        return CheckRun(_reported(problems, notes), results, notes, stores)
+        proved = [problem for problem in problems if not self._blind_spots.doubt(problem)]
+        false = [_problem(result) for result in results if result.state == "false"]
+        return CheckRun(_reported([*false, *proved], notes), results, notes, stores)
+
+    def _check_claims(self, sources: list[NoteSource]) -> list[ClaimResult]:
+        return list(map(self._blind_spots.weigh, check_claims(sources, self.view)))
 
     def _new_source(self, text: str) -> NoteSource:
         note = Note.parse(self._project.memory_dir / "new.md", TextFile(text), time.time())
