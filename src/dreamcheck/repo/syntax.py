@@ -4,12 +4,14 @@ import importlib
 import posixpath
 import re
 from functools import cache, cached_property, lru_cache
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
+from dreamcheck.repo import definitions
+from dreamcheck.repo.definitions import Definition
 from dreamcheck.text import decode
 
 if TYPE_CHECKING:
-    from tree_sitter import Node, Parser
+    from tree_sitter import Node, Parser, Query
 
 Role = Literal["definition", "use", "string", "comment"]
 
@@ -18,9 +20,13 @@ _SUFFIXES = {
     "c": "c",
     "c_sharp": "cs",
     "cpp": "h cc cpp cxx hh hpp hxx",
+    "dart": "dart",
+    "elixir": "ex exs",
     "go": "go",
     "java": "java",
     "javascript": "js jsx mjs cjs",
+    "kotlin": "kt kts",
+    "php:php": "php",
     "python": "py pyi",
     "ruby": "rb rake gemspec",
     "rust": "rs",
@@ -30,17 +36,7 @@ _SUFFIXES = {
 }
 _GRAMMARS = {f".{suffix}": grammar for grammar, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _DATA = frozenset("json jsonc json5 yaml yml toml ini cfg xml plist properties htm html env".split())
-# These match the grammars' names for nodes, such as Python's `function_definition` and Rust's `struct_item`.
-_DEFINING = re.compile(
-    r"definition|declarat|_item$|_spec|signature|^(?:singleton_)?method$|^class$|^module$|assignment|_def$|variant"
-    r"|_elem$|enumerator|enum_(?:constant|entry)|^alias$"
-)
-_FUNCTION = re.compile(r"function|^(?:singleton_)?method|lambda|closure|constructor_decl|^func_literal$|^do_block$")
-_TYPE = re.compile(
-    r"class|struct|interface|enum|trait|^impl_item$|^module$|^mod_item$|^type_spec$|protocol|record|type_alias"
-)
-_NAME_WRAPPERS = ("pattern", "expression_list", "qualified_identifier", "scope_resolution")
-_WITH_BODY = re.compile(r"(?:function|method)_(?:definition|declaration|item)|(?:singleton_)?method|arrow_function")
+_QUOTED = re.compile("string|heredoc|nowdoc|jsx_text|regex|quoted_content|^text$")
 _SCALAR = re.compile(r"integer|float|number|string|true|false|\w*(?:int|integer|float|boolean|string)_literal")
 # What stands inside these may not exist at run time: `if TYPE_CHECKING:`, `#if 0`, `declare class`, an object literal.
 _UNCERTAIN = re.compile(r"(?:^|_)(?:if|ifdef|unless|try|while|for|case)(?:_|$)|ambient|^object$|ERROR")
@@ -48,14 +44,7 @@ _UNCERTAIN = re.compile(r"(?:^|_)(?:if|ifdef|unless|try|while|for|case)(?:_|$)|a
 _CHANGED_BY_PREFIX = re.compile(rb"\b(?:del|delete|global|unset|undef)\b|(?:\+\+|--)$")
 _CHANGED_BY_SUFFIX = re.compile(rb"\w+ *(?:\+\+|--|[-+*/%|&^?]*=(?![=>~]))")
 _PLAIN_DECORATORS = frozenset(("staticmethod", "classmethod", "abstractmethod", "override"))
-_COMMENT_LINE = re.compile(rb"\s*(?:#|//|--|;|/?\*|<!--)|[^\"'\n]*\s(?:#|//|--) ")
-
-
-class Definition(NamedTuple):
-    """What a name is defined as, and the type that it is a direct member of, if any."""
-
-    kind: Literal["class", "function", "method", "constant", "other"]
-    owner: str
+_COMMENT_LINE = re.compile(rb"\s*(?:#|//|--|;|%|/?\*|<!--)|[^\"'\n]*\s(?:#|//|--) ")
 
 
 @cache
@@ -66,6 +55,15 @@ def parser(grammar: str) -> "Parser":
     package, _, dialect = grammar.partition(":")
     module = importlib.import_module(f"tree_sitter_{package}")
     return Parser(Language(getattr(module, f"language_{dialect}" if dialect else "language")()))
+
+
+@cache
+def _query(grammar: str) -> "Query":
+    from tree_sitter import Query
+
+    language = parser(grammar).language
+    assert language
+    return Query(language, definitions.query_text(grammar.partition(":")[0]))
 
 
 def is_data(path: str) -> bool:
@@ -96,6 +94,27 @@ class SourceFile:
     def _node(self, offset: int) -> "Node | None":
         return self._root.descendant_for_byte_range(offset, offset + 1) if self._root else None
 
+    def _matches(self, start: int, end: int) -> list[definitions.Match]:
+        """Runs the language's query over the definitions that overlap a range of bytes."""
+        from tree_sitter import QueryCursor
+
+        assert self.grammar and self._root
+        cursor = QueryCursor(_query(self.grammar))
+        cursor.set_byte_range(start, end)
+        return cursor.matches(self._root)
+
+    @cached_property
+    def outline(self) -> list[Definition]:
+        """Every definition, in the order of the file."""
+        if self.grammar:
+            return definitions.from_matches(self._matches(0, len(self.content)))
+        return [] if is_data(self.path) else definitions.from_keywords(self.content)
+
+    def definition(self, offset: int) -> Definition | None:
+        """Returns the definition whose name starts at an offset, without its bases. It is faster than `outline`."""
+        nearby = definitions.from_matches(self._matches(offset, offset + 1)) if self.grammar else self.outline
+        return next((item for item in nearby if item.offset == offset and item.kind != "extension"), None)
+
     def offsets(self, name: str) -> list[int]:
         """Returns where a name stands as a whole word."""
         word = re.escape(name.encode())
@@ -112,83 +131,65 @@ class SourceFile:
         return self.content[offset : offset + 300].partition(b"\n")[0]
 
     def role(self, offset: int) -> Role:
-        """Tells what stands at an offset. Without a grammar nothing is a definition, and a data key is a string."""
+        """Tells what stands at an offset. A key in a data file is a string."""
         if self.grammar not in ("c", "cpp") and re.match(rb"\s*(?://|# )", self.before(offset)):
             return "comment"
         node = self._node(offset)
         if node is None:
             if _COMMENT_LINE.match(self.before(offset)):
                 return "comment"
-            return "string" if is_data(self.path) else "use"
-        parent = node.parent
-        if "comment" in node.type or (parent and "comment" in parent.type):
+            if is_data(self.path):
+                return "string"
+        elif "comment" in node.type or (node.parent and "comment" in node.parent.type):
             return "comment"
-        if re.search("string|heredoc|jsx_text|regex", node.type):
-            outer = parent.parent.type if parent and parent.parent else ""
-            is_docstring = self.grammar == "python" and outer in ("expression_statement", "block", "module")
-            return "comment" if is_docstring else "string"
-        return "definition" if self._defines(node) else "use"
-
-    def _defines(self, node: "Node") -> bool:
-        """Tells whether the node names something that other code can refer to, unlike a local or a parameter."""
-        if node.parent and node.parent.type in _NAME_WRAPPERS:
-            node = node.parent
-        parent = node.parent
-        if parent and parent.type == "enum_body":
-            return True
-        if parent is None or not _DEFINING.search(parent.type) or re.search("parameter|import|export", parent.type):
-            return False
-        if not any(node in parent.children_by_field_name(f) for f in ("name", "left", "declarator", "property")):
-            return False
-        if parent.type.endswith("_specifier") and parent.child_by_field_name("body") is None:
-            return False  # C's `struct point p;` only uses the type.
-        if _FUNCTION.search(parent.type) or _TYPE.search(parent.type) or self.grammar == "bash":
-            return True
-        return not any(_FUNCTION.search(outer.type) for outer in _ancestors(parent))
+        elif _QUOTED.search(node.type):
+            texts = (text for _, parts in self._matches(offset, offset + 1) for text in parts.get("documentation", ()))
+            return "comment" if any(text.start_byte <= offset < text.end_byte for text in texts) else "string"
+        return "definition" if self.definition(offset) else "use"
 
     def owners(self, offset: int) -> set[str]:
-        """Returns the names of all the types around a definition."""
-        names = set()
-        for outer in _ancestors(self._node(offset)):
-            fields = ("name", "type") if _TYPE.search(outer.type) else ("receiver", "scope")
-            for part in filter(None, map(outer.child_by_field_name, fields)):
-                if not part.start_byte <= offset < part.end_byte:
-                    names.update(_words(part))
-        return names
+        """Returns the names of all the types and modules around a definition."""
+        nearby = definitions.from_matches(self._matches(offset, offset + 1)) if self.grammar else self.outline
+        line = self.content.count(b"\n", 0, offset) + 1
+        return {item.owner for item in nearby if item.owner and item.line <= line <= item.end_line}
 
     def certain_definition(self, offset: int) -> Definition | None:
-        """Describes the definition at an offset, or returns None if the syntax leaves any doubt about it.
+        """Returns the definition at an offset, or None if the syntax leaves any doubt about it.
 
         `x = load()` may bind an import, a class or anything else, and a prototype defines nothing.
         """
+        item = self.definition(offset)
+        if item is None or item.kind == "prototype" or not self.grammar:
+            return None
         node, *outer = [n for n in _ancestors(self._node(offset)) if n.type != "function_declarator"]
-        if not outer or any(_FUNCTION.search(n.type) or _UNCERTAIN.search(n.type) for n in outer):
+        matches = self._matches(offset, offset + 1)
+        bodies = [
+            body for _, parts in matches for kind in ("function", "method", "local") for body in parts.get(kind, ())
+        ]
+        is_local = any(body in outer for body in bodies)
+        if is_local or any(_UNCERTAIN.search(n.type) for n in outer) or self._is_changed(item.name):
             return None
-        name = _words(self._node(offset))[0]
-        uses = (at for at in self.offsets(name) if self.role(at) == "use")
-        if any(_CHANGED_BY_PREFIX.search(self.before(at)) or _CHANGED_BY_SUFFIX.match(self.after(at)) for at in uses):
-            return None
-        types = [n.child_by_field_name("name") or n.child_by_field_name("type") for n in outer if _TYPE.search(n.type)]
-        if receiver := node.child_by_field_name("receiver"):  # Go's `func (c *Cart[T]) Add()`.
-            types = [part.child_by_field_name("type") for part in receiver.named_children]
-        owner = next((words[0] for words in map(_words, types) if words), "")
-        keywords = {child.type for child in (*node.children, *outer[0].children)}
+        keywords = {child.type for around in (node, *outer[:1]) for child in around.children}
+        if item.kind == "method":
+            # A decorator can make a property of a method. A function in a Rust `impl` is a method only with `self`.
+            decorators = {word for n in outer[0].children if n.type == "decorator" for word in _words(n)}
+            lacks_self = self.grammar == "rust" and not re.search(r"\bself\b", "".join((item.parameters or ())[:1]))
+            return item._replace(kind="field") if lacks_self or decorators - _PLAIN_DECORATORS else item
+        if item.kind not in ("variable", "field"):
+            return item
         value = node.child_by_field_name("value") or node.child_by_field_name("right") or node
         if value.type == "expression_list" and value.child_count == 1:  # Go wraps a value so. Python's `1,` is a tuple.
             value = value.named_children[0]
-        if _WITH_BODY.fullmatch(value.type) and value.child_by_field_name("body"):
-            # A decorator can make a property of a method. A function in a Rust `impl` is a method only with `self`.
-            decorators = {word for n in outer[0].children if n.type == "decorator" for word in _words(n)}
-            lacks_self = self.grammar == "rust" and "self" not in _words(node.child_by_field_name("parameters"))[:3]
-            if keywords & {"get", "set"} or (owner and (lacks_self or decorators - _PLAIN_DECORATORS)):
-                return Definition("other", owner)
-            return Definition("method" if owner or any("class" in n.type for n in outer) else "function", owner)
-        if _TYPE.search(node.type) and not _FUNCTION.search(node.type) and "extension" not in keywords:
-            return Definition("class" if any(child.type == "class" for child in node.children) else "other", owner)
-        if _SCALAR.fullmatch(value.type) and "augmented" not in node.type:
-            by_convention = self.grammar in ("python", "ruby") and name.isupper()
-            return Definition("constant" if by_convention or "const" in keywords else "other", owner)
-        return None
+        if not _SCALAR.fullmatch(value.type) or "augmented" in node.type:
+            return None
+        by_convention = self.grammar in ("python", "ruby") and item.name.isupper()
+        return item._replace(kind="constant") if by_convention or "const" in keywords else item
+
+    def _is_changed(self, name: str) -> bool:
+        uses = (at for at in self.offsets(name) if self.role(at) == "use")
+        return any(
+            _CHANGED_BY_PREFIX.search(self.before(at)) or _CHANGED_BY_SUFFIX.match(self.after(at)) for at in uses
+        )
 
 
 def _ancestors(node: "Node | None") -> list["Node"]:

@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 from functools import partial
 from typing import NamedTuple
 
-from dreamcheck.repo import symbols, syntax
+from dreamcheck.repo import symbols
 from dreamcheck.repo.history import Breakage, GitHistory, Revision
 from dreamcheck.repo.symbols import BlobRef, Presence, is_test, is_type
 from dreamcheck.repo.syntax import SourceFile, source_file
@@ -27,10 +27,7 @@ _SHAPE = re.compile(  # `name`, `Owner.name(args)`, `mod::name!`, `${NAME}`, `NA
 _WRAPPING = re.compile(r"^[\w./-]+\.[a-z]{1,4}::?(?=[A-Za-z_])|^<(?=[A-Z]\w+ ?/>)| ?/>$|(?<=\w)\?$")
 _COMPOUND = re.compile(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z0-9]_[A-Za-z0-9]")  # `addItem`, but not `Basket`.
 _VARIABLE = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")
-# These three match a line up to a name. The first is for a language without a grammar: Elixir's `defp `.
-_KEYWORD = re.compile(
-    rb"\b(?:def\w*|fun|func|function|class|object|struct|interface|type|sub|proc|enum|trait) +$", re.I
-)
+# These two match a line up to a name.
 _MAY_DEFINE = re.compile(rb"(?:func \(.*?\)|class .*[{:]|[^=(/#\"'])*")
 _OPENS_TYPE = re.compile(
     rb"\b(?:class|struct|interface|enum|trait|impl|extension|module|type|protocol|record|func \()[^\n=(){}.]*$"
@@ -116,9 +113,6 @@ def _defines(name: str, file: SourceFile, offsets: list[int]) -> bool:
     if _VARIABLE.fullmatch(name) and not _WELL_KNOWN.match(name):
         roles = ("definition",) if is_example(file.path) or is_test(file.path) else ("definition", "string", "use")
         return any(file.role(offset) in roles for offset in offsets)
-    if file.grammar is None:
-        after_keyword = (offset for offset in offsets if _KEYWORD.search(file.before(offset)))
-        return not syntax.is_data(file.path) and any(file.role(offset) == "use" for offset in after_keyword)
     return any(file.role(offset) == "definition" for offset in offsets[:200])
 
 
@@ -298,10 +292,11 @@ def _confirms(sentence: str, view: RepoView) -> bool:
     definitions = [file.certain_definition(offset) for file, offset in places if match["file"] in (None, file.path)]
     if not definitions or (match["noun"] == "constant" and len(definitions) > 1):
         return False
-    kinds = {"function", "method"} if match["call"] else {"class", "function", "method", "constant", "other"}
-    if match["noun"]:
-        kinds &= {match["noun"]}
-    return all(item and item.kind in kinds and match["owner"] in (None, item.owner) for item in definitions)
+    if match["call"] and not all(item and item.kind in ("function", "method") for item in definitions):
+        return False
+    return all(
+        item and match["noun"] in (None, item.kind) and match["owner"] in (None, item.owner) for item in definitions
+    )
 
 
 RULE = Rule(
