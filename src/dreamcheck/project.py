@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dreamcheck import config, git
 from dreamcheck.clients import registry
-from dreamcheck.clients.base import Parser, SessionFolder
+from dreamcheck.clients.base import Client, Parser, SessionFolder
 from dreamcheck.clients.claude import ClaudeCode, loading, locations
 from dreamcheck.errors import DreamcheckError, Notices
 from dreamcheck.notes import note, store
@@ -155,7 +155,15 @@ class Project:
         self.reread()
 
     def read_note(self, path: Path) -> Note | None:
-        return note.read_or_skip(path, self.settings.limits, self.notices)
+        """Returns a note, or None. Of another client's own memory it returns only what is about this project."""
+        found = note.read_or_skip(path, self.settings.limits, self.notices)
+        client = self.other_memory.get(path)
+        return client.part_about(self.place, found) if found and client else found
+
+    @cached_property
+    def other_memory(self) -> dict[Path, Client]:
+        """Maps each note that another client keeps for itself, outside the repo, to that client."""
+        return {path: client for client in registry.CLIENTS for path in client.own_memory(self.place)}
 
     def is_always_loaded(self, path: Path) -> bool:
         return any(item.note.path.resolve() == path.resolve() for item in self.instructions)

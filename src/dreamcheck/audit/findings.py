@@ -11,7 +11,7 @@ from dreamcheck.clients import registry
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.notes import index, store
 from dreamcheck.project import Project
-from dreamcheck.verify import suppress
+from dreamcheck.verify import procedures, suppress
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.verify.findings import Finding
 from dreamcheck.workspace import Workspace
@@ -115,7 +115,8 @@ def _audit(workspace: Workspace, run: CheckRun, scope: CheckScope) -> list[Findi
     )
 
     project = workspace.project
-    instructions = [note for note in run.notes if not note.path.is_relative_to(project.memory_dir)]
+    loose = [note for note in run.notes if not note.path.is_relative_to(project.memory_dir)]
+    instructions = [note for note in loose if not procedures.is_procedure(note.path, project.root)]
     findings = [*conflicts.find_conflicts(project, scope.repo_only), *checks.dead_rules(workspace, instructions)]
     if not scope.repo_only:
         findings += checks.unused(workspace)

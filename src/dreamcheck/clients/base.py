@@ -114,6 +114,7 @@ class Client:
     private_notes: tuple[str, ...] = ()  # Globs from the repo's root, for notes that git often ignores.
     subagent_stores: tuple[str, ...] = ()  # Globs from the repo's root.
     skill_folders: tuple[str, ...] = ()  # Folders in the repo's root that hold `skills/`, `commands/` or `prompts/`.
+    procedure_folders: tuple[str, ...] = ("skills", "commands", "prompts", "agents")  # Those of them that are checked.
     can_install = False  # Whether it has `config_entries`.
 
     def home(self) -> Path:
@@ -123,6 +124,14 @@ class Client:
     def transcripts(self, place: SessionFolder) -> list[Path]:
         """Returns the transcripts of its sessions in the project."""
         return []
+
+    def own_memory(self, place: SessionFolder) -> list[Path]:
+        """Returns the notes outside the repo that it writes for itself, and that may be about the project."""
+        return []
+
+    def part_about(self, place: SessionFolder, memory: Note) -> Note:
+        """Returns one of those notes with the lines about other projects left blank."""
+        return memory
 
     def parser(self, path: Path) -> Parser:
         """Returns a function that turns one line of this transcript into events, or raises BadRow."""

@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +24,11 @@ from dreamcheck.clients.base import (
     read_object,
     row_parser,
 )
+from dreamcheck.notes.note import Note
+from dreamcheck.textfile import TextFile
 
 _MAX_PROJECT_BYTES = 32_768  # The project's files share this limit, and Codex cuts in the middle of one.
+_FOLDER = re.compile(r"(?<![^\s=`(])(?:~?/|[A-Z]:\\)(?:(?! and | or | plus | \()[^,;`)])+")
 
 
 class Codex(Client):
@@ -42,6 +47,25 @@ class Codex(Client):
         rollouts = sorted(self.home().glob("sessions/*/*/*/rollout-*.jsonl"))
         started_in = {path: read_object(path, "payload").get("cwd") for path in rollouts}
         return [path for path, cwd in started_in.items() if isinstance(cwd, str) and place.owns(Path(cwd))]
+
+    def own_memory(self, place: SessionFolder) -> list[Path]:
+        return [self.home() / "memories" / name for name in ("MEMORY.md", "memory_summary.md")]
+
+    def part_about(self, place: SessionFolder, memory: Note) -> Note:
+        """Keeps the sections that name only this project's folders. A section that names none follows its parent."""
+        lines = [""] * len(memory.lines)
+        starts = [block.line - 1 for block in memory.blocks if block.kind == "heading"]
+        is_ours = {0: False}  # By the level of each heading above.
+        for start, end in pairwise([*starts, len(lines)]):
+            section = memory.lines[start:end]
+            level = max(1, len(section[0]) - len(section[0].lstrip("#")))
+            is_ours = {above: value for above, value in is_ours.items() if above < level}
+            named = [Path(name).expanduser() for line in section for name in _folders_named(line)]
+            is_shared = any(os.path.isdir(folder) and not place.owns(folder) for folder in named)  # noqa: PTH112
+            is_ours[level] = any(map(place.owns, named)) and not is_shared if named else is_ours[max(is_ours)]
+            if is_ours[level]:
+                lines[start:end] = memory.file.lines[start:end]
+        return Note.parse(memory.path, TextFile("\n".join(lines)), memory.mtime)
 
     def parser(self, path: Path) -> Parser:
         first_row = read_object(path, "payload")
@@ -70,6 +94,11 @@ class Codex(Client):
         program, args = json.dumps(command[0], ensure_ascii=False), json.dumps([*command[1:], "mcp"])
         table = f"\n[mcp_servers.dreamcheck]\ncommand = {program}\nargs = {args}\n"
         return [ConfigEntry(str(self.home() / "config.toml"), "the MCP server", text=table)]
+
+
+def _folders_named(line: str) -> list[str]:
+    """Returns the folders that a line gives as its section's scope: "applies_to: cwd=/a, /b; ..." or "### /a"."""
+    return [name.strip() for name in _FOLDER.findall(line)] if re.match(r"\W*(?:applies_to|cwd)\b|#", line) else []
 
 
 def _events(row: Any, session: str, form: TurnForm | None) -> Iterator[Event]:

@@ -8,3 +8,4 @@ class Copilot(Client):
     title = "Copilot"
     rule_patterns = (r"\.github/copilot-instructions\.md", r"\.github/instructions/.+\.instructions\.md")
     scope_key = "applyTo"
+    skill_folders = (".github",)

@@ -53,6 +53,10 @@ class GeminiCli(Client):
         own = (folder for cwd, folder in self._data_folders().items() if place.owns(cwd))
         return sorted(path for folder in own for path in folder.glob("chats/session-*.jsonl"))
 
+    def own_memory(self, place: SessionFolder) -> list[Path]:
+        own = (folder for cwd, folder in self._data_folders().items() if place.owns(cwd))
+        return sorted(path for folder in own for path in folder.glob("memory/*.md"))
+
     def parser(self, path: Path) -> Parser:
         first_row = read_object(path)
         session = str(first_row.get("sessionId") or path.stem)

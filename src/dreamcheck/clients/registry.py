@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from dreamcheck.clients import claude, codex, copilot, cursor, gemini, serena
+from dreamcheck.clients import claude, codex, copilot, cursor, gemini, others, serena
 from dreamcheck.clients.base import Client, rule_globs
 from dreamcheck.notes.note import Note
 
@@ -15,6 +15,7 @@ CLIENTS: list[Client] = [
     cursor.Cursor(),
     copilot.Copilot(),
     serena.Serena(),
+    others.Others(),
 ]
 
 
@@ -41,6 +42,11 @@ def subagent_stores(root: Path) -> list[Path]:
 
 def skill_folders(root: Path) -> list[Path]:
     return [root / name for client in CLIENTS for name in client.skill_folders]
+
+
+def procedure_folders() -> list[str]:
+    """Returns the folders of skills, commands, prompts and agents, such as `.claude/skills`."""
+    return [f"{top}/{name}" for client in CLIENTS for top in client.skill_folders for name in client.procedure_folders]
 
 
 def scope_globs(rule: Note) -> list[str]:

@@ -1,7 +1,7 @@
 """Runs the rules over what notes claim, and settles on one result for each claim."""
 
 from dreamcheck.repo.view import RepoView
-from dreamcheck.verify import rules
+from dreamcheck.verify import procedures, rules
 from dreamcheck.verify.extract import NoteSource, extract
 from dreamcheck.verify.rules.base import ClaimResult
 from dreamcheck.verify.wording import is_narrative
@@ -22,7 +22,8 @@ def check_claims(sources: list[NoteSource], view: RepoView) -> list[ClaimResult]
     stored = [result for result in decided.values() if result.mention.source.in_store]
     false = {(result.mention.source, result.text) for result in stored if result.state == "false"}
     excused = {(m.source, m.text) for m in extracted.mentions if (m.source, m.text) in false and m.stance == "past"}
-    return [result for result in decided.values() if (result.mention.source, result.text) not in excused]
+    results = [result for result in decided.values() if (result.mention.source, result.text) not in excused]
+    return [result for result in results if procedures.is_about_this_repo(result, view)]
 
 
 def _is_hindsight(result: ClaimResult, view: RepoView) -> bool:

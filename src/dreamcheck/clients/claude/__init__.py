@@ -22,9 +22,9 @@ class ClaudeCode(Client):
     title = "Claude Code"
     env_prefix = "CLAUDE"
     instruction_names = ("CLAUDE.md", "CLAUDE.local.md")
-    rule_patterns = (r"\.claude/rules/.+\.md",)
+    rule_patterns = (r"\.claude/(?:rules|memory|agent-memory|projects/[^/]+/memory)/.+\.md",)
     scope_key = "paths"
-    private_notes = ("CLAUDE.local.md",)
+    private_notes = ("CLAUDE.local.md", ".claude/memory/**/*.md")
     subagent_stores = (".claude/agent-memory/*/", ".claude/agent-memory-local/*/")
     skill_folders = (".claude",)
     can_install = True
