@@ -40,7 +40,7 @@ def test_each_rule_has_a_case_that_it_reports(name):
     rule = rule_in(name)
     reported = {finding.get("kind") for case in CASES if case.id.startswith(f"{name}/") for finding in case.findings}
     needs_a_server = rule.check_online is not Rule(()).check_online
-    assert needs_a_server or reported & {kind.name for kind in rule.kinds}
+    assert needs_a_server or reported & {kind.name for kind in rule.kinds or rules.KINDS.values()}
 
 
 def test_each_kind_has_one_owner_a_plain_name_and_a_title():

@@ -120,6 +120,21 @@ def _lines(pattern: str, name: str = "") -> Callable[[str, bytes], Pairs]:
     )
 
 
+def _gradle_catalogue(path: str, content: bytes) -> Pairs:
+    document = parse(path, content)
+    for alias, library in table(document, "libraries").items():
+        fields = table(library)
+        parts = str(fields.get("module", library) if "name" not in fields else f":{fields['name']}").split(":")
+        reference = str(table(library, "version").get("ref"))
+        version = _version(table(document, "versions").get(reference, fields)) or "".join(parts[2:3])
+        yield from ((name, version) for name in (alias, *parts[1:2]))
+
+
+def _pubspec(path: str, content: bytes) -> Pairs:
+    pairs = _tables(parse(path, content), lambda keys: re.search("dependencies$|^environment$", keys[-1]))
+    return (("dart" if name == "sdk" else name, version) for name, version in pairs)
+
+
 def _go_mod(path: str, content: bytes) -> Pairs:
     for module, version in _lines(r"^(?:require |\t| +)?([\w.-]+/\S+|go) v?(\d\S*)$")(path, content):
         yield module, version
@@ -133,7 +148,11 @@ _READERS = {
     r"[\w.-]*requirements[\w./-]*\.(?:txt|in)": _lines(_REQUIREMENT_LINE),
     r"go\.mod": _go_mod,
     r"Gemfile|[\w.-]+\.gemspec": _lines(_GEM_LINE),
-    r"build\.gradle(?:\.kts)?": _lines(r"""["'][\w.-]+:([\w.-]+)(?::([\d.]+))?"""),
+    r"[\w.-]+\.gradle(?:\.kts)?|buildSrc/.+\.kt": _lines(r"""["'][\w.-]+:([\w.-]+)(?::([\d.]+))?"""),
+    r"[\w.-]+\.versions\.toml": _gradle_catalogue,
+    r"pubspec\.yaml": _pubspec,
+    r"mix\.exs": _lines(r'\{:(\w+), *(?:"([^"]+)"|\w+:)'),
+    r"Package\.swift": _lines(r'url: *"[^"]*/([\w.-]+?)(?:\.git)?"(?:[^"\n]*"(\d[\d.]*))?'),
     r"pom\.xml": _lines(r"<artifactId>([\w.-]+)</artifactId>(?:\s*<version>([\d.]+))?"),
     r"[\w.-]+\.csproj|Directory\.Packages\.props": _lines(r'<Package\w+ Include="([\w.-]+)"(?: Version="([^"]+))?'),
     r"\.pre-commit-config\.yaml": _lines(r"^[ \t]*- id: ([\w-]+)()"),
@@ -144,7 +163,8 @@ _READERS = {
 }
 # Testing these first spares the pattern for nearly every file of a large repo.
 _ENDINGS = tuple(
-    ".json .toml file .txt .in .mod .gemspec .gradle .kts .xml .csproj .props .yaml -versions -version .nvmrc".split()
+    ".json .toml file .txt .in .mod .gemspec .gradle .kts .xml .csproj .props .yaml -versions -version .nvmrc"
+    " .kt .exs Package.swift".split()
 )
 _MANIFEST_PATH = re.compile(rf"(?:^|/)(?:{'|'.join(_READERS)})$")
 
@@ -189,3 +209,14 @@ class Manifests:
             for name, versions in declared(path, content).items():
                 by_name[name] += (Declaration(path, version) for version in versions)
         return dict(by_name)
+
+    def is_unsettled(self, name: str) -> bool:
+        """Tells whether a manifest that spells a name cannot be read, as in mid-merge, and so may declare it."""
+        return any(re.sub(r"[\W_]", "", name) in letters for letters in self._unreadable)
+
+    @cached_property
+    def _unreadable(self) -> list[str]:
+        """The letters and digits of each manifest that does not parse."""
+        structured = (item for item in self.contents.items() if item[0].endswith((".json", ".toml", ".yaml")))
+        broken = (content for path, content in structured if parse(path, content) is None)
+        return [re.sub(r"[\W_]", "", TextFile.decode(content).text.lower()) for content in broken]

@@ -4,10 +4,24 @@ To add a rule, write a module here with a `RULE` (see `base.Rule`; `commit.py` a
 list it in `RULES`, and add a case under tests/verify/cases/<module>/.
 """
 
-from dreamcheck.verify.rules import command, commit, deadline, dependency, evidence, path, store, symbol, url, value
+from dreamcheck.verify.rules import (
+    command,
+    commit,
+    deadline,
+    dependency,
+    evidence,
+    path,
+    store,
+    symbol,
+    url,
+    value,
+    version,
+)
 from dreamcheck.verify.rules.base import Kind
 
-RULES = tuple(m.RULE for m in (path, symbol, command, dependency, value, commit, evidence, store, url, deadline))
+RULES = tuple(
+    m.RULE for m in (path, symbol, command, dependency, value, version, commit, evidence, store, url, deadline)
+)
 
 # These need more than the repo: `audit/` and a dream report them, from other notes, sessions or a model's answer.
 AUDIT_KINDS = (

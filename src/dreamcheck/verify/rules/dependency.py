@@ -1,4 +1,4 @@
-"""Checks claims that the project uses a package, or a version of one: "We format with Black", "needs Python 3.10"."""
+"""Checks claims that the project uses a package: "We format with Black"."""
 
 import re
 from collections import Counter, defaultdict
@@ -7,18 +7,14 @@ from functools import cache, partial
 from itertools import starmap
 
 from dreamcheck.repo import manifests, syntax
-from dreamcheck.repo.manifests import Declaration
 from dreamcheck.repo.view import RepoView
-from dreamcheck.repo.worktree import is_example
 from dreamcheck.verify.extract import Extracted, Mention, Passage
-from dreamcheck.verify.rules import value
 from dreamcheck.verify.rules.base import ClaimResult, Kind, Rule
-from dreamcheck.verify.wording import is_narrative
 
 KIND = "stale_dependency"
 
 _NAME = re.compile(r"(?<![\w./@-])@?[A-Za-z][\w.-]*(?:/[\w.-]+){0,3}(?<![.-])")
-_DECLARING = re.compile(rb"""(?:^\s*(?:require |- id: )?|["'>])(@?[A-Za-z][\w./:-]*)""", re.M)
+_DECLARING = re.compile(rb"""(?:^\s*(?:require |- id: )?|["'>]|\{:)(@?[A-Za-z][\w./:-]*)""", re.M)
 _MAX_MISSES = 3  # A word that has so often proved not to be a dependency is a key, such as "description".
 _USED = re.compile(r"\b(?:with|uses?|using|via|depends on)\W*$", re.I)
 _DEPENDED_ON = re.compile(r"\b(?:uses|we use|using|via|depends on)\W*$", re.I)
@@ -42,15 +38,6 @@ _EVERYDAY = frozenset(
     " table temp term test testing tests text time timeout token tool tools tracing type types typescript typing ui"
     " url util utils validator version watch web wheel which workspace xml yaml".split()
 )
-_STATED = re.compile(  # "React 18", "**Go**: v1.22", "vite@7.0.0", "| Node | 20.x |".
-    r"(?<![\w./@-])(@?[A-Za-z][\w./-]*?)(?:[`*]*:?[`*]*(?: +\|)? \(?(?:version |v|>= ?|≥ ?)?[`*]*|@\^?|[=>~]=)"
-    r"(\d{1,3}(?:\.\d{1,3}){0,2})(?:\.x)?(?![\w%/-]|\.\d|[,–]\d)"
-)
-_REQUIRES = re.compile(r"\b(?:needs?|requires?|required|minimum|at least|pinned to|targets?)\b[^,;]{0,20}$", re.I)
-# "It has worked since Python 3.9" does not say which version is in use.
-_HISTORY = re.compile(r"\b(?:since|before|until|from|in|as of|on|under|than|to|against|vs\.?)[\s*]*$", re.I)
-
-Version = tuple[int, ...]
 
 
 def _words(extracted: Extracted) -> dict[str, list[tuple[Passage, re.Match[str]]]]:
@@ -74,7 +61,6 @@ def _mention(passage: Passage, word: re.Match[str]) -> Mention | None:
 
 
 def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
-    yield from _check_versions(extracted, view)
     words, declared = _words(extracted), view.manifests.declared
     for name in words.keys() & declared.keys() - _EVERYDAY - manifests.RUNTIMES:
         for mention in filter(None, starmap(_mention, words[name])):
@@ -142,7 +128,7 @@ def _declares(name: str, path: str, content: bytes) -> bool:
 def _decide_dropped(name: str, mention: Mention, blobs: dict[str, str], view: RepoView) -> ClaimResult | None:
     edits = {p: view.history.breaking_edit(p, partial(_declares, name, p), known=blobs[p]) for p in list(blobs)[:8]}
     commits = [(edit.by, path) for path, edit in edits.items() if edit]
-    if not commits:
+    if not commits or view.manifests.is_unsettled(name):
         return None
     by, path = max(commits, key=lambda item: item[0].time)
     # A word in running text is taken for the package only if that was in use when the word was written.
@@ -150,79 +136,6 @@ def _decide_dropped(name: str, mention: Mention, blobs: dict[str, str], view: Re
         return None
     message = f"{mention.text} was removed from {path} in {by}, and no manifest declares it"
     return ClaimResult(mention, KIND, "false", message, view.history.breakage(by, path, partial(_declares, name, path)))
-
-
-def _numbers(text: str) -> Version:
-    match = re.search(r"\d+(?:\.\d+)*", text)
-    return tuple(map(int, match[0].split("."))) if match else ()
-
-
-def _floor(declared: str) -> Version:
-    """Returns the version that is pinned, or the lowest that is allowed, for the range syntax of any ecosystem."""
-    return _numbers(re.sub(r"(?:<=?|!=)\s*[\d.*]+", "", declared)) if ":" not in declared else ()
-
-
-def _agrees(stated: Version, declared: str) -> bool:
-    floors = [_floor(option) for option in declared.split("||")]
-    return any(floor and floor[: len(stated)] == stated[: len(floor)] for floor in floors)
-
-
-def _allows(stated: Version, declared: str) -> bool:
-    """Tells whether a range lets the stated version be the one that is installed."""
-    floor = _floor(declared)
-    is_open = ">" in declared or (stated[:1] == floor[:1] and not declared.startswith("="))
-    return stated >= floor and is_open
-
-
-def _check_versions(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
-    for passage in extracted.passages:
-        for match in _STATED.finditer(passage.text):
-            name, number = manifests.normalize_name(match[1]), match[2]
-            declarations = [item for item in view.manifests.declared.get(name, ()) if _floor(item.version)]
-            is_plain_word = match[1].islower() and name not in manifests.RUNTIMES - {"go"}
-            if not declarations or (is_plain_word and "." not in number and match[0][len(match[1])].isspace()):
-                continue  # "go 2 levels up" is not a version.
-            if result := _decide_version(passage.mention(*match.span(), "prose"), name, number, declarations, view):
-                yield result
-
-
-def _states_the_version_in_use(mention: Mention) -> bool:
-    """Tells whether a sentence is about now, unlike "since Python 3.9", "Node 18 or 20" and "`f()` needs Go 1.21"."""
-    if mention.stance != "asserted" or (_HISTORY.search(mention.before) and not _REQUIRES.search(mention.before)):
-        return False
-    is_one_of_several = re.match(r"\W*(?:or|and|to|through|vs|-|,)[ ._]*[\d_]", mention.after)
-    is_about_a_function = re.search(r"_ (?:needs|requires) $", mention.before)
-    return not (is_one_of_several or is_about_a_function or is_narrative(mention.before, mention.after))
-
-
-def _declares_version(name: str, written: str, path: str, content: bytes) -> bool:
-    is_spelled = written.encode() in content or syntax.utf16_spelling(written) in content
-    return is_spelled and any(_agrees(_numbers(written), v) for v in manifests.declared(path, content).get(name, ()))
-
-
-def _decide_version(
-    mention: Mention, name: str, written: str, declarations: list[Declaration], view: RepoView
-) -> ClaimResult | None:
-    kind, stated = value.KIND if name in manifests.RUNTIMES else KIND, _numbers(written)
-    if agreeing := tuple(item.path for item in declarations if _agrees(stated, item.version)):
-        return ClaimResult(mention, kind, "holds", found_in=agreeing)
-    is_required = _REQUIRES.search(mention.before)
-    is_minimum = is_required or mention.after.startswith("+") or ">=" in mention.text
-    is_allowed = not is_minimum and any(_allows(stated, item.version) for item in declarations)
-    if is_allowed or not _states_the_version_in_use(mention):
-        return None
-    for path, version in (item for item in declarations if not is_example(item.path)):
-        holds = partial(_declares_version, name, written, path)
-        edit = view.history.breaking_edit(path, holds, mention.written_at(view))
-        if edit and not is_required and mention.is_dated(view) and edit.by.time < mention.written_at(view):
-            continue
-        if edit or (is_required and all(stated < _floor(item.version)[: len(stated)] for item in declarations)):
-            new = ".".join(map(str, _floor(version)[: len(stated)]))
-            message = f"{path} has {name} {version}" + (f"; it moved on from {written} in {edit.by}" if edit else "")
-            breakage = view.history.breakage(edit and edit.by, path, holds)
-            rewrite = new.join(mention.text.rsplit(written, 1))
-            return ClaimResult(mention, kind, "false", message, breakage, new, rewrite)
-    return None
 
 
 _KINDS = (Kind(KIND, "A dependency is no longer declared, or not at that version", "stale"),)

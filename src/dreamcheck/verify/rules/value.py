@@ -68,6 +68,11 @@ class ValueClaim(NamedTuple):
         return self.key.rpartition(".")[2]
 
 
+def is_prose(text: str) -> bool:
+    """Tells whether a text has running words. After a value, they may say what is not so of another value."""
+    return bool(re.search(r"\b[a-z]{2,} [a-z]+ \w|[^\x00-\x7f]{8}", text))
+
+
 def _normalized(value: str) -> str:
     value = value.strip("`").strip("\"'")
     if re.fullmatch(_NUMBER, value):
