@@ -1,10 +1,23 @@
-"""Runs the rules over what notes claim, and settles on one result for each claim."""
+"""Runs the rules over what notes claim, and settles on one result for each claim.
 
+A rule says that a thing is gone, and in which commit. Whether that makes the line false is settled here, for every rule
+alike: by the line's date where that can tell, and only otherwise by its words.
+"""
+
+import posixpath
+import re
+
+from dreamcheck.notes.note import Note
+from dreamcheck.repo.history import CommitRef
 from dreamcheck.repo.view import RepoView
-from dreamcheck.verify import procedures, rules
-from dreamcheck.verify.extract import NoteSource, extract
+from dreamcheck.textfile import TextFile
+from dreamcheck.verify import procedures, rules, wording
+from dreamcheck.verify.extract import Mention, NoteSource, extract
 from dreamcheck.verify.rules.base import ClaimResult
-from dreamcheck.verify.wording import is_narrative
+
+_SESSION_S = 3600  # An agent notes a removal as it makes it, up to this long before the commit.
+_SHORT_NOTE = 10  # A note with no more statements than this was most likely written for the commit that adds it.
+_ENDS_A_LABEL = re.compile(r"[\s*]*(?:[:：|—–(（]|-+ |$)")  # What follows the name in "- `a.py`: the worker".
 
 
 def check_claims(sources: list[NoteSource], view: RepoView) -> list[ClaimResult]:
@@ -14,32 +27,92 @@ def check_claims(sources: list[NoteSource], view: RepoView) -> list[ClaimResult]
     view.history  # noqa: B018 - starts git reading its history
     decided: dict[tuple[NoteSource, int, str], ClaimResult] = {}
     for rule in sorted(rules.RULES, key=lambda rule: rule.priority):
-        for result in rule.check_claims(extracted, view):
+        for result in filter(None, (_settled(found, view) for found in rule.check_claims(extracted, view))):
             key = (result.mention.source, result.mention.line, result.text)
-            if not _is_hindsight(result, view) and (key not in decided or _overrules(result, decided[key])):
+            if key not in decided or _overrules(result, decided[key]):
                 decided[key] = result
     # A fact that says in one place that a thing is gone is not wrong to speak of it in another.
-    stored = [result for result in decided.values() if result.mention.source.in_store]
-    false = {(result.mention.source, result.text) for result in stored if result.state == "false"}
-    excused = {(m.source, m.text) for m in extracted.mentions if (m.source, m.text) in false and m.stance == "past"}
-    results = [result for result in decided.values() if (result.mention.source, result.text) not in excused]
-    return [result for result in results if procedures.is_about_this_repo(result, view)]
+    false = {(source, text) for (source, _, text), result in decided.items() if result.state == "false"}
+    stored = (mention for mention in extracted.mentions if mention.source.in_store)
+    excused = {(m.source, m.text) for m in stored if (m.source, m.text) in false and m.is_said_to_go}
+    results = (result for result in decided.values() if procedures.is_about_this_repo(result, view))
+    return [_doubted(result) if (result.mention.source, result.text) in excused else result for result in results]
 
 
-def _is_hindsight(result: ClaimResult, view: RepoView) -> bool:
-    """Tells whether the author seems to have known that the thing was gone: "`old.py` rejected bad input"."""
-    mention, by = result.mention, result.breakage.by
-    if by is None or not is_narrative(mention.before, mention.after):
+def _settled(result: ClaimResult, view: RepoView) -> ClaimResult | None:
+    """Returns a rule's result as it stands, or as a doubt if the line may be telling of the removal."""
+    if result.state == "holds":
+        return result
+    if result.mention.is_said_to_go:
+        return _doubted(result) if result.breakage.by else None
+    if result.state != "false" or result.breakage.by is None:
+        return result
+    return result if _presents_it_as_there(result, result.breakage.by, view) else _doubted(result)
+
+
+def _doubted(result: ClaimResult) -> ClaimResult:
+    return result._replace(state="doubtful") if result.state == "false" else result
+
+
+def _presents_it_as_there(result: ClaimResult, removal: CommitRef, view: RepoView) -> bool:
+    """Tells whether a line is wrong about a thing that is gone, and not written in the knowledge that it went."""
+    mention = result.mention
+    if mention.form in ("link", "tree", "shell") or _is_surely_older(mention, removal, view):
+        return True
+    earlier = _note_before(removal, mention, view)
+    if _words(mention.statement.text) in _words(earlier):  # It has only been wrapped, formatted or moved since.
+        return True
+    if wording.is_narrative(mention.before, mention.after):
         return False
-    # The commit that removes a thing often also writes the line that says so.
-    written_at = mention.written_at(view)
-    return by.time < written_at or (by.time == written_at and mention.is_dated(view))
+    commit = view.line_commit(mention.source.note, mention.line)
+    if commit is None and mention.written_at(view) <= removal.time:
+        return True
+    is_same_commit = commit is not None and commit.commit == removal.commit
+    is_readable = wording.is_english(" ".join((mention.before, mention.after, *mention.topics)))
+    if rules.KINDS[result.kind].is_specific or _leads_an_entry(mention) or wording.points_to_it(mention.before):
+        return is_readable or not is_same_commit  # The commit that removes things often lists them, too.
+    # An mtime, a line that was reworded, and a store committed in one go say only how late the words can have been.
+    is_old_store = commit and not is_same_commit and _came_in_bulk(mention.source.note, commit, view)
+    return is_readable and (commit is None or mention.text in earlier or bool(is_old_store))
+
+
+def _is_surely_older(mention: Mention, removal: CommitRef, view: RepoView) -> bool:
+    history, written_at = view.history, mention.written_at(view)
+    if view.line_time(mention.source.note, mention.line) or history.repo is None:
+        return written_at < removal.time
+    # A removal that is not committed yet was made at some time since the last commit.
+    removed_at = removal.time if removal.commit else history.repo.commit(history.head).authored
+    return written_at < removed_at - _SESSION_S
+
+
+def _note_before(removal: CommitRef, mention: Mention, view: RepoView) -> str:
+    """Returns the mention's note as git had it just before a commit, or "" if it did not."""
+    repo, path = view.history.repo, view.tree.listed_path(mention.source.note.path)
+    content = repo.blobs.read(f"{removal.commit}^:{path}") if repo and path and removal.commit else None
+    return TextFile.decode(content or b"").text
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text))
+
+
+def _leads_an_entry(mention: Mention) -> bool:
+    """Tells whether a name is the label of a list item, row or heading, which says in any language that it is there."""
+    return not re.search(r"[^\W_]", mention.before) and bool(_ENDS_A_LABEL.match(mention.after))
+
+
+def _came_in_bulk(note: Note, commit: CommitRef, view: RepoView) -> bool:
+    """Tells whether a commit added a note that was long or one of several, and so had been written over time."""
+    path = view.tree.listed_path(note.path) or ""
+    added = [other for other, edit in view.history.edited_by(commit).items() if not edit.before]
+    beside = [other for other in added if posixpath.dirname(other) == posixpath.dirname(path) and ".md" in other]
+    return path in added and (len(beside) > 1 or len(note.statements) > _SHORT_NOTE)
 
 
 def _overrules(later: ClaimResult, earlier: ClaimResult) -> bool:
     """Tells whether a later result for the same words replaces an earlier one."""
     if not earlier.is_decided:
-        return True
+        return later.is_decided or earlier.state == "absent"
     if rules.KINDS[later.kind].is_specific:
         return later.state == "false" or earlier.state == "holds"
     # A word that is alive as one kind of thing is not gone as another. But a live `a.py` does not save `a.py::name`.

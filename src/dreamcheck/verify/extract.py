@@ -16,7 +16,7 @@ from dreamcheck.notes.statements import SHELL_LANGUAGES, Statement
 from dreamcheck.repo.shell import commands
 from dreamcheck.repo.view import RepoView
 from dreamcheck.repo.worktree import join
-from dreamcheck.verify.wording import Stance, stance
+from dreamcheck.verify.wording import Stance, says_it_goes, stance
 
 Form = Literal["code", "link", "bold", "prose", "shell", "tree"]
 
@@ -63,8 +63,13 @@ class Mention:
 
     @property
     def is_claim(self) -> bool:
-        """Whether the note presents the thing as being there, and to be used."""
+        """Whether the note means the thing itself, and not an example, a ban or something to create."""
         return self.stance in ("asserted", "loose")
+
+    @cached_property
+    def is_said_to_go(self) -> bool:
+        """Whether its sentence says that it has gone, or is to go. Rules leave that to `claims`."""
+        return says_it_goes(self.before, self.after, self.topics)
 
     def written_at(self, view: RepoView) -> float:
         """Returns when its line was written: by blame, or else by the fact's `modified` or the file's mtime."""

@@ -1,31 +1,12 @@
-"""Tells from the words around a reference whether the note says that the thing is there now."""
+"""Reads the words around a reference, for what its line's date cannot tell."""
 
 import re
 from typing import Literal
 
 # asserted: it is there. loose: it may be something to add. example: it only illustrates. denied: it is
-# named in order to forbid it. planned: the reader is to make it. past: the note itself says that it is gone.
-Stance = Literal["asserted", "loose", "example", "denied", "planned", "past"]
+# named in order to forbid it. planned: the reader is to make it.
+Stance = Literal["asserted", "loose", "example", "denied", "planned"]
 
-_GONE = r"(?:removed|deleted|dropped|renamed|moved|replaced|retired|superseded|deprecated|merged|split|folded|killed)"
-# "We removed `a.py`" and "the old `a.py`", but not "moved to `a.py`" or "removed the cache from `a.py`".
-_PAST_BEFORE = re.compile(
-    rf"(?<!-)\b(?:{_GONE}(?!.*(?:\b(?:to|into|by|with|in favou?r of|is|are)\b|→|->)| .+ from\W*$)|formerly"
-    r"|previously|originally|historically|(?<!is )(?<!are )(?<!be )used to|no longer|no more"
-    r"|replaces|replacing|supersedes|there (?:is|are) no"
-    r"|(?:migrat|switch|port|mov)(?:ed|ing|ion) (?:away |over )?(?:from|off)(?!.*\bto\b))\b(?!.*\bnow\b)"
-    r"|\b(?:old|former|legacy|obsolete|earlier|prior|previous)\W+(?:(?!is\b|are\b)\w+\W+){0,2}$"
-    r"|\b(?:was|were|no)[\s*:]+(?:in |at )?$",
-    re.I,
-)
-# "`a.py` was deleted" and "`a.py` → `b.py`", but not "`tmp/` is deleted on exit".
-_PAST_AFTER = re.compile(
-    rf"^[^.;]{{0,60}}?(?:\b(?:was|were|been|got|is|are)(?: \w+ly| since| all| now| both)? (?:{_GONE}|gone"
-    r"|obsolete|dead)(?! (?:with|when|on|at|after|automatically|if|per)\b)"
-    r"|\bno longer\b|\b(?:does|do|did)(?: not|n['’]t) exist|\bstop(?:s|ped)? being\b)"
-    rf"|^\W*(?:now )?(?:{_GONE}|became|gone|used to|legacy\))(?!\w)|^[*\s]*(?:→|->)\s*_",
-    re.I,
-)
 # "Create `a.py`" and "writes its log to `run.log`"; after the reference, "`a.py`, if it exists".
 _PLANNED_BEFORE = re.compile(
     r"\b(?:create|creates|creating|recreate|reintroduce|generates?|produces?|emits?"
@@ -56,36 +37,68 @@ _LOOSE = re.compile(
     r"|your|override\w*)\b",
     re.I,
 )
-# These three mark a story or a warning: "was in `a.py` (#123)", "`a.py` rejected it", "Do not bring back `a.py`".
-_LOOKS_BACK = re.compile(
-    rf"\b(?:was|were|had|did|{_GONE}|lived|came|arrived|became|broke|earlier|old|legacy|former|v\d"
-    r"|instead(?! of))\b"
-    r"|#\d{2,}|\b20\d\d-\d\d",
-    re.I,
-)
-_PAST_TENSE = re.compile(
-    r"[\s*]*(?:\w+ly )?(?!used |based |defined |located |stored |named |called )[a-z]+[a-df-z]ed\b"
-)
-_FORBIDS = re.compile(r"\W*(?:do not|don['’]t|never|avoid)\b", re.I)
-# These three match a heading or the line before a list: "Removed files", "Examples:", "Avoid".
-_PAST_TOPIC = re.compile(
-    r"^\W*(?:\w+ ){0,2}(?:removed|deleted|dropped|retired|deprecated|obsolete|changelog)\b(?! (?:when|if|by)\b)"
-    r"|^\W*(?:history|before|old \w+|previous \w+|what was \w+)\W*$",
-    re.I,
-)
 _EXAMPLE_TOPIC = re.compile(r"\b(?:examples?|naming)\b[\w ]{0,20}\W*:\W*$", re.I)
 _DENIED_TOPIC = re.compile(
     r"^\W*(?:(?:do not|don['’]t|never)(?: use| do)?|avoid|forbidden|banned|anti-?patterns?)\W*$", re.I
+)
+# "Removed", "renamed" and the like. "Removes" is left out, since that says what code does.
+_REMOVED = (
+    r"(?:\b(?:removed|deleted|renamed|moved|replaced|retired|superseded|deprecated|dropped|gone|obsolete"
+    r"|entfern(?:t|en)|gelöscht|löschen|umbenannt|ersetzt|verwijderd|dihapus|usunięt\w+|rimoss[oa]|silindi|kaldırıldı"
+    r"|(?:supprim|renomm|remplac|retir)(?:ée?s?|er)|(?:elimin|borr|renombr|renome|remov)(?:[ai][dt][oa]s?|ar|ó|amos)"
+    r"|xóa|(?:удал|переимен|видал)\w+)\b|[删刪移削]除|删掉|废弃|廢棄|弃用|重命名|廃止|リネーム|삭제|제거|폐기)"
+)
+# "Remove the old `a.py`" and "ported from `a.py`", but not "moved to `a.py`" or "removed the cache from `a.py`".
+_GONE_BEFORE = re.compile(
+    rf"(?:(?<!-){_REMOVED}(?:了|旧的)?|\b(?:(?:remov|delet|renam|mov|replac|retir|deprecat)(?:e|ing)|drop|rid of"
+    r"|formerly|previously|no longer \w+|replaces|supersedes|there (?:is|are) no|(?:was|were)(?: in| at)?"
+    r"|(?:migrat|switch|port|mov|renam|extract)(?:ed|ing) (?:away |over )?(?:from|off)))"
+    r"(?:[\s*:：,、_]|\b(?:the|old|legacy|unused|dead|files?|folder|script|class|and|or|el|l[ae]|die|das)\b)*+$",
+    re.I,
+)
+# "`a.py` will be deleted", "`a.py` 삭제" and "`a.py` → `b.py`", but not "`tmp/` is deleted on exit".
+_GONE_AFTER = re.compile(
+    r"(?:[\s,、*]*+(?:and |or )?_++)*+"
+    rf"(?:\W*(?:[\wé]+ ){{0,2}}[^\W_a-z]{{0,3}} ?{_REMOVED}[^\W_a-z]{{0,5}}(?:\s*$|\s*[^\w\s])"
+    rf"|(?: \w+)? (?:(?:is|are|was|were|be|been|got|has|have|will|should|can|to|\w+ly|since|now) )+{_REMOVED}"
+    r"(?! (?:when|on|at|after|automatically|if|per)\b)"
+    r"|\W*(?:(?:is |are )?no longer|became|used to|(?:renamed|moved) to|(?:removed|deleted) in|(?:is )?going away"
+    r"|(?:does|do|did)(?: not|n['’]t) exist)\b|[*\s]*(?:→|->)\s*_)",
+    re.I,
+)
+_GONE_TOPIC = re.compile(  # A heading or the line before a list: "Removed files", "These were dropped:".
+    rf"^\W*(?:\w+ ){{0,2}}[^\W_a-z]{{0,2}}(?:{_REMOVED}|changelog\b|to (?:remove|delete)\b)(?! (?:when|if|by)\b)"
+    r"|^\W*(?:history|before|old \w+|previous \w+|what was \w+)\W*$",
+    re.I,
+)
+# These say nothing of the reference's past: "(renamed from Old)", "are merged in", "if it was", "was moved to".
+_BESIDE_THE_POINT = re.compile(
+    r"\((?:[^()\0#]|#\D)*\)|\b(?:is|are|be)(?: \w+ly)? \w+ed (?:in|by|from|with|on|at|when|as|to|under)\b"
+    r"|\b(?:if|when|unless)\b[^,;\0]*|^[^\0]*\b(?:now(?: \w+){0,2}|(?:moved|renamed) (?:in)?to)\W*(?=\0)",
+    re.I,
+)
+# A story or a warning: "was in `a.py` (#123)", "`a.py` rejected it", "Do not bring back `a.py`".
+_LOOKS_BACK = re.compile(
+    rf"{_REMOVED}|\b(?:no longer|was|were|had|did|been|got|went|took|came|became|broke|lived|used to|earlier|old|legacy"
+    r"|former\w*|previous\w*|originally|once|history|dead|no more|any ?(?:more|longer)|v\d|instead(?! of)"
+    r"|(?:we|i) (?:\w+ )?(?:\w+ed|cut|threw|tore|split|left))\b|#\d{2,}|\b20\d\d-\d\d"
+    r"|^\W*(?:do not|don['’]t|never|avoid)\b"
+    r"|\b(?:no|without) \0|\b(?:nicht mehr|früher|ya no|n['’]\w+ plus|больше не)\b|不再|不存在|以前|[旧舊]|더 이상|이전"
+    r"|(?:^\W*|\0[\s*]*(?:is |\w+ly )?)(?!(?:us|bas|defin|locat|stor|nam|call|shar|requir)ed\b)[a-z]+[a-df-z]ed\b",
+    re.I,
+)
+_POINTS = re.compile(  # "See `a.py`" and "the code is in `src/`" send the reader there.
+    r"\b(?:see|run|use|read|edit|call|(?:is|are|lives?|starts?)(?: \w+ed| kept)? (?:in|at|under))[\s*:]*$", re.I
+)
+_NOT_ENGLISH = re.compile(  # A letter that English lacks, or a small word of a language that can do without those.
+    r"[^\W\x00-\x7f]|\b(?:d[ea]r|das|den|und|ist|wir|wird|wurde|nicht|mehr|el|la|l[eo]s|le|se|de|en|ya|que|est|une|foi"
+    r"|em|il|di|non(?!-)|het|een|niet|sudah|telah|yang|nie|jest)\b(?![./-]\w)"
 )
 
 
 def stance(before: str, after: str, topics: tuple[str, ...] = ()) -> Stance:
     """Classifies a reference by the rest of its sentence, and by the heading and lead-in line above it."""
     before = before.rpartition(";")[2]
-    is_struck_out = before.count("~~") % 2
-    is_under_past_topic = any(map(_PAST_TOPIC.search, topics))
-    if is_struck_out or is_under_past_topic or _PAST_BEFORE.search(before) or _PAST_AFTER.search(after):
-        return "past"
     if _PLANNED_BEFORE.search(before) or _PLANNED_AFTER.search(after):
         return "planned"
     if _DENIED.search(before) or any(map(_DENIED_TOPIC.search, topics)):
@@ -95,6 +108,24 @@ def stance(before: str, after: str, topics: tuple[str, ...] = ()) -> Stance:
     return "loose" if _LOOSE.search(before) else "asserted"
 
 
+def says_it_goes(before: str, after: str, topics: tuple[str, ...] = ()) -> bool:
+    """Tells whether a sentence says that this very thing has gone, or is to go."""
+    is_struck_out = before.count("~~") % 2
+    return bool(
+        is_struck_out or _GONE_BEFORE.search(before) or _GONE_AFTER.match(after) or any(map(_GONE_TOPIC.search, topics))
+    )
+
+
 def is_narrative(before: str, after: str) -> bool:
     """Tells whether a sentence looks back or warns, which may be why it names something that was already gone."""
-    return bool(_LOOKS_BACK.search(f"{before} {after}") or _PAST_TENSE.match(after) or _FORBIDS.match(before))
+    return bool(_LOOKS_BACK.search(_BESIDE_THE_POINT.sub("", f"{before}\0{after}")))
+
+
+def points_to_it(before: str) -> bool:
+    """Tells whether a sentence sends the reader to the thing, which nobody does who knows that it is gone."""
+    return bool(_POINTS.search(before))
+
+
+def is_english(text: str) -> bool:
+    """Tells whether the word lists can read a text well enough to say that it does not look back."""
+    return not _NOT_ENGLISH.search(text)

@@ -144,7 +144,7 @@ def _decide(reference: PathReference, view: RepoView) -> ClaimResult | None:
         return too_short or ClaimResult(mention, KIND, "holds", found_in=tuple(present))
     # Below something that git lists as a file is a submodule or a link, which git cannot see into.
     is_hidden = any(str(parent) in tree.paths.files for place in places for parent in PurePosixPath(place).parents)
-    if mention.stance in ("past", "planned") or is_hidden:
+    if mention.stance == "planned" or is_hidden:
         return None
     gone = [place for place in places if place in view.history.gone]
     if mention.form not in ("link", "tree"):
