@@ -1,113 +1,43 @@
-"""Checks claims that a constant, or a key of a JSON, TOML or YAML file, has a value."""
+"""Checks claims that a constant, a setting, a variable or a flag has a value."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 from dreamcheck.redact import MARK, redact
-from dreamcheck.repo import manifests, symbols, syntax
+from dreamcheck.repo import literals, manifests, symbols, syntax
+from dreamcheck.repo.history import Revision
 from dreamcheck.repo.syntax import SourceFile
 from dreamcheck.repo.view import RepoView
-from dreamcheck.repo.worktree import is_vendored
-from dreamcheck.verify.extract import Extracted, Mention
+from dreamcheck.repo.worktree import is_example, is_vendored
+from dreamcheck.verify.extract import Extracted
 from dreamcheck.verify.rules.base import ClaimResult, Kind, Rule
+from dreamcheck.verify.stated_values import KEY, LITERAL, ValueClaim, stated_values
 
 KIND = "stale_value"
 
-_KEY = r"[A-Za-z_][\w-]*(?:\.[A-Za-z_][\w-]*)*"
-_NUMBER = r"-?\d[\d_]*(?:,\d{3})*(?:\.\d+)*"
-_LITERAL = rf"""{_NUMBER}|"[^"`\n]{{0,100}}"|'[^'`\n]{{0,100}}'|[Tt]rue|[Ff]alse"""
-_IN_ONE_SPAN = re.compile(rf"""`"?(?P<key>{_KEY})"?(?P<verb> = |: |=)(?P<value>{_LITERAL})`""")
-# "`PORT` is 80", "MAX_SIZE in `a.py` defaults to 8", "`PORT` (default: 80)", "| `PORT` | 80 |".
-_IN_WORDS = re.compile(
-    rf"(?:`(?P<key>{_KEY})`|\b(?P<bare>[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+))(?: (?:in|of) `?[\w./-]+`?)?"
-    r"(?P<verb> (?:is|equals|defaults to|=)(?: (?:set to|currently|now|still))?|(?P<open> \()default:?"
-    r"|(?<=`):|(?<=`) \||(?<=`)(?P<aside> \())(?(aside)| )"
-    rf"\**(?P<value>`[^`\s]{{1,100}}`|(?:{_LITERAL})(?![%/x-]|\d|\.\d))(?(open)\)?)"
-)
 # Code from a name to the end of its line: `MAX: usize = 8usize; // why`, or `MAX 8` after `#define`.
 _ASSIGNED = re.compile(
-    rf"""[\w-]+(?:\s*:[^=\n]{{1,40}}|\s+\w+)?\s*(?::?=|\s)\s*({_LITERAL})(?:[uif]\d+|usize|[LlUuf]|\.freeze"""
+    rf"""[\w-]+(?:\s*:[^=\n]{{1,40}}|\s+\w+)?\s*(?::?=|\s)\s*({LITERAL})(?:[uif]\d+|usize|[LlUuf]|\.freeze"""
     r"""| as const)?\s*[;,]?\s*(?:(?:#|//|/\*).*)?$"""
 )
-_TELLS_TO_SET = re.compile(  # "Set `PORT = 0` to debug" does not say what the value is.
-    r"\b(?:set|sets|setting|use|using|pass|passing|with|when|if|unless|until|try|add|enable|export|via|once)\b", re.I
-)
-# These two mark a value for one environment, or another value's effect: "is 1 in CI", "`PORT = 0` disables it".
-_QUALIFIED = re.compile(
-    r"\** (?:per|times|to \d|or\b|(?:in|on|for|under|during) (?!_|[\w./-]+\.\w)"
-    r"|(?:disables|enables|means|makes|turns|gives|would|will)\b)"
-)
-_SCOPED = re.compile(r"\b(?:in|on|for|under|during) (?!_|[\w./-]+\.\w)[\w-]+,? (?:the )?$", re.I)
-# The statement ends with the value, unlike "`LIMIT` is 3 requests".
-_NOTHING_MORE = re.compile(r"\**(?:\s*$|[.,;)]| \(| in _| in [\w./-]+\.\w| (?:because|so|and|by default)\b)")
-_FILE = re.compile(r"[\w./-]+\.[a-z]{1,5}\b")
+_FILE = re.compile(r"[\w./-]+\.[a-z]{1,7}\b", re.A)
 _STRUCTURED = (".json", ".jsonc", ".toml", ".yaml", ".yml")
-_UNIT = re.compile(r"\** ?(?:[mµn]?s|sec\w*|min\w*|h|hours?|days?|[kmg]i?b?|milli\w+|percent)\b", re.I)
-_UNIT_FACTORS = (60, 1000, 1024, 3600, 60_000, 86_400, 10**6, 2**20, 100)
+_SAMPLE = re.compile(r"[._-](?:example|sample|template|dist)\b")  # `.env.example` often keeps an old default.
 _MAX_FILES = 60  # A key that stands in more files, as `name` does, is too common to say which is meant.
+_MAX_FILES_IF_NEAR = 20
 _TEMPLATE = re.compile(  # "`PORT` is 80 in `src/app.py`", "`PORT = 80`".
-    rf"`?(?P<key>{_KEY})`? (?:is|equals|is set to|=) `?(?P<value>{_LITERAL})`?(?: in `?(?P<file>[\w./-]+)`?)?"
+    rf"`?(?P<key>{KEY})`? (?:is|equals|is set to|=) `?(?P<value>{LITERAL})`?(?: in `?(?P<file>[\w./-]+)`?)?"
 )
 
 Assignments = list[tuple[str, str | None]]  # Each file that sets a key, with the value, or None if it is not a literal.
-
-
-class ValueClaim(NamedTuple):
-    mention: Mention
-    key: str
-    value: str
-    files: tuple[str, ...]  # Those that its sentence names.
-    is_plain: bool  # It cannot be read as anything but a statement of the value in the code.
-    has_unit: bool
-
-    @property
-    def name(self) -> str:
-        return self.key.rpartition(".")[2]
+Places = Callable[[SourceFile, tuple[str, ...]], list[str]]
 
 
 def is_prose(text: str) -> bool:
     """Tells whether a text has running words. After a value, they may say what is not so of another value."""
     return bool(re.search(r"\b[a-z]{2,} [a-z]+ \w|[^\x00-\x7f]{8}", text))
-
-
-def _normalized(value: str) -> str:
-    value = value.strip("`").strip("\"'")
-    if re.fullmatch(_NUMBER, value):
-        return re.sub(r"(?<=\d)[_,]|^([^.]*)\.0$", lambda match: match[1] or "", value)
-    return value.lower() if value.lower() in ("true", "false") else value
-
-
-def _agrees(claim: ValueClaim, actual: str | None) -> bool:
-    if actual is None:
-        return False
-    stated, actual = _normalized(claim.value), _normalized(actual)
-    if claim.has_unit and stated.isdecimal() and actual.isdecimal():  # "30 seconds" may be 30000.
-        low, high = sorted((int(stated), int(actual)))
-        return high in (low, *(low * factor for factor in _UNIT_FACTORS))
-    return stated == actual
-
-
-def _claims(extracted: Extracted, view: RepoView) -> Iterator[ValueClaim]:
-    for passage in extracted.passages:
-        for match in (*_IN_ONE_SPAN.finditer(passage.text), *_IN_WORDS.finditer(passage.text)):
-            in_span = match.re is _IN_ONE_SPAN
-            if not in_span and match["bare"] and passage.words[match.start()] == "_":
-                continue
-            mention = passage.mention(*match.span(), "code", match[0].strip("`") if in_span else match[0])
-            if mention.stance != "asserted" or MARK in match["value"] or _TELLS_TO_SET.search(mention.before[-40:]):
-                continue
-            if _QUALIFIED.match(mention.after) or _SCOPED.search(mention.before):
-                continue
-            key = match["key"] or match["bare"]
-            named = _FILE.findall(passage.text)
-            files = tuple(path for name in named for path in view.tree.paths.ending_in(name))
-            is_literal = re.fullmatch(_LITERAL, match["value"].strip("`"))
-            is_stated = match["verb"] not in ("=", ":", " |", " (") and _NOTHING_MORE.match(mention.after)
-            is_plain = bool(is_literal and is_stated and (files or key.isupper() or "." in key))
-            yield ValueClaim(mention, key, match["value"], files, is_plain, bool(_UNIT.match(mention.after)))
 
 
 def _values(key: str, file: SourceFile) -> Iterator[str | None]:
@@ -132,52 +62,116 @@ def _assignments(key: str, files: list[SourceFile]) -> Assignments:
 
 
 def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
-    claims = list(_claims(extracted, view))
+    claims = [claim for passage in extracted.passages for claim in stated_values(passage)]
     files_by_name = defaultdict(list)
-    for file, names in view.code.files_with({claim.name for claim in claims}):
+    for file, names in view.code.files_with({name for claim in claims for name in claim.names}):
         for name in names:
             files_by_name[name].append(file)
-    looked_up: dict[tuple[str, tuple[str, ...], bool], Assignments] = {}
+    assignments = cache(lambda key, files: _assignments(key, list(files)))
+    places = cache(lambda file, names: list(literals.places(file, names)))
     for claim in claims:
-        files, is_about_tests = files_by_name[claim.name], symbols.is_test(f"{claim.mention.source.folder}/")
-        question = (claim.key, claim.files, is_about_tests)
-        if question not in looked_up:
-            own = [f for f in files if (is_about_tests or not symbols.is_test(f.path)) and not is_vendored(f.path)]
-            looked_up[question] = _assignments(claim.key, [file for file in files if file.path in claim.files] or own)
-        result = _decide(claim, looked_up[question], view)
+        everywhere = list({file.path: file for name in claim.names for file in files_by_name[name]}.values())
+        named = {
+            path for name in _FILE.findall(claim.mention.statement.text) for path in view.tree.paths.ending_in(name)
+        }
+        is_about_tests = symbols.is_test(f"{claim.mention.source.folder}/")
+        own = [f for f in everywhere if (is_about_tests or not symbols.is_test(f.path)) and not is_vendored(f.path)]
+        files = [file for file in everywhere if file.path in named] or own
+        if len(files) > (_MAX_FILES_IF_NEAR if claim.link == "near" else _MAX_FILES):
+            continue
+        result = None
+        if claim.link != "near":
+            is_plain = claim.link == "plain" and bool(named or claim.key.isupper() or "." in claim.key)
+            result = _decide_constant(claim, assignments(claim.key, tuple(files)), is_plain, view)
         # With no history to go by, code that sets that very value, `app.PORT = 80`, may be what the note means.
-        as_code = f".{claim.name} = {claim.value.strip('`')}".encode()
-        if result and (result.state == "holds" or result.breakage.by or all(as_code not in f.content for f in files)):
+        as_code = f".{claim.names[0]} = {claim.value.text.strip('`')}".encode()
+        if result and not result.breakage.by and any(as_code in file.content for file in everywhere):
+            result = None
+        if result := result or _decide_by_place(claim, files, places, view):
             yield result
 
 
-def _held(claim: ValueClaim, path: str, content: bytes) -> bool:
-    return any(_agrees(claim, value) for value in _values(claim.key, syntax.source_file(path, content, claim.name)))
+def _is_assigned(claim: ValueClaim, path: str, content: bytes) -> bool:
+    values = _values(claim.key, syntax.source_file(path, content, claim.names[0]))
+    return any(value is not None and claim.value.agrees(value) for value in values)
 
 
-def _decide(claim: ValueClaim, assignments: Assignments, view: RepoView) -> ClaimResult | None:
+def _decide_constant(claim: ValueClaim, assignments: Assignments, is_plain: bool, view: RepoView) -> ClaimResult | None:
+    """Decides on a key that is only ever set to a literal. A plain claim about one of those needs no history."""
     mention = claim.mention
-    if agreeing := tuple(path for path, value in assignments if _agrees(claim, value)):
+    if agreeing := tuple(path for path, value in assignments if value is not None and claim.value.agrees(value)):
         return ClaimResult(mention, KIND, "holds", found_in=agreeing)
     if any(value is None for _, value in assignments):
         return None
     is_only = len(assignments) == 1
     for path, value in assignments[:5]:
-        holds = partial(_held, claim, path)
+        holds = partial(_is_assigned, claim, path)
         edit = view.history.breaking_edit(path, holds, mention.written_at(view))
-        was_true = edit and (claim.is_plain or is_only or edit.by.time >= mention.written_at(view))
-        if not was_true and not (is_only and claim.is_plain and not claim.has_unit):
-            continue
-        # The key goes through redaction with its value, since that is what tells a secret.
-        new = redact(f"{claim.name}={_normalized(value or '')}").partition("=")[2]
-        old = claim.value.strip("`").strip("\"'")
-        new = new.capitalize() if old in ("True", "False") else new
-        message = f"{claim.key} is {new} in {path}" + (f"; it stopped being {old} in {edit.by}" if edit else "")
-        can_rewrite = old and not claim.has_unit and MARK not in new and new.isprintable() and "\n" not in mention.text
-        rewrite = new.join(mention.text.rsplit(old, 1)) if can_rewrite else None
-        breakage = view.history.breakage(edit and edit.by, path, holds)
-        return ClaimResult(mention, KIND, "false", message, breakage, new, rewrite)
+        was_true = edit and (is_plain or is_only or edit.by.time >= mention.written_at(view))
+        if was_true or (is_only and is_plain and not claim.value.has_unit):
+            return _false_result(claim, value or "", path, edit, holds, view)
     return None
+
+
+def _places_in(claim: ValueClaim, path: str, content: bytes) -> list[str]:
+    file = syntax.source_file(path, content, claim.names[0])
+    return list(literals.places(file, claim.names)) if claim.value.may_be_in(file.content) else []
+
+
+def _is_paired(claim: ValueClaim, path: str, content: bytes) -> bool:
+    return any(any(claim.value.found(place)) for place in _places_in(claim, path, content))
+
+
+def _decide_by_place(claim: ValueClaim, files: list[SourceFile], places: Places, view: RepoView) -> ClaimResult | None:
+    """Decides by the lines that have the name. It is false if none has the value, and one has another in its place."""
+    likely = (file for file in files if claim.value.may_be_in(file.content))
+    paired = [file.path for file in likely if any(any(claim.value.found(p)) for p in places(file, claim.names))]
+    holding = ClaimResult(claim.mention, KIND, "holds", found_in=tuple(paired)) if paired else None
+    if any(not _SAMPLE.search(path) and not is_example(path) for path in paired):
+        return holding
+    for file in files:
+        is_weaker_than_sample = paired and (syntax.is_data(file.path) or is_example(file.path))
+        if not is_weaker_than_sample and (result := _decide_replaced(claim, file, places, len(files) < 4, view)):
+            return result
+    return holding
+
+
+def _decide_replaced(
+    claim: ValueClaim, file: SourceFile, places: Places, is_rare: bool, view: RepoView
+) -> ClaimResult | None:
+    """Decides whether a file had the value beside the name when the statement was written, and now has another."""
+    history, path, now = view.history, file.path, places(file, claim.names)
+    if not any(map(claim.value.pattern.search, now)):
+        return None
+    # A clear statement about a rare name may have been copied from an older note.
+    older = history.samples(path)[:4] if is_rare and claim.link != "near" else []
+    for blob in (history.blob_at(path, claim.mention.written_at(view)), *older):
+        content = history.read(blob)
+        if content is None or content == file.content:
+            continue
+        new = literals.successor(claim.value, _places_in(claim, path, content), now)
+        # "`LIMIT` went from 3 to 5" gives the new value too.
+        if new and not re.search(rf"(?<![\w.]){re.escape(new)}(?!\w|\.\d)", claim.mention.statement.text):
+            holds = partial(_is_paired, claim, path)
+            return _false_result(claim, new, path, history.breaking_edit(path, holds, known=blob), holds, view)
+    return None
+
+
+def _false_result(
+    claim: ValueClaim, value: str, path: str, edit: Revision | None, holds: Callable[[bytes], bool], view: RepoView
+) -> ClaimResult:
+    mention = claim.mention
+    # The key goes through redaction with its value, since that is what tells a secret.
+    new = redact(f"{claim.names[0]}={literals.normalized(value)}").partition("=")[2]
+    old = claim.value.text.strip("`").strip("\"'")
+    new = new.capitalize() if old in ("True", "False") else new
+    message = f"{claim.key} is {new} in {path}" + (f"; it stopped being {old} in {edit.by}" if edit else "")
+    is_whole = claim.link != "near" and not claim.value.has_unit and not is_prose(mention.after)
+    can_rewrite = old and is_whole and MARK not in new and new.isprintable() and "\n" not in mention.text
+    rewrite = new.join(mention.text.rsplit(old, 1)) if can_rewrite else None
+    return ClaimResult(
+        mention, KIND, "false", message, view.history.breakage(edit and edit.by, path, holds), new, rewrite
+    )
 
 
 def _confirms(sentence: str, view: RepoView) -> bool:
