@@ -39,7 +39,7 @@ class DreamSettings(Struct):
     due_commits: Positive = 10  # New commits after which `status` says that a dream is due.
     due_days: Days = 7  # Days after which any new commit or session makes a dream due.
     packet_signals: Positive = 100  # Most signals that one dream gives to a model.
-    packet_facts: Positive = 5  # Most stored facts that one dream asks a model to check again.
+    packet_facts: Positive = 5  # Most pages of statements that one dream asks a model to check.
     narrate: bool = True  # Whether the dream skill adds a line of narration to each phase.
 
 
@@ -117,7 +117,7 @@ class AuditSettings(Struct):
     unused_days: Days = 30  # Days that a fact may go unread before it is reported as unused.
     sweep_days: Days = 7  # Days between sweeps, in which a model compares the stored facts.
     pairs: Positive = 50  # Most pairs of notes that one sweep compares.
-    reasons: Positive = 10  # Most facts whose reason one sweep tests.
+    reasons: Positive = 10  # Most "Why:" lines that a model is asked about again, only because they are old.
     similarity: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.65  # How alike two notes must be to be compared.
     # Globs, such as `"skills/*/"`, for things that the instructions should name. A repo may set it.
     documented: list[str] = []

@@ -32,13 +32,19 @@ def line_range(first: int, last: int) -> str:
 
 
 def locate(quote: str, text: str, partly: bool = False) -> str | None:
-    """Returns the range of the lines of `text` that hold the quote, or None if the quote was edited or removed.
+    """Returns the range of the first lines of `text` that hold the quote, or None if it was edited or removed."""
+    places = locate_all(quote, text, partly)
+    return line_range(*places[0]) if places else None
+
+
+def locate_all(quote: str, text: str, partly: bool = False) -> list[tuple[int, int]]:
+    """Returns the first and last line of each place that holds the quote.
 
     With `partly`, the quote may be part of a comment or of a longer expression.
     """
-    wanted = tokens(quote)
+    wanted, places = tokens(quote), []
     if not wanted:
-        return None
+        return []
     all_tokens, starts = _tokenised(text)
     for match in re.finditer(re.escape(wanted) + "(?= )", all_tokens):
         first = bisect_right(starts, match.start())
@@ -47,8 +53,8 @@ def locate(quote: str, text: str, partly: bool = False) -> str | None:
         after = all_tokens[match.end() : starts[last]]
         is_continued = after[1:2] in _OPERATORS and not after.startswith(_TRAILING_COMMENTS)
         if partly or not (is_continued or before.startswith(_LEADING_COMMENTS)):
-            return line_range(first, last)
-    return None
+            places.append((first, last))
+    return places
 
 
 def overlaps(quote: str, replaced: str) -> bool:

@@ -21,7 +21,7 @@ class Workspace:
 
     @cached_property
     def verifier(self) -> Verifier:
-        return Verifier(self.project)
+        return Verifier(self.project, self.db)
 
 
 def remote_id(project: Project) -> str:

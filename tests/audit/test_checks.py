@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support.claude_harness import HTTPError, MockAPI
+from support.dreams import leave_retired_task
 from support.sandbox import age
 
 from dreamcheck import clock
@@ -85,7 +86,7 @@ def test_the_agent_sweeps_weekly_and_judges_a_pair_once(shop, alike):
     shop.fact("hourly", "Database backups of the shop run hourly.")
     assert shop.tasks("pair") == []
     shop.json("dream", "finish")
-    assert "next say dream" in " ".join(shop.json("check", "--deep", status=1)["notices"])
+    assert "to your agent" in " ".join(shop.json("check", "--deep", status=1)["notices"])
     assert len(shop.tasks("pair")[0]["input"]["pairs"]) == 2
     shop.fact("weekly", "Restores are tested weekly.", indexed=False)
     assert shop.json("dream", "finish")["pending"] == 0
@@ -99,10 +100,11 @@ def test_a_denial_is_never_redundant(shop):
     assert shop.proposals() == []
 
 
-def test_a_lapsed_reason_needs_real_evidence(shop):
+def test_a_lapsed_reason_that_release_0_1_asked_about_needs_real_evidence(shop):
     age(shop.fact("freeze", "Leave auth alone.\n\n**Why:** Legal is reviewing it."), 9)
     sha = shop.commit("Legal has signed off")
-    [task] = shop.tasks("reason")
+    shop.json("dream", "begin")
+    task = leave_retired_task(shop, "reason", facts=[{"fact": "freeze.md", "text": "Leave auth alone."}])
     for commit, status in (("0" * 40, 1), (sha, 0)):
         cited = [{"kind": "commit", "commit": commit}]
         shop.answer(task, status=status, facts=[{"fact": "freeze.md", "verdict": "lapsed", "evidence": cited}])

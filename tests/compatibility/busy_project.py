@@ -2,6 +2,7 @@
 
 import json
 
+from support.dreams import leave_retired_task
 from support.sandbox import Sandbox, age, project, write
 
 from dreamcheck import clock
@@ -94,8 +95,19 @@ def import_everything(box):
     return box.json("import", "--domain", "work")
 
 
+def leave_retired_tasks(box, *names):
+    """Gives the open dream a `recheck` task for each of these facts, and a `reason` task, as release 0.1 did."""
+    code = [{"path": "Makefile", "from_line": "1", "text": "check:"}]
+    for name in names:
+        leave_retired_task(box, "recheck", fact=f"{name}.md", text=_FACTS[name], findings=["it changed"], code=code)
+    reasons = [{"fact": "carrier.md", "written": "2026-01-01", "text": _FACTS["carrier"]}]
+    leave_retired_task(box, "reason", today="2026-02-01", facts=reasons, commits=[{"commit": "a", "subject": "Start"}])
+
+
 def _answer_tasks(box, cited):
     """Returns every packet that was printed."""
+    box.json("dream", "begin")
+    leave_retired_tasks(box, "support", "edited")
     packet = box.json("dream", "begin", "--rigor", "substantial", "--reason", "a test")
     tasks = {task["kind"]: task for task in reversed(packet["tasks"])}
     line = {"text": "Ship on Tuesdays.", "type": "project", "evidence": cited, "target": "CLAUDE.md"}

@@ -57,7 +57,7 @@ def test_purge_reaches_every_table_with_users_text(db, name):
 
 def test_only_owners_write_a_table_and_only_listed_modules_read_it():
     used = {(module, verb, name) for module, verb, name in statements() if name in TABLES}
-    assert {name for _, _, name in used} == set(TABLES)
+    assert {name for _, _, name in used} == {name for name, table in TABLES.items() if table.owners}
     strays = []
     for module, verb, name in used:
         table = TABLES[name]

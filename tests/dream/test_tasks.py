@@ -4,7 +4,7 @@ import json
 import pkgutil
 
 import pytest
-from support.dreams import begin, submit
+from support.dreams import begin, leave_retired_task, submit
 
 from dreamcheck.dream import tasks
 from dreamcheck.llm.client import schema_of
@@ -15,9 +15,9 @@ def propose(box, text, *evidence, type="project", **fields):
 
 
 def test_each_task_module_is_registered_under_its_name():
-    modules = {module.name for module in pkgutil.iter_modules(tasks.__path__)} - {"base"}
-    assert set(tasks.KINDS) == modules
-    assert all(kind is getattr(tasks, name).KIND for name, kind in tasks.KINDS.items())
+    modules = {module.name for module in pkgutil.iter_modules(tasks.__path__)} - {"base", "pages", "retired"}
+    assert set(tasks.KINDS) == modules | {"recheck", "reason"}
+    assert all(tasks.KINDS[name] is getattr(tasks, name).KIND for name in modules)
 
 
 @pytest.mark.parametrize("name", tasks.KINDS)
@@ -36,7 +36,7 @@ def test_no_kind_asks_the_same_question_twice_in_a_dream(shop):
     shop.fact("freeze", "Do not deploy.\n\n**Why:** the audit is running.")
     shop.say("the bank is slow on Mondays")
     first = begin(shop)["tasks"]
-    assert {"curate", "recheck"} <= {task["kind"] for task in first}
+    assert {"curate", "statements"} <= {task["kind"] for task in first}
     assert begin(shop)["tasks"] == first
 
 
@@ -64,7 +64,7 @@ def test_a_fact_from_signal_to_store(shop):
     assert (record["verification"]["confirmed"], record["verification"]["method"]) == (1, "subagents")
     assert [(e["action"], e["reason"]) for e in record["entries"]][1:] == [("skipped", "only a start")]
     assert shop.json("why", "retries")["checked_by"] == "model"
-    assert begin(shop)["tasks"] == []
+    assert [task["kind"] for task in begin(shop)["tasks"]] == ["statements"]
 
 
 def test_a_quote_that_exists_confirms_nothing(shop):
@@ -169,11 +169,11 @@ def test_heavy_names_what_the_model_passed_over(shop):
     assert [item["text"] for item in submit(shop, "curate-1", {})["uncovered"]] == ["Start"]
 
 
-def test_a_stale_fact_is_corrected(shop):
+def test_a_recheck_that_release_0_1_asked_can_correct_a_fact(shop):
     fact = shop.fact("server", "Call `start_server()` first.")
     shop.commit("Drop", {"src/app.py": "class Server:\n    def listen(self): ...\n"})
-    task = next(task for task in begin(shop)["tasks"] if task["kind"] == "recheck")
-    assert "start_server" in task["input"]["findings"][0]
+    begin(shop)
+    task = leave_retired_task(shop, "recheck", fact="server.md", text="Call `start_server()` first.")
     cited = [{"kind": "file", "path": "src/app.py", "lines": "1-2"}]
     assert submit(shop, task["id"], {"verdict": "holds", "evidence": cited})["verdicts"][0]["check"] == "claims"
     submit(shop, task["id"], {"verdict": "corrected", "text": "Call `Server.listen()` first.", "evidence": cited})
@@ -186,6 +186,8 @@ def test_unsure_leaves_a_fact_and_obsolete_only_proposes(shop):
     for name in ("a", "b"):
         shop.fact(name, f"Text {name}.")
     begin(shop)
+    for name in ("a", "b"):
+        leave_retired_task(shop, "recheck", fact=f"{name}.md", text=f"Text {name}.")
     submit(shop, "recheck-1", {"verdict": "unsure"})
     submit(shop, "recheck-2", {"verdict": "obsolete", "reason": "that feature is gone"})
     assert [p["kind"] for p in shop.json("dream", "finish", "--yes")["proposed"]] == ["forget"]

@@ -19,6 +19,22 @@ def begin(box, *args):
     return box.run("dream", "begin", *args).json
 
 
+def leave_retired_task(box, kind, **task_input):
+    """Adds a `recheck` or `reason` task to the open dream, as release 0.1 would have left it, and returns it."""
+    [(rowid, data)] = box.sql("SELECT rowid, data FROM open_cycles")
+    cycle = json.loads(data)
+    task = {"id": f"{kind}-{1 + sum(t['kind'] == kind for t in cycle['tasks'])}", "kind": kind, "input": task_input}
+    box.sql(
+        "UPDATE open_cycles SET data = ? WHERE rowid = ?", json.dumps(cycle | {"tasks": [*cycle["tasks"], task]}), rowid
+    )
+    return task
+
+
+def statement_ids(task):
+    """Returns the id of each statement on a page, by its text."""
+    return {shown["text"]: shown["id"] for note in task["input"]["notes"] for shown in note["statements"]}
+
+
 def submit(box, task, answer, **extra):
     """Answers one task, and returns the output of `dream submit`."""
     path = write(box.data / "answers.json", json.dumps({"answers": [{"task": task, "answer": answer}]} | extra))

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from dreamcheck import clock
+from support.dreams import statement_ids
 from support.hooks import fire, settle
 from support.other_tools import Onlooker
 from support.sandbox import SAMPLES, age, project
@@ -89,8 +90,13 @@ def use_every_feature(box, word):
     box.row("assistant", [{"type": "tool_use", "id": "open", "name": "Bash", "input": {"command": f"ssh {word}"}}])
     age(box.fact(f"{word}-freeze", f"Leave auth alone.\n\n**Why:** {word} is reviewing it."), 9)
     box.write({f"notes/n{n}.md": f"Note {n} #{word}\n" for n in range(5)})
-    [task] = box.tasks("reason")
-    box.answer(task, facts=[{"fact": f"{word}-freeze.md", "verdict": "holds"}])
+    age(box.fact("backups", "Database backups of the shop run nightly."), 9)
+    age(box.fact("weekly", "Database backups of the shop run weekly."), 9)
+    [pairs] = box.tasks("pair")
+    box.answer(pairs, pairs=[{"pair": pair["pair"], "verdict": "unrelated"} for pair in pairs["input"]["pairs"]])
+    [page] = box.json("dream", "begin", "--check")["tasks"]
+    ruling = {"verdict": "false", "reason": f"{word} has left", "correction": "", "proof": [{"no_text": word}]}
+    box.answer(page, statements=[ruling | {"ids": [statement_ids(page)[f"**Why:** {word} is reviewing it."]]}])
     (box.data / "answers.json").unlink()
     box.json("dream", "finish")
     box.json("review", "reject", next(p["id"] for p in box.proposals() if "Fridays" in p["reason"]))

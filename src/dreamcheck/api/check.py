@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from dreamcheck import fs, paths
+from dreamcheck.audit import statements
 from dreamcheck.audit.findings import CheckScope, CurrentFindings, current_findings, split_by_baseline
 from dreamcheck.changes import journal
 from dreamcheck.changes.opening import Mode, open_workspace
@@ -18,6 +19,7 @@ from dreamcheck.project import Project
 from dreamcheck.text import count
 from dreamcheck.verify.findings import Finding
 from dreamcheck.verify.suppress import BaselineEntry, baseline_entry, encode_baseline, read_baseline
+from dreamcheck.verify.suspects import Suspect
 from dreamcheck.workspace import Workspace
 
 
@@ -32,6 +34,9 @@ class CheckResult(Struct):
     baselined: int = 0  # Findings that the baseline holds, and that are left out.
     fixed: int = 0
     queued: int = 0
+    statements: int = 0  # Those that say something which the code could bear out.
+    unjudged: int = 0  # Those of them on which a model has given no verdict.
+    suspects: list[Suspect] | UnsetType = UNSET
 
 
 class CheckOptions(NamedTuple):
@@ -47,6 +52,7 @@ class CheckOptions(NamedTuple):
     yes: bool = False
     deep: bool = False
     backend: str | None = None
+    suspects: bool = False
 
 
 def check(files: Iterable[str | Path] = (), *, directory: str | Path = ".") -> CheckResult:
@@ -58,11 +64,11 @@ def run(directory: str | Path, files: Iterable[str | Path], options: CheckOption
     """Checks one project with the command line's options."""
     with open_workspace(directory, Mode.WRITE if options.fix or options.deep else Mode.READ) as workspace:
         project = workspace.project
-        chosen = [_named_note(project, file) for file in files]
+        chosen = [named_note(project, file) for file in files]
         baseline_file = project.cwd / options.baseline if options.baseline else project.root / paths.BASELINE_FILE
         baseline = _read_baseline(project, baseline_file, options)
         if options.deep:
-            _ask_model(workspace, options.backend or workspace.settings.backend.name)
+            _ask_model(workspace, options.backend or workspace.settings.backend.name, chosen)
         scope = CheckScope(
             files=chosen or None,
             depth="deep" if options.deep else "audit",
@@ -78,6 +84,10 @@ def run(directory: str | Path, files: Iterable[str | Path], options: CheckOption
         notes, baselined = len(current.run.notes), len(current.baselined)
         claims = sum(claim.is_decided for claim in current.run.claims)
         result = CheckResult(current.reported, str(project.root), notes, claims, project.notices, baselined)
+        counts = statements.count_statements(workspace, current.run)
+        result.statements, result.unjudged = counts.total, counts.unjudged
+        if options.suspects:
+            result.suspects = statements.suspects(workspace, current.run, options.since)
         if options.fix:
             _fix(workspace, current, options.yes, result)
         return result
@@ -87,13 +97,16 @@ def combine_results(results: list[CheckResult]) -> CheckResult:
     """Adds up the results of several projects."""
     if len(results) == 1:
         return results[0]
-    counters = ("notes", "claims", "baselined", "fixed", "queued")
-    totals = {name: sum(getattr(result, name) for result in results) for name in counters}
+    counters = ("notes", "claims", "baselined", "fixed", "queued", "statements", "unjudged")
+    totals: dict[str, Any] = {name: sum(getattr(result, name) for result in results) for name in counters}
     findings = [finding for result in results for finding in result.findings]
-    return CheckResult(findings, "", notices=[notice for result in results for notice in result.notices], **totals)
+    combined = CheckResult(findings, "", notices=[notice for result in results for notice in result.notices], **totals)
+    if any(result.suspects is not UNSET for result in results):
+        combined.suspects = [suspect for result in results for suspect in result.suspects or ()]
+    return combined
 
 
-def _named_note(project: Project, file: str | Path) -> Path:
+def named_note(project: Project, file: str | Path) -> Path:
     """Returns the path of a file or folder that the user named. It is an error if that cannot be read."""
     path = Path(os.path.normpath(project.cwd / file))
     if not path.is_relative_to(project.memory_dir):
@@ -103,8 +116,8 @@ def _named_note(project: Project, file: str | Path) -> Path:
     return path
 
 
-def _ask_model(workspace: Workspace, backend: str) -> None:
-    """Has the backend judge similar notes and old reasons. What it finds goes into the queue."""
+def _ask_model(workspace: Workspace, backend: str, chosen: list[Path]) -> None:
+    """Has the backend judge similar notes, and the statements that have no verdict. Its findings are queued."""
     from dreamcheck.dream import (
         cycle,
         runner,  # A plain check must not wait for these to load.
@@ -112,10 +125,10 @@ def _ask_model(workspace: Workspace, backend: str) -> None:
 
     ingest.catch_up(workspace.project, workspace.db)
     if backend != "none":
-        runner.run_tasks_standalone(workspace, backend, ("pair", "reason"))
+        runner.run_tasks_standalone(workspace, backend, ("pair", "statements"), notes=map(str, chosen))
         return
     cycle.make_sweep_due(workspace.db)
-    workspace.notices.add("with no backend only rules have judged; your agent does the rest when you next say dream")
+    workspace.notices.add('with no backend only rules have judged; say "check my memory" or "dream" to your agent')
 
 
 def _read_baseline(project: Project, path: Path, options: CheckOptions) -> set[BaselineEntry]:

@@ -1,22 +1,29 @@
 """`dream`: runs a whole dream, or the three steps in which an agent drives it."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 from msgspec import Struct
 
-from dreamcheck.api import review
-from dreamcheck.changes import queue
+from dreamcheck.api import check, review
+from dreamcheck.audit.statements import StatementCounts, count_statements
+from dreamcheck.changes import journal, queue
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.dream import metrics, phases, runner
-from dreamcheck.dream.cycle import Cycle, open_cycle
+from dreamcheck.dream.cycle import CHECK_PREFIX, Cycle, open_check, open_cycle
 from dreamcheck.dream.phases import Override
 from dreamcheck.dream.record import ProposalEntry, Record, Uncovered
 from dreamcheck.dream.runner import OpenTask, TaskKindInfo
+from dreamcheck.dream.tasks import pages
 from dreamcheck.dream.tasks.base import AnswerResult
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.learn import signals
 from dreamcheck.workspace import Workspace
+
+_ROOM_BESIDE_A_PAGE = 4000
+_HOW_TO_ANSWER = 'answer with `dreamcheck dream submit`: {"answers": [{"task": ID, "answer": {...}}]}'
 
 
 class DreamResult(NamedTuple):
@@ -37,6 +44,18 @@ class Packet(Struct, kw_only=True):
     uncovered: list[Uncovered] = []
     proposals: list[ProposalEntry]
     pending: int
+    statements: StatementCounts
+    next: str
+    notices: list[str]
+
+
+class CheckPacket(Struct, kw_only=True):
+    """What `dream begin --check` prints, and `dream submit` for its answers: one page of statements at a time."""
+
+    verdicts: list[AnswerResult] = []
+    tasks: list[OpenTask]
+    kinds: dict[str, TaskKindInfo]  # It is filled only in the first packet.
+    statements: StatementCounts
     next: str
     notices: list[str]
 
@@ -64,12 +83,31 @@ def dream(
         return DreamResult(phases.finish(workspace, cycle), workspace.notices)
 
 
+def _with_one_page(tasks: list[OpenTask]) -> list[OpenTask]:
+    """Keeps a packet short: it gets one page of statements, or none while the other tasks are long."""
+    others = [task for task in tasks if task.kind != pages.KIND]
+    has_room = len(msgspec.json.encode(others)) < _ROOM_BESIDE_A_PAGE
+    return others + [task for task in tasks if task.kind == pages.KIND and has_room][:1]
+
+
+def _check_packet(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResult]) -> CheckPacket:
+    tasks = runner.open_tasks(workspace, cycle, [pages.KIND])[:1]
+    cycle.save(workspace.db)
+    return CheckPacket(
+        verdicts=verdicts,
+        tasks=tasks,
+        kinds={} if verdicts else runner.describe_kinds(tasks),
+        statements=count_statements(workspace, pages.checked_run(workspace, cycle)),
+        next=_HOW_TO_ANSWER if tasks else "`dreamcheck check` lists what is false",
+        notices=workspace.notices,
+    )
+
+
 def _packet(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResult]) -> Packet:
-    tasks = runner.open_tasks(workspace, cycle)
+    tasks = _with_one_page(runner.open_tasks(workspace, cycle))
     cycle.save(workspace.db)
     pending = queue.with_status(workspace.db, "pending")
     offered = {signal["id"] for task in tasks for signal in task.input.get("signals", ())}
-    answer = 'answer with `dreamcheck dream submit`: {"answers": [{"task": ID, "answer": {...}}]}'
     close = "`dreamcheck review accept ID` for what the user accepts, then `dreamcheck dream finish`"
     return Packet(
         cycle_id=cycle.id,
@@ -81,7 +119,8 @@ def _packet(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResult]) ->
         signals_waiting=max(0, signals.count(workspace.db, signals.UNHANDLED) - len(offered)),
         proposals=[ProposalEntry.from_proposal(proposal) for proposal in pending[: workspace.settings.review.limit]],
         pending=len(pending),
-        next=answer if tasks else close,
+        statements=count_statements(workspace, pages.checked_run(workspace, cycle)),
+        next=_HOW_TO_ANSWER if tasks else close,
         notices=workspace.notices,
     )
 
@@ -101,11 +140,21 @@ def begin(directory: Path, override: Override | None = None) -> Packet:
             return _packet(workspace, _open_cycle(workspace), [])
 
 
-def submit(directory: Path, text: str, where: str) -> Packet:
+def begin_check(directory: Path, files: Iterable[str]) -> CheckPacket:
+    """Returns the first page of the statements that have no verdict, in these notes or in all."""
+    with open_workspace(directory, Mode.WRITE) as workspace:
+        notes = [str(check.named_note(workspace.project, file)) for file in files]
+        return _check_packet(workspace, Cycle(Record(cycle_id=journal.new_id()), checked_notes=notes), [])
+
+
+def submit(directory: Path, text: str, where: str) -> Packet | CheckPacket:
     """Checks and applies an agent's answers, and returns the tasks that remain."""
     submission = runner.parse_submission(text, where)
     # One transaction, since subagents may submit at the same moment.
     with open_workspace(directory, Mode.WRITE) as workspace, workspace.db.transaction():
+        is_for_check = any(answer.task.startswith(f"{CHECK_PREFIX}-") for answer in submission.answers)
+        if is_for_check and (cycle := open_check(workspace.db)):
+            return _check_packet(workspace, cycle, runner.apply_submission(workspace, cycle, submission))
         cycle = _open_cycle(workspace)
         verdicts = runner.apply_submission(workspace, cycle, submission)
         result = _packet(workspace, cycle, verdicts)

@@ -14,10 +14,12 @@ from dreamcheck.cli.terminal import Screen, working
 from dreamcheck.paths import short_path
 from dreamcheck.text import count, digest, one_line, without_controls
 from dreamcheck.verify.findings import KIND_TITLES, Finding
+from dreamcheck.verify.suspects import Suspect
 
 _FIXABLE_KINDS = ("orphaned_memory", "broken_index", "secret")  # Code fixes these without any new wording.
 _FORMATS = click.Choice(["text", "json", "sarif", "github"])
 _MAX_EXCERPT_CHARS = 96
+_MAX_SUSPECTS = 20
 
 
 def _is_fixable(finding: Finding) -> bool:
@@ -50,10 +52,22 @@ def show_finding(screen: Screen, finding: Finding, file: str, indent: int = 0) -
         line((f"{margin} = help: ", "cyan"), f"write {finding.rewrite}")
 
 
+def _show_suspects(screen: Screen, suspects: list[Suspect], base: Path) -> None:
+    for suspect in suspects[:_MAX_SUSPECTS]:
+        place = f"{short_path(suspect.file, base)}:{suspect.line}: "
+        screen.line((place, "bold"), ("suspect", "yellow"), f" {one_line(suspect.reason)}", wrap=False)
+        screen.line(one_line(suspect.text, 200), indent=4)
+    if len(suspects) > _MAX_SUSPECTS:
+        screen.line((f"… and {len(suspects) - _MAX_SUSPECTS:,} less likely suspects, which --json lists.", "dim"))
+    if suspects:
+        screen.line()
+
+
 def _show_check_result(screen: Screen, result: CheckResult, base: Path) -> None:
     for finding in result.findings:
         show_finding(screen, finding, short_path(finding.file, base))
         screen.line()
+    _show_suspects(screen, result.suspects or [], base)
     totals = f"{count(result.claims, 'claim')} tested in {count(result.notes, 'note')}"
     if result.fixed:
         totals += f", {result.fixed} fixed"
@@ -65,20 +79,33 @@ def _show_check_result(screen: Screen, result: CheckResult, base: Path) -> None:
         screen.line((f"All checks passed ({totals}).", "green"))
     else:
         screen.line(("No memory or instruction file to check.", "green"))
+    if result.unjudged:
+        left = f"{result.unjudged:,} of {count(result.statements, 'statement')} still need a model"
+        screen.line((f'{left}: say "check my memory" to your agent.', "dim"))
     if result.queued:
         screen.line(f"{count(result.queued, 'proposal')} to decide with `dreamcheck review`.")
     elif fixable := sum(map(_is_fixable, result.findings)):
         screen.line(("[*] ", "cyan"), f"{fixable} with a known fix, which `--fix` sends to review.")
 
 
-def _relative(finding: Finding, root: str) -> str | None:
-    path = Path(finding.file)
+def _relative(item: Finding | Suspect, root: str) -> str | None:
+    path = Path(item.file)
     return path.relative_to(root).as_posix() if path.is_relative_to(root) else None
+
+
+def _sarif_locations(item: Finding | Suspect, region: dict[str, int], root: str) -> list[dict[str, Any]]:
+    relative = _relative(item, root)
+    place = {"uri": quote(relative), "uriBaseId": "SRCROOT"} if relative else {"uri": Path(item.file).as_uri()}
+    return [{"physicalLocation": {"artifactLocation": place, "region": region}}]
+
+
+def _sarif_suspect(suspect: Suspect, root: str) -> dict[str, Any]:
+    locations = _sarif_locations(suspect, {"startLine": suspect.line, "endLine": suspect.end_line}, root)
+    return {"ruleId": "suspect", "level": "note", "message": {"text": suspect.reason}, "locations": locations}
 
 
 def _sarif_result(finding: Finding, root: str) -> dict[str, Any]:
     relative = _relative(finding, root)
-    place = {"uri": quote(relative), "uriBaseId": "SRCROOT"} if relative else {"uri": Path(finding.file).as_uri()}
     region = {"startLine": finding.line}
     if finding.column:
         region |= {"startColumn": finding.column, "endColumn": finding.column + len(finding.text)}
@@ -86,21 +113,23 @@ def _sarif_result(finding: Finding, root: str) -> dict[str, Any]:
         "ruleId": finding.kind,
         "level": "error",
         "message": {"text": finding.message},
-        "locations": [{"physicalLocation": {"artifactLocation": place, "region": region}}],
+        "locations": _sarif_locations(finding, region, root),
         # Unlike a finding's id, this is the same in every clone.
         "partialFingerprints": {"dreamcheck/v1": digest(finding.kind, relative or finding.file, finding.text)},
     }
 
 
 def _sarif(result: CheckResult) -> dict[str, Any]:
-    rules = [{"id": kind, "shortDescription": {"text": meaning}} for kind, meaning in KIND_TITLES.items()]
+    titles = KIND_TITLES | ({"suspect": "A statement may be false"} if result.suspects else {})
+    rules = [{"id": kind, "shortDescription": {"text": meaning}} for kind, meaning in titles.items()]
+    suspects = [_sarif_suspect(suspect, result.root) for suspect in result.suspects or ()]
     notices = [{"level": "note", "message": {"text": notice}} for notice in result.notices]
     sarif_run = {
         "tool": {"driver": {"name": "dreamcheck", "version": __version__, "rules": rules}},
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notices}],
         "originalUriBaseIds": {"SRCROOT": {"uri": f"{Path(result.root).as_uri().rstrip('/')}/"}},
         "columnKind": "unicodeCodePoints",
-        "results": [_sarif_result(finding, result.root) for finding in result.findings],
+        "results": [_sarif_result(finding, result.root) for finding in result.findings] + suspects,
     }
     return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [sarif_run]}
 
@@ -114,6 +143,10 @@ def _print_github_annotations(result: CheckResult) -> None:
         file = _github_escape(_relative(finding, result.root) or finding.file, ":,")
         place = f"file={file},line={finding.line},col={finding.column or 1}"
         click.echo(f"::error title=dreamcheck ({finding.kind}),{place}::{_github_escape(finding.message)}")
+    for suspect in result.suspects or ():
+        file = _github_escape(_relative(suspect, result.root) or suspect.file, ":,")
+        place = f"file={file},line={suspect.line},endLine={suspect.end_line}"
+        click.echo(f"::notice title=dreamcheck (may be false),{place}::{_github_escape(suspect.reason)}")
 
 
 def _show_in_format(screen: Screen, result: CheckResult, output_format: str) -> None:
@@ -130,7 +163,8 @@ def _show_in_format(screen: Screen, result: CheckResult, output_format: str) -> 
 @click.option("--format", "output_format", type=_FORMATS, default="text", help="How to print the findings.")
 @click.option("--fix", is_flag=True, help="Queue the known fixes for review.")
 @click.option("--yes", "-y", is_flag=True, help="With --fix, apply the safe fixes without review.")
-@click.option("--deep", is_flag=True, help="Also ask a model about similar notes and outdated reasons.")
+@click.option("--deep", is_flag=True, help="Also have a model judge each statement, and similar notes.")
+@click.option("--suspects", is_flag=True, help="Also list the statements that may be false, likeliest first.")
 @options.backend
 @click.option("--since", metavar="REV", help="Report only what has been broken since this revision.")
 @click.option("--repo-only", is_flag=True, help="Check only the repo's files, not your own memory.")

@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from dreamcheck.api import dream, learn
-from dreamcheck.api.dream import DreamResult
+from dreamcheck.api.dream import CheckPacket, DreamResult
 from dreamcheck.api.learn import Extraction
 from dreamcheck.changes.proposal import Rigor
 from dreamcheck.cli import options
@@ -91,11 +91,16 @@ def dream_command(
 @dream_command.command()
 @_rigor
 @_reason
-def begin(rigor: str | None, reason: str | None) -> None:
+@click.option("--check", is_flag=True, help="Only hand over statements to judge, from FILES or from all notes.")
+@click.argument("files", nargs=-1)
+def begin(rigor: str | None, reason: str | None, check: bool, files: tuple[str, ...]) -> None:
     """Open a dream and print its tasks for an agent, as JSON."""
-    with working("Dreaming"):
-        packet = dream.begin(options.directory(), _override(rigor, reason))
-    options.print_json(packet)
+    if (files and not check) or (check and rigor):
+        raise click.UsageError("FILES need --check, which takes no --rigor.")
+    directory, override = options.directory(), _override(rigor, reason)
+    with working("Checking" if check else "Dreaming"):
+        packet = dream.begin_check(directory, files) if check else dream.begin(directory, override)
+    options.print_json(packet, is_compact=isinstance(packet, CheckPacket))
 
 
 @dream_command.command()
@@ -108,7 +113,7 @@ def submit(file: str) -> int:
     if file == "-" and sys.stdin.isatty():
         raise click.UsageError("Give a file of answers, or pipe them in.")
     packet = dream.submit(options.directory(), options.read_input(file), "standard input" if file == "-" else file)
-    options.print_json(packet)
+    options.print_json(packet, is_compact=isinstance(packet, CheckPacket))
     return int(any(verdict.verdict == "refused" for verdict in packet.verdicts))
 
 

@@ -89,11 +89,15 @@ def is_interactive() -> bool:
     return bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty() and not wants_json())
 
 
-def print_json(result: object) -> None:
+def print_json(result: object, is_compact: bool = False) -> None:
+    """Prints JSON in ASCII, which is valid in any encoding. Compact JSON is for a model, and is not escaped."""
     import msgspec
 
-    # The output is ASCII only, so that it is valid in whatever encoding standard output has.
-    print(json.dumps(msgspec.to_builtins(result), indent=2 if sys.stdout.isatty() else None))
+    value = msgspec.to_builtins(result)
+    if is_compact and not sys.stdout.isatty() and sys.stdout.encoding in ("utf-8", None):
+        print(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+    else:
+        print(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
 
 
 def print_result(

@@ -71,6 +71,12 @@ class Database:
             self.insert("projects", [folders], "root, memory_dir")
         self.project = shared_queries.project_id(self._connection, *folders)
 
+    def of_project(self, root: Path, memory_dir: Path) -> "Database":
+        """Returns another project's view of the same database."""
+        other = Database(self._connection, self.is_persistent)
+        other.select_project(root, memory_dir, register=False)
+        return other
+
     def known_projects(self) -> list[Path]:
         return [path_from_column(root) for (root,) in self.run("SELECT DISTINCT root FROM projects ORDER BY root")]
 

@@ -39,7 +39,8 @@ def starting_takeaways(
     return connection.execute(sql, (project, f"-{days} days", session, limit)).fetchall()
 
 
-def acknowledgements(connection: sqlite3.Connection, project: int) -> list[str]:
-    """Returns the id and time of each acknowledged proposal."""
-    sql = f"SELECT id || since FROM proposals WHERE {PROPOSAL_IN_PROJECT} AND status = 'acknowledged'"
+def judgments(connection: sqlite3.Connection, project: int) -> list[str]:
+    """Returns a list that changes when the user acknowledges a proposal, or a model judges a statement."""
+    sql = f"""SELECT id || since FROM proposals WHERE {PROPOSAL_IN_PROJECT} AND status = 'acknowledged'
+              UNION SELECT 'verdict ' || max(seq) FROM verdicts WHERE project = :project GROUP BY project"""
     return sorted(entry for (entry,) in connection.execute(sql, {"project": project}))

@@ -61,7 +61,10 @@ DERIVED = {
         ids="id", time="since", adoption="stay"),
     "tombstones": Table("changes.queue", text="text", own="cause at", purge="delete", noun="rejection", time="at"),
     "open_cycles": Table("dream.cycle", "changes.journal", "data", purge="delete", noun="open dream", adoption="stay"),
-    "rechecks": Table("dream.tasks.recheck", text="path", own="fingerprint at", purge="delete", noun="check record",
+    "open_checks": Table("dream.cycle", text="data", purge="delete", noun="open check", adoption="stay"),
+    "verdicts": Table("verify.verdicts", text="data", own="key at", purge="delete", noun="check record", time="at"),
+    # Only release 0.1 wrote these rows.
+    "rechecks": Table("", text="path", own="fingerprint at", purge="delete", noun="check record",
         adoption="stay"),
     "judged": Table("dream.cycle", text="key", own="at", purge="delete", noun="check record"),
     "changes": Table("changes.journal", text="summary", own="id batch proposal at status", purge="delete",

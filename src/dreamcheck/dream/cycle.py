@@ -17,6 +17,8 @@ from dreamcheck.notes import fact
 from dreamcheck.redact import redact
 from dreamcheck.workspace import Workspace
 
+CHECK_PREFIX = "check"  # The ids of a check's tasks differ from a dream's, since both may be open at once.
+
 
 class Task(Struct):
     """A question for a model. Its `kind` is a key of `tasks.KINDS`."""
@@ -34,16 +36,26 @@ class Cycle(Struct):
     head: str = ""  # Commits are gathered up to here.
     override: Rigor | None = None
     proposals: list[str] = []
-    due: list[str] = []  # The paths of the facts to recheck, oldest first.
     tasks: list[Task] = []
     planned: list[str] = []  # The kinds of task that are planned only once in a dream, and have been.
     sessions: list[str] = []  # The sessions that still need a `session` task.
     is_sweep: bool = False
     is_forced: bool = False  # The user asked for the sweep, so it includes new facts.
+    # If set, this is no dream but a check of every statement: in these notes, or in all if the list is empty.
+    checked_notes: list[str] | None = None
 
     @property
     def id(self) -> str:
         return self.record.cycle_id
+
+    @property
+    def is_check(self) -> bool:
+        return self.checked_notes is not None
+
+    def add_task(self, kind: str, task_input: dict[str, Any]) -> None:
+        prefix = CHECK_PREFIX if self.is_check and kind == "statements" else kind
+        number = 1 + sum(task.kind == kind for task in self.tasks)
+        self.tasks.append(Task(f"{prefix}-{number}", kind, task_input))
 
     def rigor(self, more_candidates: int = 0) -> Rigor:
         return self.override or self.record.suggested_rigor(more_candidates)
@@ -86,6 +98,9 @@ class Cycle(Struct):
 
     def save(self, db: Database) -> None:
         """Stores the dream, and gives its proposals the rigor so far, which applies whenever they are accepted."""
+        if self.is_check:
+            db.run("REPLACE INTO open_checks VALUES (:project, :data)", data=msgspec.json.encode(self).decode())
+            return
         for proposal in queue.with_status(db, *OPEN):
             if (self.override or proposal.id in self.proposals) and proposal.rigor != self.rigor():
                 proposal.rigor = self.rigor()
@@ -95,6 +110,11 @@ class Cycle(Struct):
 
 def open_cycle(db: Database) -> Cycle | None:
     data = db.one("SELECT data FROM open_cycles WHERE project = :project")
+    return msgspec.json.decode(data, type=Cycle) if data else None
+
+
+def open_check(db: Database) -> Cycle | None:
+    data = db.one("SELECT data FROM open_checks WHERE project = :project")
     return msgspec.json.decode(data, type=Cycle) if data else None
 
 
@@ -146,7 +166,7 @@ def left_waiting(db: Database) -> list[Proposal]:
 
 
 def judged(db: Database) -> dict[str, str]:
-    """Returns when a model last judged each pair or reason, by its key."""
+    """Returns when a model last judged each pair, by its key."""
     return dict(db.run("SELECT key, at FROM judged WHERE project = :project").fetchall())
 
 

@@ -9,7 +9,7 @@ from dreamcheck.changes import journal, marker, queue, review
 from dreamcheck.changes.proposal import Rigor
 from dreamcheck.changes.transaction import take_snapshot, transaction
 from dreamcheck.db import recovery
-from dreamcheck.dream import metrics, rigor, steps
+from dreamcheck.dream import metrics, steps
 from dreamcheck.dream.cycle import Cycle, close, open_cycle, record_rule_sweep
 from dreamcheck.dream.record import External, MarkerStamp, Record, append_to_log
 from dreamcheck.learn import collect, signals
@@ -41,10 +41,7 @@ def begin(workspace: Workspace, override: Override | None = None) -> Cycle:
         cycle.head = project.head or ""
         steps.propose_sharing(workspace, cycle)  # This comes first, so that a shared fact is not learned again.
         steps.propose_new_facts(workspace, cycle)
-        external = cycle.record.external = metrics.external(workspace, last.timestamp, run)
-        edited = [fact for fact in project.store.facts if fact.path.name in external.edited and not fact.is_preference]
-        due = [*edited, *rigor.due_facts(project, last, cycle.record.scope.git_commits)]
-        cycle.due = [str(fact.path) for fact in due]
+        cycle.record.external = metrics.external(workspace, last.timestamp, run)
         cycle.record.scope.memories_reviewed = len(project.store.facts)
         cycle.record.verification.claims_tested = sum(claim.is_decided for claim in run.claims)
         cycle.record.verification.claims_false = sum(claim.state == "false" for claim in run.claims)

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from dreamcheck import progress
 from dreamcheck.changes import journal
-from dreamcheck.dream.cycle import Cycle, Task
+from dreamcheck.dream.cycle import Cycle
 from dreamcheck.dream.record import Record
 from dreamcheck.dream.tasks import KINDS
 from dreamcheck.dream.tasks.base import AnswerResult
@@ -49,8 +49,7 @@ def open_tasks(workspace: Workspace, cycle: Cycle, kinds: Iterable[str] = KINDS)
     """Adds the tasks that have come due to the dream, and returns all that have no answer yet."""
     for name in kinds:
         for task_input in list(KINDS[name].inputs(workspace, cycle)):
-            number = 1 + sum(task.kind == name for task in cycle.tasks)
-            cycle.tasks.append(Task(f"{name}-{number}", name, task_input))
+            cycle.add_task(name, task_input)
     return [OpenTask(task.id, task.kind, task.input) for task in cycle.tasks if not task.answered]
 
 
@@ -120,8 +119,8 @@ def answer_tasks(
 
 
 def run_tasks_standalone(
-    workspace: Workspace, backend: str, kinds: tuple[str, ...], sessions: Iterable[str] = ()
+    workspace: Workspace, backend: str, kinds: tuple[str, ...], sessions: Iterable[str] = (), notes: Iterable[str] = ()
 ) -> None:
     """Has a backend answer some kinds of task outside a dream."""
-    cycle = Cycle(Record(cycle_id=journal.new_id()), is_forced=True, sessions=list(sessions))
+    cycle = Cycle(Record(cycle_id=journal.new_id()), is_forced=True, sessions=list(sessions), checked_notes=list(notes))
     answer_tasks(workspace, cycle, backend, kinds, is_stored=False)

@@ -87,7 +87,7 @@ def _briefing(workspace: Workspace, scope: CheckScope) -> Briefing:
         "hooks": msgspec.to_builtins(project.settings.hooks),
     }
     # This is read first, so that a decision during the check outdates it.
-    meta["acknowledged"] = cache.query_state(meta, shared_queries.acknowledgements)
+    meta["acknowledged"] = cache.query_state(meta, shared_queries.judgments)
     current = current_findings(workspace, scope)
     loaded = {str(item.note.path) for item in project.instructions} | {str(project.memory_dir / index.NAME)}
     findings = sorted(current.reported, key=lambda finding: (finding.branch_only, not finding.replacement))

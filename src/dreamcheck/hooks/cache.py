@@ -52,7 +52,7 @@ class HookCache:
             if stamp(watched)[0] != self.meta["stamps"].get(group):
                 return False
         if "findings" in groups:
-            return bool(self.meta["acknowledged"] == query_state(self.meta, shared_queries.acknowledgements))
+            return bool(self.meta["acknowledged"] == query_state(self.meta, shared_queries.judgments))
         return True
 
 

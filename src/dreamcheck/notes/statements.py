@@ -38,6 +38,11 @@ class Statement(NamedTuple):
         """Returns the text on one line."""
         return redact.join_lines(self.text)
 
+    @property
+    def is_reason(self) -> bool:
+        """Whether it says why its note exists: "**Why:** the migration is under way"."""
+        return bool(re.match(r"\W*Why\W*:", self.text, re.I))
+
 
 def split(blocks: list[Block]) -> Iterator[Statement]:
     """Yields the statements of a note's body, in order."""

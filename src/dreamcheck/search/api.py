@@ -136,10 +136,10 @@ def _cosines(table: Connection, workspace: Workspace, project: int | None, query
     return Scores(index.turn_cosines(table, project, query_vector), of_facts)
 
 
-def _fact_hits(chosen: list[tuple[_ProjectFact, float]]) -> Iterator[Hit]:
+def _fact_hits(workspace: Workspace, chosen: list[tuple[_ProjectFact, float]]) -> Iterator[Hit]:
     for project in dict.fromkeys(entry.project for entry, _ in chosen):
         own = [(entry, score) for entry, score in chosen if entry.project is project]
-        verifier = Verifier(project)
+        verifier = Verifier(project, workspace.db.of_project(project.main_root, project.memory_dir))
         # What the global store says need not be about this repo.
         findings = verifier.check_files(e.fact.path for e, _ in own if not e.is_global).findings
         for entry, score in own:
@@ -181,7 +181,7 @@ def _best(workspace: Workspace, scores: Scores, facts: list[_ProjectFact], limit
     ranked = [(score, is_fact, id) for is_fact, by_id in enumerate(scores) for id, score in by_id.items()]
     best = heapq.nlargest(limit, ranked)
     best = [(round(score / best[0][0], 4), is_fact, id) for score, is_fact, id in best]
-    fact_hits = _fact_hits([(facts[id], score) for score, is_fact, id in best if is_fact])
+    fact_hits = _fact_hits(workspace, [(facts[id], score) for score, is_fact, id in best if is_fact])
     turn_hits = _turn_hits(workspace, [(id, score) for score, is_fact, id in best if not is_fact])
     return sorted([*fact_hits, *turn_hits], key=lambda hit: -hit.score)
 

@@ -100,7 +100,7 @@ _NUMBER = re.compile(r"(?<![\w./-])\d\w*(?:[./-]\w+)*", re.A)
 _MIN_SHARED = 0.65  # The share of their terms that a statement and its rewording have in common.
 
 
-class Statement(NamedTuple):
+class ParsedStatement(NamedTuple):
     """A statement's terms in order: stems for plain words, and code, flags and numbers as written."""
 
     affirmed: tuple[str, ...]
@@ -112,7 +112,7 @@ class Statement(NamedTuple):
     is_ban: bool  # Whether it opens with a denial: "Never push to main; open a PR".
     is_hedged: bool
 
-    def opposes(self, other: "Statement", as_rules: bool = False) -> bool:
+    def opposes(self, other: "ParsedStatement", as_rules: bool = False) -> bool:
         """Tells whether both are about the same thing and cannot both hold. In doubt, they can.
 
         Two rules that differ in one number clash. Two facts need not: "worker 1 is slow", "worker 2 is slow".
@@ -126,7 +126,7 @@ class Statement(NamedTuple):
             return False
         return any(topic.is_exclusive and mine._rivals(theirs, topic) for topic in self.topics & other.topics)
 
-    def differs_in_a_number(self, other: "Statement") -> bool:
+    def differs_in_a_number(self, other: "ParsedStatement") -> bool:
         """Tells whether each has one number, and that number is all that differs."""
         if len(self.numbers) != 1 or len(self.affirmed) != len(other.affirmed) or self.denied != other.denied:
             return False
@@ -134,7 +134,7 @@ class Statement(NamedTuple):
         is_only_change = len(differing) == 2 and differing == self.numbers | other.numbers
         return is_only_change and len(self.affirmed) > 1 and _in_same_order(self.affirmed, other.affirmed)
 
-    def resembles(self, other: "Statement") -> bool:
+    def resembles(self, other: "ParsedStatement") -> bool:
         """Tells whether they share most terms in the same order, and every number, symbol and contrast."""
         if self.words.isdisjoint(other.words) or self.numbers != other.numbers or self.opposes(other):
             return False
@@ -156,7 +156,7 @@ class Statement(NamedTuple):
         denied = [(term, False) for term in self.denied if _TOPIC_OF.get(term) not in chosen]
         return (*((term, True) for term in self.affirmed), *denied)
 
-    def _without_context(self, other: "Statement") -> "Statement":
+    def _without_context(self, other: "ParsedStatement") -> "ParsedStatement":
         """Drops the terms that only name a choice that both speak of."""
         if self.topics.isdisjoint(other.topics):
             return self
@@ -164,7 +164,7 @@ class Statement(NamedTuple):
         affirmed = tuple(term for term in self.affirmed if term not in context)
         return self._replace(affirmed=affirmed, denied=tuple(term for term in self.denied if term not in context))
 
-    def _forbids(self, other: "Statement") -> bool:
+    def _forbids(self, other: "ParsedStatement") -> bool:
         if not self.denied or self.denied != other.affirmed:
             return False
         if other.denied:
@@ -172,7 +172,7 @@ class Statement(NamedTuple):
         # Other words before the denial narrow it: "On Fridays, never deploy". "Use httpx, not requests" has none.
         return self.is_ban or (self.is_choice and len(self.affirmed) == 1)
 
-    def _rivals(self, other: "Statement", topic: ToolTopic) -> bool:
+    def _rivals(self, other: "ParsedStatement", topic: ToolTopic) -> bool:
         """Tells whether each picks another option of a topic for the same purpose."""
         picks, purposes = [], []
         for statement in (self, other):
@@ -236,7 +236,7 @@ def _respelled(prose: str) -> str:
 
 
 @lru_cache(maxsize=2**17)
-def parse_statement(text: str) -> Statement:
+def parse_statement(text: str) -> ParsedStatement:
     """Splits a statement into the terms that it affirms and those that it denies."""
     text = re.sub(r"(?<!\S)[A-Z][a-z]+\b", lambda word: word[0].lower(), canonical_form(text))
     text = re.sub(r"\bstop (?=\w+ing\b)", "avoid ", _FRAME.sub("", text))
@@ -256,7 +256,7 @@ def parse_statement(text: str) -> Statement:
             is_choice = is_choice or (word in _CHOOSING and side is affirmed)
             previous = word
     subject = set(tokens.split(text.replace("instead_of", ""))) - _NO_SUBJECT
-    return Statement(
+    return ParsedStatement(
         affirmed=tuple(affirmed),
         denied=tuple(denied),
         words=frozenset(map(tokens.stem, subject)),

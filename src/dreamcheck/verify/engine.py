@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from dreamcheck.db.database import Database
 from dreamcheck.notes.fact import Fact, Verdict
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.store import Store
@@ -23,6 +24,7 @@ from dreamcheck.verify.extract import NoteSource
 from dreamcheck.verify.findings import Finding, report
 from dreamcheck.verify.rules.base import ClaimResult, Problem
 from dreamcheck.verify.sources import project_notes, source_of
+from dreamcheck.verify.verdicts import Verdicts
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,10 @@ class CheckRun:
 class Verifier:
     """Checks notes against one project's code."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, db: Database) -> None:
         self._project = project
         self.view = RepoView(project)
+        self.verdicts = Verdicts(db, self.view)
         self._blind_spots = BlindSpots(self.view)
 
     def check_project(self, repo_only: bool = False, also: Iterable[Path] = ()) -> CheckRun:
@@ -111,7 +114,8 @@ class Verifier:
             problems += (problem for store in stores for problem in rule.check_store(store, self.view))
         proved = [problem for problem in problems if not self._blind_spots.doubt(problem)]
         false = [_problem(result) for result in results if result.state == "false"]
-        return CheckRun(_reported([*false, *proved], notes), results, notes, stores)
+        findings = self.verdicts.findings(notes, _reported([*false, *proved], notes))
+        return CheckRun(suppress.without_ignored(findings, notes), results, notes, stores)
 
     def _check_claims(self, sources: list[NoteSource]) -> list[ClaimResult]:
         return list(map(self._blind_spots.weigh, check_claims(sources, self.view)))

@@ -29,6 +29,10 @@ def without_ignored(findings: list[Finding], notes: list[Note]) -> list[Finding]
     return [f for f in findings if not any(f.line in at and f.kind in kinds for at, kinds in ignored.get(f.file, ()))]
 
 
+def is_ignored(note: Note, line: int, kind: str) -> bool:
+    return "dreamcheck:" in note.file.raw and any(line in at and kind in kinds for at, kinds in _ignored(note))
+
+
 def _ignored(note: Note) -> Iterator[tuple[range, Collection[str]]]:
     """Yields the lines that each comment covers, with the kinds that it silences there."""
     end = len(note.lines) + 1
@@ -119,8 +123,8 @@ def encode_baseline(entries: set[BaselineEntry]) -> bytes:
     return msgspec.json.format(msgspec.json.encode(_Baseline(BASELINE_FORMAT, sorted(entries)))) + b"\n"
 
 
-def findings_since(findings: list[Finding], notes: list[Note], revision: str, view: RepoView) -> list[Finding]:
-    """Returns the findings that an edit since a revision caused, or that are on a line written since then."""
+def branch_point(revision: str, view: RepoView) -> tuple[str, str]:
+    """Returns the commit that `--since` names, and the latest one that it shares with HEAD."""
     repo, head = view.history.repo, view.history.head
     if repo is None:
         raise DreamcheckError("--since needs a git repository with commits")
@@ -130,7 +134,14 @@ def findings_since(findings: list[Finding], notes: list[Note], revision: str, vi
         cause = "shares no history with HEAD" if start else "is not a commit of this repository"
         hint = "; fetch more of it, as this clone is shallow" if repo.shallow else ""
         raise DreamcheckError(f"{revision} {cause}{hint}")
-    commits = set(repo.text("rev-list", head, f"^{start}", "--").split())
+    return start, base
+
+
+def findings_since(findings: list[Finding], notes: list[Note], revision: str, view: RepoView) -> list[Finding]:
+    """Returns the findings that an edit since a revision caused, or that are on a line written since then."""
+    repo, (start, base) = view.history.repo, branch_point(revision, view)
+    assert repo
+    commits = set(repo.text("rev-list", view.history.head, f"^{start}", "--").split())
     by_path = {str(note.path): note for note in notes}
 
     @cache

@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from dreamcheck.dream.tasks import cluster, curate, pair, reason, recheck, session, verify, workflow
+from dreamcheck.dream.tasks import cluster, curate, pair, retired, session, statements, verify, workflow
 from dreamcheck.dream.tasks.base import TaskKind
 
 KINDS: dict[str, TaskKind[Any]] = {
     "curate": curate.KIND,
     "verify": verify.KIND,
-    "recheck": recheck.KIND,
     "cluster": cluster.KIND,
     "pair": pair.KIND,
-    "reason": reason.KIND,
     "session": session.KIND,
     "workflow": workflow.KIND,
+    "statements": statements.KIND,
+    "recheck": retired.RECHECK,
+    "reason": retired.REASON,
 }

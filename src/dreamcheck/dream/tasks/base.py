@@ -1,6 +1,6 @@
 """The definition of a kind of task, and what the kinds share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
@@ -35,7 +35,7 @@ class AnswerResult(Struct, omit_defaults=True):
 class TaskKind(Generic[Answer]):
     instructions: str  # What the model is asked to do.
     answer: type[Answer]  # Its schema, docstring included, is shown to the model.
-    inputs: Callable[[Workspace, Cycle], Iterator[dict[str, Any]]]  # Yields an input for each task still to be added.
+    inputs: Callable[[Workspace, Cycle], Iterable[dict[str, Any]]]  # Yields an input for each task still to be added.
     apply: Callable[[Workspace, Cycle, Task, Answer], Iterator[AnswerResult]]  # Checks an answer and acts on it.
 
 

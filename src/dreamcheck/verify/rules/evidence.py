@@ -30,16 +30,16 @@ _MAX_COMPARISONS, _MAX_COMPARED_CHARS = 10, 600  # difflib's time grows with the
 
 
 @lru_cache(maxsize=64)
-def _text(content: bytes | None) -> str:
+def file_text(content: bytes | None) -> str:
     """Returns a file's text without its secrets, since quotes are stored that way."""
     return redact(TextFile.decode(content or b"").text).removesuffix("\n")
 
 
 def _locate(quote: str, content: bytes | None) -> str | None:
-    return quotes.locate(quote, _text(content))
+    return quotes.locate(quote, file_text(content))
 
 
-def _read(path: str, tree: WorkTree) -> tuple[str, str]:
+def read_citable(path: str, tree: WorkTree) -> tuple[str, str]:
     """Returns the path from the root and the text of a file that may be cited, or raises DreamcheckError."""
     relative = join("", path.removeprefix(f"{tree.root.as_posix()}/"))
     if not relative or "\0" in relative or not (tree.root / relative).resolve().is_relative_to(tree.root):
@@ -49,12 +49,12 @@ def _read(path: str, tree: WorkTree) -> tuple[str, str]:
         raise DreamcheckError(f"{path} is not a readable file of the project")
     if relative not in tree.paths.files:
         raise DreamcheckError(f"{path} is not a file that git would track, and may be private")
-    return relative, _text(content)
+    return relative, file_text(content)
 
 
 def cite_lines(path: str, lines: str, tree: WorkTree) -> Evidence:
     """Makes evidence from lines of a file, given as `12` or `12-20`."""
-    path, text = _read(path, tree)
+    path, text = read_citable(path, tree)
     file_lines, match = text.split("\n"), re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", lines)
     first, last = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
     if not 1 <= first <= last <= len(file_lines):
@@ -66,13 +66,13 @@ def cite_lines(path: str, lines: str, tree: WorkTree) -> Evidence:
     return Evidence(kind="file", path=path, lines=quotes.line_range(first, last), quote=quote)
 
 
-def cite_quote(path: str, quote: str, tree: WorkTree) -> Evidence:
-    """Makes evidence from a quote that someone says is in a file, widened to whole lines."""
-    path, text = _read(path, tree)
-    lines = quotes.locate(redact(quote), text, partly=True)
-    if lines is None:
+def cite_quote(path: str, quote: str, tree: WorkTree, near: int = 0) -> Evidence:
+    """Makes evidence from a quote that someone says is in a file, at the place nearest to a line, as whole lines."""
+    path, text = read_citable(path, tree)
+    places = quotes.locate_all(redact(quote), text, partly=True)
+    if not places:
         raise DreamcheckError(f"{path} does not hold the quote")
-    return cite_lines(path, lines, tree)
+    return cite_lines(path, quotes.line_range(*min(places, key=lambda place: abs(place[0] - near))), tree)
 
 
 def relocated(item: Evidence, view: RepoView) -> Evidence | None:
@@ -104,7 +104,7 @@ def closest_match(item: Evidence, view: RepoView) -> Evidence | None:
     if unedited := relocated(item, view):
         return unedited
     path = item.path if view.tree.exists(item.path) else view.history.renamed_to(item.path) or item.path
-    lines, size = _text(view.tree.read(path)).split("\n"), item.quote.count("\n") + 1
+    lines, size = file_text(view.tree.read(path)).split("\n"), item.quote.count("\n") + 1
     matcher = SequenceMatcher(b=item.quote[:_MAX_COMPARED_CHARS], autojunk=False)
     best, best_ratio = None, _MIN_SIMILARITY
     for start in _likeliest_starts(item.quote, lines, size):

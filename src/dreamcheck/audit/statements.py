@@ -1,0 +1,89 @@
+"""Works out which statements nobody has settled: how many there are, and which of them are suspects."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from msgspec import Struct
+
+from dreamcheck.notes import shared_fields
+from dreamcheck.notes.fact import Fact
+from dreamcheck.notes.note import Note
+from dreamcheck.notes.statements import Statement
+from dreamcheck.verify import procedures, suppress, verdicts
+from dreamcheck.verify.engine import CheckRun
+from dreamcheck.verify.rules.base import ClaimResult
+from dreamcheck.verify.suspects import Suspect, as_suspects, assess, describes_open_work
+from dreamcheck.verify.verdicts import Place
+from dreamcheck.workspace import Workspace
+
+_TABLE_RULE = re.compile(r"[\s>]*[|:-][\s|:-]*")  # The line below a table's header.
+_LABEL = re.compile(r"[^\d`]{0,30}[:：]\**")  # It only leads into a list: "**Key files:**".
+
+
+class StatementCounts(Struct, frozen=True):
+    """How many statements say something that the code could bear out, and how many of those have no verdict."""
+
+    total: int = 0
+    unjudged: int = 0
+
+
+def checkable(workspace: Workspace, run: CheckRun) -> dict[Place, list[ClaimResult]]:
+    """Returns the statements that may say something about this project's code, each with the rules' results."""
+    claims = defaultdict(list)
+    for claim in run.claims:
+        claims[claim.mention.source.note.path, claim.mention.statement].append(claim)
+    return {
+        (note.path, statement): claims[note.path, statement]
+        for note in run.notes
+        if _is_about_this_project(workspace, note)
+        for statement in note.statements
+        if _needs_judgment(note, statement, claims[note.path, statement])
+        and not suppress.is_ignored(note, statement.line, verdicts.KIND)
+    }
+
+
+def _is_about_this_project(workspace: Workspace, note: Note) -> bool:
+    project = workspace.project
+    if note.path.is_relative_to(project.memory_dir):
+        return not project.shares_store and not shared_fields.is_mirror(Fact(note))
+    return not procedures.is_published(note.path, workspace.verifier.view)
+
+
+def _needs_judgment(note: Note, statement: Statement, claims: list[ClaimResult]) -> bool:
+    text = statement.joined
+    if any(claim.state != "holds" for claim in claims):
+        return True
+    if Fact(note).is_preference:  # What the user wants is not for the code to say, unlike a name in it or its reason.
+        return bool(claims) or statement.is_reason
+    if statement.kind == "heading":  # "Tests (153)" and "Rename in progress" say something, but "Next steps" does not.
+        return bool(claims or re.search(r"\D \W?\d|[a-z][A-Z]|`", text)) or (
+            describes_open_work(text) and text.count(" ") > 3
+        )
+    if statement.kind == "row" and _TABLE_RULE.fullmatch("".join(note.lines[statement.line : statement.line + 1])):
+        return False
+    if statement.kind == "line" and text.startswith("#"):
+        return bool(claims)
+    for claim in claims:  # Nothing is left of a tree's entry that has no remark, once its path has been found.
+        text = text.replace(claim.text, "")
+    return bool(re.search(r"[^\W\d]", text)) and not _LABEL.fullmatch(text)
+
+
+def count_statements(workspace: Workspace, run: CheckRun) -> StatementCounts:
+    places = checkable(workspace, run)
+    return StatementCounts(len(places), len(places.keys() - workspace.verifier.verdicts.standing(run.notes).keys()))
+
+
+def suspects(workspace: Workspace, run: CheckRun, since: str | None = None) -> list[Suspect]:
+    """Returns the suspects, likeliest first. With `since`, they are those that the changes since then have touched."""
+    verifier = workspace.verifier
+    settled = {place for place, verdict in verifier.verdicts.standing(run.notes).items() if verdict.outcome != "unsure"}
+    for finding in run.findings:
+        statement = run.by_file[finding.file].statement_at(finding.line, finding.text)
+        if finding.is_stale and statement:
+            settled.add((Path(finding.file), statement))
+    unsettled = {place: claims for place, claims in checkable(workspace, run).items() if place not in settled}
+    if since is None:
+        return as_suspects(assess(run, unsettled, verifier.view))
+    base = suppress.branch_point(since, verifier.view)[1]
+    return as_suspects([item for item in assess(run, unsettled, verifier.view, base) if item.is_touched])

@@ -1,0 +1,192 @@
+"""Lays out the statements that need a verdict as pages for a model, with the lines of code that bear on each."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from dreamcheck import clock
+from dreamcheck.audit.findings import CheckScope, current_findings
+from dreamcheck.audit.statements import checkable
+from dreamcheck.dream.cycle import Cycle
+from dreamcheck.notes.note import Note
+from dreamcheck.notes.statements import Statement
+from dreamcheck.repo.view import RepoView
+from dreamcheck.text import clipped, one_line, passage
+from dreamcheck.verify.engine import CheckRun
+from dreamcheck.verify.related import CodeLine, terms
+from dreamcheck.verify.rules.base import ClaimResult
+from dreamcheck.verify.rules.evidence import file_text
+from dreamcheck.verify.suspects import Assessment, assess
+from dreamcheck.verify.verdicts import Place, key_of
+from dreamcheck.workspace import Workspace
+
+KIND = "statements"
+MAX_STATEMENT_CHARS = 3000
+
+_PAGE_CHARS = 14_000  # With the instructions and the last verdicts, a packet then stays below what a client shows.
+_MAX_ON_PAGE = 60  # The answer to more would be too long for a command line, or for a backend's reply.
+_MAX_IN_A_RUN = 20  # A long note is handed over in runs of this many statements, the likeliest run first.
+_PAGES_AT_A_TIME = 20
+_LINE_CHARS = 130
+_WORTH_SHOWING = 0.3  # A line of code must have this share of a statement's words.
+
+
+def checked_run(workspace: Workspace, cycle: Cycle) -> CheckRun:
+    """Checks the notes that a dream or a check is about."""
+    files = list(map(Path, cycle.checked_notes or ())) or None
+    return current_findings(workspace, CheckScope(files, depth="stores")).run
+
+
+def ids_of(note: Note) -> dict[Statement, str]:
+    """Returns the id of each statement in a note: "12" for the first on line 12, and "12.2" for the second."""
+    ids, seen = {}, defaultdict[int, int](int)
+    for statement in note.statements:
+        seen[statement.line] += 1
+        ids[statement] = (
+            str(statement.line) if seen[statement.line] == 1 else f"{statement.line}.{seen[statement.line]}"
+        )
+    return ids
+
+
+def shown_text(statement: Statement) -> str:
+    return clipped(statement.text if statement.kind == "sample" else statement.joined, MAX_STATEMENT_CHARS)
+
+
+def asked_in(task_input: dict[str, Any], workspace: Workspace) -> dict[str, Place | None]:
+    """Returns the statement that each id of a page stands for, or None for one that has been edited since."""
+    asked: dict[str, Place | None] = {}
+    for shown_note in task_input["notes"]:
+        note = workspace.project.read_note(workspace.project.root / shown_note["note"])
+        for shown in shown_note["statements"]:
+            same = (
+                [statement for statement in note.statements if shown_text(statement) == shown["text"]] if note else []
+            )
+            line = int(re.findall(r"\d+", shown["id"])[0])
+            asked[shown["id"]] = (note.path, min(same, key=lambda s: abs(s.line - line))) if note and same else None
+    return asked
+
+
+def inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
+    """Yields the next pages. A dream gets only a few, and a check gets more whenever it has answered all."""
+    tasks = [task for task in cycle.tasks if task.kind == KIND]
+    if KIND in cycle.planned or not all(task.answered for task in tasks):
+        return
+    run = checked_run(workspace, cycle)
+    asked = {key_of(place[1]) for task in tasks for place in asked_in(task.input, workspace).values() if place}
+    due = _due(workspace, run)
+    assessed = assess(
+        run, {p: claims for p, claims in due.items() if key_of(p[1]) not in asked}, workspace.verifier.view
+    )
+    limit = _PAGES_AT_A_TIME if cycle.is_check else workspace.settings.dream.packet_facts
+    pages = list(islice(_pages(assessed, workspace.verifier.view, is_escaped=not cycle.is_check), limit))
+    if len(pages) < limit or not cycle.is_check:
+        cycle.planned.append(KIND)
+    yield from pages
+
+
+def _due(workspace: Workspace, run: CheckRun) -> dict[Place, list[ClaimResult]]:
+    """Returns the statements that have no verdict, and a few old reasons, which can lapse while their code stays."""
+    audit, standing = workspace.settings.audit, workspace.verifier.verdicts.standing(run.notes)
+    old = [
+        place
+        for place, verdict in sorted(standing.items(), key=lambda item: item[1].at)
+        if place[1].is_reason
+        and verdict.outcome != "false"
+        and verdict.at <= clock.now(-audit.sweep_days)
+        and verdict.head != (workspace.project.head or "")
+    ][: audit.reasons]
+    return {
+        place: claims for place, claims in checkable(workspace, run).items() if place not in standing or place in old
+    }
+
+
+def _pages(assessed: list[Assessment], view: RepoView, is_escaped: bool) -> Iterator[dict[str, Any]]:
+    page = _Page(view)
+    for run in _runs(assessed):
+        if page.count and page.count + len(run) > _MAX_ON_PAGE:
+            yield page.input
+            page = _Page(view)
+        for item in run:
+            page.add(item)
+            if len(json.dumps(page.input, ensure_ascii=is_escaped)) > _PAGE_CHARS:
+                yield page.input
+                page = _Page(view)
+    if page.count:
+        yield page.input
+
+
+def _runs(assessed: list[Assessment]) -> list[list[Assessment]]:
+    """Groups the statements by note, in the note's own order. One that stands in several notes is given once."""
+    distinct = {key_of(item.statement): item for item in reversed(assessed)}
+    ranks = {item.place: rank for rank, item in enumerate(assessed)}
+    by_note = defaultdict(list)
+    for item in distinct.values():
+        by_note[item.note.path].append(item)
+    runs: list[list[Assessment]] = []
+    for items in by_note.values():
+        order = {statement: number for number, statement in enumerate(items[0].note.statements)}
+        items.sort(key=lambda item: order[item.statement])
+        runs += (items[at : at + _MAX_IN_A_RUN] for at in range(0, len(items), _MAX_IN_A_RUN))
+    return sorted(runs, key=lambda run: min(ranks[item.place] for item in run))
+
+
+class _Page:
+    """The input of one task. To keep it short, a file has an alias, and no heading or line of code is repeated."""
+
+    def __init__(self, view: RepoView) -> None:
+        self._view = view
+        self.input: dict[str, Any] = {"notes": [], "files": {}}
+        self.count = 0
+        self._notes: dict[Path, tuple[str, dict[Statement, str], list[dict[str, Any]]]] = {}
+        self._aliases: dict[str, str] = {}
+        self._shown: set[tuple[str, bytes]] = set()
+        self._context: tuple[object, ...] = ()
+
+    def add(self, item: Assessment) -> None:
+        note, statement = item.note, item.statement
+        if note.path not in self._notes:
+            self._add_note(item)
+        prefix, ids, statements = self._notes[note.path]
+        shown: dict[str, Any] = {"id": f"{prefix}{ids[statement]}"}
+        if (context := (note.path, statement.heading, *statement.parents)) != self._context:
+            shown["under"] = " > ".join(one_line(part, 80) for part in (statement.heading, *statement.parents) if part)
+            self._context = context
+        shown |= {"text": shown_text(statement), "doubt": "; ".join(item.doubts[:2]), "code": self._code(item)}
+        if item.is_open_work or statement.is_reason:  # Either may have ended with a commit that says so.
+            shown["commit"] = str(item.search.commit_like(item.query) or "")
+        statements.append({key: value for key, value in shown.items() if value})
+        self.count += 1
+
+    def _add_note(self, item: Assessment) -> None:
+        path, root, number = item.note.path, self._view.tree.root, len(self._notes)
+        statements: list[dict[str, Any]] = []
+        name = path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
+        written = clock.iso(float(item.query.since))[:10]
+        self.input["notes"].append({"note": name, "written": written, "statements": statements})
+        self._notes[path] = (chr(ord("a") + number % 26) * (number // 26 + 1), ids_of(item.note), statements)
+
+    def _code(self, item: Assessment) -> list[str]:
+        """Returns the best line of the code as it is, and for a suspect the next best and the best that was removed."""
+        close = [line for line in item.related.lines if line.score >= _WORTH_SHOWING * item.related.full_score]
+        present = [line for line in close if line.since != "removed"][: 2 if item.is_likely else 1]
+        removed = [line for line in close[:2] if line.since == "removed"][:1]
+        code = [self._line(line, item) for line in (*present, *removed) if (line.path, line.content) not in self._shown]
+        named = [path for path in item.query.files[:2] if all(line.path != path for line in present)]
+        return code + list(map(self._alias, named))
+
+    def _line(self, line: CodeLine, item: Assessment) -> str:
+        self._shown.add((line.path, line.content))
+        content = self._view.history.read(line.blob) if line.blob else self._view.tree.read(line.path)
+        text = "".join(file_text(content).split("\n")[line.number - 1 : line.number])
+        mark = {"kept": f":{line.number}", "added": f":{line.number} +", "removed": " -"}[line.since]
+        return f"{self._alias(line.path)}{mark} {passage(text, sorted(terms(item.statement.text)), _LINE_CHARS)}"
+
+    def _alias(self, path: str) -> str:
+        if path not in self._aliases:
+            self._aliases[path] = f"f{len(self._aliases) + 1}"
+            self.input["files"][self._aliases[path]] = path
+        return self._aliases[path]

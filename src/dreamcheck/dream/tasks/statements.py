@@ -1,0 +1,244 @@
+"""Asks a model whether statements are true of the code, tests the proof that it gives, and keeps the verdicts."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from dreamcheck.audit import reconcile
+from dreamcheck.audit.statements import checkable
+from dreamcheck.changes.proposal import Candidate
+from dreamcheck.dream.cycle import Cycle, Task
+from dreamcheck.dream.tasks import pages
+from dreamcheck.dream.tasks.base import AnswerResult, TaskKind, propose_fact
+from dreamcheck.errors import DreamcheckError
+from dreamcheck.notes.fact import Evidence, Fact
+from dreamcheck.redact import redact
+from dreamcheck.repo.view import RepoView
+from dreamcheck.text import count, first_few, one_line
+from dreamcheck.verify import proofs
+from dreamcheck.verify.engine import CheckRun
+from dreamcheck.verify.proofs import Proof
+from dreamcheck.verify.rules import evidence
+from dreamcheck.verify.verdicts import Outcome, Place
+from dreamcheck.workspace import Workspace
+
+_MAX_FOLLOW_UPS = 2
+_MAX_LINES_READ, _MAX_MATCHES, _MAX_REPLY_CHARS = 40, 10, 1500  # For each request.
+
+_INSTRUCTIONS = """\
+Judge each statement against the code as it is today. `under` is the heading and list that it and the following ones \
+stand in. `code` has the lines that are most like it, which may be beside the point: `+` came and `-` went since it \
+was written. `f1` is a key of `files`. `doubt` is what a rule noticed.
+holds: every part of it is true. false: a reader who believed it would be misled, because a name, value, count, list \
+or behaviour differs, or because work or a bug that it gives as open is done. history: it makes no claim about today's \
+code (a past event, a decision, advice, a plan that is still open). unsure: the repo cannot tell.
+holds and false need proof, which code checks. Quote the code that decides it, not a comment or a log message. For \
+false, also give a reason, and as `correction` the whole statement as it should read, or "" to remove it.
+If you cannot read the repo, leave out what you cannot judge yet and ask for `more`."""
+
+
+class Cited(Struct, forbid_unknown_fields=True):
+    """A path with a verbatim quote, a path alone (it exists), no_path, no_text (in the code below path) or commit."""
+
+    path: str = ""
+    quote: Annotated[str, Meta(max_length=2000)] = ""
+    commit: str = ""
+    no_path: str = ""
+    no_text: Annotated[str, Meta(max_length=200)] = ""
+
+
+class Ruling(Struct, forbid_unknown_fields=True):
+    ids: list[str]
+    verdict: Outcome
+    proof: Annotated[list[Cited], Meta(max_length=10)] = []
+    reason: Annotated[str, Meta(max_length=300)] = ""
+    correction: str | None = None
+
+
+class Request(Struct, forbid_unknown_fields=True):
+    """A search for whole words (below path, if given), or a path to read, such as f1:120."""
+
+    path: str = ""
+    search: Annotated[str, Meta(max_length=200)] = ""
+
+
+class Rulings(Struct, forbid_unknown_fields=True):
+    statements: list[Ruling]
+    more: Annotated[list[Request], Meta(max_length=8)] = []
+
+
+def _shown(task: Task) -> dict[str, dict[str, Any]]:
+    return {shown["id"]: shown for note in task.input["notes"] for shown in note["statements"]}
+
+
+def _located(path: str, task: Task) -> tuple[str, int]:
+    """Returns the file and line that `f1:12` or `src/a.py:12` stands for. The line is 0 if none is given."""
+    match = re.fullmatch(r"(.*?)(?::(\d{1,9})(?:-\d+)?)?", path, re.S)
+    assert match
+    return task.input["files"].get(match[1], match[1]), int(match[2] or 0)
+
+
+def _lines_shown(shown: dict[str, Any], task: Task) -> list[tuple[str, int]]:
+    """Returns the places of the lines of today's code that came with a statement."""
+    places = (_located(line.partition(" ")[0], task) for line in shown.get("code", ()))
+    return [(path, line) for path, line in places if line]
+
+
+def _proof(cited: Cited, place: Place, near: list[tuple[str, int]], task: Task, view: RepoView) -> Proof:
+    """Tests what a model cites. Raises DreamcheckError if the repo does not bear it out."""
+    path, line = _located(cited.path, task)
+    if cited.commit:
+        return proofs.committed(cited.commit, view)
+    if cited.no_text:
+        return proofs.missing_text(redact(cited.no_text), path, view)
+    if cited.no_path:
+        return proofs.missing_path(redact(_located(cited.no_path, task)[0]), view)
+    if not path or (view.tree.root / path).resolve() == place[0].resolve():
+        raise DreamcheckError("a proof needs a path other than the note's own")
+    if cited.quote:
+        return proofs.quoted(path, cited.quote, line or next((at for file, at in near if file == path), 0), view)
+    return _line_as_proof(path, line, view) if line else proofs.existing(path, view)
+
+
+def _line_as_proof(path: str, line: int, view: RepoView) -> Proof:
+    return proofs.quoted(path, evidence.cite_lines(path, str(line), view.tree).quote, line, view)
+
+
+def _rests_on(ruling: Ruling, place: Place, shown: dict[str, Any], task: Task, view: RepoView) -> list[Proof]:
+    """Returns what a verdict is kept for. `unsure` lasts as long as the code that the model was shown."""
+    near, rests_on = _lines_shown(shown, task), []
+    if ruling.verdict in ("holds", "false"):
+        return [_proof(cited, place, near, task, view) for cited in ruling.proof]
+    for path, line in near if ruling.verdict == "unsure" else ():
+        with suppress(DreamcheckError):  # It has changed meanwhile.
+            rests_on.append(_line_as_proof(path, line, view))
+    return rests_on
+
+
+def _form_problem(ruling: Ruling, shown: dict[str, Any]) -> str:
+    if ruling.verdict in ("holds", "false") and not ruling.proof:
+        return f"{ruling.verdict} needs proof"
+    if ruling.verdict != "false":
+        return ""
+    if not ruling.reason or ruling.correction is None:
+        return 'false needs a reason and a correction, which is "" to remove the statement'
+    if ruling.correction and len(ruling.ids) > 1:
+        return "a correction is for one statement"
+    return "the correction is the same as the statement" if ruling.correction.strip() == shown["text"] else ""
+
+
+def _correction(workspace: Workspace, ruling: Ruling, place: Place) -> str | None:
+    """Returns the new wording, or None if it cannot be used. The verdict stands either way."""
+    statement, text = place[1], redact(ruling.correction or "").strip()
+    if ruling.verdict != "false" or (text and len(statement.text) > pages.MAX_STATEMENT_CHARS):
+        return None
+    if any(result.state == "false" for result in workspace.verifier.check_text(text)):
+        workspace.notices.add(f"the correction of {place[0].name}:{statement.line} was dropped, since it is false too")
+        return None
+    return text if statement.kind == "sample" else " ".join(text.split())
+
+
+def _apply(workspace: Workspace, cycle: Cycle, task: Task, answer: Rulings) -> Iterator[AnswerResult]:
+    asked, shown, verifier = pages.asked_in(task.input, workspace), _shown(task), workspace.verifier
+    judged: dict[str, Outcome] = {}
+    for ruling in answer.statements:
+        for id in ruling.ids:
+            if (place := asked.get(id)) is None:
+                reason = "the statement has changed since" if id in asked else "this task has no such statement"
+                yield AnswerResult(
+                    task.id, "skipped" if id in asked else "refused", one_line(redact(id), 40), reason, "form"
+                )
+                continue
+            if problem := _form_problem(ruling, shown[id]):
+                yield AnswerResult(task.id, "refused", id, problem, "form")
+                continue
+            try:
+                rests_on = _rests_on(ruling, place, shown[id], task, verifier.view)
+            except DreamcheckError as error:
+                yield AnswerResult(task.id, "refused", id, one_line(redact(str(error)), 200), "evidence")
+                continue
+            reason = one_line(redact(ruling.reason)) if ruling.verdict == "false" else ""
+            verifier.verdicts.save(place, ruling.verdict, rests_on, reason, _correction(workspace, ruling, place))
+            judged[id] = ruling.verdict
+    yield from _propose(workspace, cycle, task, {place[0] for id in judged if (place := asked[id])})
+    for outcome in dict.fromkeys(judged.values()):
+        number = count(list(judged.values()).count(outcome), "statement")
+        verdict = "confirmed" if outcome == "holds" else "proposed" if outcome == "false" else "skipped"
+        yield AnswerResult(task.id, verdict, number, outcome, checked_by="model")  # type: ignore[arg-type]
+    standing = verifier.verdicts.standing(
+        filter(None, map(workspace.project.read_note, {p[0] for p in asked.values() if p}))
+    )
+    left = [id for id, place in asked.items() if place and place not in standing]
+    if left and answer.more and task.input.get("follow_up", 0) < _MAX_FOLLOW_UPS and not task.answered:
+        cycle.add_task(pages.KIND, _follow_up(task, left, answer.more, verifier.view))
+    elif left:
+        yield AnswerResult(task.id, "unverified", first_few(left, 20), "these have no verdict yet")
+
+
+def _propose(workspace: Workspace, cycle: Cycle, task: Task, paths: set[Path]) -> Iterator[AnswerResult]:
+    """Queues the repair of each false statement, and confirms again a fact whose evidence was edited but that holds."""
+    run = workspace.verifier.check_files(sorted(paths))
+    false = [finding for finding in run.findings if finding.checked_by == "model" or finding.correction is not None]
+    for proposal in reconcile.offer(workspace, run.with_findings(false), cycle.id)[1]:
+        cycle.adopt(proposal)
+    edited = {Path(finding.file) for finding in run.findings if finding.kind == evidence.KIND}
+    for fact in (fact for fact in workspace.project.store.facts if fact.path in edited and not cycle.is_check):
+        if quotes := _quotes_if_all_holds(workspace, run, fact):
+            candidate = Candidate(
+                text=fact.note.body, type="project", by="model", evidence=quotes, revises=str(fact.path)
+            )
+            yield propose_fact(workspace, cycle, task, candidate)
+
+
+def _quotes_if_all_holds(workspace: Workspace, run: CheckRun, fact: Fact) -> list[Evidence]:
+    standing = workspace.verifier.verdicts.standing([fact.note])
+    found = [standing.get(place) for place in checkable(workspace, run) if place[0] == fact.path]
+    if not all(verdict and verdict.outcome in ("holds", "history") for verdict in found):
+        return []
+    quoted = (proof for verdict in found if verdict for proof in verdict.proofs if proof.kind == "quote")
+    return list(dict.fromkeys(Evidence(kind="file", path=proof.path, quote=proof.text) for proof in quoted))[:10]
+
+
+def _follow_up(task: Task, left: list[str], requests: list[Request], view: RepoView) -> dict[str, Any]:
+    """Returns a page with the statements that are left, and what the model asked to see."""
+    notes = []
+    for note in task.input["notes"]:
+        under, statements = "", []
+        for shown in note["statements"]:
+            under = shown.get("under", under)
+            statements += [shown | {"under": under}] if shown["id"] in left else []
+        notes += [note | {"statements": statements}] if statements else []
+    replies = {redact(f"{r.search} {r.path}".strip()[:200]): _reply(r, task, view)[:_MAX_REPLY_CHARS] for r in requests}
+    more, rounds = task.input.get("more", {}) | replies, task.input.get("follow_up", 0) + 1
+    return {"notes": notes, "files": task.input["files"], "more": more, "follow_up": rounds}
+
+
+def _reply(request: Request, task: Task, view: RepoView) -> str:
+    path, line = _located(request.path, task)
+    try:
+        if request.search:
+            return "\n".join(islice(_matches(request.search, path, view), _MAX_MATCHES)) or "no match"
+        folder = path.strip("/")
+        if folder in view.tree.paths.folders:
+            return " ".join(
+                dict.fromkeys(file[len(folder) + 1 :].split("/")[0] for file in view.tree.paths.below(folder))
+            )
+        lines, first = evidence.read_citable(path, view.tree)[1].split("\n"), max(1, line - 5)
+        return "\n".join(f"{n} {text.strip()}" for n, text in enumerate(lines[first - 1 :][:_MAX_LINES_READ], first))
+    except DreamcheckError as error:
+        return redact(str(error))
+
+
+def _matches(words: str, below: str, view: RepoView) -> Iterator[str]:
+    for file, _ in view.code.files_with([words]):
+        if f"{file.path}/".startswith(f"{below.strip('/')}/".lstrip("/")):
+            lines = enumerate(evidence.file_text(file.content).split("\n"), 1)
+            yield from islice((f"{file.path}:{n} {one_line(text, 130)}" for n, text in lines if words in text), 3)
+
+
+KIND = TaskKind(_INSTRUCTIONS, Rulings, pages.inputs, _apply)

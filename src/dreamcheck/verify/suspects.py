@@ -1,0 +1,209 @@
+"""Ranks statements by how likely they are to be false, where code can prove nothing."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from msgspec import Struct
+
+from dreamcheck import progress
+from dreamcheck.notes.fact import Fact
+from dreamcheck.notes.note import Note
+from dreamcheck.notes.statements import Statement
+from dreamcheck.repo.history import CommitRef
+from dreamcheck.repo.view import RepoView
+from dreamcheck.verify import procedures
+from dreamcheck.verify.engine import CheckRun
+from dreamcheck.verify.related import CodeLine, CodeSearch, Query, Related, terms
+from dreamcheck.verify.rules import evidence
+from dreamcheck.verify.rules.base import ClaimResult
+from dreamcheck.verify.verdicts import Place
+
+_OPEN_WORK = re.compile(
+    r"^\[ \]|[🚧⏳]|\b(?:to-?dos?|to do|not yet|yet to|planned|pending|remaining|next(?![.\w]| ?js)|upcoming"
+    r"|in progress|wip|bugs?|fixme|issues?|problems?|missing|current(?:ly)?|temporar\w+|workarounds?|stubs?|deferred"
+    r"|roadmap|for now|still|being|must be \w+ed|needs?|future|offen|geplant|noch nicht"
+    r"|pendientes?|pendentes?|à faire)\b"
+    r"|未(?:完|実|实|対|解)|待(?:办|做|修|完)|課題|予定|計画|计划|問題|问题|문제|예정|할 일|задач|проблем",
+    re.I,
+)
+# A word that is set off as code or as a name: `retry`, retryCount, HMAC, "Open Terminal", 1.5, and Redis in a sentence.
+_NAME = re.compile(r'`[^`]+`|"[^"]+"|\b\w*[a-z][A-Z]\w*|\w+_\w+|\b[A-Z]{3,}\b|\d[\d.]+|(?<=\w )[A-Z]\w+', re.A)
+_NUMBER = re.compile(r"(?<![\w/.-])v?\d", re.A)
+_STATES = ("kept", "added", "removed")
+_LINES_WEIGHED = 5
+_CLOSE_MATCH = 0.4  # Under `--since`, a changed line must have this share of a statement's words.
+
+# How much each sign counts. docs/benchmarks.md says where the weights come from.
+_WEIGHTS = {
+    "removed": 1.9,
+    "replaced": 0.9,
+    "added": 0.4,
+    "lost_name": 0.5,
+    "new_words": 0.7,
+    "unknown_name": 0.5,
+    "doubt": 1.5,
+    "open_work": 1.6,
+    "number": 1.3,
+    "list": 1.0,
+    "command_or_entry": -0.9,
+}
+_LIKELY = 2  # About one in four statements that score this much is false.
+_SECTION_WEIGHT = 0.8  # One refactor falsifies its neighbours too, so code removed around a statement also counts.
+
+
+class Suspect(Struct, frozen=True):
+    """A statement that code could not prove false, but that deserves a reading."""
+
+    file: str
+    line: int
+    end_line: int
+    text: str
+    reason: str
+
+
+def describes_open_work(text: str) -> bool:
+    return bool(_OPEN_WORK.search(text))
+
+
+@dataclass
+class Assessment:
+    """A statement with the code that it speaks of. The higher its score, the likelier it is to be false."""
+
+    note: Note
+    statement: Statement
+    claims: list[ClaimResult]
+    related: Related
+    search: CodeSearch
+    query: Query
+    score: float = 0
+
+    @property
+    def place(self) -> Place:
+        return self.note.path, self.statement
+
+    @property
+    def is_likely(self) -> bool:
+        return self.score >= _LIKELY
+
+    @property
+    def doubts(self) -> list[str]:
+        """What the rules have against it."""
+        return list(dict.fromkeys(claim.message for claim in self.claims if claim.state != "holds"))
+
+    @cached_property
+    def is_open_work(self) -> bool:
+        statement = self.statement
+        return any(map(describes_open_work, (statement.text, statement.heading, *statement.parents)))
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """Each name in it, as written, by its terms."""
+        return {term: name.strip('`"') for name in _NAME.findall(self.statement.joined) for term in sorted(terms(name))}
+
+    def best(self, since: str) -> CodeLine | None:
+        return next((line for line in self.related.lines[:_LINES_WEIGHED] if line.since == since), None)
+
+    @cached_property
+    def signs(self) -> dict[str, float]:
+        """Measures each sign that it may be false, from 0 to 1."""
+        related, text = self.related, self.statement.text
+        lines = related.lines[:_LINES_WEIGHED]
+        best = {since: max((x.score for x in related.lines if x.since == since), default=0) for since in _STATES}
+        top = max(best.values()) or 1
+        return {
+            "removed": sum(x.score for x in lines if x.since == "removed") / (sum(x.score for x in lines) or 1),
+            "replaced": max(0, best["removed"] - max(best["kept"], best["added"])) / top,
+            "added": max(0, best["added"] - max(best["kept"], best["removed"])) / top,
+            "lost_name": not related.lost.isdisjoint(self.names),
+            "new_words": min(len(related.gained), 2) / 2,
+            "unknown_name": any(term.isascii() and term in self.names for term in related.unknown),
+            "doubt": bool(self.doubts),
+            "open_work": self.is_open_work,
+            "number": bool(_NUMBER.search(text)),
+            "list": min(text.count(",") + text.count("、"), 3) / 3,
+            "command_or_entry": self.statement.kind == "line",
+        }
+
+    def reason(self) -> str:
+        """Says why it is a suspect, or returns "" if it is none."""
+        if self.doubts:
+            return "; ".join(self.doubts[:2])
+        removed, added = self.best("removed"), self.best("added")
+        if self.is_open_work:
+            changed = added or removed
+            return f"it describes open work{f', and {self._change(changed)}' if changed else ''}"
+        if removed:
+            return self._change(removed)
+        if lost := [name for term, name in self.names.items() if term in self.related.lost]:
+            return f"a word of {lost[0]} has left the code since this was written"
+        if added:
+            return self._change(added)
+        unknown = [name for term, name in self.names.items() if term in self.related.unknown and term.isascii()]
+        return f"{unknown[0]} is not in the code, and was not when this was written" if unknown else ""
+
+    def _change(self, line: CodeLine) -> str:
+        commit: CommitRef | None = self.search.changed_in(line, self.query)
+        what = f"lines like it left {line.path}" if line.since == "removed" else f"lines like it came into {line.path}"
+        return f"{what} in {commit}" if commit else f"{what} after this was written"
+
+    @property
+    def is_touched(self) -> bool:
+        """Whether the line that is most like it has changed, and is much like it."""
+        lines = [line for line in self.related.lines[:2] if line.score >= _CLOSE_MATCH * self.related.full_score]
+        wanted = ("removed", "added") if self.is_open_work else ("removed",)
+        return any(line.since in wanted for line in lines) or bool(self.signs["lost_name"])
+
+
+def assess(run: CheckRun, claims: dict[Place, list[ClaimResult]], view: RepoView, base: str = "") -> list[Assessment]:
+    """Returns some statements of a run, given with the rules' results for each, the likeliest to be false first.
+
+    The code is compared with that of each statement's date, or with the commit `base` if that is later.
+    """
+    if not claims:
+        return []
+    queries = {}
+    for path, statement in claims:
+        note = run.by_file[str(path)]
+        written_at = min(Fact(note).written_at, view.line_time(note, statement.line) or float("inf"))
+        since = base if base and not _is_newer(note, statement, base, view) else written_at
+        files = tuple(dict.fromkeys(file for claim in claims[path, statement] for file in claim.found_in))
+        context = " ".join((statement.heading, *statement.parents))
+        queries[path, statement] = Query(statement.text, context, since, files)
+    search, assessed = CodeSearch(view, queries.values()), []
+    sections = defaultdict(list)
+    for done, ((path, statement), query) in enumerate(queries.items()):
+        progress.report("Ranking statements", done, len(queries))
+        item = Assessment(
+            run.by_file[str(path)], statement, claims[path, statement], search.related(query), search, query
+        )
+        assessed.append(item)
+        sections[path, statement.heading].append(item)
+    for section in sections.values():
+        removed = sum(item.signs["removed"] for item in section)
+        for item in section:
+            around = (removed - item.signs["removed"]) / len(section)
+            item.score = sum(_WEIGHTS[sign] * size for sign, size in item.signs.items()) + _SECTION_WEIGHT * around
+    # A skill or command is read only when it is used, and much of it is not about the code.
+    return sorted(assessed, key=lambda item: (procedures.is_procedure(item.note.path, view.tree.root), -item.score))
+
+
+def _is_newer(note: Note, statement: Statement, commit: str, view: RepoView) -> bool:
+    """Tells whether a statement in a file of the repo was written after a commit."""
+    path, repo = view.tree.listed_path(note.path), view.history.repo
+    return bool(path and repo) and statement.joined not in _squeezed(repo and repo.blobs.read(f"{commit}:{path}"))
+
+
+@lru_cache(maxsize=4)
+def _squeezed(content: bytes | None) -> str:
+    return " ".join(evidence.file_text(content).split())
+
+
+def as_suspects(assessed: list[Assessment]) -> list[Suspect]:
+    reasons = ((item, item.reason()) for item in assessed)
+    return [
+        Suspect(str(item.note.path), item.statement.line, item.statement.end_line, item.statement.joined, reason)
+        for item, reason in reasons
+        if reason
+    ]
