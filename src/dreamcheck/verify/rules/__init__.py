@@ -5,11 +5,14 @@ list it in `RULES`, and add a case under tests/verify/cases/<module>/.
 """
 
 from dreamcheck.verify.rules import (
+    argument,
     command,
     commit,
+    count,
     deadline,
     dependency,
     evidence,
+    installer,
     path,
     store,
     symbol,
@@ -19,9 +22,8 @@ from dreamcheck.verify.rules import (
 )
 from dreamcheck.verify.rules.base import Kind
 
-RULES = tuple(
-    m.RULE for m in (path, symbol, command, dependency, value, version, commit, evidence, store, url, deadline)
-)
+_OF_CLAIMS = (path, symbol, command, installer, argument, dependency, value, version, count, commit)
+RULES = tuple(module.RULE for module in (*_OF_CLAIMS, evidence, store, url, deadline))
 
 # These need more than the repo: `audit/` and a dream report them, from other notes, sessions or a model's answer.
 AUDIT_KINDS = (

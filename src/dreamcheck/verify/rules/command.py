@@ -99,7 +99,12 @@ class _TaskFiles:
 
 def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
     known = {runner: _TaskFiles(runner, view) for runner in (*RUNNERS.values(), PROGRAM)}
-    for mention, runner, call, bases in _invocations(extracted.mentions):
+    for mention, written, bases in commands_in(extracted.mentions):
+        words = tasks.without_wrappers(written)
+        runner = RUNNERS.get(words[0], PROGRAM)
+        call = runner.parse(words)
+        if call is None or not _TASK.fullmatch(call.task):
+            continue
         calls = [call._replace(task=task) for task in (call.task, *call.more) if _TASK.fullmatch(task)]
         if runner is PROGRAM:
             results = [_decide_program(mention, call, known[runner], view) for call in calls]
@@ -109,21 +114,17 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
         yield from sorted(filter(None, results), key=lambda result: result.state != "false")[:1]
 
 
-def _invocations(mentions: list[Mention]) -> Iterator[tuple[Mention, Runner, Invocation, tuple[str, ...]]]:
-    """Yields each command with its runner, what it asks for, and the folders in which it may run."""
+def commands_in(mentions: list[Mention]) -> Iterator[tuple[Mention, tuple[str, ...], tuple[str, ...]]]:
+    """Yields each command with its words, and the folders in which it may run."""
     folders = ShellFolders()
     for mention in mentions:
-        if mention.form not in ("code", "shell") or not re.match(r"[\w(]", mention.text):
+        if mention.form not in ("code", "shell") or not re.match(r"[\w(]|\./", mention.text):
             continue
-        is_line = mention.form == "shell" or " " in mention.text
-        bases = folders.bases(mention) if is_line else mention.source.bases
-        for written, text in shell.commands(mention.text) if is_line else [((mention.text,), mention.text)]:
-            words = tasks.without_wrappers(written)
-            runner = RUNNERS.get(words[0], PROGRAM)
-            call = runner.parse(words)
-            # A word on its own is taken for a program only if it has a dash, as `shop-admin` has.
-            if call and _TASK.fullmatch(call.task) and (is_line or "-" in call.task):
-                yield replace(mention, text=text), runner, call, bases
+        if mention.form == "shell" or " " in mention.text:
+            bases = folders.bases(mention)
+            yield from ((replace(mention, text=text), words, bases) for words, text in shell.commands(mention.text))
+        elif "-" in mention.text:  # A word on its own is taken for a program only if it has a dash: `shop-admin`.
+            yield mention, (mention.text,), mention.source.bases
 
 
 def _aimed_at(call: Invocation, bases: tuple[str, ...], files: _TaskFiles) -> list[str]:
