@@ -55,7 +55,7 @@ def test_a_fact_edited_meanwhile_goes_back_to_the_queue(shop):
     [proposal] = shop.json("dream")["proposed"]
     shop.append(fact, "**Why:** the user added this.\n")
     assert "has changed" in shop.json("review", "accept", proposal["id"], status=1)["error"]["message"]
-    assert "-**Why:** the user added this." in shop.proposals()[0]["diff"]
+    assert "\n **Why:** the user added this." in shop.proposals()[0]["diff"]
 
 
 def test_a_fix_that_no_longer_applies_is_refused(shop):
@@ -204,7 +204,7 @@ def test_rewording_keeps_what_it_does_not_touch(shop):
 
 
 def test_a_short_text_in_place_of_a_long_fact_says_how_much_it_replaced(shop):
-    shop.fact("long", "Billing is in `src/billing.py`.\n\n" + "\n".join(f"- Step {n} matters." for n in range(10)))
+    shop.fact("long", "Billing is in `src/billing.py`.\n\n" + "\n".join(["- See `src/billing.py`."] * 10))
     shop.commit("Drop billing", {"src/billing.py": None})
     shop.run("check", "--fix")
     done = shop.json("review", "edit", shop.proposals()[0]["id"], "--content", "Billing is gone for good.")

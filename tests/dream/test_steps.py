@@ -104,4 +104,4 @@ def test_a_fact_with_true_rules_beside_a_false_claim_is_not_offered_for_the_arch
     shop.fact("billing", "Never bill on weekends. See `src/billing.py`.")
     shop.commit("Drop", {"src/billing.py": None})
     shop.json("dream")
-    assert shop.proposals()[0]["diff"] == ""
+    assert shop.proposals()[0]["diff"].endswith("+Never bill on weekends.")

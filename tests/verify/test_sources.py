@@ -94,3 +94,5 @@ def test_other_clients_memory_is_read_where_it_is_about_this_repo(shipped, home)
     drop_script(shipped)
     assert {(f["file"], f["line"]) for f in shipped.findings()} == {(str(codex), 8), (str(gemini), 2)}
     assert shipped.findings("--repo-only") == []
+    assert all("writes this memory itself" in finding["message"] for finding in shipped.findings())
+    assert shipped.json("check", "--fix", status=1)["queued"] == 0

@@ -4,12 +4,15 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from dreamcheck import paths
 from dreamcheck.changes import queue
 from dreamcheck.changes.proposal import OPEN, basis_of
 from dreamcheck.clients import registry
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.notes import index, store
+from dreamcheck.notes.generated import generated_lines
 from dreamcheck.project import Project
 from dreamcheck.verify import procedures, suppress
 from dreamcheck.verify.engine import CheckRun
@@ -51,11 +54,34 @@ def current_findings(workspace: Workspace, scope: CheckScope) -> CurrentFindings
         run = _with_findings(run, _audit(workspace, run, scope))
     if scope.urls:
         run = _with_findings(run, workspace.verifier.check_online(run.notes))
+    run = _without_barred_repairs(workspace.project, run)
     findings = _apply_review_state(workspace, run)
     if scope.since is not None:
         findings = suppress.findings_since(findings, run.notes, scope.since, workspace.verifier.view)
     baseline = _repo_baseline(workspace.project) if scope.baseline is None else scope.baseline
     return split_by_baseline(run, findings, baseline, workspace.project.root)
+
+
+def repair_obstacles(project: Project, run: CheckRun) -> dict[tuple[str, int], str]:
+    """Returns why a finding's place is never edited, by its file and line."""
+    edited_in_place = [f for f in run.findings if f.kind != "orphaned_memory" and f.file in run.by_file]
+    generated = {file: generated_lines(run.by_file[file]) for file in {finding.file for finding in edited_in_place}}
+    obstacles = {}
+    for finding in edited_in_place:
+        if client := project.other_memory.get(Path(finding.file)):
+            obstacles[finding.file, finding.line] = f"{client.title} writes this memory itself"
+        elif finding.line in generated[finding.file]:
+            obstacles[finding.file, finding.line] = "this block is marked as generated"
+    return obstacles
+
+
+def _without_barred_repairs(project: Project, run: CheckRun) -> CheckRun:
+    obstacles, findings = repair_obstacles(project, run), []
+    for finding in run.findings:
+        why = obstacles.get((finding.file, finding.line))
+        message = f"{finding.message}; no repair is offered, since {why}"
+        findings.append(replace(finding, message=message, rewrite=None) if why else finding)
+    return run.with_findings(findings)
 
 
 def split_by_baseline(

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dreamcheck.audit import merge, shrink
+from dreamcheck.audit.statement_fixes import digests, is_safe_rename, restatements
 from dreamcheck.changes import edits, proposal, queue
 from dreamcheck.changes.edits import Edit, Point, Redact, Revise, Strike, Substitute, Unpoint
 from dreamcheck.changes.proposal import Proposal
@@ -18,6 +19,20 @@ from dreamcheck.verify.rules.evidence import closest_match
 from dreamcheck.workspace import Workspace
 
 
+def _id(workspace: Workspace, findings: list[Finding]) -> str:
+    """Returns a fix's id. The same reference in two places is two proposals, told apart by the text around it."""
+    project, first = workspace.project, findings[0]
+    ids = sorted({finding.id for finding in findings if finding.file == first.file})
+    note = None if Path(first.file) in project.store.by_path else project.read_note(Path(first.file))
+    by_line = queue.id_for(workspace, *ids, note.lines[first.line - 1 : first.line] if note else "")
+    if not first.statement or is_safe_rename(first):
+        return by_line
+    queued = queue.get(workspace.db, by_line)  # One that an earlier release queued keeps its id.
+    if queued and queued.findings and queued.findings[0].statement in ("", first.statement):
+        return by_line
+    return queue.id_for(workspace, *ids, first.statement)
+
+
 def _proposal(
     workspace: Workspace, findings: list[Finding], planned: list[Edit], value: int, advice: str = "", safe: bool = False
 ) -> Proposal:
@@ -25,15 +40,13 @@ def _proposal(
     is_fact = path in project.store.by_path
     messages = list(dict.fromkeys(finding.message for finding in findings))
     more = f" (and {len(messages) - 1} more)" if len(messages) > 1 else ""
+    judged = " (judged by a model)" if any(finding.checked_by == "model" for finding in findings) else ""
     is_loaded = any(project.is_always_loaded(Path(f.file)) or f.file == str(project.store.index_path) for f in findings)
-    # The same reference on two lines of an instruction file is two proposals, told apart by their lines' text.
-    note = None if is_fact else project.read_note(path)
-    line = note.lines[findings[0].line - 1 : findings[0].line] if note else ""
     return Proposal(
-        id=queue.id_for(workspace, *sorted({f.id for f in findings if f.file == str(path)}), line),
+        id=_id(workspace, findings),
         kind=findings[0].kind,
         name=path.stem if is_fact else f"{project.display_path(path)}:{findings[0].line}",
-        reason=f"{messages[0]}{more}{f'; {advice}' if advice else ''}",
+        reason=f"{messages[0]}{more}{judged}{f'; {advice}' if advice else ''}",
         value=value + 10 if is_loaded and findings[0].is_stale else value,
         edits=planned,
         safe=safe and path.is_relative_to(project.memory_dir),
@@ -53,18 +66,26 @@ def _rename(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Pro
         if "#" in finding.text:  # A link's label often repeats its target, without the anchor.
             pairs[finding.file, finding.line][finding.text.partition("#")[0]] = new.partition("#")[0]
     planned: list[Edit] = [
-        Substitute(file, line, digest(run.by_file[file].file.lines[line - 1]), replacements)
+        Substitute(file, line, digests(run.by_file[file].file.lines[line - 1], file, run), replacements)
         for (file, line), replacements in pairs.items()
     ]
-    return _proposal(workspace, findings, planned, proposal.HIGH, safe=all(f.kind == "stale_path" for f in findings))
-
-
-def _stale(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Proposal:
-    """Archives a fact with a false claim in every sentence. Anything else needs new wording from someone."""
     fact = _fact(workspace, findings)
-    sentences = [text for _, text in fact.main_sentences] if fact else []
-    is_all_it_says = sentences and all(any(f.text in text for f in findings) for text in sentences)
-    if fact and is_all_it_says and not fact.is_preference and not any(f.replacement for f in findings):
+    is_safe = all(map(is_safe_rename, findings)) and not (fact and shared_fields.is_mirror(fact))
+    return _proposal(workspace, findings, planned, proposal.HIGH, safe=is_safe)
+
+
+def _false_statement(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Proposal:
+    planned = restatements(findings, run)
+    if not planned:
+        return _proposal(workspace, findings, [], proposal.WEAK, "it needs new wording")
+    advice = f"{'correct' if planned[0].text else 'remove'} this statement, or reword it"
+    return _proposal(workspace, findings, [*planned], proposal.NORMAL, advice)
+
+
+def _false_fact(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Proposal:
+    """Archives a fact whose every statement is false. A preference, or a fact on what has moved, needs new wording."""
+    fact = _fact(workspace, findings)
+    if fact and not fact.is_preference and not any(f.replacement for f in findings):
         planned = edits.archive_edits(workspace.project, fact.note)
         return _proposal(workspace, findings, planned, proposal.NORMAL, "archive the fact, or reword it")
     return _proposal(workspace, findings, [], proposal.WEAK, "it needs new wording")
@@ -194,8 +215,9 @@ STORE_FIXERS = {
 }
 # Findings of other kinds are only reported, since code has no edit to propose for them.
 FIXERS = {
-    "rename": _rename,
-    "stale": _stale,
+    **dict.fromkeys(("rename", "replacement"), _rename),
+    "statement": _false_statement,
+    "fact": _false_fact,
     "mirror": _false_mirror,
     "evidence_changed": _evidence_changed,
     "weak_cue": _weak_description,

@@ -7,8 +7,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dreamcheck.audit import merge
-from dreamcheck.audit.findings import CheckScope, CurrentFindings, current_findings
+from dreamcheck.audit.findings import CheckScope, CurrentFindings, current_findings, repair_obstacles
 from dreamcheck.audit.fixes import FIXERS, STORE_FIXERS, fit_index
+from dreamcheck.audit.statement_fixes import by_statement, is_safe_rename
 from dreamcheck.changes import external, queue
 from dreamcheck.changes.edits import Revive
 from dreamcheck.changes.proposal import HIGH, OPEN, REMOVED, URGENT, Proposal, basis_of
@@ -18,10 +19,12 @@ from dreamcheck.notes.store import Store
 from dreamcheck.project import Project
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.verify.findings import Finding
+from dreamcheck.verify.tally import tally
 from dreamcheck.workspace import Workspace
 
-# A finding of these kinds is decided alone. Findings of other kinds are grouped by fact, or by line.
+# A finding of these kinds is decided alone.
 _ONE_PROPOSAL_EACH = ("broken_index", "contradiction", "duplicate", "undocumented")
+_BY_STATEMENT = ("statement", "replacement")
 
 
 def check_project(workspace: Workspace) -> CurrentFindings:
@@ -80,6 +83,11 @@ def offer(
     """Queues the fixes for a run's findings. Returns them all, and those that are new to the user."""
     project, db = workspace.project, workspace.db
     fixes = [replace(p, basis=basis_of(project, p.findings), is_deep=is_deep) for p in _fix_proposals(workspace, run)]
+    # An earlier release had one proposal for all the false statements of a fact. What the user decided on it stands.
+    decided = queue.with_status(db, "rejected", "acknowledged")
+    decided = [p for p in decided if p.findings and p.findings[0].is_stale and not p.findings[0].statement]
+    settled = {f.id for p in decided if p.basis == basis_of(project, p.findings) for f in p.findings}
+    fixes = [fix for fix in fixes if not all(finding.id in settled for finding in fix.findings)]
     with db.transaction():
         merged_by = {path: proposal.id for proposal in queue.with_status(db, *OPEN) for path in proposal.sources}
         offered = []
@@ -91,28 +99,42 @@ def offer(
 
 
 def _fix_proposals(workspace: Workspace, run: CheckRun) -> Iterator[Proposal]:
-    """Yields one proposal for each fact and kind of fix, and one for each line of any other note."""
+    """Yields one proposal for each false statement, and otherwise for each kind of fix in a fact or on a line."""
     project = workspace.project
     groups: dict[tuple[str, str, int | str], list[Finding]] = defaultdict(list)
     linked_facts = _facts_by_index_line(project.store)
-    run = _fixable(workspace, run)
-    for finding in run.findings:
+    fixable = _fixable(workspace, run)
+    wholly_false = _wholly_false(project, fixable.findings)
+    for finding in fixable.findings:
         # An index line repeats its fact's words, so the two are fixed together.
-        linked = linked_facts.get((finding.file, finding.line)) if finding.is_stale else None
-        fix_kind = _fix_kind(project, finding, linked or finding.file)
+        file = linked_facts.get((finding.file, finding.line), finding.file) if finding.is_stale else finding.file
+        fix_kind = _fix_kind(finding, wholly_false.get(file))
         if fix_kind in _ONE_PROPOSAL_EACH:
             part: int | str = finding.text
-        elif linked or fix_kind == "secret" or Path(finding.file) in project.store.by_path:
+        elif fix_kind in ("secret", *_BY_STATEMENT) or Path(file) in project.store.by_path:
             part = 0
         else:
             part = finding.line
-        groups[fix_kind, linked or finding.file, part].append(finding)
+        groups[fix_kind, file, part].append(finding)
     for (fix_kind, file, _), findings in groups.items():
         # A fact in a store that several projects share may be about another repo, so this one proves nothing.
         is_in_doubt = Path(file).is_relative_to(project.memory_dir) and project.shares_store
         if fix_kind in FIXERS and (fix_kind in STORE_FIXERS or not is_in_doubt):
             findings.sort(key=lambda finding: finding.file != file)  # A fact's own go before its index line's.
-            yield FIXERS[fix_kind](workspace, findings, run)
+            for group in by_statement(findings, run) if fix_kind in _BY_STATEMENT else [findings]:
+                yield FIXERS[fix_kind](workspace, group, fixable)
+
+
+def _wholly_false(project: Project, findings: list[Finding]) -> dict[str, Fact]:
+    """Returns, by file, the facts that would say nothing without their false statements."""
+    by_fact: dict[Path, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        fact = project.store.by_path.get(Path(finding.file))
+        # A statement that can be corrected stays, unless it is in a mirror, whose words are the shared fact's.
+        if fact and finding.is_stale and (shared_fields.is_mirror(fact) or not (finding.rewrite or finding.correction)):
+            by_fact[fact.path].append(finding)
+    facts = (project.store.by_path[path] for path in by_fact)
+    return {str(fact.path): fact for fact in facts if not tally(fact.note, by_fact[fact.path]).others}
 
 
 def _fixable(workspace: Workspace, run: CheckRun) -> CheckRun:
@@ -121,8 +143,9 @@ def _fixable(workspace: Workspace, run: CheckRun) -> CheckRun:
     removals = undecided_removals(workspace) if has_broken_links else []
     undecided = {edit.path.name for proposal in removals for edit in proposal.edits}
     fixable = []
+    obstacles = repair_obstacles(workspace.project, run)
     for finding in run.findings:
-        if finding.branch_only:
+        if finding.branch_only or (finding.file, finding.line) in obstacles:
             continue
         if finding.kind == "broken_index" and Path(finding.text).name in undecided:
             continue  # The line of a removed fact waits for the answer to whether the removal was meant.
@@ -135,14 +158,15 @@ def _fixable(workspace: Workspace, run: CheckRun) -> CheckRun:
     return run.with_findings(fixable)
 
 
-def _fix_kind(project: Project, finding: Finding, file: str) -> str:
-    """Returns the key in `FIXERS` for a finding that is about this file."""
-    fact = project.store.by_path.get(Path(file))
-    if finding.is_stale and fact and shared_fields.is_mirror(fact):
+def _fix_kind(finding: Finding, false_fact: Fact | None) -> str:
+    """Returns the key in `FIXERS` for a finding. `false_fact` is its fact, if every statement in that is false."""
+    if finding.is_stale and false_fact and shared_fields.is_mirror(false_fact):
         return "mirror"
     if finding.rewrite:
-        return "rename"
-    return "stale" if finding.is_stale else finding.kind
+        return "rename" if is_safe_rename(finding) else "replacement"  # The one must not wait for the other.
+    if finding.is_stale:
+        return "fact" if false_fact else "statement"
+    return finding.kind
 
 
 def _facts_by_index_line(store: Store) -> dict[tuple[str, int], str]:

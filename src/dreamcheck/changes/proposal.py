@@ -135,7 +135,10 @@ class Proposal(Struct, omit_defaults=True, kw_only=True):
 
 def _version(project: Project, place: Finding | Location) -> object:
     if fact := project.store.by_path.get(Path(place.file)):
-        return shared_fields.revision(fact)
+        # The repair of one statement does not reopen the decision on another.
+        statement = place.statement if isinstance(place, Finding) and not place.rewrite else ""
+        is_one_of_several = len(fact.note.sentences) > 1 and any(s.joined == statement for s in fact.note.statements)
+        return statement if is_one_of_several else shared_fields.revision(fact)
     note = project.read_note(Path(place.file))
     return note is not None and "".join(place.text.split()) in note.squeezed
 

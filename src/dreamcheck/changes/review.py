@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from dreamcheck.changes import edits, gate, queue
 from dreamcheck.changes.draft import Draft, TokenCost, cost_of
-from dreamcheck.changes.edits import Create, Point, SetLine
+from dreamcheck.changes.edits import Create, Point, Restate, SetLine
 from dreamcheck.changes.journal import Change
 from dreamcheck.changes.proposal import OPEN, Admitted, Candidate, GateRejection, Proposal, basis_of
 from dreamcheck.changes.transaction import Transaction, transaction
@@ -14,8 +14,13 @@ from dreamcheck.db import projects
 from dreamcheck.errors import Conflict, DreamcheckError, Refused
 from dreamcheck.notes import fact, shared_fields
 from dreamcheck.notes.fact import Fact, FactType
+from dreamcheck.notes.restate import identity
+from dreamcheck.notes.statements import Statement
+from dreamcheck.redact import join_lines
 from dreamcheck.text import digest
+from dreamcheck.verify.findings import Finding
 from dreamcheck.verify.rules import evidence
+from dreamcheck.verify.tally import tally
 from dreamcheck.workspace import Workspace
 
 # Besides a stale claim, the findings that the user can fix by giving a new text.
@@ -108,10 +113,10 @@ def _require_findings_unchanged(workspace: Workspace, proposal: Proposal) -> Non
     is_about_two = any(finding.other for finding in proposal.findings)
     if (is_about_two or proposal.is_deep) and basis_of(workspace.project, proposal.findings) != proposal.basis:
         raise Conflict(f"the notes that proposal {proposal.id} is about have changed since it was proposed")
-    claims = {(f.id, f.rewrite) for f in proposal.findings if f.verdict}
+    claims = {(f.id, f.rewrite, f.correction) for f in proposal.findings if f.verdict}
     if claims:
         current = workspace.verifier.check_files({Path(finding.file) for finding in proposal.findings}).findings
-        if not claims <= {(finding.id, finding.rewrite) for finding in current if not finding.branch_only}:
+        if not claims <= {(f.id, f.rewrite, f.correction) for f in current if not f.branch_only}:
             raise Conflict(f"what proposal {proposal.id} would fix has changed since it was proposed")
     for finding in proposal.findings:
         if finding.kind == "broken_index" and (Path(finding.file).parent / finding.text).exists():
@@ -126,7 +131,8 @@ def _rechecked(workspace: Workspace, proposal: Proposal) -> Proposal:
         _require_findings_unchanged(workspace, proposal)
         if proposal.wording and not proposal.is_global:
             gate.require_true(workspace.verifier.check_text(proposal.wording), gate.REWORDING)
-        return proposal
+        planned = [_admitted(workspace, edit) if isinstance(edit, Restate) else edit for edit in proposal.edits]
+        return replace(proposal, edits=planned)
     if proposal.candidate.revises:
         gate.readmit(workspace, proposal.candidate)
         return proposal
@@ -144,6 +150,11 @@ def _rechecked(workspace: Workspace, proposal: Proposal) -> Proposal:
         queue.offer(workspace.db, updated)
         raise Conflict(f"proposal {proposal.id} would now change other notes than it showed; look at it again")
     return updated
+
+
+def _admitted(workspace: Workspace, edit: Restate) -> Restate:
+    """Returns the edit without any secret in its text, or raises GateRejection if code finds that text false."""
+    return replace(edit, text=gate.admit_text(workspace, edit.text, gate.REWORDING)) if edit.text.strip() else edit
 
 
 def _notes_changed_by(proposal: Proposal) -> set[tuple[str, str]]:
@@ -217,9 +228,48 @@ def current_text(workspace: Workspace, proposal: Proposal) -> str | None:
         return None
     is_fact = note.path in workspace.project.store.by_path
     text = note.body if is_fact else "".join(note.lines[problem.line - 1 : problem.line])
+    if _is_about_one_statement(workspace, proposal):
+        statement = _statement_now(workspace, problem)
+        text = problem.correction or (statement.text if statement else problem.statement)
     for old, new in {finding.text: finding.rewrite for finding in proposal.findings if finding.rewrite}.items():
         text = text.replace(old, new)
     return text
+
+
+def _is_about_one_statement(workspace: Workspace, proposal: Proposal) -> bool:
+    """Tells whether the user's text takes the place of one statement. That of a whole fact goes through the gate."""
+    first = proposal.findings[0]
+    stored = workspace.project.store.by_path.get(Path(first.file))
+    if not first.statement or (stored and len(tally(stored.note, []).others) <= 1):
+        return False
+    if any(isinstance(edit, Restate) for edit in proposal.edits):
+        return True
+    return all(f.statement == first.statement for f in proposal.findings if f.file == first.file)
+
+
+def _new_statement(workspace: Workspace, proposal: Proposal, content: str) -> Proposal:
+    """Returns the proposal with the user's text for its statement. Its edits of the description and index stay."""
+    first = proposal.findings[0]
+    if Path(first.file) not in workspace.project.store.by_path and "\n" not in (
+        current_text(workspace, proposal) or ""
+    ):
+        _require_one_line(first.file, content)
+    planned = proposal.edits
+    if planned and isinstance(planned[0], Restate):
+        own, others = planned[0], planned[1:]
+    elif statement := _statement_now(workspace, first):
+        own = Restate(first.file, statement.line, digest(identity(statement)), "")
+        others = [edit for edit in planned if edit.file != first.file]
+    else:
+        raise Conflict(f"{first.file}: line {first.line} has changed since this was proposed")
+    return replace(proposal, edits=[_admitted(workspace, replace(own, text=content.strip())), *others])
+
+
+def _statement_now(workspace: Workspace, finding: Finding) -> Statement | None:
+    """Returns a finding's statement, wherever it has moved in its note."""
+    note = workspace.project.read_note(Path(finding.file))
+    same = [s for s in note.statements if s.joined == join_lines(finding.statement)] if note else []
+    return min(same, key=lambda statement: abs(statement.line - finding.line), default=None)
 
 
 def _reworded(workspace: Workspace, proposal: Proposal, content: str) -> Proposal:
@@ -235,6 +285,8 @@ def _reworded(workspace: Workspace, proposal: Proposal, content: str) -> Proposa
         new_words = replace(proposal.candidate, text=content, by="user", description="", title="", name="", evidence=[])
         candidate = replace(gate.admit(workspace, new_words), evidence=proposal.candidate.evidence)
         updated = gate.place(workspace, candidate, proposal.rigor)
+    elif _is_about_one_statement(workspace, proposal):
+        updated = _new_statement(workspace, proposal, content)
     elif Path(proposal.findings[0].file) in workspace.project.store.by_path:
         updated = gate.place(workspace, _new_wording(workspace, proposal, content))
     else:
@@ -263,11 +315,15 @@ def _new_wording(workspace: Workspace, proposal: Proposal, content: str) -> Admi
     return replace(gate.admit(workspace, candidate), evidence=list(filter(None, cited)))
 
 
+def _require_one_line(file: str, content: str) -> None:
+    if "\n" in content.strip("\n"):
+        raise DreamcheckError(f"{file} takes single-line edits, and --content has several lines")
+
+
 def _new_line(workspace: Workspace, proposal: Proposal, content: str) -> Proposal:
     """Returns the proposal to replace the line of a finding in a note that is not a fact. An empty text removes it."""
     finding = proposal.findings[0]
-    if "\n" in content.strip("\n"):
-        raise DreamcheckError(f"{finding.file} takes single-line edits, and --content has several lines")
+    _require_one_line(finding.file, content)
     text = content[: len(content) - len(content.lstrip(" \t"))] + gate.cleaned(workspace, content)
     gate.require_true(workspace.verifier.check_text(text.strip()), gate.REWORDING)
     line = "".join(Draft(workspace.project).expect(Path(finding.file)).lines[finding.line - 1 : finding.line])

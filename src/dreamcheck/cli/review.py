@@ -225,7 +225,7 @@ def show(id: str) -> None:
 
 @review_command.command()
 @_ids
-@click.option("--content", help="Your own text for the fact, or for a line of instructions; empty removes the line.")
+@click.option("--content", help="Your own text in place of what `review show` gives; empty removes a statement.")
 def accept(ids: tuple[str, ...], content: str | None) -> int:
     """Apply proposals, even ones that you rejected before."""
     return decide("accept", ids, content)
@@ -250,7 +250,7 @@ def defer(ids: tuple[str, ...]) -> int:
 
 @review_command.command()
 @click.argument("id")
-@click.option("--content", required=True, help="The new text: all of a fact's body, or one line of any other note.")
+@click.option("--content", required=True, help="The new text for the false statement, or else for the fact or line.")
 def edit(id: str, content: str) -> int:
     """Accept a proposal in your own words."""
     return decide("accept", (id,), content)

@@ -1,13 +1,16 @@
-"""Edits of single lines, in any note."""
+"""Edits of single lines and statements, in any note."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from dreamcheck import redact
 from dreamcheck.changes.draft import Draft, FileEdit
 from dreamcheck.errors import Conflict
 from dreamcheck.notes import markdown
+from dreamcheck.notes.generated import generated_lines
 from dreamcheck.notes.note import Note
+from dreamcheck.notes.restate import identity, restated
 from dreamcheck.notes.store import link_key
 from dreamcheck.text import digest
 from dreamcheck.textfile import TextFile
@@ -17,36 +20,60 @@ _BULLET = re.compile(r"[-*+] +")
 
 class _LineEdit(FileEdit, frozen=True):
     line: int
-    seen: str
+    seen: str  # The digest of the text to edit. Where a safe fix will change that text, a second one follows.
 
     def _find(self, draft: Draft) -> tuple[TextFile, int]:
         """Returns the file and the number of the line that the proposal saw, wherever that has moved."""
         file = draft.expect(self.path)
-        same = [n for n, line in enumerate(file.lines) if digest(line) == self.seen]
+        return file, self._nearest(file, list(enumerate(file.lines, 1)))
+
+    def _nearest(self, file: TextFile, texts: list[tuple[int, str]]) -> int:
+        """Returns the position of the text that the proposal saw, among texts that each come with their line."""
+        same = [n for n, (_, text) in enumerate(texts) if digest(text) in self.seen.split()]
         if not same:
             raise Conflict(f"{self.path}: line {self.line} has changed since this was proposed")
-        return file, min(same, key=lambda n: abs(n + 1 - self.line))
+        nearest = min(same, key=lambda n: abs(texts[n][0] - self.line))
+        if texts[nearest][0] in generated_lines(Note.parse(self.path, file, 0)):
+            raise Conflict(f"{self.path}: line {self.line} is in a generated block")
+        return nearest
+
+
+def substituted(text: str, pairs: dict[str, str], kept: Sequence[range] = ()) -> str:
+    """Replaces whole references, apart from those that start in a `kept` span: `x.ts`, but not `x.ts.bak`."""
+    options = "|".join(map(re.escape, sorted(pairs, key=len, reverse=True)))
+
+    def new(old: re.Match[str]) -> str:
+        return old[0] if any(old.start() in span for span in kept) else pairs[old[0]]
+
+    return re.sub(rf"(?<![\w./-])(?:{options})(?![\w/-]|\.\w)", new, text) if pairs else text
 
 
 class Substitute(_LineEdit, frozen=True):
-    """Replaces whole references on one line: `x.ts`, but not the start of `x.ts.bak`."""
+    """Replaces whole references on one line."""
 
     pairs: dict[str, str]
 
     def apply(self, draft: Draft) -> None:
         file, at = self._find(draft)
-        options = "|".join(map(re.escape, sorted(self.pairs, key=len, reverse=True)))
         # A link to a fact of the store is no reference to a file of the repo that had the same name.
         links = markdown.LINK.finditer(file.lines[at]) if self.path.is_relative_to(draft.project.memory_dir) else ()
         kept = [range(*link.span()) for link in links if markdown.is_within_store(link[2] or link[3], self.path)]
-
-        def new(old: re.Match[str]) -> str:
-            return old[0] if any(old.start() in span for span in kept) else self.pairs[old[0]]
-
-        line = re.sub(rf"(?<![\w./-])(?:{options})(?![\w/-]|\.\w)", new, file.lines[at])
+        line = substituted(file.lines[at], self.pairs, kept)
         if line == file.lines[at]:
             raise Conflict(f"{self.path}: line {self.line} does not hold {', '.join(self.pairs)} as written")
         draft.write(self.path, file.splice(at, at + 1, [line]))
+
+
+class Restate(_LineEdit, frozen=True):
+    """Replaces one statement, or removes it if the text is empty. The rest of its lines may have changed meanwhile."""
+
+    text: str
+
+    def apply(self, draft: Draft) -> None:
+        file = draft.expect(self.path)
+        stored = replace(Note.parse(self.path, file, 0), lines=file.lines)  # A secret beside it stays as it is.
+        texts = [(s.line, redact.redact(identity(s)) if stored.secrets else identity(s)) for s in stored.statements]
+        draft.write(self.path, restated(stored, stored.statements[self._nearest(file, texts)], self.text))
 
 
 class Strike(_LineEdit, frozen=True):

@@ -1,0 +1,94 @@
+"""Works out the edits that take a false statement out of a note, or put a model's correction in its place."""
+
+from dreamcheck.changes.edits import Restate
+from dreamcheck.changes.edits.lines import substituted
+from dreamcheck.notes import index, markdown, restate
+from dreamcheck.notes.fact import description_for
+from dreamcheck.notes.note import Note
+from dreamcheck.notes.statements import Statement
+from dreamcheck.text import digest
+from dreamcheck.verify.engine import CheckRun
+from dreamcheck.verify.findings import Finding
+from dreamcheck.verify.tally import statement_of, tally
+
+
+def is_safe_rename(finding: Finding) -> bool:
+    return finding.kind == "stale_path" and bool(finding.rewrite)
+
+
+def digests(text: str, file: str, run: CheckRun) -> str:
+    """Returns what an edit finds a text of this file by: as it is now, and as the safe renames will leave it."""
+    pairs = {f.text: f.rewrite or "" for f in run.findings if f.file == file and is_safe_rename(f)}
+    return " ".join(dict.fromkeys(map(digest, (text, substituted(text, pairs)))))
+
+
+def by_statement(findings: list[Finding], run: CheckRun) -> list[list[Finding]]:
+    """Splits the findings of a note and its index line into one group for each false statement.
+
+    A description and an index line go with a statement that they repeat, and a tree's entries with their folder.
+    """
+    groups: dict[str, list[Finding]] = {}
+    cues, folder_of = [], dict[Statement | None, str]()
+    for finding in findings:
+        note = run.by_file[finding.file]
+        statement = statement_of(note, finding)
+        if finding.file != findings[0].file or (statement and statement.kind == "description"):
+            cues.append(finding)
+            continue
+        groups.setdefault(folder_of.get(statement, finding.statement), []).append(finding)
+        if statement and statement not in folder_of and _is_gone_folder(note, statement, finding):
+            folder_of |= dict.fromkeys(restate.entries_below(note, statement), finding.statement)
+    repeated = {finding.text for finding in cues}
+    alike = next((key for key, group in groups.items() if any(f.text in repeated for f in group)), "")
+    if cues:
+        groups.setdefault(alike, []).extend(cues)
+    return list(groups.values())
+
+
+def _is_gone_folder(note: Note, statement: Statement, finding: Finding) -> bool:
+    entries = restate.entries_below(note, statement)
+    return bool(entries) and entries[0].parents[-1].rstrip("/") == finding.text.rstrip("/")
+
+
+def restatements(findings: list[Finding], run: CheckRun) -> list[Restate]:
+    """Returns the edits for one group of findings, or none if a statement cannot go without new wording."""
+    places: dict[tuple[str, Statement | None], list[Finding]] = {}
+    for finding in findings:
+        places.setdefault((finding.file, statement_of(run.by_file[finding.file], finding)), []).append(finding)
+    subject = run.by_file[findings[0].file]
+    cue = "" if subject.path.name == index.NAME else _cue(subject, run)
+    planned: list[Restate] = []
+    removed: list[Statement] = []
+    for (file, statement), own in places.items():
+        if statement in removed:
+            continue
+        note = run.by_file[file]
+        text = statement and _new_text(note, statement, own, cue)
+        if statement is None or text is None:
+            return []
+        planned.append(Restate(file, statement.line, digests(restate.identity(statement), file, run), text))
+        removed += restate.entries_below(note, statement)
+    return planned
+
+
+def _cue(note: Note, run: CheckRun) -> str:
+    """Returns a description without what is false: the rest of the note's own, or else its first sound sentence."""
+    false = [finding.text for finding in run.findings if finding.is_stale and finding.file == str(note.path)]
+    own = next((statement.text for statement in note.statements if statement.kind == "description"), "")
+    rest = " ".join(text for _, text in markdown.sentences(own) if not any(f in text or text in f for f in false))
+    sound = (description_for(s.joined) for s in tally(note, run.findings).others if s.kind == "sentence")
+    return rest or next(sound, "")
+
+
+def _new_text(note: Note, statement: Statement, findings: list[Finding], cue: str) -> str | None:
+    """Returns what takes a false statement's place: "" for nothing, or None if someone has to word it."""
+    if correction := next((finding.correction for finding in findings if finding.correction), None):
+        return correction
+    if statement.kind == "description":
+        return cue or None
+    link = markdown.LINK.match(statement.text) if note.path.name == index.NAME else None
+    if link and (note.path.parent / (markdown.local_target(link) or "")).is_file():
+        return f"{link[0]} — {cue}" if cue else link[0]  # Without its link, nothing would lead to that note.
+    if restate.entries_below(note, statement) and not any(_is_gone_folder(note, statement, f) for f in findings):
+        return None
+    return "" if restate.is_removable(note, statement) else None

@@ -1,0 +1,130 @@
+"""A false statement is repaired by itself, and the rest of its note stays."""
+
+import pytest
+from support.sandbox import age, made_up_password
+
+GONE = "See `src/billing.py`."
+TREE = "```\nshop/\n├── Makefile\n{}└── src/\n    └── app.py\n```\n"
+REMOVALS = {
+    "first on a line": (f"{GONE} Be kind.\n", "Be kind.\n"),
+    "middle of a line": (f"- Be kind. {GONE} Be brief.\n", "- Be kind. Be brief.\n"),
+    "wrapped": ("> Be kind. Invoices come\n> from `src/billing.py`\n> each day. Be brief.\n", "> Be kind. Be brief.\n"),
+    "item that goes on": (f"1. {GONE}\n   Be brief.\n", "1. Be brief.\n"),
+    "paragraph": (f"Be kind.\n\n{GONE}\n\nBe brief.\n", "Be kind.\n\nBe brief.\n"),
+    "last paragraph": (f"Be kind.\r\n\r\n{GONE}\r\n", "Be kind.\r\n"),
+    "parent": (f"- One\n- {GONE}\n  - Two\n    - Three\n- Four\n", "- One\n- Two\n  - Three\n- Four\n"),
+    "row": ("| A | B |\n|-|-|\n| `src/billing.py` | x |\n| y | z |\n", "| A | B |\n|-|-|\n| y | z |\n"),
+    "command": ("```sh\nmake check\npython src/billing.py\n```\n", "```sh\nmake check\n```\n"),
+    "folder of a tree": (TREE.format("├── jobs/\n│   ├── a.py\n│   └── b.py\n"), TREE.format("")),
+    "chinese": ("先运行测试。账单在 `src/billing.py`。不要推送。\n", "先运行测试。不要推送。\n"),
+}
+
+
+@pytest.fixture
+def box(shop):
+    shop.commit("Jobs", {"jobs/a.py": "a = 1\n", "jobs/b.py": "b = 2\n"}, days_ago=5)
+    return shop
+
+
+def break_and_fix(box, files=None, *flags):
+    if files:
+        box.commit("Notes", files, days_ago=3)
+    box.commit("Drop", dict.fromkeys(["src/billing.py", "jobs/a.py", "jobs/b.py"]))
+    box.run("check", "--fix", *flags)
+    return box.proposals("--limit", 50)
+
+
+def accept(box, proposals):
+    box.json("review", "accept", *(proposal["id"] for proposal in proposals))
+
+
+@pytest.mark.parametrize(("before", "after"), REMOVALS.values(), ids=REMOVALS)
+def test_only_the_statement_is_removed(box, before, after):
+    fact = age(box.fact("notes", f"Ask first.\n\n{before}"), 3)
+    proposals = break_and_fix(box, {"CLAUDE.md": before})
+    assert [proposal["safe"] for proposal in proposals] == [False, False]
+    accept(box, proposals)
+    assert (box.root / "CLAUDE.md").read_bytes() == after.encode()
+    assert fact.read_bytes().rstrip().endswith(f"Ask first.\n\n{after}".rstrip().encode())
+
+
+def test_statements_on_one_line_are_decided_apart(box):
+    fact = box.fact("notes", f"{GONE} Be kind. Jobs start in `jobs/a.py`. They end in `jobs/b.py`.")
+    by_text = {proposal["text"]: proposal["id"] for proposal in break_and_fix(box)}
+    box.json("review", "reject", by_text["They end in `jobs/b.py`."])
+    box.json("review", "edit", by_text["Jobs start in `jobs/a.py`."], "--content", "Jobs start in `src/app.py`.")
+    box.json("review", "accept", by_text[GONE])
+    assert fact.read_text().endswith("\nBe kind. Jobs start in `src/app.py`. They end in `jobs/b.py`.\n")
+    assert box.json("dream")["pending"] == 0
+
+
+def test_an_entry_is_not_taken_for_its_namesake_in_another_folder(box):
+    box.commit("More", {"jobs/c.py": "c = 3\n", "src/a.py": "d = 4\n"}, days_ago=4)
+    tree = "```\njobs/\n{}src/\n  a.py\n  app.py\n```\n"
+    proposals = break_and_fix(box, {"CLAUDE.md": tree.format("  b.py\n  a.py\n")})
+    accept(box, sorted(proposals, key=lambda proposal: proposal["name"]))
+    assert (box.root / "CLAUDE.md").read_text() == tree.format("")
+
+
+def test_new_wording_is_checked_and_a_secret_beside_it_stays(box):
+    beside = f"The password: {made_up_password()} opens it."
+    fact = box.fact("notes", f"- {beside} {GONE}")
+    [id] = [proposal["id"] for proposal in break_and_fix(box) if proposal["kind"] == "stale_path"]
+    box.json("review", "edit", id, "--content", "See `jobs/a.py`.", status=1)
+    box.json("review", "edit", id, "--content", f"Use password: {made_up_password()} there.")
+    assert fact.read_text().endswith(f"- {beside} Use password: [REDACTED:password] there.\n")
+
+
+def test_a_description_and_index_line_go_with_the_statement_that_they_repeat(box):
+    fact = box.fact("notes", f"{GONE} Invoices go out monthly.", description=GONE)
+    [proposal] = break_and_fix(box)
+    accept(box, [proposal])
+    assert box.index.read_text() == "- [notes](notes.md) — Invoices go out monthly.\n"
+    assert fact.read_text().count("Invoices go out monthly.") == 2
+    assert box.findings() == []
+
+
+def test_a_fact_is_archived_only_if_every_statement_is_false(box):
+    box.fact("all", f"# Billing\n\n{GONE} Jobs start in `jobs/a.py`.")
+    box.fact("some", f"{GONE}\n\n```python\nprint(1)\n```")
+    accept(box, break_and_fix(box))
+    assert box.facts() == ["some"]
+
+
+def test_a_statement_that_holds_others_together_needs_wording(box):
+    text = "## The `jobs/a.py` job\n\n| `jobs/b.py` | B |\n|-|-|\n| x | y |\n"
+    proposals = break_and_fix(box, {"CLAUDE.md": text})
+    assert [proposal["diff"] for proposal in proposals] == ["", ""]
+    box.json("review", "edit", next(p["id"] for p in proposals if p["name"] == "CLAUDE.md:1"), "--content", "Jobs")
+    assert (box.root / "CLAUDE.md").read_text().startswith("## Jobs\n\n| ")
+
+
+def test_an_unsafe_repair_does_not_hold_back_the_safe_ones(box):
+    fact = box.fact("notes", "`MAX_RETRIES` is 3 in `src/app.py`.\n\n`src/app.py` calls `jobs/a.py`. Be kind.")
+    box.move("src/app.py", "src/main.py")
+    box.commit("Raise", {"src/main.py": (box.root / "src/main.py").read_text().replace("= 3", "= 5")})
+    waiting = break_and_fix(box, None, "--yes")
+    assert fact.read_text().count("src/main.py") == 2
+    accept(box, waiting)
+    assert fact.read_text().endswith("`MAX_RETRIES` is 5 in `src/main.py`.\n\nBe kind.\n")
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "<!-- BEGIN FILES -->\n{}\n<!-- END FILES -->",
+        "<!-- files:start -->\n## Files\n{}\n## Others\n<!-- files:end -->",
+        "## Files (generated, do not edit)\n### Code\n{}",
+        "<!-- Generated by a script. -->\n## Files\n{}",
+        "## Files\n> This section is generated from the code. Do not edit it.\n\n{}",
+    ],
+)
+def test_a_generated_block_is_reported_and_not_edited(box, block):
+    by_hand = "`api.ts` is generated, so do not edit it. See `src/app.py`."
+    text = f"# Shop\n{by_hand}\n\n{block.format('See `src/app.py`.')}\n\n## More\n- {by_hand}\n"
+    box.commit("Notes", {"CLAUDE.md": text}, days_ago=3)
+    box.move("src/app.py", "src/main.py")
+    assert ["generated" in finding["message"] for finding in box.findings()] == [False, True, False]
+    box.run("check", "--fix")
+    accept(box, box.proposals())
+    assert (box.root / "CLAUDE.md").read_text() == text.replace("it. See `src/app", "it. See `src/main")
