@@ -107,13 +107,13 @@ def successor(stated: Stated, old: list[str], new: list[str]) -> str | None:
     for place in old:
         for was in stated.found(place):
             lead = place[: was.start()]
-            for other in (other for other in new if other.startswith(lead)):
-                now = stated.pattern.match(other, len(lead))
-                if not now or _shape(other[now.end() :]) != _shape(place[was.end() :]):
-                    continue
-                literals_before = (stated.pattern.match(item, len(lead)) for item in old if item.startswith(lead))
-                if not any(literal and literal[0] == now[0] for literal in literals_before):
-                    return now[0]
+            before, after = ([item for item in items if item.startswith(lead)] for items in (old, new))
+            if len(before) != len(after):
+                continue  # One of several like lines was added or removed, so they cannot be told apart.
+            other = after[before.index(place)]
+            now = stated.pattern.match(other, len(lead))
+            if now and other not in before and _shape(other[now.end() :]) == _shape(place[was.end() :]):
+                return now[0]
     return None
 
 

@@ -113,7 +113,8 @@ def _defines(argument: Argument, path: str, content: bytes) -> bool:
     file, word = SourceFile(path, content), argument.word
     if argument.is_parsed:
         spelled = (name for name in argument.names if name.encode() in content)
-        return any(_is_declared(file, offset) for name in spelled for offset in file.offsets(name))
+        offsets = (offset for name in spelled for offset in file.offsets(name))
+        return any(_is_declared(file, at) for at in offsets if argument.noun == "flag" or content[at - 1] != ord("-"))
     if path.endswith(".rs"):  # Cargo makes a target of each file in `src/bin/`.
         return bool(content) and word in path.removesuffix(".rs").split("/")[-2:]
     if argument.noun == "option":

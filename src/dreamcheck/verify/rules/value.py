@@ -37,7 +37,7 @@ Places = Callable[[SourceFile, tuple[str, ...]], list[str]]
 
 def is_prose(text: str) -> bool:
     """Tells whether a text has running words. After a value, they may say what is not so of another value."""
-    return bool(re.search(r"\b[a-z]{2,} [a-z]+ \w|[^\x00-\x7f]{8}", text))
+    return bool(re.search(r"\b[a-z]{2,} [a-z]+ \w|(?:[^\x00-\x7f] ?){8}", text))
 
 
 def _values(key: str, file: SourceFile) -> Iterator[str | None]:

@@ -26,18 +26,19 @@ _VERSION_WORD = re.compile(r"-?(?:vers(?:ion|ión|ão|ione)\b|версия|版�
 # What may stand between a name and its version: "Expo SDK 50", "**Go**: 1.22", "| Node | 20 |", "Spring 版本: 6".
 _GAP = re.compile(rf"(?:{_VERSION_WORD.pattern}|SDK|compatibility|[\s*`:：|(（@])*", re.I)
 # These two surround an entry of a list: "**Stack**: React 18, Vite 5 (bundler)".
-_OPENS_ENTRY = re.compile(r"(?:^|[:：,，、|+(（/&—–-]|\band)[\s*`_]*$")
+_OPENS_ENTRY = re.compile(r"(?:^|[:：,，、|+(（/&—–-]|\band|\d\W* with)[\s*`_]*$")
 _CLOSES_ENTRY = re.compile(r"\+?[\s*`_]*(?:$|[.。:：,，、;|+()（）/&—–-]|(?:and|with|required|or \w+er)\b)")
 _REQUIRES = re.compile(r"\b(?:needs?|requires?|required|minimum|at least|pinned to|targets?)\b[^,;]{0,20}$", re.I)
 # A sentence with none of these may be about how that one version behaves: "The leftlib 6.0.3 SDK ignores the flag".
 _IN_USE = re.compile(
-    r"\b(?:us(?:es?|ed|ing)|(?:built|written|based) (?:with|in|on)|is\W*$|utili[sz]|usa\b|verwend|nutz)"
+    r"\b(?:us(?:es?|ed|ing)|(?:built|written|based) (?:with|in|on)|utili[sz]|usa\b|verwend|nutz)"
     r"|использ|使用|採用|采用|基于|사용",
     re.I,
 )
 # "It has worked since Python 3.9" does not say which version is in use.
 _RELATIVE = re.compile(
-    r"\b(?:since|before|until|from|(?<!written )in|as of|(?<!based )(?<!built )on|under|than|to|against|vs\.?)[\s*`]*$",
+    r"\b(?:since|before|until|from|(?<!written )in|as of|(?<!based )(?<!built )on|under|than|to|against|vs\.?"
+    r"|(?:when|if|while)(?: \w+){1,2})[\s*`]*$",
     re.I,
 )
 _ONE_OF_SEVERAL = re.compile(r"\W*(?:or|and|to|through|vs|-|,|→|->)[ ._v]*[\d_]")  # "Node 18 or 20".
@@ -53,6 +54,16 @@ class VersionClaim(NamedTuple):
     number: str
     is_minimum: bool
     is_entry: bool  # It stands on its own, as in a list of what the project is built with.
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it names one release, as a remark about a bug does, and not a series."""
+        return self.number.count(".") > 1
+
+    @property
+    def follows_prose(self) -> bool:
+        """Whether running words, and not just a label, stand before it."""
+        return value.is_prose(re.sub(r"^[^:：]{0,30}[:：]", "", self.mention.before))
 
 
 def _subject(head: str, known: dict[str, list[Declaration]]) -> tuple[str, int, int] | None:
@@ -142,9 +153,11 @@ def _is_ruled_out(claim: VersionClaim, declarations: list[Declaration]) -> bool:
     floors = [floor(item.version)[: len(stated)] for item in declarations if not versions.is_image_file(item.path)]
     if not floors or stated >= min(floors) or claim.key in (*_SERVERS, OWN):
         return False
+    if is_example(f"{claim.mention.source.folder}/"):
+        return False
     if _REQUIRES.search(claim.mention.before):
         return True
-    if not claim.is_entry or value.is_prose(claim.mention.before):  # "It works in all new runtimes (Node 20+)".
+    if not claim.is_entry or claim.follows_prose:  # "It works in all new runtimes (Node 20+)".
         return False
     if claim.key in PLATFORMS:  # "| staging | Node 16 |" may be about a machine.
         return claim.is_minimum
@@ -177,7 +190,7 @@ def _decide(claim: VersionClaim, declarations: list[Declaration], view: RepoView
         is_suspect = ended or (claim.is_entry and claim.key not in (*_SERVERS, OWN))
         return ClaimResult(mention, kind, "doubtful", message, breakage, found_in=(path,)) if is_suspect else None
     new = version if is_list else ".".join(map(str, floor(version)[: len(stated)]))
-    rewrite = None if is_list or value.is_prose(mention.after) else new.join(mention.text.rsplit(claim.number, 1))
+    rewrite = None if is_list or _says_more(claim) else new.join(mention.text.rsplit(claim.number, 1))
     return ClaimResult(mention, kind, "false", message, breakage, new, rewrite)
 
 
@@ -189,8 +202,17 @@ def _is_about_now(claim: VersionClaim) -> bool:
     if _REQUIRES.search(before):
         return True
     is_in_use = _IN_USE.search(before[-30:]) or re.match(r"\W*(?:is used|を使用|を採用|사용)", after)
-    is_a_kind = "." not in claim.number and re.search(r"(?i)\ban? (?:\w+ )?\W*$", before)  # "A small Vue 3 app".
-    return not _RELATIVE.search(before) and bool(claim.is_entry or claim.is_minimum or is_in_use or is_a_kind)
+    if claim.is_exact:  # "The flag is ignored (leftlib 6.0.3)".
+        is_set_apart = claim.is_entry and not claim.follows_prose
+    else:  # "The UI is React 18", "a small Vue 3 app".
+        is_set_apart = claim.is_entry or bool(re.search(r"(?i)\b(?:is|an?(?: \w+)?)\W*$", before))
+    return not _RELATIVE.search(before) and bool(is_set_apart or claim.is_minimum or is_in_use)
+
+
+def _says_more(claim: VersionClaim) -> bool:
+    """Tells whether a statement has words that may not be so of the new version: "leftlib 6.0.3 (buggy)"."""
+    has_remark = re.match(r"[^,+]*[^\W\d_]", claim.mention.after)
+    return value.is_prose(claim.mention.after) or (claim.is_exact and bool(has_remark or claim.follows_prose))
 
 
 RULE = Rule((), check_claims=_check, priority=45)
