@@ -35,7 +35,8 @@ def test_each_kind_of_suspect_has_its_reason_and_none_fails_the_check(shop):
     hashed = shop.commit("Hash", {"src/tokens.py": "def sign(token):\n    return sha256(token)\n"}, days_ago=10)
     export = shop.commit("Export", {"src/export.py": "def export_orders_to_spreadsheet():\n    pass\n"}, days_ago=9)
     found = suspects(shop)
-    assert list(found)[2:] == ["Retries are capped by `LEDGER_CEILING`."]
+    assert "Be kind to reviewers." not in found
+    assert found["Retries are capped by `LEDGER_CEILING`."]["reason"] == "LEDGER_CEILING is not in the code"
     assert found[SIGNING] == {
         "file": str(shop.root / "CLAUDE.md"),
         "line": 5,
@@ -55,6 +56,20 @@ def test_code_that_only_moved_makes_no_suspect_and_a_later_edit_is_followed(shop
     assert SIGNING not in suspects(shop)
     sha = shop.commit("Hash", {"lib/signing.py": "def sign(token):\n    return sha256(token)\n"}, days_ago=5)
     assert f"lib/signing.py in {sha[:7]}" in suspects(shop)[SIGNING]["reason"]
+
+
+def test_a_name_that_survives_a_change_of_its_meaning_makes_a_suspect(shop):
+    text = "`send_invoice` never fails."
+    shop.commit("More", {"AGENTS.md": text}, days_ago=15)
+    shop.commit(
+        "Elsewhere", {"src/billing.py": "def send_invoice(order):\n    return order.total\n\n\nX = 1\n"}, days_ago=12
+    )
+    assert text not in suspects(shop)
+    sha = shop.commit(
+        "Guard", {"src/billing.py": "def send_invoice(order):\n    assert order\n    return order.total\n"}
+    )
+    assert suspects(shop)[text]["reason"] == f'send_invoice changed in {sha[:7]} "Guard"'
+    assert text in suspects(shop, "--since", "HEAD~1")
 
 
 def test_a_note_in_another_language_is_tied_to_the_code_by_its_own_words(shop):

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import get_args
 
 from msgspec import Struct
 
@@ -11,11 +12,10 @@ from dreamcheck import progress
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.statements import Statement
-from dreamcheck.repo.history import CommitRef
 from dreamcheck.repo.view import RepoView
 from dreamcheck.verify import procedures
 from dreamcheck.verify.engine import CheckRun
-from dreamcheck.verify.related import CodeLine, CodeSearch, Query, Related, terms
+from dreamcheck.verify.related import CodeLine, CodeSearch, Fate, Query, Related, terms
 from dreamcheck.verify.rules import evidence
 from dreamcheck.verify.rules.base import ClaimResult
 from dreamcheck.verify.verdicts import Place
@@ -29,27 +29,32 @@ _OPEN_WORK = re.compile(
     re.I,
 )
 # A word that is set off as code or as a name: `retry`, retryCount, HMAC, "Open Terminal", 1.5, and Redis in a sentence.
-_NAME = re.compile(r'`[^`]+`|"[^"]+"|\b\w*[a-z][A-Z]\w*|\w+_\w+|\b[A-Z]{3,}\b|\d[\d.]+|(?<=\w )[A-Z]\w+', re.A)
+_NAME = re.compile(
+    r'`[^`]+`|"[^"]+"|\b\w*[a-z][A-Z]\w*|\w+_\w+|\w+(?=\()|\b[A-Z]{3,}\b|\d[\d.]+|(?<=\w )[A-Z]\w+', re.A
+)
 _NUMBER = re.compile(r"(?<![\w/.-])v?\d", re.A)
-_STATES = ("kept", "added", "removed")
 _LINES_WEIGHED = 5
-_CLOSE_MATCH = 0.4  # Under `--since`, a changed line must have this share of a statement's words.
+_CLOSE_MATCH = 0.4  # A line with this share of a statement's words is about the same thing.
+# Any edit of a short definition may matter. One of a large class or file must be large, or a close match.
+_SHORT_LINES, _MUCH_EDITED = 60, 0.1
 
 # How much each sign counts. docs/benchmarks.md says where the weights come from.
 _WEIGHTS = {
     "removed": 1.9,
     "replaced": 0.9,
     "added": 0.4,
-    "lost_name": 0.5,
+    "edited": 0.6,
+    "lost_name": 0.8,
     "new_words": 0.7,
-    "unknown_name": 0.5,
-    "doubt": 1.5,
+    "unknown_name": 0.3,
+    "doubt": 1.0,
     "open_work": 1.6,
     "number": 1.3,
     "list": 1.0,
     "command_or_entry": -0.9,
 }
-_LIKELY = 2  # About one in four statements that score this much is false.
+_LISTED = 0.5  # A statement that scores less is no suspect, unless the code that it names has changed.
+_LIKELY = 2  # About two in five statements that score this much is false.
 _SECTION_WEIGHT = 0.8  # One refactor falsifies its neighbours too, so code removed around a statement also counts.
 
 
@@ -102,20 +107,18 @@ class Assessment:
         """Each name in it, as written, by its terms."""
         return {term: name.strip('`"') for name in _NAME.findall(self.statement.joined) for term in sorted(terms(name))}
 
-    def best(self, since: str) -> CodeLine | None:
-        return next((line for line in self.related.lines[:_LINES_WEIGHED] if line.since == since), None)
-
     @cached_property
     def signs(self) -> dict[str, float]:
         """Measures each sign that it may be false, from 0 to 1."""
         related, text = self.related, self.statement.text
         lines = related.lines[:_LINES_WEIGHED]
-        best = {since: max((x.score for x in related.lines if x.since == since), default=0) for since in _STATES}
+        best = {fate: max((x.score for x in related.lines if x.fate == fate), default=0) for fate in get_args(Fate)}
         top = max(best.values()) or 1
         return {
-            "removed": sum(x.score for x in lines if x.since == "removed") / (sum(x.score for x in lines) or 1),
+            "removed": sum(x.score for x in lines if x.fate == "removed") / (sum(x.score for x in lines) or 1),
             "replaced": max(0, best["removed"] - max(best["kept"], best["added"])) / top,
             "added": max(0, best["added"] - max(best["kept"], best["removed"])) / top,
+            "edited": max((item.share for item in related.edited), default=0) ** 0.5,
             "lost_name": not related.lost.isdisjoint(self.names),
             "new_words": min(len(related.gained), 2) / 2,
             "unknown_name": any(term.isascii() and term in self.names for term in related.unknown),
@@ -130,30 +133,50 @@ class Assessment:
         """Says why it is a suspect, or returns "" if it is none."""
         if self.doubts:
             return "; ".join(self.doubts[:2])
-        removed, added = self.best("removed"), self.best("added")
+        change = self._change()
         if self.is_open_work:
-            changed = added or removed
-            return f"it describes open work{f', and {self._change(changed)}' if changed else ''}"
-        if removed:
-            return self._change(removed)
-        if lost := [name for term, name in self.names.items() if term in self.related.lost]:
-            return f"a word of {lost[0]} has left the code since this was written"
-        if added:
-            return self._change(added)
+            return f"it describes open work, and {change}" if change else "it describes open work"
+        if change:
+            return change
         unknown = [name for term, name in self.names.items() if term in self.related.unknown and term.isascii()]
         return f"{unknown[0]} is not in the code, and was not when this was written" if unknown else ""
 
-    def _change(self, line: CodeLine) -> str:
-        commit: CommitRef | None = self.search.changed_in(line, self.query)
-        what = f"lines like it left {line.path}" if line.since == "removed" else f"lines like it came into {line.path}"
-        return f"{what} in {commit}" if commit else f"{what} after this was written"
+    def _change(self) -> str:
+        """Describes the change of the code that bears most on it."""
+        removed, added = self._changed_line("removed"), self._changed_line("added")
+        line = (added or removed) if self.is_open_work else removed
+        if self.related.edited and not line:
+            edited = self.related.edited[0]
+            return f"{edited.name} changed {self._when(edited.lines[0])}"
+        lost = [name for term, name in self.names.items() if term in self.related.lost]
+        if lost and not line:
+            return f"a word of {lost[0]} has left the code since this was written"
+        line = line or added
+        if line is None:
+            return ""
+        return f"lines like it {'left' if line.fate == 'removed' else 'came into'} {line.file.path} {self._when(line)}"
+
+    def _changed_line(self, fate: Fate) -> CodeLine | None:
+        return next((line for line in self.related.lines[:_LINES_WEIGHED] if line.fate == fate), None)
+
+    def _when(self, line: CodeLine) -> str:
+        commit = self.search.changes.commit_of(line.file.path, line.content, line.fate == "removed", self.query.since)
+        return f"in {commit}" if commit else "after this was written"
+
+    @property
+    def is_suspect(self) -> bool:
+        return self.score >= _LISTED or bool(self.doubts or self.signs["unknown_name"] or self.is_touched)
 
     @property
     def is_touched(self) -> bool:
-        """Whether the line that is most like it has changed, and is much like it."""
-        lines = [line for line in self.related.lines[:2] if line.score >= _CLOSE_MATCH * self.related.full_score]
-        wanted = ("removed", "added") if self.is_open_work else ("removed",)
-        return any(line.since in wanted for line in lines) or bool(self.signs["lost_name"])
+        """Whether a definition that it names has changed, or the line that is most like it and much like it."""
+        related, fates = self.related, ("removed", "added") if self.is_open_work else ("removed",)
+        close = _CLOSE_MATCH * related.full_score
+        if any(line.fate in fates and line.score >= close for line in related.lines[:2]) or self.signs["lost_name"]:
+            return True
+        return any(
+            e.size <= _SHORT_LINES or e.share >= _MUCH_EDITED or e.lines[0].score >= close for e in related.edited
+        )
 
 
 def assess(run: CheckRun, claims: dict[Place, list[ClaimResult]], view: RepoView, base: str = "") -> list[Assessment]:
@@ -169,8 +192,9 @@ def assess(run: CheckRun, claims: dict[Place, list[ClaimResult]], view: RepoView
         written_at = min(Fact(note).written_at, view.line_time(note, statement.line) or float("inf"))
         since = base if base and not _is_newer(note, statement, base, view) else written_at
         files = tuple(dict.fromkeys(file for claim in claims[path, statement] for file in claim.found_in))
+        names = frozenset(re.findall(r"[A-Za-z_]\w{2,}", " ".join(_NAME.findall(statement.text)), re.A))
         context = " ".join((statement.heading, *statement.parents))
-        queries[path, statement] = Query(statement.text, context, since, files)
+        queries[path, statement] = Query(statement.text, context, since, files, names)
     search, assessed = CodeSearch(view, queries.values()), []
     sections = defaultdict(list)
     for done, ((path, statement), query) in enumerate(queries.items()):
@@ -201,7 +225,7 @@ def _squeezed(content: bytes | None) -> str:
 
 
 def as_suspects(assessed: list[Assessment]) -> list[Suspect]:
-    reasons = ((item, item.reason()) for item in assessed)
+    reasons = ((item, item.reason()) for item in assessed if item.is_suspect)
     return [
         Suspect(str(item.note.path), item.statement.line, item.statement.end_line, item.statement.joined, reason)
         for item, reason in reasons

@@ -170,20 +170,23 @@ class _Page:
         self._notes[path] = (chr(ord("a") + number % 26) * (number // 26 + 1), ids_of(item.note), statements)
 
     def _code(self, item: Assessment) -> list[str]:
-        """Returns the best line of the code as it is, and for a suspect the next best and the best that was removed."""
-        close = [line for line in item.related.lines if line.score >= _WORTH_SHOWING * item.related.full_score]
-        present = [line for line in close if line.since != "removed"][: 2 if item.is_likely else 1]
-        removed = [line for line in close[:2] if line.since == "removed"][:1]
-        code = [self._line(line, item) for line in (*present, *removed) if (line.path, line.content) not in self._shown]
-        named = [path for path in item.query.files[:2] if all(line.path != path for line in present)]
+        """Returns the lines that are most like a statement, and for a likely suspect an edit of what it names."""
+        related = item.related
+        close = [line for line in related.lines if line.score >= _WORTH_SHOWING * related.full_score]
+        present = [line for line in close if line.fate != "removed"][: 2 if item.is_likely else 1]
+        lines = [*present, *[line for line in close[:2] if line.fate == "removed"][:1]]
+        if related.edited and item.is_touched:
+            lines += {line.fate: line for line in reversed(related.edited[0].lines)}.values()
+        code = [self._line(line, item) for line in lines if (line.file.path, line.content) not in self._shown]
+        named = [path for path in item.query.files[:2] if all(line.file.path != path for line in present)]
         return code + list(map(self._alias, named))
 
     def _line(self, line: CodeLine, item: Assessment) -> str:
-        self._shown.add((line.path, line.content))
-        content = self._view.history.read(line.blob) if line.blob else self._view.tree.read(line.path)
-        text = "".join(file_text(content).split("\n")[line.number - 1 : line.number])
-        mark = {"kept": f":{line.number}", "added": f":{line.number} +", "removed": " -"}[line.since]
-        return f"{self._alias(line.path)}{mark} {passage(text, sorted(terms(item.statement.text)), _LINE_CHARS)}"
+        self._shown.add((line.file.path, line.content))
+        lines = file_text(item.search.changes.file(line.file).content).split("\n")
+        text = passage("".join(lines[line.number - 1 : line.number]), sorted(terms(item.statement.text)), _LINE_CHARS)
+        mark = {"kept": f":{line.number}", "added": f":{line.number} +", "removed": " -"}[line.fate]
+        return f"{self._alias(line.file.path)}{mark} {text}"
 
     def _alias(self, path: str) -> str:
         if path not in self._aliases:
