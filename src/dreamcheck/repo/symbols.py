@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import chain, tee, zip_longest
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick
@@ -14,29 +15,35 @@ from ahocorasick_rs import BytesAhoCorasick
 from dreamcheck import clock, paths, textfile
 from dreamcheck.errors import StorageError
 from dreamcheck.repo import syntax
+from dreamcheck.repo.definitions import Definition
 from dreamcheck.repo.history import GitHistory
 from dreamcheck.repo.syntax import SourceFile
 from dreamcheck.repo.worktree import WorkTree, is_vendored
 from dreamcheck.text import count
 
+VARIABLE = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")  # `SHOP_MODE`
+
 # A name that survives only in prose, a lock file or a binary has left the code: `addItem` in CHANGELOG.md.
 _NOT_CODE = frozenset(
     "md mdx mdc markdown rst txt adoc lock sum svg png jpg jpeg gif webp pdf ico woff woff2 ttf map snap jsonl csv log"
     " patch diff zip gz wasm mp3 mp4 bin po changelog changes news history license readme cursorrules"
-    " exe dll pdb so dylib a o lib node class jar pyc rlib db sqlite sqlite3 dat pkl parquet onnx".split()
+    " exe dll pdb so dylib a o lib node class jar pyc rlib db sqlite sqlite3 dat pkl parquet onnx"
+    " rbi gitignore dockerignore".split()
 )
 _GENERATED = ("-lock.json", "-lock.yaml", ".min.js", ".min.css", paths.BASELINE_FILE)
 # Tests and migrations go on naming what is gone: `assert not old_name`.
-_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?(?:[-_]\w+)?|specs?|__tests__|e2e|testdata|fixtures|migrations)(?:/|$)")
+_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?(?:[-_]\w+)?|specs?|__tests__|e2e|testdata|fixtures|[\w.]+Tests?)(?:/|$)")
+_MIGRATIONS = re.compile(r"(?:^|/)(?:[Mm]igrations|db/migrat(?:e|ion)|alembic/versions)(?:/|$)")
 _TEST_FILE = re.compile(r"test_|tests\.rs$|.*(?:[._-](?:tests?|spec)|Tests?)\.\w+$")
 _WORD_BYTES = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")
 # These two match the start of a line up to a name, to spare parsing: `export async function ` and `total = cart.`.
 _PLAINLY_DEFINED = re.compile(
     rb"\s*(?:(?:pub(?:\(\w+\))?|export|default|async|public|private|static|abstract|final) )*"
-    rb"(?:def|fn|func|function|class|struct|enum|trait|interface|type|const|module) (?:\([\w *]+\) )?$"
+    rb"(?:defp?|fn|fun|func|function|class|struct|enum|trait|interface|type|const|module) (?:\([\w *]+\) )?$"
 )
 _PLAINLY_USED = re.compile(rb"""[^"'`#/*]*[(.=:<,&] ?$""")
 _ENOUGH_USES = 12  # So many places that look like code are not all inside strings and comments.
+_FEW_FILES = 3
 _MAX_CACHED_BYTES = 100_000_000
 _MAX_DATES = 6
 _FALLBACK_DIVISOR = 30  # Versions in which a name is unlikely to be get this fraction of the budget.
@@ -52,7 +59,7 @@ def is_code(path: str) -> bool:
 
 @cache
 def _is_test_folder(folder: str) -> bool:
-    return bool(_TEST_FOLDER.search(folder))
+    return bool(_TEST_FOLDER.search(folder) or _MIGRATIONS.search(folder))
 
 
 @cache
@@ -64,6 +71,26 @@ def is_test(path: str) -> bool:
 def is_type(name: str) -> bool:
     """Tells whether a name is spelled like a type: `Cart` or `URL`, but not `MAX_SIZE`."""
     return name[:1].isupper() and not (name.isupper() and "_" in name)
+
+
+def plainly_defines(name: str, file: SourceFile) -> bool:
+    """Tells without parsing that a line defines a name. A false answer proves nothing."""
+    return any(_PLAINLY_DEFINED.match(file.before(offset)) for offset in file.offsets(name))
+
+
+def is_compound(name: str) -> bool:
+    """Tells whether a name can only be code: `addItem` or `add_item`, but not `Basket`."""
+    return bool(re.search(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z0-9]_[A-Za-z0-9]", name))
+
+
+def plain_spelling(name: str) -> str:
+    """Returns what `CartItem`, `cart_item` and `cart-item` have in common."""
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+def stem(path: str) -> str:
+    """Returns the plain spelling of a file's name without its suffixes."""
+    return plain_spelling(path.rpartition("/")[2].partition(".")[0])
 
 
 class Scanner:
@@ -92,14 +119,18 @@ class Scanner:
 class Presence:
     """Where a name occurs in the work tree."""
 
+    name: str
+    files: tuple[str, ...] = ()  # The first that was seen to define it, or else the few that hold it.
     in_code: bool = False  # As an identifier, outside tests.
     in_strings: bool = False  # Outside tests.
-    in_tests: bool = False
+    in_tests: bool = False  # Or in migrations.
+    in_migrations: bool = False
     defined_in_tests: bool = False
 
-    def is_alive(self, name: str) -> bool:
+    @property
+    def is_alive(self) -> bool:
         """Tells whether the name is still in use. A key or column lives in strings, but a type's name does not."""
-        return self.in_code or self.defined_in_tests or (self.in_strings and not is_type(name))
+        return self.in_code or self.defined_in_tests or (self.in_strings and not is_type(self.name))
 
 
 class Code:
@@ -117,15 +148,18 @@ class Code:
         """Source comes before data and tests, since it is likeliest to settle a name."""
         return sorted(filter(is_code, self._tree.paths.files), key=lambda p: (is_test(p), syntax.is_data(p), p))
 
-    def _scan(self, path: str, scanner: Scanner) -> tuple[SourceFile, Matches]:
-        """Searches a file, and keeps it in memory if it fits, since several rules search the tree."""
+    def _file(self, path: str) -> SourceFile:
+        """Reads a file, and keeps it in memory if it fits, since several rules search the tree."""
         file = self._files.get(path)
         if file is None:
             file = SourceFile(path, self._tree.read(path) or b"")
             self._bytes_read += len(file.content)
             if self._bytes_read < _MAX_CACHED_BYTES:
                 self._files[path] = file
-        file, matches = scanner.scan(file)
+        return file
+
+    def _scan(self, path: str, scanner: Scanner) -> tuple[SourceFile, Matches]:
+        file, matches = scanner.scan(self._file(path))
         if matches and "." not in path.rpartition("/")[2]:  # `bin/tool` may be a script or a compiled program.
             try:
                 textfile.read(self._tree.root / path, _MAX_CACHED_BYTES)
@@ -142,6 +176,31 @@ class Code:
             file, matches = self._scan(path, scanner)
             if matches:
                 yield file, matches
+
+    def sources_spelling(self, words: Collection[str]) -> Iterator[tuple[SourceFile, set[str]]]:
+        """Yields each source file with those of the words that it holds, even inside others. It suits common words."""
+        ordered = sorted(words)
+        automaton = BytesAhoCorasick([word.encode() for word in ordered])
+        files = (self._file(path) for path in self._paths if words and not is_test(path) and not syntax.is_data(path))
+        for file in filter(attrgetter("grammar"), files):
+            indexes = set(map(itemgetter(0), automaton.find_matches_as_indexes(file.content, overlapping=True)))
+            yield file, {ordered[index] for index in indexes}
+
+    def definitions(self, name: str) -> list[tuple[SourceFile, Definition]]:
+        """Returns every definition of a name."""
+        places = ((file, offset) for file, matches in self.files_with([name]) for offset in matches[name])
+        return [(file, item) for file, offset in places if (item := file.definition(offset))]
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[str]]:
+        by_stem = defaultdict(list)
+        for path in self._paths:
+            by_stem[stem(path)].append(path)
+        return by_stem
+
+    def files_named(self, name: str) -> list[str]:
+        """Returns the files that are named after something, in any spelling: `cart_item.py` for `CartItem`."""
+        return self._by_stem.get(plain_spelling(name), [])
 
     def presence(self, names: Collection[str]) -> dict[str, Presence]:
         if new := {name for name in names if name not in self._presence}:
@@ -169,26 +228,34 @@ class Code:
                 if file.grammar and not is_test(path):
                     lines = [file.before(offset) for offset in offsets[:_ENOUGH_USES]]
                     uses[name] += sum(bool(_PLAINLY_USED.match(line)) for line in lines)
-                    if uses[name] >= _ENOUGH_USES or any(map(_PLAINLY_DEFINED.match, lines)):
-                        presence[name] = Presence(in_code=True)
+                    is_defined = any(map(_PLAINLY_DEFINED.match, lines))
+                    if is_defined or (uses[name] >= _ENOUGH_USES and name.isidentifier()):
+                        presence[name] = Presence(name, (path,) if is_defined else (), in_code=True)
                         del doubtful[name]
         return presence | {name: _parsed_presence(name, files) for name, files in doubtful.items()}
 
 
 def _parsed_presence(name: str, files: list[tuple[SourceFile, list[int]]]) -> Presence:
     """Parses the files that hold a name, the small ones first, until the name is known to be alive."""
-    presence = Presence()
+    presence = Presence(name)
     for file, offsets in sorted(files, key=lambda item: (is_test(item[0].path), len(item[0].content))):
+        presence.in_migrations |= bool(_MIGRATIONS.search(file.path))
         if presence.in_tests and not any(_PLAINLY_DEFINED.match(file.before(offset)) for offset in offsets):
             continue
-        roles = {file.role(offset) for offset in offsets[:200]}
+        roles = set()
+        for offset in offsets[:200]:
+            roles.add(file.role(offset))
+            if roles & {"definition", "use"} and not is_test(file.path):
+                break
+        if "definition" in roles or (roles != {"comment"} and len(files) <= _FEW_FILES):
+            presence.files += (file.path,)
         if is_test(file.path):
             presence.in_tests |= roles != {"comment"}
             presence.defined_in_tests |= "definition" in roles
         else:
             presence.in_code |= bool(roles & {"definition", "use"})
             presence.in_strings |= "string" in roles
-        if presence.is_alive(name):
+        if presence.is_alive:
             break
     return presence
 
@@ -201,16 +268,18 @@ class BlobRef(NamedTuple):
 
 
 def search_history(
-    history: GitHistory, dates: dict[str, list[float]], accepts: NameTest, budget: int
-) -> dict[str, BlobRef]:
-    """Returns, for each name, a version of a file in which `accepts` finds it. `dates` is when notes named it.
+    history: GitHistory, dates: dict[str, list[float]], defines: NameTest, registers: NameTest, budget: int
+) -> tuple[dict[str, BlobRef], dict[str, BlobRef]]:
+    """Returns a version of a file that defines each name, and one that registers it. `dates` is when notes named it.
 
     Most such names are a library's and were never here, so each stage of the search stops at a budget of bytes.
     """
     located: dict[str, BlobRef] = {}
+    registered: dict[str, BlobRef] = {}
+    wanted = {name for name in dates if name.isidentifier()}  # A key or route is sought only in the code of its date.
     scanner, seen = Scanner(dates), set[str]()
     is_cut_short = False
-    for versions, is_likely in _stages(history, list(chain(*dates.values()))):
+    for versions, is_likely in _stages(history, dates, wanted):
         bytes_left = budget if is_likely else budget // _FALLBACK_DIVISOR
         asked, answered = tee(version for version in versions if version.blob not in seen)
         with closing(history.read_all(version.blob for version in asked)) as contents:
@@ -218,37 +287,44 @@ def search_history(
                 seen.add(version.blob)
                 file, matches = scanner.scan(SourceFile(version.path, content))
                 for name, offsets in matches.items():
-                    if name not in located and accepts(name, file, offsets):
+                    if name in wanted and name not in located and defines(name, file, offsets):
                         located[name] = version
+                    elif name not in located and name not in registered and registers(name, file, offsets):
+                        registered[name] = version
                 if len(located) == len(dates):
-                    return located
+                    return located, registered
                 bytes_left -= len(content)
                 if bytes_left <= 0:
                     is_cut_short |= is_likely
                     break
-    if is_cut_short:
-        names = f"{count(len(dates) - len(located), 'name')} that the code does not hold"
+    if is_cut_short and len(located) < len(wanted):
+        names = f"{count(len(wanted) - len(located), 'name')} that the code does not hold"
         history.notices.add(f"only part of history was searched for {names} (check.search_bytes)")
-    return located
+    return located, registered
 
 
-def _stages(history: GitHistory, times: list[float]) -> Iterator[tuple[Iterator[BlobRef], bool]]:
+def _stages(
+    history: GitHistory, dates: dict[str, list[float]], wanted: set[str]
+) -> Iterator[tuple[Iterator[BlobRef], bool]]:
     """Yields the versions to search, the likeliest first, each group with whether it deserves the whole budget."""
     files = [path for path in history.revisions if is_code(path) and not is_vendored(path)]
     files.sort(key=lambda path: (is_test(path), syntax.is_data(path)))
     sources = [path for path in files if not is_test(path) and not syntax.is_data(path)]
     others = files[len(sources) :]
     latest = max((r.by.time for path in files for r in history.revisions[path][:2] if r.by.commit), default=0)
-    dated = [time for time in times if time < latest]
+    dated = [time for time in chain(*dates.values()) if time < latest]
     days = sorted({int(time // clock.DAY): time for time in sorted(dated)}.values(), reverse=True)
     spread = days[:: len(days) // _MAX_DATES + 1]
     yield _versions_at(history, sources, spread), True
     yield _versions_at(history, others, spread), False
     edited = [(path, history.revisions[path][0]) for path in files if path in history.tree.maybe_edited]
     yield (BlobRef(path, newest.before) for path, newest in edited if not newest.by.commit), True
+    if not wanted:
+        return
     # A note that is newer than the code gives no time to look at, so it gets the long search.
+    is_undated = any(time >= latest for name in wanted for time in dates[name])
     older = _versions_at(history, sources, [latest - days * clock.DAY for days in _DAYS_BACK])
-    yield chain(older, _all_versions(history, sources), _all_versions(history, others)), len(dated) < len(times)
+    yield chain(older, _all_versions(history, sources), _all_versions(history, others)), is_undated
 
 
 def _versions_at(history: GitHistory, files: list[str], times: list[float]) -> Iterator[BlobRef]:

@@ -6,6 +6,7 @@ list it in `RULES`, and add a case under tests/verify/cases/<module>/.
 
 from dreamcheck.verify.rules import (
     argument,
+    choices,
     command,
     commit,
     count,
@@ -14,6 +15,7 @@ from dreamcheck.verify.rules import (
     evidence,
     installer,
     path,
+    signature,
     store,
     symbol,
     url,
@@ -22,7 +24,7 @@ from dreamcheck.verify.rules import (
 )
 from dreamcheck.verify.rules.base import Kind
 
-_OF_CLAIMS = (path, symbol, command, installer, argument, dependency, value, version, count, commit)
+_OF_CLAIMS = (path, symbol, signature, choices, command, installer, argument, dependency, value, version, count, commit)
 RULES = tuple(module.RULE for module in (*_OF_CLAIMS, evidence, store, url, deadline))
 
 # These need more than the repo: `audit/` and a dream report them, from other notes, sessions or a model's answer.

@@ -1,0 +1,211 @@
+"""Finds names that are still in the code, but have left the type, module or file that a note puts them in."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from dreamcheck.repo import endings
+from dreamcheck.repo.definitions import TYPES, Definition
+from dreamcheck.repo.history import Breakage
+from dreamcheck.repo.symbols import is_code, is_compound, is_test, is_type, plain_spelling, plainly_defines, stem
+from dreamcheck.repo.syntax import SourceFile, is_data, source_file
+from dreamcheck.repo.view import RepoView
+from dreamcheck.verify.references import SymbolReference
+
+# These two match a line up to a name, to spare parsing a file in which the name is only used.
+_MAY_DEFINE = re.compile(rb"(?:func \(.*?\)|.*\b(?:class|enum|struct|record|constructor)\b.*|[^=(/#\"'])*")
+_OPENS_TYPE = re.compile(
+    rb"\b(?:class(?:def)?|struct|interface|enum|trait|impl|extension|module|type|protocol|record|object|mixin|func \()"
+    rb"[^\n=(){}.]*$|defmodule [\w.]*$"
+)
+_PASSES_ALL_ON = re.compile(rb"import \*|export \*|pub use .*\*;|__getattr__|method_missing|__call\b")
+_PLACE = re.compile(r"[\w./-]+\.[a-z]{1,6}\b|\b[A-Z][A-Za-z0-9]{3,}\b", re.A)  # `cart.py`, or `Cart` for its file.
+_SAYS_DEFINED = re.compile(r"\b(?:defin|declar|liv(?:es?|ing)\b|located|implemented in)|定[义義]|정의", re.I)
+_MAX_NAMESAKES = 3
+
+
+class Loss(NamedTuple):
+    message: str
+    breakage: Breakage = Breakage()
+    new_name: str | None = None
+    is_proved: bool = False
+
+
+def losses(references: list[SymbolReference], view: RepoView) -> dict[SymbolReference, Loss | None]:
+    """Returns what became of each name that is not where the note has it."""
+    now = view.code.presence({reference.owner for reference in references if reference.owner})
+    members = [r for r in references if r.owner and r.mention.form == "code" and now[r.owner].in_code]
+    files = _owner_files({member.owner for member in members}, view)
+    lost = {member: _left_owner(member, files[member.owner], view) for member in members}
+    return lost | {r: _left_file(r, view) for r in references if not r.owner}
+
+
+def _owner_files(owners: set[str], view: RepoView) -> dict[str, list[SourceFile]]:
+    """Returns the files that define or extend each type, and those that bear the name of each module."""
+    files = defaultdict(list)
+    for file, matches in view.code.files_with(set(filter(is_type, owners))):
+        for owner, offsets in matches.items():
+            if _is_source(file.path) and any(_OPENS_TYPE.search(file.before(at)) for at in offsets):
+                files[owner].append(file)
+    if modules := {owner for owner in owners if not is_type(owner)}:
+        for path in sorted(view.tree.paths.files):
+            for owner in modules.intersection(path.rpartition(".")[0].split("/")[-2:]):
+                file = source_file(path, view.tree.read(path), owner)
+                if file.grammar and not is_test(path):
+                    files[owner].append(file)
+    return files
+
+
+def _is_source(path: str) -> bool:
+    return is_code(path) and not is_data(path) and not is_test(path)
+
+
+def _left_owner(member: SymbolReference, files: list[SourceFile], view: RepoView) -> Loss | None:
+    """Decides on `Cart.add`, where `files` make up `Cart`."""
+    name, owner, history = member.name, member.owner, view.history
+    if not files or any(_may_have_member(member, file) for file in files):
+        return None
+    bases, is_closed = _bases(owner, files, view)
+    if any(file.definitions(name) for file in bases) or _is_used_whole(member, view):
+        return None
+    written_at = member.mention.written_at(view)
+    # A module inside another has a file of its own, as a module's function may have: `server/behaviour.ex`.
+    gone = [p for p in history.removals if plain_spelling(owner) in map(stem, p.split("/")[-2:]) and _is_source(p)]
+    for path in (*(file.path for file in files), *(p for p in gone if history.blob_at(p, written_at))):
+        holds = partial(_member_in, member, path)
+        if edit := history.breaking_edit(path, holds, written_at):
+            old = source_file(path, history.read(edit.before), name)
+            overrode = not is_closed and _overrides(old, holds(old.content))
+            is_proved = not overrode and not any(_PASSES_ALL_ON.search(file.content) for file in files)
+            message = f"{owner} in {path} lost {name}{member.mark} in {edit.by}"
+            new_name = endings.renamed_to(name, path, edit, history)
+            return Loss(message, history.breakage(edit.by, path, holds), new_name, is_proved)
+    if is_closed and not any(file.offsets(name) for file in files):
+        return Loss(f"{owner} in {files[0].path} does not define {name}")
+    return None
+
+
+def _member_in(member: SymbolReference, path: str, content: bytes) -> Definition | None:
+    file = source_file(path, content, member.name)
+    for offset in file.offsets(member.name):
+        item = file.definition(offset) if _MAY_DEFINE.fullmatch(file.before(offset)) else None
+        # In Elixir `@limit` is not `limit/0`, and `save!` is not `save`.
+        if item is None or (
+            file.grammar == "elixir" and (item.kind == "variable" or item.name != member.name + member.mark)
+        ):
+            continue
+        if member.owner in file.owners(offset) if is_type(member.owner) else item.owner in ("", member.owner):
+            return item
+    return None
+
+
+def _may_have_member(member: SymbolReference, file: SourceFile) -> bool:
+    """Tells whether a member is defined, set as `self.name`, made by Ruby's `scope :name`, or passed on by a module."""
+    file = source_file(file.path, file.content, member.name)
+    if not is_type(member.owner):
+        return _stands_alone(member.name, file) or bool(_member_in(member, file.path, file.content))
+    prefix = rb"@|[ ,]:|\bself\." if file.grammar == "ruby" else rb"\b(?:self|this|obj)(?:\.|->)"
+    is_set = re.search(rb"(?:%b)%b\b" % (prefix, member.name.encode()), file.content)
+    is_unparsed = not file.grammar and file.offsets(member.name)  # Keywords find no fields.
+    return bool(is_set or is_unparsed or _member_in(member, file.path, file.content))
+
+
+def _stands_alone(name: str, file: SourceFile) -> bool:
+    """Tells whether a file uses a name other than as some object's member, as it would one that it imports."""
+    return any(file.role(at) == "use" for at in file.offsets(name) if not file.before(at).endswith(b"."))
+
+
+def _is_used_whole(member: SymbolReference, view: RepoView) -> bool:
+    """Tells whether code itself says `Cart.add`, so that a macro, extension or namesake must provide it."""
+    spellings = [f"{member.owner}{separator}{member.name}{member.mark}" for separator in (".", "::")]
+    places = ((f, at) for f, found in view.code.files_with(spellings) for offsets in found.values() for at in offsets)
+    return any(file.grammar and not is_test(file.path) and file.role(at) == "use" for file, at in places)
+
+
+def _bases(owner: str, files: list[SourceFile], view: RepoView) -> tuple[list[SourceFile], bool]:
+    """Returns the files of the types that give members to one, and whether they are all the project's own."""
+    found: list[SourceFile] = []
+    seen, level, is_closed = {owner}, {owner: files}, is_type(owner)
+    while level:
+        types = [d for name, own in level.items() for f in own for d in f.outline if d.name == name and d.kind in TYPES]
+        is_closed &= set(level) == {item.name for item in types if item.kind != "extension"}
+        names = {base for item in types for base in item.bases} - seen
+        seen |= names
+        by_name = _owner_files(set(filter(is_type, names)), view)
+        level = {name: by_name[name] for name in names}
+        found += (file for own in level.values() for file in own)
+    return found, is_closed
+
+
+def _overrides(file: SourceFile, item: Definition | None) -> bool:
+    """Tells whether a method only refined one that its type still inherits."""
+    lines = file.content.split(b"\n")[item.line - 1 : item.end_line] if item else []
+    return any(re.search(rb"\b(?:[Oo]verride|super)\b|parent::", line) for line in lines)
+
+
+def _left_file(reference: SymbolReference, view: RepoView) -> Loss | None:
+    """Decides on a name that a file defined when the line was written, if the line or its heading names that file."""
+    mention, name, history = reference.mention, reference.name, view.history
+    statement = mention.statement
+    places = dict(_places(" ".join((statement.heading, *statement.parents, statement.text)), view))
+    files = {path: source_file(path, view.tree.read(history.renamed_to(path) or path), name) for path in places}
+    if any(plainly_defines(name, file) for file in files.values()):
+        return None
+    for path, file in files.items():
+        blob = history.blob_at(path, mention.written_at(view))
+        old = source_file(path, history.read(blob), name)
+        # While each line with the name is still there, nothing needs parsing.
+        if all(old.before(at) + old.after(at) in file.content for at in old.offsets(name)):
+            continue
+        if any(other.definitions(name) for other in files.values()):
+            return None
+        item = next(filter(None, map(old.definition, old.offsets(name))), None)
+        holds = partial(endings.content_defines, name, path)
+        edit = item and history.breaking_edit(path, holds, known=blob)
+        if not item or not edit:
+            continue
+        breakage, moved = history.breakage(edit.by, path, holds), _moved_to(item, file, view)
+        is_used = bool(file.offsets(name)) if item.owner else _stands_alone(name, file)
+        is_placed = _is_placed(reference, places[path], is_used)
+        if not moved:
+            new_name = endings.renamed_to(name, path, edit, history)
+            return Loss(f"{name} was removed from {path} in {edit.by}", breakage, new_name, is_placed or not is_used)
+        if places[path] != item.owner or all(other.owner != item.owner for _, other in moved):
+            message = f"{name} left {path} in {edit.by}, and is defined in {moved[0][0]}"
+            return Loss(message, breakage, is_proved=is_placed and bool(file.content))
+    return None
+
+
+def _moved_to(old: Definition, file: SourceFile, view: RepoView) -> list[tuple[str, Definition]]:
+    """Returns the definitions that may be one that left a file, the likeliest first."""
+    found = [(f.path, item) for f, item in view.code.definitions(old.name) if bool(f.grammar) == bool(file.grammar)]
+    found = [(path, item) for path, item in found if is_test(file.path) or not is_test(path)]
+    # A plain word, such as `flush`, names many unrelated things. But its class may have been renamed with its file.
+    if not is_compound(old.name) and (file.content or not old.owner):
+        found = [(path, item) for path, item in found if item.owner == old.owner]
+    return sorted(found, key=lambda place: (place[1].kind != old.kind, place[1].owner != old.owner))
+
+
+def _is_placed(reference: SymbolReference, place: str, is_used_there: bool) -> bool:
+    """Tells whether a statement says that a name's definition is in a file, and not only that the file uses it."""
+    text, name, file = reference.mention.statement.text, re.escape(reference.name), re.escape(place)
+    if place not in text or _SAYS_DEFINED.search(text):
+        return place in text
+    # "`add()` in `cart.py`", "`add()` (`cart.py`)", "`cart.py::add`", and the entry "`cart.py`: `add()`, `drop()`".
+    is_adjacent = re.search(
+        rf"{name}[^\w,;]*(?:(?:is )?in |\()\W*{file}|{file}::?{name}|^\W*{file}\W*[:|—–-]\W*{name}", text
+    )
+    return "." in place and (bool(is_adjacent) or not is_used_there)
+
+
+def _places(text: str, view: RepoView) -> Iterator[tuple[str, str]]:
+    """Yields the source files that a text names, or names a type after, each with the word that does."""
+    for word in _PLACE.findall(text):
+        if "." in word:
+            paths = view.tree.paths.ending_in(word) or view.history.gone.ending_in(word)
+        else:
+            paths = view.code.files_named(word)
+        if len(paths) <= _MAX_NAMESAKES:
+            yield from ((path, word) for path in paths if is_code(path) and not is_data(path))
