@@ -1,5 +1,7 @@
 """A false statement is repaired by itself, and the rest of its note stays."""
 
+from pathlib import Path
+
 import pytest
 from support.sandbox import age, made_up_password
 
@@ -15,6 +17,7 @@ REMOVALS = {
     "parent": (f"- One\n- {GONE}\n  - Two\n    - Three\n- Four\n", "- One\n- Two\n  - Three\n- Four\n"),
     "row": ("| A | B |\n|-|-|\n| `src/billing.py` | x |\n| y | z |\n", "| A | B |\n|-|-|\n| y | z |\n"),
     "command": ("```sh\nmake check\npython src/billing.py\n```\n", "```sh\nmake check\n```\n"),
+    "long command": ("```sh\npython \\\n  src/billing.py \\\n  -v\nmake check\n```\n", "```sh\nmake check\n```\n"),
     "folder of a tree": (TREE.format("├── jobs/\n│   ├── a.py\n│   └── b.py\n"), TREE.format("")),
     "chinese": ("先运行测试。账单在 `src/billing.py`。不要推送。\n", "先运行测试。不要推送。\n"),
 }
@@ -128,3 +131,13 @@ def test_a_generated_block_is_reported_and_not_edited(box, block):
     box.run("check", "--fix")
     accept(box, box.proposals())
     assert (box.root / "CLAUDE.md").read_text() == text.replace("it. See `src/app", "it. See `src/main")
+
+
+def test_why_recall_and_the_report_count_statements(box):
+    box.fact("notes", f"Invoices go out monthly. {GONE} Be kind.")
+    break_and_fix(box)
+    for shown in (box.json("why", "notes"), box.json("recall", "invoices monthly")["results"][0]):
+        assert (shown["verdict"], shown["statements"], shown["false_statements"]) == ("stale", 3, [GONE])
+    page = Path(box.json("report")["file"]).read_text()
+    for text in (box.run("why", "notes").out, box.run("recall", "invoices monthly").out, page):
+        assert "1 of 3 statements is false" in text

@@ -1,10 +1,12 @@
 """A model judges statements, and its verdicts last until the statement or its code changes."""
 
 import json
+from pathlib import Path
 
 import pytest
 from support.claude_harness import MockAPI
 from support.dreams import begin, statement_ids, submit
+from support.hooks import start
 from support.sandbox import age, made_up_password
 
 from dreamcheck import clock
@@ -66,7 +68,22 @@ def test_a_false_statement_is_reported_as_a_models_and_repaired_alone(shop):
     shop.json("review", "accept", proposal["id"])
     assert (shop.root / "CLAUDE.md").read_text() == "# Shop\n\nBe brief. A failed call is tried five times.\n"
     assert shop.findings() == []
-    assert asked(shop) == []
+
+
+def test_a_models_repair_is_refused_once_its_verdict_has_lapsed(shop):
+    judge(shop, CLAIM, FALSE)
+    shop.run("check", "--fix")
+    shop.commit("Back", {"src/retry.py": RETRY.replace("5", "3")})
+    shop.json("review", "accept", shop.proposals()[0]["id"], status=1)
+    assert CLAIM in (shop.root / "CLAUDE.md").read_text()
+
+
+def test_hooks_and_the_report_mark_a_models_finding(shop):
+    assert "out of date" not in start(shop, "before")
+    judge(shop, CLAIM, FALSE)
+    told = f'"{CLAIM}": a model judged this false: it tries five (src/retry.py:2). In that note, 1 of 2 statements is'
+    assert told in start(shop)
+    assert "a model judged this false" in Path(shop.json("report")["file"]).read_text()
 
 
 def test_a_page_shows_the_code_and_what_left_it(shop):

@@ -58,6 +58,14 @@ def test_not_a_fact_that_is_loaded_read_or_stale(remembered):
     assert ask(remembered, session="c") == ""
 
 
+def test_the_rest_of_a_fact_with_a_false_statement_is_still_given(remembered):
+    remembered.fact("webhooks", f"{ANSWER} Its port is set in `src/app.py`.")
+    remembered.commit("Drop", {"src/app.py": None})
+    told = ask(remembered)
+    assert f"(1 false statement left out) {ANSWER}" in told
+    assert "Its port" not in told
+
+
 @pytest.mark.parametrize("setting", ["prompt_facts = false", "session_characters = 100", "tool_characters = 100"])
 def test_settings_silence_it(remembered, setting):
     remembered.configure(f"[hooks]\n{setting}")

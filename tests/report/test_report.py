@@ -203,7 +203,7 @@ def test_the_page_opens_with_a_summary(storefront, visit):
     page, status = visit(storefront), storefront.json("status")
     tokens = sum(item["tokens"] for item in status["always_loaded"])
     expect(page.locator("h1")).to_have_text(
-        f"1 of {status['facts']} facts is no longer true. Every session loads ≈{tokens} tokens."
+        f"1 of {status['facts']} facts has a false statement. Every session loads ≈{tokens} tokens."
     )
     expect(page.get_by_text("What does it cost?")).to_be_in_viewport()
     for row in page.locator("#facts .row").all():

@@ -26,6 +26,7 @@ from dreamcheck.project import Project
 from dreamcheck.redact import redact
 from dreamcheck.verify.findings import Finding
 from dreamcheck.verify.rules import evidence
+from dreamcheck.verify.tally import tally
 
 
 class Remembered(Struct):
@@ -186,6 +187,8 @@ class FactDetails(Struct, kw_only=True):
     written: str
     last_read: str | None
     evidence: list[Evidence]
+    statements: int
+    false_statements: list[str]
     claims: list[TestedClaim]
     findings: list[Finding]
     history: list[Change]
@@ -208,6 +211,7 @@ def why(directory: Path, name: str) -> FactDetails:
         stored = _find(project, name)
         run = current_findings(workspace, CheckScope([stored.path], depth="notes")).run
         state = workspace.verifier.verdict(stored, run.findings)
+        statements = tally(stored.note, [finding for finding in run.findings if not finding.branch_only])
         return FactDetails(
             name=stored.name,
             file=str(stored.path),
@@ -222,6 +226,8 @@ def why(directory: Path, name: str) -> FactDetails:
             written=clock.iso(stored.written_at),
             last_read=queries.last_uses(workspace.db, project.memory_dir).get(stored.name),
             evidence=evidence.relocate_evidence(stored, workspace.verifier.view),
+            statements=statements.total,
+            false_statements=[statement.joined for statement in statements.false],
             claims=[TestedClaim(o.text, o.mention.line, o.state == "holds") for o in run.claims if o.is_decided],
             findings=run.findings,
             history=journal.touching(workspace.db, stored.path),

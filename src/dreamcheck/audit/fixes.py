@@ -40,13 +40,12 @@ def _proposal(
     is_fact = path in project.store.by_path
     messages = list(dict.fromkeys(finding.message for finding in findings))
     more = f" (and {len(messages) - 1} more)" if len(messages) > 1 else ""
-    judged = " (judged by a model)" if any(finding.checked_by == "model" for finding in findings) else ""
     is_loaded = any(project.is_always_loaded(Path(f.file)) or f.file == str(project.store.index_path) for f in findings)
     return Proposal(
         id=_id(workspace, findings),
         kind=findings[0].kind,
         name=path.stem if is_fact else f"{project.display_path(path)}:{findings[0].line}",
-        reason=f"{messages[0]}{more}{judged}{f'; {advice}' if advice else ''}",
+        reason=f"{messages[0]}{more}{f'; {advice}' if advice else ''}",
         value=value + 10 if is_loaded and findings[0].is_stale else value,
         edits=planned,
         safe=safe and path.is_relative_to(project.memory_dir),
@@ -78,8 +77,8 @@ def _false_statement(workspace: Workspace, findings: list[Finding], run: CheckRu
     planned = restatements(findings, run)
     if not planned:
         return _proposal(workspace, findings, [], proposal.WEAK, "it needs new wording")
-    advice = f"{'correct' if planned[0].text else 'remove'} this statement, or reword it"
-    return _proposal(workspace, findings, [*planned], proposal.NORMAL, advice)
+    advice = "take a model's correction" if any(f.correction for f in findings) else "remove this statement"
+    return _proposal(workspace, findings, [*planned], proposal.NORMAL, f"{advice}, or reword it")
 
 
 def _false_fact(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Proposal:

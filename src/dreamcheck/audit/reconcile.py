@@ -19,7 +19,7 @@ from dreamcheck.notes.store import Store
 from dreamcheck.project import Project
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.verify.findings import Finding
-from dreamcheck.verify.tally import tally
+from dreamcheck.verify.tally import tallies
 from dreamcheck.workspace import Workspace
 
 # A finding of these kinds is decided alone.
@@ -127,14 +127,12 @@ def _fix_proposals(workspace: Workspace, run: CheckRun) -> Iterator[Proposal]:
 
 def _wholly_false(project: Project, findings: list[Finding]) -> dict[str, Fact]:
     """Returns, by file, the facts that would say nothing without their false statements."""
-    by_fact: dict[Path, list[Finding]] = defaultdict(list)
-    for finding in findings:
-        fact = project.store.by_path.get(Path(finding.file))
-        # A statement that can be corrected stays, unless it is in a mirror, whose words are the shared fact's.
-        if fact and finding.is_stale and (shared_fields.is_mirror(fact) or not (finding.rewrite or finding.correction)):
-            by_fact[fact.path].append(finding)
-    facts = (project.store.by_path[path] for path in by_fact)
-    return {str(fact.path): fact for fact in facts if not tally(fact.note, by_fact[fact.path]).others}
+    facts = project.store.by_path
+    mirrors = {str(path) for path, fact in facts.items() if shared_fields.is_mirror(fact)}
+    # A statement that can be corrected stays, unless it is in a mirror, whose words are the shared fact's.
+    lost = [finding for finding in findings if finding.file in mirrors or not (finding.rewrite or finding.correction)]
+    counted = tallies((fact.note for fact in facts.values()), lost)
+    return {str(path): facts[path] for path, statements in counted.items() if not statements.others}
 
 
 def _fixable(workspace: Workspace, run: CheckRun) -> CheckRun:

@@ -21,6 +21,7 @@ from dreamcheck.notes.store import TOPIC_PREFIX, Store, link_key
 from dreamcheck.similarity.statements import parse_statement
 from dreamcheck.text import count, digest, estimate_tokens
 from dreamcheck.verify.engine import CheckRun
+from dreamcheck.verify.tally import tallies
 from dreamcheck.workspace import Workspace
 
 PRESSURES = {"index-over-budget": "the index is over its budget", "many-facts": "the store has many facts"}
@@ -225,7 +226,8 @@ def _weakest_first(workspace: Workspace, run: CheckRun) -> list[tuple[Fact, str]
     """Returns the facts that may be archived, with what is weak about each. Preferences and mirrors never are."""
     store = workspace.project.store
     read = queries.last_uses(workspace.db, store.folder)
-    stale = {finding.file for finding in run.findings if finding.is_stale and not finding.branch_only}
+    counted = tallies(run.notes, [finding for finding in run.findings if not finding.branch_only])
+    stale = {str(path) for path, statements in counted.items() if len(statements.false) >= len(statements.others)}
     if workspace.project.shares_store:
         stale = set()
     linked = {link_key(name) for fact in store.facts for name in markdown.WIKI_LINK.findall(fact.note.body)}

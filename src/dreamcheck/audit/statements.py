@@ -47,7 +47,7 @@ def _is_about_this_project(workspace: Workspace, note: Note) -> bool:
     project = workspace.project
     if note.path.is_relative_to(project.memory_dir):
         return not project.shares_store and not shared_fields.is_mirror(Fact(note))
-    return not procedures.is_published(note.path, workspace.verifier.view)
+    return not procedures.is_published(note.path, workspace.project.root)
 
 
 def _needs_judgment(note: Note, statement: Statement, claims: list[ClaimResult]) -> bool:

@@ -21,6 +21,7 @@ from dreamcheck.notes import fact
 from dreamcheck.notes.fact import PREFERENCES, Checker, Fact
 from dreamcheck.similarity.context import line_stating
 from dreamcheck.similarity.statements import is_opposite, is_same, parse_statement, resembles
+from dreamcheck.text import clipped
 from dreamcheck.verify.findings import KIND_TITLES
 from dreamcheck.verify.rules import evidence
 from dreamcheck.verify.rules.base import ClaimResult
@@ -87,7 +88,10 @@ def require_true(results: list[ClaimResult], policy: Policy, is_preference: bool
     """Raises GateRejection if a claim is false, or names something that the policy requires and the repo lacks."""
     for result in results:
         if result.state == "false":
-            raise GateRejection("claims", f"it is not true of the repo: {result.message}")
+            statement = result.mention.statement.joined
+            is_all = all(other.joined == statement for other in result.mention.source.note.statements)
+            subject = "it" if is_all else f'its statement "{clipped(statement, 120)}"'
+            raise GateRejection("claims", f"{subject} is not true of the repo: {result.message}")
     must_exist = policy.must_exist_in_preference if is_preference else policy.must_exist
     for result in results:
         if result.state == "absent" and result.kind in must_exist:

@@ -16,7 +16,6 @@ from dreamcheck.notes import fact, shared_fields
 from dreamcheck.notes.fact import Fact, FactType
 from dreamcheck.notes.restate import identity
 from dreamcheck.notes.statements import Statement
-from dreamcheck.redact import join_lines
 from dreamcheck.text import digest
 from dreamcheck.verify.findings import Finding
 from dreamcheck.verify.rules import evidence
@@ -113,10 +112,10 @@ def _require_findings_unchanged(workspace: Workspace, proposal: Proposal) -> Non
     is_about_two = any(finding.other for finding in proposal.findings)
     if (is_about_two or proposal.is_deep) and basis_of(workspace.project, proposal.findings) != proposal.basis:
         raise Conflict(f"the notes that proposal {proposal.id} is about have changed since it was proposed")
-    claims = {(f.id, f.rewrite, f.correction) for f in proposal.findings if f.verdict}
+    claims = {(f.id, f.rewrite or f.correction) for f in proposal.findings if f.verdict}
     if claims:
         current = workspace.verifier.check_files({Path(finding.file) for finding in proposal.findings}).findings
-        if not claims <= {(f.id, f.rewrite, f.correction) for f in current if not f.branch_only}:
+        if not claims <= {(f.id, f.rewrite or f.correction) for f in current if not f.branch_only}:
             raise Conflict(f"what proposal {proposal.id} would fix has changed since it was proposed")
     for finding in proposal.findings:
         if finding.kind == "broken_index" and (Path(finding.file).parent / finding.text).exists():
@@ -268,7 +267,7 @@ def _new_statement(workspace: Workspace, proposal: Proposal, content: str) -> Pr
 def _statement_now(workspace: Workspace, finding: Finding) -> Statement | None:
     """Returns a finding's statement, wherever it has moved in its note."""
     note = workspace.project.read_note(Path(finding.file))
-    same = [s for s in note.statements if s.joined == join_lines(finding.statement)] if note else []
+    same = [s for s in note.statements if s.joined == finding.statement] if note else []
     return min(same, key=lambda statement: abs(statement.line - finding.line), default=None)
 
 

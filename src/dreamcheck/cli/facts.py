@@ -10,6 +10,7 @@ from dreamcheck.api.facts import FactDetails, Forgotten, Remembered
 from dreamcheck.cli import options
 from dreamcheck.cli.terminal import Screen
 from dreamcheck.paths import short_path
+from dreamcheck.verify.tally import describe
 
 _SCOPES = click.Choice(["project-local", "stack-general", "user-global"])
 _CONFIRMED_BY = {
@@ -51,7 +52,9 @@ def _show_fact(screen: Screen, fact: FactDetails) -> None:
     screen.line()
     if fact.archived:
         screen.row("ARCHIVED", f"superseded by {fact.superseded_by}" if fact.superseded_by else "no session loads it")
-    screen.row("VERDICT", _verdict(fact.verdict, fact.checked_by))
+    stale = (f"stale: {describe(len(fact.false_statements), fact.statements)}", "red")
+    screen.row("VERDICT", stale if fact.false_statements else _verdict(fact.verdict, fact.checked_by))
+    screen.quote(fact.false_statements, 4)
     screen.row("ORIGIN", f"written {fact.written[:10]}", f", from session {fact.session_id}" if fact.session_id else "")
     if fact.last_read:
         screen.row("READ", f"last by a session on {fact.last_read[:10]}")

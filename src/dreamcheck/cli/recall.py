@@ -9,6 +9,7 @@ from dreamcheck.cli.terminal import Part, Screen, working
 from dreamcheck.paths import short_path
 from dreamcheck.search.api import Hit, Indexed, IndexState, Recalled, index_sessions, recall
 from dreamcheck.text import count
+from dreamcheck.verify.tally import describe
 
 _VERDICT_STYLES = {"confirmed": "green", "changed": "yellow", "stale": "red"}
 _WHY_NO_MODEL = {"no_extra": "no semantic extra", "not_downloaded": "the model is not downloaded"}
@@ -18,6 +19,8 @@ def _title(hit: Hit) -> list[Part]:
     if hit.kind == "turn":
         return [("you" if hit.speaker == "user" else "agent", "bold"), (f"  session {hit.source[:8]}", "dim")]
     state = f"{hit.verdict} by {hit.checked_by}" if hit.checked_by else f"{hit.verdict}"
+    if hit.false_statements and hit.statements:
+        state += f": {describe(len(hit.false_statements), hit.statements)}"
     return [(f"fact {hit.id}", "bold"), (f"  {state}", _VERDICT_STYLES.get(f"{hit.verdict}", "dim"))]
 
 
@@ -28,7 +31,8 @@ def _show_results(screen: Screen, result: Recalled, everywhere: bool) -> None:
         place = [short_path(Path(hit.project)) if hit.project else "global store"] if everywhere else []
         screen.line(*_title(hit), (" · ".join(["", hit.date[:10] or "no date", *place]), "dim"))
         screen.line(hit.text, indent=2)
-        for problem in hit.problems:
+        false = [f'false: "{text}"' for text in hit.false_statements if text != hit.text]
+        for problem in (*false, *hit.problems):
             screen.line((f"⚠ {problem}", "yellow"), indent=2, hang=2)
     if not result.results:
         screen.line("Nothing matches." if everywhere else "Nothing matches in this project; --all searches the others.")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from dreamcheck import clock, config, paths
-from dreamcheck.audit.findings import CheckScope, current_findings
+from dreamcheck.audit.findings import CheckScope, CurrentFindings, current_findings
 from dreamcheck.changes import marker
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import CONFLICT
@@ -24,6 +24,7 @@ from dreamcheck.text import clipped, count, digest, printable_line
 from dreamcheck.textfile import TextFile
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.verify.findings import Finding
+from dreamcheck.verify.tally import Tally, tallies
 from dreamcheck.workspace import Workspace
 
 _MAX_LINE_CHARS = 320  # Of a fact or a message, so that two fit into one tool call's budget.
@@ -69,7 +70,7 @@ def warnings_for(cwd: str, file: str) -> list[str]:
         for folder in (project.memory_dir, *registry.subagent_stores(project.root)):
             if Path(file).is_relative_to(folder.resolve()):
                 scope = CheckScope([folder / Path(file).relative_to(folder.resolve())], depth="notes")
-                return [text for _, text in _warnings(project, current_findings(workspace, scope).reported)]
+                return [text for _, text in _warnings(project, current_findings(workspace, scope))]
     return []
 
 
@@ -90,17 +91,28 @@ def _briefing(workspace: Workspace, scope: CheckScope) -> Briefing:
     meta["acknowledged"] = cache.query_state(meta, shared_queries.judgments)
     current = current_findings(workspace, scope)
     loaded = {str(item.note.path) for item in project.instructions} | {str(project.memory_dir / index.NAME)}
-    findings = sorted(current.reported, key=lambda finding: (finding.branch_only, not finding.replacement))
-    warnings = [(os.path.realpath(file), text, file in loaded) for file, text in _warnings(project, findings)]
+    warnings = [(os.path.realpath(file), text, file in loaded) for file, text in _warnings(project, current)]
     if scope.depth == "notes":
         return Briefing(meta, warnings, [], {})
     meta["pull_reminder"] = _pull_reminder(workspace)
-    # Hiding a finding does not make the fact true, so it is still not shown.
-    stale = {f.file for f in current.run.findings if f.is_stale and not _may_hold_elsewhere(project, f)}
-    facts = [fact for fact in project.store.facts if str(fact.path) not in stale] if project.memory_enabled else []
+    # Hiding a finding does not make its statement true, so that is still not shown.
+    stale = tallies(current.run.notes, [f for f in current.run.findings if not _may_hold_elsewhere(project, f)])
+    facts = [_without_false(fact, stale.get(fact.path)) for fact in project.store.facts if project.memory_enabled]
     in_context = _loaded_text(project) if facts else ""
     watched = {"notes": _watched_notes(project, current.run), "findings": _watched_code(workspace, current.run)}
-    return Briefing(meta, warnings, [_cached_fact(workspace, fact, in_context) for fact in facts], watched)
+    return Briefing(meta, warnings, [_cached_fact(workspace, fact, in_context) for fact in facts if fact], watched)
+
+
+def _without_false(fact: Fact, statements: Tally | None) -> Fact | None:
+    """Returns a fact with only its other statements, or None if what is left merely explains the false ones."""
+    if statements is None:
+        return fact
+    if fact.main_sentences and set(fact.main_sentences) <= {(s.line, s.joined) for s in statements.false}:
+        return None
+    front = fact.note.lines[: fact.note.frontmatter.end]
+    lead = f"({count(len(statements.false), 'false statement')} left out)"
+    lines = [*front, lead, *(statement.joined for statement in statements.others)]
+    return Fact.from_file(fact.path, TextFile("\n".join(lines))) if statements.others else None
 
 
 def _line(text: str) -> str:
@@ -112,8 +124,10 @@ def _may_hold_elsewhere(project: Project, finding: Finding) -> bool:
     return project.shares_store and Path(finding.file).is_relative_to(project.memory_dir)
 
 
-def _warnings(project: Project, findings: list[Finding]) -> Iterator[tuple[str, str]]:
+def _warnings(project: Project, current: CurrentFindings) -> Iterator[tuple[str, str]]:
     """Yields the file and the warning for each finding that is worth interrupting an agent for."""
+    findings = sorted(current.reported, key=lambda finding: (finding.branch_only, not finding.replacement))
+    uncounted = tallies(current.run.notes, current.run.findings)
     distinct: dict[tuple[str, str], Finding] = {}
     for finding in findings:  # A fact's description, evidence and text often make the same claim.
         if not _may_hold_elsewhere(project, finding):
@@ -121,7 +135,11 @@ def _warnings(project: Project, findings: list[Finding]) -> Iterator[tuple[str, 
     for (file, message), finding in distinct.items():
         lead = f"dreamcheck: {project.display_path(file)}:{finding.line}"
         if finding.is_stale:
-            yield file, f"{lead} is out of date. {_line(message)}."
+            statements = uncounted.pop(Path(file), None)  # The first warning tells how much of the note is left.
+            extent = f" In that note, {statements}." if statements and statements.others else ""
+            # A model's reason need not name what it is about.
+            said = f' "{_line(finding.statement)}":' if finding.checked_by == "model" else ""
+            yield file, f"{lead} is out of date.{said} {_line(message)}.{extent}"
         elif finding.kind == "evidence_changed":
             yield file, f"{lead} may be out of date: {_line(message)}"
         elif finding.kind == "index_overflow":

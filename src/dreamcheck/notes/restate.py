@@ -26,12 +26,9 @@ def entries_below(note: Note, entry: Statement) -> list[Statement]:
 
 def is_removable(note: Note, statement: Statement) -> bool:
     """Tells whether the rest keeps its form without it. It does not without a heading, or half of a bold passage."""
-    above, below = ("".join(note.lines[n - 1 : n]) for n in (statement.line - 1, statement.end_line + 1))
     if statement.kind == "row":
-        return not _TABLE_RULE.fullmatch(below)
-    if statement.kind == "line":
-        return not (above.endswith("\\") or statement.text.endswith("\\"))
-    return statement.kind == "sample" or (statement.kind == "sentence" and statement.text.count("**") % 2 == 0)
+        return not _TABLE_RULE.fullmatch("".join(note.lines[statement.line : statement.line + 1]))
+    return statement.text.count("**") % 2 == 0 if statement.kind == "sentence" else statement.kind != "heading"
 
 
 def restated(note: Note, statement: Statement, text: str) -> TextFile:

@@ -90,9 +90,11 @@ def _in_code(block: Block, heading: str, parents: tuple[str, ...]) -> Iterator[S
             yield Statement("sample", block.line, block.text.rstrip(), heading, parents, block.line)
         return
     outer: list[tuple[int, str]] = []  # The first word of each line above that is indented less, with its column.
-    for number, line in enumerate(block.text.split("\n"), block.line):
+    number = block.line
+    for line in re.split(r"(?<! \\)\n", block.text):  # A command goes on after a line that ends in a backslash.
         if word := _FIRST_WORD.search(line):
             outer = [(column, name) for column, name in outer if column < word.start()]
             yield Statement("line", number, line.strip(), heading, (*parents, *(n for _, n in outer)), block.line)
             if not line.lstrip().startswith("#"):
                 outer.append((word.start(), word[0]))
+        number += line.count("\n") + 1

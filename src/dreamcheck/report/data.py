@@ -29,6 +29,7 @@ from dreamcheck.text import count, estimate_tokens
 from dreamcheck.textfile import TextFile
 from dreamcheck.verify.findings import Finding
 from dreamcheck.verify.rules import evidence
+from dreamcheck.verify.tally import tally
 from dreamcheck.workspace import Workspace
 
 _Item = TypeVar("_Item")
@@ -60,6 +61,7 @@ class FactRow(Struct, kw_only=True):
     evidence: list[Evidence]
     holding: list[str]  # Its claims that code found true.
     findings: list[Finding]
+    extent: str  # How many of its statements are false, if it is stale.
 
 
 class CheckedFacts(Struct):
@@ -151,6 +153,7 @@ def _checked_facts(workspace: Workspace) -> CheckedFacts:
     for done, fact in enumerate(store.facts):
         progress.report("Reading facts", done, len(store.facts))
         state = workspace.verifier.verdict(fact, findings[fact.path])
+        on_default_branch = [finding for finding in findings[fact.path] if not finding.branch_only]
         rows.append(
             FactRow(
                 name=fact.name,
@@ -169,6 +172,7 @@ def _checked_facts(workspace: Workspace) -> CheckedFacts:
                 evidence=evidence.relocate_evidence(fact, workspace.verifier.view),
                 holding=list(holding[fact.path]),
                 findings=findings[fact.path],
+                extent=str(tally(fact.note, on_default_branch)) if state == "stale" else "",
             )
         )
     rows.sort(key=lambda row: row.written, reverse=True)

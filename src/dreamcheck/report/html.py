@@ -64,7 +64,7 @@ def _headline(report: Report) -> tuple[Verdict, str]:
         return f"{number:,} of {count(total, 'fact')} {singular if number == 1 else plural}"
 
     if verdicts["stale"]:
-        return "stale", f"{share(verdicts['stale'], 'is', 'are')} no longer true."
+        return "stale", f"{share(verdicts['stale'], 'has', 'have')} a false statement."
     if false_claims:
         return "stale", f"Your notes make {count(false_claims, 'false claim')}."
     if verdicts["changed"]:

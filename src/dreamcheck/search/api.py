@@ -23,6 +23,7 @@ from dreamcheck.search.ranking import Scores
 from dreamcheck.similarity import embeddings, tokens
 from dreamcheck.text import count, passage
 from dreamcheck.verify.engine import Verifier
+from dreamcheck.verify.tally import tally
 from dreamcheck.workspace import Workspace
 
 _MAX_TERMS = 64
@@ -43,6 +44,8 @@ class Hit(Struct, kw_only=True):
     verdict: str | None = None
     checked_by: str | None = None
     problems: list[str] = []
+    statements: int | None = None  # How many a fact has.
+    false_statements: list[str] = []
 
 
 class Recalled(Struct):
@@ -146,6 +149,7 @@ def _fact_hits(workspace: Workspace, chosen: list[tuple[_ProjectFact, float]]) -
             fact = entry.fact
             own_findings = [finding for finding in findings if finding.file == str(fact.path)]
             state = verifier.verdict(fact, own_findings)
+            statements = tally(fact.note, [finding for finding in own_findings if not finding.branch_only])
             yield Hit(
                 kind="fact",
                 id=fact.name,
@@ -157,6 +161,8 @@ def _fact_hits(workspace: Workspace, chosen: list[tuple[_ProjectFact, float]]) -
                 verdict=state,
                 checked_by=fact.get("checked_by") if state == "confirmed" else None,
                 problems=list(dict.fromkeys(finding.message for finding in own_findings if finding.verdict)),
+                statements=statements.total,
+                false_statements=[statement.joined for statement in statements.false],
             )
 
 

@@ -40,6 +40,7 @@ class NoteSource:
     bases: tuple[str, ...]  # The folders that its paths may start from, likeliest first; "" is the root.
     written_at: float
     in_store: bool = False
+    is_published: bool = False  # Whether it is part of a skill that was written for any project.
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from dreamcheck.clients import registry
+from dreamcheck.config import Limits
+from dreamcheck.errors import Notices
 from dreamcheck.notes import note, store
 from dreamcheck.project import Project
 from dreamcheck.repo.view import RepoView
@@ -44,21 +46,19 @@ def skill_folder(path: Path, root: Path) -> str | None:
     return next((folder.as_posix() for folder in folders if (root / folder / "SKILL.md").is_file()), None)
 
 
-def is_published(path: Path, view: RepoView) -> bool:
+def is_published(path: Path, root: Path) -> bool:
     """Tells whether a file is part of a skill that comes with its own licence, and so was written for any project."""
-    skill = skill_folder(path, view.tree.root)
+    skill = skill_folder(path, root)
     if skill is None:
         return False
-    folder = view.tree.root / skill
-    main = note.read_or_skip(folder / "SKILL.md", view.settings.limits, view.notices)
-    return any(folder.glob("LICEN[CS]E*")) or bool(main and main.frontmatter.fields.get("license"))
+    main = note.read_or_skip(root / skill / "SKILL.md", Limits(), Notices())  # Its own check says if it is unreadable.
+    return any((root / skill).glob("LICEN[CS]E*")) or bool(main and main.frontmatter.fields.get("license"))
 
 
 def is_about_this_repo(result: ClaimResult, view: RepoView) -> bool:
     """Tells whether a claim can be held against the repo. A procedure's "run `npm test`" may be for any project."""
     mention, cause = result.mention, result.breakage.by
-    path = mention.source.note.path
-    if result.state == "holds" or not is_procedure(path, view.tree.root):
+    if result.state == "holds" or not is_procedure(mention.source.note.path, view.tree.root):
         return True
     if _WORKING_FILE.fullmatch(result.text):
         return False
@@ -66,6 +66,6 @@ def is_about_this_repo(result: ClaimResult, view: RepoView) -> bool:
     # A file with its folder, `scripts/ship.sh`, is seldom a coincidence. `scripts/`, `Input` and `build` often are.
     folder, name = posixpath.split(result.text)
     names_a_file = result.kind == "stale_path" and bool(folder) and "." in name
-    if is_published(path, view):
+    if mention.source.is_published:
         return held_when_written and names_a_file
     return held_when_written or (names_a_file and cause is not None) or result.state != "false"

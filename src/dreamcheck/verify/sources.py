@@ -53,6 +53,6 @@ def source_of(note: Note, root: Path, in_store: bool) -> NoteSource:
         if skill := procedures.skill_folder(note.path, root):
             bases.append(skill)
     written_at = math.floor(Fact(note).written_at)  # git counts whole seconds.
-    return NoteSource(
-        note, folder, tuple(dict.fromkeys(bases)), written_at, in_store or not note.path.is_relative_to(root)
-    )
+    in_store = in_store or not note.path.is_relative_to(root)  # Its links lead to other notes, not into the repo.
+    is_published = procedures.is_published(note.path, root)
+    return NoteSource(note, folder, tuple(dict.fromkeys(bases)), written_at, in_store, is_published)
