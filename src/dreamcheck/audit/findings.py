@@ -57,6 +57,7 @@ def current_findings(workspace: Workspace, scope: CheckScope) -> CurrentFindings
     run = _without_barred_repairs(workspace.project, run)
     findings = _apply_review_state(workspace, run)
     if scope.since is not None:
+        findings = [*findings, *suppress.unknown_paths(run.claims, run.notes, workspace.project.root)]
         findings = suppress.findings_since(findings, run.notes, scope.since, workspace.verifier.view)
     baseline = _repo_baseline(workspace.project) if scope.baseline is None else scope.baseline
     return split_by_baseline(run, findings, baseline, workspace.project.root)

@@ -31,23 +31,34 @@ def check_claims(sources: list[NoteSource], view: RepoView) -> list[ClaimResult]
             key = (result.mention.source, result.mention.line, result.text)
             if key not in decided or _overrules(result, decided[key]):
                 decided[key] = result
-    # A fact that says in one place that a thing is gone is not wrong to speak of it in another.
-    false = {(source, text) for (source, _, text), result in decided.items() if result.state == "false"}
-    stored = (mention for mention in extracted.mentions if mention.source.in_store)
-    excused = {(m.source, m.text) for m in stored if (m.source, m.text) in false and m.is_said_to_go}
+    # A fact or section that says in one place that a thing goes is not wrong to speak of it in another.
+    false = {_subject(result.mention) for result in decided.values() if result.state == "false"}
+    excused = {_subject(m) for m in extracted.mentions if _subject(m) in false and m.is_said_to_go}
     results = (result for result in decided.values() if procedures.is_about_this_repo(result, view))
-    return [_doubted(result) if (result.mention.source, result.text) in excused else result for result in results]
+    return [_doubted(result) if _subject(result.mention) in excused else result for result in results]
+
+
+def _subject(mention: Mention) -> tuple[NoteSource, str | int, str]:
+    """Returns a key that is the same for each mention of one thing in a fact, or in one section of another note."""
+    statement = mention.statement
+    return mention.source, "" if mention.source.in_store else statement.heading or statement.block, mention.text
 
 
 def _settled(result: ClaimResult, view: RepoView) -> ClaimResult | None:
     """Returns a rule's result as it stands, or as a doubt if the line may be telling of the removal."""
     if result.state == "holds":
         return result
-    if result.mention.is_said_to_go:
+    if result.mention.is_said_to_go or _names_its_successor(result):
         return _doubted(result) if result.breakage.by else None
     if result.state != "false" or result.breakage.by is None:
         return result
     return result if _presents_it_as_there(result, result.breakage.by, view) else _doubted(result)
+
+
+def _names_its_successor(result: ClaimResult) -> bool:
+    """Tells whether a statement has both the old name and the new, as a plan to rename has in any language."""
+    new = re.escape(result.rewrite or "")
+    return bool(new and re.search(rf"(?<![\w./-]){new}(?![\w/-]|\.\w)", result.mention.statement.text))
 
 
 def _doubted(result: ClaimResult) -> ClaimResult:
@@ -62,11 +73,11 @@ def _presents_it_as_there(result: ClaimResult, removal: CommitRef, view: RepoVie
     earlier = _note_before(removal, mention, view)
     if _words(mention.statement.text) in _words(earlier):  # It has only been wrapped, formatted or moved since.
         return True
-    if wording.is_narrative(mention.before, mention.after):
-        return False
     commit = view.line_commit(mention.source.note, mention.line)
     if commit is None and mention.written_at(view) <= removal.time:
-        return True
+        return not wording.tells_of_an_end(mention.before, mention.after)
+    if wording.is_narrative(mention.before, mention.after):
+        return False
     is_same_commit = commit is not None and commit.commit == removal.commit
     is_readable = wording.is_english(" ".join((mention.before, mention.after, *mention.topics)))
     if rules.KINDS[result.kind].is_specific or _leads_an_entry(mention) or wording.points_to_it(mention.before):

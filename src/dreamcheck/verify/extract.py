@@ -21,13 +21,17 @@ from dreamcheck.verify.wording import Stance, says_it_goes, stance
 Form = Literal["code", "link", "bold", "prose", "shell", "tree"]
 
 # A line of a drawn tree, such as `│   └── old.py  # the worker`, with its branch and its remark.
-_ENTRY = re.compile(r"[\s│|├└┣┗┃╰─━`+\\-]*?(?:[─━-] ?|\s|^)(?:[📁📂📄] ?)?(?P<name>[\w.@\[(][^\s#,]*)(?P<rest>.*)")
+_ENTRY = re.compile(r"[\s│|├└┣┗┃╰─━`+\\-]*?(?:[─━-] ?|\s|^)(?:[📁📂📄] ?)?(?P<name>/?[\w.@\[(][^\s#,]*)(?P<rest>.*)")
 _BRANCH = re.compile(r"[├└┣┗╰][─━]|[|`+\\]-- ")
 _REMARK = re.compile(r"\s*$|\s+(?:#|//|<-|←|→|—|–|-|\()|\s{2,}|,")
 _WORD = re.compile(r"""[^\s`*"'“”‘’()\[\]|,;\u3000-\u9fff\uff00-\uffef]+(?:\(\))?""")
 # A word of prose is a reference only by its form: a path, a file name, a call or a CamelCase name.
 _LOOKS_LIKE_CODE = re.compile(r"\w/|\w\.[A-Za-z]|\w\(\)|^I?[A-Z][a-z0-9]+[A-Z][a-z]|[A-Za-z]_[A-Za-z]")
 _BOLD = re.compile(r"\*\*([^\s*]{1,200}?):?\*\*")
+_CURSOR_LINK = re.compile(r"mdc:(?!https?:).+")  # Cursor writes `[a](mdc:src/a.ts)` for a path from the root.
+_IMPORT = re.compile(r"@[\w./-]+\.(?:mdc?|txt|json|ya?ml|toml)")  # "@docs/style.md" loads that file.
+_DRAWING = re.compile(r"[─│━┃→←↓▶►▼]|-->")
+_PATH_WORD = re.compile(r"(?<![\w./:@$~*<>{}-])[\w.][\w.-]*(?:/[\w./-]*|\.[a-z]+)(?<!\.)(?![\w/(*<{-]|\.\w)", re.A)
 _CONTEXT_CHARS = 200  # The stance is read from this much text on each side.
 
 
@@ -98,8 +102,9 @@ class Passage:
         rest = markdown.without_code(self.text)
         links = list(markdown.LINK.finditer(rest))
         for link in links:
-            if markdown.local_target(link):
-                yield self.mention(*link.span(), "link", (link[2] or link[3]).strip())
+            target = (link[2] or link[3]).strip()
+            if markdown.local_target(link) or _CURSOR_LINK.fullmatch(target):
+                yield self.mention(*link.span(), "link", target.removeprefix("mdc:"))
         for span in markdown.CODE_SPAN.finditer(self.text):
             if span[2].strip() and not any(link.start() < span.start() < link.end() for link in links):
                 yield self.mention(*span.span(), "code", " ".join(span[2].split()))
@@ -108,7 +113,8 @@ class Passage:
         for word in _WORD.finditer(rest):
             if _LOOKS_LIKE_CODE.search(word[0]):
                 end = word.start() + len(word[0].rstrip(".:!?"))
-                yield self.mention(word.start(), end, "bold" if word.start() in bold else "prose")
+                form: Form = "bold" if word.start() in bold else "prose"
+                yield self.mention(word.start(), end, "link" if _IMPORT.fullmatch(rest, word.start(), end) else form)
 
 
 @dataclass
@@ -131,6 +137,7 @@ def extract(sources: Iterable[NoteSource]) -> Extracted:
         for block in source.note.blocks:
             if block.kind == "code":
                 extracted.mentions += _in_code(source, block, in_code)
+                extracted.mentions += _in_remarks(source, block, in_code)
     extracted.mentions += (mention for passage in extracted.passages for mention in passage.mentions())
     return extracted
 
@@ -157,6 +164,19 @@ def _in_code(source: NoteSource, block: Block, by_line: dict[int, Statement]) ->
     return mentions
 
 
+def _in_remarks(source: NoteSource, block: Block, by_line: dict[int, Statement]) -> Iterator[Mention]:
+    """Yields the paths in a diagram, or in the comments of a shell block."""
+    is_plain = block.language in ("", "text", "txt", "mermaid")
+    is_diagram = is_plain and _DRAWING.search(block.text) and not _in_tree(source, block, by_line)
+    if not is_diagram and (block.language not in SHELL_LANGUAGES or _BRANCH.search(block.text)):
+        return
+    for number, line in enumerate(block.text.split("\n"), block.line):
+        text = line if is_diagram else f" {line}".partition(" # ")[2]
+        for word in _PATH_WORD.finditer(text[:1000]):
+            before, after, statement = text[: word.start()], text[word.end() :], by_line[number]
+            yield Mention(source, statement, number, word[0], "prose", before, after, _topics(statement))
+
+
 def _in_tree(source: NoteSource, block: Block, by_line: dict[int, Statement]) -> list[Mention]:
     lines = block.text.split("\n")
     matches = enumerate(map(_ENTRY.match, lines), block.line)
@@ -171,7 +191,7 @@ def _in_tree(source: NoteSource, block: Block, by_line: dict[int, Statement]) ->
         column, name = match.start("name"), match["name"]
         while parents and parents[-1][0] >= column:
             parents.pop()
-        path = f"{parents[-1][1]}/{name}" if parents else name
+        path = posixpath.join(parents[-1][1] if parents else "", name.lstrip("/"))
         parents.append((column, path.rstrip("/")))
         if statement := by_line.get(number):
             mentions.append(

@@ -15,8 +15,10 @@ from dreamcheck.notes import markdown
 from dreamcheck.notes.note import Note
 from dreamcheck.repo.view import RepoView
 from dreamcheck.textfile import TextFile
-from dreamcheck.verify import rules
-from dreamcheck.verify.findings import KIND_TITLES, Finding
+from dreamcheck.verify import procedures, rules, wording
+from dreamcheck.verify.findings import KIND_TITLES, Finding, report
+from dreamcheck.verify.rules.base import ClaimResult, Problem
+from dreamcheck.verify.rules.path import KIND as PATH_KIND
 
 BASELINE_FORMAT = 1
 
@@ -137,6 +139,20 @@ def branch_point(revision: str, view: RepoView) -> tuple[str, str]:
     return start, base
 
 
+def unknown_paths(claims: list[ClaimResult], notes: list[Note], root: Path) -> list[Finding]:
+    """Returns findings for paths that git never had. Only `--since` reports them, where a branch adds one."""
+    findings = []
+    for claim in (claim for claim in claims if claim.state == "absent" and claim.kind == PATH_KIND):
+        mention, note = claim.mention, claim.mention.source.note
+        # In another language it may be a file to create, and a skill may speak of any project.
+        is_plain = wording.is_english(mention.statement.text) and not wording.is_narrative(
+            mention.before, mention.after
+        )
+        if is_plain and mention.form != "prose" and not procedures.is_procedure(note.path, root):
+            findings.append(report(Problem(claim.kind, note.path, mention.line, claim.text, claim.message), note))
+    return without_ignored(findings, notes)
+
+
 def findings_since(findings: list[Finding], notes: list[Note], revision: str, view: RepoView) -> list[Finding]:
     """Returns the findings that an edit since a revision caused, or that are on a line written since then."""
     repo, (start, base) = view.history.repo, branch_point(revision, view)
@@ -161,4 +177,5 @@ def findings_since(findings: list[Finding], notes: list[Note], revision: str, vi
         line = by_path[finding.file].file.text.split("\n")[finding.line - 1]
         return (finding.text if finding.is_stale else line) not in before
 
-    return [f for f in findings if f.commit in commits or f.uncommitted or is_newly_written(f)]
+    kept = [f for f in findings if f.commit in commits or f.uncommitted or is_newly_written(f)]
+    return sorted(kept, key=lambda finding: (finding.file, finding.line))

@@ -28,6 +28,7 @@ _DENIED = re.compile(
 )
 _EXAMPLE = re.compile(  # "Name it well, e.g. `user_test.py`".
     r"(?:\be\.g\.|\bfor (?:example|instance)|\bexamples?(?: \w+)?\W*:|\bsay,"
+    r"|例[:：えば如]|比如|예[:：]|\bz\. ?B\.|\bpor e[jx]empl[oe]|\bpar exemple|например"
     r"|\b(?:naming|conventions?|patterns?)\b.{0,30}\blike)[^()]{0,80}$",
     re.I,
 )
@@ -53,7 +54,7 @@ _GONE_BEFORE = re.compile(
     rf"(?:(?<!-){_REMOVED}(?:了|旧的)?|\b(?:(?:remov|delet|renam|mov|replac|retir|deprecat)(?:e|ing)|drop|rid of"
     r"|formerly|previously|no longer \w+|replaces|supersedes|there (?:is|are) no|(?:was|were)(?: in| at)?"
     r"|(?:migrat|switch|port|mov|renam|extract)(?:ed|ing) (?:away |over )?(?:from|off)))"
-    r"(?:[\s*:：,、_]|\b(?:the|old|legacy|unused|dead|files?|folder|script|class|and|or|el|l[ae]|die|das)\b)*+$",
+    r"(?:[\s*:：,、_|]|\b(?:the|old|legacy|unused|dead|files?|folder|script|class|and|or|el|l[ae]|die|das)\b)*+$",
     re.I,
 )
 # "`a.py` will be deleted", "`a.py` 삭제" and "`a.py` → `b.py`", but not "`tmp/` is deleted on exit".
@@ -77,13 +78,16 @@ _BESIDE_THE_POINT = re.compile(
     r"|\b(?:if|when|unless)\b[^,;\0]*|^[^\0]*\b(?:now(?: \w+){0,2}|(?:moved|renamed) (?:in)?to)\W*(?=\0)",
     re.I,
 )
+_ENDED = re.compile(  # Something in the sentence has come to an end.
+    rf"{_REMOVED}|\b(?:no longer|no more|any ?(?:more|longer)|used to|away|is history|is dead|killed|ditched|scrapped"
+    r"|nicht mehr|ya no|n['’]\w+ plus|больше не)\b|不再|不存在|더 이상",
+    re.I,
+)
 # A story or a warning: "was in `a.py` (#123)", "`a.py` rejected it", "Do not bring back `a.py`".
 _LOOKS_BACK = re.compile(
-    rf"{_REMOVED}|\b(?:no longer|was|were|had|did|been|got|went|took|came|became|broke|lived|used to|earlier|old|legacy"
-    r"|former\w*|previous\w*|originally|once|history|dead|no more|any ?(?:more|longer)|v\d|instead(?! of)"
-    r"|(?:we|i) (?:\w+ )?(?:\w+ed|cut|threw|tore|split|left))\b|#\d{2,}|\b20\d\d-\d\d"
-    r"|^\W*(?:do not|don['’]t|never|avoid)\b"
-    r"|\b(?:no|without) \0|\b(?:nicht mehr|früher|ya no|n['’]\w+ plus|больше не)\b|不再|不存在|以前|[旧舊]|더 이상|이전"
+    r"\b(?:was|were|had|did|been|got|went|took|came|became|broke|lived|earlier|old|legacy|former\w*|previous\w*|früher"
+    r"|originally|v\d|instead(?! of)|(?:we|i) (?:\w+ )?(?:\w+ed|cut|threw|tore|split|left))\b|#\d{2,}|\b20\d\d-\d\d"
+    r"|^\W*(?:do not|don['’]t|never|avoid)\b|\b(?:no|without) \0|以前|[旧舊]|이전"
     r"|(?:^\W*|\0[\s*]*(?:is |\w+ly )?)(?!(?:us|bas|defin|locat|stor|nam|call|shar|requir)ed\b)[a-z]+[a-df-z]ed\b",
     re.I,
 )
@@ -111,14 +115,21 @@ def stance(before: str, after: str, topics: tuple[str, ...] = ()) -> Stance:
 def says_it_goes(before: str, after: str, topics: tuple[str, ...] = ()) -> bool:
     """Tells whether a sentence says that this very thing has gone, or is to go."""
     is_struck_out = before.count("~~") % 2
+    is_log_entry = re.match(r"\W*20\d\d-\d\d-\d\d", before)  # It stays true of its day.
+    is_listed_as_gone = any(map(_GONE_TOPIC.search, topics))
     return bool(
-        is_struck_out or _GONE_BEFORE.search(before) or _GONE_AFTER.match(after) or any(map(_GONE_TOPIC.search, topics))
+        is_struck_out or is_log_entry or is_listed_as_gone or _GONE_BEFORE.search(before) or _GONE_AFTER.match(after)
     )
+
+
+def tells_of_an_end(before: str, after: str) -> bool:
+    """Tells whether a sentence says that something has gone, which may be this thing."""
+    return bool(_ENDED.search(_BESIDE_THE_POINT.sub("", f"{before}\0{after}")))
 
 
 def is_narrative(before: str, after: str) -> bool:
     """Tells whether a sentence looks back or warns, which may be why it names something that was already gone."""
-    return bool(_LOOKS_BACK.search(_BESIDE_THE_POINT.sub("", f"{before}\0{after}")))
+    return tells_of_an_end(before, after) or bool(_LOOKS_BACK.search(_BESIDE_THE_POINT.sub("", f"{before}\0{after}")))
 
 
 def points_to_it(before: str) -> bool:

@@ -1,5 +1,6 @@
 """The path rule, where a case needs more than two commits or a command other than `check`."""
 
+import pytest
 from support.markdown_cases import drift
 from support.sandbox import Sandbox
 
@@ -74,3 +75,53 @@ def test_a_folder_that_became_a_submodule(shop):
     shop.git("update-index", "--add", "--cacheinfo", f"160000,{broke},lib")
     shop.git("commit", "-qm", "Make it a submodule")
     assert shop.findings() == []
+
+
+def test_a_facts_body_and_index_line_are_mended_together(shop):
+    shop.commit("Add", {"src/shop/a.py": BODY})
+    fact = shop.fact("layout", "It is all in `src/shop/`.", description="code is in src/shop")
+    shop.move("src/shop", "lib/store")
+    assert {finding["file"] for finding in shop.findings()} == {str(fact), str(shop.index)}
+    shop.json("check", "--fix", "--yes")
+    assert "src/shop" not in fact.read_text() + shop.index.read_text()
+
+
+TITLES = "import re\n\ndef parse_titles(page):\n    return re.findall('<h1>', page)\n"
+
+
+def padded(lines):
+    return "".join(f"step_{n} = {n}\n" for n in range(lines)) + TITLES
+
+
+@pytest.mark.parametrize(
+    ("note", "rewrite"),
+    [
+        ("`parse_titles` is at `src/work.py:3`.", "src/work.py:43"),
+        ("标题在 `work.py:3-4` 解析。", "work.py:43-44"),
+        ("See [the parser](src/work.py#L3-L4).", "src/work.py#L43-L44"),
+        ("Titles are read in `src/work.py` (line 3).", "line 43"),
+    ],
+)
+def test_cited_lines_that_moved_far(shop, note, rewrite):
+    shop.commit("Add", {"src/work.py": TITLES, "CLAUDE.md": note}, days_ago=20)
+    shop.commit("Grow a little", {"src/work.py": padded(4)}, days_ago=15)
+    assert shop.findings() == []
+    moved = shop.commit("Grow", {"src/work.py": padded(40)}, days_ago=10)
+    assert [(f["kind"], f["rewrite"], f["commit"]) for f in shop.findings()] == [("stale_line", rewrite, moved)]
+
+
+def test_a_name_at_the_cited_line_dates_a_fact(shop):
+    shop.commit("Add", {"src/work.py": TITLES})
+    shop.commit("Grow", {"src/work.py": padded(40)})
+    shop.fact("titles", "`parse_titles` is at `src/work.py:3`.")
+    shop.fact("steps", "The steps start at `src/work.py:1`.")
+    assert [finding["rewrite"] for finding in shop.findings()] == ["src/work.py:43"]
+
+
+def test_since_reports_a_new_reference_to_a_file_that_never_existed(shop):
+    shop.commit("Docs", {"CLAUDE.md": "Test with `scripts/try.sh`.\n"})
+    shop.git("checkout", "-q", "-b", "feature")
+    added = "Release with `scripts/ship.sh`.\n\nCreate `scripts/new.sh` for it.\n"
+    shop.commit("More", {"CLAUDE.md": f"Test with `scripts/try.sh`.\n\n{added}"})
+    assert shop.findings() == []
+    assert [finding["text"] for finding in shop.findings("--since", "main")] == ["scripts/ship.sh"]

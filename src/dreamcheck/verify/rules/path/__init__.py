@@ -1,0 +1,171 @@
+"""Checks claims that a file or folder, or a part of one, exists."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from dreamcheck.repo.view import RepoView
+from dreamcheck.repo.worktree import is_vendored
+from dreamcheck.verify.extract import Extracted, Mention
+from dreamcheck.verify.rules.base import ClaimResult, Kind, Rule
+from dreamcheck.verify.rules.path import parts, references, removals, shorthand
+from dreamcheck.verify.rules.path.references import KIND, SUFFIX, WILDCARD, PathReference
+
+__all__ = ["KIND", "RULE"]
+
+_PLACEHOLDER = re.compile(
+    r"path/to|\b(?:foo|bar|xx+|your|my|example|file(?:name)?|name|local)\b|YYYY|NN|\.\.\.|[$<{\[]", re.I
+)
+_TEMPLATE = re.compile(  # "The file `src/app.py` exists", "`src/` is a directory".
+    r"(?:The (?P<noun>file|folder|directory) )?`?(?P<path>[\w./@+-]+)`?"
+    r" (?:exists|is a (?P<predicate>file|folder|directory))(?: in (?:the|this) (?:repo|project))?"
+)
+
+
+def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
+    history, mentions = view.history, extracted.mentions
+    results = [(found, result) for found in references.find(mentions, view) if (result := _decide(found, view))]
+    results.sort(key=lambda pair: pair[1].state != "false")  # `src/{a,b}.ts` is false if either is.
+    # What git ignores is made on each machine, so its absence says nothing.
+    missing = {reference: _expected(reference, view) for reference, result in results if result.state != "holds"}
+    asked = {form for places in missing.values() for place in places for form in (place, f"{place}/")}
+    ignored = {path.rstrip("/") for path in history.repo.ignored(asked)} if history.repo else set()
+    # A bare name that was written after its file went, and that the code spells out, is a file that the program reads.
+    late = {r for r, result in results if r.is_bare and SUFFIX.search(r.path) and _broke_earlier(result, view)}
+    presence = view.code.presence({reference.path for reference in late})
+    for reference, result in results:
+        is_read_by_code = reference in late and presence[reference.path].in_strings
+        if result.state == "holds" and len(result.found_in) == 1 and result.mention.is_claim:
+            in_parts = list(parts.check(result.mention, result.found_in[0], view))
+            yield from in_parts
+            if any(part.text == result.text for part in in_parts):
+                continue
+        if result.state == "holds" or (ignored.isdisjoint(missing[reference]) and not is_read_by_code):
+            yield result
+    yield from filter(None, (shorthand.decide_module(mention, view) for mention in mentions))
+    yield from shorthand.check_names(extracted.passages, mentions, view)
+
+
+def _broke_earlier(result: ClaimResult, view: RepoView) -> bool:
+    return bool(result.breakage.by and result.breakage.by.time < result.mention.written_at(view))
+
+
+def _expected(reference: PathReference, view: RepoView) -> list[str]:
+    """Returns where a missing path was, or else where it would most likely be."""
+    gone = [place for place in reference.places if place in view.history.gone]
+    return [place for place in gone or reference.places[:1] if place not in view.tree.paths]
+
+
+def _decide(reference: PathReference, view: RepoView) -> ClaimResult | None:
+    mention, path, places, _ = reference
+    tree, tail = view.tree, posixpath.normpath(path)
+    if WILDCARD.search(path):
+        return shorthand.decide_glob(reference, view)
+    if present := _present(reference, view):
+        return ClaimResult(mention, KIND, "holds", found_in=tuple(present))
+    # Below something that git lists as a file is a submodule or a link, which git cannot see into.
+    is_hidden = any(str(parent) in tree.paths.files for place in places for parent in PurePosixPath(place).parents)
+    if mention.stance == "planned" or is_hidden:
+        return None
+    gone = [place for place in places if place in view.history.gone]
+    if mention.form not in ("link", "tree"):
+        # A path can be the end of a longer one. A namesake elsewhere does not save one that was meant in full.
+        namesakes = tree.paths.ending_in(tail)
+        if namesakes and not (gone and _is_meant_in_full(mention, gone[0], namesakes, view)):
+            return ClaimResult(mention, KIND, "holds", found_in=tuple(namesakes))
+        if not gone and (SUFFIX.search(tail) or (mention.text[0] != "/" and ("/" in tail or path[:2] != "./"))):
+            gone = [place for place in view.history.gone.ending_in(tail) if not is_vendored(place)]
+    return _decide_gone(reference, gone, view) if gone else _decide_unknown(reference, view)
+
+
+def _decide_unknown(reference: PathReference, view: RepoView) -> ClaimResult | None:
+    """Decides on a path that git never had. Only a link is broken for that alone."""
+    mention, path, places, _ = reference
+    paths = view.tree.paths
+    # `example.org/a.html`, `/etc/app.conf` and "Node/Next.js" are not files of the project.
+    is_ours = "." not in path.lstrip("./").rpartition("/")[0].partition("/")[0] and mention.text[0] != "/"
+    is_file = SUFFIX.search(path) and not reference.is_bare and (mention.form != "prose" or path.islower())
+    if not (is_ours and is_file and mention.stance in ("asserted", "loose" if mention.form == "link" else "")):
+        return None
+    if mention.form == "tree":
+        path = places[0]
+    has_folder = any(posixpath.dirname(place) in paths.folders for place in places) or "/" not in path
+    # A fact's link may be into another project, and a link may start from a folder that the note does not name.
+    is_meant = (has_folder or not mention.source.in_store) and not paths.ending_in(path.lstrip("./"))
+    is_broken = mention.form == "link" and is_meant and not _PLACEHOLDER.search(path)
+    return ClaimResult(mention, KIND, "false" if is_broken else "absent", f"{path} is not in the project")
+
+
+def _present(reference: PathReference, view: RepoView) -> list[str]:
+    """Returns the places at which a reference exists now."""
+    mention, path, places, _ = reference
+    present = [place for place in places if _exists(place, view)]
+    if present or not reference.is_bare:
+        return present
+    namesakes = view.tree.paths.ending_in(posixpath.normpath(path))
+    # `client/` means that folder and not a namesake, if it was there when the line was written.
+    if mention.text.endswith("/") and namesakes:
+        history = view.history
+        if any(place in history.gone and history.existed(place, mention.written_at(view)) for place in places):
+            return []
+    return namesakes
+
+
+def _exists(place: str, view: RepoView) -> bool:
+    """Tells whether a path exists. A folder that moved and left only `__pycache__` behind does not."""
+    if place in view.tree.paths or not view.tree.exists(place):
+        return place in view.tree.paths
+    return not (place in view.history.gone.folders and view.tree.holds_only_caches(place))
+
+
+def _is_meant_in_full(mention: Mention, gone: str, namesakes: list[str], view: RepoView) -> bool:
+    """Tells whether a note means the path that is gone: it existed then, and no namesake is nearer to the note."""
+    folder = f"{mention.source.bases[0]}/"
+    if not gone.startswith(folder) and any(path.startswith(folder) for path in namesakes):
+        return False
+    return not (mention.is_dated(view) and view.history.removal(gone).time < mention.written_at(view))
+
+
+def _decide_gone(reference: PathReference, gone: list[str], view: RepoView) -> ClaimResult | None:
+    """Decides whether a reference means one of the paths that are gone."""
+    mention, path, places, _ = reference
+    history, has_suffix = view.history, SUFFIX.search(path)
+    existed_then = [place for place in gone if history.existed(place, mention.written_at(view))]
+    is_located = gone[0] in places and (not reference.is_bare or mention.text.endswith("/"))
+    if (
+        mention.form == "prose"
+        and not has_suffix
+        and not mention.text.endswith("/")
+        and (not is_located or mention.text[0] == "/")
+    ):
+        return None  # "client/server" is only words, unless there was just that folder.
+    if mention.stance == "example" and not (existed_then and is_located and path.count("/") > 2):
+        return None
+    if mention.stance == "denied" and not existed_then:
+        return None
+    # Without a date to tie it to the file, a loose or partial reference may be a coincidence.
+    if not existed_then and not is_located:
+        if mention.stance != "asserted" or mention.form == "shell" or not has_suffix:
+            return None
+        if reference.is_bare and mention.is_dated(view) and gone[0] not in places:
+            return None
+    meant = sorted(existed_then or gone, key=lambda p: (p not in places, -history.removal(p).time, len(p)))
+    old = meant[0]
+    new_names = {history.renamed_to(place) for place in ([old] if old in places else meant[:5])}
+    result = removals.removed(mention, old, view, is_renamed=len(new_names) == 1)
+    return result._replace(rewrite=result.replacement and removals.rewritten(reference, old, result.replacement))
+
+
+def _confirms(sentence: str, view: RepoView) -> bool:
+    match = _TEMPLATE.fullmatch(sentence)
+    if match is None or match["path"].removeprefix("./").rstrip("/") not in view.tree.paths:
+        return False
+    path, nouns = view.tree.root / match["path"], {match["noun"], match["predicate"]}
+    if path.is_dir():
+        return "file" not in nouns
+    return path.is_file() and nouns <= {"file", None} and not match["path"].endswith("/")
+
+
+_KINDS = (Kind(KIND, "A file or folder is gone", "stale"), Kind(parts.LINE_KIND, "Cited lines have moved", "stale"))
+RULE = Rule(_KINDS, check_claims=_check, priority=20, confirms=_confirms)

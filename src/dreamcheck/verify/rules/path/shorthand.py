@@ -1,0 +1,154 @@
+"""Checks names that stand for files: Python modules, globs, routes, Gradle modules, and the agent's own extensions."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from typing import Literal
+
+from dreamcheck.repo.symbols import is_test
+from dreamcheck.repo.view import RepoView
+from dreamcheck.repo.worktree import PathSet, is_example, is_vendored
+from dreamcheck.verify.extract import Mention, Passage
+from dreamcheck.verify.rules.base import ClaimResult
+from dreamcheck.verify.rules.path.references import WILDCARD, PathReference
+from dreamcheck.verify.rules.path.removals import removed
+
+_MODULE = re.compile(r"(?:^|\bpython[\d.]* -m )([a-z_]\w*(?:\.[a-z_]\w*)+)(?:$| |:)", re.A)  # `shop.billing`
+# A file that a framework serves by its place: `app/(shop)/cart/page.tsx`, `pages/cart.vue`, `routes/cart/+page.svelte`.
+_ROUTE_FILE = re.compile(
+    r"(?:^|/)(?:(?:app|routes)(/.+)/\+?(?:page|route|server)|pages(/[a-z\[].*?)(?:/index)?)\.(?:[jt]sx?|vue|svelte|astro)$"
+)
+_GRADLE_FILE = re.compile(r"(.+)/build\.gradle(?:\.kts)?$")
+_EXTENSION_FILE = re.compile(
+    r"(?:^|/)(?:skills?/(?:.+/)?(?P<skill>[\w-]+)/SKILL\.md|agents?/(?:.+/)?(?P<agent>[\w-]+)(?:\.agent)?\.md"
+    r"|(?:commands?|prompts)/(?P<command>[\w/-]+)(?:\.prompt)?\.(?:md|toml))$"
+)
+_BUILT_IN = ("/review", "/init", "/plan", "/help", "/status", "/debug", "/memory", "/context", "/security-review")
+_SIGNED = re.compile(r"(?<![^\s`,(|*「（])[/:$@]\w[\w/:\[\]{}-]*(?<![:/])(?![\w/-]|\.\w)", re.A)
+_PLAIN = re.compile(r"`([a-z][\w-]*)`|(?<![\w/`-])[a-z]\w*(?:-\w+)+(?![\w/.`-])", re.A)
+_PARAMETER = re.compile(r"(?<=/)(?:\[+[\w.]+\]+|\{\w+\}|:\w+)")  # `/items/[id]`, `/items/{id}`, `/items/:id`
+_NAMES_AN_EXTENSION = re.compile(r"skill|agent|スキル|エージェント|技能|代理|스킬|에이전트", re.I)
+
+
+def decide_glob(reference: PathReference, view: RepoView) -> ClaimResult | None:
+    """Reports a glob that once matched and now matches nothing. One with no folder, `*_test.go`, is a naming rule."""
+    mention, parts = reference.mention, WILDCARD.split(reference.path.removeprefix("./"))
+    if not mention.is_claim or not re.search(r"\w/", parts[0]):
+        return None
+    pattern = re.compile(rf"(?:^|/){'.*'.join(map(re.escape, parts[:6]))}(?:/|$)")
+    gone = [file for file in view.history.gone.files if parts[0] in file and pattern.search(file)]
+    if not gone or any(parts[0] in file and pattern.search(file) for file in view.tree.paths.files):
+        return None
+    # `skills/<name>/` and `runs/job-*/` say where such folders go, which stays true while the folder does.
+    is_template = re.search(r"[^*]\*/|[<{]", f"{reference.path}/" if mention.text[-1] == "/" else reference.path)
+    is_folder_left = view.tree.paths.ending_in(parts[0].rpartition("/")[0])
+    result = _lost(mention, gone, view)
+    return result and result._replace(
+        state="doubtful" if is_template and is_folder_left else "false",
+        message=f"{reference.path} matches no file: {result.message}",
+        replacement=None,
+    )
+
+
+def _lost(mention: Mention, files: list[str], view: RepoView) -> ClaimResult | None:
+    """Returns the result for a name whose files are all gone, by the last of them. Git may ignore them now."""
+    history = view.history
+    own = [file for file in files if not is_vendored(file)]
+    last = max(own, key=lambda file: (history.removal(file).time, file), default=None)
+    if last is None or (history.repo and history.repo.ignored([last])) or view.tree.exists(last):
+        return None
+    return removed(mention, last, view)
+
+
+@lru_cache(maxsize=4)
+def _files_by_name(paths: PathSet) -> dict[str, list[str]]:
+    """Returns the files behind each route (`/cart`), Gradle module (`:core:ui`), command (`/ship`), skill and agent."""
+    files = defaultdict(list)
+    for file in sorted(paths.files):
+        names = []
+        if route := _ROUTE_FILE.search(file):
+            names = [_PARAMETER.sub("*", re.sub(r"/\(.*?\)|/\[(?:locale|lang)\]", "", route[1] or route[2]))]
+        elif module := _GRADLE_FILE.match(file):
+            names = [":" + module[1].removeprefix("android/").replace("/", ":")]
+        elif (extension := _EXTENSION_FILE.search(file)) and not is_example(file.replace(".github/", "")):
+            name = extension["skill"] or extension["agent"] or extension["command"]
+            names = [name] if extension["agent"] else [name, f"/{name.replace('/', ':')}", f"/{name.split('/')[-1]}"]
+        for name in names:
+            files[name].append(file)
+    return dict(files)
+
+
+def check_names(passages: list[Passage], mentions: list[Mention], view: RepoView) -> Iterator[ClaimResult]:
+    """Reports the routes, Gradle modules, commands, skills and agents whose files are gone."""
+    marked = [mention for mention in _marked_words(passages, mentions) if mention.is_claim]
+    lost = _files_by_name(view.history.gone) if marked else {}
+    named = [(mention, name) for mention in marked if (name := _name(mention.text, lost))]
+    claims = [(mention, name) for mention, name in named if not _has_other_files(name, view)]
+    in_code = _spelled_in_code({name for _, name in claims if name[0] in "/:"}, view)
+    for mention, name in claims:
+        if result := _lost(mention, lost[name], view):
+            state: Literal["doubtful", "false"] = "doubtful" if name in in_code else "false"
+            yield result._replace(state=state, message=f"{name} lost its file: {result.message}", replacement=None)
+
+
+def _marked_words(passages: list[Passage], mentions: list[Mention]) -> Iterator[Mention]:
+    """Yields the words that are written as names: `/ship`, `:core:ui`, and the name in "the `deploy` skill"."""
+    for line in (mention for mention in mentions if mention.form == "shell"):
+        words = (word for word in _SIGNED.finditer(line.text) if word[0][0] == ":" or not word.start())
+        yield from (replace(line, text=word[0]) for word in words)
+    for passage in passages:
+        yield from (passage.mention(*word.span(), "code") for word in _SIGNED.finditer(passage.text))
+        context = " ".join((passage.text, passage.statement.heading, *passage.statement.parents))
+        for word in _PLAIN.finditer(passage.text) if _NAMES_AN_EXTENSION.search(context) else ():
+            mention = passage.mention(*word.span(), "code" if word[1] else "prose", word[1] or word[0])
+            is_in_list = word[1] and "-" in word[1]  # "`test-runner`: runs the tests", under "Agents".
+            if is_in_list or _NAMES_AN_EXTENSION.search(f"{mention.before[-10:]} {mention.after[:12]}"):
+                yield mention
+
+
+def _name(word: str, known: dict[str, list[str]]) -> str | None:
+    """Returns the known name that a word spells, if any. `:core:ui:test` runs a task of the module `:core:ui`."""
+    name = _PARAMETER.sub("*", re.sub(r"^(?:\$|@(?:agent-)?)", "", word))
+    if name not in known and name[0] == ":":
+        name = name.rpartition(":")[0]
+    return name if name in known else None
+
+
+def _has_other_files(name: str, view: RepoView) -> bool:
+    """Tells whether a name is still provided, or is the start or end of a longer one that is."""
+    others = _files_by_name(view.tree.paths)
+    return name in _BUILT_IN or any(re.search(rf"{re.escape(name)}(?:$|[/:])", other) for other in others)
+
+
+def _spelled_in_code(names: set[str], view: RepoView) -> set[str]:
+    """Returns the names that open a string. The code may redirect such a route, or have a command of its own."""
+    words = {word for name in names for word in re.findall(r"\w+", name)[-1:]}
+    files = [file for file, _ in view.code.files_with(words) if not is_test(file.path)]
+    quoted = {name: re.compile(rf"""["'`]{re.escape(name)}["'` ]""".encode()) for name in names}
+    return {name for name in names if any(quoted[name].search(file.content) for file in files)}
+
+
+def decide_module(mention: Mention, view: RepoView) -> ClaimResult | None:
+    match = _MODULE.search(mention.text) if mention.form in ("code", "shell") else None
+    if match is None or not mention.is_claim:
+        return None
+    stem = match[1].replace(".", "/")
+    if _module_files(stem, view.tree.paths) or view.tree.paths.ending_in(stem):
+        return None
+    gone = _module_files(stem, view.history.gone)
+    package, _, name = match[1].rpartition(".")
+    # With only two parts it may be an attribute, as `config.settings` is, while that name is still in use.
+    if not gone or ("." not in package and not match.start(1) and view.code.presence([name])[name].in_code):
+        return None
+    result = removed(replace(mention, text=match[1]), gone[0], view)
+    new, root = result.replacement, gone[0].rpartition(stem)[0]
+    dotted = re.sub(r"(?:/__init__)?\.py$", "", (new or "").removeprefix(root)).replace("/", ".")
+    rewrite = dotted if new and new.startswith(root) and re.fullmatch(r"[\w.]+", dotted) else None
+    return result._replace(rewrite=rewrite)
+
+
+def _module_files(stem: str, paths: PathSet) -> list[str]:
+    files = paths.ending_in(f"{stem}.py") + paths.ending_in(f"{stem}/__init__.py")
+    return [file for file in files if not is_vendored(file)]
