@@ -41,7 +41,9 @@ class Stated(NamedTuple):
 
     def agrees(self, actual: str) -> bool:
         stated, actual = normalized(self.text), normalized(actual)
-        if self.has_unit and stated.isdecimal() and actual.isdecimal():  # "30 seconds" may be 30000.
+        if self.has_unit and all(
+            re.fullmatch(r"\d{1,18}", number) for number in (stated, actual)
+        ):  # "30 seconds" may be 30000.
             low, high = sorted((int(stated), int(actual)))
             return high in (low, *(low * factor for factor in _UNIT_FACTORS))
         return stated == actual

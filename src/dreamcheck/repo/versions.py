@@ -27,12 +27,13 @@ _NAMED_VERSION = re.compile(
     r"((?:[~^>]+=? ?)?\d+(?:[._]\d+)*)"
 )
 _OWN_VERSION = re.compile(
-    r"""^\s*["<@]?(?:version|version_?name|MARKETING_VERSION)[\s"'=:>]{1,5}(\d+\.\d+\.\d+)""", re.M | re.I
+    r"""^[ \t]*["<@]?(?:version|version_?name|MARKETING_VERSION)[\s"'=:>]{1,5}(\d+\.\d+\.\d+)""", re.M | re.I
 )
 _FILLER = re.compile(r"^ext\.|[-_.]?versions?$|(?<=.)[-/](?:core|framework|bom|gradle-plugin)$|[^a-z0-9]")
 # What files and people call one thing. Each pattern is for a name in lower case without its punctuation.
 _SAME = {
     "java": "jdk|openjdk|eclipsetemurin|(?:source|target)compatibility|jvmt(?:arget|oolchain)|language|mavencompiler.+",
+    "rust": "msrv",
     "kotlin": "orgjetbrainskotlin(?:android|jvm|multiplatform)",
     "agp": "androidgradleplugin|comandroid(?:application|library)",
     "springboot": "orgspringframeworkboot|springbootstarterparent",
@@ -82,7 +83,7 @@ def declared(path: str, content: bytes) -> dict[str, list[str]]:
     listed = manifests.declared(path, content) if manifests.is_manifest(path) else {}
     pairs = [(name, version) for name, versions in listed.items() for version in versions]
     if is_image_file(path):
-        pairs += re.findall(r"(?m)^\s*(?:FROM(?: --\S+)?|image:) +[\"']?(?:\S*/)?([\w-]+):v?(\d[\d.]*)", text)
+        pairs += re.findall(r"(?m)^[ \t]*(?:FROM(?: --\S+)?|image:) +[\"']?(?:\S*/)?([\w-]+):v?(\d[\d.]*)", text)
     elif _BUILD_FILE.search(path):
         pairs += ((name, version.replace("_", ".")) for name, version in _NAMED_VERSION.findall(text))
     by_key = defaultdict(list)

@@ -67,7 +67,11 @@ class ValueClaim(NamedTuple):
 
 
 def _names(key: str) -> tuple[str, ...]:
-    return spellings(key[2:].split("-")) if key.startswith("--") else (key.rpartition(".")[2],)
+    if key.startswith("--"):
+        return spellings(key[2:].split("-"))
+    name = key.rpartition(".")[2]
+    # A settings class reads `MAX_SIZE` into the field `max_size`.
+    return (name, name.lower()) if name.isupper() and "_" in name else (name,)
 
 
 def _claim(mention: Mention, key: str, value: str, link: Link, names: tuple[str, ...] = ()) -> ValueClaim:

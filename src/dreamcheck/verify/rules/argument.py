@@ -78,9 +78,9 @@ def _own_words(line: str, programs: set[str], view: RepoView) -> list[str]:
 
 
 def _arguments(extracted: Extracted, view: RepoView) -> Iterator[Argument]:
-    programs = _own_programs(view)
     lines = [(m, m.text) for m in extracted.mentions if m.form == "code" and m.text.startswith("-")]
     lines += ((mention, " ".join(words)) for mention, words, _ in commands_in(extracted.mentions))
+    programs = _own_programs(view) if lines else set()
     for mention, line in lines:
         for noun, pattern, files in _BUILD_WORDS:
             found = ",".join(re.findall(pattern, line)).split(",")

@@ -99,7 +99,8 @@ def _dropped(names: set[str], extracted: Extracted, view: RepoView) -> dict[str,
     if not names:
         return {}
     history, times = view.history, sorted({passage.source.written_at for passage in extracted.passages})
-    paths = filter(manifests.is_manifest, history.revisions)
+    # What a skill's own scripts needed, in `.claude/skills/x/requirements.txt`, the project never used.
+    paths = (path for path in history.revisions if manifests.is_manifest(path) and "/skills/" not in path)
     versions = [(path, blob) for path in paths for blob in history.samples(path, times[:: len(times) // 4 + 1])]
     dropped: dict[str, dict[str, str]] = defaultdict(dict)
     seen = {path: set(content.splitlines()) for path, content in view.manifests.contents.items()}

@@ -28,23 +28,29 @@ _GAP = re.compile(rf"(?:{_VERSION_WORD.pattern}|SDK|compatibility|[\s*`:：|(（
 # These two surround an entry of a list: "**Stack**: React 18, Vite 5 (bundler)".
 _OPENS_ENTRY = re.compile(r"(?:^|[:：,，、|+(（/&—–-]|\band|\d\W* with)[\s*`_]*$")
 _CLOSES_ENTRY = re.compile(r"\+?[\s*`_]*(?:$|[.。:：,，、;|+()（）/&—–-]|(?:and|with|required|or \w+er)\b)")
+_OR_LATER = re.compile(
+    r"[\s*`]*(?:\+|(?:or|and) (?:\w+er|above|up)\b|以上|이상|oder (?:höher|neuer)|o superior|или выше)"
+)
+_A_PROJECT = re.compile(  # "Astro 5 static site".
+    r"(?: [\w-]+(?<!s)){0,2} (?:app|application|\w*site|project|API|\w+end|service|server|monorepo|workflow)\b", re.I
+)
 _REQUIRES = re.compile(r"\b(?:needs?|requires?|required|minimum|at least|pinned to|targets?)\b[^,;]{0,20}$", re.I)
 # A sentence with none of these may be about how that one version behaves: "The leftlib 6.0.3 SDK ignores the flag".
 _IN_USE = re.compile(
-    r"\b(?:us(?:es?|ed|ing)|(?:built|written|based) (?:with|in|on)|utili[sz]|usa\b|verwend|nutz)"
+    r"\b(?:us(?:es?|ed|ing)|built with|written in|(?:built|based|runs|is|are) on|utili[sz]|usa\b|verwend|nutz)"
     r"|использ|使用|採用|采用|基于|사용",
     re.I,
 )
 # "It has worked since Python 3.9" does not say which version is in use.
 _RELATIVE = re.compile(
-    r"\b(?:since|before|until|from|(?<!written )in|as of|(?<!based )(?<!built )on|under|than|to|against|vs\.?"
-    r"|(?:when|if|while)(?: \w+){1,2})[\s*`]*$",
+    r"\b(?:since|before|until|from|(?<!written )in|(?<!based |built )(?<!runs )(?<!are )(?<!is )on"
+    r"|as of|under|than|to|against|vs\.?|(?:when|if|while)(?: \w+){1,2})[\s*`]*$",
     re.I,
 )
 _ONE_OF_SEVERAL = re.compile(r"\W*(?:or|and|to|through|vs|-|,|→|->)[ ._v]*[\d_]")  # "Node 18 or 20".
 # "Redis 6" is the server, though the manifest has a client of that name.
 _SERVERS = frozenset("redis mysql mariadb postgres mongodb sqlite elasticsearch neo4j docker kubernetes".split())
-_MAX_FILES = 12
+_MAX_FILES, _MAX_GAP = 12, 120
 
 
 class VersionClaim(NamedTuple):
@@ -68,7 +74,7 @@ class VersionClaim(NamedTuple):
 
 def _subject(head: str, known: dict[str, list[Declaration]]) -> tuple[str, int, int] | None:
     """Returns the last thing with a declared version that a text names, with its span. The longest name wins."""
-    words = list(_NAME.finditer(head))[-6:]
+    words = list(_NAME.finditer(head, max(0, len(head) - _MAX_GAP)))[-6:]
     for last in reversed(range(len(words))):
         for first in range(max(0, last - 2), last + 1):
             start, end = words[first].start(), words[last].end()
@@ -98,7 +104,7 @@ def _claim(passage: Passage, match: re.Match[str], known: dict[str, list[Declara
     is_joined = end == match.start("number") and head[start:end].islower()
     if not (is_adjacent or is_labelled) or is_joined or is_count:
         return None
-    is_minimum = bool(mention.after.startswith("+") or {">", "≥"} & set(sign) or _REQUIRES.search(mention.before))
+    is_minimum = bool(_OR_LATER.match(mention.after) or {">", "≥"} & set(sign) or _REQUIRES.search(mention.before))
     is_entry = is_adjacent and _OPENS_ENTRY.search(head[:start]) and _CLOSES_ENTRY.match(passage.text, match.end())
     if key not in PLATFORMS and re.fullmatch(r"\d+\.0", number):
         number = number.removesuffix(".0")  # "SQLAlchemy 2.0" names the series.
@@ -175,7 +181,7 @@ def _decide(claim: VersionClaim, declarations: list[Declaration], view: RepoView
     is_list = "|" in claim.number
     is_allowed = not claim.is_minimum and not is_list and any(versions.allows(stated, v) for _, v in declarations)
     # "React 18+" stays true of React 19, unless the manifest itself gives a minimum.
-    is_met = claim.key not in PLATFORMS and mention.after.startswith("+")
+    is_met = claim.key not in PLATFORMS and bool(_OR_LATER.match(mention.after))
     is_met = is_met and all(">" not in version and stated < floor(version) for _, version in own)
     if not own or is_allowed or is_met or mention.stance != "asserted" or view.manifests.is_unsettled(claim.key):
         return None
@@ -205,7 +211,8 @@ def _is_about_now(claim: VersionClaim) -> bool:
     if claim.is_exact:  # "The flag is ignored (leftlib 6.0.3)".
         is_set_apart = claim.is_entry and not claim.follows_prose
     else:  # "The UI is React 18", "a small Vue 3 app".
-        is_set_apart = claim.is_entry or bool(re.search(r"(?i)\b(?:is|an?(?: \w+)?)\W*$", before))
+        is_a_kind = re.search(r"(?i)\b(?:is|an?(?: \w+)?)\W*$", before)
+        is_set_apart = claim.is_entry or bool(is_a_kind or (_OPENS_ENTRY.search(before) and _A_PROJECT.match(after)))
     return not _RELATIVE.search(before) and bool(is_set_apart or claim.is_minimum or is_in_use)
 
 
