@@ -16,4 +16,4 @@ runs:
         SINCE: ${{ inputs.since }}
       run: |
         export DREAMCHECK_VENV="${DREAMCHECK_VENV:-$RUNNER_TEMP/dreamcheck}"
-        "$GITHUB_ACTION_PATH/bin/dreamcheck" check --repo-only --format github ${SINCE:+"--since=$SINCE"}
+        "$GITHUB_ACTION_PATH/bin/dreamcheck" check --repo-only --format github ${SINCE:+"--since=$SINCE" --suspects}

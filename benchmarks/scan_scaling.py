@@ -24,7 +24,9 @@ SIZES = (2, 1000, 10_000)
 
 def bodies(count: int) -> list[str]:
     rng = random.Random(0)
-    statements = [line for line in Path(__file__).with_name("statements.txt").read_text("utf-8").splitlines() if line]
+    statements = [
+        line for line in Path(__file__).with_name("similar_statements.txt").read_text("utf-8").splitlines() if line
+    ]
     words = list(dict.fromkeys(" ".join(statements).split()))
     words += ["".join(rng.choices("abcdefghiklmnoprstu", k=6)) for _ in range(8000)]
     weights = list(accumulate(1 / rank for rank in range(10, len(words) + 10)))

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Fits the scale of the scores by words to the embedding model, and says how far the two then agree.
 
-`statements.txt` holds model-written statements, in groups by subject. At each point of the scale, words
+`similar_statements.txt` holds model-written statements, in groups by subject. At each point of the scale, words
 nominate as many pairs as the model does. Agreement is measured on the half of the groups that was not fitted.
 The argument is the model's folder.
 """
@@ -32,7 +32,7 @@ def fit(scores: Scores) -> tuple[tuple[float, float], ...]:
 
 def main(folder: str) -> None:
     embedder = Embedder(config.from_values({"semantic.model": str(Path(folder).resolve())}))
-    groups = Path(__file__).with_name("statements.txt").read_text("utf-8").strip().split("\n\n")
+    groups = Path(__file__).with_name("similar_statements.txt").read_text("utf-8").strip().split("\n\n")
     print(f"fitted on all: {fit(measure(groups, embedder))}\nin use:        {pairs.SCALE}")
     even, odd = measure(groups[::2], embedder), measure(groups[1::2], embedder)
     folds = ((even, fit(odd)), (odd, fit(even)))

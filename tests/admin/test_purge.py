@@ -154,7 +154,8 @@ def test_a_sessions_archived_fact_goes_whatever_its_line_ends(shop, line_end):
 
 def test_a_pattern_is_in_no_file_after_every_feature_was_used(shop):
     use_every_feature(shop, "zebracorp")
-    assert shop.sql("SELECT key FROM judged WHERE key LIKE '%zebracorp%'")
+    assert shop.sql("SELECT key FROM verdicts WHERE data LIKE '%zebracorp%'")
+    assert shop.sql("SELECT project FROM open_checks WHERE data LIKE '%zebracorp%'")
     assert shop.sql("SELECT name FROM synced WHERE offered LIKE '%zebracorp%'")
     assert shop.sql("SELECT key FROM imported")
     shop.json("forget", "zebracorp-freeze")

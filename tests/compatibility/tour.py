@@ -9,6 +9,7 @@ from collections import defaultdict
 
 from compatibility import busy_project, surface
 from compatibility.busy_project import one, waiting
+from support.dreams import leave_retired_task
 from support.sample_project import storefront
 from support.sandbox import project, write
 
@@ -95,6 +96,7 @@ def _while_busy(run, box):
         answers = {"answers": [{"task": task["id"], "answer": answer}]}
         run("dream submit _", write(box.data / "answers.json", json.dumps(answers)))
     run.each("dream finish; check --fix; check --since HEAD~3; check --format json")
+    run.each("check --suspects; dream begin --check")
     _decide(run, box)
     run.each("import --list; import --accept --match spring; import --reject; import --dry-run")
     run("vault projects update Relaunch --decision _ --blocker _ --next _ --context _", "Go.", "Ink.", "Ask.", "Old.")
@@ -129,6 +131,8 @@ def _meet_obstacles(run, home):
     other.json("remember", "Answer in British English.", "--scope", "user-global")
     box.configure("[fleet]\nceiling = 1\n")
     run("pull")
+    box.json("dream", "begin")
+    leave_retired_task(box, "recheck", fact="refund-a.md", text="Refunds need an approval.", findings=[], code=[])
     run("dream begin --rigor heavy --reason _", "a test")
     run("dream submit _", write(home / "answers.json", '{"answers": [{"task": "curate-1", "answer": {}}]}'))
     run("dream finish")

@@ -94,8 +94,9 @@ class Assessment:
 
     @property
     def doubts(self) -> list[str]:
-        """What the rules have against it."""
-        return list(dict.fromkeys(claim.message for claim in self.claims if claim.state != "holds"))
+        """What the rules have against it. That a thing is gone is nothing against a line which says so."""
+        against = (claim for claim in self.claims if claim.state != "holds" and not claim.mention.is_said_to_go)
+        return list(dict.fromkeys(claim.message for claim in against))
 
     @cached_property
     def is_open_work(self) -> bool:
