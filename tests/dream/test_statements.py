@@ -230,11 +230,24 @@ def test_a_dream_takes_a_few_pages_and_leaves_a_check_alone(shop):
     assert [p["kind"] for p in shop.proposals()] == ["stale_statement"]
 
 
-def test_what_a_model_leaves_out_is_named_and_does_not_loop(shop):
+def test_what_a_model_leaves_out_comes_back_once(shop):
     task = page(shop)
-    packet = submit(shop, task["id"], {"statements": []})
-    assert (packet["tasks"], packet["verdicts"][0]["reason"]) == ([], "these have no verdict yet")
-    assert packet["statements"]["unjudged"] == 2
+    wrong = FALSE | {"ids": [statement_ids(task)[CLAIM]], "proof": [{"no_text": "attempt"}]}
+    [again] = submit(shop, task["id"], {"statements": [wrong]})["tasks"]
+    assert [shown["refused"] for shown in again["input"]["notes"][0]["statements"]] == [
+        "",
+        "src/retry.py holds attempt",
+    ]
+    packet = submit(shop, again["id"], {"statements": []})
+    assert (packet["tasks"], packet["statements"]["unjudged"]) == ([], 2)
+
+
+def test_what_rules_can_repair_is_listed_and_not_asked(shop):
+    shop.commit("Notes", {"CLAUDE.md": "Invoices go out from `src/billing.py`.\n"}, days_ago=1)
+    shop.move("src/billing.py", "src/pay.py")
+    packet = begin(shop, "--check")
+    assert packet["tasks"] == []
+    assert packet["false"][0].startswith("CLAUDE.md:1: src/billing.py was renamed to src/pay.py")
 
 
 def test_a_statement_that_was_edited_meanwhile_gets_no_verdict(shop):

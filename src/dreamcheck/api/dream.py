@@ -20,10 +20,11 @@ from dreamcheck.dream.tasks import pages
 from dreamcheck.dream.tasks.base import AnswerResult
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.learn import signals
+from dreamcheck.text import one_line
 from dreamcheck.workspace import Workspace
 
 _ROOM_BESIDE_A_PAGE = 4000
-_HOW_TO_ANSWER = 'answer with `dreamcheck dream submit`: {"answers": [{"task": ID, "answer": {...}}]}'
+_MAX_LISTED = 30
 
 
 class DreamResult(NamedTuple):
@@ -56,7 +57,7 @@ class CheckPacket(Struct, kw_only=True):
     tasks: list[OpenTask]
     kinds: dict[str, TaskKindInfo]  # It is filled only in the first packet.
     statements: StatementCounts
-    next: str
+    false: list[str]  # In the last packet: what rules have proved false without asking, each with its place.
     notices: list[str]
 
 
@@ -93,12 +94,15 @@ def _with_one_page(tasks: list[OpenTask]) -> list[OpenTask]:
 def _check_packet(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResult]) -> CheckPacket:
     tasks = runner.open_tasks(workspace, cycle, [pages.KIND])[:1]
     cycle.save(workspace.db)
+    run = pages.checked_run(workspace, cycle)
+    proved = [f for f in run.findings if f.is_stale and f.checked_by == "code" and f.correction is None and not tasks]
+    false = [f"{workspace.project.display_path(f.file)}:{f.line}: {one_line(f.message, 120)}" for f in proved]
     return CheckPacket(
         verdicts=verdicts,
         tasks=tasks,
-        kinds={} if verdicts else runner.describe_kinds(tasks),
-        statements=count_statements(workspace, pages.checked_run(workspace, cycle)),
-        next=_HOW_TO_ANSWER if tasks else "`dreamcheck check` lists what is false",
+        kinds={} if any(task.answered for task in cycle.tasks) else runner.describe_kinds(tasks),
+        statements=count_statements(workspace, run),
+        false=[*false[:_MAX_LISTED], *([f"and {len(false) - _MAX_LISTED} more"] if len(false) > _MAX_LISTED else [])],
         notices=workspace.notices,
     )
 
@@ -108,6 +112,7 @@ def _packet(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResult]) ->
     cycle.save(workspace.db)
     pending = queue.with_status(workspace.db, "pending")
     offered = {signal["id"] for task in tasks for signal in task.input.get("signals", ())}
+    answer = 'answer with `dreamcheck dream submit`: {"answers": [{"task": ID, "answer": {...}}]}'
     close = "`dreamcheck review accept ID` for what the user accepts, then `dreamcheck dream finish`"
     return Packet(
         cycle_id=cycle.id,
@@ -120,7 +125,7 @@ def _packet(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResult]) ->
         proposals=[ProposalEntry.from_proposal(proposal) for proposal in pending[: workspace.settings.review.limit]],
         pending=len(pending),
         statements=count_statements(workspace, pages.checked_run(workspace, cycle)),
-        next=_HOW_TO_ANSWER if tasks else close,
+        next=answer if tasks else close,
         notices=workspace.notices,
     )
 

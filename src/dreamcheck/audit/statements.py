@@ -22,7 +22,7 @@ _LABEL = re.compile(r"[^\d`]{0,30}[:：]\**")  # It only leads into a list: "**K
 
 
 class StatementCounts(Struct, frozen=True):
-    """How many statements say something that the code could bear out, and how many of those have no verdict."""
+    """How many statements need a model to judge them, and how many of those have no verdict."""
 
     total: int = 0
     unjudged: int = 0
@@ -52,21 +52,21 @@ def _is_about_this_project(workspace: Workspace, note: Note) -> bool:
 
 def _needs_judgment(note: Note, statement: Statement, claims: list[ClaimResult]) -> bool:
     text = statement.joined
+    if any(claim.state == "false" and claim.rewrite for claim in claims):
+        return False  # Code knows the repair, and what is then left is a new statement.
     if any(claim.state != "holds" for claim in claims):
         return True
-    if Fact(note).is_preference:  # What the user wants is not for the code to say, unlike a name in it or its reason.
-        return bool(claims) or statement.is_reason
-    if statement.kind == "heading":  # "Tests (153)" and "Rename in progress" say something, but "Next steps" does not.
-        return bool(claims or re.search(r"\D \W?\d|[a-z][A-Z]|`", text)) or (
-            describes_open_work(text) and text.count(" ") > 3
-        )
-    if statement.kind == "row" and _TABLE_RULE.fullmatch("".join(note.lines[statement.line : statement.line + 1])):
-        return False
-    if statement.kind == "line" and text.startswith("#"):
-        return bool(claims)
     for claim in claims:  # Nothing is left of a tree's entry that has no remark, once its path has been found.
         text = text.replace(claim.text, "")
-    return bool(re.search(r"[^\W\d]", text)) and not _LABEL.fullmatch(text)
+    if not re.search(r"[^\W\d]{3}|[^\W\x00-\x7f]", text) or _LABEL.fullmatch(statement.joined):
+        return False
+    if Fact(note).is_preference:  # What the user wants is not for the code to say, unlike a name in it or its reason.
+        return bool(claims) or statement.is_reason
+    if statement.kind == "heading":  # "Tests (153)" and a long "Rename to X in progress" say something.
+        return bool(re.search(r"\D \W?\d|[a-z][A-Z]|`", text)) or (describes_open_work(text) and text.count(" ") > 5)
+    if statement.kind == "row":
+        return not _TABLE_RULE.fullmatch("".join(note.lines[statement.line : statement.line + 1]))
+    return bool(claims) or not (statement.kind == "line" and text.startswith("#"))
 
 
 def count_statements(workspace: Workspace, run: CheckRun) -> StatementCounts:

@@ -52,10 +52,11 @@ class Cycle(Struct):
     def is_check(self) -> bool:
         return self.checked_notes is not None
 
-    def add_task(self, kind: str, task_input: dict[str, Any]) -> None:
+    def add_task(self, kind: str, task_input: dict[str, Any], after: Task | None = None) -> None:
         prefix = CHECK_PREFIX if self.is_check and kind == "statements" else kind
         number = 1 + sum(task.kind == kind for task in self.tasks)
-        self.tasks.append(Task(f"{prefix}-{number}", kind, task_input))
+        place = self.tasks.index(after) + 1 if after else len(self.tasks)
+        self.tasks.insert(place, Task(f"{prefix}-{number}", kind, task_input))
 
     def rigor(self, more_candidates: int = 0) -> Rigor:
         return self.override or self.record.suggested_rigor(more_candidates)

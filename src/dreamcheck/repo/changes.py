@@ -17,7 +17,8 @@ class FileVersion(NamedTuple):
 
 
 def is_own_code(path: str) -> bool:
-    return is_code(path) and not is_vendored(path)
+    """Tells whether a file is the project's code. An agent's settings repeat what notes say, and show nothing."""
+    return is_code(path) and not is_vendored(path) and not path.startswith(".claude/settings")
 
 
 class CodeChanges:

@@ -8,7 +8,7 @@ from typing import get_args
 
 from msgspec import Struct
 
-from dreamcheck import progress
+from dreamcheck import clock, progress
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.statements import Statement
@@ -190,8 +190,7 @@ def assess(run: CheckRun, claims: dict[Place, list[ClaimResult]], view: RepoView
     queries = {}
     for path, statement in claims:
         note = run.by_file[str(path)]
-        written_at = min(Fact(note).written_at, view.line_time(note, statement.line) or float("inf"))
-        since = base if base and not _is_newer(note, statement, base, view) else written_at
+        since = base if base and not _is_newer(note, statement, base, view) else _written_at(note, statement, view)
         files = tuple(dict.fromkeys(file for claim in claims[path, statement] for file in claim.found_in))
         names = frozenset(re.findall(r"[A-Za-z_]\w{2,}", " ".join(_NAME.findall(statement.text)), re.A))
         context = " ".join((statement.heading, *statement.parents))
@@ -212,6 +211,12 @@ def assess(run: CheckRun, claims: dict[Place, list[ClaimResult]], view: RepoView
             item.score = sum(_WEIGHTS[sign] * size for sign, size in item.signs.items()) + _SECTION_WEIGHT * around
     # A skill or command is read only when it is used, and much of it is not about the code.
     return sorted(assessed, key=lambda item: (procedures.is_procedure(item.note.path, view.tree.root), -item.score))
+
+
+def _written_at(note: Note, statement: Statement, view: RepoView) -> float:
+    """Returns a statement's date. Code that was committed together with it is no later change."""
+    saved, committed = Fact(note).written_at, view.line_time(note, statement.line)
+    return saved if committed is None or saved < committed - clock.DAY else committed
 
 
 def _is_newer(note: Note, statement: Statement, commit: str, view: RepoView) -> bool:

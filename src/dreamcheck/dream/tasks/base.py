@@ -17,13 +17,14 @@ from dreamcheck.verify.findings import Finding
 from dreamcheck.workspace import Workspace
 
 Answer = TypeVar("Answer", bound=Struct)
+Result = Literal["confirmed", "unverified", "proposed", "skipped", "refused"]
 
 
 class AnswerResult(Struct, omit_defaults=True):
     """What became of one item of an answer. `check` names the check that refused it, if one did."""
 
     task: str
-    verdict: Literal["confirmed", "unverified", "proposed", "skipped", "refused"]
+    verdict: Result
     text: str = ""
     reason: str = ""
     check: str = ""

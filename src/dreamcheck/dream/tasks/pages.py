@@ -4,7 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -29,10 +29,10 @@ MAX_STATEMENT_CHARS = 3000
 
 _PAGE_CHARS = 14_000  # With the instructions and the last verdicts, a packet then stays below what a client shows.
 _MAX_ON_PAGE = 60  # The answer to more would be too long for a command line, or for a backend's reply.
-_MAX_IN_A_RUN = 20  # A long note is handed over in runs of this many statements, the likeliest run first.
 _PAGES_AT_A_TIME = 20
-_LINE_CHARS = 130
-_WORTH_SHOWING = 0.3  # A line of code must have this share of a statement's words.
+_LINE_CHARS = 110
+_CLOSE_MATCH = 0.6  # A line that holds none of a statement's names is shown only with this share of its words.
+_SAYS_LITTLE = re.compile(rb"//|#(?!define|\[)|/?\*|--|%|import |from |use |(?:log\w*|console)\.|print")
 
 
 def checked_run(workspace: Workspace, cycle: Cycle) -> CheckRun:
@@ -53,7 +53,7 @@ def ids_of(note: Note) -> dict[Statement, str]:
 
 
 def shown_text(statement: Statement) -> str:
-    return clipped(statement.text if statement.kind == "sample" else statement.joined, MAX_STATEMENT_CHARS)
+    return clipped(statement.text if statement.kind in ("sample", "line") else statement.joined, MAX_STATEMENT_CHARS)
 
 
 def asked_in(task_input: dict[str, Any], workspace: Workspace) -> dict[str, Place | None]:
@@ -112,7 +112,7 @@ def _pages(assessed: list[Assessment], view: RepoView, is_escaped: bool) -> Iter
             page = _Page(view)
         for item in run:
             page.add(item)
-            if len(json.dumps(page.input, ensure_ascii=is_escaped)) > _PAGE_CHARS:
+            if page.count == _MAX_ON_PAGE or len(json.dumps(page.input, ensure_ascii=is_escaped)) > _PAGE_CHARS:
                 yield page.input
                 page = _Page(view)
     if page.count:
@@ -120,7 +120,10 @@ def _pages(assessed: list[Assessment], view: RepoView, is_escaped: bool) -> Iter
 
 
 def _runs(assessed: list[Assessment]) -> list[list[Assessment]]:
-    """Groups the statements by note, in the note's own order. One that stands in several notes is given once."""
+    """Groups the statements by note, in the note's own order. One that stands in several notes is given once.
+
+    A note that is too long for a page is cut between its sections, and its likeliest part comes first.
+    """
     distinct = {key_of(item.statement): item for item in reversed(assessed)}
     ranks = {item.place: rank for rank, item in enumerate(assessed)}
     by_note = defaultdict(list)
@@ -129,9 +132,35 @@ def _runs(assessed: list[Assessment]) -> list[list[Assessment]]:
     runs: list[list[Assessment]] = []
     for items in by_note.values():
         order = {statement: number for number, statement in enumerate(items[0].note.statements)}
-        items.sort(key=lambda item: order[item.statement])
-        runs += (items[at : at + _MAX_IN_A_RUN] for at in range(0, len(items), _MAX_IN_A_RUN))
+        runs.append([])
+        for _, group in groupby(
+            sorted(items, key=lambda item: order[item.statement]), lambda item: item.statement.heading
+        ):
+            section = list(group)
+            if runs[-1] and len(runs[-1]) + len(section) > _MAX_ON_PAGE:
+                runs.append([])
+            runs[-1] += section
     return sorted(runs, key=lambda run: min(ranks[item.place] for item in run))
+
+
+def _bears_on(line: CodeLine, item: Assessment) -> bool:
+    """Tells whether a line is worth a model's reading. Most that share a word or two with plain prose are not."""
+    shared = terms(line.content) & terms(item.statement.text)
+    if not item.query.names.isdisjoint(re.findall(r"\w+", line.content.decode("ascii", "replace"))):
+        return True
+    if line.file.path in item.query.files:
+        return bool(shared - terms(line.file.path))
+    is_most_of_the_line = len(shared) > 1 and len(shared) >= _CLOSE_MATCH * len(terms(line.content))
+    return is_most_of_the_line or (len(shared) > 2 and line.score >= _CLOSE_MATCH * item.related.full_score)
+
+
+def _worth(line: CodeLine, item: Assessment) -> float:
+    """Ranks lines for a model. A comment, an import or a log message proves little, and a named file much."""
+    return (
+        line.score
+        * (0.6 if _SAYS_LITTLE.match(line.content) else 1)
+        * (1.5 if line.file.path in item.query.files else 1)
+    )
 
 
 class _Page:
@@ -153,11 +182,16 @@ class _Page:
         prefix, ids, statements = self._notes[note.path]
         shown: dict[str, Any] = {"id": f"{prefix}{ids[statement]}"}
         if (context := (note.path, statement.heading, *statement.parents)) != self._context:
-            shown["under"] = " > ".join(one_line(part, 80) for part in (statement.heading, *statement.parents) if part)
+            shown["under"] = " > ".join(one_line(part, 50) for part in (statement.heading, *statement.parents) if part)
             self._context = context
-        shown |= {"text": shown_text(statement), "doubt": "; ".join(item.doubts[:2]), "code": self._code(item)}
-        if item.is_open_work or statement.is_reason:  # Either may have ended with a commit that says so.
+        shown |= {
+            "text": shown_text(statement),
+            "doubt": one_line("; ".join(item.doubts), 200),
+            "code": self._code(item),
+        }
+        if statement.is_reason:  # It may have lapsed with a commit that says so.
             shown["commit"] = str(item.search.commit_like(item.query) or "")
+        shown["suspect"] = item.is_likely
         statements.append({key: value for key, value in shown.items() if value})
         self.count += 1
 
@@ -170,15 +204,15 @@ class _Page:
         self._notes[path] = (chr(ord("a") + number % 26) * (number // 26 + 1), ids_of(item.note), statements)
 
     def _code(self, item: Assessment) -> list[str]:
-        """Returns the lines that are most like a statement, and for a likely suspect an edit of what it names."""
+        """Returns the lines that bear most on a statement, and the files in which rules found what it names."""
         related = item.related
-        close = [line for line in related.lines if line.score >= _WORTH_SHOWING * related.full_score]
+        close = sorted((line for line in related.lines if _bears_on(line, item)), key=lambda line: -_worth(line, item))
         present = [line for line in close if line.fate != "removed"][: 2 if item.is_likely else 1]
-        lines = [*present, *[line for line in close[:2] if line.fate == "removed"][:1]]
-        if related.edited and item.is_touched:
-            lines += {line.fate: line for line in reversed(related.edited[0].lines)}.values()
+        lines = [*present, *[line for line in close[:1] if line.fate == "removed"]]
+        if related.edited and item.is_likely:
+            lines += related.edited[0].lines[:1]
         code = [self._line(line, item) for line in lines if (line.file.path, line.content) not in self._shown]
-        named = [path for path in item.query.files[:2] if all(line.file.path != path for line in present)]
+        named = [path for path in item.query.files[:1] if all(line.file.path != path for line in present)]
         return code + list(map(self._alias, named))
 
     def _line(self, line: CodeLine, item: Assessment) -> str:

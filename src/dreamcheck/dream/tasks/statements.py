@@ -1,6 +1,7 @@
 """Asks a model whether statements are true of the code, tests the proof that it gives, and keeps the verdicts."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -14,12 +15,12 @@ from dreamcheck.audit.statements import checkable
 from dreamcheck.changes.proposal import Candidate
 from dreamcheck.dream.cycle import Cycle, Task
 from dreamcheck.dream.tasks import pages
-from dreamcheck.dream.tasks.base import AnswerResult, TaskKind, propose_fact
+from dreamcheck.dream.tasks.base import AnswerResult, Result, TaskKind, propose_fact
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.notes.fact import Evidence, Fact
 from dreamcheck.redact import redact
 from dreamcheck.repo.view import RepoView
-from dreamcheck.text import count, first_few, one_line
+from dreamcheck.text import count, one_line
 from dreamcheck.verify import proofs
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.verify.proofs import Proof
@@ -27,19 +28,22 @@ from dreamcheck.verify.rules import evidence
 from dreamcheck.verify.verdicts import Outcome, Place
 from dreamcheck.workspace import Workspace
 
+_RESULTS: dict[Outcome, Result] = {"holds": "confirmed", "false": "proposed", "history": "skipped", "unsure": "skipped"}
 _MAX_FOLLOW_UPS = 2
 _MAX_LINES_READ, _MAX_MATCHES, _MAX_REPLY_CHARS = 40, 10, 1500  # For each request.
 
 _INSTRUCTIONS = """\
-Judge each statement against the code as it is today. `under` is the heading and list that it and the following ones \
-stand in. `code` has the lines that are most like it, which may be beside the point: `+` came and `-` went since it \
-was written. `f1` is a key of `files`. `doubt` is what a rule noticed.
-holds: every part of it is true. false: a reader who believed it would be misled, because a name, value, count, list \
-or behaviour differs, or because work or a bug that it gives as open is done. history: it makes no claim about today's \
-code (a past event, a decision, advice, a plan that is still open). unsure: the repo cannot tell.
-holds and false need proof, which code checks. Quote the code that decides it, not a comment or a log message. For \
-false, also give a reason, and as `correction` the whole statement as it should read, or "" to remove it.
-If you cannot read the repo, leave out what you cannot judge yet and ask for `more`."""
+Judge each statement against the code as it is today. `under` is the heading and list of it and the following ones. \
+`code` has lines that share its words, and may be beside the point: `+` came and `-` went since it was written. `f1` \
+is a key of `files`; alone, it is where a rule found a path, name or version that the statement gives. `doubt` is \
+what a rule noticed.
+holds: it is true, or so nearly that nobody would be misled. A list that leaves things out holds, unless it claims to \
+be complete. false: a name, value, count or behaviour differs, or a bug or task that it gives as open is fixed or done \
+as described. history: it makes no claim about today's code, such as a past event, advice, a title, or a plan that is \
+open, partly done or done another way. unsure: the repo cannot tell.
+holds and false need proof, which code checks: cite code, not a comment or log message. For false, give a reason, and \
+as `correction` the whole statement as it should read, or "" to remove it. If you cannot read the repo, leave out what \
+you cannot judge yet and ask for `more`."""
 
 
 class Cited(Struct, forbid_unknown_fields=True):
@@ -120,16 +124,16 @@ def _rests_on(ruling: Ruling, place: Place, shown: dict[str, Any], task: Task, v
     return rests_on
 
 
-def _form_problem(ruling: Ruling, shown: dict[str, Any]) -> str:
+def _form_problem(ruling: Ruling, own_id: str, shown: dict[str, dict[str, Any]]) -> str:
     if ruling.verdict in ("holds", "false") and not ruling.proof:
         return f"{ruling.verdict} needs proof"
     if ruling.verdict != "false":
         return ""
     if not ruling.reason or ruling.correction is None:
         return 'false needs a reason and a correction, which is "" to remove the statement'
-    if ruling.correction and len(ruling.ids) > 1:
+    if ruling.correction and len({shown[id]["text"] for id in ruling.ids if id in shown}) > 1:
         return "a correction is for one statement"
-    return "the correction is the same as the statement" if ruling.correction.strip() == shown["text"] else ""
+    return "the correction is the same as the statement" if ruling.correction.strip() == shown[own_id]["text"] else ""
 
 
 def _correction(workspace: Workspace, ruling: Ruling, place: Place) -> str | None:
@@ -140,44 +144,44 @@ def _correction(workspace: Workspace, ruling: Ruling, place: Place) -> str | Non
     if any(result.state == "false" for result in workspace.verifier.check_text(text)):
         workspace.notices.add(f"the correction of {place[0].name}:{statement.line} was dropped, since it is false too")
         return None
-    return text if statement.kind == "sample" else " ".join(text.split())
+    return text if statement.kind in ("sample", "line") else " ".join(text.split())
+
+
+def _keep(workspace: Workspace, task: Task, ruling: Ruling, id: str, place: Place) -> AnswerResult | None:
+    """Stores the verdict on one statement, or returns why it is refused."""
+    shown, verifier = _shown(task), workspace.verifier
+    if problem := _form_problem(ruling, id, shown):
+        return AnswerResult(task.id, "refused", id, problem, "form")
+    try:
+        rests_on = _rests_on(ruling, place, shown[id], task, verifier.view)
+    except DreamcheckError as error:
+        return AnswerResult(task.id, "refused", id, one_line(redact(str(error)), 200), "evidence")
+    reason = one_line(redact(ruling.reason)) if ruling.verdict == "false" else ""
+    verifier.verdicts.save(place, ruling.verdict, rests_on, reason, _correction(workspace, ruling, place))
+    return None
 
 
 def _apply(workspace: Workspace, cycle: Cycle, task: Task, answer: Rulings) -> Iterator[AnswerResult]:
-    asked, shown, verifier = pages.asked_in(task.input, workspace), _shown(task), workspace.verifier
-    judged: dict[str, Outcome] = {}
-    for ruling in answer.statements:
-        for id in ruling.ids:
-            if (place := asked.get(id)) is None:
-                reason = "the statement has changed since" if id in asked else "this task has no such statement"
-                yield AnswerResult(
-                    task.id, "skipped" if id in asked else "refused", one_line(redact(id), 40), reason, "form"
-                )
-                continue
-            if problem := _form_problem(ruling, shown[id]):
-                yield AnswerResult(task.id, "refused", id, problem, "form")
-                continue
-            try:
-                rests_on = _rests_on(ruling, place, shown[id], task, verifier.view)
-            except DreamcheckError as error:
-                yield AnswerResult(task.id, "refused", id, one_line(redact(str(error)), 200), "evidence")
-                continue
-            reason = one_line(redact(ruling.reason)) if ruling.verdict == "false" else ""
-            verifier.verdicts.save(place, ruling.verdict, rests_on, reason, _correction(workspace, ruling, place))
-            judged[id] = ruling.verdict
-    yield from _propose(workspace, cycle, task, {place[0] for id in judged if (place := asked[id])})
-    for outcome in dict.fromkeys(judged.values()):
-        number = count(list(judged.values()).count(outcome), "statement")
-        verdict = "confirmed" if outcome == "holds" else "proposed" if outcome == "false" else "skipped"
-        yield AnswerResult(task.id, verdict, number, outcome, checked_by="model")  # type: ignore[arg-type]
-    standing = verifier.verdicts.standing(
-        filter(None, map(workspace.project.read_note, {p[0] for p in asked.values() if p}))
-    )
-    left = [id for id, place in asked.items() if place and place not in standing]
-    if left and answer.more and task.input.get("follow_up", 0) < _MAX_FOLLOW_UPS and not task.answered:
-        cycle.add_task(pages.KIND, _follow_up(task, left, answer.more, verifier.view))
-    elif left:
-        yield AnswerResult(task.id, "unverified", first_few(left, 20), "these have no verdict yet")
+    asked = pages.asked_in(task.input, workspace)
+    left = {id: "" for id, place in asked.items() if place}  # Each has the reason why its answer was refused.
+    judged: dict[Place, Outcome] = {}
+    for ruling, id in ((item, id) for item in answer.statements for id in item.ids):
+        if id not in asked:
+            yield AnswerResult(task.id, "refused", one_line(redact(id), 40), "this task has no such statement", "form")
+        elif (place := asked[id]) is None:
+            yield AnswerResult(task.id, "skipped", id, "the statement has changed since")
+        elif refusal := _keep(workspace, task, ruling, id, place):
+            left[id] = refusal.reason
+            yield refusal
+        else:
+            judged[place] = ruling.verdict
+            left.pop(id, None)
+    yield from _propose(workspace, cycle, task, {path for path, _ in judged})
+    for outcome, number in Counter(judged.values()).items():
+        yield AnswerResult(task.id, _RESULTS[outcome], count(number, "statement"), outcome)
+    # What is left comes back on a page of its own: once, or twice for a model that asks to see more.
+    if left and not task.answered and task.input.get("follow_up", 0) < (_MAX_FOLLOW_UPS if answer.more else 1):
+        cycle.add_task(pages.KIND, _follow_up(task, left, answer.more, workspace.verifier.view), after=task)
 
 
 def _propose(workspace: Workspace, cycle: Cycle, task: Task, paths: set[Path]) -> Iterator[AnswerResult]:
@@ -204,18 +208,22 @@ def _quotes_if_all_holds(workspace: Workspace, run: CheckRun, fact: Fact) -> lis
     return list(dict.fromkeys(Evidence(kind="file", path=proof.path, quote=proof.text) for proof in quoted))[:10]
 
 
-def _follow_up(task: Task, left: list[str], requests: list[Request], view: RepoView) -> dict[str, Any]:
+def _follow_up(task: Task, left: dict[str, str], requests: list[Request], view: RepoView) -> dict[str, Any]:
     """Returns a page with the statements that are left, and what the model asked to see."""
     notes = []
     for note in task.input["notes"]:
         under, statements = "", []
         for shown in note["statements"]:
             under = shown.get("under", under)
-            statements += [shown | {"under": under}] if shown["id"] in left else []
+            statements += [shown | {"under": under, "refused": left[shown["id"]]}] if shown["id"] in left else []
         notes += [note | {"statements": statements}] if statements else []
     replies = {redact(f"{r.search} {r.path}".strip()[:200]): _reply(r, task, view)[:_MAX_REPLY_CHARS] for r in requests}
+    aliases = {
+        re.split("[: ]", line)[0] for note in notes for shown in note["statements"] for line in shown.get("code", ())
+    }
+    files = {alias: path for alias, path in task.input["files"].items() if alias in aliases}
     more, rounds = task.input.get("more", {}) | replies, task.input.get("follow_up", 0) + 1
-    return {"notes": notes, "files": task.input["files"], "more": more, "follow_up": rounds}
+    return {"notes": notes, "files": files, "more": more, "follow_up": rounds}
 
 
 def _reply(request: Request, task: Task, view: RepoView) -> str:
