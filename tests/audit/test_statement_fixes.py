@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import pytest
-from support.sandbox import age, made_up_password
+from support.fleet import RULE, share
+from support.sandbox import age, made_up_password, project
 
 GONE = "See `src/billing.py`."
 TREE = "```\nshop/\n├── Makefile\n{}└── src/\n    └── app.py\n```\n"
@@ -12,6 +13,7 @@ REMOVALS = {
     "middle of a line": (f"- Be kind. {GONE} Be brief.\n", "- Be kind. Be brief.\n"),
     "wrapped": ("> Be kind. Invoices come\n> from `src/billing.py`\n> each day. Be brief.\n", "> Be kind. Be brief.\n"),
     "item that goes on": (f"1. {GONE}\n   Be brief.\n", "1. Be brief.\n"),
+    "first step": (f"Steps:\n1. {GONE}\n2. Be brief.\n", "Steps:\n1. Be brief.\n"),
     "paragraph": (f"Be kind.\n\n{GONE}\n\nBe brief.\n", "Be kind.\n\nBe brief.\n"),
     "last paragraph": (f"Be kind.\r\n\r\n{GONE}\r\n", "Be kind.\r\n"),
     "parent": (f"- One\n- {GONE}\n  - Two\n    - Three\n- Four\n", "- One\n- Two\n  - Three\n- Four\n"),
@@ -123,7 +125,7 @@ def test_an_unsafe_repair_does_not_hold_back_the_safe_ones(box):
     ],
 )
 def test_a_generated_block_is_reported_and_not_edited(box, block):
-    by_hand = "`api.ts` is generated, so do not edit it. See `src/app.py`."
+    by_hand = "`api.ts` is generated, so do not edit it. See `src/app.py`. Skip ids (auto-generated)"
     text = f"# Shop\n{by_hand}\n\n{block.format('See `src/app.py`.')}\n\n## More\n- {by_hand}\n"
     box.commit("Notes", {"CLAUDE.md": text}, days_ago=3)
     box.move("src/app.py", "src/main.py")
@@ -141,3 +143,14 @@ def test_why_recall_and_the_report_count_statements(box):
     page = Path(box.json("report")["file"]).read_text()
     for text in (box.run("why", "notes").out, box.run("recall", "invoices monthly").out, page):
         assert "1 of 3 statements is false" in text
+
+
+def test_a_mirror_keeps_its_other_statements_and_the_shared_fact_is_left_alone(box, home):
+    share(project(home / "web", {"README.md": "Web\n"}), "commits", f"{RULE} Run `make check` first.")
+    assert box.json("pull")["pulled"] == ["commits"]
+    box.commit("Rename the task", {"Makefile": "other:\n\ttrue\n"})
+    box.run("check", "--fix")
+    accept(box, box.proposals())
+    box.json("dream", "--yes")
+    assert (box.memory / "commits.md").read_text().endswith(f"\n{RULE}\n")
+    assert "make check" in (box.config / "memory/commits.md").read_text()

@@ -11,7 +11,7 @@ _CLOSES = re.compile(r"(?<![a-z])(?:end|stop)(?![a-z])|^\s*/", re.I)
 _WARNS = re.compile(r"generated|do not (?:edit|modify)|自[动動]生成|자동 생성", re.I)
 # Outside a comment the words must be about the note itself, unlike "`api.ts` is generated, so do not edit it".
 _ABOUT_ITSELF = re.compile(
-    r"(?:^[^\w`]*|\(|\bthis (?:file|section|block|table|list) (?:is|was) )"
+    r"^[^`]*\bgenerated\W+do not edit|(?:^[^\w`]*|^#.*\(|\bthis (?:file|section|block|table|list) (?:is|was) )"
     r"(?:auto(?:matically)?[- ]?generated(?: by| from|\W*$)|(?:auto-?)?generated\b.{0,80}\bdo not (?:edit|modify))",
     re.I,
 )

@@ -84,6 +84,10 @@ def _without_lines(note: Note, statement: Statement, markers: re.Match[str]) -> 
     shift = min((len(line) - len(line.lstrip(" \t>")) for line in children if line.strip(" \t>")), default=column)
     kept = [line[:column] + line[shift:] for line in children]
     file = note.file.splice(end, end + len(kept), kept).splice(first, end, [])
+    # A list that starts at 2 would become part of the paragraph above it.
+    second = re.match(r"([\s>]*)2([.)] .*)", "".join(file.lines[first : first + 1]))
+    if second and markers["own"].startswith("1"):
+        return file.splice(first, first + 1, [f"{second[1]}1{second[2]}"])
     # Of the blank lines on both sides, one is enough.
     if not "".join(file.lines[max(0, first - 1) : first + 1]).strip():
         first = min(first, len(file.lines) - 1)
