@@ -150,8 +150,8 @@ def _bears_on(line: CodeLine, item: Assessment) -> bool:
         return True
     if line.file.path in item.query.files:
         return bool(shared - terms(line.file.path))
-    is_most_of_the_line = len(shared) > 1 and len(shared) >= _CLOSE_MATCH * len(terms(line.content))
-    return is_most_of_the_line or (len(shared) > 2 and line.score >= _CLOSE_MATCH * item.related.full_score)
+    is_half_of_the_line = len(shared) > 1 and 2 * len(shared) >= len(terms(line.content))
+    return is_half_of_the_line or (len(shared) > 2 and line.score >= _CLOSE_MATCH * item.related.full_score)
 
 
 def _worth(line: CodeLine, item: Assessment) -> float:
