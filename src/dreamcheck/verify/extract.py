@@ -171,7 +171,7 @@ def _in_remarks(source: NoteSource, block: Block, by_line: dict[int, Statement])
     if not is_diagram and (block.language not in SHELL_LANGUAGES or _BRANCH.search(block.text)):
         return
     for number, line in enumerate(block.text.split("\n"), block.line):
-        text = line if is_diagram else f" {line}".partition(" # ")[2]
+        text = line if is_diagram else f" {line}".partition(" #")[2]
         for word in _PATH_WORD.finditer(text[:1000]):
             before, after, statement = text[: word.start()], text[word.end() :], by_line[number]
             yield Mention(source, statement, number, word[0], "prose", before, after, _topics(statement))

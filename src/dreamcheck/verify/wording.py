@@ -79,16 +79,16 @@ _BESIDE_THE_POINT = re.compile(
     re.I,
 )
 _ENDED = re.compile(  # Something in the sentence has come to an end.
-    rf"{_REMOVED}|\b(?:no longer|no more|any ?(?:more|longer)|used to|away|is history|is dead|killed|ditched|scrapped"
-    r"|nicht mehr|ya no|n['’]\w+ plus|больше не)\b|不再|不存在|더 이상",
+    rf"{_REMOVED}|\b(?:no longer|no more|any ?(?:more|longer)|used to|(?:went|did) away|is history"
+    r"|is dead|killed|ditched|scrapped|nicht mehr|ya no|n['’]\w+ plus|больше не)\b|不再|不存在|더 이상",
     re.I,
 )
 # A story or a warning: "was in `a.py` (#123)", "`a.py` rejected it", "Do not bring back `a.py`".
 _LOOKS_BACK = re.compile(
-    r"\b(?:was|were|had|did|been|got|went|took|came|became|broke|lived|earlier|old|legacy|former\w*|previous\w*|früher"
-    r"|originally|v\d|instead(?! of)|(?:we|i) (?:\w+ )?(?:\w+ed|cut|threw|tore|split|left))\b|#\d{2,}|\b20\d\d-\d\d"
-    r"|^\W*(?:do not|don['’]t|never|avoid)\b|\b(?:no|without) \0|以前|[旧舊]|이전"
-    r"|(?:^\W*|\0[\s*]*(?:is |\w+ly )?)(?!(?:us|bas|defin|locat|stor|nam|call|shar|requir)ed\b)[a-z]+[a-df-z]ed\b",
+    r"\b(?:was|were|had|did|went|took|came|became|broke|lived|earlier|old|legacy|former(?:ly)?|previously|früher"
+    r"|originally|v\d|instead(?! of))\b|#\d{2,}|\b20\d\d-\d\d|^\W*(?:do not|don['’]t|never|avoid)\b|以前|[旧舊]|이전"
+    r"|(?:\bno|\bwithout|(?:^\W*|\b(?:we|I) (?:\w+ )?)(?:\w+ed|cut|threw|tore)(?: out| the)?) \0"
+    r"|\0[\s*]*(?:\w+ly |(?:has|have) been |got )?(?!(?:us|bas|defin|locat|stor|nam|call)ed\b)[a-z]+[a-df-z]ed\b",
     re.I,
 )
 _POINTS = re.compile(  # "See `a.py`" and "the code is in `src/`" send the reader there.

@@ -108,6 +108,10 @@ def test_cited_lines_that_moved_far(shop, note, rewrite):
     assert shop.findings() == []
     moved = shop.commit("Grow", {"src/work.py": padded(40)}, days_ago=10)
     assert [(f["kind"], f["rewrite"], f["commit"]) for f in shop.findings()] == [("stale_line", rewrite, moved)]
+    shop.json("check", "--fix", status=1)
+    shop.json("review", "accept", *(proposal["id"] for proposal in shop.proposals()))
+    assert rewrite in (shop.root / "CLAUDE.md").read_text()
+    assert shop.findings() == []
 
 
 def test_a_name_at_the_cited_line_dates_a_fact(shop):

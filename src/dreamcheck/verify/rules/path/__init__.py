@@ -14,8 +14,9 @@ from dreamcheck.verify.rules.path.references import KIND, SUFFIX, WILDCARD, Path
 
 __all__ = ["KIND", "RULE"]
 
-_PLACEHOLDER = re.compile(
-    r"path/to|\b(?:foo|bar|xx+|your|my|example|file(?:name)?|name|local)\b|YYYY|NN|\.\.\.|[$<{\[]", re.I
+_NOT_A_TARGET = re.compile(  # A sample, a site, or a file that each user makes: `path/to/a.md`, `CLAUDE.local.md`.
+    r"path/to|\b(?:foo|bar|xx+|your|my|example|YYYY|N{2,})\b|\b(?:file(?:name)?|name|local)\.|[$<{\[]"
+    r"|\.(?:com|org|net|io|dev|ai)$"
 )
 _TEMPLATE = re.compile(  # "The file `src/app.py` exists", "`src/` is a directory".
     r"(?:The (?P<noun>file|folder|directory) )?`?(?P<path>[\w./@+-]+)`?"
@@ -82,19 +83,29 @@ def _decide(reference: PathReference, view: RepoView) -> ClaimResult | None:
 def _decide_unknown(reference: PathReference, view: RepoView) -> ClaimResult | None:
     """Decides on a path that git never had. Only a link is broken for that alone."""
     mention, path, places, _ = reference
+    if "." in path.lstrip("./").rpartition("/")[0].partition("/")[0]:
+        return None  # `example.org/a.html` is on the web.
+    message = f"{places[0] if mention.form == 'tree' else path} is not in the project"
+    if mention.form == "link" and _is_broken_link(reference, view):
+        return ClaimResult(mention, KIND, "false", message)
+    # `/etc/app.conf` and "Node/Next.js" are not files of the project.
+    is_ours = mention.text[0] != "/" and (mention.form != "prose" or path.islower())
+    is_missing = mention.stance == "asserted" and is_ours and SUFFIX.search(path) and not reference.is_bare
+    return ClaimResult(mention, KIND, "absent", message) if is_missing else None
+
+
+def _is_broken_link(reference: PathReference, view: RepoView) -> bool:
+    """Tells whether a link that resolves to nothing was meant to resolve in this repo."""
+    mention, path, places, _ = reference
     paths = view.tree.paths
-    # `example.org/a.html`, `/etc/app.conf` and "Node/Next.js" are not files of the project.
-    is_ours = "." not in path.lstrip("./").rpartition("/")[0].partition("/")[0] and mention.text[0] != "/"
-    is_file = SUFFIX.search(path) and not reference.is_bare and (mention.form != "prose" or path.islower())
-    if not (is_ours and is_file and mention.stance in ("asserted", "loose" if mention.form == "link" else "")):
-        return None
-    if mention.form == "tree":
-        path = places[0]
-    has_folder = any(posixpath.dirname(place) in paths.folders for place in places) or "/" not in path
-    # A fact's link may be into another project, and a link may start from a folder that the note does not name.
-    is_meant = (has_folder or not mention.source.in_store) and not paths.ending_in(path.lstrip("./"))
-    is_broken = mention.form == "link" and is_meant and not _PLACEHOLDER.search(path)
-    return ClaimResult(mention, KIND, "false" if is_broken else "absent", f"{path} is not in the project")
+    if not mention.is_claim or _NOT_A_TARGET.search(path) or not (SUFFIX.search(path) or mention.text.endswith("/")):
+        return False
+    if paths.ending_in(path.lstrip("./")):
+        return False  # It may start from a folder that the note does not name.
+    # A fact's link may be into another project, and one that starts with a slash into a site.
+    if mention.source.in_store or mention.text[0] == "/":
+        return any(posixpath.dirname(place) in paths.folders for place in places)
+    return True
 
 
 def _present(reference: PathReference, view: RepoView) -> list[str]:
@@ -133,12 +144,8 @@ def _decide_gone(reference: PathReference, gone: list[str], view: RepoView) -> C
     history, has_suffix = view.history, SUFFIX.search(path)
     existed_then = [place for place in gone if history.existed(place, mention.written_at(view))]
     is_located = gone[0] in places and (not reference.is_bare or mention.text.endswith("/"))
-    if (
-        mention.form == "prose"
-        and not has_suffix
-        and not mention.text.endswith("/")
-        and (not is_located or mention.text[0] == "/")
-    ):
+    is_words = mention.form == "prose" and not has_suffix and not mention.text.endswith("/")
+    if is_words and (not is_located or mention.text[0] == "/"):
         return None  # "client/server" is only words, unless there was just that folder.
     if mention.stance == "example" and not (existed_then and is_located and path.count("/") > 2):
         return None

@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from dreamcheck import clock
 from dreamcheck.notes import markdown
+from dreamcheck.repo.syntax import SourceFile
 from dreamcheck.repo.view import RepoView
 from dreamcheck.text import count
 from dreamcheck.verify.extract import Mention
@@ -20,91 +22,121 @@ _NEARBY = 10  # A reader still finds what has shifted by this many lines.
 _NUMBERS = r"(?P<first>[1-9]\d{0,6})(?:[-–]L?(?P<last>\d{1,7}))?"
 _LINES = re.compile(rf"(?::|#L){_NUMBERS}$")  # `a.py:12-20`, `a.py#L12`
 _LINES_AFTER = re.compile(rf"[ ,(]+(?:at |on )?(?P<text>(?:[Ll]ines? |L){_NUMBERS})\b")  # "`a.py` (line 12)"
-# A title in quotes, after a section sign, or in "the Setup section".
+_LAST_NAME = re.compile(r"\b(\w{4,})(?:\(.*\))?$")  # `Parser.parse_titles(page)`
+# A title in quotes, after a section sign or an arrow, or in "the Setup section".
 _TITLE = re.compile(
-    r'["“„「«]([^"“”「」«»`]{3,80})["”“」»]|§ ?([^\W\d][\w -]{2,80})|\b[Tt]he \**([A-Z][\w -]{2,60}?)\** section'
+    r'["“„「«]([^"“”「」«»\0]{3,80})["”“」»]|(?:§|(?<=\0) [>→]) ?([^\W\d][\w -]{2,80})'
+    r"|\b[Tt]he \**([A-Z][\w -]{2,60}?)\** section"
 )
 _HEADING = re.compile(r"""^#+ (.+)|^(\w.*)\r?\n[=~-]{3,}\r?$|(?:\b(?:id|name)=["']|\{#)([\w-]+)""", re.M)
 
 
+class _Citation(NamedTuple):
+    mention: Mention
+    path: str
+    first: int
+    last: int
+    names: list[str]  # Those in its statement, which may be what stands at the lines.
+
+    @property
+    def reach(self) -> int:
+        return max(_NEARBY, (self.last - self.first) // 2)
+
+    def has_name(self, lines: list[str], reach: int = 0) -> bool:
+        cited = lines[max(0, self.first - 1 - reach) : self.last + reach]
+        return any(name in line for name in self.names for line in cited)
+
+
 def check(mention: Mention, path: str, view: RepoView) -> Iterator[ClaimResult]:
-    if cited := _LINES.search(mention.text):
-        yield from filter(None, [_decide_lines(mention, cited, path, view)])
-    elif cited := _LINES_AFTER.match(mention.after):
-        yield from filter(None, [_decide_lines(replace(mention, text=cited["text"]), cited, path, view)])
+    if cited := _LINES.search(mention.text) or _LINES_AFTER.match(mention.after):
+        spans = (span[2] for span in markdown.CODE_SPAN.finditer(mention.statement.text) if "/" not in span[2])
+        names = [name[1] for span in spans if (name := _LAST_NAME.search(span))]
+        place = mention if cited.re is _LINES else replace(mention, text=cited["text"])
+        first, last = int(cited["first"]), int(cited["last"] or 0)
+        if result := _decide_lines(_Citation(place, path, first, max(first, last), names), view):
+            yield result
     elif path.endswith((".md", ".mdx", ".mdc", ".rst")):
         yield from _check_sections(mention, path, view)
 
 
-def _stripped_lines(content: bytes | None) -> list[bytes]:
-    return [line.strip() for line in (content or b"").splitlines()]
+def _lines(content: bytes | None) -> list[str]:
+    return [line.strip().decode(errors="replace") for line in (content or b"").splitlines()]
 
 
-def _decide_lines(mention: Mention, cited: re.Match[str], path: str, view: RepoView) -> ClaimResult | None:
+def _decide_lines(citation: _Citation, view: RepoView) -> ClaimResult | None:
     """Reports cited lines that have moved far, or that lie beyond the end of the file."""
-    first, now = int(cited["first"]), _stripped_lines(view.tree.read(path))
-    last = max(first, int(cited["last"] or 0))
-    reach = max(_NEARBY, (last - first) // 2)
-    spans = (span[2] for span in markdown.CODE_SPAN.finditer(mention.statement.text) if "/" not in span[2])
-    names = [name[1].encode() for span in spans if (name := re.search(r"(\w{4,})(?:\(.*\))?$", span))]
-    if not now or any(name in line for name in names for line in now[max(0, first - 1 - reach) : last + reach]):
+    mention, path, first, last, _ = citation
+    now = _lines(view.tree.read(path))
+    if not now or citation.has_name(now, citation.reach):
         return None
-    then = _cited_version(mention, names, slice(first - 1, last), path, view)
+    then = _cited_version(citation, view)
     # The first cited line that is like no other shows how far they have all moved.
     distinct = (line for line in then[first - 1 : last + 3][:50] if len(line) > 3)
-    marker = next((line for line in distinct if then.count(line) == now.count(line) == 1), None)
-    shift = now.index(marker) - then.index(marker) if marker else 0
+    if marker := next((line for line in distinct if then.count(line) == now.count(line) == 1), None):
+        return _decide_moved(citation, marker, then, now, view)
+
+    def reaches(content: bytes) -> bool:
+        return len(content.splitlines()) >= first
+
+    if len(now) < first and (edit := view.history.breaking_edit(path, reaches, mention.written_at(view))):
+        message = f"{path} has only {count(len(now), 'line')} since {edit.by}"
+        return ClaimResult(mention, KIND, "false", message, view.history.breakage(edit.by, path, reaches))
+    if then[first - 1 : last] in ([], now[first - 1 : last]):
+        return None
+    return ClaimResult(mention, LINE_KIND, "doubtful", f"the cited lines of {path} have changed")
+
+
+def _decide_moved(
+    citation: _Citation, marker: str, then: list[str], now: list[str], view: RepoView
+) -> ClaimResult | None:
+    mention, path, first, _, names = citation
+    shift = now.index(marker) - then.index(marker)
+    if abs(shift) <= citation.reach:
+        return None
+    outline = SourceFile(path, view.tree.read(path) or b"").outline if names else []
+    if any(item.name in names and item.line <= first <= item.end_line for item in outline):
+        return None  # The line is still inside the function that the statement names.
 
     def holds(content: bytes) -> bool:
-        lines = _stripped_lines(content)
-        if marker is None:
-            return len(lines) >= first
-        return marker in lines and abs(lines.index(marker) - then.index(marker)) <= reach
+        lines = _lines(content)
+        return marker in lines and abs(lines.index(marker) - then.index(marker)) <= citation.reach
 
-    is_wrong = abs(shift) > reach or len(now) < first
-    edit = view.history.breaking_edit(path, holds, mention.written_at(view)) if is_wrong else None
+    edit = view.history.breaking_edit(path, holds, mention.written_at(view))
     if edit is None:
-        is_edited = marker is None and then[first - 1 : last] not in ([], now[first - 1 : last])
-        return (
-            ClaimResult(mention, LINE_KIND, "doubtful", f"the cited lines of {path} have changed")
-            if is_edited
-            else None
-        )
-    breakage = view.history.breakage(edit.by, path, holds)
-    if marker is None:
-        return ClaimResult(
-            mention, KIND, "false", f"{path} has only {count(len(now), 'line')} since {edit.by}", breakage
-        )
-    start = mention.text.rindex(
-        cited["first"] if not cited["last"] else cited.string[cited.start("first") : cited.end()]
-    )
-    rewrite = mention.text[:start] + re.sub(r"\d+", lambda number: str(int(number[0]) + shift), mention.text[start:])
+        return None
     message = f"line {first} of {path} moved in {edit.by}, and is now line {first + shift}"
-    return ClaimResult(mention, LINE_KIND, "false", message, breakage, f"{path}:{first + shift}", rewrite)
+    result = ClaimResult(mention, LINE_KIND, "false", message, view.history.breakage(edit.by, path, holds))
+    # A repair keeps a note's mtime. With nothing else to go by, the new numbers would be taken for old ones.
+    if not citation.has_name(then) and not view.line_commit(mention.source.note, mention.line):
+        return result
+    rewrite = re.sub(r"\d+(?=(?:[-–]L?\d+)?$)", lambda number: str(int(number[0]) + shift), mention.text)
+    return result._replace(replacement=f"{path}:{first + shift}", rewrite=rewrite)
 
 
-def _cited_version(mention: Mention, names: list[bytes], cited: slice, path: str, view: RepoView) -> list[bytes]:
+def _cited_version(citation: _Citation, view: RepoView) -> list[str]:
     """Returns the lines of the file as the note's author saw them, or none if that version cannot be told."""
-    history, written_at = view.history, mention.written_at(view)
+    mention, path, history = citation.mention, citation.path, view.history
+    note, written_at = mention.source.note, mention.written_at(view)
 
     def has_name(content: bytes) -> bool:
-        return any(name in line for name in names for line in _stripped_lines(content)[cited])
+        return citation.has_name(_lines(content))
 
-    if edit := history.breaking_edit(path, has_name, written_at) if names else None:
-        return _stripped_lines(history.read(edit.before))
-    commit = view.line_commit(mention.source.note, mention.line)
-    if commit and history.repo:
-        return _stripped_lines(history.repo.blobs.read(f"{commit.commit}:{path}"))
+    if citation.names and (edit := history.breaking_edit(path, has_name, written_at)):
+        return _lines(history.read(edit.before))
+    if history.repo and (commit := view.line_commit(note, mention.line)):
+        return _lines(history.repo.blobs.read(f"{commit.commit}:{path}"))
+    if view.tree.listed_path(note.path) in history.revisions:
+        return []  # The line has just been edited.
     # A note outside git may have cited edits that were only committed later that day.
     blob = history.blob_at(path, written_at)
     is_settled = blob == history.blob_at(path, written_at + clock.DAY) and path not in view.tree.maybe_edited
-    return _stripped_lines(history.read(blob)) if is_settled else []
+    return _lines(history.read(blob)) if is_settled else []
 
 
 def _check_sections(mention: Mention, path: str, view: RepoView) -> Iterator[ClaimResult]:
     """Reports an anchor, or a title in the same sentence, that was a heading of the document and no longer is."""
     anchor = unquote(mention.text.partition("#")[2])
-    titles = ("".join(groups).strip() for groups in _TITLE.findall(f"{mention.before} `{mention.after}"))
+    titles = ("".join(groups).strip() for groups in _TITLE.findall(f"{mention.before}\0{mention.after}"))
     for title in [anchor] if anchor else titles:
         holds = partial(_has_section, title)
         if holds(view.tree.read(path) or b""):

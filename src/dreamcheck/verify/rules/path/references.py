@@ -18,7 +18,7 @@ KIND = "stale_path"
 SUFFIX = re.compile(
     r"\.[A-Za-z][A-Za-z0-9]{0,9}$|^(?:Makefile|Dockerfile|Justfile|justfile|Rakefile|Gemfile|Procfile)$"
 )
-WILDCARD = re.compile(r"\*\*/|\*+|<[\w-]+>|\{[\w-]+\}")  # `src/**/*.ts`, and placeholders: `skills/<name>/`.
+WILDCARD = re.compile(r"\*\*/|\*+|<[\w-]+>|\{[\w-]+\}|(?<=/)\.\.\./")  # `src/**/*.ts`, `skills/<name>/`, `src/.../A.kt`
 _POSITION = re.compile(
     r"(?::+[\w,:.–()-]+|#[\w%-]*|\?[\w=&]+|/\.\.\.)$"
 )  # `a.py:12`, `a.py::name`, `a.md#top`, `pkg/...`
@@ -27,7 +27,8 @@ _SPACED = re.compile(r"\w[\w-]*/(?:[\w-]+/)*\w+(?: \w+)+\.\w{1,5}")  # `docs/My 
 # The arguments of these need not exist: `touch lib/new.py`, `docker pull owner/image`.
 _MAKES_ITS_ARGUMENTS = ("mkdir", "touch", "tee", "rm", "mv", "git", "echo", "curl", "wget", "docker", "kubectl", "gh")
 _BRACES = re.compile(r"\{([\w./-]*(?:, ?[\w./-]*)+)\}")  # `src/{cart,pay}.ts`
-_ALIAS = re.compile(r"[@~#]/(?=\w)|[@$#](?=\w)")  # `@/lib/api`, `~/lib/api`, `$lib/api`, `@docs/guide.md`
+# `@/lib/api`, `~/lib/api`, `$REPO_ROOT/lib/api`, `$lib/api`, `@docs/guide.md`
+_ALIAS = re.compile(r"(?:[@~#]|\$\{?\w*(?:ROOT|PROJECT_DIR)\}?)/|[@$#](?=\w)")
 _IMPLIED_SUFFIXES = "ts tsx js jsx mjs vue svelte astro py rb rs go ex php dart kt java swift cs md".split()
 _SYSTEM_FOLDER = re.compile(r"/(?:bin|etc|tmp|usr|var|opt|home|dev|data|api)(?:/|$)")
 

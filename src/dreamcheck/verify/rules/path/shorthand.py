@@ -27,7 +27,7 @@ _EXTENSION_FILE = re.compile(
 )
 _BUILT_IN = ("/review", "/init", "/plan", "/help", "/status", "/debug", "/memory", "/context", "/security-review")
 _SIGNED = re.compile(r"(?<![^\s`,(|*「（])[/:$@]\w[\w/:\[\]{}-]*(?<![:/])(?![\w/-]|\.\w)", re.A)
-_PLAIN = re.compile(r"`([a-z][\w-]*)`|(?<![\w/`-])[a-z]\w*(?:-\w+)+(?![\w/.`-])", re.A)
+_PLAIN = re.compile(r"`([a-z][\w-]*)`|(?<![\w/`-])[a-z]\w*(?:-\w+)+(?![\w/.`-])|(?<=the )\w+(?= skill| subagent)", re.A)
 _PARAMETER = re.compile(r"(?<=/)(?:\[+[\w.]+\]+|\{\w+\}|:\w+)")  # `/items/[id]`, `/items/{id}`, `/items/:id`
 _NAMES_AN_EXTENSION = re.compile(r"skill|agent|スキル|エージェント|技能|代理|스킬|에이전트", re.I)
 
@@ -111,7 +111,7 @@ def _marked_words(passages: list[Passage], mentions: list[Mention]) -> Iterator[
 def _name(word: str, known: dict[str, list[str]]) -> str | None:
     """Returns the known name that a word spells, if any. `:core:ui:test` runs a task of the module `:core:ui`."""
     name = _PARAMETER.sub("*", re.sub(r"^(?:\$|@(?:agent-)?)", "", word))
-    if name not in known and name[0] == ":":
+    if name not in known and name.startswith(":"):
         name = name.rpartition(":")[0]
     return name if name in known else None
 
