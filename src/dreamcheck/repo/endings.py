@@ -15,6 +15,9 @@ _WELL_KNOWN = re.compile(  # Tools read `NODE_ENV` and the like whether or not t
     r"|OPENAI)_|COMPOSE_(?:FILE|PRO\w+)$|\w+_PROXY$|\w*COLOR(?:_FORCE)?$|\w+_HOME$"
 )
 _IMPORTS = re.compile(rb"\b(?:import|require|from|include)\b[ (]*.$|class(?:Name)?=.$")  # Those strings are not ours.
+# A value with dashes is more often a model, package or style than a name of ours, unless it is given as a name.
+_VALUE = re.compile(rb"(?:[^=!]=|[:?]|\b(?:else|or|return)|\|\||\([^()\[]*,) *.$")
+_NAMING = re.compile(rb"\btype \w+ =|(?:name|type|kind|id|key|event|tool|command|action|topic|channel)\w*\W+$", re.I)
 _MAX_MOVES, _MAX_FILES = 10, 40
 
 
@@ -37,7 +40,8 @@ def registers(name: str, file: SourceFile, offsets: list[int]) -> bool:
     for offset in offsets:
         before, after = file.before(offset), file.after(offset + len(name))
         if before.endswith((b'"', b"'", b"`")) and re.match(rb"""/?["'`]|/[:{<]""", after):
-            if not _IMPORTS.search(before) and file.role(offset) == "string":
+            is_value = "-" in name and name[0] != "/" and _VALUE.search(before) and not _NAMING.search(before)
+            if not is_value and not _IMPORTS.search(before) and file.role(offset) == "string":
                 return True
         elif file.grammar in ("ruby", "elixir") and re.search(rb"(?:^|[ (]):$", before) and file.role(offset) == "use":
             return True

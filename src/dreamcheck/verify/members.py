@@ -83,7 +83,7 @@ def _left_owner(member: SymbolReference, files: list[SourceFile], view: RepoView
             new_name = endings.renamed_to(name, path, edit, history)
             return Loss(message, history.breakage(edit.by, path, holds), new_name, is_proved)
     if is_closed and not any(file.offsets(name) for file in files):
-        return Loss(f"{owner} in {files[0].path} does not define {name}")
+        return Loss(f"the project's {owner} does not define {name}")
     return None
 
 
@@ -131,7 +131,9 @@ def _bases(owner: str, files: list[SourceFile], view: RepoView) -> tuple[list[So
     while level:
         types = [d for name, own in level.items() for f in own for d in f.outline if d.name == name and d.kind in TYPES]
         is_closed &= set(level) == {item.name for item in types if item.kind != "extension"}
-        names = {base for item in types for base in item.bases} - seen
+        names = {base for item in types for base in item.bases}
+        is_closed &= owner not in names  # `Shop.Repo` may be built on a library's `Repo`.
+        names -= seen
         seen |= names
         by_name = _owner_files(set(filter(is_type, names)), view)
         level = {name: by_name[name] for name in names}
@@ -156,12 +158,13 @@ def _left_file(reference: SymbolReference, view: RepoView) -> Loss | None:
     for path, file in files.items():
         blob = history.blob_at(path, mention.written_at(view))
         old = source_file(path, history.read(blob), name)
-        # While each line with the name is still there, nothing needs parsing.
-        if all(old.before(at) + old.after(at) in file.content for at in old.offsets(name)):
+        # While each line that may have defined the name is still there, nothing needs parsing.
+        offsets = [at for at in old.offsets(name) if _MAY_DEFINE.fullmatch(old.before(at))]
+        if all(old.before(at) + old.after(at) in file.content for at in offsets):
             continue
         if any(other.definitions(name) for other in files.values()):
             return None
-        item = next(filter(None, map(old.definition, old.offsets(name))), None)
+        item = next(filter(None, map(old.definition, offsets)), None)
         holds = partial(endings.content_defines, name, path)
         edit = item and history.breaking_edit(path, holds, known=blob)
         if not item or not edit:

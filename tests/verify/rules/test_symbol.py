@@ -48,3 +48,21 @@ def test_a_compiled_program_does_not_keep_a_name_alive(shop, binary):
     compiled = b"\x7fELF\x02\x01" + bytes(200) + b"do_work\0" + bytes(range(256))
     drift(shop, {"CLAUDE.md": "Call `do_work()`.", "a.py": "def do_work(): ...\n", binary: compiled}, {"a.py": ""})
     assert shop.flagged() == [("stale_symbol", "do_work()")]
+
+
+def reasons(box):
+    return [suspect["reason"] for suspect in box.json("check", "--suspects")["suspects"]]
+
+
+@pytest.mark.parametrize("line", ["There is no `tile_panel()` yet.", "- [ ] Write `tile_panel()`"])
+def test_a_name_that_was_awaited_and_has_been_defined_since_is_a_suspect(shop, line):
+    drift(shop, {"CLAUDE.md": line}, {"grid.py": "def tile_panel(): ...\n"})
+    assert shop.findings() == []
+    assert "tile_panel was added to grid.py in" in reasons(shop)[0]
+
+
+def test_a_member_that_its_type_never_had_is_a_suspect_unless_a_library_may_supply_it(shop):
+    code = "class Cart: ...\nclass Order(Model): ...\ndef flush(): ...\n"
+    shop.commit("Notes", {"CLAUDE.md": "Call `Cart.flush()`.\n\nCall `Order.flush()`.\n", "a.py": code})
+    assert shop.findings() == []
+    assert reasons(shop) == ["the project's Cart does not define flush"]

@@ -4,15 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from dreamcheck.notes.statements import Statement
 from dreamcheck.repo import endings
 from dreamcheck.repo.definitions import TYPES
 from dreamcheck.repo.history import GitHistory
 from dreamcheck.repo.symbols import plain_spelling
-from dreamcheck.repo.syntax import SourceFile, source_file
+from dreamcheck.repo.syntax import SourceFile
 from dreamcheck.repo.view import RepoView
 from dreamcheck.text import count
 from dreamcheck.verify.extract import Extracted, Mention, Passage
@@ -39,10 +40,12 @@ _STRING = re.compile(r"""["']([A-Za-z][\w-]*)["']""")
 # What is left of a union or an array of literals without its strings: `export const KINDS = [, ] as const;`.
 _ONLY_LITERALS = re.compile(r"[^=]*=\s*(?:[\w.]+(?=[(\[]))?[\s|,()\[\]{};]*(?:as const;?)?\s*")
 _LISTED = re.compile(rb"""(?:^[ \t]*(?:case |pub )?|["']|[,{] )([\w-]+)(?=["',;?]| ?[=({:}]|\r?$)""", re.M)
-_BYTES_PER_MEMBER = 200
-_MAX_LITERAL_CHARS = 2000
-_MAX_FILES = 4
-_MIN_SHARED = 4
+# A block with one of these may hold an enum, a union of strings or a constant list of them.
+_SIGNS = (b"enum ", b"Enum", b"Literal[", b'| "', b"| '")
+_CONSTANT_LIST = re.compile(rb"""= *[\w.]*[(\[{]+\s*["']""")
+_TOP_LEVEL = re.compile(rb"\n\r?\n(?=[^\s})])")  # A blank line before one that is not indented.
+_MAX_BLOCK_BYTES = 20_000  # A longer one is most likely generated.
+_MAX_EXCERPTS = 6
 
 
 class Choices(NamedTuple):
@@ -68,7 +71,7 @@ def _choices(file: SourceFile) -> Iterator[Choices]:
             values = [_STRING.findall(lines[member.line - 1])[:1] for member in members]
             if item.kind == "enum" and all(values):
                 yield Choices(item.name, tuple(value for (value,) in values), True)
-        elif len(text) < _MAX_LITERAL_CHARS and _ONLY_LITERALS.fullmatch(_STRING.sub("", text)):
+        elif _ONLY_LITERALS.fullmatch(_STRING.sub("", text)):
             yield Choices(item.name, tuple(_STRING.findall(text)), True)
 
 
@@ -91,11 +94,27 @@ class ListClaim:
             return set(map(plain_spelling, self.items)) == set(map(plain_spelling, choices.members))
         return (choices.name, len(choices.members)) == (self.name, self.number)
 
+    @cached_property
+    def types(self) -> list[str]:
+        return _type_names(self.mention.statement)
+
+    @property
+    def is_left_open(self) -> bool:
+        return bool(_LEFT_OPEN.search(self.mention.statement.text))
+
+    def overlaps(self, choices: Choices) -> bool:
+        return choices.name == self.name or len(set(self.items).intersection(choices.members)) * 2 > len(self.items) > 0
+
     def resembles(self, choices: Choices) -> bool:
-        """Tells whether the claim seems to be about a closed set, and to be wrong about it."""
-        shared = len(set(self.items).intersection(choices.members))
-        is_alike = _MIN_SHARED <= shared < len(choices.members) <= shared * 2 > len(self.items)
-        return choices.is_closed and (is_alike or choices.name == self.name)
+        """Tells whether the claim seems meant as complete, and to be about this set: "Variants: A, B, C"."""
+        if self.name or not choices.is_closed:
+            return choices.name == self.name
+        is_labelled = self.mention.before.rstrip("* ").endswith((":", "：")) and not self.is_left_open
+        return is_labelled and self.overlaps(choices) and len(self.items) * 2 >= len(choices.members)
+
+
+def _type_names(statement: Statement) -> list[str]:
+    return (_TYPE_NAME.findall(statement.text) or _TYPE_NAME.findall(statement.heading))[:3]
 
 
 def _claims(passage: Passage) -> Iterator[ListClaim]:
@@ -110,79 +129,92 @@ def _claims(passage: Passage) -> Iterator[ListClaim]:
             yield ListClaim(mention, tuple(item[1] for item in items))
     if counted := _COUNT.search(passage.text):
         number = int(counted[1]) if counted[1].isdigit() else _NUMBERS.index(counted[1].lower())
-        for name in (_TYPE_NAME.findall(passage.text) or _TYPE_NAME.findall(passage.statement.heading))[:3]:
+        for name in _type_names(passage.statement):
             yield ListClaim(passage.mention(*counted.span(), "prose"), name=name, number=number)
 
 
 def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
     claims = [claim for passage in extracted.passages for claim in _claims(passage) if claim.words]
-    passages: dict[ListClaim, dict[SourceFile, bytes]] = defaultdict(dict)
+    excerpts: dict[ListClaim, list[SourceFile]] = defaultdict(list)
     for file, words in view.code.sources_spelling({word for claim in claims for word in claim.words}):
         for claim in claims:
-            if len(claim.words & words) * 2 > len(claim.words) and (text := _likely_definition(claim, file, words)):
-                passages[claim][file] = text
-    results = (_decide(claim, found, view) for claim, found in passages.items() if claim.mention.is_claim)
+            if len(claim.words & words) * 2 > len(claim.words):
+                excerpts[claim] += _excerpts(claim, file)
+    results = (_decide(claim, found, view) for claim, found in excerpts.items() if found and claim.mention.is_claim)
     yield from filter(None, results)
 
 
-def _likely_definition(claim: ListClaim, file: SourceFile, words: set[str]) -> bytes:
-    """Returns the code that seems to declare the type, or to list most of the items, without parsing anything."""
-    offsets = file.offsets(max(sorted(claim.words & words), key=len))
-    if not claim.items:
-        is_declared = any(file.before(at).endswith((b"enum ", b"class ", b"type ", b"struct ")) for at in offsets)
-        return file.content if is_declared else b""
-    items, reach = {item.encode() for item in claim.items}, _BYTES_PER_MEMBER * len(claim.items)
-    for offset in offsets[:3]:
-        nearby = file.content[max(0, offset - reach) : offset + reach]
-        if sum(item in nearby for item in items) * 2 > len(items):
-            # Most items must stand as members do, one after another. A member's name or value may come between.
-            listed = _LISTED.findall(nearby)
-            neighbours = filter(items.issuperset, (*pairwise(listed), *pairwise(listed[::2]), *pairwise(listed[1::2])))
-            if len(set().union(*neighbours)) * 2 > len(items):
-                return nearby
-    return b""
+@lru_cache(maxsize=1)  # Many claims ask about one file in a row.
+def _blocks(file: SourceFile) -> tuple[list[bytes], list[bytes]]:
+    """Returns a file's top-level blocks, and those of them that may hold a closed set."""
+    blocks = [block for block in _TOP_LEVEL.split(file.content) if len(block) < _MAX_BLOCK_BYTES]
+    return blocks, [b for b in blocks if any(sign in b for sign in _SIGNS) or _CONSTANT_LIST.search(b[:500])]
+
+
+def _excerpts(claim: ListClaim, file: SourceFile) -> Iterator[SourceFile]:
+    """Yields the blocks that may define what a claim is about, to spare parsing the whole file."""
+    items, (blocks, with_sets) = {item.encode() for item in claim.items}, _blocks(file)
+    names = [name for name in claim.types if name.encode() in file.content]
+    declares = re.compile(rf"(?:enum|class|type|struct|interface) (?:{'|'.join(names)})\b".encode())
+    for block in dict.fromkeys([*(with_sets if items else ()), *filter(declares.search, blocks if names else ())]):
+        if not items or (sum(item in block for item in items) * 2 > len(items) and _stand_together(items, block)):
+            yield SourceFile(
+                file.path, b"<?php " + block if file.grammar == "php:php" and b"<?" not in block else block
+            )
+
+
+def _stand_together(items: set[bytes], block: bytes) -> bool:
+    """Tells whether most items stand as members do, one after another. A member's name or value may come between."""
+    listed = _LISTED.findall(block)
+    neighbours = filter(items.issuperset, (*pairwise(listed), *pairwise(listed[::2]), *pairwise(listed[1::2])))
+    return len(set().union(*neighbours)) * 2 > len(items)
 
 
 def _fitting(claim: ListClaim, path: str, content: bytes) -> Choices | None:
-    file = source_file(path, content, max(claim.words))
-    is_spelled = all(word.encode() in file.content for word in claim.items or claim.words)
-    return next(filter(claim.fits, _choices(file)), None) if is_spelled else None
+    if not all(item.encode() in content for item in claim.items):
+        return None
+    found = (choices for excerpt in _excerpts(claim, SourceFile(path, content)) for choices in _choices(excerpt))
+    return next(filter(claim.fits, found), None)
 
 
-def _decide(claim: ListClaim, passages: dict[SourceFile, bytes], view: RepoView) -> ClaimResult | None:
+def _decide(claim: ListClaim, excerpts: list[SourceFile], view: RepoView) -> ClaimResult | None:
     mention, history, doubt = claim.mention, view.history, None
-    written_at, is_left_open = mention.written_at(view), bool(claim.items and _LEFT_OPEN.search(mention.statement.text))
-    changed = [file for file, text in passages.items() if _differs(file.path, text, written_at, history)]
-    for file in changed[:_MAX_FILES]:
-        holds = partial(_fitting, claim, file.path)
-        if holds(file.content):
-            return ClaimResult(mention, KIND, "holds", found_in=(file.path,))
-        change, current = endings.change_since(written_at, file.path, holds, history), list(_choices(file))
+    written_at = mention.written_at(view)
+    for excerpt in [excerpt for excerpt in excerpts if _is_newer(excerpt, written_at, history)][:_MAX_EXCERPTS]:
+        path, current = excerpt.path, list(_choices(excerpt))
+        if any(map(claim.fits, current)):
+            return ClaimResult(mention, KIND, "holds", found_in=(path,))
+        holds = partial(_fitting, claim, path)
+        change = endings.change_since(written_at, path, holds, history) if any(map(claim.overlaps, current)) else None
         old = holds(change[0]) if change else None
         if change and old and (spellings := [choices for choices in current if choices.name == old.name]):
             new, by = max(spellings, key=lambda choices: len(set(choices.members) & set(old.members))), change[1].by
-            is_wrong = claim.name or set(old.members) - set(new.members) or (new.is_closed and not is_left_open)
-            # The note may mean another list, which was the same as this one and still is what it was.
-            is_proved = is_wrong and not any(_fitting(claim, other.path, other.content) for other in passages)
-            message = f"{_describe(new, file)}: since {by} it has {_difference(old, new)}"
-            breakage = history.breakage(by, file.path, holds)
-            return ClaimResult(
-                mention, KIND, "false" if is_proved else "doubtful", message, breakage, found_in=(file.path,)
-            )
-        if not doubt and not is_left_open and (similar := next(filter(claim.resembles, current), None)):
-            doubt = ClaimResult(mention, KIND, "doubtful", _describe(similar, file), found_in=(file.path,))
+            message = f"{_describe(new, path)}: since {by} it has {_difference(old, new)}"
+            state: Literal["false", "doubtful"] = "false" if _is_proved(claim, old, new, excerpts) else "doubtful"
+            return ClaimResult(mention, KIND, state, message, history.breakage(by, path, holds), found_in=(path,))
+        if not doubt and (similar := next(filter(claim.resembles, current), None)):
+            doubt = ClaimResult(mention, KIND, "doubtful", _describe(similar, path), found_in=(path,))
     return doubt
 
 
-def _differs(path: str, text: bytes, time: float, history: GitHistory) -> bool:
-    """Tells whether some of a file's text is newer than a time."""
-    return not any(edit.by.time <= time for edit in history.revisions.get(path, ())) or (
-        bool(blob := history.blob_at(path, time)) and text not in (history.read(blob) or text)
-    )
+def _is_newer(excerpt: SourceFile, time: float, history: GitHistory) -> bool:
+    if not any(edit.by.time <= time for edit in history.revisions.get(excerpt.path, ())):
+        return True
+    earlier = history.read(history.blob_at(excerpt.path, time))
+    return earlier is not None and excerpt.content.removeprefix(b"<?php ") not in earlier
 
 
-def _describe(choices: Choices, file: SourceFile) -> str:
-    return f"{choices.name} in {file.path} has {count(len(choices.members), 'member')}"
+def _is_proved(claim: ListClaim, old: Choices, new: Choices, excerpts: list[SourceFile]) -> bool:
+    # The note may mean another list, which was the same as this one and has not changed.
+    if any(claim.fits(choices) for excerpt in excerpts for choices in _choices(excerpt)):
+        return False
+    if claim.name or set(old.members) - set(new.members):
+        return True
+    return new.is_closed and not claim.is_left_open
+
+
+def _describe(choices: Choices, path: str) -> str:
+    return f"{choices.name} in {path} has {count(len(choices.members), 'member')}"
 
 
 def _difference(old: Choices, new: Choices) -> str:

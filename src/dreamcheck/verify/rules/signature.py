@@ -20,7 +20,8 @@ _NESTED = re.compile(r"""\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|<[^<>]*>|"[^"]*"|'[^
 _RECEIVER = re.compile(r"(?:&(?:'\w+ )?|mut )*(?:self|cls)\b|this\b|[*/]$|void$")  # These take no argument.
 _TAKES_ANY = re.compile(r"\.\.\.|^\*|^(?:vararg|params) ")
 _ONLY_NAMES = re.compile(r"/\d|\((?:(?!true|false)[a-z_]\w*(?:, ?|\)))+")
-# This matches a line up to a name, to spare parsing a file that only calls it.
+# These two match a line up to a name, to spare parsing.
+_IN_COMMENT = re.compile(rb"[#`]|//|^\s*/?\*|\b(?:iex|spec)\b")
 _PLAINLY_CALLED = re.compile(rb"(?!func )(?:.*[=(,.]|\s*(?:return|await|if))\s*")
 
 
@@ -30,13 +31,30 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
     calls = [r for r in calls if r.mention.is_claim and (is_compound(r.name) or is_type(r.owner) or "/" in r.call[0])]
     files = defaultdict(list)
     for file, matches in view.code.files_with({call.name for call in calls}):
-        for name, offsets in matches.items():
-            if file.grammar and not all(_PLAINLY_CALLED.fullmatch(file.before(offset)) for offset in offsets):
-                files[name].append(file)
+        for name in matches if file.grammar else ():
+            files[name].append(file)
     for call in calls:
-        is_accepted = any(_accepts(call, file.path, file.content) for file in files[call.name])
-        if not is_accepted and (result := _decide(call, files[call.name], view)):
+        if any(_is_written_so(call, file) for file in files[call.name]):
+            continue
+        defining = [file for file in files[call.name] if _may_define(call.name, file)]
+        is_accepted = any(_accepts(call, file.path, file.content) for file in defining)
+        if not is_accepted and (result := _decide(call, defining, view)):
             yield result
+
+
+def _is_written_so(call: SymbolReference, file: SourceFile) -> bool:
+    """Tells, without parsing, whether a line of code has the name with as many arguments or parameters."""
+    if "=" in call.call or (is_type(call.owner) and call.owner.encode() not in file.content):
+        return False
+    lines = (file.after(at) for at in file.offsets(call.name) if not _IN_COMMENT.search(file.before(at)))
+    found = (
+        re.match(rf"{call.name}{re.escape(call.mark)}(\([^()]*\))", line.decode(errors="replace")) for line in lines
+    )
+    return any(len(_arguments(match[1]) or ()) == len(_arguments(call.call) or ()) > 0 for match in found if match)
+
+
+def _may_define(name: str, file: SourceFile) -> bool:
+    return not all(_PLAINLY_CALLED.fullmatch(file.before(offset)) for offset in file.offsets(name))
 
 
 def _arguments(call: str) -> list[str] | None:

@@ -17,6 +17,12 @@ from dreamcheck.verify.rules.base import ClaimResult, Kind, Rule
 
 KIND = "stale_symbol"
 
+# "There is no `add()`", "`add()` does not exist yet" and "[ ] Write `add()`", where \0 stands for the name.
+_AWAITED = re.compile(
+    r"^\[ \]|\b(?:todo|(?:no|lacks?|missing|not have|needs? an?|add|implement)\W*\0|not yet)|(?:没有|缺少|新增)\W*\0"
+    r"|\0\W*(?:\w+ )?(?:(?:does not|doesn't) exist|is missing|(?:is )?not implemented|不存在|未実装|未实现|미구현)",
+    re.I | re.A,
+)
 _SETTINGS_LOADERS = ("BaseSettings", "AutomaticEnv", "envconfig", "envy")
 
 _NAME = r"`(?:(?P<owner>\w+)(?:\.|::|#))?(?P<name>\w+)(?P<call>\(\))?`"
@@ -45,9 +51,27 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
             result = _false_result(reference, loss.message, loss.breakage, loss.new_name)
             yield result if loss.is_proved else result._replace(state="doubtful")
         elif reference.mention.form == "code":
-            yield ClaimResult(reference.mention, KIND, "holds", found_in=presence[reference.name].files)
+            files = presence[reference.name].files
+            yield _arrived(reference, files, view) or ClaimResult(reference.mention, KIND, "holds", found_in=files)
     strings = [r for r in strings if not presence[r.name].is_alive and r.mention.stance == "asserted"]
     yield from _check_missing([r for r in missing if r.mention.is_claim], strings, presence, view)
+
+
+def _arrived(reference: SymbolReference, files: tuple[str, ...], view: RepoView) -> ClaimResult | None:
+    """Doubts a line that has a name as missing or still to be made, if the name has been defined since."""
+    mention, name, history = reference.mention, reference.name, view.history
+    is_awaited = mention.stance == "planned" or _AWAITED.search(f"{mention.before}\0{mention.after}")
+    if not files or not is_compound(name) or not is_awaited:
+        return None
+    path, written_at = files[0], mention.written_at(view)
+    if name.encode() in (history.read(history.blob_at(path, written_at)) or b""):
+        return None
+    later = [edit for edit in history.revisions.get(path, ()) if edit.by.commit and edit.by.time > written_at]
+    edit = next((e for e in reversed(later) if endings.content_defines(name, path, history.read(e.after))), None)
+    if edit is None:
+        return None
+    message = f"{name} was added to {path} in {edit.by}, after this was written"
+    return ClaimResult(mention, KIND, "doubtful", message, Breakage(edit.by), found_in=files)
 
 
 def _check_missing(
