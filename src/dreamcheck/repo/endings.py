@@ -97,8 +97,11 @@ def change_since(time: float, path: str, holds: ContentTest, history: GitHistory
         return None
     beside = [p for p in history.edited_by(added.by) if posixpath.splitext(p)[1] == posixpath.splitext(path)[1]]
     for source in (*history.gone.ending_in(posixpath.basename(path)), *beside)[:_MAX_FILES]:
-        if (content := history.read(history.blob_at(source, time)) or b"") and holds(content):
-            return content, history.breaking_edit(path, holds) or added
+        blob = history.blob_at(source, time)
+        if (content := history.read(blob)) and holds(content):
+            return content, history.breaking_edit(path, holds) or history.breaking_edit(
+                source, holds, known=blob
+            ) or added
     return None
 
 

@@ -68,6 +68,11 @@ def is_test(path: str) -> bool:
     return _is_test_folder(folder) or bool(_TEST_FILE.match(name))
 
 
+def is_source(path: str) -> bool:
+    """Tells whether a file is the program's own code, and not data or a test."""
+    return is_code(path) and not syntax.is_data(path) and not is_test(path)
+
+
 def is_type(name: str) -> bool:
     """Tells whether a name is spelled like a type: `Cart` or `URL`, but not `MAX_SIZE`."""
     return name[:1].isupper() and not (name.isupper() and "_" in name)
@@ -181,7 +186,7 @@ class Code:
         """Yields each source file with those of the words that it holds, even inside others. It suits common words."""
         ordered = sorted(words)
         automaton = BytesAhoCorasick([word.encode() for word in ordered])
-        files = (self._file(path) for path in self._paths if words and not is_test(path) and not syntax.is_data(path))
+        files = (self._file(path) for path in self._paths if words and is_source(path))
         for file in filter(attrgetter("grammar"), files):
             indexes = set(map(itemgetter(0), automaton.find_matches_as_indexes(file.content, overlapping=True)))
             yield file, {ordered[index] for index in indexes}

@@ -9,7 +9,16 @@ from typing import NamedTuple
 from dreamcheck.repo import endings
 from dreamcheck.repo.definitions import TYPES, Definition
 from dreamcheck.repo.history import Breakage
-from dreamcheck.repo.symbols import is_code, is_compound, is_test, is_type, plain_spelling, plainly_defines, stem
+from dreamcheck.repo.symbols import (
+    is_code,
+    is_compound,
+    is_source,
+    is_test,
+    is_type,
+    plain_spelling,
+    plainly_defines,
+    stem,
+)
 from dreamcheck.repo.syntax import SourceFile, is_data, source_file
 from dreamcheck.repo.view import RepoView
 from dreamcheck.verify.references import SymbolReference
@@ -47,7 +56,7 @@ def _owner_files(owners: set[str], view: RepoView) -> dict[str, list[SourceFile]
     files = defaultdict(list)
     for file, matches in view.code.files_with(set(filter(is_type, owners))):
         for owner, offsets in matches.items():
-            if _is_source(file.path) and any(_OPENS_TYPE.search(file.before(at)) for at in offsets):
+            if is_source(file.path) and any(_OPENS_TYPE.search(file.before(at)) for at in offsets):
                 files[owner].append(file)
     if modules := {owner for owner in owners if not is_type(owner)}:
         for path in sorted(view.tree.paths.files):
@@ -56,10 +65,6 @@ def _owner_files(owners: set[str], view: RepoView) -> dict[str, list[SourceFile]
                 if file.grammar and not is_test(path):
                     files[owner].append(file)
     return files
-
-
-def _is_source(path: str) -> bool:
-    return is_code(path) and not is_data(path) and not is_test(path)
 
 
 def _left_owner(member: SymbolReference, files: list[SourceFile], view: RepoView) -> Loss | None:
@@ -72,7 +77,7 @@ def _left_owner(member: SymbolReference, files: list[SourceFile], view: RepoView
         return None
     written_at = member.mention.written_at(view)
     # A module inside another has a file of its own, as a module's function may have: `server/behaviour.ex`.
-    gone = [p for p in history.removals if plain_spelling(owner) in map(stem, p.split("/")[-2:]) and _is_source(p)]
+    gone = [p for p in history.removals if plain_spelling(owner) in map(stem, p.split("/")[-2:]) and is_source(p)]
     for path in (*(file.path for file in files), *(p for p in gone if history.blob_at(p, written_at))):
         holds = partial(_member_in, member, path)
         if edit := history.breaking_edit(path, holds, written_at):

@@ -54,7 +54,7 @@ def reasons(box):
     return [suspect["reason"] for suspect in box.json("check", "--suspects")["suspects"]]
 
 
-@pytest.mark.parametrize("line", ["There is no `tile_panel()` yet.", "- [ ] Write `tile_panel()`"])
+@pytest.mark.parametrize("line", ["The grid is missing `tile_panel()`.", "- [ ] Write `tile_panel()`"])
 def test_a_name_that_was_awaited_and_has_been_defined_since_is_a_suspect(shop, line):
     drift(shop, {"CLAUDE.md": line}, {"grid.py": "def tile_panel(): ...\n"})
     assert shop.findings() == []
@@ -62,7 +62,7 @@ def test_a_name_that_was_awaited_and_has_been_defined_since_is_a_suspect(shop, l
 
 
 def test_a_member_that_its_type_never_had_is_a_suspect_unless_a_library_may_supply_it(shop):
-    code = "class Cart: ...\nclass Order(Model): ...\ndef flush(): ...\n"
-    shop.commit("Notes", {"CLAUDE.md": "Call `Cart.flush()`.\n\nCall `Order.flush()`.\n", "a.py": code})
+    code = {"a.py": "class Cart: ...\nclass Order(Model): ...\n", "b.py": "def flush(): ...\n"}
+    shop.commit("Notes", {"CLAUDE.md": "Call `Cart.flush()`.\n\nCall `Order.flush()`.\n", **code})
     assert shop.findings() == []
     assert reasons(shop) == ["the project's Cart does not define flush"]

@@ -92,7 +92,11 @@ class ListClaim:
     def fits(self, choices: Choices) -> bool:
         if self.items:
             return set(map(plain_spelling, self.items)) == set(map(plain_spelling, choices.members))
-        return (choices.name, len(choices.members)) == (self.name, self.number)
+        return self._counts(choices) and len(choices.members) == self.number
+
+    def _counts(self, choices: Choices) -> bool:
+        """Tells whether the number is of these members. The "two modes" of a class are not its fields."""
+        return choices.name == self.name and (choices.is_closed or "field" in self.mention.text)
 
     @cached_property
     def types(self) -> list[str]:
@@ -108,7 +112,7 @@ class ListClaim:
     def resembles(self, choices: Choices) -> bool:
         """Tells whether the claim seems meant as complete, and to be about this set: "Variants: A, B, C"."""
         if self.name or not choices.is_closed:
-            return choices.name == self.name
+            return self._counts(choices) and self.mention.text.isascii()  # "3个" may count anything.
         is_labelled = self.mention.before.rstrip("* ").endswith((":", "：")) and not self.is_left_open
         return is_labelled and self.overlaps(choices) and len(self.items) * 2 >= len(choices.members)
 

@@ -1,5 +1,6 @@
 """Checks claims that a name is in the code. One is false only if the project itself once defined or registered it."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -64,8 +65,8 @@ def _arrived(reference: SymbolReference, files: tuple[str, ...], view: RepoView)
     if not files or not is_compound(name) or not is_awaited:
         return None
     path, written_at = files[0], mention.written_at(view)
-    if name.encode() in (history.read(history.blob_at(path, written_at)) or b""):
-        return None
+    if endings.change_since(written_at, path, lambda content: name.encode() in content, history):
+        return None  # It was there already, if perhaps in another file.
     later = [edit for edit in history.revisions.get(path, ()) if edit.by.commit and edit.by.time > written_at]
     edit = next((e for e in reversed(later) if endings.content_defines(name, path, history.read(e.after))), None)
     if edit is None:
@@ -83,12 +84,16 @@ def _check_missing(
         dates[reference.name].append(reference.mention.written_at(view))
     tests, budget = (endings.defines, endings.registers), view.settings.check.search_bytes
     defined, registered = symbols.search_history(view.history, dates, *tests, budget) if dates else ({}, {})
+    sources = (path for path in view.history.removals if dates and symbols.is_source(path))
+    deleted = {posixpath.splitext(posixpath.basename(path))[0]: path for path in sources}
     for reference in (*named, *strings):
         mention, name, result = reference.mention, reference.name, None
         if name in defined:
             result = _decide_gone(reference, defined[name], now[name], view)
         elif name in registered:
             result = _decide_unregistered(reference, registered[name], now[name], view)
+        elif name in deleted and is_type(name) and is_compound(name) and not view.code.files_named(name):
+            result = _decide_deleted(reference, deleted[name], now[name], view)
         is_unknown = name not in defined and name.isidentifier() and not (now[name].in_tests or now[name].in_strings)
         if result:
             yield result
@@ -113,6 +118,15 @@ def _decide_gone(reference: SymbolReference, version: BlobRef, now: Presence, vi
     message = f"{name} was removed from {path} in {edit.by}, and {_where_else(now)}"
     breakage = view.history.breakage(edit.by, path, partial(endings.content_defines, name, path))
     return _false_result(reference, message, breakage, endings.renamed_to(name, path, edit, view.history))
+
+
+def _decide_deleted(reference: SymbolReference, path: str, now: Presence, view: RepoView) -> ClaimResult | None:
+    """Decides on a type that only its file's name defined, as `PriceTag.vue` defines a component."""
+    history, mention = view.history, reference.mention
+    if now.in_strings or (mention.form != "code" and history.removal(path).time < mention.written_at(view)):
+        return None
+    message = f"{history.describe_removal(path, history.renamed_to(path))}, and {reference.name} {_where_else(now)}"
+    return ClaimResult(mention, KIND, "false", message, history.breakage(history.removal(path), path))
 
 
 def _decide_unregistered(
