@@ -98,7 +98,7 @@ def change_since(time: float, path: str, holds: ContentTest, history: GitHistory
     beside = [p for p in history.edited_by(added.by) if posixpath.splitext(p)[1] == posixpath.splitext(path)[1]]
     for source in (*history.gone.ending_in(posixpath.basename(path)), *beside)[:_MAX_FILES]:
         blob = history.blob_at(source, time)
-        if (content := history.read(blob)) and holds(content):
+        if (content := history.read(blob) or b"") and holds(content):
             return content, history.breaking_edit(path, holds) or history.breaking_edit(
                 source, holds, known=blob
             ) or added

@@ -109,8 +109,10 @@ def _member_in(member: SymbolReference, path: str, content: bytes) -> Definition
 def _may_have_member(member: SymbolReference, file: SourceFile) -> bool:
     """Tells whether a member is defined, set as `self.name`, made by Ruby's `scope :name`, or passed on by a module."""
     file = source_file(file.path, file.content, member.name)
-    if not is_type(member.owner):
+    if not is_type(member.owner) and "::" in member.mention.text:
         return _stands_alone(member.name, file) or bool(_member_in(member, file.path, file.content))
+    if not is_type(member.owner):  # In `client.send()`, `client` may be an object of one of the module's classes.
+        return any(file.role(offset) in ("definition", "use") for offset in file.offsets(member.name))
     prefix = rb"@|[ ,]:|\bself\." if file.grammar == "ruby" else rb"\b(?:self|this|obj)(?:\.|->)"
     is_set = re.search(rb"(?:%b)%b\b" % (prefix, member.name.encode()), file.content)
     is_unparsed = not file.grammar and file.offsets(member.name)  # Keywords find no fields.
