@@ -110,8 +110,8 @@ def _kind(capture: str, is_in_type: bool) -> Kind:
 
 
 def _split_name(node: "Node") -> tuple[str, str, int]:
-    """Returns the qualifier, name and name's offset in `Cart::add`, `*Cart[T]`, `$total` or `empty?`."""
-    plain = re.split(rb"[<\[(]", (node.text or b"")[:300])[0]
+    """Returns the qualifier, name and name's offset in `Cart::add`, `*Cart[T]`, `(*callback)`, `$total` or `empty?`."""
+    plain = re.split(rb"(?<=\w)[<\[(]", (node.text or b"")[:300])[0]
     match = re.search(rb"(?:(\w+)(?:\.|::))?([\w\x80-\xff]+[!?]?)\W*$", plain)
     if match is None:
         return "", "", node.start_byte

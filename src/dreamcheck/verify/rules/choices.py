@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from dreamcheck.notes.statements import Statement
+from dreamcheck.redact import redact
 from dreamcheck.repo import endings
 from dreamcheck.repo.definitions import TYPES
 from dreamcheck.repo.history import GitHistory
@@ -26,7 +27,7 @@ _ITEM = re.compile(r"""[`*"']*+[.:]?(?<![\w-])([A-Za-z][\w-]*+)[`*"']*+(?: ?\([^
 _CONJUNCTIONS = ("and", "or", "und", "oder", "et", "ou")
 _SEPARATOR = rf",? (?:{'|'.join(_CONJUNCTIONS)}) |\s*(?:[,、，/·]|\\?\||→|->)\s*"
 _LIST = re.compile(rf"{_ITEM.pattern}(?:(?:{_SEPARATOR}){_ITEM.pattern}){{2,}}", re.A)
-_INTRODUCES = re.compile(r"(?:[:：(（|=—–]|\b(?:are|of|either))\W*$")
+_INTRODUCES = re.compile(r"(?:[:：(（|=—–]|为|是|有|は|\b(?:is|are|be|of|either))\W*$")
 _LEFT_OPEN = re.compile(r"\b(?:etc|includ\w+|e\.g|such as|like|others?|more|usw)\b|\.\.\.|…|など|等|등", re.I | re.A)
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()
 _COUNT = re.compile(
@@ -43,7 +44,8 @@ _LISTED = re.compile(rb"""(?:^[ \t]*(?:case |pub )?|["']|[,{] )([\w-]+)(?=["',;?
 # A block with one of these may hold an enum, a union of strings or a constant list of them.
 _SIGNS = (b"enum ", b"Enum", b"Literal[", b'| "', b"| '")
 _CONSTANT_LIST = re.compile(rb"""= *[\w.]*[(\[{]+\s*["']""")
-_TOP_LEVEL = re.compile(rb"\n\r?\n(?=[^\s})])")  # A blank line before one that is not indented.
+_TOP_LEVEL = re.compile(rb"\n\r?\n(?=[^\s})#])")  # A blank line before one that is not indented.
+_PHP_TAG = b"<?php "
 _MAX_BLOCK_BYTES = 20_000  # A longer one is most likely generated.
 _MAX_EXCERPTS = 6
 
@@ -65,8 +67,8 @@ def _choices(file: SourceFile) -> Iterator[Choices]:
             owned[item.owner].append(item)
     for item in file.outline:
         text = "\n".join(lines[item.line - 1 : item.end_line]) if item.kind in (*TYPES, "variable", "field") else ""
-        if members := owned.get(item.name) if item.kind in ("enum", "class", "type") else None:
-            members = [member for member in members if member.kind == "variant"] or members
+        if item.kind in ("enum", "class", "type") and item.name in owned:
+            members = [member for member in owned[item.name] if member.kind == "variant"] or owned[item.name]
             yield Choices(item.name, tuple(dict.fromkeys(member.name for member in members)), item.kind == "enum")
             values = [_STRING.findall(lines[member.line - 1])[:1] for member in members]
             if item.kind == "enum" and all(values):
@@ -104,7 +106,10 @@ class ListClaim:
 
     @property
     def is_left_open(self) -> bool:
-        return bool(_LEFT_OPEN.search(self.mention.statement.text))
+        """Whether it stays true when a member is added, as "a → b → c" and "`a`, `b` and `c` are logged" do."""
+        mention = self.mention
+        is_path = "→" in mention.text or "->" in mention.text
+        return is_path or not _INTRODUCES.search(mention.before) or bool(_LEFT_OPEN.search(mention.statement.text))
 
     def overlaps(self, choices: Choices) -> bool:
         return choices.name == self.name or len(set(self.items).intersection(choices.members)) * 2 > len(self.items) > 0
@@ -157,18 +162,21 @@ def _blocks(file: SourceFile) -> tuple[list[bytes], list[bytes]]:
 
 def _excerpts(claim: ListClaim, file: SourceFile) -> Iterator[SourceFile]:
     """Yields the blocks that may define what a claim is about, to spare parsing the whole file."""
-    items, (blocks, with_sets) = {item.encode() for item in claim.items}, _blocks(file)
-    names = [name for name in claim.types if name.encode() in file.content]
-    declares = re.compile(rf"(?:enum|class|type|struct|interface) (?:{'|'.join(names)})\b".encode())
-    for block in dict.fromkeys([*(with_sets if items else ()), *filter(declares.search, blocks if names else ())]):
-        if not items or (sum(item in block for item in items) * 2 > len(items) and _stand_together(items, block)):
-            yield SourceFile(
-                file.path, b"<?php " + block if file.grammar == "php:php" and b"<?" not in block else block
-            )
+    items = {item.encode() for item in claim.items}
+    blocks, with_sets = _blocks(file)
+    candidates = list(with_sets) if items else []
+    for name in (name.encode() for name in claim.types if name.encode() in file.content):
+        candidates += filter(re.compile(rb"(?:enum|class|type|struct|interface) %b\b" % name).search, blocks)
+    for block in dict.fromkeys(candidates):
+        if not items or _stand_together(items, block):
+            opening = _PHP_TAG if file.path.endswith(".php") and b"<?" not in block else b""
+            yield SourceFile(file.path, opening + block)
 
 
 def _stand_together(items: set[bytes], block: bytes) -> bool:
     """Tells whether most items stand as members do, one after another. A member's name or value may come between."""
+    if sum(item in block for item in items) * 2 <= len(items):
+        return False
     listed = _LISTED.findall(block)
     neighbours = filter(items.issuperset, (*pairwise(listed), *pairwise(listed[::2]), *pairwise(listed[1::2])))
     return len(set().union(*neighbours)) * 2 > len(items)
@@ -193,7 +201,7 @@ def _decide(claim: ListClaim, excerpts: list[SourceFile], view: RepoView) -> Cla
         old = holds(change[0]) if change else None
         if change and old and (spellings := [choices for choices in current if choices.name == old.name]):
             new, by = max(spellings, key=lambda choices: len(set(choices.members) & set(old.members))), change[1].by
-            message = f"{_describe(new, path)}: since {by} it has {_difference(old, new)}"
+            message = f"{_describe(new, path)}: since {by} it has {redact(_difference(old, new))}"
             state: Literal["false", "doubtful"] = "false" if _is_proved(claim, old, new, excerpts) else "doubtful"
             return ClaimResult(mention, KIND, state, message, history.breakage(by, path, holds), found_in=(path,))
         if not doubt and (similar := next(filter(claim.resembles, current), None)):
@@ -205,7 +213,7 @@ def _is_newer(excerpt: SourceFile, time: float, history: GitHistory) -> bool:
     if not any(edit.by.time <= time for edit in history.revisions.get(excerpt.path, ())):
         return True
     earlier = history.read(history.blob_at(excerpt.path, time))
-    return earlier is not None and excerpt.content.removeprefix(b"<?php ") not in earlier
+    return earlier is not None and excerpt.content.removeprefix(_PHP_TAG) not in earlier
 
 
 def _is_proved(claim: ListClaim, old: Choices, new: Choices, excerpts: list[SourceFile]) -> bool:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
+from dreamcheck.redact import redact
 from dreamcheck.repo import endings
 from dreamcheck.repo.definitions import CALLABLES, Definition
 from dreamcheck.repo.symbols import is_compound, is_type
@@ -109,7 +110,7 @@ def _decide(call: SymbolReference, files: list[SourceFile], view: RepoView) -> C
         item = next((item for item in _candidates(call, file) if item.kind in CALLABLES), None)
         if item is None:
             continue
-        message = f"{item.name} in {file.path} takes ({', '.join(item.parameters or ())})"
+        message = f"{item.name} in {file.path} takes ({redact(', '.join(item.parameters or ()))})"
         holds = partial(_accepts, call, file.path)
         if change := endings.change_since(mention.written_at(view), file.path, holds, history):
             by = change[1].by
