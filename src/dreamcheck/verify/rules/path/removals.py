@@ -21,9 +21,18 @@ def removed(mention: Mention, old: str, view: RepoView, is_renamed: bool = True)
     message = history.describe_removal(old, new)
     if new and (other := _split_off(old, new, history)):
         message, new = f"{old} was split into {new} and {other} in {by}", None
+    elif new and _has_likelier_successor(old, new, view):
+        message, new = f"{old} was moved in {by}", None
     elif new in view.tree.paths.folders and _was_there_before(new, old, history):
         message, new = f"what was in {old} moved to {new} in {by}", None
     return ClaimResult(mention, KIND, "false", message, history.breakage(by, old), new)
+
+
+def _has_likelier_successor(old: str, new: str, view: RepoView) -> bool:
+    """Tells whether git paired a file with one of another name, though the commit also added one of the same name."""
+    name, edits = posixpath.basename(old), view.history.edited_by(view.history.removal(old))
+    added = (path for path in view.tree.paths.ending_in(name) if path in edits and not edits[path].before)
+    return posixpath.basename(new) != name and any(added)
 
 
 def _was_there_before(folder: str, old: str, history: GitHistory) -> bool:
