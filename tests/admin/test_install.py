@@ -89,9 +89,18 @@ def test_no_skill_approves_a_command_that_changes_a_note():
         for rule in re.findall(r"Bash\(dreamcheck (.*?)\)", skill.read_text())
     }
     with_any_arguments = {rule.removesuffix(" *") for rule in approved if "*" in rule}
-    assert with_any_arguments == {"dream submit", "review list", "review show", "why", "log", "recall"}
+    assert with_any_arguments == {
+        "dream begin --check",
+        "dream submit",
+        "review list",
+        "review show",
+        "why",
+        "log",
+        "recall",
+    }
     assert approved - {f"{rule} *" for rule in with_any_arguments} == {
         "dream begin",
+        "dream begin --check",
         "dream finish",
         "review list",
         "status",

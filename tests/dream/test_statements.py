@@ -235,7 +235,7 @@ def test_what_a_model_leaves_out_comes_back_once(shop):
     wrong = FALSE | {"ids": [statement_ids(task)[CLAIM]], "proof": [{"no_text": "attempt"}]}
     [again] = submit(shop, task["id"], {"statements": [wrong]})["tasks"]
     assert [shown["refused"] for shown in again["input"]["notes"][0]["statements"]] == [
-        "",
+        "no answer",
         "src/retry.py holds attempt",
     ]
     packet = submit(shop, again["id"], {"statements": []})
@@ -247,7 +247,7 @@ def test_what_rules_can_repair_is_listed_and_not_asked(shop):
     shop.move("src/billing.py", "src/pay.py")
     packet = begin(shop, "--check")
     assert packet["tasks"] == []
-    assert packet["false"][0].startswith("CLAUDE.md:1: src/billing.py was renamed to src/pay.py")
+    assert packet["found_by_rules"][0].startswith("CLAUDE.md:1: src/billing.py was renamed to src/pay.py")
 
 
 def test_a_statement_that_was_edited_meanwhile_gets_no_verdict(shop):

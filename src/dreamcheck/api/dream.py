@@ -16,7 +16,7 @@ from dreamcheck.dream.cycle import CHECK_PREFIX, Cycle, open_check, open_cycle
 from dreamcheck.dream.phases import Override
 from dreamcheck.dream.record import ProposalEntry, Record, Uncovered
 from dreamcheck.dream.runner import OpenTask, TaskKindInfo
-from dreamcheck.dream.tasks import pages
+from dreamcheck.dream.tasks import KINDS, pages
 from dreamcheck.dream.tasks.base import AnswerResult
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.learn import signals
@@ -55,9 +55,9 @@ class CheckPacket(Struct, kw_only=True):
 
     verdicts: list[AnswerResult] = []
     tasks: list[OpenTask]
-    kinds: dict[str, TaskKindInfo]  # It is filled only in the first packet.
+    instructions: str  # Only in the first packet.
     statements: StatementCounts
-    false: list[str]  # In the last packet: what rules have proved false without asking, each with its place.
+    found_by_rules: list[str]  # Only in the last packet: the false statements that needed no model.
     notices: list[str]
 
 
@@ -100,9 +100,12 @@ def _check_packet(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResul
     return CheckPacket(
         verdicts=verdicts,
         tasks=tasks,
-        kinds={} if any(task.answered for task in cycle.tasks) else runner.describe_kinds(tasks),
+        instructions="" if verdicts or not tasks else KINDS[pages.KIND].instructions,
         statements=count_statements(workspace, run),
-        false=[*false[:_MAX_LISTED], *([f"and {len(false) - _MAX_LISTED} more"] if len(false) > _MAX_LISTED else [])],
+        found_by_rules=[
+            *false[:_MAX_LISTED],
+            *([f"and {len(false) - _MAX_LISTED} more"] if len(false) > _MAX_LISTED else []),
+        ],
         notices=workspace.notices,
     )
 

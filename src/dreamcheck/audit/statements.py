@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from pathlib import Path
 
 from msgspec import Struct
 
@@ -14,6 +13,7 @@ from dreamcheck.verify import procedures, suppress, verdicts
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.verify.rules.base import ClaimResult
 from dreamcheck.verify.suspects import Suspect, as_suspects, assess, describes_open_work
+from dreamcheck.verify.tally import tallies
 from dreamcheck.verify.verdicts import Place
 from dreamcheck.workspace import Workspace
 
@@ -78,10 +78,7 @@ def suspects(workspace: Workspace, run: CheckRun, since: str | None = None) -> l
     """Returns the suspects, likeliest first. With `since`, they are those that the changes since then have touched."""
     verifier = workspace.verifier
     settled = {place for place, verdict in verifier.verdicts.standing(run.notes).items() if verdict.outcome != "unsure"}
-    for finding in run.findings:
-        statement = run.by_file[finding.file].statement_at(finding.line, finding.text)
-        if finding.is_stale and statement:
-            settled.add((Path(finding.file), statement))
+    settled |= {(path, item) for path, tally in tallies(run.notes, run.findings).items() for item in tally.false}
     unsettled = {place: claims for place, claims in checkable(workspace, run).items() if place not in settled}
     if since is None:
         return as_suspects(assess(run, unsettled, verifier.view))

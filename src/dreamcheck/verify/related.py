@@ -7,7 +7,7 @@ import heapq
 import math
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
@@ -61,6 +61,7 @@ class EditedCode(NamedTuple):
 
 class Related(NamedTuple):
     lines: list[CodeLine]  # The most alike come first.
+    definitions: list[CodeLine]  # The first line of each definition that the statement names, the likeliest first.
     edited: list[EditedCode]  # The most changed come first.
     full_score: float  # What a line with all of the statement's words would score.
     lost: Terms  # Words that the code had when the statement was written, and has no longer.
@@ -138,11 +139,14 @@ class CodeSearch:
         named = [path for path in query.files[:3] if FileVersion(path) in self._sizes]
         paths = dict.fromkeys([*named, *heapq.nlargest(_FILES_READ, sorted(scores), key=scores.__getitem__)])
         lines = [line for path in paths for line in self._best_lines(path, changed.get(path), weights, own)]
+        defined = self._definitions(paths, query.names)
         earlier = [FileVersion(path, changed[path]) for path in paths if changed.get(path)]
         edited = [item for version in earlier for item in self._edited(version, query, weights)]
         now, full_score = own & self._files_with.keys(), sum(weights[term] for term in sorted(own))
         lost, gained, unknown = (own & then) - now, now - then, own - then - now
-        return Related(sorted(lines, reverse=True), sorted(edited, reverse=True), full_score, lost, gained, unknown)
+        return Related(
+            sorted(lines, reverse=True), defined, sorted(edited, reverse=True), full_score, lost, gained, unknown
+        )
 
     def _file_scores(self, weights: Weights, changed: dict[str, str]) -> tuple[dict[str, float], set[str]]:
         """Returns how well each file matches, then or now, and the words that the code had then."""
@@ -182,6 +186,17 @@ class CodeSearch:
                 scores[index] += weight if index in on_line else weight * _NEARBY_WEIGHT
         best = heapq.nlargest(_LINES_OF_A_FILE, scores, key=scores.__getitem__)
         return [CodeLine(scores[at] * _file_weight(version.path), version, at + 1, lines[at], "kept") for at in best]
+
+    def _definitions(self, paths: Iterable[str], names: frozenset[str]) -> list[CodeLine]:
+        """Returns a line for each name that the files define, those whose owner is named too first."""
+        files = (self.changes.file(FileVersion(path)) for path in paths if not is_test(path))
+        files = (file for file in files if any(name.encode() in file.content for name in names))
+        found = [(file, item) for file in files for item in file.outline if item.name in names]
+        lines: dict[str, CodeLine] = {}
+        for file, item in sorted(found, key=lambda pair: pair[1].owner not in names):
+            version, number = FileVersion(file.path), file.content.count(b"\n", 0, item.offset) + 1
+            lines.setdefault(item.name, CodeLine(0, version, number, self._lines(version)[0][number - 1], "kept"))
+        return list(lines.values())
 
     def _edited(self, then: FileVersion, query: Query, weights: Weights) -> Iterator[EditedCode]:
         """Yields the edited definitions in a file that a statement names, or else the file itself if it names that."""

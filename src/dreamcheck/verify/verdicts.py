@@ -21,6 +21,7 @@ from dreamcheck.verify import proofs
 from dreamcheck.verify.findings import Finding, report
 from dreamcheck.verify.proofs import Proof
 from dreamcheck.verify.rules.base import Problem
+from dreamcheck.verify.tally import statement_of
 
 KIND = "stale_statement"
 
@@ -95,7 +96,7 @@ class Verdicts:
         unreported = dict(false)
         for finding in by_code:
             note = by_path[Path(finding.file)]
-            statement = note.statement_at(finding.line, finding.text) if false and finding.is_stale else None
+            statement = statement_of(note, finding) if false else None
             if statement and (verdict := false.get((note.path, statement))):
                 finding = msgspec.structs.replace(finding, correction=verdict.correction)
                 unreported.pop((note.path, statement), None)

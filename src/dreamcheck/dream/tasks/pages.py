@@ -15,7 +15,7 @@ from dreamcheck.dream.cycle import Cycle
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.statements import Statement
 from dreamcheck.repo.view import RepoView
-from dreamcheck.text import clipped, one_line, passage
+from dreamcheck.text import clipped, first_few, one_line, passage
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.verify.related import CodeLine, terms
 from dreamcheck.verify.rules.base import ClaimResult
@@ -32,6 +32,8 @@ _MAX_ON_PAGE = 60  # The answer to more would be too long for a command line, or
 _PAGES_AT_A_TIME = 20
 _LINE_CHARS = 110
 _CLOSE_MATCH = 0.6  # A line that holds none of a statement's names is shown only with this share of its words.
+_NAMED_FILE_WEIGHT = 1.5
+# A comment, an import or a log message proves little.
 _SAYS_LITTLE = re.compile(rb"//|#(?!define|\[)|/?\*|--|%|import |from |use |(?:log\w*|console)\.|print")
 
 
@@ -145,6 +147,22 @@ def _runs(assessed: list[Assessment]) -> list[list[Assessment]]:
 
 def _bears_on(line: CodeLine, item: Assessment) -> bool:
     """Tells whether a line is worth a model's reading. Most that share a word or two with plain prose are not."""
+    return not _SAYS_LITTLE.match(line.content) and _is_close(line, item) and not _is_prose(line, item)
+
+
+def _is_prose(line: CodeLine, item: Assessment) -> bool:
+    """Tells whether a line is inside a comment, or inside a long string such as a docstring."""
+    file = item.search.changes.file(line.file)
+    if not file.grammar or line.content[:1] in b"\"'":
+        return False
+    return file.role(file.content.find(line.content)) in ("comment", "string")
+
+
+def _weight(line: CodeLine, item: Assessment) -> float:
+    return _NAMED_FILE_WEIGHT if line.file.path in item.query.files else 1
+
+
+def _is_close(line: CodeLine, item: Assessment) -> bool:
     shared = terms(line.content) & terms(item.statement.text)
     if not item.query.names.isdisjoint(re.findall(r"\w+", line.content.decode("ascii", "replace"))):
         return True
@@ -152,15 +170,6 @@ def _bears_on(line: CodeLine, item: Assessment) -> bool:
         return bool(shared - terms(line.file.path))
     is_half_of_the_line = len(shared) > 1 and 2 * len(shared) >= len(terms(line.content))
     return is_half_of_the_line or (len(shared) > 2 and line.score >= _CLOSE_MATCH * item.related.full_score)
-
-
-def _worth(line: CodeLine, item: Assessment) -> float:
-    """Ranks lines for a model. A comment, an import or a log message proves little, and a named file much."""
-    return (
-        line.score
-        * (0.6 if _SAYS_LITTLE.match(line.content) else 1)
-        * (1.5 if line.file.path in item.query.files else 1)
-    )
 
 
 class _Page:
@@ -186,7 +195,7 @@ class _Page:
             self._context = context
         shown |= {
             "text": shown_text(statement),
-            "doubt": one_line("; ".join(item.doubts), 200),
+            "doubt": first_few([one_line(doubt, 120) for doubt in item.doubts], 2),
             "code": self._code(item),
         }
         if statement.is_reason:  # It may have lapsed with a commit that says so.
@@ -206,11 +215,14 @@ class _Page:
     def _code(self, item: Assessment) -> list[str]:
         """Returns the lines that bear most on a statement, and the files in which rules found what it names."""
         related = item.related
-        close = sorted((line for line in related.lines if _bears_on(line, item)), key=lambda line: -_worth(line, item))
-        present = [line for line in close if line.fate != "removed"][: 2 if item.is_likely else 1]
-        lines = [*present, *[line for line in close[:1] if line.fate == "removed"]]
-        if related.edited and item.is_likely:
-            lines += related.edited[0].lines[:1]
+        ranked = sorted(related.lines, key=lambda line: -line.score * _weight(line, item))
+        close = list(islice((line for line in ranked if _bears_on(line, item)), 3))
+        best = [line for line in close if line.fate != "removed"]
+        # A definition shows the parameters, and where to read on. A statement with a number needs the line that has it.
+        present = [*best[:1], *related.definitions] if item.signs["number"] else [*related.definitions[:1], *best]
+        present = present[: 2 if item.is_likely else 1]
+        edits = [line for edited in related.edited[:1] for line in edited.lines[:1] if item.is_likely]
+        lines = [*present, *([line for line in close[:2] if line.fate == "removed" and item.is_touched] or edits)[:1]]
         code = [self._line(line, item) for line in lines if (line.file.path, line.content) not in self._shown]
         named = [path for path in item.query.files[:1] if all(line.file.path != path for line in present)]
         return code + list(map(self._alias, named))

@@ -33,22 +33,21 @@ _MAX_FOLLOW_UPS = 2
 _MAX_LINES_READ, _MAX_MATCHES, _MAX_REPLY_CHARS = 40, 10, 1500  # For each request.
 
 _INSTRUCTIONS = """\
-Judge each statement against the code as it is today. `under` is the heading and list of it and the following ones. \
-`code` has lines that share its words, and may be beside the point: `+` came and `-` went since it was written. `f1` \
-is a key of `files`; alone, it is where a rule found a path, name or version that the statement gives. `doubt` is \
-what a rule noticed.
-holds: it is true, or so nearly that nobody would be misled. A list that leaves things out holds, unless it claims to \
-be complete. false: a name, value, count or behaviour differs, or a bug or task that it gives as open is fixed or done \
-as described. history: it makes no claim about today's code, such as a past event, advice, a title, or a plan that is \
-open, partly done or done another way. unsure: the repo cannot tell.
-holds and false need proof, which code checks: cite code, not a comment or log message. For false, give a reason, and \
-as `correction` the whole statement as it should read, or "" to remove it. If you cannot read the repo, leave out what \
+Judge each statement against today's code. `under` is the heading of it and the following ones. `code` has lines that \
+share its words, and may be beside the point: `+` came and `-` went since it was written. `f1` is a key of `files`; \
+alone, it is where a rule found a path, name or version that the statement gives. `doubt` is what a rule noticed, and \
+a `suspect` is likelier than others to be false.
+holds: it is true, or so nearly that nobody would go wrong by it. A list that leaves things out holds, unless it reads \
+as complete. false: its main point, or a name, value or count in it, is plainly wrong; or a bug or task that it gives \
+as open is fixed or done as described. history: it makes no claim about today's code, as a past event, advice, a style \
+rule, or a plan that is open, partly done or done another way. unsure: the repo cannot tell, or you are in two minds.
+holds and false need proof, which code checks: {path, quote}, {path} (it exists), {no_path}, {no_text, path} (no code \
+there has the words) or {commit}. Cite code, not comments or log messages. For false, give a reason, and as \
+`correction` the whole statement as it should read, or "" to remove it. If you cannot read the repo, leave out what \
 you cannot judge yet and ask for `more`."""
 
 
 class Cited(Struct, forbid_unknown_fields=True):
-    """A path with a verbatim quote, a path alone (it exists), no_path, no_text (in the code below path) or commit."""
-
     path: str = ""
     quote: Annotated[str, Meta(max_length=2000)] = ""
     commit: str = ""
@@ -141,8 +140,12 @@ def _correction(workspace: Workspace, ruling: Ruling, place: Place) -> str | Non
     statement, text = place[1], redact(ruling.correction or "").strip()
     if ruling.verdict != "false" or (text and len(statement.text) > pages.MAX_STATEMENT_CHARS):
         return None
-    if any(result.state == "false" for result in workspace.verifier.check_text(text)):
-        workspace.notices.add(f"the correction of {place[0].name}:{statement.line} was dropped, since it is false too")
+    # A correction may keep an old name in order to say that it is old.
+    false = [
+        r.message for r in workspace.verifier.check_text(text) if r.state == "false" and r.text not in statement.text
+    ]
+    if false:
+        workspace.notices.add(f"the correction of {place[0].name}:{statement.line} was dropped, since {false[0]}")
         return None
     return text if statement.kind in ("sample", "line") else " ".join(text.split())
 
@@ -215,7 +218,9 @@ def _follow_up(task: Task, left: dict[str, str], requests: list[Request], view: 
         under, statements = "", []
         for shown in note["statements"]:
             under = shown.get("under", under)
-            statements += [shown | {"under": under, "refused": left[shown["id"]]}] if shown["id"] in left else []
+            statements += (
+                [shown | {"under": under, "refused": left[shown["id"]] or "no answer"}] if shown["id"] in left else []
+            )
         notes += [note | {"statements": statements}] if statements else []
     replies = {redact(f"{r.search} {r.path}".strip()[:200]): _reply(r, task, view)[:_MAX_REPLY_CHARS] for r in requests}
     aliases = {

@@ -1,5 +1,6 @@
 """Checks names that stand for files: Python modules, globs, routes, Gradle modules, and the agent's own extensions."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -89,7 +90,10 @@ def check_names(passages: list[Passage], mentions: list[Mention], view: RepoView
     in_code = _spelled_in_code({name for _, name in claims if name[0] in "/:"}, view)
     for mention, name in claims:
         if result := _lost(mention, lost[name], view):
-            state: Literal["doubtful", "false"] = "doubtful" if name in in_code else "false"
+            # Under "The commands in `old/`:", the folder's own finding stands for the whole list.
+            lead = " ".join(mention.statement.parents)
+            is_covered = any(f"`{posixpath.dirname(file)}/`" in lead for file in lost[name])
+            state: Literal["doubtful", "false"] = "doubtful" if name in in_code or is_covered else "false"
             yield result._replace(state=state, message=f"{name} lost its file: {result.message}", replacement=None)
 
 
