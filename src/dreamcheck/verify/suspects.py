@@ -95,7 +95,7 @@ class Assessment:
     @property
     def doubts(self) -> list[str]:
         """What the rules have against it. That a thing is gone is nothing against a line which says so."""
-        against = (claim for claim in self.claims if claim.state != "holds" and not claim.mention.is_said_to_go)
+        against = (c for c in self.claims if c.state != "holds" and (c.found_in or not c.mention.is_said_to_go))
         return list(dict.fromkeys(claim.message for claim in against))
 
     @cached_property
