@@ -150,6 +150,10 @@ class Draft:
     def _changed(self) -> Iterator[tuple[Path, _DraftFile]]:
         return ((path, entry) for path, entry in self._entries.items() if entry.before != entry.after)
 
+    def changes(self) -> list[tuple[str, TextFile | None, TextFile | None]]:
+        """Returns the name of each changed file as a message shows it, with the file before and after."""
+        return [(entry.label, entry.before, entry.after) for _, entry in self._changed()]
+
     def steps(self) -> list[FileStep]:
         """Returns what to write: new files first and removals last, so that a link never points to a missing file."""
         steps = [

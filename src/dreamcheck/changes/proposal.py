@@ -113,11 +113,13 @@ class Proposal(Struct, omit_defaults=True, kw_only=True):
     steps: list[str] = []  # The command templates that a skill packages.
     quoted_turn: str = ""  # The tool call that a skill's command is from, so that a purge of that call erases it too.
     is_judged: bool = False  # A model has judged that skill.
+    by_model: bool = False  # A model chose or worded its edits, so it is never accepted unseen.
     rigor: Rigor | None = None
     cycle: str = ""  # The dream or run that queued it. Empty for one that a command applied at once.
     status: Status = "pending"
     since: str = ""  # When it took this status; for a deferred one, when it returns.
     was_undone: bool = False
+    skipped_at: str = ""  # When the user last skipped it in a review.
 
     @property
     def files(self) -> list[str]:

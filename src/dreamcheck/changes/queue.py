@@ -74,7 +74,9 @@ def offer(db: Database, proposal: Proposal) -> bool:
     if is_decided and (queued is None or queued.basis in ("", proposal.basis)):
         return False
     if queued and queued.status in OPEN:
-        kept = {name: getattr(queued, name) for name in ("status", "since", "cycle", "rigor", "was_undone")}
+        kept = {
+            name: getattr(queued, name) for name in ("status", "since", "cycle", "rigor", "was_undone", "skipped_at")
+        }
         if (updated := msgspec.structs.replace(proposal, **kept)) != queued:
             save(db, updated)
         return False

@@ -1,0 +1,91 @@
+"""Shows a change word by word, in short: each changed line with only the words around the change."""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from typing import Literal
+
+from msgspec import Struct
+
+from dreamcheck.changes.draft import Draft
+from dreamcheck.redact import redact
+
+Piece = tuple[Literal["same", "old", "new"], str]
+
+_WORD = re.compile(r"\s+|[A-Za-z0-9_]+|.")
+_CONTEXT_CHARS = 24
+_MAX_LINE_CHARS = 2000  # Comparing longer lines word by word is slow.
+_ALIKE = 0.5  # Two lines that have less in common are shown whole.
+
+
+class ChangedLine(Struct, frozen=True):
+    """A line that a change edits, adds or removes. `line` is 0 for a remark on the whole file, such as its removal."""
+
+    file: str  # As a message shows it.
+    line: int
+    pieces: list[Piece]
+
+
+def changed_lines(draft: Draft) -> list[ChangedLine]:
+    """Returns what a draft changes, with secrets taken out. A line that only moves to another file is not listed."""
+    lines: list[ChangedLine] = []
+    texts = [(label, *(redact(f.text).splitlines() if f else None for f in files)) for label, *files in draft.changes()]
+    gone = {line.strip() for _, old, new in texts for line in set(old or ()) - set(new or ())}
+    arrived = {line.strip() for _, old, new in texts for line in set(new or ()) - set(old or ())}
+    moved = (gone & arrived) | {""}
+    for label, old, new in texts:
+        if old is None and ".archive/" in label:
+            continue
+        if new is None or old == new:
+            lines.append(
+                ChangedLine(label, 0, [("old", "the whole note, to the archive" if new is None else "a secret")])
+            )
+            continue
+        taken_in = sum(bool(line.strip()) and line.strip() in moved for line in set(new) - set(old or ()))
+        if taken_in:
+            lines.append(ChangedLine(label, 0, [("same", f"{taken_in} of the lines move here")]))
+        lines += _in_file(label, old or [], new, moved)
+    return lines
+
+
+def _in_file(label: str, old: list[str], new: list[str], moved: set[str]) -> Iterator[ChangedLine]:
+    for tag, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        if tag == "equal":
+            continue
+        before = [(n + 1, old[n].strip()) for n in range(old_start, old_end) if old[n].strip() not in moved]
+        after = [(n + 1, new[n].strip()) for n in range(new_start, new_end) if new[n].strip() not in moved]
+        for number, text in before:
+            pieces = _words(text, after[0][1]) if after else None
+            after = after[1:] if pieces else after
+            yield ChangedLine(label, number, pieces or [("old", text)])
+        yield from (ChangedLine(label, number, [("new", text)]) for number, text in after)
+
+
+def _words(old: str, new: str) -> list[Piece] | None:
+    """Returns the edit from one line to another, or None if they are different lines."""
+    a, b = _WORD.findall(old), _WORD.findall(new)
+    matcher = SequenceMatcher(None, a, b, autojunk=False)
+    if max(len(old), len(new)) > _MAX_LINE_CHARS:
+        return None
+    kept = sum(len("".join(a[block.a : block.a + block.size])) for block in matcher.get_matching_blocks())
+    if kept < _ALIKE * min(len(old), len(new)):
+        return None
+    pieces: list[Piece] = []
+    removed = added = ""
+    for tag, a_start, a_end, b_start, b_end in matcher.get_opcodes():
+        same = "".join(a[a_start:a_end])
+        # A space or a sign between two edits does not part them: "[-a/b-]{+c/d+}" is one edit.
+        if tag != "equal" or (len(same) < 3 and (removed or added) and a_end < len(a)):
+            removed, added = removed + same, added + "".join(b[b_start:b_end])
+            continue
+        is_first, is_last = a_start == b_start == 0, (a_end, b_end) == (len(a), len(b))
+        pieces += [("old", removed), ("new", added), ("same", _context(same, is_first, is_last))]
+        removed = added = ""
+    pieces += [("old", removed), ("new", added)]
+    return [piece for piece in pieces if piece[1]]
+
+
+def _context(text: str, is_first: bool, is_last: bool) -> str:
+    """Returns unchanged text without the part that is far from any edit."""
+    head, tail = "" if is_first else text[:_CONTEXT_CHARS], "" if is_last else text[-_CONTEXT_CHARS:]
+    return text if len(text) <= len(head) + len(tail) + 3 else f"{head}…{tail}"
