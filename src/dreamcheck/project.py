@@ -10,10 +10,11 @@ from dreamcheck.clients import registry
 from dreamcheck.clients.base import Client, Parser, SessionFolder
 from dreamcheck.clients.claude import ClaudeCode, loading, locations
 from dreamcheck.errors import DreamcheckError, Notices
-from dreamcheck.notes import note, store
+from dreamcheck.notes import index, note, store
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.store import Store
 from dreamcheck.text import estimate_tokens
+from dreamcheck.textfile import TextFile
 
 # The files in which a team commits shared memory to its repo.
 TEAM_FILES = ("AGENTS.md", "MEMORY.md")
@@ -98,10 +99,20 @@ class Project:
         return loading.index_load(self.store.loaded_index, self.settings.cutoff)
 
     @property
-    def loaded_tokens(self) -> int:
-        """Returns the tokens that every session starts with: the instruction files and the index."""
-        tokens = sum(estimate_tokens(loading.text_as_loaded(item.note.file)) for item in self.instructions)
-        return tokens + (self.index_load.loaded_tokens if self.memory_enabled else 0)
+    def cost(self) -> loading.Cost:
+        """Returns what every session starts with: the instruction files, and as much of the index as loads."""
+        return self.cost_with(self.store.loaded_index)
+
+    def cost_with(self, index_file: TextFile | None) -> loading.Cost:
+        """Returns the cost with this index. It does not read the store."""
+        files = [
+            loading.LoadedCost(str(note.path), estimate_tokens(loading.text_as_loaded(note.file)), owner)
+            for note, owner, _ in self.instructions
+        ]
+        if index_file and self.memory_enabled:
+            tokens = loading.index_load(index_file, self.settings.cutoff).loaded_tokens
+            files.append(loading.LoadedCost(str(self.memory_dir / index.NAME), tokens, "index"))
+        return loading.Cost(files)
 
     @property
     def instructions(self) -> list[loading.Instruction]:

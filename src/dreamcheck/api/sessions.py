@@ -188,8 +188,8 @@ def brief(directory: Path, days: int) -> Brief:
             ],
             never_used=_never_used(workspace, start) if sessions else [],
             cost=BriefCost(
-                tokens_per_session=project.loaded_tokens,
-                index_growth=project.index_load.tokens - dreams[0].budget.index.before_tokens if dreams else None,
+                tokens_per_session=project.cost.total,
+                index_growth=project.cost.of("index") - dreams[0].budget.index.before_tokens if dreams else None,
                 model_calls=len(calls),
                 model_tokens=sum(call.input_tokens + call.output_tokens for call in calls),
                 model_usd=sum(call.cost_usd or 0 for call in calls),

@@ -9,7 +9,7 @@ from dreamcheck import clock
 from dreamcheck.changes import marker, queue
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.clients import registry
-from dreamcheck.clients.claude.loading import text_as_loaded
+from dreamcheck.clients.claude.loading import LoadedCost
 from dreamcheck.dream import rigor
 from dreamcheck.fleet import projects
 from dreamcheck.learn import collect
@@ -20,12 +20,6 @@ from dreamcheck.text import count, estimate_tokens
 from dreamcheck.vault import api as vault_api
 from dreamcheck.vault.summary import VaultLayers
 from dreamcheck.workspace import Workspace
-
-
-class LoadedCost(Struct):
-    path: str
-    tokens: int
-    kind: str  # user, project or index
 
 
 class IndexStatus(Struct):
@@ -73,16 +67,6 @@ class Status(Struct, kw_only=True):
     notices: list[str]
 
 
-def _always_loaded(project: Project) -> list[LoadedCost]:
-    notes = [(item.note, item.owner) for item in project.instructions]
-    loaded = [LoadedCost(str(note.path), estimate_tokens(text_as_loaded(note.file)), owner) for note, owner in notes]
-    if not project.memory_enabled:
-        project.notices.add("auto memory is turned off in the client, so it loads no index and reads no fact")
-    elif project.store.loaded_index:
-        loaded.append(LoadedCost(str(project.store.index_path), project.index_load.loaded_tokens, "index"))
-    return loaded
-
-
 def _other_clients(project: Project) -> list[OtherClient]:
     def read(path: Path) -> str | None:
         note = project.read_note(path)
@@ -115,8 +99,10 @@ def _why_due(project: Project, last: marker.Marker, new_commits: int, sessions: 
 
 
 def _add_store_notices(workspace: Workspace) -> None:
-    """Adds a notice if other projects share the store, or if a renamed project left its store behind."""
+    """Adds a notice if the store is turned off or shared, or if a renamed project left its store behind."""
     project = workspace.project
+    if not project.memory_enabled:
+        project.notices.add("auto memory is turned off in the client, so it loads no index and reads no fact")
     others = [] if project.shares_store else projects.projects_sharing_store(workspace)
     if others:
         project.notices.add(f"{project.memory_dir} is shared with {', '.join(map(str, others))}")
@@ -139,7 +125,7 @@ def overview(workspace: Workspace) -> Status:
         pending=len(queue.with_status(workspace.db, "pending")),
         mirrors=sum(map(shared_fields.is_mirror, project.store.facts)),
         kin=list(map(str, projects.other_clones(workspace))),
-        always_loaded=_always_loaded(project),
+        always_loaded=project.cost.files,
         budgets={"user": budget.global_claude_md, "project": budget.claude_md, "index": budget.index},
         index=IndexStatus(load.lines, load.tokens, len(load.cut), load.cut[0] if load.cut else None),
         on_demand=[str(note.path) for note in project.team_notes if not project.is_always_loaded(note.path)],

@@ -30,17 +30,44 @@ class StatementCounts(Struct, frozen=True):
 
 def checkable(workspace: Workspace, run: CheckRun) -> dict[Place, list[ClaimResult]]:
     """Returns the statements that may say something about this project's code, each with the rules' results."""
-    claims = defaultdict(list)
-    for claim in run.claims:
-        claims[claim.mention.source.note.path, claim.mention.statement].append(claim)
+    claims = _claims_by_place(run)
+    dead_links = {(finding.file, finding.line) for finding in run.findings if finding.kind == "broken_index"}
     return {
         (note.path, statement): claims[note.path, statement]
         for note in run.notes
         if _is_about_this_project(workspace, note)
         for statement in note.statements
         if _needs_judgment(note, statement, claims[note.path, statement])
+        and (str(note.path), statement.line) not in dead_links  # Code repairs that line first.
         and not suppress.is_ignored(note, statement.line, verdicts.KIND)
     }
+
+
+def settled_by_code(run: CheckRun) -> list[Place]:
+    """Returns the statements that say no more than rules have found true, such as a bare entry of a drawn tree."""
+    return [
+        (path, statement)
+        for (path, statement), claims in _claims_by_place(run).items()
+        if all(claim.state == "holds" for claim in claims) and not _has_words(_without_claims(statement, claims))
+    ]
+
+
+def _claims_by_place(run: CheckRun) -> dict[Place, list[ClaimResult]]:
+    claims = defaultdict(list)
+    for claim in run.claims:
+        claims[claim.mention.source.note.path, claim.mention.statement].append(claim)
+    return claims
+
+
+def _without_claims(statement: Statement, claims: list[ClaimResult]) -> str:
+    text = statement.joined
+    for claim in claims:
+        text = text.replace(claim.text, "")
+    return text
+
+
+def _has_words(text: str) -> bool:
+    return bool(re.search(r"[^\W\d]{3}|[^\W\x00-\x7f]", text))
 
 
 def _is_about_this_project(workspace: Workspace, note: Note) -> bool:
@@ -51,14 +78,12 @@ def _is_about_this_project(workspace: Workspace, note: Note) -> bool:
 
 
 def _needs_judgment(note: Note, statement: Statement, claims: list[ClaimResult]) -> bool:
-    text = statement.joined
     if any(claim.state == "false" and claim.rewrite for claim in claims):
         return False  # Code knows the repair, and what is then left is a new statement.
     if any(claim.state != "holds" for claim in claims):
         return True
-    for claim in claims:  # Nothing is left of a tree's entry that has no remark, once its path has been found.
-        text = text.replace(claim.text, "")
-    if not re.search(r"[^\W\d]{3}|[^\W\x00-\x7f]", text) or _LABEL.fullmatch(statement.joined):
+    text = _without_claims(statement, claims)
+    if not _has_words(text) or _LABEL.fullmatch(statement.joined):
         return False
     if Fact(note).is_preference:  # What the user wants is not for the code to say, unlike a name in it or its reason.
         return bool(claims) or statement.is_reason

@@ -6,7 +6,7 @@ from dreamcheck.cli import options
 from dreamcheck.cli.terminal import Screen, working
 from dreamcheck.fleet import api as fleet_api
 from dreamcheck.fleet.api import GcResult, PullResult, QueuedProposal, ScopeChange
-from dreamcheck.fleet.stats import Costs, Graph
+from dreamcheck.fleet.stats import Costs, Graph, Node, Totals
 from dreamcheck.fleet.sync import SyncResult, sync
 from dreamcheck.notes.shared_fields import Scope
 from dreamcheck.paths import short_path
@@ -73,22 +73,25 @@ def show_costs(screen: Screen, result: Costs, indent: int = 0, limit: int | None
     """Prints the token cost of each project. With a limit, prints the first ones and the current project."""
 
     def row(name: str, *cells: object, style: str = "") -> None:
-        numbers = "".join(f"{cell!s:>{width}}" for cell, width in zip(cells, (14, 11, 13, 7), strict=True))
-        screen.line((one_line(name, 28).ljust(28) + numbers, style), indent=indent, wrap=False)
+        numbers = "".join(f"{cell!s:>{width}}" for cell, width in zip(cells, (13, 9, 9, 8, 11, 6), strict=True))
+        screen.line((one_line(name, 20).ljust(20) + numbers, style), indent=indent, wrap=False)
+
+    def sizes(of: Node | Totals) -> tuple[int, ...]:
+        files, index = of.instruction_tokens, of.always_loaded_tokens
+        return files + index, files, index, of.mirror_index_tokens, of.recall_tokens
 
     totals = result.totals
     if not (totals.nodes or totals.always_loaded_tokens):
         screen.line("No project has any memory yet.", indent=indent)
         return
-    row("≈ TOKENS", "ALWAYS-LOADED", "SHARED", "ON DEMAND", "FACTS", style="bold")
+    row("≈ TOKENS", "EACH SESSION", "= FILES", "+ INDEX", "SHARED", "ON DEMAND", "FACTS", style="bold")
     for number, node in enumerate(result.nodes):
         if limit is None or number < limit or node.trigger:
-            name = one_line(node.node, 21) + " (here)" if node.trigger else node.node
-            row(name, node.always_loaded_tokens, node.mirror_index_tokens, node.recall_tokens, node.facts)
-    sums = (totals.always_loaded_tokens, totals.mirror_index_tokens, totals.recall_tokens)
-    row(count(totals.nodes, "project"), *sums, "", style="bold")
+            name = one_line(node.node, 13) + " (here)" if node.trigger else node.node
+            row(name, *sizes(node), node.facts)
+    row(count(totals.nodes, "project"), *sizes(totals), "", style="bold")
     share = totals.mirror_index_tokens / max(1, totals.always_loaded_tokens)
-    summary = f"Shared facts take ≈{totals.mirror_index_tokens} ({share:.0%}) of what always loads"
+    summary = f"Shared facts take ≈{totals.mirror_index_tokens} ({share:.0%}) of the indexes"
     screen.line(("; ".join(filter(None, (summary, result.lever))) + ".", "dim"), indent=indent)
 
 

@@ -15,7 +15,6 @@ from dreamcheck.fleet import stats
 from dreamcheck.learn import signals
 from dreamcheck.notes import index
 from dreamcheck.project import Project
-from dreamcheck.text import estimate_tokens
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.verify.findings import Finding
 from dreamcheck.workspace import Workspace
@@ -33,14 +32,14 @@ _RECONCILING_FINDINGS = {"orphaned_memory", "broken_index", "index_overflow", "e
 def _instruction_size(project: Project, owner: str) -> tuple[int, int]:
     """Returns the lines and tokens of the user's or the project's instruction files."""
     texts = [text_as_loaded(item.note.file) for item in project.instructions if item.owner == owner]
-    return sum(len(text.splitlines()) for text in texts), sum(map(estimate_tokens, texts))
+    return sum(len(text.splitlines()) for text in texts), project.cost.of(owner)
 
 
 def measure_before(project: Project, record: Record) -> None:
     load, budget = project.index_load, record.budget
     budget.claude_md.before, budget.claude_md.before_tokens = _instruction_size(project, "project")
     budget.index.before_lines, budget.index.before_bytes = load.lines, load.bytes
-    budget.index.before_tokens = load.tokens
+    budget.index.before_tokens = project.cost.of("index")
     budget.recall_facts.before = len(project.store.facts)
 
 
@@ -53,8 +52,8 @@ def _measure_after(project: Project, record: Record) -> None:
     user.budget_tokens, user.over = limits.global_claude_md, user.tokens > limits.global_claude_md
     user.present = bool(user.lines)
     budget.index.after_lines, budget.index.after_bytes = load.lines, load.bytes
-    budget.index.after_tokens = load.tokens
-    budget.index.budget_tokens, budget.index.over = limits.index, load.tokens > limits.index
+    budget.index.after_tokens = project.cost.of("index")
+    budget.index.budget_tokens, budget.index.over = limits.index, budget.index.after_tokens > limits.index
     budget.index.cut_lines = len(load.cut)
     budget.recall_facts.after = len(project.store.facts)
 

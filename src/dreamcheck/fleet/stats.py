@@ -3,18 +3,22 @@
 import heapq
 import re
 from collections import Counter, defaultdict
+from contextlib import suppress
 from itertools import combinations
 from urllib.parse import unquote
 
 from msgspec import Struct, field
 
 from dreamcheck import progress
-from dreamcheck.clients.claude.loading import index_load
+from dreamcheck.clients.claude.loading import Cost, LoadedCost, index_load
+from dreamcheck.errors import DreamcheckError
 from dreamcheck.fleet import projects
 from dreamcheck.notes import index, shared_fields
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.shared_fields import Holder
+from dreamcheck.project import Project
 from dreamcheck.text import digest, estimate_tokens
+from dreamcheck.textfile import TextFile
 from dreamcheck.workspace import Workspace
 
 _LINK_TARGET = re.compile(r"\]\(<?([^)>]+)")
@@ -25,7 +29,8 @@ class Node(Struct):
 
     node: str = ""
     trigger: bool = False
-    always_loaded_tokens: int = 0
+    instruction_tokens: int = 0
+    always_loaded_tokens: int = 0  # Those of the index.
     mirror_index_tokens: int = 0
     recall_tokens: int = 0
     facts: int = 0
@@ -34,6 +39,7 @@ class Node(Struct):
 
 class Totals(Struct):
     nodes: int = 0
+    instruction_tokens: int = 0
     always_loaded_tokens: int = 0
     mirror_index_tokens: int = 0
     recall_tokens: int = 0
@@ -82,17 +88,30 @@ def _link_target(line: str) -> str:
     return index.normalize_target(unquote(link[1])) if link else ""
 
 
+def _cost(workspace: Workspace, member: projects.Member, index_file: TextFile | None) -> Cost:
+    """Returns what a project's sessions start with. If its folder cannot be opened, only its index counts."""
+    if member.folder == workspace.project.memory_dir:
+        return workspace.project.cost
+    if member.root:
+        with suppress(DreamcheckError, OSError):
+            return Project(member.root).cost_with(index_file)
+    tokens = index_load(index_file, workspace.settings.cutoff).loaded_tokens
+    return Cost([LoadedCost(str(member.folder / index.NAME), tokens, "index")])
+
+
 def _node(workspace: Workspace, member: projects.Member, label: str) -> Node:
     facts, file = member.facts, member.read(member.folder / index.NAME)
     mirrors = {stored.file for stored in facts if stored.mirror_of}
     load = index_load(file, workspace.settings.cutoff)
     loaded = file.lines[: load.cut[0] - 1 if load.cut else None] if file else []
     mirror_lines = [line for line in loaded if _link_target(line) in mirrors]
+    cost = _cost(workspace, member, file)
     return Node(
         node=label,
         trigger=member.folder == workspace.project.memory_dir,
-        always_loaded_tokens=load.loaded_tokens,
-        mirror_index_tokens=min(load.loaded_tokens, estimate_tokens("\n".join(mirror_lines))),
+        instruction_tokens=cost.total - cost.of("index"),
+        always_loaded_tokens=cost.of("index"),
+        mirror_index_tokens=min(cost.of("index"), estimate_tokens("\n".join(mirror_lines))),
         recall_tokens=sum(estimate_tokens(stored.text) for stored in facts),
         facts=len(facts),
         shared=len(mirrors),
@@ -106,13 +125,14 @@ def costs(workspace: Workspace) -> Costs:
     for done, (member, label) in enumerate(zip(members, labels, strict=True)):
         progress.report("Reading stores", done, len(members))
         nodes.append(_node(workspace, member, label))
-    nodes = [node for node in nodes if node.facts]
+    nodes = [node for node in nodes if node.facts or node.always_loaded_tokens]
     totals = Totals(len(nodes), *(sum(getattr(n, name) for n in nodes) for name in Totals.__struct_fields__[1:]))
     if 2 * totals.mirror_index_tokens > totals.always_loaded_tokens:
         lever = "mirrors cause most of it: demote shared facts and run gc, since a pruned mirror would come back"
     else:
         lever = "projects' own facts cause most of it: prune or merge them there" if nodes else ""
-    return Costs(workspace.project.name, sorted(nodes, key=lambda node: -node.always_loaded_tokens), totals, lever)
+    nodes.sort(key=lambda node: -node.instruction_tokens - node.always_loaded_tokens)
+    return Costs(workspace.project.name, nodes, totals, lever)
 
 
 def graph(facts: list[Fact], limit: int) -> Graph:

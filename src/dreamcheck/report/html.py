@@ -13,7 +13,7 @@ from markupsafe import Markup
 from msgspec import Struct
 
 from dreamcheck import __version__, fs, paths
-from dreamcheck.api.status import LoadedCost
+from dreamcheck.clients.claude.loading import LoadedCost
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.notes.fact import Verdict
 from dreamcheck.paths import short_path

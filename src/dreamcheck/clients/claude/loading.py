@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
 from dreamcheck.clients.base import rule_globs
 from dreamcheck.clients.claude import ClaudeCode, locations
 from dreamcheck.config import Cutoff, Limits
@@ -36,9 +38,28 @@ class Instruction(NamedTuple):
 class IndexLoad(NamedTuple):
     lines: int
     bytes: int
-    tokens: int  # The whole index counts here, cut or not.
-    loaded_tokens: int
+    tokens: int  # Its size, cut or not.
+    loaded_tokens: int  # Its cost.
     cut: list[int]  # The lines of the file that the model never sees, or sees only the start of.
+
+
+class LoadedCost(Struct):
+    path: str
+    tokens: int
+    kind: str  # user, project or index
+
+
+class Cost(NamedTuple):
+    """The tokens that reach the model at the start of every session. What the client cuts off costs nothing."""
+
+    files: list[LoadedCost]
+
+    @property
+    def total(self) -> int:
+        return sum(file.tokens for file in self.files)
+
+    def of(self, kind: str) -> int:
+        return sum(file.tokens for file in self.files if file.kind == kind)
 
 
 def _injected_lines(file: TextFile) -> list[tuple[int, str]]:
