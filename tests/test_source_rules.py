@@ -55,3 +55,10 @@ def test_only_one_module_works_out_an_encoding():
 
 def test_no_module_hides_a_public_function():
     assert {name.partition("/")[0].removesuffix(".py") for name in SOURCES}.isdisjoint(dreamcheck.__all__)
+
+
+def test_nothing_hides_from_the_memo_what_it_read():
+    """An answer that is cached by the tree or the history would reach a second note without what it rests on."""
+    hidden = re.compile(r"@(?:lru_)?cache\b.*\n *def \w+\([^)]*: (?:WorkTree|GitHistory|PathSet)\b")
+    assert [name for name, source in SOURCES.items() if hidden.search(source)] == []
+    assert "cached_property" not in SOURCES["repo/history.py"]

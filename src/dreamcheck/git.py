@@ -146,6 +146,10 @@ class BlobReader:
         """Returns the content of a blob id or `commit:path`, or None if this clone has no such file."""
         return self._receive() if "\n" not in name and self._send([name]) else None
 
+    @property
+    def has_given_up(self) -> bool:
+        return self._starts >= self._MAX_STARTS
+
     def read_all(self, blobs: Iterable[str]) -> Generator[bytes | None, None, None]:
         """Yields each blob in order, while a separate git process unpacks the next ones."""
         reader = BlobReader(self._root)
@@ -206,12 +210,15 @@ class Repo:
         self.shallow = answer[0] == "true"
         self.head = answer[1] if len(answer) > 1 else None
 
+    def _run(self, args: tuple[str, ...], stdin: bytes, ok: tuple[int, ...]) -> bytes:
+        return run(self.root, *args, stdin=stdin, ok=ok)
+
     def text(self, *args: str, ok: tuple[int, ...] = (0,)) -> str:
-        return run(self.root, *args, ok=ok).decode(errors="replace").strip()
+        return self._run(args, b"", ok).decode(errors="replace").strip()
 
     def fields(self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> list[str]:
         """Returns the NUL-separated output of a command that was given -z."""
-        return [part for part in os.fsdecode(run(self.root, *args, stdin=stdin, ok=ok)).split("\0") if part]
+        return [part for part in os.fsdecode(self._run(args, stdin, ok)).split("\0") if part]
 
     def resolve(self, sha: str) -> str | None:
         """Returns the full id of a commit given by some of its hex digits, or None if there is none."""
@@ -230,7 +237,7 @@ class Repo:
         """Tells whether a branch, a tag or HEAD leads to the commit."""
         return not self.text("rev-list", "-1", commit, "--not", "--branches", "--remotes", "--tags", "HEAD", "--")
 
-    @cached_property
+    @property
     def default_tips(self) -> list[str]:
         """Returns the default branch's commit, here and on the remote.
 
@@ -281,14 +288,9 @@ class Repo:
     def is_tracked(self, path: Path) -> bool:
         return bool(self.text("ls-files", *literal_paths([str(path)]), ok=(0, 128)))
 
-    def blame(self, path: str) -> dict[str, tuple[str, int]]:
-        """Returns the commit and time at which each line of a committed file was written, keyed by its stripped text.
-
-        A line that was moved, even from another file, keeps its first commit.
-        """
-        command = ("blame", "-w", "--line-porcelain", "--no-textconv", "--ignore-revs-file=", "-M")
-        # Looking in other files fails in a clone that lacks one of them.
-        output = self.text(*command, "-C", "HEAD", "--", path, ok=(0, 128))
-        output = output or self.text(*command, "HEAD", "--", path, ok=(0, 128))
+    def blame(self, path: str, revision: str) -> dict[str, tuple[str, int]]:
+        """Returns the commit and time at which each line of a file was written, keyed by its stripped text."""
+        options = ("-w", "-M", "--line-porcelain", "--no-textconv", "--ignore-revs-file=")
+        output = self.text("blame", *options, revision, "--", path, ok=(0, 128))
         lines = re.findall(r"^(\w{40,}) (?:.*\n)+?committer-time (\d+)\n(?:[^\t].*\n)*\t(.*)", output, re.M)
         return {text.strip(): (sha, int(time)) for sha, time, text in sorted(lines, key=lambda line: -int(line[1]))}

@@ -23,6 +23,10 @@ class Workspace:
     def verifier(self) -> Verifier:
         return Verifier(self.project, self.db)
 
+    def save_cache(self) -> None:
+        if "verifier" in vars(self):  # A command that checked nothing has nothing to store.
+            self.verifier.cache.save()
+
 
 def remote_id(project: Project) -> str:
     """Returns an id that a remote's SSH and HTTPS addresses share. It is a digest, since a URL may hold a secret."""

@@ -46,6 +46,7 @@ def test_a_clone_with_less_history_finds_less_and_says_so(shop, home, option, no
 
 @pytest.mark.parametrize("setting", ["commits = 1", "search_bytes = 1"])
 def test_a_cap_on_history_is_reported(shop, setting):
-    drift(shop, {"CLAUDE.md": "Call `work()` and `theirs()`.", "a.py": BODY}, {"a.py": ""})
+    before = {"CLAUDE.md": "Call `work()` and `theirs()`.", "a.py": BODY, "b.py": "b = 1\n"}
+    drift(shop, before, {"a.py": "", "b.py": ""})
     shop.configure(f"[check]\n{setting}")
     assert f"check.{setting.split()[0]}" in " ".join(shop.run("check", "--json").json["notices"])

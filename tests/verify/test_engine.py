@@ -1,6 +1,7 @@
 """What holds for a check as a whole, whichever rule reports."""
 
 import os
+import shutil
 
 import pytest
 from support.sandbox import snapshot, write
@@ -91,12 +92,14 @@ def test_a_finding_keeps_its_id_when_lines_move(shop):
     assert (after["id"], after["line"]) == (before["id"], 3)
 
 
-def test_looking_writes_nothing(shop, home):
+def test_looking_writes_nothing_but_the_cache(shop, home):
     shop.fact("billing", "See `src/billing.py`.")
     shop.move("src/billing.py", "src/pay.py")
     before = snapshot(home)
     for command in (["check"], ["status"], ["why", "billing"], ["log"], ["review", "list"]):
         assert shop.run(*command).out
+    shutil.rmtree(shop.data / "cache")
+    shop.data.rmdir()
     assert snapshot(home) == before
 
 

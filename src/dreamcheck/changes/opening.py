@@ -17,7 +17,7 @@ from dreamcheck.workspace import Workspace, record_identity
 class Mode(Enum):
     """How much an opened workspace may write."""
 
-    READ = auto()  # Creates nothing, not even the database.
+    READ = auto()  # Creates nothing but the cache of checks, not even the database.
     WRITE = auto()
     DRY_RUN = auto()  # Works on a copy of the database, and writes no note.
 
@@ -38,6 +38,8 @@ def open_workspace(directory: str | Path, mode: Mode) -> Iterator[Workspace]:
             elif journal.unfinished(db):
                 project.notices.add("a change was interrupted; the next command that is not a dry run rolls it back")
             yield workspace
+            if mode is not Mode.DRY_RUN:
+                workspace.save_cache()
     except OSError as error:
         raise storage_error(error) from error
 

@@ -183,7 +183,7 @@ def _watched_code(workspace: Workspace, run: CheckRun) -> list[Path]:
     names = {paths.BASELINE_FILE, *(path for outcome in run.claims for path in outcome.found_in)}
     names |= {item.path for fact in project.store.facts for item in fact.evidence if item.kind == "file"}
     if run.claims:
-        names |= view.code.files_seen | view.tree.maybe_edited
+        names |= view.tree.files_read | view.tree.maybe_edited
     if any(map(shared_fields.stacks, project.global_store.facts)):
         names |= {".", *view.manifests.contents}
     could_load = [folder / name for folder in project.place.folders for name in PROJECT_PATHS]

@@ -4,9 +4,8 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from dreamcheck.repo.history import UNCOMMITTED, CommitRef, GitHistory
-from dreamcheck.repo.symbols import is_code
 from dreamcheck.repo.syntax import SourceFile
-from dreamcheck.repo.worktree import is_vendored
+from dreamcheck.repo.worktree import is_code, is_vendored
 
 Moment = float | str  # A time, or a commit's id.
 

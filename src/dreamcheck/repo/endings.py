@@ -92,7 +92,7 @@ def change_since(time: float, path: str, holds: ContentTest, history: GitHistory
         content = history.read(blob) or b""
         edit = history.breaking_edit(path, holds, known=blob) if holds(content) else None
         return edit and (content, edit)
-    added = next((edit for edit in history.revisions.get(path, ()) if not edit.before and edit.by.time > time), None)
+    added = next((edit for edit in history.revisions_of(path) if not edit.before and edit.by.time > time), None)
     if added is None:
         return None
     beside = [p for p in history.edited_by(added.by) if posixpath.splitext(p)[1] == posixpath.splitext(path)[1]]

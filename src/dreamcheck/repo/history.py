@@ -8,14 +8,17 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from functools import cache, cached_property
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
-from dreamcheck.errors import Notices
-from dreamcheck.git import NO_DRIVERS, GitError, Repo
+from dreamcheck.git import NO_DRIVERS, GitError, Repo, find_checkout
 from dreamcheck.redact import redact
-from dreamcheck.repo.worktree import SUBMODULE_MODE, PathSet, WorkTree
+from dreamcheck.repo.log import COMMIT_MARK, CommitLog
+from dreamcheck.repo.memo import kept, observed, shared
+from dreamcheck.repo.recorded import RecordedRepo
+from dreamcheck.repo.words import Found, Versions, WordIndex
+from dreamcheck.repo.worktree import SUBMODULE_MODE, Lookup, PathIndex, PathSet, WorkTree
 
 _SAMPLES = 12  # This many versions of a file are tried when looking for one in which a claim held.
 _EMPTY_BLOBS = (  # In a SHA-1 and in a SHA-256 repository.
@@ -57,44 +60,88 @@ class Breakage(NamedTuple):
     branch_only: bool = False
 
 
-class GitHistory:
-    """The commits behind HEAD. A folder without git, or without commits, has an empty history and no `repo`."""
+def blob_among(revisions: list[Revision], time: float) -> str:
+    """Returns the blob id that a file with these edits had at a time, or "" if there was no such file."""
+    blob = ""
+    for revision in revisions:
+        if revision.by.time <= time:
+            break
+        blob = revision.before
+    return blob
 
-    def __init__(self, repo: Repo | None, tree: WorkTree, max_commits: int, notices: Notices) -> None:
-        self.head = (repo and repo.head) or ""
-        self.repo = repo if self.head else None
-        self.tree, self.notices, self._max_commits = tree, notices, max_commits
-        self._renames = cache(self._detect_renames)
-        if self.repo and self.repo.shallow:
-            notices.add("this clone is shallow, so breaks before its first commit cannot be proved")
-        # git reads its history on another core while the work tree is searched.
-        log = ("log", "-z", "--raw", "--root", "--no-abbrev", "--no-renames", "--date-order", "--format=%x01%H %ct %s")
-        pool = ThreadPoolExecutor(1)
-        self._log = pool.submit(self._git, *log, f"-{max_commits}", self.head, "--")
-        pool.shutdown(wait=False)
+
+class GitHistory:
+    """The commits behind HEAD. A folder without git, or without commits, has an empty history and no `repo`.
+
+    Whatever is asked of it, or of its `repo`, is recorded in the memo.
+    """
+
+    def __init__(self, repo: Repo | None, tree: WorkTree, max_commits: int) -> None:
+        self._repo = repo if repo and repo.head else None
+        self.repo = self._repo and RecordedRepo(self._repo, tree, self.refs)
+        self.tree, self.memo, self.notices, self._max_commits = tree, tree.memo, tree.memo.notices, max_commits
+        self.gone = PathSet(self._find_gone, self._gone_index)
+        self.words = WordIndex(self.memo.files, "history-words", is_work_tree=False)
+        self.log = CommitLog(self._repo, self.memo.files, max_commits) if self._repo else None
+        self._log_fields: Callable[[], list[str]] = self.log.read if self.log else list
+        if not self.memo.answers:  # git reads its history on another core while the work tree is searched.
+            pool = ThreadPoolExecutor(1)
+            self._log_fields = pool.submit(self._log_fields).result
+            pool.shutdown(wait=False)
+
+    @property
+    @observed
+    def head(self) -> str:
+        return str(self._repo.head) if self._repo else ""
+
+    @observed
+    def objects(self) -> list[object]:
+        """Returns something that changes when a fetch or a clean-up adds or drops earlier commits and contents."""
+        checkout = find_checkout(self.tree.root)
+        names = ("objects/pack", "objects/info/alternates", "shallow", "refs/replace", "info/grafts")
+        paths = [checkout.common_dir / name for name in names] if checkout else []
+        return [bool(self._repo), *(path.exists() and path.stat().st_mtime_ns for path in paths)]
+
+    @observed
+    def refs(self) -> list[object]:
+        """Returns something that changes when HEAD, a branch, a tag or the default branch does."""
+        listed = self._repo.text("for-each-ref", "--format=%(refname) %(objectname)") if self._repo else ""
+        return [self.head, self.objects(), listed, self._default_tips()]
+
+    @observed
+    def _default_tips(self) -> list[str]:
+        return self._repo.default_tips if self._repo else []
 
     def _git(self, *args: str, ok: tuple[int, ...] = (0,)) -> list[str]:
-        return self.repo.fields(*args, ok=ok) if self.repo else []
+        """Runs a command that names commits only by their ids."""
+        self.objects()
+        return self._repo.fields(*args, ok=ok) if self._repo else []
 
-    @cached_property
-    def _entries(self) -> list[list[str]]:
-        """The mode, kind, id and path of everything that is committed."""
-        return [entry.split(None, 3) for entry in self._git("ls-tree", "-rz", self.head)]
+    @shared
+    def _blobs_in(self, commit: str) -> dict[str, str]:
+        entries = (entry.split(None, 3) for entry in self._git("ls-tree", "-rz", commit))
+        return {path: blob for mode, _, blob, path in entries if mode != SUBMODULE_MODE}
 
-    @cached_property
+    @property
+    def committed(self) -> dict[str, str]:
+        """The blob id of each file in the last commit."""
+        return self._blobs_in(self.head)
+
+    @shared
     def _commits(self) -> dict[str, dict[str, Revision]]:
         """What each commit did to each file, newest first. The first stands for whatever is not committed yet."""
-        files = (entry for entry in self._entries if entry[0] != SUBMODULE_MODE)
-        commits = {"": {path: Revision(UNCOMMITTED, blob, "") for _, _, blob, path in files}}
+        commits = {"": {path: Revision(UNCOMMITTED, blob, "") for path, blob in self.committed.items()}}
+        if self._repo and self._repo.shallow:
+            self.notices.add("this clone is shallow, so breaks before its first commit cannot be proved")
         try:
-            fields = iter(self._log.result())
+            fields = iter(self._log_fields())
         except GitError:
             self.notices.add("this clone lacks its earlier trees, so history proves nothing; fetch it without a filter")
             return commits
         for field in fields:
-            if field[0] == "\x01":
+            if field[0] == COMMIT_MARK:
                 sha, time, subject = field[1:].split(" ", 2)
-                commit = CommitRef(sha, int(time or 0), subject)
+                commit = CommitRef(sha, float(time or 0), subject)
                 edits = commits[sha] = {}
                 continue
             old_mode, new_mode, before, after, status = field.split()
@@ -105,74 +152,97 @@ class GitHistory:
             self.notices.add(f"only the latest {self._max_commits:,} commits were read for proof (check.commits)")
         return commits
 
-    @cached_property
+    @property
+    @shared
     def revisions(self) -> dict[str, list[Revision]]:
-        """Each file's edits, newest first."""
+        """Each file's edits, newest first. What uses this, and not `revisions_of`, is redone after every commit."""
         by_path = defaultdict(list)
-        for edits in self._commits.values():
+        for edits in self._commits().values():
             for path, revision in edits.items():
                 by_path[path].append(revision)
         return dict(by_path)
 
-    @cached_property
+    @kept
+    def revisions_of(self, path: str) -> list[Revision]:
+        return self.revisions.get(path, [])
+
+    @property
+    @kept
     def removals(self) -> dict[str, CommitRef]:
         """The commit that deleted each file that is gone."""
         submodules = tuple(f"{path}/" for path in self.tree.submodules)
-        removals = {}
+        removals, present = {}, set(self.tree.paths.files)
         for path, revisions in self.revisions.items():
-            is_gone = path not in self.tree.paths.files and not path.startswith(submodules)
+            is_gone = path not in present and not path.startswith(submodules)
             if is_gone and (deletions := [revision.by for revision in revisions if not revision.after]):
                 removals[path] = deletions[0]
         return removals
 
-    @cached_property
-    def gone(self) -> PathSet:
-        return PathSet(self.removals)
+    @shared
+    def _gone_index(self) -> PathIndex:
+        return PathIndex(self.removals)
 
+    @kept
+    def _find_gone(self, how: Lookup, path: str) -> list[str]:
+        return self._gone_index().find(how, path)
+
+    @kept
     def removal(self, path: str) -> CommitRef:
         """Returns the commit that removed a file that is gone, or the last file of a folder."""
         return self.removals.get(path) or max((self.removals[f] for f in self.gone.below(path)), key=lambda by: by.time)
 
+    @kept
     def has_commit(self, prefix: str) -> bool:
         """Tells whether the id of one of the commits that were read starts with this prefix."""
-        return f" {prefix}" in self._ids
+        return f" {prefix}" in self._ids()
 
-    @cached_property
+    @shared
     def _ids(self) -> str:
-        return "".join(f" {sha}" for sha in self._commits)
+        return "".join(f" {sha}" for sha in self._commits())
 
     def edited_by(self, commit: CommitRef) -> dict[str, Revision]:
-        return self._commits.get(commit.commit, {})
+        return self._edits(commit.commit)
 
+    @kept
+    def _edits(self, commit: str) -> dict[str, Revision]:
+        return self._commits().get(commit, {})
+
+    @kept
     def blob_at(self, path: str, time: float) -> str:
         """Returns the file's blob id as of a time, or "" if there was no such file."""
-        blob = ""
-        for revision in self.revisions.get(path, ()):
-            if revision.by.time <= time:
-                break
-            blob = revision.before
-        return blob
+        return blob_among(self.revisions.get(path, []), time)
 
+    @kept
     def existed(self, path: str, time: float) -> bool:
-        return any(self.blob_at(file, time) for file in (path, *islice(self.gone.below(path), 200)))
+        files = (path, *islice(self.gone.below(path), 200))
+        return any(blob_among(self.revisions.get(file, []), time) for file in files)
 
     def read(self, blob: str) -> bytes | None:
-        return self._report_if_missing(self.repo.blobs.read(blob)) if self.repo and blob else None
+        return self._report_if_missing(self._repo.blobs.read(blob)) if self._repo and blob else None
 
     def read_all(self, blobs: Iterable[str]) -> Generator[bytes, None, None]:
-        if self.repo:
-            with closing(self.repo.blobs.read_all(blobs)) as contents:
+        if self._repo:
+            with closing(self._repo.blobs.read_all(blobs)) as contents:
                 yield from (self._report_if_missing(content) or b"" for content in contents)
 
     def _report_if_missing(self, content: bytes | None) -> bytes | None:
         if content is None:
+            self.objects()
             self.notices.add("this clone lacks some earlier file contents, so fewer breaks can be proved")
         return content
 
+    def with_word(self, word: str, versions: Versions) -> Found:
+        """Searches some blobs for a word."""
+        found = self.words.search(word, versions, self._repo.blobs.read_all) if self._repo else Found([], True, False)
+        if found.has_gaps:
+            self._report_if_missing(None)
+        return found
+
     def samples(self, path: str, times: Iterable[float] = ()) -> list[str]:
         """Returns blobs from across a file's life, the newest first, with those of the given times among them."""
-        earlier = [revision.before for revision in self.revisions.get(path, ()) if revision.before]
-        wanted = {*earlier[:: len(earlier) // _SAMPLES + 1], *earlier[:2], *(self.blob_at(path, t) for t in times)}
+        revisions = self.revisions_of(path)
+        earlier = [revision.before for revision in revisions if revision.before]
+        wanted = {*earlier[:: len(earlier) // _SAMPLES + 1], *earlier[:2], *(blob_among(revisions, t) for t in times)}
         return [blob for blob in dict.fromkeys(earlier) if blob in wanted]
 
     def breaking_edit(self, path: str, holds: ContentTest, time: float = 0, known: str = "") -> Revision | None:
@@ -188,8 +258,8 @@ class GitHistory:
 
         if self.tree.has_conflict(path):
             return None  # Nobody can say yet what the file holds.
-        revisions = [revision for revision in self.revisions.get(path, ()) if revision.before]
-        known = known or next(filter(held, [self.blob_at(path, time), *self.samples(path)]), "")
+        revisions = [revision for revision in self.revisions_of(path) if revision.before]
+        known = known or next(filter(held, [blob_among(self.revisions_of(path), time), *self.samples(path)]), "")
         older = next((n for n, revision in enumerate(revisions) if revision.before == known), None)
         if older is None:
             return None
@@ -201,19 +271,26 @@ class GitHistory:
         neighbours = [*revisions[older : older + 20], *revisions[:older][::-1][:20]]
         return next((r for r in neighbours if not held(r.after) and held(r.before)), revisions[older])
 
-    @cached_property
+    @shared
     def _not_on_default(self) -> set[str]:
-        assert self.repo
-        excluded = (f"^{tip}" for tip in self.repo.default_tips)
-        return {UNCOMMITTED.commit, *self.repo.text("rev-list", self.head, *excluded, "--").split()}
+        listed = self._git("rev-list", self.head, *(f"^{tip}" for tip in self._default_tips()), "--")
+        return {UNCOMMITTED.commit, *"".join(listed).split()}
+
+    @kept
+    def _is_on_default(self, commit: str) -> bool:
+        return commit not in self._not_on_default()
+
+    @kept
+    def _blobs_on_default(self, path: str) -> list[str]:
+        return [self._blobs_in(tip).get(path, "") for tip in self._default_tips()]
 
     def breakage(self, by: CommitRef | None, path: str, holds: ContentTest = lambda _: True) -> Breakage:
         """Describes a break. It is only on this branch if it has not reached the default one, or was fixed there."""
-        if self.repo is None:
+        if self._repo is None:
             return Breakage(by)
-        if by and by.commit in self._not_on_default:
+        if by and not self._is_on_default(by.commit):
             return Breakage(by, branch_only=True)
-        versions = (self.repo.blobs.read(f"{tip}:{path}") for tip in self.repo.default_tips)
+        versions = map(self.read, self._blobs_on_default(path))
         return Breakage(by, all(content is not None and holds(content) for content in versions))
 
     def renamed_to(self, path: str) -> str | None:
@@ -240,9 +317,10 @@ class GitHistory:
             path = following
         return path
 
+    @kept
     def _next_name(self, path: str) -> str | None:
         commit = self.removal(path)
-        renames = self._renames(commit)
+        renames = self._renames(commit.commit) if commit.commit else self._staged_renames()
         if path in self.removals:
             return renames.get(path)
         # A folder has moved if most of the files that left with it kept their places below one new folder.
@@ -252,14 +330,18 @@ class GitHistory:
         folders = Counter(renames[file].removesuffix(tails[file]) for file in kept)
         return next((folder for folder, files in folders.most_common(1) if files * 2 > len(tails)), None)
 
-    def _detect_renames(self, commit: CommitRef) -> dict[str, str]:
-        edits = self.edited_by(commit)
-        if not commit.commit:
-            command = ["diff-index", "--cached", self.head]
-        elif any(not revision.before for revision in edits.values()):
-            command = ["diff-tree", commit.commit, "-r", "--no-commit-id"]
-        else:
+    @observed
+    def _staged_renames(self) -> dict[str, str]:
+        return self._detect_renames("", "diff-index", "--cached", self.head)
+
+    @kept
+    def _renames(self, commit: str) -> dict[str, str]:
+        if all(revision.before for revision in self._edits(commit).values()):
             return {}  # The commit added no file.
+        return self._detect_renames(commit, "diff-tree", commit, "-r", "--no-commit-id")
+
+    def _detect_renames(self, commit: str, *command: str) -> dict[str, str]:
+        edits = self._edits(commit)
         command += ("-z", "--name-status", "--diff-filter=R", "-l2000", *NO_DRIVERS)
         try:
             fields = self._git(*command, "-M")

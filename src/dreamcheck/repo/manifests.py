@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from dreamcheck import config
 from dreamcheck.notes import frontmatter
+from dreamcheck.repo.memo import kept, shared
 from dreamcheck.repo.worktree import WorkTree, is_vendored
 from dreamcheck.text import load_json
 from dreamcheck.textfile import TextFile
@@ -191,6 +192,25 @@ class Declaration(NamedTuple):
     version: str
 
 
+@kept
+def _paths(tree: WorkTree) -> list[str]:
+    return sorted(filter(is_manifest, tree.paths.files), key=lambda path: (path.count("/"), path))
+
+
+@shared
+def _contents(tree: WorkTree) -> dict[str, bytes]:
+    return {path: tree.read(path) or b"" for path in _paths(tree)}
+
+
+@shared
+def _declarations(tree: WorkTree) -> dict[str, list[Declaration]]:
+    by_name: dict[str, list[Declaration]] = defaultdict(list)
+    for path, content in _contents(tree).items():
+        for name, versions in declared(path, content).items():
+            by_name[name] += (Declaration(path, version) for version in versions)
+    return dict(by_name)
+
+
 class Manifests:
     """The work tree's manifests, the nearest to the root first."""
 
@@ -199,16 +219,11 @@ class Manifests:
 
     @cached_property
     def contents(self) -> dict[str, bytes]:
-        paths = sorted(filter(is_manifest, self._tree.paths.files), key=lambda path: (path.count("/"), path))
-        return {path: self._tree.read(path) or b"" for path in paths}
+        return _contents(self._tree)
 
     @cached_property
     def declared(self) -> dict[str, list[Declaration]]:
-        by_name: dict[str, list[Declaration]] = defaultdict(list)
-        for path, content in self.contents.items():
-            for name, versions in declared(path, content).items():
-                by_name[name] += (Declaration(path, version) for version in versions)
-        return dict(by_name)
+        return _declarations(self._tree)
 
     def is_unsettled(self, name: str) -> bool:
         """Tells whether a manifest that spells a name cannot be read, as in mid-merge, and so may declare it."""

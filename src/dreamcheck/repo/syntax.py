@@ -66,6 +66,10 @@ def _query(grammar: str) -> "Query":
     return Query(language, definitions.query_text(grammar.partition(":")[0]))
 
 
+def has_grammar(path: str) -> bool:
+    return posixpath.splitext(path)[1].lower() in _GRAMMARS
+
+
 def is_data(path: str) -> bool:
     return path.rpartition(".")[2] in _DATA or ".env." in path
 
@@ -76,12 +80,19 @@ def utf16_spelling(word: str) -> bytes:
     return spelled[:-1] if len(word) > 1 else spelled
 
 
+@lru_cache(maxsize=2**14)
+def _whole_word(name: str) -> re.Pattern[bytes]:
+    word = re.escape(name.encode())
+    return re.compile(word + rb"(?!\w)(?<!\w" + word + rb")")
+
+
 class SourceFile:
     """One version of a file, which is parsed when a question needs that."""
 
     def __init__(self, path: str, content: bytes) -> None:
         self.path, self.content = path, content
         self.grammar = _GRAMMARS.get(posixpath.splitext(path)[1].lower())
+        self._offsets: dict[str, list[int]] = {}
 
     @cached_property
     def as_utf8(self) -> "SourceFile":
@@ -117,8 +128,19 @@ class SourceFile:
 
     def offsets(self, name: str) -> list[int]:
         """Returns where a name stands as a whole word."""
-        word = re.escape(name.encode())
-        return [match.start() for match in re.finditer(word + rb"(?!\w)(?<!\w" + word + rb")", self.content)]
+        if name not in self._offsets:
+            start = self.content.find(name.encode())  # Most names are not there, which this tells far sooner.
+            matches = _whole_word(name).finditer(self.content, start) if start >= 0 else ()
+            self._offsets[name] = [match.start() for match in matches]
+        return self._offsets[name]
+
+    def spelling(self, name: str) -> "SourceFile":
+        """Returns the file in which to look for a name. It is decoded only if it holds the name in UTF-16."""
+        return self.as_utf8 if self._has_zeros and utf16_spelling(name) in self.content else self
+
+    @cached_property
+    def _has_zeros(self) -> bool:
+        return b"\0" in self.content
 
     def definitions(self, name: str) -> list[int]:
         return [offset for offset in self.offsets(name) if self.role(offset) == "definition"]
@@ -204,13 +226,9 @@ def _words(node: "Node | None") -> list[str]:
     return re.findall(r"\w+", (node.text or b"")[:200].decode(errors="replace")) if node else []
 
 
-_cached_file = lru_cache(maxsize=64)(SourceFile)
+cached_file = lru_cache(maxsize=1024)(SourceFile)
 
 
 def source_file(path: str, content: bytes | None, word: str) -> SourceFile:
-    """Returns a file in which to look for a word. It is decoded only if it holds the word in UTF-16.
-
-    Several claims often ask about one version of one file, which is then parsed once.
-    """
-    file = _cached_file(path, content or b"")
-    return file.as_utf8 if utf16_spelling(word) in file.content else file
+    """Returns a file in which to look for a word. Several claims often ask about one version, which is parsed once."""
+    return cached_file(path, content or b"").spelling(word)

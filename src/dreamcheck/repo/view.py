@@ -1,12 +1,15 @@
 """Everything that claims are checked against: the work tree, its names and manifests, and the history behind it."""
 
-from functools import cached_property
-from pathlib import Path
+from functools import cache, cached_property
+from typing import Self
 
 from dreamcheck.notes.note import Note
 from dreamcheck.project import Project
+from dreamcheck.repo import blame
+from dreamcheck.repo.cachefiles import CacheFiles
 from dreamcheck.repo.history import CommitRef, GitHistory
 from dreamcheck.repo.manifests import Manifests
+from dreamcheck.repo.memo import Memo, Parts
 from dreamcheck.repo.symbols import Code
 from dreamcheck.repo.worktree import WorkTree
 
@@ -14,24 +17,45 @@ from dreamcheck.repo.worktree import WorkTree
 class RepoView:
     """One project's code. Each part is read when it is first asked for, and then kept."""
 
-    def __init__(self, project: Project) -> None:
-        self._repo, self.settings, self.notices = project.repo, project.settings, project.notices
-        self.tree = WorkTree(project.root, project.repo, project.notices)
+    def __init__(self, project: Project, base: Self | None = None) -> None:
+        self._project, self.settings = project, project.settings
+        self.memo: Memo
+        self.tree: WorkTree
+        if base:
+            self.memo, self.tree = base.memo, base.tree
+        else:
+            history = cache(lambda: GitHistory(project.repo, self.tree, self.settings.check.commits))
+            parts: Parts = {"RepoView": self.fresh, "WorkTree": lambda: self.tree, "GitHistory": history}
+            self.memo = Memo(CacheFiles(project), project.notices, parts)
+            self.tree = WorkTree(project.root, project.repo, self.memo)
+        self.notices = self.memo.notices
         self.code = Code(self.tree)
         self.manifests = Manifests(self.tree)
-        self._blames: dict[Path, dict[str, tuple[str, int]]] = {}
+
+    def fresh(self) -> Self:
+        """Returns a view that shares only the tree and the history, so that all else that it learns is recorded."""
+        return type(self)(self._project, self)
 
     @cached_property
     def history(self) -> GitHistory:
-        return GitHistory(self._repo, self.tree, self.settings.check.commits, self.notices)
+        history: GitHistory = self.memo.parts["GitHistory"]()
+        return history
+
+    def save(self, roots: list[str], is_changed: bool) -> None:
+        """Stores these answers of the memo for later runs, with the searches and the log behind them."""
+        if self._project.repo and self._project.repo.blobs.has_given_up:
+            return  # Contents that the clone does have were then taken to be missing.
+        if is_changed:
+            self.memo.save(roots)
+        self.tree.words.save()
+        self.history.words.save()
+        if self.history.log:
+            self.history.log.save()
 
     def line_commit(self, note: Note, line: int) -> CommitRef | None:
         """Returns the commit that wrote a line of a note, without its subject, or None if the line is not committed."""
-        if note.path not in self._blames:
-            path = self.tree.listed_path(note.path)
-            self._blames[note.path] = self._repo.blame(path) if self._repo and path else {}
-        written = self._blames[note.path].get("".join(note.file.lines[line - 1 : line]).strip())
-        return CommitRef(*written) if written else None
+        path = self.tree.listed_path(note.path)
+        return blame.line_commit(self.history, path, "".join(note.file.lines[line - 1 : line])) if path else None
 
     def line_time(self, note: Note, line: int) -> float | None:
         """Returns when git says that a line of a note was written, or None if it is not committed."""

@@ -35,7 +35,8 @@ class BlindSpots:
         if not rules.KINDS[found.kind].verdict:
             return ""
         if found.kind == path.KIND:  # The list of files is complete, but a bare name may mean a file in any folder.
-            is_bare = "/" not in found.text
+            is_placed = isinstance(found, ClaimResult) and found.mention.form in ("link", "tree")
+            is_bare = "/" not in found.text and not is_placed
             return _IN_SUBMODULE if is_bare and by and self._may_have_moved(found, self._tree.submodules) else ""
         if self._tree.lacks_contents:
             self._view.notices.add("this clone lacks the files outside its sparse checkout, so only paths are tested")

@@ -12,7 +12,7 @@ from dreamcheck.repo.history import CommitRef
 from dreamcheck.repo.view import RepoView
 from dreamcheck.textfile import TextFile
 from dreamcheck.verify import procedures, rules, wording
-from dreamcheck.verify.extract import Mention, NoteSource, extract
+from dreamcheck.verify.extract import Extracted, Mention, NoteSource
 from dreamcheck.verify.rules.base import ClaimResult
 
 _SESSION_S = 3600  # An agent notes a removal as it makes it, up to this long before the commit.
@@ -20,8 +20,7 @@ _SHORT_NOTE = 10  # A note with no more statements than this was most likely wri
 _ENDS_A_LABEL = re.compile(r"[\s*]*(?:[:：|—–(（]|-+ |$)")  # What follows the name in "- `a.py`: the worker".
 
 
-def check_claims(sources: list[NoteSource], view: RepoView) -> list[ClaimResult]:
-    extracted = extract(sources)
+def check_claims(extracted: Extracted, view: RepoView) -> list[ClaimResult]:
     if not extracted.passages and not extracted.mentions:
         return []
     view.history  # noqa: B018 - starts git reading its history

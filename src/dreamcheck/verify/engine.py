@@ -19,7 +19,7 @@ from dreamcheck.repo.view import RepoView
 from dreamcheck.textfile import TextFile
 from dreamcheck.verify import rules, suppress
 from dreamcheck.verify.blind_spots import BlindSpots
-from dreamcheck.verify.claims import check_claims
+from dreamcheck.verify.cache import ClaimCache
 from dreamcheck.verify.extract import NoteSource
 from dreamcheck.verify.findings import Finding, report
 from dreamcheck.verify.rules.base import ClaimResult, Problem
@@ -54,6 +54,7 @@ class Verifier:
         self._project = project
         self.view = RepoView(project)
         self.verdicts = Verdicts(db, self.view)
+        self.cache = ClaimCache(self.view)
         self._blind_spots = BlindSpots(self.view)
 
     def check_project(self, repo_only: bool = False, also: Iterable[Path] = ()) -> CheckRun:
@@ -75,13 +76,13 @@ class Verifier:
 
     def check_text(self, text: str) -> list[ClaimResult]:
         """Checks the claims in a statement that is not a note yet."""
-        return self._check_claims([self._new_source(text)])
+        return self._weighed(self.cache.results_of_drafts([self._new_source(text)]))
 
     def check_facts(self, facts: list[Fact]) -> dict[Path, list[ClaimResult]]:
         """Checks the claims in facts from anywhere, as if each were written into this project's store now."""
         sources = {self._new_source(f"{fact.note.body}\n\n{fact.description}"): fact.path for fact in facts}
         by_path: dict[Path, list[ClaimResult]] = {fact.path: [] for fact in facts}
-        for result in self._check_claims(list(sources)):
+        for result in self._weighed(self.cache.results_of_drafts(list(sources))):
             by_path[sources[result.mention.source]].append(result)
         return by_path
 
@@ -106,7 +107,7 @@ class Verifier:
         notes, facts = [*loose, *stored], list(map(Fact, stored))
         root = self._project.root
         sources = [*(source_of(note, root, False) for note in loose), *(source_of(note, root, True) for note in stored)]
-        results = self._check_claims(sources)
+        results = self._weighed(self.cache.results(sources))
         problems: list[Problem] = []
         for rule in rules.RULES:
             problems += (problem for note in notes for problem in rule.check_note(note, self.view))
@@ -117,8 +118,8 @@ class Verifier:
         findings = self.verdicts.findings(notes, _reported([*false, *proved], notes))
         return CheckRun(suppress.without_ignored(findings, notes), results, notes, stores)
 
-    def _check_claims(self, sources: list[NoteSource]) -> list[ClaimResult]:
-        return list(map(self._blind_spots.weigh, check_claims(sources, self.view)))
+    def _weighed(self, results: list[ClaimResult]) -> list[ClaimResult]:
+        return list(map(self._blind_spots.weigh, results))
 
     def _new_source(self, text: str) -> NoteSource:
         note = Note.parse(self._project.memory_dir / "new.md", TextFile(text), time.time())

@@ -1,7 +1,6 @@
 """Finds names that are still in the code, but have left the type, module or file that a note puts them in."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -9,18 +8,11 @@ from typing import NamedTuple
 from dreamcheck.repo import endings
 from dreamcheck.repo.definitions import TYPES, Definition
 from dreamcheck.repo.history import Breakage
-from dreamcheck.repo.symbols import (
-    is_code,
-    is_compound,
-    is_source,
-    is_test,
-    is_type,
-    plain_spelling,
-    plainly_defines,
-    stem,
-)
-from dreamcheck.repo.syntax import SourceFile, is_data, source_file
+from dreamcheck.repo.memo import kept
+from dreamcheck.repo.symbols import is_compound, is_source, is_test, is_type, plain_spelling, plainly_defines, stem
+from dreamcheck.repo.syntax import SourceFile, has_grammar, is_data, source_file
 from dreamcheck.repo.view import RepoView
+from dreamcheck.repo.worktree import is_code
 from dreamcheck.verify.references import SymbolReference
 
 # These two match a line up to a name, to spare parsing a file in which the name is only used.
@@ -53,18 +45,26 @@ def losses(references: list[SymbolReference], view: RepoView) -> dict[SymbolRefe
 
 def _owner_files(owners: set[str], view: RepoView) -> dict[str, list[SourceFile]]:
     """Returns the files that define or extend each type, and those that bear the name of each module."""
-    files = defaultdict(list)
-    for file, matches in view.code.files_with(set(filter(is_type, owners))):
-        for owner, offsets in matches.items():
-            if is_source(file.path) and any(_OPENS_TYPE.search(file.before(at)) for at in offsets):
-                files[owner].append(file)
-    if modules := {owner for owner in owners if not is_type(owner)}:
-        for path in sorted(view.tree.paths.files):
-            for owner in modules.intersection(path.rpartition(".")[0].split("/")[-2:]):
-                file = source_file(path, view.tree.read(path), owner)
-                if file.grammar and not is_test(path):
-                    files[owner].append(file)
-    return files
+    return {
+        owner: [source_file(path, view.tree.read(path), owner) for path in _owner_paths(view, owner)]
+        for owner in sorted(owners)
+    }
+
+
+@kept
+def _owner_paths(view: RepoView, owner: str) -> list[str]:
+    if not is_type(owner):
+        named = view.tree.paths.matching(rf"(?:^|/){re.escape(owner)}(?:/[^/]+)?\.[^./]+$")
+        return [path for path in named if has_grammar(path) and not is_test(path)]
+    sources = ((file, matches[owner]) for file, matches in view.code.files_with([owner], is_source))
+    return [file.path for file, offsets in sources if any(_OPENS_TYPE.search(file.before(at)) for at in offsets)]
+
+
+@kept
+def _former_paths(view: RepoView, owner: str) -> list[str]:
+    """Returns the deleted files named after a type or module, or in a folder that is: `server/behaviour.ex`."""
+    spelling = plain_spelling(owner)
+    return [path for path in view.history.removals if spelling in map(stem, path.split("/")[-2:]) and is_source(path)]
 
 
 def _left_owner(member: SymbolReference, files: list[SourceFile], view: RepoView) -> Loss | None:
@@ -76,8 +76,7 @@ def _left_owner(member: SymbolReference, files: list[SourceFile], view: RepoView
     if any(file.definitions(name) for file in bases) or _is_used_whole(member, view):
         return None
     written_at = member.mention.written_at(view)
-    # A module inside another has a file of its own, as a module's function may have: `server/behaviour.ex`.
-    gone = [p for p in history.removals if plain_spelling(owner) in map(stem, p.split("/")[-2:]) and is_source(p)]
+    gone = _former_paths(view, owner)
     for path in (*(file.path for file in files), *(p for p in gone if history.blob_at(p, written_at))):
         holds = partial(_member_in, member, path)
         if edit := history.breaking_edit(path, holds, written_at):
@@ -143,7 +142,7 @@ def _bases(owner: str, files: list[SourceFile], view: RepoView) -> tuple[list[So
         names -= seen
         seen |= names
         by_name = _owner_files(set(filter(is_type, names)), view)
-        level = {name: by_name[name] for name in names}
+        level = {name: by_name.get(name, []) for name in names}
         found += (file for own in level.values() for file in own)
     return found, is_closed
 

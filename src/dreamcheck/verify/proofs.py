@@ -9,10 +9,9 @@ from msgspec import Struct
 
 from dreamcheck import git, quotes
 from dreamcheck.errors import DreamcheckError
-from dreamcheck.repo.symbols import is_code
 from dreamcheck.repo.syntax import SourceFile
 from dreamcheck.repo.view import RepoView
-from dreamcheck.repo.worktree import join
+from dreamcheck.repo.worktree import is_code, join
 from dreamcheck.text import digest, one_line
 from dreamcheck.verify.rules import evidence
 

@@ -8,9 +8,11 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from dreamcheck.repo import literals, symbols, tasks
+from dreamcheck.repo.history import GitHistory, blob_among
+from dreamcheck.repo.memo import kept
 from dreamcheck.repo.syntax import SourceFile
 from dreamcheck.repo.view import RepoView
-from dreamcheck.repo.worktree import is_vendored
+from dreamcheck.repo.worktree import is_code, is_vendored
 from dreamcheck.verify.extract import Extracted, Mention
 from dreamcheck.verify.rules.base import ClaimResult, Rule
 from dreamcheck.verify.rules.command import KIND, commands_in
@@ -54,6 +56,7 @@ class Argument(NamedTuple):
         return (*literals.spellings(self.word.split("-")), self.word.removeprefix("no-"))
 
 
+@kept
 def _own_programs(view: RepoView) -> set[str]:
     """Returns the names of the programs that the project builds or installs."""
     programs = {path.rpartition("/")[2] for path in view.tree.paths.folders if path.split("/")[-2:-1] == ["cmd"]}
@@ -135,20 +138,42 @@ def _unknown(arguments: list[Argument], view: RepoView) -> list[Argument]:
         if not any(argument.is_parsed for argument in unseen.values()):
             break
     for key, argument in list(unseen.items()):
-        paths = filter(re.compile(argument.files).search, () if argument.is_parsed else view.tree.paths.files)
+        paths = [] if argument.is_parsed else view.tree.paths.matching(argument.files)
         if any(_defines(argument, path, view.tree.read(path) or b"") for path in sorted(paths, key=len)):
             del unseen[key]
     return [argument for argument in arguments if argument[1:] in unseen]
+
+
+@kept
+def _paths_ever(history: GitHistory, pattern: str, is_parsed: bool) -> list[str]:
+    paths = [path for path in filter(re.compile(pattern).search, history.revisions) if not is_vendored(path)]
+    return [path for path in paths if not is_parsed or (is_code(path) and not symbols.is_test(path))]
+
+
+@kept
+def _changed_since(history: GitHistory, pattern: str, is_parsed: bool, time: float) -> dict[str, str]:
+    """Returns the blob that each file had at a time, if a commit has changed it since."""
+    revisions, committed = history.revisions, history.committed
+    then = {path: blob_among(revisions[path], time) for path in _paths_ever(history, pattern, is_parsed)}
+    return {path: blob for path, blob in then.items() if blob != committed.get(path, "")}
+
+
+@kept
+def _uncommitted(history: GitHistory, pattern: str, is_parsed: bool) -> dict[str, str]:
+    """Returns the committed blob of each file that has been edited since."""
+    edited = history.tree.maybe_edited.intersection(_paths_ever(history, pattern, is_parsed))
+    return {path: history.committed.get(path, "") for path in sorted(edited)}
 
 
 def _decide(argument: Argument, view: RepoView) -> ClaimResult | None:
     """Decides on a word that nothing accepts now, by the files that were edited since it was written."""
     history, mention = view.history, argument.mention
     time = mention.written_at(view)
-    paths = [path for path in filter(re.compile(argument.files).search, history.revisions) if not is_vendored(path)]
-    paths = [path for path in paths if not argument.is_parsed or (symbols.is_code(path) and not symbols.is_test(path))]
-    edited = [p for p in paths if p in view.tree.maybe_edited or history.blob_at(p, time) != history.blob_at(p, 2**62)]
-    versions = [(path, history.blob_at(path, time)) for path in edited[:_MAX_FILES]]
+    paths = _paths_ever(history, argument.files, argument.is_parsed)
+    changed = _changed_since(history, argument.files, argument.is_parsed, time)
+    uncommitted = _uncommitted(history, argument.files, argument.is_parsed)
+    edited = [path for path in paths if path in changed or path in uncommitted]
+    versions = [(path, changed[path] if path in changed else uncommitted[path]) for path in edited[:_MAX_FILES]]
     if not mention.is_dated(view):
         versions += ((path, blob) for path in paths[:_MAX_FILES_WITHOUT_DATE] for blob in history.samples(path)[:3])
     for path, blob in versions:

@@ -13,6 +13,7 @@ from dreamcheck.redact import redact
 from dreamcheck.repo import endings
 from dreamcheck.repo.definitions import TYPES
 from dreamcheck.repo.history import GitHistory
+from dreamcheck.repo.memo import kept
 from dreamcheck.repo.symbols import plain_spelling
 from dreamcheck.repo.syntax import SourceFile
 from dreamcheck.repo.view import RepoView
@@ -144,16 +145,32 @@ def _claims(passage: Passage) -> Iterator[ListClaim]:
 
 def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
     claims = [claim for passage in extracted.passages for claim in _claims(passage) if claim.words]
-    excerpts: dict[ListClaim, list[SourceFile]] = defaultdict(list)
-    for file, words in view.code.sources_spelling({word for claim in claims for word in claim.words}):
-        for claim in claims:
-            if len(claim.words & words) * 2 > len(claim.words):
-                excerpts[claim] += _excerpts(claim, file)
-    results = (_decide(claim, found, view) for claim, found in excerpts.items() if found and claim.mention.is_claim)
-    yield from filter(None, results)
+    for claim in claims:
+        if claim.mention.is_claim and not _is_path(claim, view):
+            found = [excerpt for file in _likely_files(claim, view) for excerpt in _excerpts(claim, file)]
+            if found and (result := _decide(claim, found, view)):
+                yield result
 
 
-@lru_cache(maxsize=1)  # Many claims ask about one file in a row.
+def _likely_files(claim: ListClaim, view: RepoView) -> list[SourceFile]:
+    """Returns the files that may define a set. The others are not read, so an edit of one leaves the result alone."""
+    with_type = {path for name in claim.types for path in view.code.sources_with_most([name])}
+    paths = view.code.sources_with_most(claim.words)
+    return [view.code.file(path) for path in paths if path in with_type or _has_sets(view, path)]
+
+
+@kept
+def _has_sets(view: RepoView, path: str) -> bool:
+    return bool(_blocks(view.code.file(path))[1])
+
+
+def _is_path(claim: ListClaim, view: RepoView) -> bool:
+    """Tells whether items are folders, as in `src/store/sql/`, whose names many files hold in their imports."""
+    path = "/".join(claim.items[:2])
+    return bool(path) and path in claim.mention.text and bool(view.tree.paths.ending_in(path))
+
+
+@lru_cache(maxsize=1024)  # Many claims ask about one file.
 def _blocks(file: SourceFile) -> tuple[list[bytes], list[bytes]]:
     """Returns a file's top-level blocks, and those of them that may hold a closed set."""
     blocks = [block for block in _TOP_LEVEL.split(file.content) if len(block) < _MAX_BLOCK_BYTES]
@@ -210,7 +227,7 @@ def _decide(claim: ListClaim, excerpts: list[SourceFile], view: RepoView) -> Cla
 
 
 def _is_newer(excerpt: SourceFile, time: float, history: GitHistory) -> bool:
-    if not any(edit.by.time <= time for edit in history.revisions.get(excerpt.path, ())):
+    if not any(edit.by.time <= time for edit in history.revisions_of(excerpt.path)):
         return True
     earlier = history.read(history.blob_at(excerpt.path, time))
     return earlier is not None and excerpt.content.removeprefix(_PHP_TAG) not in earlier

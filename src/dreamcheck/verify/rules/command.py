@@ -9,6 +9,7 @@ from functools import cache, cached_property, partial
 
 from dreamcheck.repo import manifests, shell, syntax, tasks
 from dreamcheck.repo.history import Revision
+from dreamcheck.repo.memo import kept
 from dreamcheck.repo.tasks import ANY, PROGRAM, RUNNERS, Invocation, Runner
 from dreamcheck.repo.view import RepoView
 from dreamcheck.repo.worktree import PathSet, is_vendored, join
@@ -53,7 +54,7 @@ class _TaskFiles:
     @cached_property
     def _included(self) -> dict[str, bytes]:
         tree, pattern = self._view.tree, self.runner.includes
-        return {path: tree.read(path) or b"" for path in tree.paths.files if pattern and re.search(pattern, path)}
+        return {path: tree.read(path) or b"" for path in tree.paths.matching(pattern)} if pattern else {}
 
     def folder(self, manifest: str) -> str:
         name = max((name for name in self.runner.manifests if manifest.endswith(name)), key=len)
@@ -77,24 +78,25 @@ class _TaskFiles:
             self._edits[task, path] = self._view.history.breaking_edit(path, partial(self.declares, task, path), time)
         return self._edits[task, path]
 
-    @cached_property
-    def former_programs(self) -> set[str]:
-        """Every program that a sample of earlier manifests declares. It spares a search for each word of a note."""
-        history, programs = self._view.history, set[str]()
-        for path in (*self.present, *self.deleted):
-            sections = set()
-            for content in filter(None, map(history.read, history.samples(path))):
-                section = _PROGRAMS_SECTION.search(content)
-                if section and section[0] not in sections:
-                    sections.add(section[0])
-                    programs |= self._tasks(path, content)
-        return programs
-
     def false_result(self, mention: Mention, task: str, path: str, edit: Revision | None) -> ClaimResult:
         noun, since = self.runner.noun, f" since {edit.by}" if edit else ""
         message = f"{path} has no {noun} {task}" if path in self.present else f"the {noun} {task} is gone with {path}"
         breakage = self._view.history.breakage(edit and edit.by, path, partial(self.declares, task, path))
         return ClaimResult(mention, KIND, "false", message + since, breakage)
+
+
+@kept
+def _former_programs(view: RepoView) -> set[str]:
+    """Returns every program that a sample of earlier manifests declares. It spares a search for each word of a note."""
+    history, files, programs = view.history, _TaskFiles(PROGRAM, view), set[str]()
+    for path in (*files.present, *files.deleted):
+        sections = set()
+        for content in filter(None, map(history.read, history.samples(path))):
+            section = _PROGRAMS_SECTION.search(content)
+            if section and section[0] not in sections:
+                sections.add(section[0])
+                programs |= PROGRAM.tasks(path, content)
+    return programs
 
 
 def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
@@ -192,7 +194,7 @@ def _is_something_else(call: Invocation, view: RepoView) -> bool:
 def _decide_program(mention: Mention, call: Invocation, files: _TaskFiles, view: RepoView) -> ClaimResult | None:
     if declaring := files.declaring(call.task, list(files.present)):
         return ClaimResult(mention, KIND, "holds", found_in=declaring)
-    if call.task not in files.former_programs or not mention.is_claim or _is_something_else(call, view):
+    if call.task not in _former_programs(view) or not mention.is_claim or _is_something_else(call, view):
         return None
     # A program that was rewritten in Rust is named in a crate's manifest.
     crates = (content for path, content in view.manifests.contents.items() if path.endswith("Cargo.toml"))

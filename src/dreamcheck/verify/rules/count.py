@@ -104,7 +104,7 @@ def _decide_folder(count: Count, folder: str, view: RepoView) -> ClaimResult | N
     if not counts or any(count.is_near(now) for _, now in counts):
         return None
     then, now = counts[0]
-    edits = (edit for path in ever for edit in history.revisions.get(path, ()) if edit.by.commit)
+    edits = (edit for path in ever for edit in history.revisions_of(path) if edit.by.commit)
     additions_and_removals = [edit.by for edit in edits if edit.by.time > time and not (edit.before and edit.after)]
     last = max(additions_and_removals, key=lambda commit: commit.time, default=UNCOMMITTED)
     message = f"{folder}/ has {now:,} files, and had {then:,} when this was written"

@@ -1,13 +1,17 @@
 """Checks claims that the project uses a package: "We format with Black"."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, partial
 from itertools import starmap
 
-from dreamcheck.repo import manifests, syntax
+from dreamcheck.repo import earlier, manifests, syntax
+from dreamcheck.repo.history import GitHistory
+from dreamcheck.repo.memo import kept
+from dreamcheck.repo.symbols import BlobRef
 from dreamcheck.repo.view import RepoView
+from dreamcheck.text import digest
 from dreamcheck.verify.extract import Extracted, Mention, Passage
 from dreamcheck.verify.rules.base import ClaimResult, Kind, Rule
 
@@ -96,29 +100,53 @@ def _is_still_run(name: str, view: RepoView) -> bool:
 
 def _dropped(names: set[str], extracted: Extracted, view: RepoView) -> dict[str, dict[str, str]]:
     """Returns, for each name that some manifest once declared, those manifests, each with a blob that does."""
-    if not names:
-        return {}
-    history, times = view.history, sorted({passage.source.written_at for passage in extracted.passages})
+    history, dropped = view.history, defaultdict[str, dict[str, str]](dict)
+    dates = {passage.source.written_at for passage in extracted.passages}
+    times = [0, *(time for date in dates for time in earlier.snapshot_times(history, date, True))] if names else []
+    hints = [_hints(view, time) for time in times]
+    for name in sorted(names):
+        misses, key = 0, digest(name)
+        for path, blob in (version for hinted in hints for version in hinted.get(key, ())):
+            if misses < _MAX_MISSES and path not in dropped.get(name, ()):
+                if _declared_in(history, name, path, blob):
+                    dropped[name][path] = blob
+                else:
+                    misses += 1
+    return dropped
+
+
+@kept
+def _hints(view: RepoView, time: float) -> dict[str, list[BlobRef]]:
+    """Returns the versions of manifests with a line that has since gone and that may declare a name, by its digest.
+
+    They are those of a time, or for 0 a sample of all. Parsing is slow, so it is kept for these.
+    """
+    history, hints = view.history, defaultdict(list)
+    paths = _paths_ever(history)
+    blobs = ([history.blob_at(path, time)] if time else history.samples(path) for path in paths)
+    versions = [BlobRef(path, blob) for path, own in zip(paths, blobs, strict=True) for blob in own if blob]
+    seen = {path: set(content.splitlines()) for path, content in view.manifests.contents.items()}
+    for version, content in zip(versions, history.read_all(blob for _, blob in versions), strict=False):
+        content = syntax.source_file(version.path, content, "==").content  # PowerShell saves `pip freeze` as UTF-16.
+        lines = set(content.splitlines()) - seen.setdefault(version.path, set())
+        seen[version.path] |= lines
+        written = {token.decode() for token in _DECLARING.findall(b"\n".join(sorted(lines)))}
+        parts = (part for token in written for part in (token, *re.split("[/:]", token)))
+        for name in sorted(set(map(manifests.normalize_name, parts))):
+            hints[digest(name)].append(version)
+    return hints
+
+
+@kept
+def _paths_ever(history: GitHistory) -> list[str]:
     # What a skill's own scripts needed, in `.claude/skills/x/requirements.txt`, the project never used.
     paths = (path for path in history.revisions if manifests.is_manifest(path) and "/skills/" not in path)
-    versions = [(path, blob) for path in paths for blob in history.samples(path, times[:: len(times) // 4 + 1])]
-    dropped: dict[str, dict[str, str]] = defaultdict(dict)
-    seen = {path: set(content.splitlines()) for path, content in view.manifests.contents.items()}
-    misses = Counter[str]()
-    for (path, blob), content in zip(versions, history.read_all(blob for _, blob in versions), strict=False):
-        content = syntax.source_file(path, content, "==").content  # PowerShell saves `pip freeze` as UTF-16.
-        # Parsing is slow, so it waits for a line that has since gone and that may declare one of the names.
-        lines = set(content.splitlines()) - seen.setdefault(path, set())
-        seen[path] |= lines
-        written = {token.decode() for token in _DECLARING.findall(b"\n".join(lines))}
-        parts = (part for token in written for part in (token, *re.split("[/:]", token)))
-        hints = names.intersection(map(manifests.normalize_name, parts))
-        if any(misses[name] < _MAX_MISSES for name in hints):
-            declared = manifests.declared(path, content).keys() & names
-            misses.update(hints - declared)
-            for name in declared:
-                dropped[name].setdefault(path, blob)
-    return dropped
+    return sorted(paths, key=lambda path: (path.count("/"), path))
+
+
+@kept
+def _declared_in(history: GitHistory, name: str, path: str, blob: str) -> bool:
+    return _declares(name, path, history.read(blob) or b"")
 
 
 def _declares(name: str, path: str, content: bytes) -> bool:

@@ -1,14 +1,22 @@
 """Checks claims that a name is in the code. One is false only if the project itself once defined or registered it."""
 
-import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
-from dreamcheck.repo import endings, symbols
+from dreamcheck.repo import earlier, endings
 from dreamcheck.repo.history import Breakage, Revision
-from dreamcheck.repo.symbols import VARIABLE, BlobRef, Presence, is_compound, is_test, is_type, plain_spelling
+from dreamcheck.repo.symbols import (
+    VARIABLE,
+    BlobRef,
+    Presence,
+    is_compound,
+    is_source,
+    is_test,
+    is_type,
+    plain_spelling,
+)
 from dreamcheck.repo.syntax import SourceFile, source_file
 from dreamcheck.repo.view import RepoView
 from dreamcheck.verify import members
@@ -81,24 +89,31 @@ def _check_missing(
     """Searches history for the names that the code does not hold."""
     dates = defaultdict(list)
     for reference in (*named, *strings):
-        dates[reference.name].append(reference.mention.written_at(view))
+        date, in_store = reference.mention.written_at(view), reference.mention.source.in_store
+        dates[reference.name].append(earlier.snapshot_times(view.history, date, in_store))
     tests, budget = (endings.defines, endings.registers), view.settings.check.search_bytes
-    defined, registered = symbols.search_history(view.history, dates, *tests, budget) if dates else ({}, {})
-    sources = (path for path in view.history.removals if dates and symbols.is_source(path))
-    deleted = {posixpath.splitext(posixpath.basename(path))[0]: path for path in sources}
+    found = {name: earlier.search(view.history, name, times, *tests, budget) for name, times in dates.items()}
     for reference in (*named, *strings):
         mention, name, result = reference.mention, reference.name, None
-        if name in defined:
-            result = _decide_gone(reference, defined[name], now[name], view)
-        elif name in registered:
-            result = _decide_unregistered(reference, registered[name], now[name], view)
-        elif name in deleted and is_type(name) and is_compound(name) and not view.code.files_named(name):
-            result = _decide_deleted(reference, deleted[name], now[name], view)
-        is_unknown = name not in defined and name.isidentifier() and not (now[name].in_tests or now[name].in_strings)
+        defined, registered = found[name]
+        if defined:
+            result = _decide_gone(reference, defined, now[name], view)
+        elif registered:
+            result = _decide_unregistered(reference, registered, now[name], view)
+        elif is_type(name) and is_compound(name) and not view.code.files_named(name):
+            deleted = _deleted_file(view, name)
+            result = _decide_deleted(reference, deleted, now[name], view) if deleted else None
+        is_unknown = not defined and name.isidentifier() and not (now[name].in_tests or now[name].in_strings)
         if result:
             yield result
         elif is_unknown and mention.form == "code" and mention.stance == "asserted":
             yield ClaimResult(mention, KIND, "absent", f"{name} is not in the code")
+
+
+def _deleted_file(view: RepoView, name: str) -> str | None:
+    """Returns a deleted source file that was named after a type."""
+    named = view.history.gone.matching(rf"(?:^|/){re.escape(name)}\.[^./]+$")
+    return next(filter(is_source, named), None)
 
 
 def _decide_gone(reference: SymbolReference, version: BlobRef, now: Presence, view: RepoView) -> ClaimResult | None:
@@ -172,8 +187,8 @@ def _where_else(now: Presence) -> str:
 
 def _became_a_setting(name: str, path: str, edit: Revision, view: RepoView) -> bool:
     """Tells whether a settings class may now read a variable: `DATABASE_URL` into the field `database_url`."""
-    earlier = source_file(path, view.history.read(edit.before), name)
-    if f'"{name}"'.encode() not in earlier.content.replace(b"'", b'"'):
+    old = source_file(path, view.history.read(edit.before), name)
+    if f'"{name}"'.encode() not in old.content.replace(b"'", b'"'):
         return False
     has_field = view.code.presence([name.lower()])[name.lower()].in_code
     return has_field and any(loader.in_code for loader in view.code.presence(_SETTINGS_LOADERS).values())

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 from dreamcheck.redact import MARK, redact
 from dreamcheck.repo import literals, manifests, symbols, syntax
@@ -40,12 +40,22 @@ def is_prose(text: str) -> bool:
     return bool(re.search(r"\b[a-z]{2,} [a-z]+ \w|(?:[^\x00-\x7f] ?){8}", text))
 
 
+@lru_cache(maxsize=512)
+def _entries(file: SourceFile) -> dict[str, list[tuple[str, object]]]:
+    """Returns each value of a JSON, TOML or YAML file with its dotted key, by the last part of that."""
+    entries = defaultdict(list)
+    for keys, value in manifests.walk(manifests.parse(file.path, file.content) or {}):
+        full_key = f".{'.'.join(keys)}"
+        entries[full_key.rpartition(".")[2]].append((full_key, value))
+    return entries
+
+
 def _values(key: str, file: SourceFile) -> Iterator[str | None]:
     """Yields each value that a file gives a key, or None for one that is not a literal."""
     *owners, name = key.split(".")
     if file.path.endswith(_STRUCTURED):
-        for keys, value in manifests.walk(manifests.parse(file.path, file.content) or {}):
-            if f".{'.'.join(keys)}".endswith(f".{key}"):
+        for full_key, value in _entries(file).get(name, ()):
+            if full_key.endswith(f".{key}"):
                 literal = str(value).lower() if isinstance(value, bool) else str(value)
                 yield literal if isinstance(value, str | int) else None
     elif not syntax.is_data(file.path):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from dreamcheck.repo import versions
 from dreamcheck.repo.history import Revision
 from dreamcheck.repo.manifests import Declaration
+from dreamcheck.repo.memo import kept, shared
 from dreamcheck.repo.versions import OWN, PLATFORMS, floor
 from dreamcheck.repo.view import RepoView
 from dreamcheck.repo.worktree import is_example
@@ -118,14 +119,30 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
     numbers = [(p, match) for p in (*extracted.passages, *remarks) for match in _NUMBER.finditer(p.text)]
     if not numbers:
         return
-    known: dict[str, list[Declaration]] = defaultdict(list)
-    for path in sorted(filter(versions.has_versions, view.tree.paths.files), key=lambda p: (p.count("/"), p)):
-        for key, declared in versions.declared(path, view.tree.read(path) or b"").items():
-            known[key] += (Declaration(path, version) for version in declared)
+    known = _declarations(view)
     for passage, match in numbers:
         claim = _claim(passage, match, known)
         if claim and (result := _decide(claim, _meant(claim, known.get(claim.key, [])), view)):
             yield result
+
+
+@kept
+def _version_files(view: RepoView) -> list[str]:
+    return sorted(filter(versions.has_versions, view.tree.paths.files), key=lambda path: (path.count("/"), path))
+
+
+@kept
+def _former_version_files(view: RepoView) -> list[str]:
+    return list(filter(versions.has_versions, view.history.removals))
+
+
+@shared
+def _declarations(view: RepoView) -> dict[str, list[Declaration]]:
+    known: dict[str, list[Declaration]] = defaultdict(list)
+    for path in _version_files(view):
+        for key, declared in versions.declared(path, view.tree.read(path) or b"").items():
+            known[key] += (Declaration(path, version) for version in declared)
+    return dict(known)
 
 
 def _meant(claim: VersionClaim, declarations: list[Declaration]) -> list[Declaration]:
@@ -145,7 +162,7 @@ def _declares(claim: VersionClaim, path: str, content: bytes) -> bool:
 def _ending_edit(claim: VersionClaim, paths: list[str], view: RepoView) -> tuple[str, Revision] | None:
     """Returns the file that had the stated version, and the edit that ended that. The file may since have gone."""
     history, time = view.history, claim.mention.written_at(view)
-    gone = [path for path in history.removals if versions.has_versions(path) and history.blob_at(path, time)]
+    gone = [path for path in _former_version_files(view) if history.blob_at(path, time)]
     gone = [path for path in gone if not is_example(path) and not versions.is_image_file(path)]
     for path in (*paths[:_MAX_FILES], *sorted(gone, key=lambda path: (path.count("/"), path))[:_MAX_FILES]):
         if edit := history.breaking_edit(path, partial(_declares, claim, path), time):

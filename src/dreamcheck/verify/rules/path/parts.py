@@ -125,11 +125,11 @@ def _cited_version(citation: _Citation, view: RepoView) -> list[str]:
         return _lines(history.read(edit.before))
     if history.repo and (commit := view.line_commit(note, mention.line)):
         return _lines(history.repo.blobs.read(f"{commit.commit}:{path}"))
-    if view.tree.listed_path(note.path) in history.revisions:
+    if history.revisions_of(view.tree.listed_path(note.path) or ""):
         return []  # The line has just been edited.
     # A note outside git may have cited edits that were only committed later that day.
     blob = history.blob_at(path, written_at)
-    is_settled = blob == history.blob_at(path, written_at + clock.DAY) and path not in view.tree.maybe_edited
+    is_settled = blob == history.blob_at(path, written_at + clock.DAY) and not view.tree.may_be_edited(path)
     return _lines(history.read(blob)) if is_settled else []
 
 

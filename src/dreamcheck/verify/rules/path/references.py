@@ -4,11 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from dreamcheck.notes import markdown
 from dreamcheck.repo import shell
+from dreamcheck.repo.memo import observed
 from dreamcheck.repo.view import RepoView
 from dreamcheck.repo.worktree import is_vendored, join
 from dreamcheck.verify.extract import Mention, NoteSource, ShellFolders
@@ -51,7 +53,7 @@ def find(mentions: list[Mention], view: RepoView) -> Iterator[PathReference]:
     folders = ShellFolders()
     for mention in mentions:
         source, form, text = mention.source, mention.form, mention.text
-        if form == "tree" or (form == "link" and source.in_store and markdown.is_within_store(text, source.note.path)):
+        if form == "tree" or (form == "link" and source.in_store and _is_to_a_note(view, text, str(source.note.path))):
             continue  # `_in_trees` reads the one, and the store rule checks the other.
         is_command = form == "shell" or (
             form == "code" and " " in _BRACES.sub("", text) and not _SPACED.fullmatch(text)
@@ -155,3 +157,8 @@ def _anchored(entries: list[Mention], view: RepoView) -> list[str | None]:
         options += ([join(parent, entry.path) for entry in entries] for parent in parents)
     best = max(options, key=known)
     return best if 2 * known(best) > len(entries) else []  # A tree that mostly never existed is an illustration.
+
+
+@observed
+def _is_to_a_note(view: RepoView, link: str, note: str) -> bool:
+    return markdown.is_within_store(link, Path(note))

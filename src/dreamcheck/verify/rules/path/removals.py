@@ -23,7 +23,7 @@ def removed(mention: Mention, old: str, view: RepoView, is_renamed: bool = True)
         message, new = f"{old} was split into {new} and {other} in {by}", None
     elif new and _has_likelier_successor(old, new, view):
         message, new = f"{old} was moved in {by}", None
-    elif new in view.tree.paths.folders and _was_there_before(new, old, history):
+    elif new and new in view.tree.paths.folders and _was_there_before(new, old, history):
         message, new = f"what was in {old} moved to {new} in {by}", None
     return ClaimResult(mention, KIND, "false", message, history.breakage(by, old), new)
 

@@ -5,9 +5,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 from typing import Literal
 
+from dreamcheck.repo.memo import kept
 from dreamcheck.repo.symbols import is_test
 from dreamcheck.repo.view import RepoView
 from dreamcheck.repo.worktree import PathSet, is_example, is_vendored
@@ -38,9 +38,9 @@ def decide_glob(reference: PathReference, view: RepoView) -> ClaimResult | None:
     mention, parts = reference.mention, WILDCARD.split(reference.path.removeprefix("./"))
     if not mention.is_claim or not re.search(r"\w/", parts[0]):
         return None
-    pattern = re.compile(rf"(?:^|/){'.*'.join(map(re.escape, parts[:6]))}(?:/|$)")
-    gone = [file for file in view.history.gone.files if parts[0] in file and pattern.search(file)]
-    if not gone or any(parts[0] in file and pattern.search(file) for file in view.tree.paths.files):
+    pattern = rf"(?:^|/){'.*'.join(map(re.escape, parts[:6]))}(?:/|$)"
+    gone = view.history.gone.matching(pattern)
+    if not gone or view.tree.paths.matching(pattern):
         return None
     # `skills/<name>/` and `runs/job-*/` say where such folders go, which stays true while the folder does.
     is_template = re.search(r"[^*]\*/|[<{]", f"{reference.path}/" if mention.text[-1] == "/" else reference.path)
@@ -63,11 +63,11 @@ def _lost(mention: Mention, files: list[str], view: RepoView) -> ClaimResult | N
     return removed(mention, last, view)
 
 
-@lru_cache(maxsize=4)
-def _files_by_name(paths: PathSet) -> dict[str, list[str]]:
+@kept
+def _files_by_name(view: RepoView, are_gone: bool) -> dict[str, list[str]]:
     """Returns the files behind each route (`/cart`), Gradle module (`:core:ui`), command (`/ship`), skill and agent."""
     files = defaultdict(list)
-    for file in sorted(paths.files):
+    for file in (view.history.gone if are_gone else view.tree.paths).files:
         names = []
         if route := _ROUTE_FILE.search(file):
             names = [_PARAMETER.sub("*", re.sub(r"/\(.*?\)|/\[(?:locale|lang)\]", "", route[1] or route[2]))]
@@ -84,7 +84,7 @@ def _files_by_name(paths: PathSet) -> dict[str, list[str]]:
 def check_names(passages: list[Passage], mentions: list[Mention], view: RepoView) -> Iterator[ClaimResult]:
     """Reports the routes, Gradle modules, commands, skills and agents whose files are gone."""
     marked = [mention for mention in _marked_words(passages, mentions) if mention.is_claim]
-    lost = _files_by_name(view.history.gone) if marked else {}
+    lost = _files_by_name(view, True) if marked else {}
     named = [(mention, name) for mention in marked if (name := _name(mention.text, lost))]
     claims = [(mention, name) for mention, name in named if not _has_other_files(name, view)]
     in_code = _spelled_in_code({name for _, name in claims if name[0] in "/:"}, view)
@@ -122,7 +122,7 @@ def _name(word: str, known: dict[str, list[str]]) -> str | None:
 
 def _has_other_files(name: str, view: RepoView) -> bool:
     """Tells whether a name is still provided, or is the start or end of a longer one that is."""
-    others = _files_by_name(view.tree.paths)
+    others = _files_by_name(view, False)
     return name in _BUILT_IN or any(re.search(rf"{re.escape(name)}(?:$|[/:])", other) for other in others)
 
 
