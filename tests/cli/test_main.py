@@ -140,7 +140,7 @@ def test_a_damaged_database_stops_work_and_not_looking(shop):
 @pytest.mark.parametrize(
     ("args", "env", "expected"),
     [
-        (["--help"], {}, "Consolidate:"),
+        (["--help"], {}, "Start here:"),
         (["--version"], {}, "dreamcheck "),
         (["--nope"], {}, "--nope"),
         (["stauts"], {}, "Did you mean 'status'?"),
@@ -269,3 +269,23 @@ def test_the_manual_gives_each_option_its_whole_help():
     for command in all_commands():
         own = (p for p in command.params if p.name not in ("json", "directory", "version"))
         assert [p.help for p in own if isinstance(p, click.Option) and p.help not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("word", "meant"),
+    [("prune", "fix"), ("prun", "fix"), ("Clean", "fix"), ("repair", "fix"), ("verify", "check"), ("ls", "list")],
+)
+def test_another_word_for_a_command_leads_to_it(shop, word, meant):
+    assert f"Did you mean '{meant}'?" in shop.run(word).err
+
+
+@pytest.mark.parametrize("line", ["purg", "pure", "merge", "forge", "uninstal", "g", "remote", "review rejcet"])
+def test_no_mistyped_command_leads_to_one_that_removes(shop, line):
+    done = shop.run(*line.split())
+    assert done.status == 2
+    assert not re.search(r"'(purge|forget|uninstall|gc|demote|reject)'", done.err)
+
+
+def test_help_leads_with_six_commands(shop):
+    first = shop.run("--help").out.partition("Start here:\n")[2].partition("\n\n")[0]
+    assert re.findall(r"^  (\w+)", first, re.M) == ["status", "check", "fix", "dream", "review", "undo"]

@@ -14,6 +14,8 @@ SCREENS = Path(__file__).with_name("screens")
 COMMANDS = {
     "help": "--help",
     "status": "status",
+    "status-verbose": "status --verbose",
+    "list": "list",
     "check": "check",
     "why": "why invoices",
     "recall": "recall invoices --limit 1",

@@ -63,4 +63,4 @@ def test_what_gemini_loads(shop, home):
     ]
     write(home / ".gemini/settings.json", '{"context": {"fileName": "AGENTS.md"}}')
     assert loaded(shop, "gemini")[0][0] == "shop/AGENTS.md"
-    assert "GEMINI" in shop.run("status").out
+    assert "GEMINI" in shop.run("status", "--verbose").out

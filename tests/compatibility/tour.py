@@ -48,7 +48,7 @@ class Tour:
 
 
 def _look(run):
-    run.each("status; check; why invoices; log; extract; tokens; network; brief; distill; gc")
+    run.each("status; list; check; why invoices; log; extract; tokens; network; brief; distill; gc")
     run.each("recall invoices kestrel; sessions list; review list --limit 99")
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support.fleet import RULE, edit, kinds, needs, share
-from support.sandbox import project, snapshot, write
+from support.sandbox import made_up_password, project, snapshot, write
 
 
 def test_a_promotion_undoes_to_the_byte(shop):
@@ -106,3 +106,28 @@ def test_the_opposite_of_a_shared_fact_is_refused_with_what_to_do(shop, home):
     other.fact("mine", "Never use conventional commits.", "feedback")
     error = other.json("promote", "mine", "--scope", "user-global", status=1)["error"]
     assert "commits says otherwise; demote that first" in error["message"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Re-read before editing. Why: once `CartService` had changed.",
+        "Vor dem Bearbeiten neu lesen, zum Beispiel `src/basket.py`.",
+    ],
+)
+def test_a_fact_with_an_example_from_this_project_is_shared_by_force(shop, home, text):
+    shop.commit("Basket", {"src/basket.py": "class CartService:\n    pass\n"})
+    shop.fact("reread", text, "feedback")
+    promote = ("promote", "reread", "--scope", "user-global")
+    assert "--force" in shop.json(*promote, status=1)["error"]["message"]
+    assert shop.json(*promote, "--force")["change"]
+    assert (shop.json(*promote)["change"], shop.json("dream")["pending"]) == (None, 0)
+    other = project(home / "other")
+    assert (other.json("pull")["pulled"], other.findings()) == (["reread"], [])
+
+
+def test_force_shares_no_secret_and_no_path_to_the_project(shop):
+    for name, text in (("key", f"Log in with password={made_up_password()}"), ("place", f"Work in {shop.root}.")):
+        shop.fact(name, text, "feedback")
+        assert shop.json("promote", name, "--scope", "user-global", "--force", status=1)
+    assert not (shop.config / "memory").exists()

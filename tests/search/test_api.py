@@ -126,7 +126,7 @@ def test_only_a_search_pays_for_indexing_and_status_tells(shop):
     shop.say("Always use pnpm")
     shop.json("extract")
     shop.json("dream")
-    assert "0 of 1 turn indexed" in shop.run("status").out
+    assert "0 of 1 turn indexed" in shop.run("status", "--verbose").out
     assert not index.location().exists()
     assert "1 turn indexed" in shop.run("sessions", "index").out
     before = index.location().read_bytes()

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from dreamcheck import clock
 from dreamcheck.audit.findings import CheckScope, current_findings
+from dreamcheck.audit.summary import Counts, summarize
 from dreamcheck.changes import edits, gate, journal, queue, review
 from dreamcheck.changes.edits import Archive
 from dreamcheck.changes.journal import Change
@@ -165,6 +166,41 @@ def forget(directory: Path, name: str) -> Forgotten:
         change = review.apply(tx, proposal, journal.new_id())
         copy = next(step.path for step in journal.steps(workspace.db, change) if step.before is None)
         return Forgotten(stored.name, str(copy), change.id, workspace.notices)
+
+
+class ListedFact(Struct):
+    name: str
+    file: str
+    type: str
+    description: str
+    state: str  # false, suspect, unchecked or checked, after its worst statement; or shared, preference or no claim.
+    counts: Counts
+
+
+class FactList(Struct):
+    facts: list[ListedFact]  # The worst come first.
+    notices: list[str]
+
+
+def _state(stored: Fact, counts: Counts) -> str:
+    for state in ("false", "suspect", "unchecked", "checked"):
+        if getattr(counts, state):
+            return state
+    if shared_fields.is_mirror(stored):
+        return "shared"
+    return "preference" if stored.is_preference else "no claim"
+
+
+def list_facts(directory: Path) -> FactList:
+    """Returns the project's facts, each with what a check finds of its statements."""
+    with open_workspace(directory, Mode.READ) as workspace:
+        by_path, rows = workspace.project.store.by_path, []
+        for note in summarize(workspace, current_findings(workspace, CheckScope())).notes:
+            if stored := by_path.get(note.path):
+                about, state = stored.description or stored.statement, _state(stored, note.counts)
+                rows.append(ListedFact(stored.name, str(stored.path), stored.type, about, state, note.counts))
+        rows.sort(key=lambda row: (-row.counts.false, -row.counts.suspect, not row.counts.unchecked, row.name))
+        return FactList(rows, workspace.notices)
 
 
 class TestedClaim(Struct):

@@ -1,11 +1,15 @@
-"""Where a project's memory is, what it costs, and whether a dream is due."""
+"""What is wrong with a project's memory, what it costs, and what to do next."""
 
 import time
 from pathlib import Path
+from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from dreamcheck import clock
+from dreamcheck.audit import statements
+from dreamcheck.audit.findings import CheckScope, CurrentFindings, current_findings, repair_obstacles
+from dreamcheck.audit.summary import Counts, Summary, summarize
 from dreamcheck.changes import marker, queue
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.clients import registry
@@ -20,6 +24,23 @@ from dreamcheck.text import count, estimate_tokens
 from dreamcheck.vault import api as vault_api
 from dreamcheck.vault.summary import VaultLayers
 from dreamcheck.workspace import Workspace
+
+NextStep = Literal["fix", "review", "judge", "dream", "check", "none"]
+
+
+class NoteCounts(Struct):
+    path: str
+    name: str  # The path as it is shown.
+    always_loaded: bool
+    counts: Counts
+
+
+class Checked(Struct):
+    """What a check of all the notes has found."""
+
+    total: Counts
+    notes: list[NoteCounts]  # Those that always load come first, and then the worst.
+    next_step: NextStep
 
 
 class IndexStatus(Struct):
@@ -65,6 +86,7 @@ class Status(Struct, kw_only=True):
     dream_due: str | None
     vault: VaultLayers | None
     notices: list[str]
+    checked: Checked | UnsetType = UNSET
 
 
 def _other_clients(project: Project) -> list[OtherClient]:
@@ -135,7 +157,7 @@ def overview(workspace: Workspace) -> Status:
         other_clients=_other_clients(project),
         marker=LastDream(last.commit, last.timestamp) if last.commit or last.timestamp else None,
         commits_since=new_commits,
-        reverify=[fact.name for fact in rigor.due_facts(project, last, new_commits)],
+        reverify=[fact.name for fact in statements.facts_to_judge(workspace)],
         rigor=rigor.suggested_rigor(new_commits, workspace.settings.rigor),
         prune_pressure=rigor.prune_pressure(project) or None,
         kept_all=rigor.keep_all_holds(project, last),
@@ -149,3 +171,40 @@ def status(*, directory: str | Path = ".") -> Status:
     """Returns what the agent loads for the project in `directory`, and what awaits a dream. Reads only."""
     with open_workspace(directory, Mode.READ) as workspace:
         return overview(workspace)
+
+
+def checked_status(directory: Path) -> Status:
+    """Returns the status together with a check of all the notes, which can take seconds."""
+    with open_workspace(directory, Mode.READ) as workspace:
+        result, current = overview(workspace), current_findings(workspace, CheckScope())
+        summary, shown = summarize(workspace, current), workspace.project.display_path
+        notes = [NoteCounts(str(n.path), shown(n.path), n.is_always_loaded, n.counts) for n in summary.notes]
+        result.checked = Checked(summary.total, notes, next_step(workspace, result, current, summary))
+        return result
+
+
+def next_step(workspace: Workspace, result: Status, current: CurrentFindings, summary: Summary) -> NextStep:
+    """Returns what is most worth doing. It never asks again for what the user declined, or a model could not tell."""
+    if _has_repairs(workspace, current):
+        return "fix"
+    if result.pending:
+        return "review"
+    if summary.has_new_suspects:
+        return "judge"
+    if result.dream_due:
+        return "dream"
+    if statements.count_statements(workspace, current.run).unjudged and summary.total.unchecked:
+        return "judge"
+    return "check" if current.reported else "none"
+
+
+def _has_repairs(workspace: Workspace, current: CurrentFindings) -> bool:
+    from dreamcheck.audit.fixes import FIXERS  # A status with no check must not wait for this to load.
+
+    rejected = {finding.id for item in queue.with_status(workspace.db, "rejected") for finding in item.findings}
+    barred = repair_obstacles(workspace.project, current.run)
+    return any(
+        (finding.is_stale or finding.kind in FIXERS)
+        and not (finding.branch_only or finding.id in rejected or (finding.file, finding.line) in barred)
+        for finding in current.reported
+    )

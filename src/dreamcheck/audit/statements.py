@@ -5,16 +5,16 @@ from collections import defaultdict
 
 from msgspec import Struct
 
-from dreamcheck.notes import shared_fields
+from dreamcheck.notes import markdown, shared_fields
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.statements import Statement
-from dreamcheck.verify import procedures, suppress, verdicts
+from dreamcheck.verify import procedures, suppress
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.verify.rules.base import ClaimResult
 from dreamcheck.verify.suspects import Suspect, as_suspects, assess, describes_open_work
 from dreamcheck.verify.tally import tallies
-from dreamcheck.verify.verdicts import Place
+from dreamcheck.verify.verdicts import KIND, Place
 from dreamcheck.workspace import Workspace
 
 _TABLE_RULE = re.compile(r"[\s>]*[|:-][\s|:-]*")  # The line below a table's header.
@@ -39,7 +39,7 @@ def checkable(workspace: Workspace, run: CheckRun) -> dict[Place, list[ClaimResu
         for statement in note.statements
         if _needs_judgment(note, statement, claims[note.path, statement])
         and (str(note.path), statement.line) not in dead_links  # Code repairs that line first.
-        and not suppress.is_ignored(note, statement.line, verdicts.KIND)
+        and not suppress.is_ignored(note, statement.line, KIND)
     }
 
 
@@ -97,6 +97,21 @@ def _needs_judgment(note: Note, statement: Statement, claims: list[ClaimResult])
 def count_statements(workspace: Workspace, run: CheckRun) -> StatementCounts:
     places = checkable(workspace, run)
     return StatementCounts(len(places), len(places.keys() - workspace.verifier.verdicts.standing(run.notes).keys()))
+
+
+def facts_to_judge(workspace: Workspace) -> list[Fact]:
+    """Returns the facts with a statement that has no verdict, oldest first. It runs no rule, so it is quick."""
+    facts = [fact for fact in workspace.project.store.facts if _is_about_this_project(workspace, fact.note)]
+    judged = workspace.verifier.verdicts.standing(fact.note for fact in facts)
+
+    def is_open(note: Note, statement: Statement) -> bool:
+        # Rules may have settled a command, a tree's entry or a bare name, and then no model is asked.
+        has_prose = statement.kind != "line" and _has_words(markdown.CODE_SPAN.sub("", statement.joined))
+        is_asked = has_prose and _needs_judgment(note, statement, [])
+        return is_asked and (note.path, statement) not in judged and not suppress.is_ignored(note, statement.line, KIND)
+
+    open_facts = [fact for fact in facts if any(is_open(fact.note, statement) for statement in fact.note.statements)]
+    return sorted(open_facts, key=lambda fact: fact.note.mtime)
 
 
 def suspects(workspace: Workspace, run: CheckRun, since: str | None = None) -> list[Suspect]:

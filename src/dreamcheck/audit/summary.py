@@ -9,10 +9,11 @@ from msgspec import Struct
 from dreamcheck.audit import statements
 from dreamcheck.audit.findings import CurrentFindings
 from dreamcheck.notes.statements import Statement
+from dreamcheck.text import count
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.verify.suspects import Suspect
 from dreamcheck.verify.tally import statement_of, tallies
-from dreamcheck.verify.verdicts import Place
+from dreamcheck.verify.verdicts import Outcome, Place
 from dreamcheck.workspace import Workspace
 
 State = Literal["false", "suspect", "by_code", "by_model", "by_user", "unchecked"]
@@ -34,6 +35,14 @@ class Counts(Struct, kw_only=True):
     def checked(self) -> int:
         return self.by_code + self.by_model + self.by_user
 
+    @property
+    def headline(self) -> str:
+        if not self.statements:
+            return "No note says anything about the code."
+        false = f"{self.false:,} false" if self.false else "none found false"
+        rest = f"{self.suspect:,} suspect, {self.checked:,} checked, {self.unchecked:,} not checked"
+        return f"{count(self.statements, 'statement')}: {false}, {rest}."
+
 
 class NoteSummary(NamedTuple):
     path: Path
@@ -46,6 +55,7 @@ class Summary(NamedTuple):
     total: Counts
     notes: list[NoteSummary]  # Those that always load come first, and then the worst.
     suspects: list[Suspect]  # The likeliest first.
+    has_new_suspects: bool  # Whether there is one that no model has read.
 
 
 def summarize(workspace: Workspace, current: CurrentFindings) -> Summary:
@@ -53,7 +63,9 @@ def summarize(workspace: Workspace, current: CurrentFindings) -> Summary:
     run = current.run
     suspects = statements.suspects(workspace, run)
     states: dict[Path, dict[Statement, State]] = defaultdict(dict)
-    for (path, statement), state in _states(workspace, run, suspects).items():
+    outcomes = {place: verdict.outcome for place, verdict in workspace.verifier.verdicts.standing(run.notes).items()}
+    by_place = _states(workspace, run, suspects, outcomes)
+    for (path, statement), state in by_place.items():
         states[path][statement] = state
     for path, tally in tallies(run.notes, current.reported).items():
         states[path] |= dict.fromkeys(tally.false, "false")
@@ -69,7 +81,8 @@ def summarize(workspace: Workspace, current: CurrentFindings) -> Summary:
     ]
     notes.sort(key=lambda n: (not n.is_always_loaded, -n.counts.false, -len(problems[n.path]), -n.counts.suspect))
     every_state = [state for note in notes for state in note.states.values()]
-    return Summary(_count(every_state, [kind for kinds in problems.values() for kind in kinds]), notes, suspects)
+    total = _count(every_state, [kind for kinds in problems.values() for kind in kinds])
+    return Summary(total, notes, suspects, any(s == "suspect" and p not in outcomes for p, s in by_place.items()))
 
 
 def _count(states: list[State], kinds: list[str]) -> Counts:
@@ -77,10 +90,11 @@ def _count(states: list[State], kinds: list[str]) -> Counts:
     return Counts(statements=len(states), problems=dict(Counter(kinds).most_common()), **by_state)
 
 
-def _states(workspace: Workspace, run: CheckRun, suspects: list[Suspect]) -> dict[Place, State]:
+def _states(
+    workspace: Workspace, run: CheckRun, suspects: list[Suspect], outcomes: dict[Place, Outcome]
+) -> dict[Place, State]:
     """Returns the state of each statement about the code that no finding shows to be false."""
     verifier, open_claims = workspace.verifier, statements.checkable(workspace, run)
-    verdicts = {place: verdict.outcome for place, verdict in verifier.verdicts.standing(run.notes).items()}
     suspected = {(Path(suspect.file), suspect.line, suspect.text) for suspect in suspects}
     vouched = _vouched_for(workspace, run)
     states: dict[Place, State] = dict.fromkeys(statements.settled_by_code(run), "by_code")
@@ -90,7 +104,7 @@ def _states(workspace: Workspace, run: CheckRun, suspects: list[Suspect]) -> dic
             states[place] = "suspect"
         elif verifier.confirms(statement.joined, claims):
             states[place] = "by_code"
-        elif verdicts.get(place) in ("holds", "history"):
+        elif outcomes.get(place) in ("holds", "history"):
             states[place] = "by_model"
         else:
             states[place] = vouched.get(path, "unchecked")

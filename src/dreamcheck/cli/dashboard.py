@@ -116,7 +116,7 @@ def _show_budget(screen: Screen, record: Record) -> None:
         row("project files", *gauge(own.after_tokens, own.budget_tokens), _delta(own.before, own.after, " ln"))
     if user.present:
         warning = (" ⚠ over budget" if user.over else "", "yellow")
-        row("global CLAUDE.md", f"≈{user.tokens}".ljust(12), "read-only · every project", warning)
+        row("global CLAUDE.md", f"≈{user.tokens:,}".ljust(15), "read-only · every project", warning)
     growth = _delta(index.before_lines, index.after_lines, " ln")
     row("auto-mem index", *gauge(index.after_tokens, index.budget_tokens), growth)
     if index.cut_lines:

@@ -1,15 +1,17 @@
-"""The commands for one fact: `remember`, `forget` and `why`."""
+"""The commands for facts: `list`, `remember`, `forget` and `why`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import click
 
 from dreamcheck.api import facts
-from dreamcheck.api.facts import FactDetails, Forgotten, Remembered
+from dreamcheck.api.facts import FactDetails, FactList, Forgotten, Remembered
 from dreamcheck.cli import options
-from dreamcheck.cli.terminal import Screen
+from dreamcheck.cli.terminal import STATE_STYLES, Screen, fitted, working
 from dreamcheck.paths import short_path
+from dreamcheck.text import count
 from dreamcheck.verify.tally import describe
 
 _SCOPES = click.Choice(["project-local", "stack-general", "user-global"])
@@ -71,6 +73,35 @@ def _show_fact(screen: Screen, fact: FactDetails) -> None:
     screen.row("HISTORY", "" if fact.history else "dreamcheck has not changed it")
     for change in fact.history:
         log.show_change(screen, change, indent=4)
+
+
+def _show_facts(screen: Screen, result: FactList) -> None:
+    if not result.facts:
+        screen.line('No facts yet. `dreamcheck remember "TEXT"` stores one, and `dreamcheck dream` proposes some.')
+        return
+    width = min(max(len(fact.name) for fact in result.facts), 36)
+    for fact in result.facts:
+        counts = fact.counts
+        # A name is never cut, since `why` and `forget` take it.
+        name = f"{fact.name.ljust(width)}  "
+        share = f"{getattr(counts, fact.state)}/{counts.statements} " if counts.statements else ""
+        state = f"{share}{fact.state}".ljust(16) + " "
+        problems = "".join(f"{kind} · " for kind in counts.problems)
+        about = fitted(problems + fact.description, screen.width - len(name) - len(state))
+        screen.line((state, STATE_STYLES.get(fact.state, "dim")), name, (about, "dim"), wrap=False)
+    states = ", ".join(f"{n:,} {state}" for state, n in Counter(fact.state for fact in result.facts).items())
+    screen.line()
+    screen.line(f"{count(len(result.facts), 'fact')}, by their worst statement: {states}.")
+    screen.line(("`dreamcheck why NAME` shows one.", "dim"))
+
+
+@click.command("list", cls=options.CliCommand)
+@options.in_project
+def list_command() -> None:
+    """List the facts, each with its state."""
+    with working("Checking"):
+        result = facts.list_facts(options.directory())
+    options.print_result(result, _show_facts)
 
 
 @click.command(cls=options.CliCommand)

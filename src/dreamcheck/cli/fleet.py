@@ -45,7 +45,7 @@ def _show_pulled(screen: Screen, results: list[PullResult], several: bool) -> No
             screen.line("Nothing to pull.")
         _show_undo_hint(screen, result.change)
     if not results:
-        screen.line("No project is known yet. Run `dreamcheck dream` in one first.")
+        screen.line("No project is known yet. Run `dreamcheck` in one first.")
 
 
 def _show_scope_change(screen: Screen, result: ScopeChange, verb: str) -> None:
@@ -146,9 +146,10 @@ def pull(everywhere: bool) -> None:
 @click.argument("name")
 @click.option("--scope", type=click.Choice(["stack-general", "user-global"]), required=True, help="Where it applies.")
 @options.stacks
-def promote(name: str, scope: Scope, stacks: tuple[str, ...]) -> None:
+@click.option("--force", is_flag=True, help="Take the names from this project in it for examples, and share it.")
+def promote(name: str, scope: Scope, stacks: tuple[str, ...], force: bool) -> None:
     """Share one of this project's facts with other projects."""
-    result = fleet_api.promote(options.directory(), name, scope, list(stacks))
+    result = fleet_api.promote(options.directory(), name, scope, list(stacks), force)
     options.print_result(result, _show_scope_change, "Promoted")
 
 

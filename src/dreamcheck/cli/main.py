@@ -23,21 +23,24 @@ if TYPE_CHECKING:
 
 # For each section of `--help`: each command's module in this package, and the first line of its help.
 SECTIONS = {
-    "Look": {
-        "status": ("status", "Show what is loaded, what it costs and whether a dream is due."),
+    "Start here": {
+        "status": ("status", "Show what is false, what it all costs and what to do next."),
         "check": ("check", "Check memory and instruction files against the repo."),
+        "dream": ("dream", "Learn from sessions and commits, verify, and propose changes."),
+        "review": ("review", "Accept or reject pending proposals."),
+        "undo": ("log", "Reverse the latest change, or the change or dream with this ID."),
+    },
+    "Look": {
+        "list": ("facts", "List the facts, each with its state."),
         "recall": ("recall", "Search facts and past sessions."),
         "why": ("facts", "Show a fact's origin, evidence, checks and history."),
         "log": ("log", "List past dreams and changes, or show one dream's dashboard."),
         "render": ("log", "Show the dashboard of a dream from its saved record."),
         "report": ("report", "Write an HTML page of facts, costs, dreams and shared facts."),
     },
-    "Consolidate": {
-        "dream": ("dream", "Learn from sessions and commits, verify, and propose changes."),
+    "Add and remove": {
         "extract": ("dream", "Preview what the next dream would learn from."),
         "remember": ("facts", "Check one fact and store it."),
-        "review": ("review", "Accept or reject pending proposals."),
-        "undo": ("log", "Reverse the latest change, or the change or dream with this ID."),
         "forget": ("facts", "Archive one fact, and do not learn it again."),
         "purge": ("admin", "Permanently erase what dreamcheck keeps of this project."),
     },
@@ -103,11 +106,14 @@ class _MainGroup(options.CliGroup):
 
 @click.group(cls=_MainGroup, commands=_LazyCommands(_COMMANDS), context_settings={"help_option_names": _HELP_FLAGS})
 @click.version_option(__version__, message="dreamcheck %(version)s")
+@options.verbose
 @click.pass_context
-def main(context: click.Context) -> None:
+def main(context: click.Context, verbose: bool) -> None:
     """Memory for coding agents that is checked against the code. With no command, shows the status."""
     if context.invoked_subcommand is None:
-        context.invoke(main.commands["status"])
+        context.invoke(main.commands["status"], verbose=verbose)
+    elif verbose:
+        raise click.UsageError("--verbose goes after the command's name.")
 
 
 def run(arguments: list[str]) -> int:

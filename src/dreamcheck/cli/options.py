@@ -20,7 +20,22 @@ TYPES = click.Choice(["user", "feedback", "project", "reference"])
 LAYERS = click.Choice(["self", "ego", "shadow"])
 DAYS = click.IntRange(1, 36_500)
 _BACKENDS = click.Choice(["claude", "anthropic", "openai", "none"])
+_OTHER_WORDS = {
+    "check": "verify lint audit validate test scan",
+    "fix": "prune clean cleanup repair tidy mend compact shrink dedupe",
+    "install": "init setup",
+    "list": "ls facts memories",
+    "log": "history",
+    "recall": "search find grep",
+    "remember": "add save",
+    "review": "pending proposals",
+    "status": "info stats",
+    "tokens": "cost",
+    "why": "show explain",
+}
+_REMOVING = ("purge", "forget", "uninstall", "gc", "demote", "undo", "reject", "archive")
 every_project = click.option("--all", "everywhere", is_flag=True, help="Include every project that dreamcheck knows.")
+verbose = click.option("--verbose", "-v", is_flag=True, help="Show each note, and the details of sessions and dreams.")
 backend = click.option(
     "--backend", type=_BACKENDS, help="The model backend to use. Overrides the backend.name setting."
 )
@@ -60,6 +75,24 @@ class CliGroup(CliCommand, click.Group):
 
     def __init__(self, *args: Any, **settings: Any) -> None:
         super().__init__(*args, invoke_without_command=True, **settings)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        word = args[0]
+        if word in self.commands or word.startswith("-") or ctx.resilient_parsing:
+            return super().resolve_command(ctx, args)
+        meant = _command_meant(word, list(self.commands))
+        raise click.UsageError(f"No such command {word!r}." + (f" Did you mean {meant!r}?" if meant else ""), ctx)
+
+
+def _command_meant(word: str, names: list[str]) -> str | None:
+    """Returns the command that a mistyped word, or another tool's word, stands for. It is never one that removes."""
+    from difflib import get_close_matches
+
+    meanings = {other: name for name in names for other in (name, *_OTHER_WORDS.get(name, "").split())}
+    closest = get_close_matches(word.lower(), meanings, n=1, cutoff=0.7)
+    return next((meanings[match] for match in closest if meanings[match] not in _REMOVING), None)
 
 
 def directory() -> Path:

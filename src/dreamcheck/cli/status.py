@@ -4,36 +4,84 @@ from pathlib import Path
 
 import click
 
-from dreamcheck.api.status import Status, status
+from dreamcheck.api.status import Checked, NextStep, Status, checked_status, status
 from dreamcheck.audit.shrink import PRESSURES
+from dreamcheck.audit.summary import Counts
 from dreamcheck.cli import options
-from dreamcheck.cli.terminal import Screen, gauge
+from dreamcheck.cli.terminal import STATE_STYLES, Screen, gauge, working
+from dreamcheck.clients.claude.loading import Cost
 from dreamcheck.paths import short_path
 from dreamcheck.text import count, first_few
 from dreamcheck.vault.summary import VaultLayers
+from dreamcheck.verify.findings import KIND_TITLES
 
 _GROUPS = {"user": "your own files", "project": "project files", "index": "auto-mem index"}
+_COLUMNS = {"false": "FALSE", "suspect": "SUSPECT", "checked": "CHECKED", "unchecked": "NOT CHECKED"}
+_MAX_NOTES, _MAX_PROBLEMS = 5, 3
+_NAME_WIDTH = 41
+# For each step: what to type or say, and what it does.
+_STEPS: dict[NextStep, tuple[str, str]] = {
+    "fix": ("dreamcheck fix", "mends what is wrong, and asks before each change"),
+    "review": ("dreamcheck review", "goes through the proposals that wait"),
+    "judge": ('Say "check my memory" to your agent', "it reads what code cannot prove"),
+    "dream": ("dreamcheck dream", "learns from your sessions and commits"),
+    "check": ("dreamcheck check", "shows the problems that are left to you"),
+    "none": ("Nothing to do", ""),
+}
 
 
-def _show_always_loaded(screen: Screen, result: Status) -> None:
-    screen.heading("ALWAYS-LOADED", f"≈{sum(item.tokens for item in result.always_loaded)} tokens in every session")
-    root = Path(result.root)
+def _show_counts(screen: Screen, name: str, counts: list[Counts], style: str = "") -> None:
+    """Prints a row of the table, with the sums of some notes."""
+    from rich.cells import set_cell_size
+
+    cells = []
+    for state, title in _COLUMNS.items():
+        number = sum(getattr(item, state) for item in counts)
+        cells.append((f"{number:,}".rjust(len(title) + 2), STATE_STYLES.get(state, "") if number else "dim"))
+    screen.line((set_cell_size(name, _NAME_WIDTH - 2), style), *cells, indent=2, wrap=False)
+
+
+def _show_notes(screen: Screen, checked: Checked, verbose: bool) -> None:
+    notes = [note for note in checked.notes if note.counts.statements]
+    listed = notes if verbose or len(notes) <= _MAX_NOTES + 1 else notes[:_MAX_NOTES]
+    titles = "".join(f"  {title}" for title in _COLUMNS.values())
+    legend = "* loads in every session" if any(note.always_loaded for note in listed) else ""
+    screen.line((legend.ljust(_NAME_WIDTH - 2) + titles, "dim"), indent=2, wrap=False)
+    for note in listed:
+        name = short_path(note.name)
+        name = name if len(name) <= _NAME_WIDTH - 4 else f"{name[:14]}…{name[19 - _NAME_WIDTH :]}"
+        _show_counts(screen, f"{'*' if note.always_loaded else ' '} {name}", [note.counts])
+    if rest := [note.counts for note in notes[len(listed) :]]:
+        _show_counts(screen, f"  {count(len(rest), 'other note')}", rest, "dim")
+
+
+def _show_checked(screen: Screen, checked: Checked, verbose: bool) -> None:
+    total = checked.total
+    screen.line((total.headline if checked.notes else "No memory or instruction file yet.", "bold"), indent=2)
+    if total.suspect:
+        screen.line(("A suspect deserves a reading; most are true. `check --suspects` lists them.", "dim"), indent=2)
+    if total.statements:
+        screen.line()
+        _show_notes(screen, checked, verbose)
+    screen.line()
+    problems = [(KIND_TITLES.get(kind, kind), number) for kind, number in total.problems.items()]
+    if not verbose and len(problems) > _MAX_PROBLEMS:
+        problems[_MAX_PROBLEMS - 1 :] = [("Others", sum(number for _, number in problems[_MAX_PROBLEMS - 1 :]))]
+    for row, (title, number) in enumerate(problems):
+        screen.row("" if row else "PROBLEMS", f"{title} ({number:,})")
+
+
+def _show_cost(screen: Screen, result: Status, verbose: bool) -> None:
+    cost = Cost(result.always_loaded)
+    screen.row("COST", f"≈{cost.total:,} tokens in every session")
     for kind, label in _GROUPS.items():
-        files = [item for item in result.always_loaded if item.kind == kind]
-        if not files:
-            continue
-        used = result.index.tokens if kind == "index" else sum(item.tokens for item in files)
-        screen.line(label.ljust(16), *gauge(used, result.budgets[kind]), indent=4)
-        if kind != "index":
-            for item in files:
-                screen.line((f"≈{item.tokens:<7} {short_path(item.path, root)}", "dim"), indent=6, hang=9)
+        if cost.of(kind):
+            screen.row("", label.ljust(16), *gauge(cost.of(kind), result.budgets[kind]))
+        for item in (item for item in cost.files if verbose and item.kind == kind):
+            screen.row("", (f"  ≈{item.tokens:<7,} {short_path(item.path, Path(result.root))}", "dim"))
     if result.index.cut_lines:
         cut = f"{count(result.index.cut_lines, 'line')} of the index, from line {result.index.first_cut_line}"
-        screen.line((f"⚠ the client cuts {cut}", "red"), indent=4)
-    if result.on_demand:
-        names = ", ".join(Path(path).name for path in result.on_demand)
-        screen.line((f"read on demand only: {names}", "dim"), indent=4)
-    screen.line()
+        screen.row("", (f"⚠ the client cuts {cut}", "red"))
 
 
 def _show_vault(screen: Screen, layers: VaultLayers) -> None:
@@ -61,14 +109,13 @@ def _show_vault(screen: Screen, layers: VaultLayers) -> None:
         screen.line((advice, "dim"), indent=2)
 
 
-def _show_status(screen: Screen, result: Status) -> None:
+def _show_details(screen: Screen, result: Status) -> None:
     from dreamcheck.cli.recall import index_summary  # It loads search, which JSON output does not need.
 
-    screen.line((result.project, "bold"), ("  " + short_path(result.root), "dim"), wrap=False)
-    screen.line()
+    if result.on_demand:
+        screen.row("", (f"read on demand only: {', '.join(Path(path).name for path in result.on_demand)}", "dim"))
     screen.row("MEMORY", short_path(result.memory_dir))
-    sizes = f"{count(result.facts, 'fact')} · {count(result.index.lines, 'index line')}"
-    screen.row("", sizes if result.facts else "no facts yet")
+    screen.row("", f"{count(result.facts, 'fact')} · {count(result.index.lines, 'index line')}")
     if result.mirrors:
         screen.row("SHARED", f"{result.mirrors} of them mirrored from the global store")
     if result.kin:
@@ -77,7 +124,6 @@ def _show_status(screen: Screen, result: Status) -> None:
     screen.row("SESSIONS", f"{count(result.sessions, 'transcript')}{folders}")
     if result.sessions or result.search.turns:
         screen.row("RECALL", index_summary(result.search))
-    _show_always_loaded(screen, result)
     for client in result.other_clients:
         names = ", ".join(short_path(item.path, Path(result.root)) for item in client.always_loaded) or "nothing"
         tokens = sum(item.tokens for item in client.always_loaded)
@@ -92,30 +138,50 @@ def _show_status(screen: Screen, result: Status) -> None:
         screen.row("RECHECK", first_few(result.reverify, 3))
     if result.prune_pressure:
         screen.row("PRUNE", PRESSURES[result.prune_pressure], "; you chose to keep them all" if result.kept_all else "")
+
+
+def _show_status(screen: Screen, result: Status, verbose: bool) -> None:
+    facts = f"  {count(result.facts, 'fact')}" if result.facts else "  no facts yet"
+    screen.line((result.project, "bold"), facts, ("  " + short_path(result.root), "dim"), wrap=False)
+    if result.checked:
+        screen.line()
+        _show_checked(screen, result.checked, verbose)
+    _show_cost(screen, result, verbose)
+    if verbose:
+        _show_details(screen, result)
     if result.pending:
-        screen.row("REVIEW", f"{count(result.pending, 'proposal')} waiting", ("   dreamcheck review", "dim"))
+        screen.row("REVIEW", f"{count(result.pending, 'proposal')} waiting")
+    step = result.checked.next_step if result.checked else None
+    if result.dream_due and (verbose or step in ("dream", None)):
+        screen.row("DREAM", f"A dream is due: {result.dream_due}")
     if result.vault:
         _show_vault(screen, result.vault)
-    if result.dream_due:
+    if step:
+        action, effect = _STEPS[step]
         screen.line()
-        screen.line((f"A dream is due: {result.dream_due}. Run `dreamcheck dream`.", "dim"), indent=2)
+        screen.row("NEXT", (action, "bold cyan"), (f"  {effect}", "dim"))
 
 
-def _show_statuses(screen: Screen, results: list[Status]) -> None:
+def _show_statuses(screen: Screen, results: list[Status], verbose: bool) -> None:
     for number, result in enumerate(results):
         if number:
             screen.line()
-        _show_status(screen, result)
+        _show_status(screen, result, verbose)
     if not results:
-        screen.line("No project is known yet. Run `dreamcheck dream` in one first.")
+        screen.line("No project is known yet. Run `dreamcheck` in one first.")
 
 
 @click.command("status", cls=options.CliCommand)
+@options.verbose
 @options.every_project
 @options.in_project
-def status_command(everywhere: bool) -> None:
-    """Show what is loaded, what it costs and whether a dream is due."""
-    results = [status(directory=directory) for directory in options.directories(everywhere)]
+def status_command(verbose: bool, everywhere: bool) -> None:
+    """Show what is false, what it all costs and what to do next.
+
+    With --all it checks no note, and shows each project's cost and what waits there.
+    """
+    with working("Checking"):
+        results = [status(directory=d) if everywhere else checked_status(d) for d in options.directories(everywhere)]
     notices = [notice for result in results for notice in result.notices]
     as_json = {"projects": results} if everywhere else results[0]
-    options.print_result(results, _show_statuses, as_json=as_json, notices=notices)
+    options.print_result(results, _show_statuses, verbose, as_json=as_json, notices=notices)

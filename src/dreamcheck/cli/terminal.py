@@ -14,6 +14,7 @@ from dreamcheck import progress
 from dreamcheck.text import one_line, without_controls
 
 Part = str | tuple[str, str]  # Text, or text with a style.
+STATE_STYLES = {"false": "red", "suspect": "yellow", "checked": "green"}
 _LABEL_WIDTH = 10
 _PROGRESS_DELAY_S = 0.7
 _ASCII = dict(zip("≈✓✗⚠✦━█░·→↑↓│…—•", "~ ok x ! * = # . - -> ^ v | ... - *".split(), strict=True))
@@ -38,6 +39,15 @@ def minute(time: str | None) -> str:
     return (time or "")[:16].replace("T", " ").ljust(16)
 
 
+def fitted(text: str, width: int) -> str:
+    """Returns a text on one line, cut to so many columns of the terminal."""
+    from rich.text import Text
+
+    line = Text(one_line(text))
+    line.truncate(width, overflow="ellipsis")
+    return line.plain if width > 1 else ""
+
+
 def gauge(used: int, budget: int) -> list[Part]:
     """Returns a bar that shows how much of a token budget is used."""
     share = used / budget if budget > 0 else 0
@@ -45,7 +55,7 @@ def gauge(used: int, budget: int) -> list[Part]:
     style = "yellow" if share > 0.8 else "green"
     bar = [("█" * filled, "red" if share > 1 else style), ("░" * (10 - filled), "dim")]
     warning = (" ⚠ over budget" if share > 1 else "", "red")
-    return [f"≈{used}/{budget}".ljust(12), "[", *bar, f"] {share:.0%}", warning]
+    return [f"≈{used:,}/{budget:,}".ljust(15), "[", *bar, f"] {share:.0%}", warning]
 
 
 class Screen:

@@ -1,9 +1,8 @@
-"""Works out how much a dream has to do: its rigor, whether to prune, and which facts to recheck."""
+"""Works out how much a dream has to do: its rigor, and whether to prune."""
 
 from dreamcheck import config
 from dreamcheck.changes.marker import Marker
 from dreamcheck.changes.proposal import Rigor
-from dreamcheck.notes.fact import Fact
 from dreamcheck.project import Project
 
 
@@ -25,10 +24,3 @@ def keep_all_holds(project: Project, marker: Marker) -> bool:
     """Tells whether the user's choice to keep every fact still holds. It ends once the store has grown."""
     kept = marker.kept_facts
     return kept is not None and len(project.store.facts) < kept + project.settings.prune.keep_for
-
-
-def due_facts(project: Project, marker: Marker, commits: int) -> list[Fact]:
-    """Returns the facts about the code that are unchanged since the last dream despite new commits, oldest first."""
-    limit = marker.time or float("inf")
-    due = [fact for fact in project.store.facts if commits and not fact.is_preference and fact.note.mtime <= limit]
-    return sorted(due, key=lambda fact: fact.note.mtime)

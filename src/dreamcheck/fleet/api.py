@@ -133,9 +133,9 @@ def _change_scope(tx: Transaction, change: Proposal, scope: Scope) -> ScopeChang
     return ScopeChange(change.name, scope, change.reason, change_id, tx.workspace.notices)
 
 
-def promote(directory: Path, name: str, scope: Scope, stacks: list[str]) -> ScopeChange:
+def promote(directory: Path, name: str, scope: Scope, stacks: list[str], force: bool = False) -> ScopeChange:
     with open_workspace(directory, Mode.WRITE) as workspace, transaction(workspace) as tx:
-        change = scopes.promotion(MirrorPlanner(workspace), workspace.project.store.find(name), scope, stacks)
+        change = scopes.promotion(MirrorPlanner(workspace), workspace.project.store.find(name), scope, stacks, force)
         return _change_scope(tx, change, scope)
 
 

@@ -38,6 +38,7 @@ def shared_metadata(source: Fact) -> dict[str, Any]:
         "type": source.type or None,
         **shared_fields.scope_fields(source),
         **({"sensitivity": source.get("sensitivity")} if shared_fields.is_private(source) else {}),
+        **({"examples": source.get_list("examples")} if source.get_list("examples") else {}),
         "modified": clock.now(),
         "verdict": source.get("verdict") or None,
         "checked_by": source.get("checked_by") or None,
@@ -81,6 +82,11 @@ class MirrorPlanner:
     def holder(self) -> shared_fields.Holder:
         return projects.holder(self.workspace)
 
+    def claims(self, facts: list[Fact]) -> dict[Path, list[ClaimResult]]:
+        """Checks what facts claim about this project. A name that a fact lists under `examples` claims nothing."""
+        found = self.workspace.verifier.check_facts(facts)
+        return {f.path: [claim for claim in found[f.path] if claim.text not in f.get_list("examples")] for f in facts}
+
     def applies(self, shared: Fact) -> bool:
         """Tells whether a shared fact's scope and stacks include this project."""
         any_of = shared_fields.stacks(shared)
@@ -113,7 +119,7 @@ class MirrorPlanner:
     def pulls(self) -> list[Proposal]:
         """Returns the proposals to add or refresh mirrors, and the conflicts. It lists the rest in `held`."""
         behind = [f for f in self._wanted if revision_of(self.mirrors.get(f.name)) != revision_of(f)]
-        claims = self.workspace.verifier.check_facts(behind)
+        claims = self.claims(behind)
         settings, load = self.workspace.settings, self.project.index_load
         share = settings.fleet.ceiling / 100
         free_lines = share * settings.cutoff.lines - load.lines
@@ -212,7 +218,7 @@ class MirrorPlanner:
         """Returns the side whose text a conflict proposes for both, and the proposal's reason."""
         if not self.gives or not shared_fields.has_pulled_wording(shared, mirror):
             return shared, "its mirror differs from the shared fact; accept to replace the mirror, or reject to keep it"
-        claims = self.workspace.verifier.check_facts([mirror])[mirror.path]
+        claims = self.claims([mirror])[mirror.path]
         if why := stacks.why_project_specific(self.workspace, mirror, claims):
             return shared, f"its mirror's edit cannot be shared: {why}; accept to undo it, or reject to keep it here"
         return mirror, "its mirror was edited here; accept to share the edit, or reject to keep it here"

@@ -66,17 +66,26 @@ def _has_scope(shared: Fact, scope: Scope, tags: list[str]) -> bool:
     return shared_fields.scope(shared) == scope and sorted(shared_fields.stacks(shared)) == sorted(tags)
 
 
-def promotion(planner: MirrorPlanner, local: Fact, scope: Scope, requested: list[str]) -> Proposal:
+def _require_general(planner: MirrorPlanner, local: Fact, force: bool) -> list[str] | None:
+    """Raises GateRejection if a fact is false or about this project. Returns the names that are only examples in it."""
+    workspace, claims = planner.workspace, planner.claims([local])[local.path]
+    if why := stacks.why_project_specific(workspace, local, []):  # No flag shares a secret or this project's folder.
+        raise GateRejection("scope", f"{local.name} cannot be shared: {why}")
+    gate.require_true(claims, gate.REWORDING)
+    if not force and (why := stacks.why_project_specific(workspace, local, claims)):
+        advice = "if that is only an example, `dreamcheck promote --force` shares the stored fact as it is"
+        raise GateRejection("scope", f"{local.name} cannot be shared: {why}; {advice}")
+    return [*local.get_list("examples"), *stacks.own_names(workspace, claims)] or None
+
+
+def promotion(planner: MirrorPlanner, local: Fact, scope: Scope, requested: list[str], force: bool = False) -> Proposal:
     """Returns the proposal that writes a fact to the global store, and makes the local file its mirror."""
     project = planner.project
     if not planner.gives:
         raise GateRejection("scope", "this project shares nothing (fleet.give, fleet.skip)")
     if not fact.is_name(local.name):
         raise GateRejection("form", f"{local.name} cannot be a file name in every store; rename it")
-    claims = planner.workspace.verifier.check_facts([local])[local.path]
-    gate.require_true(claims, gate.REWORDING)
-    if why := stacks.why_project_specific(planner.workspace, local, claims):
-        raise GateRejection("scope", f"{local.name} cannot be shared: {why}")
+    examples = _require_general(planner, local, force)
     tags = _tags(planner, scope, requested, local)
     shared = _shared_original(planner, local)
     source = local
@@ -87,8 +96,8 @@ def promotion(planner: MirrorPlanner, local: Fact, scope: Scope, requested: list
         raise GateRejection("duplicate", reason)
     path = shared.path if shared else project.global_dir / f"{local.name}.md"
     planned: list[Edit] = [
-        put_edit(local.path, local, source, path.stem, scope=scope, stacks=tags or None),
-        put_edit(path, shared, source, scope=scope, stacks=tags or None),
+        put_edit(local.path, local, source, path.stem, scope=scope, stacks=tags or None, examples=examples),
+        put_edit(path, shared, source, scope=scope, stacks=tags or None, examples=examples),
         planner.holder_edit(path),
     ]
     is_up_to_date = shared_fields.is_mirror(local) and revision_of(shared) == revision_of(local)
@@ -185,7 +194,7 @@ def promotions(planner: MirrorPlanner) -> Iterator[Proposal]:
 def demotions(planner: MirrorPlanner) -> Iterator[Proposal]:
     """Yields a demotion for each mirrored fact whose text is about one project, or needs a certain stack."""
     held = [shared for name, shared in planner.shared.items() if name in planner.mirrors and planner.gives]
-    claims = planner.workspace.verifier.check_facts(held)
+    claims = planner.claims(held)
     for shared in held:
         why = stacks.why_project_specific(planner.workspace, shared, claims[shared.path])
         if why and redact.MARK not in shared.note.body:

@@ -109,12 +109,18 @@ def why_project_specific(workspace: Workspace, fact: Fact, claims: list[ClaimRes
     expanded = re.sub(r"(?:~|\$HOME)(?=/)", lambda _: str(Path.home().resolve()), text)
     if re.search(rf"{re.escape(str(workspace.project.main_root))}(?![\w-])", expanded):
         return "it names this project's folder"
+    return next((f"it names {name}, {what}" for name, what in own_names(workspace, claims).items()), "")
+
+
+def own_names(workspace: Workspace, claims: list[ClaimResult]) -> dict[str, str]:
+    """Returns the files, symbols and commits of this project that a fact names, each with what it is."""
+    names = {}
     for claim in (claim for claim in claims if claim.is_decided):
         name = claim.text
         is_own_file = claim.kind == "stale_path" and not _CONVENTIONAL.fullmatch(name)
-        if is_own_file and ("/" in name or not manifests.is_manifest(name)):
-            return f"it names {name}, a file of this project"
         is_own_symbol = claim.kind == symbol.KIND and symbol.defining_files(claim.mention, workspace.verifier.view)
-        if is_own_symbol or claim.kind == "stale_commit":
-            return f"it names {name}, which is this project's own"
-    return ""
+        if is_own_file and ("/" in name or not manifests.is_manifest(name)):
+            names[name] = "a file of this project"
+        elif is_own_symbol or claim.kind == "stale_commit":
+            names[name] = "which is this project's own"
+    return names
