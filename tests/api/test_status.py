@@ -1,5 +1,7 @@
 """What `status` and `list` say is false, what it costs, and what to do next."""
 
+import shutil
+
 import pytest
 from rich.cells import cell_len
 from support.dreams import begin, statement_ids, submit
@@ -102,3 +104,21 @@ def test_list_gives_each_fact_its_state(messy):
     listed = [(fact["name"], fact["state"]) for fact in messy.json("list")["facts"]]
     assert listed == [("jobs", "false"), ("retry", "suspect"), ("short", "preference")]
     assert "1 false, 1 suspect, 1 preference" in messy.run("list").out
+
+
+def test_suspects_are_ranked_again_only_after_a_change(messy, monkeypatch):
+    def suspects():
+        return messy.json("check", "--suspects", status=1)["suspects"]
+
+    monkeypatch.setattr("dreamcheck.repo.worktree._TICK_NS", 0)
+    first, steps = suspects(), []
+    monkeypatch.setattr("dreamcheck.progress.report", lambda label, *_: steps.append(label))
+    assert (suspects(), "Ranking statements" in steps) == (first, False)
+    messy.append(messy.memory / "retry.md", "\nTODO: add 2 more `Queue` types.\n")
+    assert "`Queue`" in str(suspects())
+    steps.clear()
+    messy.write({"src/retrier.py": "class Retrier:\n    queues = 3\n"})
+    cached = suspects()
+    assert "Ranking statements" in steps
+    shutil.rmtree(messy.data / "cache")
+    assert suspects() == cached

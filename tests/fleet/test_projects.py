@@ -68,3 +68,14 @@ def test_another_stores_damaged_marker_is_ignored(shop, marker):
     write(store / "port.md", "It is 8080.\n")
     write(store / ".consolidation-state.json", marker)
     assert [node["node"] for node in shop.json("tokens")["nodes"]] == ["other"]
+
+
+@pytest.mark.parametrize("command", ["check", "status"])
+def test_pull_all_includes_a_project_that_was_only_checked(shop, home, command):
+    checked, stray = project(home / "checked"), Sandbox(home / "downloads")
+    for box in (checked, stray):
+        box.json(command)
+    assert not (shop.data / "state.db").exists()
+    share(shop)
+    shop.json("pull", "--all")
+    assert (checked.facts(), stray.memory.exists()) == (["commits"], False)

@@ -11,7 +11,7 @@ from dreamcheck import fs, paths
 from dreamcheck.audit import statements
 from dreamcheck.audit.findings import CheckScope, CurrentFindings, current_findings, split_by_baseline
 from dreamcheck.changes import journal
-from dreamcheck.changes.opening import Mode, open_workspace
+from dreamcheck.changes.opening import Mode, note_checked, open_workspace
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import ingest
 from dreamcheck.notes import note
@@ -64,6 +64,7 @@ def run(directory: str | Path, files: Iterable[str | Path], options: CheckOption
     """Checks one project with the command line's options."""
     with open_workspace(directory, Mode.WRITE if options.fix or options.deep else Mode.READ) as workspace:
         project = workspace.project
+        note_checked(project)
         chosen = [named_note(project, file) for file in files]
         baseline_file = project.cwd / options.baseline if options.baseline else project.root / paths.BASELINE_FILE
         baseline = _read_baseline(project, baseline_file, options)

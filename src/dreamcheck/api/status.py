@@ -11,7 +11,7 @@ from dreamcheck.audit import statements
 from dreamcheck.audit.findings import CheckScope, CurrentFindings, current_findings, repair_obstacles
 from dreamcheck.audit.summary import Counts, Summary, summarize
 from dreamcheck.changes import marker, queue
-from dreamcheck.changes.opening import Mode, open_workspace
+from dreamcheck.changes.opening import Mode, note_checked, open_workspace
 from dreamcheck.clients import registry
 from dreamcheck.clients.claude.loading import LoadedCost
 from dreamcheck.dream import rigor
@@ -176,6 +176,7 @@ def status(*, directory: str | Path = ".") -> Status:
 def checked_status(directory: Path) -> Status:
     """Returns the status together with a check of all the notes, which can take seconds."""
     with open_workspace(directory, Mode.READ) as workspace:
+        note_checked(workspace.project)
         result, current = overview(workspace), current_findings(workspace, CheckScope())
         summary, shown = summarize(workspace, current), workspace.project.display_path
         notes = [NoteCounts(str(n.path), shown(n.path), n.is_always_loaded, n.counts) for n in summary.notes]

@@ -12,6 +12,7 @@ from dreamcheck.notes.statements import Statement
 from dreamcheck.verify import procedures, suppress
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.verify.rules.base import ClaimResult
+from dreamcheck.verify.suspect_cache import ranked_suspects
 from dreamcheck.verify.suspects import Suspect, as_suspects, assess, describes_open_work
 from dreamcheck.verify.tally import tallies
 from dreamcheck.verify.verdicts import KIND, Place
@@ -121,6 +122,6 @@ def suspects(workspace: Workspace, run: CheckRun, since: str | None = None) -> l
     settled |= {(path, item) for path, tally in tallies(run.notes, run.findings).items() for item in tally.false}
     unsettled = {place: claims for place, claims in checkable(workspace, run).items() if place not in settled}
     if since is None:
-        return as_suspects(assess(run, unsettled, verifier.view))
+        return ranked_suspects(run, unsettled, verifier.view)
     base = suppress.branch_point(since, verifier.view)[1]
     return as_suspects([item for item in assess(run, unsettled, verifier.view, base) if item.is_touched])

@@ -1,16 +1,19 @@
 """Opens a project for one use case."""
 
+import os
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from enum import Enum, auto
 from pathlib import Path
 
+from dreamcheck import fs, paths
 from dreamcheck.changes import journal
 from dreamcheck.changes.transaction import recover
 from dreamcheck.db import database
 from dreamcheck.db.database import Database
 from dreamcheck.errors import StorageError, storage_error
 from dreamcheck.project import Project
+from dreamcheck.text import digest
 from dreamcheck.workspace import Workspace, record_identity
 
 
@@ -57,9 +60,20 @@ def _database(stack: ExitStack, project: Project, mode: Mode) -> Database:
     return stack.enter_context(database.temporary(copied=False))
 
 
+def note_checked(project: Project) -> None:
+    """Makes a project known without a database. A folder with no repo and no memory is taken for no project."""
+    path = paths.cache_dir() / f"project-{digest(project.main_root)}.txt"
+    if project.checkout or project.cost.of("project") or project.store.notes:
+        with suppress(OSError):
+            path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            fs.create_private(path)
+            path.write_bytes(os.fsencode(project.main_root))
+
+
 def known_projects() -> list[Path]:
-    """Returns the root of every project that dreamcheck has worked in and that still exists."""
-    if not database.location().exists():
-        return []
-    with database.connect() as db:
-        return [root for root in db.known_projects() if root.is_dir()]
+    """Returns the root of every project that dreamcheck has worked in or checked, and that still exists."""
+    roots = {Path(os.fsdecode(file.read_bytes())) for file in paths.cache_dir().glob("project-*.txt")}
+    if database.location().exists():
+        with database.connect() as db:
+            roots.update(db.known_projects())
+    return sorted(root for root in roots if root.is_absolute() and root.is_dir())

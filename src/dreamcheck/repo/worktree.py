@@ -306,6 +306,10 @@ class WorkTree:
         versions = zip(self._listing(), self._all_versions(), strict=True)
         return Versions({digest(path, version): path for path, version in versions if is_code(path)})
 
+    def code_version(self) -> str:
+        """Returns a digest that changes whenever a source or data file does."""
+        return digest(*self._code_versions().paths)
+
     @kept
     def code_with(self, word: str) -> list[str]:
         """Returns the source and data files that hold a word."""

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import get_args
 
 from msgspec import Struct
@@ -209,8 +210,12 @@ def assess(run: CheckRun, claims: dict[Place, list[ClaimResult]], view: RepoView
         for item in section:
             around = (removed - item.signs["removed"]) / len(section)
             item.score = sum(_WEIGHTS[sign] * size for sign, size in item.signs.items()) + _SECTION_WEIGHT * around
-    # A skill or command is read only when it is used, and much of it is not about the code.
-    return sorted(assessed, key=lambda item: (procedures.is_procedure(item.note.path, view.tree.root), -item.score))
+    return sorted(assessed, key=lambda item: rank(item.note.path, item.score, view))
+
+
+def rank(note: Path, score: float, view: RepoView) -> tuple[bool, float]:
+    """Returns a statement's sort key. A skill or command comes last: it is seldom read, and little of it is on code."""
+    return procedures.is_procedure(note, view.tree.root), -score
 
 
 def _written_at(note: Note, statement: Statement, view: RepoView) -> float:
