@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import UNSET, Struct, UnsetType
 
 from dreamcheck import clock
-from dreamcheck.audit import statements
+from dreamcheck.audit import shrink, statements
 from dreamcheck.audit.findings import CheckScope, CurrentFindings, current_findings, repair_obstacles
 from dreamcheck.audit.summary import Counts, Summary, summarize
 from dreamcheck.changes import marker, queue
@@ -159,8 +159,8 @@ def overview(workspace: Workspace) -> Status:
         commits_since=new_commits,
         reverify=[fact.name for fact in statements.facts_to_judge(workspace)],
         rigor=rigor.suggested_rigor(new_commits, workspace.settings.rigor),
-        prune_pressure=rigor.prune_pressure(project) or None,
-        kept_all=rigor.keep_all_holds(project, last),
+        prune_pressure=shrink.prune_pressure(project) or None,
+        kept_all=shrink.keep_all_holds(project, last),
         dream_due=_why_due(project, last, new_commits, sessions),
         vault=vault_api.vault_status(workspace, len(sessions)),
         notices=project.notices,

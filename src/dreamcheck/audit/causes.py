@@ -20,7 +20,7 @@ _STEP_OF_KIND: dict[str, Step] = {
     "secret": "secrets",
     **dict.fromkeys((REMOVED, "broken_index", "dangling_link"), "dead links"),
     "orphaned_memory": "orphans",
-    **dict.fromkeys(("duplicate", "contradiction"), "duplicates"),
+    **dict.fromkeys(("duplicate", "contradiction", "superseded"), "duplicates"),
     **dict.fromkeys(("index_overflow", PRUNE), "size"),
 }
 # What a number of findings of one kind is called: the noun, and what follows it.
@@ -28,6 +28,7 @@ _TITLES = {
     "broken_index": ("dead link", " in the index"),
     "dangling_link": ("dead link", " between notes"),
     "orphaned_memory": ("fact", " that no index line points to"),
+    "superseded": ("superseded fact", ""),
     "duplicate": ("duplicate", ""),
     "renames": ("outdated name", ""),
     "false statements": ("false statement", ""),

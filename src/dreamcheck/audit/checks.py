@@ -80,6 +80,7 @@ def unused(workspace: Workspace) -> Iterator[Finding]:
     project, days = workspace.project, workspace.settings.audit.unused_days
     start = clock.now(-days)
     old = [f for f in project.store.facts if clock.iso(f.written_at) < start and not f.is_preference]
+    old = [fact for fact in old if not fact.get("split_from")]  # Until it was split off, it loaded without being read.
     sessions = queries.sessions_since(workspace.db, start) if old else 0
     if sessions >= _MIN_SESSIONS and not project.shares_store and ingest.is_current(project, workspace.db):
         used = queries.last_uses(workspace.db, project.memory_dir)

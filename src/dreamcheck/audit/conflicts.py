@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from dreamcheck.clients import registry
-from dreamcheck.notes import shared_fields
+from dreamcheck.notes import roles, shared_fields
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
 from dreamcheck.project import Project
@@ -178,6 +178,9 @@ def find_conflicts(project: Project, repo_only: bool) -> list[Finding]:
     latest: dict[tuple[str, str, str], tuple[NoteSentence, NoteSentence]] = {}
     for lesser, greater, kind in pairs:  # The last pair wins, so that a finding names the newest sentence.
         is_within_a_fact = lesser.fact is not None and lesser.fact is greater.fact
+        are_logs = all(s.fact and roles.is_log(s.fact) for s in (lesser, greater))
+        if are_logs and roles.are_of_different_days(lesser.fact, greater.fact):
+            continue
         if kind and not is_within_a_fact and lesser.owner != "user":
             # A line that a file repeats many times is one finding, as it has one id.
             text = "" if lesser.fact and kind == "duplicate" else lesser.place.text

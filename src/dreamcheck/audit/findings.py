@@ -139,6 +139,7 @@ def _audit(workspace: Workspace, run: CheckRun, scope: CheckScope) -> list[Findi
     from dreamcheck.audit import (
         checks,
         conflicts,  # A hook that checks one note must not wait for these to load.
+        links,
     )
 
     project = workspace.project
@@ -146,7 +147,7 @@ def _audit(workspace: Workspace, run: CheckRun, scope: CheckScope) -> list[Findi
     instructions = [note for note in loose if not procedures.is_procedure(note.path, project.root)]
     findings = [*conflicts.find_conflicts(project, scope.repo_only), *checks.dead_rules(workspace, instructions)]
     if not scope.repo_only:
-        findings += checks.unused(workspace)
+        findings += [*checks.unused(workspace), *links.superseded(project.store)]
     if all(str(note.path) in run.by_file for note in project.team_notes):
         findings += checks.undocumented(workspace, instructions)
     if scope.depth == "deep":

@@ -1,17 +1,22 @@
 """Builds the proposal that fixes each kind of finding."""
 
+import os
+import re
 from collections import defaultdict
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from dreamcheck.audit import merge, shrink
+from dreamcheck.audit import links, merge, shrink
 from dreamcheck.audit.statement_fixes import digests, is_safe_rename, restatements
 from dreamcheck.changes import edits, proposal, queue
-from dreamcheck.changes.edits import Edit, Point, Redact, Revise, Strike, Substitute, Unpoint
+from dreamcheck.changes.edits import DropLink, Edit, MendLink, Point, Redact, Revise, Strike, Substitute
 from dreamcheck.changes.proposal import Proposal
+from dreamcheck.clients.claude.loading import index_load
 from dreamcheck.notes import index, markdown, shared_fields
 from dreamcheck.notes.fact import Fact, description_for, verdict_fields
+from dreamcheck.notes.outline import Outline
+from dreamcheck.notes.store import Store
 from dreamcheck.text import digest
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.verify.findings import Finding
@@ -104,23 +109,73 @@ def _evidence_changed(workspace: Workspace, findings: list[Finding], run: CheckR
     return _proposal(workspace, findings, planned, proposal.NORMAL, "accept if the fact still holds, or reword it")
 
 
+def _section_for(store: Store, fact: Fact) -> str:
+    """Returns the heading for a fact's index line: the one for its type, or a new one. A plain list needs none."""
+    outline = Outline(store.index) if store.index else None
+    if outline is None or not outline.headings:
+        return ""
+    if named := [
+        h.text for h in outline.headings if fact.type and re.fullmatch(rf"{re.escape(fact.type)}s?", h.text, re.I)
+    ]:
+        return named[0]
+    types = defaultdict(list)
+    for pointer in index.pointers(outline.note):
+        other, above = store.by_path.get(store.folder / pointer.target), outline.above(pointer.line - 1)
+        if other and above:
+            types[above[-1].text].append(other.type)
+    # The last section is taken only if it is a list of all sorts, such as "See also".
+    last = outline.headings[-1].text
+    return last if len(set(types[last])) > 1 else fact.type.capitalize() or "Other"
+
+
 def _orphan(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Proposal:
     fact = Fact(run.by_file[findings[0].file])
     store = run.store_of(fact.path)
-    planned: list[Edit] = [Point(str(store.index_path), store.target(fact.path), store.pointer_line(fact))]
+    edit = Point(
+        str(store.index_path), store.target(fact.path), store.pointer_line(fact), True, _section_for(store, fact)
+    )
+    # In a full index the line either never loads or pushes another out, so it is never safe.
+    grown = store.index.file.splice(0, 0, [edit.line]) if store.index else None
+    if index_load(grown, workspace.settings.cutoff).cut:
+        return _proposal(workspace, findings, [edit], proposal.NORMAL, "the index is full, so make room first")
     # A line made from a damaged, false or secret-bearing fact must be reviewed before it loads.
     is_sound = not fact.note.frontmatter.problem and not fact.note.secrets
     is_sound = is_sound and all(o.state != "false" for o in workspace.verifier.check_text(store.pointer_line(fact)))
-    return _proposal(workspace, findings, planned, proposal.NORMAL, safe=is_sound)
+    return _proposal(workspace, findings, [edit], proposal.NORMAL, safe=is_sound)
 
 
 def _dead_target(finding: Finding, run: CheckRun) -> str:
     return next(p.target for p in index.pointers(run.by_file[finding.file]) if p.written == finding.text)
 
 
+def _relinked(workspace: Workspace, finding: Finding, run: CheckRun) -> MendLink:
+    """Returns the edit that points a dead link at the fact that it meant, or else leaves only its words."""
+    path, wiki = Path(finding.file), markdown.WIKI_LINK.fullmatch(finding.text)
+    meant = links.fact_meant(workspace.project, run.store_of(path), wiki[1] if wiki else _dead_target(finding, run))
+    target = Path(os.path.relpath(meant.path, path.parent)).as_posix() if meant and meant.path != path else ""
+    return MendLink(finding.file, finding.text, target)
+
+
+def _dangling_link(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Proposal:
+    fact, edit = _fact(workspace, findings), _relinked(workspace, findings[0], run)
+    if fact and shared_fields.is_mirror(fact):
+        return _proposal(workspace, findings, [], proposal.LOW, "edit the shared fact, or acknowledge it")
+    advice = f"link to {edit.target}" if edit.target else "keep its words without the link"
+    return _proposal(workspace, findings, [edit], proposal.WEAK, advice)
+
+
 def _broken_pointer(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Proposal:
-    edit = Unpoint(findings[0].file, _dead_target(findings[0], run))
-    return _proposal(workspace, findings, [edit], proposal.NORMAL, "drop its line")
+    finding, relink = findings[0], _relinked(workspace, findings[0], run)
+    if relink.target and all(p.target != relink.target for p in index.pointers(run.by_file[finding.file])):
+        return _proposal(workspace, findings, [relink], proposal.NORMAL, f"link to {relink.target}")
+    edit = DropLink(finding.file, _dead_target(finding, run))
+    return _proposal(workspace, findings, [edit], proposal.NORMAL, "drop the link")
+
+
+def _superseded(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Proposal:
+    note = run.by_file[findings[0].file]
+    planned = edits.archive_edits(workspace.project, note, findings[0].replacement or "")
+    return _proposal(workspace, findings, planned, proposal.NORMAL, "archive it")
 
 
 def _secret(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Proposal:
@@ -135,7 +190,8 @@ def fit_index(workspace: Workspace, run: CheckRun) -> Proposal | None:
     for finding in run.findings:
         if finding.kind == "broken_index" and finding.file == index_file:
             fix = _broken_pointer(workspace, [finding], run)
-            if (queue.get(workspace.db, fix.id) or fix).status not in ("rejected", "acknowledged", "deferred"):
+            is_kept = (queue.get(workspace.db, fix.id) or fix).status in ("rejected", "acknowledged", "deferred")
+            if isinstance(fix.edits[0], DropLink) and not is_kept:
                 dead.add(_dead_target(finding, run))
     return shrink.fit_proposal(workspace, dead)
 
@@ -209,6 +265,8 @@ def _for_the_user(workspace: Workspace, findings: list[Finding], run: CheckRun) 
 STORE_FIXERS = {
     "orphaned_memory": _orphan,
     "broken_index": _broken_pointer,
+    "dangling_link": _dangling_link,
+    "superseded": _superseded,
     "index_overflow": _overflow,
     "secret": _secret,
 }

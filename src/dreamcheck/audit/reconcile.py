@@ -6,13 +6,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from dreamcheck.audit import merge
+from dreamcheck.audit import merge, shrink
 from dreamcheck.audit.findings import CheckScope, CurrentFindings, current_findings, repair_obstacles
 from dreamcheck.audit.fixes import FIXERS, STORE_FIXERS, fit_index
 from dreamcheck.audit.statement_fixes import by_statement, is_safe_rename
 from dreamcheck.changes import external, queue
 from dreamcheck.changes.edits import Revive
-from dreamcheck.changes.proposal import HIGH, OPEN, REMOVED, URGENT, Proposal, basis_of
+from dreamcheck.changes.proposal import HIGH, OPEN, PRUNE, REMOVED, URGENT, Proposal, basis_of
 from dreamcheck.notes import index, shared_fields
 from dreamcheck.notes.fact import Fact, description_for
 from dreamcheck.notes.store import Store
@@ -23,7 +23,7 @@ from dreamcheck.verify.tally import tallies
 from dreamcheck.workspace import Workspace
 
 # A finding of these kinds is decided alone.
-_ONE_PROPOSAL_EACH = ("broken_index", "contradiction", "duplicate", "undocumented")
+_ONE_PROPOSAL_EACH = ("broken_index", "dangling_link", "contradiction", "duplicate", "undocumented")
 _BY_STATEMENT = ("statement", "replacement")
 
 
@@ -42,9 +42,9 @@ def reconcile(workspace: Workspace, run: CheckRun, cycle: str) -> list[Proposal]
         current, new = offer(workspace, run, cycle)
         # An index that the client cuts is a finding, and has its proposal already.
         refit = None if project.index_load.cut else fit_index(workspace, _fixable(workspace, run))
-        if refit:
-            current.append(refit)
-            new += queue.offer_all(db, [refit], cycle)
+        for_size = list(filter(None, (refit, shrink.prune_proposal(workspace))))
+        current += for_size
+        new += queue.offer_all(db, for_size, cycle)
         current_ids = {proposal.id for proposal in current}
         for proposal in queue.with_status(db, *OPEN):
             if proposal.id not in current_ids and _needs_a_current_finding(project, proposal):
@@ -54,7 +54,7 @@ def reconcile(workspace: Workspace, run: CheckRun, cycle: str) -> list[Proposal]
 
 def _needs_a_current_finding(project: Project, proposal: Proposal) -> bool:
     """Tells whether a proposal is to be closed when a check does not find its problem again."""
-    if not proposal.findings and proposal.kind != "index_overflow":
+    if not proposal.findings and proposal.kind not in ("index_overflow", PRUNE):
         return False
     if any(Path(file) in project.store.unread for file in proposal.files):
         return False  # A note that could not be read is not known to be fixed.

@@ -1,274 +1,222 @@
-"""Proposes ways to shrink a store: moving index lines behind topic links, and archiving the weakest facts."""
+"""Proposes ways to shrink a store: moving parts of its index into topic notes, and archiving what is over."""
 
 import math
-import re
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from dreamcheck import clock
-from dreamcheck.audit import checks
-from dreamcheck.changes import edits, proposal, queue
-from dreamcheck.changes.edits.index import Refit, Topic, movable_items
+from dreamcheck.audit import topics
+from dreamcheck.audit.topics import Item
+from dreamcheck.changes import edits, marker, proposal, queue
+from dreamcheck.changes.edits import Refit
+from dreamcheck.changes.marker import Marker
 from dreamcheck.changes.proposal import Proposal
 from dreamcheck.clients.claude.loading import IndexLoad, index_load
 from dreamcheck.history import queries
-from dreamcheck.notes import index, markdown, shared_fields
-from dreamcheck.notes.fact import Fact, is_warning, name_for
-from dreamcheck.notes.note import Note
-from dreamcheck.notes.store import TOPIC_PREFIX, Store, link_key
-from dreamcheck.similarity.statements import parse_statement
-from dreamcheck.text import count, digest, estimate_tokens
-from dreamcheck.verify.engine import CheckRun
-from dreamcheck.verify.tally import tallies
+from dreamcheck.notes import index, roles, shared_fields
+from dreamcheck.notes.fact import Fact
+from dreamcheck.project import Project
+from dreamcheck.text import clipped, count, estimate_tokens
 from dreamcheck.workspace import Workspace
 
 PRESSURES = {"index-over-budget": "the index is over its budget", "many-facts": "the store has many facts"}
 
-_LONG_DESCRIPTION_CHARS = 240
-_MARK = re.compile(r"\(unverified\)|\[(?:user-global|stack-general)\]")  # dreamcheck adds these to an index line.
-_MAX_TOPICS = 12
-_MIN_TOPIC_FACTS = 3
-_MAX_PRUNED = 10  # A user cannot judge more at one look, and the next dream offers the rest.
 _HEADROOM = 0.9  # Without it, the client's next line would put the index over again.
-# Dates and URLs put these in many index lines, but they are not what a fact is about.
-_NOT_TOPICS = frozenset("jan feb mar apr may jun jul aug sep oct nov dec com org net www http https".split())
+_MIN_SAVING = 0.05  # A smaller share of the index is not worth a decision.
+_MIN_LINK_SAVING = 1 / 3  # Links that cannot bring the index under its budget move only to save this share.
+_RECENT_DAYS = 14  # A log or finished work this new may be what the next session starts from.
 
 
-class _Item(NamedTuple):
-    """An entry of the index that can move."""
-
-    target: str
-    fact: Fact
-    line: str
-    heading: str
-    seen: str  # The digest of its lines as stored.
-
-
-def _is_pinned(fact: Fact) -> bool:
-    """Tells whether a fact is a preference or a correction, which works only from the index."""
-    return fact.is_preference or bool(fact.get_list("supersedes"))
-
-
-def _coldest_first(workspace: Workspace, index_note: Note) -> list[_Item]:
-    store = workspace.project.store
-    headings = {block.line - 1: block.text for block in index_note.blocks[1:] if block.kind == "heading"}
-    movable = movable_items(index_note.file, index.pointers(index_note))
-    heading, listed = "", []
-    for number in range(len(index_note.lines)):
-        heading = headings.get(number, heading)
-        if number not in movable:
-            continue
-        target, end = movable[number]
-        if fact := store.by_path.get(store.folder / target):
-            seen = digest(*index_note.file.lines[number:end])
-            listed.append(_Item(target, fact, " ".join(index_note.lines[number:end]), heading, seen))
-    used = queries.last_uses(workspace.db, store.folder)
-
-    def warmth(item: _Item) -> tuple[bool, bool, bool, str, int]:
-        fact = item.fact
-        # Within one day, a line's place in the index tells its age better than its file's time does.
-        day = int(fact.written_at // clock.DAY)
-        return _is_pinned(fact), bool(fact.get("key")), bool(fact.get_list("supersedes")), used.get(fact.name, ""), day
-
-    return sorted(listed, key=warmth)
-
-
-def _shortened(item: _Item) -> str | None:
-    """Returns an index line cut to its first sentence, or None if it must stay as it is.
-
-    A line is cut only if its fact holds all of its words. A warning is never cut, since any other sentence may limit
-    it: "Never run migrations. On the new cluster they are run by hand."
-    """
-    text, link = checks.description_of(item.line), markdown.LINK.search(item.line)
-    if len(text) <= _LONG_DESCRIPTION_CHARS or link is None or item.fact.get("key") or is_warning(text):
-        return None
-    marks, words = _MARK.findall(text), " ".join(_MARK.sub("", text).split())
-    if words not in item.fact.description and words not in " ".join(item.fact.note.body.split()):
-        return None
-    first = [sentence for _, sentence in markdown.sentences(words)][:1]
-    line = index.pointer_line(item.target, link[1], " ".join([*first, "…", *marks]))
-    return line if len(line) < 0.8 * len(item.line) else None
-
-
-def _topic_words(item: _Item) -> set[str]:
-    text = f"{item.fact.name} {checks.description_of(item.line)}".lower()
-    words = set(re.findall(r"[^\W\d_]{3,}", text)) - _NOT_TOPICS
-    return {word for word in words if parse_statement(word).words - checks.VAGUE_WORDS}
-
-
-def _topics(store: Store, moving: list[_Item]) -> tuple[Topic, ...]:
-    """Groups items by the user's headings or journeys, and else by the commonest word that does not fit nearly all."""
-    words = {item.target: _topic_words(item) for item in moving}
-    spread = Counter(word for some in words.values() for word in some)
-    distinctive = {word for word, times in spread.items() if times <= max(0.6 * len(moving), _MIN_TOPIC_FACTS)}
-    groups: dict[str, list[_Item]] = defaultdict(list)
-    for item in moving:
-        word = max(sorted(words[item.target] & distinctive), key=spread.__getitem__, default="")
-        groups[(item.heading or item.fact.get("journey") or word)[:40]].append(item)
-    names = {note.path.name for note in store.sub_indexes}
-    taken = {note.path.name.lower() for note in store.notes} - names
-    spares = (f"{TOPIC_PREFIX}more{number or ''}.md" for number in range(len(taken) + 1))
-    spare = next(file for file in spares if file not in taken)
-    named: dict[str, tuple[str, list[_Item]]] = {}
-    for title, members in sorted(groups.items(), key=lambda group: (-len(group[1]), group[0])):
-        file = f"{TOPIC_PREFIX}{name_for(title)}.md"
-        is_allowed = file in names or (len(names) < _MAX_TOPICS and len(members) >= _MIN_TOPIC_FACTS)
-        if not title or not is_allowed or file in taken:
-            title, file = "More", spare
-        names.add(file)
-        named.setdefault(file, (title, []))[1].extend(members)
-    topics = []
-    for file, (title, members) in named.items():
-        counted = Counter(word for item in members for word in sorted(words[item.target]))
-        subjects = ", ".join(word for word, _ in counted.most_common(6)) or "other things"
-        topics.append(Topic(file, title, f"open for facts on {subjects}", tuple(item.target for item in members)))
-    return tuple(topics)
+def held_tokens(workspace: Workspace) -> int:
+    """Returns the index tokens of the pending facts that HEAVY rigor holds back while the index is full."""
+    held = [p for p in queue.with_status(workspace.db, "pending") if p.rigor == "HEAVY"]
+    lines = [line for p in held if p.kind in (proposal.NEW_FACT, proposal.PULL) for line in p.added_lines]
+    return sum(estimate_tokens(f"{line}\n") for line in lines)
 
 
 class _IndexPlanner:
-    """Tries out what the index would cost without its dead links, and with its coldest items moved."""
+    """Tries out what the index would cost without its dead links, and with more and more of it moved."""
 
-    def __init__(self, workspace: Workspace, index_note: Note, dead: set[str]) -> None:
-        self.workspace = workspace
-        self.index_note = index_note
-        own_lines = movable_items(index_note.file, index.pointers(index_note)).values()
-        self.dead = tuple(sorted(dead.intersection(target for target, _ in own_lines)))
-        self.items = _coldest_first(workspace, index_note)
-        self.shortened = {item.seen: line for item in self.items if (line := _shortened(item))}
+    def __init__(self, workspace: Workspace, dead: set[str], keeps_headings: bool) -> None:
+        self.workspace, self.store = workspace, workspace.project.store
+        self.dead, self.keeps_headings = tuple(sorted(dead)), keeps_headings
+        self.items = topics.items_of(self.store)
+        self._used = queries.last_uses(workspace.db, self.store.folder)
+        free = [item for item in self.items if not item.is_pinned]
+        sections = defaultdict(list)
+        for item in free:
+            if not item.fact and not item.retired_to:
+                sections[item.headings[:1]].append(item)
+        # Each step moves together. What is over goes first, then content from the largest section, and then links.
+        retired = [item for item in free if item.retired_to]
+        self.steps = [retired] if retired else []
+        self.steps += sorted(sections.values(), key=lambda items: -sum(len(item.text) for item in items))
+        self.without_links = len(self.steps)
+        self.steps += [[item] for item in sorted(free, key=self._warmth) if item.fact and not item.retired_to]
+        self.unpinned = len(self.steps)
+        self.steps += [[item] for item in sorted(self.items, key=self._warmth) if item.is_pinned]
 
-    def edit(self, moved: int, spills: bool = False) -> Refit:
-        lines = {item.seen: self.shortened[item.seen] for item in self.items[moved:] if item.seen in self.shortened}
-        topics = _topics(self.workspace.project.store, self.items[:moved])
-        return Refit(str(self.index_note.path), lines, topics, spills, self.dead)
+    def _warmth(self, item: Item) -> tuple[bool, bool, bool, str, int]:
+        fact = item.fact
+        if fact is None:  # A rule that is written only in the index stays longest.
+            return True, True, True, "", 0
+        # Within one day, a line's place in the index tells its age better than its file's time does.
+        day = int(fact.written_at // clock.DAY)
+        is_lasting = bool(fact.get("key") or fact.get("split_from"))
+        return False, is_lasting, bool(fact.get_list("supersedes")), self._used.get(fact.name, ""), day
+
+    def moving(self, steps: int) -> list[Item]:
+        """Returns what these steps move. While headings stay, so does a section that is too small for a topic."""
+        keys = {item.key for step in self.steps[:steps] for item in step}
+        sections = defaultdict(list)
+        for item in self.items:
+            if item.key in keys:
+                sections[item.retired_to or item.headings[:1]].append(item)
+        kept = [s for s in sections.values() if not self.keeps_headings or topics.is_worth_a_topic(s)]
+        return [item for section in kept for item in section]
+
+    def edit(self, steps: int, spills: bool = False) -> Refit:
+        planned = topics.topics_for(self.store, self.moving(steps), self.keeps_headings)
+        return Refit(str(self.store.index_path), {}, planned, spills, self.dead)
 
     def load(self, edit: Refit) -> IndexLoad:
         project = self.workspace.project
-        is_empty = not (edit.cues or edit.topics or edit.spills or edit.dead)
-        file = self.index_note.file if is_empty else edits.draft_edits(project, [edit]).read(self.index_note.path)
-        return index_load(file, project.settings.cutoff)
+        if not (edit.topics or edit.spills or edit.dead):
+            return project.index_load
+        return index_load(edits.draft_edits(project, [edit]).read(edit.path), project.settings.cutoff)
 
-    def is_cut(self, moved: int) -> bool:
-        return bool(self.load(self.edit(moved)).cut)
+    def is_cut(self, steps: int) -> bool:
+        return bool(self.load(self.edit(steps)).cut)
 
     def fewest(self, low: int, high: int, tokens: float) -> int:
-        """Returns how many of the coldest items must move for the index to come under the cut-off and these tokens."""
+        """Returns how many steps it takes for the index to come under the cut-off and these tokens."""
         cutoff = self.workspace.settings.cutoff
         max_tokens = min(tokens, cutoff.units / 4)
 
-        def fits(moved: int) -> bool:
-            load = self.load(self.edit(moved))
+        def fits(steps: int) -> bool:
+            load = self.load(self.edit(steps))
             return not load.cut and load.lines <= _HEADROOM * cutoff.lines and load.tokens <= _HEADROOM * max_tokens
 
         return bisect_left(range(high), True, low, key=fits)
+
+    def steps_for(self, budget: int) -> int:
+        """Returns how many steps to take. Rules move only if the client would otherwise cut them."""
+        steps = self.fewest(0, self.unpinned, budget)
+        after, total = self.load(self.edit(steps)), len(self.steps)
+        if after.cut:
+            return total if self.is_cut(total) else self.fewest(self.unpinned, total, math.inf)
+        with_links = self.load(self.edit(min(steps, self.without_links)))
+        if after.tokens > max(budget, (1 - _MIN_LINK_SAVING) * with_links.tokens) and not with_links.cut:
+            return min(steps, self.without_links)
+        return steps
 
 
 def fit_proposal(workspace: Workspace, dead: set[str]) -> Proposal | None:
     """Proposes one edit that brings the index under its budget and the client's cut-off, and loses nothing.
 
     The lines for the `dead` targets go first, and that may be enough.
-    Preferences and corrections stay loaded, even over the budget, unless the client would cut them.
     """
-    project, budget = workspace.project, workspace.settings.budget.index
-    index_note, before = project.store.index, project.index_load
-    if index_note is None or not (before.cut or before.tokens > budget):
+    project, before = workspace.project, workspace.project.index_load
+    budget = workspace.settings.budget.index - held_tokens(workspace)
+    if project.store.index is None or not (before.cut or before.tokens > budget):
         return None
-    planner = _IndexPlanner(workspace, index_note, dead)
-    cold = sum(not _is_pinned(item.fact) for item in planner.items)
-    moved = planner.fewest(0, cold, budget)
-    total = len(planner.items)
-    if planner.is_cut(moved):
-        if planner.is_cut(total):  # The user's own lines are too long, so they must continue in another file.
-            moved = max(cold, total - workspace.settings.cutoff.lines // 2)
-        else:
-            moved = planner.fewest(cold, total, math.inf)
-    edit = planner.edit(moved, spills=planner.is_cut(moved))
+    planner = _IndexPlanner(workspace, dead, keeps_headings=True)
+    if planner.is_cut(planner.unpinned):  # A heading gives way before a rule does.
+        planner.keeps_headings = False
+    steps = planner.steps_for(budget)
+    edit = planner.edit(steps, spills=planner.is_cut(steps))
     after = planner.load(edit)
-    if not before.cut and after.tokens > 0.95 * before.tokens and after.tokens > budget:
-        project.notices.add("the index is over its budget, and nothing in it can move behind a link")
+    if not before.cut and after.tokens > max(budget, (1 - _MIN_SAVING) * before.tokens):
+        project.notices.add("the index is over its budget, but what is left in it has to load; a dream can reword it")
         return None
-    steps = []
-    if edit.dead:
-        steps.append(f"drop {count(len(edit.dead), 'dead link')}")
-    if edit.cues:
-        steps.append(f"shorten {count(len(edit.cues), 'long description')}")
-    if moved:
-        steps.append(f"move {count(moved, 'least-used fact')} behind {count(len(edit.topics), 'topic link')}")
+    actions = [f"drop {count(len(edit.dead), 'dead link')}"] if edit.dead else []
+    if edit.topics:
+        actions.append(f"move {_amount(planner.moving(steps))} into {count(len(edit.topics), 'topic note')}")
     if edit.spills:
-        steps.append("continue your own lines in a linked file")
+        actions.append("continue the rest in a linked file")
     cause = "the client cuts the index" if before.cut else "the index is over its budget"
+    links = sum(bool(item.fact) for item in planner.items)
     return Proposal(
-        id=queue.id_for(workspace, "fit", total // workspace.settings.prune.keep_for),
+        id=queue.id_for(workspace, "fit", links // workspace.settings.prune.keep_for),
         kind="index_overflow",
         name=f"memory/{index.NAME}",
-        reason=f"{cause}; {', '.join(steps)}: ≈{before.tokens:,} → ≈{after.tokens:,} tokens",
-        details=list(_remarks(workspace, planner, moved - cold, after)),
+        reason=f"{cause}; {', '.join(actions)}: ≈{before.tokens:,} → ≈{after.tokens:,} tokens",
+        details=list(_remarks(planner, edit, planner.moving(steps), after)),
         value=proposal.URGENT - 1,
         edits=[edit],
     )
 
 
-def _remarks(workspace: Workspace, planner: _IndexPlanner, pinned_moved: int, after: IndexLoad) -> Iterator[str]:
-    mirrored = sum(len(item.line) for item in planner.items if shared_fields.is_mirror(item.fact))
-    weak = [finding.text for finding in checks.weak_descriptions(workspace.project.store)]
-    if 2 * mirrored > len(planner.index_note.file.raw):
+def _amount(items: list[Item]) -> str:
+    links = sum(bool(item.fact) for item in items)
+    lines = sum(item.text.count("\n") + 1 for item in items if not item.fact)
+    return " and ".join(count(number, noun) for number, noun in ((lines, "line"), (links, "link")) if number)
+
+
+def _remarks(planner: _IndexPlanner, edit: Refit, moving: list[Item], after: IndexLoad) -> Iterator[str]:
+    mirrored = sum(len(item.text) for item in planner.items if item.fact and shared_fields.is_mirror(item.fact))
+    if 2 * mirrored > sum(len(item.text) for item in planner.items):
         yield "mirrors cause most of it; demoting shared facts fixes that for good"
-    if pinned_moved > 0:
-        yield f"preferences alone pass the cut-off, so the oldest {pinned_moved} move too"
-    if after.tokens > workspace.settings.budget.index:
-        yield "what must stay loaded is still over the budget"
-    if weak:
-        yield f"{count(len(weak), 'weak description')}, such as that of {weak[0]}; `check --deep` lists them"
+    for topic in edit.topics:
+        keys = {*topic.targets, *topic.passages}
+        yield f'{topic.file} takes {_amount([item for item in moving if item.key in keys])} on "{topic.title}"'
+    if pinned := sum(item.is_pinned for item in moving):
+        yield f"rules and preferences alone pass the cut-off, so {pinned} of them move too"
+    if after.tokens > planner.workspace.settings.budget.index:
+        yield "rules and warnings stay loaded, so it is still over the budget"
 
 
-def _weakest_first(workspace: Workspace, run: CheckRun) -> list[tuple[Fact, str]]:
-    """Returns the facts that may be archived, with what is weak about each. Preferences and mirrors never are."""
-    store = workspace.project.store
+def prune_pressure(project: Project, wanted_tokens: int = 0) -> str:
+    """Returns why the store should shrink, or "". `wanted_tokens` are waiting to be added to the index."""
+    if project.index_load.tokens + wanted_tokens > project.settings.budget.index:
+        return "index-over-budget"
+    return "many-facts" if len(project.store.facts) >= project.settings.prune.facts else ""
+
+
+def keep_all_holds(project: Project, state: Marker) -> bool:
+    """Tells whether the user's choice to keep every fact still holds. It ends once the store has grown."""
+    kept = state.kept_facts
+    return kept is not None and len(project.store.facts) < kept + project.settings.prune.keep_for
+
+
+def _retired(workspace: Workspace, lines: dict[str, Item]) -> Iterator[tuple[Fact, str]]:
+    """Yields each old session log and piece of finished work that nothing uses, with the evidence for that."""
+    store, recently = workspace.project.store, clock.now(-_RECENT_DAYS)
     read = queries.last_uses(workspace.db, store.folder)
-    counted = tallies(run.notes, [finding for finding in run.findings if not finding.branch_only])
-    stale = {str(path) for path, statements in counted.items() if len(statements.false) >= len(statements.others)}
-    if workspace.project.shares_store:
-        stale = set()
-    linked = {link_key(name) for fact in store.facts for name in markdown.WIKI_LINK.findall(fact.note.body)}
-
-    def strength(fact: Fact) -> tuple[bool, str, bool, float]:
-        return str(fact.path) not in stale, read.get(fact.name, ""), link_key(fact.name) in linked, fact.written_at
-
-    def weakness(fact: Fact) -> str:
-        use = f"last read {read[fact.name][:10]}" if fact.name in read else "no read on record"
-        flaw = "has a stale claim, " if str(fact.path) in stale else ""
-        return f"{flaw}{use}, written {clock.iso(fact.written_at)[:10]}"
-
-    eligible = [f for f in store.facts if not (f.is_preference or f.path.is_symlink() or shared_fields.is_mirror(f))]
-    return [(fact, weakness(fact)) for fact in sorted(eligible, key=strength)]
+    cited = {linked.path for fact in store.facts for linked in store.linked_from(fact.note) if linked is not fact.note}
+    for fact in store.facts:
+        if fact.is_preference or fact.path.is_symlink() or shared_fields.is_mirror(fact) or fact.get("split_from"):
+            continue
+        if max(read.get(fact.name, ""), roles.day_of(fact) or clock.iso(fact.written_at)) > recently:
+            continue
+        item = lines.get(store.target(fact.path)) or Item("", fact, "", (), False, frozenset())
+        if item.retired_to == topics.LOGS:
+            yield fact, f"a session log of {roles.day_of(fact) or clock.iso(fact.written_at)[:10]}"
+        elif item.retired_to and fact.path not in cited:  # A finished plan that others cite has become a reference.
+            yield fact, f'finished work ("{clipped(item.finished_label, 60)}") that no note links to'
 
 
-def prune_proposal(workspace: Workspace, run: CheckRun, pressure: str, wanted_tokens: int) -> Proposal | None:
-    """Proposes to archive enough facts to end the pressure and free `wanted_tokens`. Returns None if none can go."""
+def prune_proposal(workspace: Workspace) -> Proposal | None:
+    """Proposes to archive session logs and finished work from a store that is too large. Age alone is no evidence."""
     project, store = workspace.project, workspace.project.store
-    line_tokens: dict[str, int] = defaultdict(int)
-    if store.index:
-        for pointer in index.pointers(store.index):
-            line_tokens[pointer.target] += estimate_tokens(store.index.lines[pointer.line - 1])
-    excess_tokens = project.index_load.tokens + wanted_tokens - workspace.settings.budget.index
-    excess_facts = len(store.facts) - workspace.settings.prune.facts + 1
-    chosen: list[tuple[Fact, str]] = []
-    for fact, weakness in _weakest_first(workspace, run):
-        if (excess_tokens <= 0 and excess_facts <= 0) or len(chosen) == _MAX_PRUNED:
-            break
-        if excess_facts > 0 or line_tokens[store.target(fact.path)]:
-            chosen.append((fact, weakness))
-            excess_tokens -= line_tokens[store.target(fact.path)]
-            excess_facts -= 1
-    if not chosen:
+    pressure = prune_pressure(project, held_tokens(workspace))
+    if not pressure or keep_all_holds(project, marker.read(project)):
         return None
+    lines = {item.key: item for item in topics.items_of(store)}
+    chosen = list(_retired(workspace, lines))
+    saved = sum(estimate_tokens(item.text) for fact, _ in chosen if (item := lines.get(store.target(fact.path))))
+    has_many_facts = len(store.facts) >= workspace.settings.prune.facts
+    if not chosen or (saved < _MIN_SAVING * project.index_load.tokens and not has_many_facts):
+        return None
+    deferred = [waiting.id for waiting in queue.with_status(workspace.db, "deferred") if waiting.kind == proposal.PRUNE]
+    id = queue.id_for(workspace, proposal.PRUNE, len(store.facts), *(fact.path for fact, _ in chosen))
     return Proposal(
-        id=queue.id_for(workspace, proposal.PRUNE, len(store.facts), *(fact.path for fact, _ in chosen)),
+        id=deferred[0] if deferred else id,  # A deferred prune stays deferred, even if it now lists other facts.
         kind=proposal.PRUNE,
         name=count(len(chosen), "fact"),
-        reason=f"{PRESSURES[pressure]}; archive the weakest, or reject this to keep them all",
-        details=[f"{fact.name}: {weakness}" for fact, weakness in chosen],
+        reason=f"{PRESSURES[pressure]}; archive what is over, or reject this to keep them all",
+        details=[f"{fact.name}: {evidence}" for fact, evidence in chosen],
         value=proposal.URGENT - 2,
         edits=[edit for fact, _ in chosen for edit in edits.archive_edits(project, fact.note)],
     )

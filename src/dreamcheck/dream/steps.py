@@ -3,14 +3,13 @@
 from dreamcheck import redact
 from dreamcheck.audit import reconcile, shrink
 from dreamcheck.changes import marker, queue
-from dreamcheck.changes.proposal import ADOPT, NEW_FACT, PRUNE, PULL, REMOVED, SKILL, Proposal
-from dreamcheck.dream import metrics, rigor
+from dreamcheck.changes.proposal import ADOPT, REMOVED, SKILL, Proposal
+from dreamcheck.dream import metrics
 from dreamcheck.dream.cycle import Cycle
 from dreamcheck.dream.record import Distilled, TopChain, TopTemplate
 from dreamcheck.fleet import mirrors, projects, scopes
 from dreamcheck.learn import signals
 from dreamcheck.learn.collect import learn_by_rules
-from dreamcheck.text import estimate_tokens
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.workflows import api as workflows_api
 from dreamcheck.workflows import skills
@@ -52,37 +51,14 @@ def propose_new_facts(workspace: Workspace, cycle: Cycle) -> None:
 
 
 def propose_fixes(workspace: Workspace, cycle: Cycle, run: CheckRun) -> None:
+    cycle.save(workspace.db)  # This gives its new facts their rigor, and so tells how much room they wait for.
     for fix in reconcile.reconcile(workspace, run, cycle.id):
         cycle.adopt(fix)
     cycle.replace_kinds(workspace.db, (REMOVED,), list(reconcile.removal_proposals(workspace)))
-    _propose_prune(workspace, cycle, run)
-
-
-def _held_tokens(workspace: Workspace, cycle: Cycle) -> int:
-    """Returns the index tokens of the pending facts that HEAVY rigor holds back while the index is full."""
-    tokens = 0
-    for pending in queue.with_status(workspace.db, "pending"):
-        is_heavy = pending.rigor == "HEAVY" or (cycle.rigor() == "HEAVY" and pending.id in cycle.proposals)
-        if is_heavy and pending.kind in (NEW_FACT, PULL):
-            tokens += sum(estimate_tokens(f"{line}\n") for line in pending.added_lines)
-    return tokens
-
-
-def _propose_prune(workspace: Workspace, cycle: Cycle, run: CheckRun) -> None:
-    project, db, recorded = workspace.project, workspace.db, cycle.record.rigor
-    held_tokens = _held_tokens(workspace, cycle)
-    pressure = rigor.prune_pressure(project, held_tokens)
-    if pressure:
+    project, recorded = workspace.project, cycle.record.rigor
+    if pressure := shrink.prune_pressure(project, shrink.held_tokens(workspace)):
         recorded.prune_pressure, recorded.prune_reason = True, pressure
-    recorded.kept_all = rigor.keep_all_holds(project, marker.read(project))
-    is_due = bool(pressure) and not recorded.kept_all
-    prune = shrink.prune_proposal(workspace, run, pressure, held_tokens) if is_due else None
-    for deferred in queue.with_status(db, "deferred"):
-        if prune and deferred.kind == PRUNE:
-            prune.id = deferred.id  # A deferred prune stays deferred, even if it now lists other facts.
-    cycle.replace_kinds(db, (PRUNE,), [prune] if prune else [])
-    if is_due and not prune:
-        workspace.notices.add("the store is too large, but holds only preferences and mirrors, which are never pruned")
+    recorded.kept_all = shrink.keep_all_holds(project, marker.read(project))
 
 
 def propose_skill(workspace: Workspace, cycle: Cycle, scan: WorkflowScan) -> None:

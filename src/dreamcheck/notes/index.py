@@ -45,12 +45,16 @@ def item_span(lines: Sequence[str], number: int) -> tuple[int, int]:
     return number - 1, end
 
 
+def quoted(target: str) -> str:
+    """Returns a file's path as a link can hold it."""
+    return re.sub(r"[\s()<>%#?:\"]", lambda match: quote(match[0]), target)
+
+
 def pointer_line(target: str, title: str, description: str) -> str:
     """Returns an index line. Whatever the title and description hold, it has one link and no comment."""
     title = re.sub(r"[\[\]`\\]", "", title)
     if not re.search(r"\s", title):
         title = title.replace("-", " ").replace("_", " ")
     description = markdown.LINK.sub(r"\1", description).replace("<!--", "<!- -")
-    link = re.sub(r"[\s()<>%#?:\"]", lambda match: quote(match[0]), target)
-    line = f"- [{title[:1].upper()}{title[1:]}]({link})"
+    line = f"- [{title[:1].upper()}{title[1:]}]({quoted(target)})"
     return " ".join((f"{line} — {description}" if description else line).split())

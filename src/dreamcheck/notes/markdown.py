@@ -57,6 +57,21 @@ def blocks(lines: list[str], skip: int = 0) -> list[Block]:
     return result
 
 
+def top_blocks(lines: list[str], skip: int = 0) -> list[tuple[str, range]]:
+    """Returns the outermost blocks and list items, each with its HTML tag and its lines, counted from 0.
+
+    The tag of a numbered item is "step", and that of raw HTML is "html".
+    """
+    result = []
+    for token in _PARSER.parse("\n" * skip + "\n".join(lines[skip:])):
+        if token.map and token.level == (token.tag == "li") and token.tag not in ("ul", "ol"):
+            start, end = token.map
+            while end > start + 1 and not "".join(lines[end - 1 : end]).strip():
+                end -= 1
+            result.append(("step" if token.tag == "li" and token.info else token.tag or "html", range(start, end)))
+    return result
+
+
 def without_code(text: str, filler: str = " ") -> str:
     """Returns the text with its code spans blanked out, character for character."""
     return CODE_SPAN.sub(lambda span: re.sub(r"[^\n]", filler, span[0]), text)

@@ -2,13 +2,14 @@
 
 import os
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from dreamcheck.config import Limits
 from dreamcheck.errors import DreamcheckError, NewerFormat, Notices, StorageError, ambiguous, storage_error
-from dreamcheck.notes import index
+from dreamcheck.notes import index, markdown
 from dreamcheck.notes.fact import FORMAT, Fact, description_for
 from dreamcheck.notes.note import Note, read_or_skip
 from dreamcheck.textfile import TextFile, readable
@@ -58,8 +59,32 @@ class Store:
     def by_path(self) -> dict[Path, Fact]:
         return {fact.path: fact for fact in self.facts}
 
+    @cached_property
+    def by_link_key(self) -> dict[str, list[Note]]:
+        """Returns the notes that each `[[link]]` may mean, by their file names and titles."""
+        notes = defaultdict(list)
+        for note in self.notes:
+            for key in {link_key(note.path.name), link_key(Fact(note).get("name") or note.path.name)}:
+                notes[key].append(note)
+        return dict(notes)
+
+    @cached_property
+    def _by_target(self) -> dict[str, Note]:
+        return {index.normalize_target(note.path.as_posix()): note for note in self.notes}
+
+    def linked_from(self, note: Note) -> list[Note]:
+        """Returns the notes that a note leads to: by a link, a `[[link]]` or a file name in backticks."""
+        targets = [pointer.target for pointer in index.pointers(note)] + re.findall(r"`([^`\n]+\.md)`", note.body)
+        by_path = (self._by_target.get(index.normalize_target((note.path.parent / t).as_posix())) for t in targets)
+        keys = map(link_key, markdown.WIKI_LINK.findall(note.body))
+        return [*filter(None, by_path), *(linked for key in keys for linked in self.by_link_key.get(key, []))]
+
+    @property
+    def archive_folder(self) -> Path:
+        return self.folder / ARCHIVE
+
     def archived(self) -> list[Path]:
-        return sorted((self.folder / ARCHIVE).glob("*.md"))
+        return sorted(self.archive_folder.glob("*.md"))
 
     @cached_property
     def loaded_index(self) -> TextFile | None:

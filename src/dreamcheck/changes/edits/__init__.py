@@ -9,16 +9,17 @@ from collections.abc import Iterable
 
 from dreamcheck.changes.draft import Draft
 from dreamcheck.changes.edits.facts import Adopt, Archive, Create, Expect, Extend, Hold, Mark, Put, Revise, Revive
-from dreamcheck.changes.edits.index import Point, Refit, Unpoint
-from dreamcheck.changes.edits.lines import AddLine, Redact, Relink, Restate, SetLine, Strike, Substitute
+from dreamcheck.changes.edits.index import DropLink, Point, Unpoint
+from dreamcheck.changes.edits.lines import AddLine, MendLink, Redact, Relink, Restate, SetLine, Strike, Substitute
+from dreamcheck.changes.edits.refit import Refit
 from dreamcheck.notes import index, shared_fields
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
 from dreamcheck.project import Project
 
 _FactEdit = Create | Archive | Revise | Revive | Mark | Extend | Put | Expect | Hold | Adopt
-_TextEdit = Relink | Restate | Strike | Substitute | SetLine | AddLine | Redact
-Edit = _FactEdit | _TextEdit | Point | Unpoint | Refit
+_TextEdit = Relink | MendLink | Restate | Strike | Substitute | SetLine | AddLine | Redact
+Edit = _FactEdit | _TextEdit | Point | Unpoint | DropLink | Refit
 
 
 def draft_edits(project: Project, edits: Iterable[Edit]) -> Draft:

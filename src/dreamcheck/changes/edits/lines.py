@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from dreamcheck import redact
 from dreamcheck.changes.draft import Draft, FileEdit
 from dreamcheck.errors import Conflict
-from dreamcheck.notes import markdown
+from dreamcheck.notes import index, markdown
 from dreamcheck.notes.generated import generated_lines
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.restate import identity, restated
@@ -138,6 +139,35 @@ class Relink(FileEdit, frozen=True):
 
         if file := draft.read(self.path):
             draft.write(self.path, replace(file, raw=markdown.LINK.sub(inline, markdown.WIKI_LINK.sub(wiki, file.raw))))
+
+
+class MendLink(FileEdit, frozen=True):
+    """Points a dead link at another fact, or without one leaves only the link's words."""
+
+    written: str  # A whole `[[link]]`, or the target of any other.
+    target: str = ""  # From the note's folder.
+
+    def apply(self, draft: Draft) -> None:
+        note = Note.parse(self.path, draft.expect(self.path), 0)
+        pattern = markdown.WIKI_LINK if self.written.startswith("[[") else markdown.LINK
+        file = note.file
+        for number in {line for line, _ in markdown.find_in_prose(pattern, note.blocks)}:
+            line = file.lines[number - 1]
+            for found in reversed(list(pattern.finditer(markdown.without_code(line, "x")))):
+                link = pattern.match(line, found.start())
+                if link and self.written in (link[0], *link.groups()[1:]):
+                    line = line[: link.start()] + self._mended(link) + line[link.end() :]
+            file = file.splice(number - 1, number, [line])
+        if file == note.file:
+            raise Conflict(f"{self.path}: no longer holds {self.written} as written")
+        draft.write(self.path, file)
+
+    def _mended(self, link: re.Match[str]) -> str:
+        if link.re is markdown.LINK:
+            return f"[{link[1]}]({index.quoted(self.target)})" if self.target else link[1]
+        if self.target:
+            return link[0].replace(link[1], Path(self.target).stem, 1)
+        return link[0][2:-2].rpartition("|")[2]
 
 
 class Redact(FileEdit, frozen=True):

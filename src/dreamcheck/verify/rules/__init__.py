@@ -32,6 +32,7 @@ AUDIT_KINDS = (
     Kind("stale_statement", "A model judged a statement false", "stale"),
     Kind("duplicate", "Another note says the same"),
     Kind("contradiction", "Another note says otherwise"),
+    Kind("superseded", "A fact is marked as superseded"),
     Kind("dead_rule", "A rule is for files that do not exist"),
     Kind("undocumented", "No instruction file mentions something that one should"),
     Kind("unused", "No session reads a fact"),

@@ -57,27 +57,21 @@ def _broken_pointers(store: Store) -> Iterator[Problem]:
 def _orphans(store: Store) -> Iterator[Problem]:
     if store.index_path in store.unread:
         return
-    sub_indexes = {store.target(note.path): note for note in store.sub_indexes}
-    reached, pending = set(), [store.index] if store.index else []
-    while pending:
-        note = pending.pop()
-        targets = {_target(store, note, pointer) for pointer in index.pointers(note)}
-        reached |= targets
-        pending += [sub_indexes.pop(target) for target in targets if target in sub_indexes]
     # An unlinked list of facts is where someone has put them out of the way on purpose.
-    reached |= {_target(store, note, p) for note in sub_indexes.values() for p in index.pointers(note)}
-    named = "\n".join(store.index.lines) if store.index else ""
-    linked = {link_key(name) for name in markdown.WIKI_LINK.findall(named)}
+    pending = [*filter(None, [store.index]), *store.sub_indexes]
+    reached = {note.path for note in pending}
+    while pending:
+        new = {note.path: note for note in store.linked_from(pending.pop()) if note.path not in reached}
+        reached.update(new)
+        pending += new.values()
     for fact in store.facts:
-        target = store.target(fact.path)
-        if target not in reached and link_key(fact.name) not in linked and f"`{target}`" not in named:
+        if fact.path not in reached:
             message = f"no line of {index.NAME} points to it, so no session will find it"
-            yield Problem("orphaned_memory", fact.path, 1, target, message)
+            yield Problem("orphaned_memory", fact.path, 1, store.target(fact.path), message)
 
 
 def _dangling_links(store: Store) -> Iterator[Problem]:
-    names = {link_key(path.name) for path in (*store.unread, *(note.path for note in store.notes))}
-    names |= {link_key(fact.get("name")) for fact in store.facts}
+    names = {*store.by_link_key, *(link_key(path.name) for path in store.unread)}
     archived = {link_key(path.name) for path in store.archived()}
     for note in (note for note in store.notes if "[[" in note.file.raw):
         for line, link in markdown.find_in_prose(markdown.WIKI_LINK, note.blocks):
