@@ -1,12 +1,10 @@
 """Bringing an index under its budget and the client's cut-off."""
 
 import itertools
+import random
 import re
-import shutil
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 from support.sandbox import age, snapshot, write
 
 WORDS = ["billing", "deploy", "cache", "login", "search", "export", "queue"]
@@ -37,13 +35,6 @@ def test_a_large_store_fits_with_its_preferences_and_correction_loaded(shop):
     assert all(part in text for part in ("Read this first.", "(rule0.md)", "(f399.md)", "(index-billing.md)"))
     shop.json("undo")
     assert snapshot(shop.memory) == before
-
-
-def test_a_long_description_that_its_fact_holds_is_cut_to_its_first_sentence(shop):
-    shop.configure("[budget]\nindex = 50\n")
-    shop.fact("reset", "Resets.", "feedback", LONG)
-    shop.json("review", "accept", plan(shop)["id"])
-    assert shop.index.read_text() == "- [Reset](reset.md) — How to reset the database. …\n"
 
 
 @pytest.mark.parametrize(
@@ -107,65 +98,149 @@ def test_it_says_when_mirrors_are_the_cause(shop):
     assert "mirrors cause most" in plan(shop)["details"][0]
 
 
-BLOCKS = st.tuples(
-    st.sampled_from(
-        ["fact", "fact", "rule", "long", "loose", "nested", "wrapped", "two", "heading", "prose", "code", "table"]
-    ),
-    st.integers(1, 25),
-)
+def words_in(folder):
+    return {word for path in folder.rglob("*.md") for word in re.findall(r"\w+", path.read_text("utf-8"))}
 
 
-@settings(max_examples=60, suppress_health_check=list(HealthCheck))
-@given(blocks=st.lists(BLOCKS, min_size=1, max_size=7), newline=st.sampled_from(["\n", "\r\n"]))
-def test_every_fact_stays_reachable_the_users_lines_survive_and_nothing_is_cut(shop, blocks, newline):
-    for folder in (shop.memory, shop.data):
-        shutil.rmtree(folder, ignore_errors=True)
-    shop.configure("[cutoff]\nlines = 40\nunits = 4000\n[budget]\nindex = 500\n")
-    numbers, lines, own = itertools.count(), [], []
+def random_index(box, chance):
+    """Writes an index of blocks of every shape. Each line has a word that no other has."""
+    numbers = itertools.count()
+
+    def word():
+        return f"w{next(numbers)}"
 
     def link(type="project"):
         name = f"f{next(numbers)}"
-        shop.fact(name, f"Thing {name} matters.", type, indexed=False)
-        return f"[{name}]({name}.md)"
+        box.fact(name, f"Thing {name} matters.", type, indexed=False)
+        return f"[{word()}]({name}.md)"
 
-    for kind, times in blocks:
-        for _ in range(times):
-            n = next(numbers)
-            mine = {"heading": [f"## Part {n}"], "prose": [f"My line {n}."], "code": ["```", f"code {n}", "```"]}.get(
-                kind
-            )
-            mine = [f"- See {link()} and {link()}."] if kind == "two" else mine
-            own += mine or []
-            lines += (
-                mine
-                or {
-                    "fact": lambda: [f"- {link()} — On {WORDS[n % 7]}"],  # noqa: B023
-                    "rule": lambda: [f"- {link('feedback')} — A rule"],
-                    "long": lambda: [f"- {link()} — {'word ' * 70}"],
-                    "loose": lambda: [f"* {link()}: cue", ""],
-                    "nested": lambda: [f"- {link()}", f"    - {link()} — child"],
-                    "wrapped": lambda: [f"- {link()} — one", "  and more"],
-                    "table": lambda: [f"| {link()} | cue |"],
-                }[kind]()
-            )
-        lines.append("")
-    write(shop.index, newline.join(lines))
+    shapes = [
+        lambda: [f"- {link()} — On {chance.choice(WORDS)} {word()}"],
+        lambda: [f"- {link('feedback')} — A rule {word()}"],
+        lambda: [f"- {link()} — {'word ' * 70}{word()}"],
+        lambda: [f"* {link()}: {word()}", ""],
+        lambda: [f"- {link()}", f"    - {link()} — {word()}"],
+        lambda: [f"- {link()} — one", f"  and {word()}"],
+        lambda: [f"| {link()} | {word()} |"],
+        lambda: [f"- See {link()} and {link()}."],
+        lambda: [f"- [{word()}]({word()}.md) — {chance.choice(['Never', 'On'])} {word()}"],
+        lambda: [f"{'#' * chance.randint(1, 3)} Part {word()}", f"- {word()} is here"],
+        lambda: [f"## Session 2020-01-{chance.randint(10, 28)} {word()}", f"Did {word()}.", ""],
+        lambda: [f"My line {word()}.", ""],
+        lambda: [f"Steps for {word()}:", f"1. {word()}", f"2. {word()}", ""],
+        lambda: [f"- Never touch {word()}."],
+        lambda: [f"- **{word()}**: 支付{word()} {'text ' * 20}"],
+        lambda: ["```", f"# {word()}", "```"],
+    ]
+    lines = []
+    for _ in range(chance.randint(2, 7)):
+        shape = chance.choice(shapes)
+        lines += chance.choice([[], [f"## {word()}"], [word(), "---"]])
+        lines += [*(line for _ in range(chance.randint(1, 25)) for line in shape()), ""]
+    write(box.index, chance.choice(["\n", "\r\n"]).join(lines))
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_no_word_leaves_the_store_nothing_is_cut_and_a_second_run_proposes_nothing(shop, seed):
+    shop.configure("[cutoff]\nlines = 40\nunits = 4000\n[budget]\nindex = 500\n")
+    random_index(shop, random.Random(seed))
+    words = words_in(shop.memory) - set(re.findall(r"\((w\d+)\.md\)", shop.index.read_text("utf-8")))
+    words.discard("md")  # Only the names of files that were gone may leave.
     if found := plan(shop):
         shop.json("review", "accept", found["id"])
-    indexes = "\n".join(path.read_text() for path in (shop.index, *shop.memory.glob("index-*.md"))).split("\n")
-    assert (shop.json("status")["index"]["cut_lines"], shop.findings()) == (0, [])
-    assert set(own) <= set(indexes)
-    assert all(f"({name}.md)" in "".join(indexes) for name in shop.facts() if name[0] == "f")
+    assert plan(shop) is None
+    for found in shop.proposals("--limit", 999):
+        if found["kind"] == "broken_index":
+            shop.json("review", "accept", found["id"])
+    assert words <= words_in(shop.memory)
+    assert shop.findings() == []
 
 
-def test_a_description_that_the_client_rewrote_meanwhile_is_left(shop):
+def notes_on(subject, number=6):
+    return "".join(f"- **{subject} {n}**: {'some detail of it, ' * 4}and the end.\n" for n in range(number))
+
+
+def test_content_moves_under_its_own_heading_and_rules_stay(shop):
+    shop.configure("[budget]\nindex = 200\n")
+    shop.fact("maps", "Another note has this name.", indexed=False)
+    rules = "## 用户偏好\n- 回复要简短\n\n## See also\n- [Maps](maps.md) — On tiles\n"
+    warning = "- NEVER bake on the server.\n  - It runs out of memory.\n"
+    maps = f"## Maps\n{notes_on('Tile')}{warning}\n### Baking\nRun these:\n1. export\n2. bake\n\n"
+    write(shop.index, f"# Game\n\n## About\nA small game.\n\n{maps}## Réseau\n{notes_on('Port')}\n{rules}")
+    age(shop.index, 50)
+    before = snapshot(shop.memory)
+    shop.json("review", "accept", plan(shop)["id"])
+    tiles, ports = (", ".join(f"{subject} {n}" for n in range(6)) for subject in ("Tile", "Port"))
+    assert shop.index.read_text("utf-8") == (
+        f"# Game\n\n## About\nA small game.\n\n## Maps\n- [Maps](maps-2.md) — open for Baking, {tiles}\n{warning}\n"
+        f"## Réseau\n- [Réseau](réseau.md) — open for {ports}\n\n{rules}"
+    )
+    topic = shop.memory / "maps-2.md"
+    assert topic.read_text().endswith(f"# Maps\n\n{notes_on('Tile')}\n### Baking\n\nRun these:\n1. export\n2. bake\n")
+    assert (topic.stat().st_mtime, shop.findings(), plan(shop)) == (shop.index.stat().st_mtime, [], None)
+    shop.json("undo")
+    assert snapshot(shop.memory) == before
+
+
+def test_a_section_that_grows_again_joins_its_topic_note(shop):
     shop.configure("[budget]\nindex = 100\n")
-    for name in ("a", "b"):
-        shop.fact(name, f"Thing {name} matters.", "feedback", LONG)
+    write(shop.index, "## Maps\n")
+    for subject in ("Tile", "Wall"):
+        shop.append(shop.index, notes_on(subject))
+        shop.json("review", "accept", plan(shop)["id"])
+    assert (shop.facts(), len(shop.index.read_text().splitlines())) == (["maps"], 2)
+    assert (notes_on("Tile") + notes_on("Wall")) in (shop.memory / "maps.md").read_text()
+
+
+def test_logs_and_finished_work_leave_the_index_first(shop):
+    shop.configure("[budget]\nindex = 250\n")
+    logs = "".join(f"## Session 2020-03-1{n}\n{notes_on('Did', 2)}\n" for n in range(4))
+    write(shop.index, f"{logs}## Login rewrite (DONE)\n{notes_on('Step')}\n## Maps\n{notes_on('Tile')}")
+    shop.json("review", "accept", plan(shop)["id"])
+    assert shop.facts() == ["index-finished-work", "index-session-logs"]
+    assert re.findall(r"^#.*", shop.index.read_text(), re.M) == ["## Maps"]
+    assert "## Session 2020-03-13" in (shop.memory / "index-session-logs.md").read_text()
+
+
+def test_a_line_that_the_client_rewrote_meanwhile_is_left(shop):
+    shop.configure("[budget]\nindex = 100\n")
+    write(shop.index, f"## Maps\n{notes_on('Tile')}")
     found = plan(shop)
-    write(shop.index, "- [a](a.md) — Ask Dana first\n" + shop.index.read_text().partition("\n")[2])
+    write(shop.index, shop.index.read_text().replace("Tile 3", "Ask Dana"))
     shop.json("review", "accept", found["id"])
-    assert shop.index.read_text() == "- [a](a.md) — Ask Dana first\n- [B](b.md) — How to reset the database. …\n"
+    assert "Ask Dana" in shop.index.read_text()
+
+
+def prune(box):
+    box.json("dream")
+    return next((found for found in box.proposals("--limit", 99) if found["kind"] == "prune"), None)
+
+
+def test_only_evidence_prunes_a_fact(shop):
+    shop.configure("[prune]\nfacts = 2\n")
+    for name, description in {
+        "architecture": "How it all fits",
+        "session-cache-2020-01-05": "Why sessions are cached",
+        "search": "Phase 1 done",
+        "fog": "Plan 24 (DONE)",
+        "weather": "Done: rain; snow is next",
+    }.items():
+        age(shop.fact(name, f"On {name}, see [[fog]].", description=description), 400)
+    shop.fact("just-finished", "It went well.", description="Login rewrite (DONE)")
+    assert prune(shop) is None
+    age(shop.fact("project_session_2020-01-05_login", "Worked on login."), 400)
+    age(shop.fact("umzug", "Alles ist umgezogen.", description="Erledigt: Umzug der Datenbank"), 400)
+    assert prune(shop)["details"] == [
+        "project_session_2020-01-05_login: a session log of 2020-01-05",
+        'umzug: finished work ("Erledigt: Umzug der Datenbank") that no note links to',
+    ]
+
+
+def test_nothing_is_pruned_to_save_a_few_tokens(shop):
+    shop.configure("[budget]\nindex = 100\n")
+    fill(shop, 35, "feedback")
+    age(shop.fact("session-2020-01-05", "Worked on login.", description="Login"), 400)
+    assert prune(shop) is None
 
 
 def test_a_month_is_no_topic(shop):

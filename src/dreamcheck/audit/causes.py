@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 from dreamcheck.changes.edits import Archive
-from dreamcheck.changes.proposal import PRUNE, REMOVED, Proposal
+from dreamcheck.changes.proposal import PRUNE, REMOVED, REWORD, TRIM, Proposal
 from dreamcheck.project import Project
 from dreamcheck.repo.history import CommitRef
 from dreamcheck.text import count
@@ -21,7 +21,7 @@ _STEP_OF_KIND: dict[str, Step] = {
     **dict.fromkeys((REMOVED, "broken_index", "dangling_link"), "dead links"),
     "orphaned_memory": "orphans",
     **dict.fromkeys(("duplicate", "contradiction", "superseded"), "duplicates"),
-    **dict.fromkeys(("index_overflow", PRUNE), "size"),
+    **dict.fromkeys(("index_overflow", PRUNE, REWORD, TRIM), "size"),
 }
 # What a number of findings of one kind is called: the noun, and what follows it.
 _TITLES = {

@@ -54,9 +54,10 @@ def fact_meant(project: Project, store: Store, name: str) -> Fact | None:
 def _labels(fact: Fact, cue: str) -> list[str]:
     """Returns the places where a writer marks a whole note: its fields, its opening and its index line."""
     by = fact.get("superseded_by") or fact.get("superseded-by")
-    opening = [block.text for block in fact.note.blocks[:2] if block.kind in ("heading", "text")]
-    # Further down, "Superseded" may head only a part of the note.
-    opening = opening[:1] if opening[1:] and fact.note.blocks[1].kind == "heading" else opening
+    blocks = fact.note.blocks
+    has_title = [block.kind for block in blocks[:2]] == ["heading", "text"]
+    # Further down, "Superseded" may be about only a part of the note.
+    opening = [block.text for block in blocks[: 1 + has_title] if block.kind in ("heading", "text")]
     return [f"superseded by {by}" if by else "", *opening, fact.get("status"), fact.get("name"), fact.description, cue]
 
 
@@ -86,7 +87,9 @@ def superseded(store: Store) -> Iterator[Finding]:
         if shared_fields.is_mirror(fact) or not (marks or successor):
             continue
         message = f'is marked "{one_line(marks[0], 80)}"' if marks else "another fact says that it supersedes this one"
-        successor = successor or _named_in(store, fact, marks)
+        # Under a heading that only says SUPERSEDED, the next paragraph names the successor.
+        below = [block.text for block in fact.note.blocks[1:2] if fact.note.blocks[0].text in marks]
+        successor = successor or _named_in(store, fact, marks + below)
         line = fact.note.line_of(marks[0].partition("\n")[0]) if marks else 1
         finding = Finding.at("superseded", fact.path, line, fact.name, message)
         if successor:

@@ -13,7 +13,7 @@ from dreamcheck.audit import conflicts
 from dreamcheck.changes import edits, plan, proposal, queue
 from dreamcheck.changes.edits import Edit, Extend, Mark, Put, Relink
 from dreamcheck.changes.proposal import OPEN, Candidate, GateRejection, Proposal
-from dreamcheck.notes import fact, index, markdown, shared_fields
+from dreamcheck.notes import fact, index, markdown, roles, shared_fields
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.store import link_key
 from dreamcheck.similarity import pairs
@@ -24,6 +24,7 @@ from dreamcheck.workspace import Workspace
 _MIN_IDENTITY_SOURCES = 3
 _MAX_ITEM_CHARS = 300  # An identity item loads in every session.
 _MAX_COMPARED_CHARS = 1000
+_RULE_ALLOWANCE = 0.15
 
 
 class ClusterFilter(NamedTuple):
@@ -204,6 +205,24 @@ def close_outdated(workspace: Workspace) -> None:
             queue.set_status(workspace.db, waiting, "closed")
 
 
+def _similar(workspace: Workspace, facts: dict[str, Fact], threshold: float) -> pairs.Similar:
+    """Returns the pairs of facts that are alike. Records of different days never are."""
+
+    def find(texts: dict[str, str], least: float) -> pairs.Similar:
+        shortened = {path: text[:_MAX_COMPARED_CHARS] for path, text in texts.items()}
+        return pairs.find_pairs(shortened, least, workspace.settings, workspace.notices)
+
+    method, found = find({path: fact.statement or fact.description for path, fact in facts.items()}, threshold)
+    rules = {path: fact for path, fact in facts.items() if fact.is_preference}
+    if len(rules) > 1 and threshold <= ClusterFilter().threshold:
+        # A rule is short, so one that is put in other words keeps few of them. Its description may keep more.
+        found += find({path: rule.statement for path, rule in rules.items()}, threshold - _RULE_ALLOWANCE).pairs
+        described = {path: rule.description for path, rule in rules.items() if len(rule.description.split()) > 3}
+        found += find(described, threshold).pairs
+    apart = roles.are_of_different_days
+    return pairs.Similar(method, [pair for pair in found if not apart(facts[pair.a], facts[pair.b])])
+
+
 def scan(workspace: Workspace, wanted: ClusterFilter) -> ClusterScan:
     """Proposes a merge for each new cluster. Pairs that were proposed before are left out, so they crowd out none."""
     close_outdated(workspace)
@@ -216,8 +235,7 @@ def scan(workspace: Workspace, wanted: ClusterFilter) -> ClusterScan:
     settled |= {frozenset((f.file, f.other.file)) for f in contradictions if f.other}
     facts = {str(fact.path): fact for fact in workspace.project.store.facts if _is_eligible(fact, wanted)}
     free = {path: source for path, source in facts.items() if path not in busy}
-    texts = {path: (source.statement or source.description)[:_MAX_COMPARED_CHARS] for path, source in free.items()}
-    similar = pairs.find_pairs(texts, wanted.threshold, workspace.settings, workspace.notices)
+    similar = _similar(workspace, free, wanted.threshold)
     groups = pairs.clusters([pair for pair in similar.pairs if frozenset(pair[:2]) not in settled])
     proposals = []
     for group in groups[: wanted.limit]:

@@ -11,12 +11,13 @@ from dreamcheck.audit.findings import CheckScope, CurrentFindings, current_findi
 from dreamcheck.audit.fixes import FIXERS, STORE_FIXERS, fit_index
 from dreamcheck.audit.statement_fixes import by_statement, is_safe_rename
 from dreamcheck.changes import external, queue
-from dreamcheck.changes.edits import Revive
-from dreamcheck.changes.proposal import HIGH, OPEN, PRUNE, REMOVED, URGENT, Proposal, basis_of
+from dreamcheck.changes.edits import Revive, SetLine
+from dreamcheck.changes.proposal import HIGH, OPEN, PRUNE, REMOVED, REWORD, TRIM, URGENT, Proposal, basis_of
 from dreamcheck.notes import index, shared_fields
 from dreamcheck.notes.fact import Fact, description_for
 from dreamcheck.notes.store import Store
 from dreamcheck.project import Project
+from dreamcheck.text import digest
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.verify.findings import Finding
 from dreamcheck.verify.tally import tallies
@@ -54,6 +55,9 @@ def reconcile(workspace: Workspace, run: CheckRun, cycle: str) -> list[Proposal]
 
 def _needs_a_current_finding(project: Project, proposal: Proposal) -> bool:
     """Tells whether a proposal is to be closed when a check does not find its problem again."""
+    if proposal.kind in (REWORD, TRIM):  # No check finds these, so each lasts while its line does.
+        note, edit = project.read_note(proposal.edits[0].path), proposal.edits[0]
+        return note is None or (isinstance(edit, SetLine) and edit.seen not in map(digest, note.file.lines))
     if not proposal.findings and proposal.kind not in ("index_overflow", PRUNE):
         return False
     if any(Path(file) in project.store.unread for file in proposal.files):

@@ -26,6 +26,7 @@ _HEADROOM = 0.9  # Without it, the client's next line would put the index over a
 _MIN_SAVING = 0.05  # A smaller share of the index is not worth a decision.
 _MIN_LINK_SAVING = 1 / 3  # Links that cannot bring the index under its budget move only to save this share.
 _RECENT_DAYS = 14  # A log or finished work this new may be what the next session starts from.
+_IN_USE_DAYS = 90  # One that a session has read since then is still of use.
 
 
 def held_tokens(workspace: Workspace) -> int:
@@ -188,11 +189,12 @@ def _retired(workspace: Workspace, lines: dict[str, Item]) -> Iterator[tuple[Fac
     for fact in store.facts:
         if fact.is_preference or fact.path.is_symlink() or shared_fields.is_mirror(fact) or fact.get("split_from"):
             continue
-        if max(read.get(fact.name, ""), roles.day_of(fact) or clock.iso(fact.written_at)) > recently:
+        day = roles.day_of(fact) or clock.iso(fact.written_at)[:10]
+        if day > recently or read.get(fact.name, "") > clock.now(-_IN_USE_DAYS):
             continue
         item = lines.get(store.target(fact.path)) or Item("", fact, "", (), False, frozenset())
         if item.retired_to == topics.LOGS:
-            yield fact, f"a session log of {roles.day_of(fact) or clock.iso(fact.written_at)[:10]}"
+            yield fact, f"a session log of {day}"
         elif item.retired_to and fact.path not in cited:  # A finished plan that others cite has become a reference.
             yield fact, f'finished work ("{clipped(item.finished_label, 60)}") that no note links to'
 

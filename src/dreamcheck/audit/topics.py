@@ -23,6 +23,7 @@ _MAX_CUE_CHARS = 110
 _NOT_TOPICS = frozenset("jan feb mar apr may jun jul aug sep oct nov dec com org net www http https".split())
 # What a passage calls itself: "**Wire protocol**: ...", "`MatchCamera`: ..." or "[Title](file.md)".
 _LABEL = re.compile(r"(?:[-*+]|\d+\.)?\s*(?:\*\*([^*]{2,40})\*\*|`([^`]{2,40})`|\[([^\]]{2,40})\]\()")
+_FIRST_CELL = re.compile(r"^\|[ *`]*(\w[^|*`]{1,40})", re.M)
 
 
 class Item(NamedTuple):
@@ -63,7 +64,7 @@ def _words(text: str) -> frozenset[str]:
 
 
 def items_of(store: Store) -> list[Item]:
-    """Returns what can move out of the index, in order. Generated text cannot, and nor can a link to no fact."""
+    """Returns what can move out of the index, in order. Generated text cannot, and nor can a dead link."""
     if store.index is None:
         return []
     note, outline, items = store.index, Outline(store.index), []
@@ -74,7 +75,7 @@ def items_of(store: Store) -> list[Item]:
             continue
         headings = tuple(heading.text for heading in outline.above(span.start))
         is_under_rules = any(map(roles.heads_rules, headings))
-        own = [start for start in span if start in links]
+        own = [start for start in span if start in links and not links[start][0].startswith(("~", "../", "/"))]
         for start in own:
             target, end = links[start]
             if fact := facts[start]:
@@ -126,6 +127,7 @@ def _cue(title: str, members: list[Item]) -> str:
         return "open only to look up earlier work"
     labels = [heading for item in members for heading in item.headings if heading != title]
     labels += [match[1] or match[2] or match[3] for item in members if (match := _LABEL.match(item.text))]
+    labels += [cell for item in members for cell in _FIRST_CELL.findall(item.text)[1:]]
     labels = list(dict.fromkeys(markdown.LINK.sub(r"\1", label).replace("`", "").strip(" :.") for label in labels))
     if len(labels) < 2 or sum(bool(item.fact) for item in members) > 8:
         labels = [word for word, _ in Counter(word for item in members for word in sorted(item.words)).most_common(6)]

@@ -27,7 +27,7 @@ NEW_FACT, CORRECTION, REVERIFY, PRUNE, FORGET = "new_fact", "correction", "rever
 PULL, REFRESH, CONFLICT, GC, PROMOTE, DEMOTE = "pull", "refresh", "conflict", "gc", "promote", "demote"
 ADOPT, SYNC, REMOVED = "adopt", "sync", "removed"
 MERGE, IDENTITY, SHADOW, OBSERVATION = "merge", "identity_update", "shadow_candidate", "shadow_observation"
-SKILL, TIDY = "skill", "tidy"
+SKILL, TIDY, REWORD, TRIM = "skill", "tidy", "reword", "trim"
 
 # A proposal's value. A review offers the highest first, and one below WEAK expires if nobody looks at it.
 URGENT, HIGH, NORMAL, WEAK, LOW = 90, 70, 50, 40, 20

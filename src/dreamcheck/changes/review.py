@@ -96,9 +96,9 @@ def _require_index_space(workspace: Workspace, proposal: Proposal, cost: TokenCo
     """Refuses, or adds a notice, if a change takes the index over its budget or the client's cut-off."""
     budget = workspace.settings.budget.index
     if proposal.added_lines and cost.index_after.tokens > max(budget, cost.index_before.tokens):
-        if proposal.rigor == "HEAVY":
+        if proposal.rigor == "HEAVY" and not proposal.findings:
             over = f"would take the index to ≈{cost.index_after.tokens:,} tokens, over its budget of {budget:,}"
-            raise Refused(f"{proposal.name} {over}; after a HEAVY dream, accept a prune or forget a fact first")
+            raise Refused(f"{proposal.name} {over}; after a HEAVY dream, make room or forget a fact first")
         workspace.notices.add(f"the index is over its budget of {budget:,} tokens; the next dream offers a prune")
     if cost.newly_cut:
         lost = f"the index line of {', '.join(cost.newly_cut[:3])} past the client's cut-off"

@@ -8,8 +8,10 @@ import re
 from dreamcheck.notes import markdown
 from dreamcheck.notes.fact import Fact
 
+# "It is never created" and "it always follows" describe, and give no order.
 _RULE = re.compile(
-    r"\b(?:never|always|do not|don['’]t|warning|critical|important|danger|niemals|nie|immer|achtung|jamais|toujours"
+    r"(?<!\bis )(?<!\bare )(?<!\bwas )\b(?:never|always)\b(?!-| \w+[^\Wsu]s\b)"
+    r"|\b(?:do not|don['’]t|warning|critical|important|danger|niemals|nie|immer|achtung|jamais|toujours"
     r"|nunca|siempre|sempre|никогда|всегда|нельзя)\b(?!-)|(?-i:\bMUST\b)|^\W*(?:must|avoid|prefers?)\b"
     r"|⚠|禁止|必须|不要|严禁|切勿|务必|絶対|必ず|절대|반드시",
     re.I,
@@ -45,7 +47,7 @@ _OLD_WORD = r"(?:superseded|obsolete|outdated|historical|veraltet|obsolète|obso
 # "Obsolete flags to avoid" and "Webpack was superseded by Vite" are about the code, and not about the note.
 _SUPERSEDED = re.compile(
     rf"^\W*(?:status\W+)?(?:this (?:\w+ )?(?:is|was|has been) (?:now )?)?{_OLD_WORD}(?: by\b|\W*$|\s*[^\w\s]| \d{{4}})"
-    r"|[(\[—–;]\s*(?-i:SUPERSEDED|OBSOLETE)\b|[(\[]superseded(?:[)\]]| by\b)",
+    r"|[(\[—–;]\s*(?-i:SUPERSEDED|OBSOLETE)(?: by\b|\W*$|[)\]]| \d{4})|[(\[]superseded(?:[)\]]| by\b)",
     re.I,
 )
 

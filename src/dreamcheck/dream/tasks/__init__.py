@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from dreamcheck.dream.tasks import cluster, curate, pair, retired, session, statements, verify, workflow
+from dreamcheck.dream.tasks import cluster, curate, pair, retired, reword, session, statements, verify, workflow
 from dreamcheck.dream.tasks.base import TaskKind
 
 KINDS: dict[str, TaskKind[Any]] = {
     "curate": curate.KIND,
     "verify": verify.KIND,
     "cluster": cluster.KIND,
+    "reword": reword.KIND,
     "pair": pair.KIND,
     "session": session.KIND,
     "workflow": workflow.KIND,

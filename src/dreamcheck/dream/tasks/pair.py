@@ -12,6 +12,7 @@ from dreamcheck.changes import queue
 from dreamcheck.changes.proposal import OPEN
 from dreamcheck.dream.cycle import Cycle, Task, judged, mark_judged, start_sweep, sweep_is_active
 from dreamcheck.dream.tasks.base import AnswerResult, TaskKind, queue_finding
+from dreamcheck.notes import roles
 from dreamcheck.redact import redact
 from dreamcheck.similarity import pairs
 from dreamcheck.similarity.statements import parse_statement
@@ -70,6 +71,8 @@ def _unjudged_pairs(workspace: Workspace) -> Iterator[dict[str, Any]]:
         a, b, key = notes[key_a], notes[key_b], f"{key_a}-{key_b}"
         places = frozenset([(a.place.file, a.place.line), (b.place.file, b.place.line)])
         is_editable = a.owner != "user" or b.owner != "user"  # The user's own instruction files are only read.
+        if roles.are_of_different_days(a.fact, b.fact):
+            continue
         if is_editable and key not in already_judged and places not in queued:
             yield {"pair": key, "a": _note_input(workspace, a), "b": _note_input(workspace, b)}
 
