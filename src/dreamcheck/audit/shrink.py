@@ -73,7 +73,7 @@ class _IndexPlanner:
         sections = defaultdict(list)
         for item in self.items:
             if item.key in keys:
-                sections[item.retired_to or item.headings[:1]].append(item)
+                sections[item.retired_to or item.headings[:1] or bool(item.fact)].append(item)
         kept = [s for s in sections.values() if not self.keeps_headings or topics.is_worth_a_topic(s)]
         return [item for section in kept for item in section]
 
