@@ -144,6 +144,7 @@ def build(home):
     _share(box, home)
 
     box.fact("unlisted", "The roof leaks in autumn.", indexed=False)
+    age(box.fact("session-2020-01-05", "Counted the stock.", description="Stocktaking"), 25)
     box.append(box.index, "- [lost](lost.md) — A note that never existed\n")
     (box.memory / "removed.md").unlink()
     box.append(box.memory / "edited.md", "Its door is green.\n")

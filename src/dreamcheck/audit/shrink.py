@@ -160,7 +160,7 @@ def _remarks(planner: _IndexPlanner, edit: Refit, moving: list[Item], after: Ind
     if 2 * mirrored > sum(len(item.text) for item in planner.items):
         yield "mirrors cause most of it; demoting shared facts fixes that for good"
     for topic in edit.topics:
-        keys = {*topic.targets, *topic.passages}
+        keys = {*topic.targets, *topic.chunks}
         yield f'{topic.file} takes {_amount([item for item in moving if item.key in keys])} on "{topic.title}"'
     if pinned := sum(item.is_pinned for item in moving):
         yield f"rules and preferences alone pass the cut-off, so {pinned} of them move too"

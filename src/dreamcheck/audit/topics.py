@@ -21,15 +21,15 @@ _MIN_ITEMS, _MIN_CHARS = 3, 400  # A topic with fewer items and less text than t
 _MAX_CUE_CHARS = 110
 # Dates and URLs put these in many index lines, but they are not what a fact is about.
 _NOT_TOPICS = frozenset("jan feb mar apr may jun jul aug sep oct nov dec com org net www http https".split())
-# What a passage calls itself: "**Wire protocol**: ...", "`MatchCamera`: ..." or "[Title](file.md)".
+# What a chunk calls itself: "**Wire protocol**: ...", "`MatchCamera`: ..." or "[Title](file.md)".
 _LABEL = re.compile(r"(?:[-*+]|\d+\.)?\s*(?:\*\*([^*]{2,40})\*\*|`([^`]{2,40})`|\[([^\]]{2,40})\]\()")
 _FIRST_CELL = re.compile(r"^\|[ *`]*(\w[^|*`]{1,40})", re.M)
 
 
 class Item(NamedTuple):
-    """Something in the index that can move: a fact's line, or a passage of content."""
+    """Something in the index that can move: a fact's line, or a chunk of content."""
 
-    key: str  # The link's target, or the passage's key.
+    key: str  # The link's target, or the chunk's key.
     fact: Fact | None
     text: str
     headings: tuple[str, ...]
@@ -70,7 +70,7 @@ def items_of(store: Store) -> list[Item]:
     note, outline, items = store.index, Outline(store.index), []
     links, generated = movable_items(note), generated_lines(note)
     facts = {p.line - 1: store.by_path.get(store.folder / p.target) for p in index.pointers(note)}
-    for span, key in outline.passages:
+    for span, key in outline.chunks:
         if any(line + 1 in generated for line in span):
             continue
         headings = tuple(heading.text for heading in outline.above(span.start))
@@ -154,6 +154,6 @@ def topics_for(store: Store, moving: list[Item], keeps_headings: bool) -> tuple[
     for title, members in _groups(moving, _MAX_WORD_TOPICS).items():
         file = _file_for(store, title, members, {topic.file for topic in topics})
         targets = tuple(item.key for item in members if item.fact)
-        passages = tuple(item.key for item in members if not item.fact)
-        topics.append(Topic(file, title, _cue(title, members), targets, passages, keeps_headings))
+        chunks = tuple(item.key for item in members if not item.fact)
+        topics.append(Topic(file, title, _cue(title, members), targets, chunks, keeps_headings))
     return tuple(topics)

@@ -20,7 +20,7 @@ class Heading(NamedTuple):
     span: range  # Its own lines, counted from 0.
 
 
-class Passage(NamedTuple):
+class Chunk(NamedTuple):
     """Lines that only make sense together: a list item with its children, a paragraph, a table or a code block."""
 
     span: range
@@ -28,7 +28,7 @@ class Passage(NamedTuple):
 
 
 class Outline:
-    """A note's headings and passages. A heading that is the title of the whole note starts no section."""
+    """A note's headings and chunks. A heading that is the title of the whole note starts no section."""
 
     def __init__(self, note: Note) -> None:
         self.note = note
@@ -60,7 +60,7 @@ class Outline:
         return range(heading.span.stop, next(later, len(self.lines)))
 
     @cached_property
-    def passages(self) -> list[Passage]:
+    def chunks(self) -> list[Chunk]:
         spans: list[range] = []
         is_led_in, previous = False, ""
         for tag, span in self._parts:
@@ -74,7 +74,7 @@ class Outline:
             leads_in = tag == "html" or (tag == "p" and bool(_LEAD_IN.fullmatch(self.lines[span.stop - 1])))
             is_led_in, previous = leads_in or (is_led_in and is_joined and tag == "li"), tag
         return [
-            Passage(span, digest(*(h.text for h in self.above(span.start)), *self.lines[span.start : span.stop]))
+            Chunk(span, digest(*(h.text for h in self.above(span.start)), *self.lines[span.start : span.stop]))
             for span in spans
         ]
 

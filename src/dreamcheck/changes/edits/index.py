@@ -66,7 +66,7 @@ class Point(FileEdit, frozen=True):
         if heading is None:
             level = min((heading.level for heading in outline.headings), default=2)
             return [(end, ["", f"{'#' * level} {self.section}", self.line])]
-        own = [p.span for p in outline.passages if outline.above(p.span.start)[-1:] == (heading,)]
+        own = [p.span for p in outline.chunks if outline.above(p.span.start)[-1:] == (heading,)]
         return [((own or [heading.span])[-1].stop, [self.line])]
 
     def _first_index(self, draft: Draft) -> TextFile:

@@ -24,7 +24,7 @@ class Topic(Struct, frozen=True, omit_defaults=True):
     title: str
     cue: str  # The description in the index line that links to it.
     targets: tuple[str, ...]  # The facts whose lines move.
-    passages: tuple[str, ...] = ()  # The keys of the other text that moves. What has been edited since is left.
+    chunks: tuple[str, ...] = ()  # The keys of the other text that moves. What has been edited since is left.
     is_in_place: bool = False  # Whether its link goes under the heading `title`, and not at the top.
 
     def new_file(self) -> TextFile:
@@ -79,8 +79,8 @@ class Refit(FileEdit, frozen=True):
         at_top: list[str] = []
         below: dict[Heading, list[str]] = {}
         for topic in self.topics:
-            keys, targets = set(topic.passages), set(topic.targets)
-            spans = [passage.span for passage in outline.passages if passage.key in keys]
+            keys, targets = set(topic.chunks), set(topic.targets)
+            spans = [chunk.span for chunk in outline.chunks if chunk.key in keys]
             gone.update(*spans)
             spans += [range(at, end) for at, (target, end) in items.items() if target in targets and at not in gone]
             gone.update(*spans)
@@ -116,7 +116,7 @@ class Refit(FileEdit, frozen=True):
         staying = {n for start, (_, end) in movable_items(note).items() for n in range(start, end)}
         # The file is split only where a block of its own begins, so that both parts read as they did.
         cut = index_load(file, with_margin).cut[0]
-        spans = [*(heading.span for heading in outline.headings), *(passage.span for passage in outline.passages)]
+        spans = [*(heading.span for heading in outline.headings), *(chunk.span for chunk in outline.chunks)]
         starts = {span.start for span in spans if span.start < cut - 1}
         link = index.pointer_line(path.name, "Continued", "the rest of this index")
         splits = [(at, staying) for at in sorted({note.frontmatter.end, *starts}, reverse=True)]

@@ -91,7 +91,7 @@ def _trimmable_lines(note: Note, known: dict[str, str]) -> list[dict[str, Any]]:
     outline, generated = Outline(note), generated_lines(note)
     prose = {block.line for block in note.blocks if block.kind == "text"} - generated
     lines = []
-    for number in (passage.span.stop for passage in outline.passages if len(passage.span) == 1):
+    for number in (chunk.span.stop for chunk in outline.chunks if len(chunk.span) == 1):
         text, under = note.lines[number - 1], " / ".join(heading.text for heading in outline.above(number - 1))
         if number in prose and _key(note, text) not in known and not re.search(r"(?<!\S)@\S", text):
             lines.append({"line": number, "need": "trim", "text": text, "under": under})
