@@ -63,7 +63,7 @@ def test_an_edit_reads_neither_the_log_nor_other_files_and_a_commit_only_its_own
     assert ([args for args in commands if args[0] == "log"], "src/billing.py" in read) == ([], False)
     noted.commit("Edit")
     noted.findings()
-    assert [".." in args[-2] for args in commands if args[0] == "log"] == [True]
+    assert [".." in args[-2] for args in commands if "--raw" in args] == [True]
 
 
 @pytest.mark.parametrize("change", ["settings", "program"])

@@ -8,11 +8,11 @@ from dreamcheck.repo.cachefiles import CacheFiles
 
 COMMIT_MARK = "\x01"  # It starts the field of a commit. The fields of its files follow.
 
-_COMMAND = ("log", "-z", "--raw", "--root", "--no-abbrev", "--no-renames", "--date-order", "--format=%x01%H %ct %s")
+_COMMAND = ("log", "-z", "--raw", "--root", "--no-abbrev", "--no-renames", "--date-order", "--format=%x01%H %ct")
 
 
 class CommitLog:
-    """The output of `git log --raw` for the latest commits, with the subjects redacted."""
+    """The output of `git log --raw` for the latest commits, without their subjects in the cache."""
 
     def __init__(self, repo: Repo, files: CacheFiles, max_commits: int) -> None:
         self._repo, self._files, self._max_commits = repo, files, max_commits
@@ -20,6 +20,17 @@ class CommitLog:
 
     def read(self) -> list[str]:
         """Returns the fields of the log, the newest commit first. Raises GitError if the clone lacks earlier trees."""
+        fields = list(self._edits())  # A copy, since the other is stored.
+        # Subjects are quick to read. Stored, they would bring back what a purge has erased.
+        options = ("-z", "--date-order", "--format=%H %s", f"-{self._max_commits}")
+        rows = (row.partition(" ") for row in self._repo.fields("log", *options, str(self._repo.head), "--"))
+        subjects = {f"{COMMIT_MARK}{sha}": subject for sha, _, subject in rows}
+        for number, field in enumerate(fields):
+            if field[0] == COMMIT_MARK:
+                fields[number] = f"{field} {redact(subjects.get(field.partition(' ')[0], ''))}"
+        return fields
+
+    def _edits(self) -> list[str]:
         head = str(self._repo.head)
         old_head, content = self._files.load("log", tuple[str, bytes]) or ("", b"")
         is_usable = old_head and not self._repo.shallow
@@ -41,12 +52,7 @@ class CommitLog:
         return bool(rows) and all(len(row) == 2 for row in rows) and rows[-1][1] == old_head
 
     def _ask_git(self, commits: str) -> list[str]:
-        fields = self._repo.fields(*_COMMAND, f"-{self._max_commits}", commits, "--")
-        for number, field in enumerate(fields):
-            if field[0] == COMMIT_MARK:
-                sha, time, subject = field.split(" ", 2)
-                fields[number] = f"{sha} {time} {redact(subject)}"
-        return fields
+        return self._repo.fields(*_COMMAND, f"-{self._max_commits}", commits, "--")
 
     def save(self) -> None:
         if self._unsaved:
