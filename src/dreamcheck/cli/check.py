@@ -49,7 +49,8 @@ def show_finding(screen: Screen, finding: Finding, file: str, indent: int = 0) -
         line((f"{finding.line} | ", "blue"), before + rest)
         line((f"{margin} | ", "blue"), " " * cell_len(before), ("^" * cell_len(rest[: len(finding.text)]), "red"))
     if finding.rewrite:
-        line((f"{margin} = help: ", "cyan"), f"write {finding.rewrite}")
+        # The words may start inside bold text: "**Node**: 18".
+        line((f"{margin} = help: ", "cyan"), f"write {finding.rewrite.replace('**', '')}")
 
 
 def _show_suspects(screen: Screen, suspects: list[Suspect], base: Path) -> None:

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from functools import partial
 
 from dreamcheck.repo.history import ContentTest, GitHistory, Revision
-from dreamcheck.repo.symbols import VARIABLE, BlobRef, is_test
+from dreamcheck.repo.symbols import VARIABLE, BlobRef, is_compound, is_source, is_test
 from dreamcheck.repo.syntax import SourceFile, source_file
 from dreamcheck.repo.worktree import is_example
 
@@ -30,6 +30,10 @@ def defines(name: str, file: SourceFile, offsets: list[int]) -> bool:
         roles = ("definition",) if is_example(file.path) or is_test(file.path) else ("definition", "string", "use")
         offsets = [offset for offset in offsets if not file.before(offset).lstrip().startswith(b"#if")]  # A compiler's.
         return any(file.role(offset) in roles for offset in offsets)
+    if not file.grammar and is_source(file.path) and is_compound(name):  # Keywords find no fields or constants.
+        lines = (file.before(offset) + file.after(offset) for offset in offsets[:200])
+        if any(re.match(rb"\s*%b(?: += |\s+[%%#] )" % re.escape(name.encode()), line) for line in lines):
+            return True
     return any(file.role(offset) == "definition" for offset in offsets[:200])
 
 

@@ -29,6 +29,7 @@ _ALIASES = {
 _REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)(?:\[[^\]]*\])?\s*([^;#]*)")  # `httpx[http2] >=0.27; marker`
 _REQUIREMENT_LINE = r"^([A-Za-z0-9][\w.-]*)(?:\[[^\]\n]*\])? *([<>=~!][^;#\n]*)?"
 _GEM_LINE = r"""^[ \t]*(?:gem|\w+\.add_\w*dependency)[ (]+["']([\w.-]+)["'](?:, *["']([^"']+))?"""
+_SWIFT_PACKAGE = r'^(?![ \t]*//).*?(?:url: *"[^"]*/|id: *"[\w-]+\.)([\w.-]+?)(?:\.git)?"(?:,\s*[^"\n]*"(\d[\d.]*))?'
 # Matches a string, a number with a point, or what `tsconfig.json` adds to JSON: a comment or a trailing comma.
 _JSON_EXTRAS = re.compile(
     r'("(?:[^"\\\n]|\\.)*+"?)|((?<![\d.])-?\d++(?=[.eE])[\d.eE+-]+)|//[^\n]*|/\*.*?(?:\*/|\Z)|,(?=\s*[}\]])', re.S
@@ -153,7 +154,8 @@ _READERS = {
     r"[\w.-]+\.versions\.toml": _gradle_catalogue,
     r"pubspec\.yaml": _pubspec,
     r"mix\.exs": _lines(r'\{:(\w+), *(?:"([^"]+)"|\w+:)'),
-    r"Package\.swift": _lines(r'url: *"[^"]*/([\w.-]+?)(?:\.git)?"(?:[^"\n]*"(\d[\d.]*))?'),
+    r"Package\.swift|Project\.swift": _lines(_SWIFT_PACKAGE),
+    r"\.gitmodules": _lines(r"^\s*path = (?:\S*/)?([\w.-]+)()"),
     r"pom\.xml": _lines(r"<artifactId>([\w.-]+)</artifactId>(?:\s*<version>([\d.]+))?"),
     r"[\w.-]+\.csproj|Directory\.Packages\.props": _lines(r'<Package\w+ Include="([\w.-]+)"(?: Version="([^"]+))?'),
     r"\.pre-commit-config\.yaml": _lines(r"^[ \t]*- id: ([\w-]+)()"),
@@ -165,7 +167,7 @@ _READERS = {
 # Testing these first spares the pattern for nearly every file of a large repo.
 _ENDINGS = tuple(
     ".json .toml file .txt .in .mod .gemspec .gradle .kts .xml .csproj .props .yaml -versions -version .nvmrc"
-    " .kt .exs Package.swift".split()
+    " .kt .exs .swift .gitmodules".split()
 )
 _MANIFEST_PATH = re.compile(rf"(?:^|/)(?:{'|'.join(_READERS)})$")
 

@@ -53,7 +53,8 @@ _ALIAS = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _SAME
 @lru_cache(maxsize=4096)
 def key(name: str) -> str:
     """Returns the spelling by which versions are looked up, so that "Target SDK" is `targetSdkVersion`."""
-    squashed = _FILLER.sub("", manifests.normalize_name(name.lower().removeprefix("ext.")))
+    name = re.sub(r"^ext\.|^(\w+)\w*/(?=\1$)", "", name.lower())  # A vendor's main package is called by its own name.
+    squashed = _FILLER.sub("", manifests.normalize_name(name))
     alias = _ALIAS.fullmatch(squashed)
     return str(alias.lastgroup) if alias else squashed
 

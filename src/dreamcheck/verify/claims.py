@@ -13,11 +13,10 @@ from dreamcheck.repo.view import RepoView
 from dreamcheck.textfile import TextFile
 from dreamcheck.verify import procedures, rules, wording
 from dreamcheck.verify.extract import Extracted, Mention, NoteSource
+from dreamcheck.verify.rules import absence
 from dreamcheck.verify.rules.base import ClaimResult
 
-_SESSION_S = 3600  # An agent notes a removal as it makes it, up to this long before the commit.
 _SHORT_NOTE = 10  # A note with no more statements than this was most likely written for the commit that adds it.
-_ENDS_A_LABEL = re.compile(r"[\s*]*(?:[:：|—–(（]|-+ |$)")  # What follows the name in "- `a.py`: the worker".
 
 
 def check_claims(extracted: Extracted, view: RepoView) -> list[ClaimResult]:
@@ -34,7 +33,7 @@ def check_claims(extracted: Extracted, view: RepoView) -> list[ClaimResult]:
     false = {_subject(result.mention) for result in decided.values() if result.state == "false"}
     excused = {_subject(m) for m in extracted.mentions if _subject(m) in false and m.is_said_to_go}
     results = (result for result in decided.values() if procedures.is_about_this_repo(result, view))
-    return [_doubted(result) if _subject(result.mention) in excused else result for result in results]
+    return [r.proved_if(r.kind == absence.KIND or _subject(r.mention) not in excused) for r in results]
 
 
 def _subject(mention: Mention) -> tuple[NoteSource, str | int, str]:
@@ -45,13 +44,13 @@ def _subject(mention: Mention) -> tuple[NoteSource, str | int, str]:
 
 def _settled(result: ClaimResult, view: RepoView) -> ClaimResult | None:
     """Returns a rule's result as it stands, or as a doubt if the line may be telling of the removal."""
-    if result.state == "holds":
+    if result.state == "holds" or result.kind == absence.KIND:
         return result
     if result.mention.is_said_to_go or _names_its_successor(result):
-        return _doubted(result) if result.breakage.by else None
+        return result.proved_if(False) if result.breakage.by else None
     if result.state != "false" or result.breakage.by is None:
         return result
-    return result if _presents_it_as_there(result, result.breakage.by, view) else _doubted(result)
+    return result.proved_if(_presents_it_as_there(result, result.breakage.by, view))
 
 
 def _names_its_successor(result: ClaimResult) -> bool:
@@ -60,14 +59,10 @@ def _names_its_successor(result: ClaimResult) -> bool:
     return bool(new and re.search(rf"(?<![\w./-]){new}(?![\w/-]|\.\w)", result.mention.statement.text))
 
 
-def _doubted(result: ClaimResult) -> ClaimResult:
-    return result._replace(state="doubtful") if result.state == "false" else result
-
-
 def _presents_it_as_there(result: ClaimResult, removal: CommitRef, view: RepoView) -> bool:
     """Tells whether a line is wrong about a thing that is gone, and not written in the knowledge that it went."""
     mention = result.mention
-    if mention.form in ("link", "tree", "shell") or _is_surely_older(mention, removal, view):
+    if mention.form in ("link", "tree", "shell") or mention.is_older_than(removal, view):
         return True
     earlier = _note_before(removal, mention, view)
     if _words(mention.statement.text) in _words(earlier):  # It has only been wrapped, formatted or moved since.
@@ -79,20 +74,11 @@ def _presents_it_as_there(result: ClaimResult, removal: CommitRef, view: RepoVie
         return False
     is_same_commit = commit is not None and commit.commit == removal.commit
     is_readable = wording.is_english(" ".join((mention.before, mention.after, *mention.topics)))
-    if rules.KINDS[result.kind].is_specific or _leads_an_entry(mention) or wording.points_to_it(mention.before):
+    if rules.KINDS[result.kind].is_specific or mention.is_label or wording.points_to_it(mention.before):
         return is_readable or not is_same_commit  # The commit that removes things often lists them, too.
     # An mtime, a line that was reworded, and a store committed in one go say only how late the words can have been.
     is_old_store = commit and not is_same_commit and _came_in_bulk(mention.source.note, commit, view)
     return is_readable and (commit is None or mention.text in earlier or bool(is_old_store))
-
-
-def _is_surely_older(mention: Mention, removal: CommitRef, view: RepoView) -> bool:
-    history, written_at = view.history, mention.written_at(view)
-    if view.line_time(mention.source.note, mention.line) or history.repo is None:
-        return written_at < removal.time
-    # A removal that is not committed yet was made at some time since the last commit.
-    removed_at = removal.time if removal.commit else history.repo.commit(history.head).authored
-    return written_at < removed_at - _SESSION_S
 
 
 def _note_before(removal: CommitRef, mention: Mention, view: RepoView) -> str:
@@ -106,11 +92,6 @@ def _words(text: str) -> str:
     return " ".join(re.findall(r"\w+", text))
 
 
-def _leads_an_entry(mention: Mention) -> bool:
-    """Tells whether a name is the label of a list item, row or heading, which says in any language that it is there."""
-    return not re.search(r"[^\W_]", mention.before) and bool(_ENDS_A_LABEL.match(mention.after))
-
-
 def _came_in_bulk(note: Note, commit: CommitRef, view: RepoView) -> bool:
     """Tells whether a commit added a note that was long or one of several, and so had been written over time."""
     path = view.tree.listed_path(note.path) or ""
@@ -121,6 +102,8 @@ def _came_in_bulk(note: Note, commit: CommitRef, view: RepoView) -> bool:
 
 def _overrules(later: ClaimResult, earlier: ClaimResult) -> bool:
     """Tells whether a later result for the same words replaces an earlier one."""
+    if later.kind == absence.KIND:
+        return earlier.state == "holds"
     if not earlier.is_decided:
         return later.is_decided or earlier.state == "absent"
     if rules.KINDS[later.kind].is_specific:

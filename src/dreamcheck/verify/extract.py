@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 from dreamcheck.notes import markdown
@@ -13,12 +13,13 @@ from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.markdown import Block
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.statements import SHELL_LANGUAGES, Statement
+from dreamcheck.repo.history import CommitRef
 from dreamcheck.repo.shell import commands
 from dreamcheck.repo.view import RepoView
 from dreamcheck.repo.worktree import join
 from dreamcheck.verify.wording import Stance, says_it_goes, stance
 
-Form = Literal["code", "link", "bold", "prose", "shell", "tree"]
+Form = Literal["code", "link", "bold", "prose", "shell", "tree", "sample"]
 
 # A line of a drawn tree, such as `│   └── old.py  # the worker`, with its branch and its remark.
 _ENTRY = re.compile(r"[\s│|├└┣┗┃╰─━`+\\-]*?(?:[─━-] ?|\s|^)(?:[📁📂📄] ?)?(?P<name>/?[\w.@\[(][^\s#,]*)(?P<rest>.*)")
@@ -32,6 +33,12 @@ _CURSOR_LINK = re.compile(r"mdc:(?!https?:).+")  # Cursor writes `[a](mdc:src/a.
 _IMPORT = re.compile(r"@[\w./-]+\.(?:mdc?|txt|json|ya?ml|toml)")  # "@docs/style.md" loads that file.
 _DRAWING = re.compile(r"[─│━┃→←↓▶►▼]|-->")
 _PATH_WORD = re.compile(r"(?<![\w./:@$~*<>{}-])[\w.][\w.-]*(?:/[\w./-]*|\.[a-z]+)(?<!\.)(?![\w/(*<{-]|\.\w)", re.A)
+_ENDS_A_LABEL = re.compile(r"[\s*]*(?:[:：|—–(（]|-+ |$)")
+_MEMBER = re.compile(r"(?<![\w.])[A-Z]\w*[a-z]\w*(?:\.|::)[A-Za-z_]\w+", re.A)  # `Cart.add_item`
+_COMMENT = re.compile(r"(?:^|\s)(?://|#) ")
+_NOT_SOURCE = ("diff", "markdown", "md", "mermaid")
+_MAX_LINE_CHARS = 1000
+_SESSION_S = 3600  # An agent notes a change as it makes it, up to this long before the commit.
 _CONTEXT_CHARS = 200  # The stance is read from this much text on each side.
 
 
@@ -76,9 +83,27 @@ class Mention:
         """Whether its sentence says that it has gone, or is to go. Rules leave that to `claims`."""
         return says_it_goes(self.before, self.after, self.topics)
 
+    @property
+    def is_label(self) -> bool:
+        """Whether it leads a list item, row or heading, as in "`a.py`: the worker"."""
+        return not re.search(r"[^\W_]", self.before) and bool(_ENDS_A_LABEL.match(self.after))
+
     def written_at(self, view: RepoView) -> float:
         """Returns when its line was written: by blame, or else by the fact's `modified` or the file's mtime."""
         return min(self.source.written_at, view.line_time(self.source.note, self.line) or self.source.written_at)
+
+    def is_older_than(self, change: CommitRef, view: RepoView) -> bool:
+        """Tells whether its line was surely written before a change."""
+        history, written_at = view.history, self.written_at(view)
+        if view.line_time(self.source.note, self.line) or history.repo is None:
+            return written_at < change.time
+        # A change that is not committed yet was made at some time since the last commit.
+        changed_at = change.time if change.commit else history.repo.commit(history.head).authored
+        return written_at < changed_at - _SESSION_S
+
+    def is_newer_than(self, change: CommitRef, view: RepoView) -> bool:
+        """Tells whether its line may have been written after a change."""
+        return change.time < self.written_at(view)
 
     def is_dated(self, view: RepoView) -> bool:
         """Tells whether that time is on record. An mtime may be only that of a copy."""
@@ -124,6 +149,11 @@ class Extracted:
     mentions: list[Mention] = field(default_factory=list)
     passages: list[Passage] = field(default_factory=list)
 
+    @property
+    def remarks(self) -> dict[Passage, str]:
+        """The lines of drawn trees that say something about their entries, each with the entry's path."""
+        return {Passage(m.source, m.statement): m.path for m in self.mentions if m.form == "tree" and m.after}
+
 
 def extract(sources: Iterable[NoteSource]) -> Extracted:
     extracted = Extracted()
@@ -136,8 +166,7 @@ def extract(sources: Iterable[NoteSource]) -> Extracted:
                 extracted.passages.append(Passage(source, statement))
         for block in source.note.blocks:
             if block.kind == "code":
-                extracted.mentions += _in_code(source, block, in_code)
-                extracted.mentions += _in_remarks(source, block, in_code)
+                extracted.mentions += _in_tree(source, block, in_code) or _in_code(source, block, in_code)
     extracted.mentions += (mention for passage in extracted.passages for mention in passage.mentions())
     return extracted
 
@@ -148,33 +177,25 @@ def _topics(statement: Statement) -> tuple[str, str]:
     return statement.heading, lead if lead.rstrip("*").endswith(":") else ""
 
 
-def _in_code(source: NoteSource, block: Block, by_line: dict[int, Statement]) -> list[Mention]:
-    """Returns the entries of a drawn tree, or the lines of a shell block. Other code is only a sample."""
-    mentions = _in_tree(source, block, by_line)
-    if mentions or block.language not in SHELL_LANGUAGES:
-        return mentions
-    comment = ""
+def _in_code(source: NoteSource, block: Block, by_line: dict[int, Statement]) -> Iterator[Mention]:
+    """Yields the commands of a shell block, the members that a sample uses, and the paths in comments and diagrams."""
+    is_diagram = block.language in ("", "text", "txt", "mermaid") and _DRAWING.search(block.text)
+    above = ""  # The comment that leads to a line.
     for number, line in enumerate(block.text.split("\n"), block.line):
-        command = line.strip().removeprefix("$ ").removesuffix("\\")
-        if not command or command.startswith("#"):
-            comment = command
-        elif statement := by_line.get(number):
-            remark, topics = command.partition(" #")[2], (*_topics(statement), comment)
-            mentions.append(Mention(source, statement, number, command, "shell", "", remark, topics))
-    return mentions
-
-
-def _in_remarks(source: NoteSource, block: Block, by_line: dict[int, Statement]) -> Iterator[Mention]:
-    """Yields the paths in a diagram, or in the comments of a shell block."""
-    is_plain = block.language in ("", "text", "txt", "mermaid")
-    is_diagram = is_plain and _DRAWING.search(block.text) and not _in_tree(source, block, by_line)
-    if not is_diagram and (block.language not in SHELL_LANGUAGES or _BRANCH.search(block.text)):
-        return
-    for number, line in enumerate(block.text.split("\n"), block.line):
-        text = line if is_diagram else f" {line}".partition(" #")[2]
-        for word in _PATH_WORD.finditer(text[:1000]):
-            before, after, statement = text[: word.start()], text[word.end() :], by_line[number]
-            yield Mention(source, statement, number, word[0], "prose", before, after, _topics(statement))
+        code, *comments = _COMMENT.split(line[:_MAX_LINE_CHARS], maxsplit=1)
+        statement, remark = by_line.get(number), "".join(comments)
+        above = above if code.strip() and line.lstrip()[0] != "#" else line.strip()
+        if statement is None:
+            continue
+        mention = partial(Mention, source, statement, number, topics=(*_topics(statement), above))
+        if block.language in SHELL_LANGUAGES and line.strip() != above:
+            yield mention(line.strip().removeprefix("$ ").removesuffix("\\"), "shell", "", remark)
+        elif statement.kind == "sample" and block.language not in _NOT_SOURCE:
+            yield from (mention(member, "sample", above, remark) for member in _MEMBER.findall(code))
+        text = line[:_MAX_LINE_CHARS] if is_diagram else remark
+        for word in _PATH_WORD.finditer(text):
+            if is_diagram or block.language in SHELL_LANGUAGES or "/" in word[0]:
+                yield mention(word[0], "prose", text[: word.start()], text[word.end() :])
 
 
 def _in_tree(source: NoteSource, block: Block, by_line: dict[int, Statement]) -> list[Mention]:

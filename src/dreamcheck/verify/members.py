@@ -1,10 +1,10 @@
 """Finds names that are still in the code, but have left the type, module or file that a note puts them in."""
 
 import re
-from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
+from dreamcheck.notes.statements import Statement
 from dreamcheck.repo import endings
 from dreamcheck.repo.definitions import TYPES, Definition
 from dreamcheck.repo.history import Breakage
@@ -37,7 +37,7 @@ class Loss(NamedTuple):
 def losses(references: list[SymbolReference], view: RepoView) -> dict[SymbolReference, Loss | None]:
     """Returns what became of each name that is not where the note has it."""
     now = view.code.presence({reference.owner for reference in references if reference.owner})
-    members = [r for r in references if r.owner and r.mention.form == "code" and now[r.owner].in_code]
+    members = [r for r in references if r.owner and r.mention.form in ("code", "sample") and now[r.owner].in_code]
     files = _owner_files({member.owner for member in members}, view)
     lost = {member: _left_owner(member, files[member.owner], view) for member in members}
     return lost | {r: _left_file(r, view) for r in references if not r.owner}
@@ -46,13 +46,13 @@ def losses(references: list[SymbolReference], view: RepoView) -> dict[SymbolRefe
 def _owner_files(owners: set[str], view: RepoView) -> dict[str, list[SourceFile]]:
     """Returns the files that define or extend each type, and those that bear the name of each module."""
     return {
-        owner: [source_file(path, view.tree.read(path), owner) for path in _owner_paths(view, owner)]
+        owner: [source_file(path, view.tree.read(path), owner) for path in owner_paths(view, owner)]
         for owner in sorted(owners)
     }
 
 
 @kept
-def _owner_paths(view: RepoView, owner: str) -> list[str]:
+def owner_paths(view: RepoView, owner: str) -> list[str]:
     if not is_type(owner):
         named = view.tree.paths.matching(rf"(?:^|/){re.escape(owner)}(?:/[^/]+)?\.[^./]+$")
         return [path for path in named if has_grammar(path) and not is_test(path)]
@@ -156,9 +156,8 @@ def _overrides(file: SourceFile, item: Definition | None) -> bool:
 def _left_file(reference: SymbolReference, view: RepoView) -> Loss | None:
     """Decides on a name that a file defined when the line was written, if the line or its heading names that file."""
     mention, name, history = reference.mention, reference.name, view.history
-    statement = mention.statement
-    places = dict(_places(" ".join((statement.heading, *statement.parents, statement.text)), view))
-    files = {path: source_file(path, view.tree.read(history.renamed_to(path) or path), name) for path in places}
+    named = places(mention.statement, view)
+    files = {path: source_file(path, view.tree.read(history.renamed_to(path) or path), name) for path in named}
     if any(plainly_defines(name, file) for file in files.values()):
         return None
     for path, file in files.items():
@@ -177,11 +176,11 @@ def _left_file(reference: SymbolReference, view: RepoView) -> Loss | None:
             continue
         breakage, moved = history.breakage(edit.by, path, holds), _moved_to(item, file, view)
         is_used = bool(file.offsets(name)) if item.owner else _stands_alone(name, file)
-        is_placed = _is_placed(reference, places[path], is_used)
+        is_placed = _is_placed(reference, named[path], is_used)
         if not moved:
             new_name = endings.renamed_to(name, path, edit, history)
             return Loss(f"{name} was removed from {path} in {edit.by}", breakage, new_name, is_placed or not is_used)
-        if places[path] != item.owner or all(other.owner != item.owner for _, other in moved):
+        if named[path] != item.owner or all(other.owner != item.owner for _, other in moved):
             message = f"{name} left {path} in {edit.by}, and is defined in {moved[0][0]}"
             return Loss(message, breakage, is_proved=is_placed and bool(file.content))
     return None
@@ -209,12 +208,14 @@ def _is_placed(reference: SymbolReference, place: str, is_used_there: bool) -> b
     return "." in place and (bool(is_adjacent) or not is_used_there)
 
 
-def _places(text: str, view: RepoView) -> Iterator[tuple[str, str]]:
-    """Yields the source files that a text names, or names a type after, each with the word that does."""
-    for word in _PLACE.findall(text):
+def places(statement: Statement, view: RepoView) -> dict[str, str]:
+    """Returns the source files that a statement or its heading names, or names a type after, each with the word."""
+    found: dict[str, str] = {}
+    for word in _PLACE.findall(" ".join((statement.heading, *statement.parents, statement.text))):
         if "." in word:
             paths = view.tree.paths.ending_in(word) or view.history.gone.ending_in(word)
         else:
             paths = view.code.files_named(word)
         if len(paths) <= _MAX_NAMESAKES:
-            yield from ((path, word) for path in paths if is_code(path) and not is_data(path))
+            found |= {path: word for path in paths if is_code(path) and not is_data(path)}
+    return found

@@ -42,8 +42,8 @@ def references(mentions: list[Mention]) -> Iterator[SymbolReference]:
         if mention.form == "shell" or (mention.form == "code" and " " in mention.text):
             for name in re.findall(rf"(?:^|\s)({VARIABLE.pattern})=", mention.text):
                 yield SymbolReference(replace(mention, text=name, form="code"), name)
-        match = _SHAPE.fullmatch(_WRAPPING.sub("", mention.text)) if mention.form in ("code", "bold", "prose") else None
-        if match is None:
+        match = _SHAPE.fullmatch(_WRAPPING.sub("", mention.text))
+        if match is None or mention.form in ("link", "shell", "tree"):
             continue
         owner, separator, name, mark, rest = match.groups("")
         is_on_same_line = last and (last.mention.source, last.mention.line) == (mention.source, mention.line)

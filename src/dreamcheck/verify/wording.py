@@ -38,6 +38,9 @@ _LOOSE = re.compile(
     r"|your|override\w*)\b",
     re.I,
 )
+_TENTATIVE = re.compile(
+    r"\b(?:plan|propos|target|future|suggest|recommend|ideal|example|e\.g|after|phase|later|not|to be|tbd|wip)", re.I
+)
 _EXAMPLE_TOPIC = re.compile(r"\b(?:examples?|naming)\b[\w ]{0,20}\W*:\W*$", re.I)
 _DENIED_TOPIC = re.compile(
     r"^\W*(?:(?:do not|don['’]t|never)(?: use| do)?|avoid|forbidden|banned|anti-?patterns?)\W*$", re.I
@@ -91,6 +94,16 @@ _LOOKS_BACK = re.compile(
     r"|\0[\s*]*(?:\w+ly |(?:has|have) been |got )?(?!(?:us|bas|defin|locat|stor|nam|call)ed\b)[a-z]+[a-df-z]ed\b",
     re.I,
 )
+# "Add `x`" as a task, "there is no `x`" and "`x` does not exist yet", but not the ban "no `x` in handlers".
+_AWAITED = re.compile(
+    r"^[\s*]*(?:\[ \] |todo\W*)?(?:add|implement|create|write)(?: an?| the)?(?: new)?[\s*]*\0"
+    r"|\b(?:(?:there is|there's|has|have) (?:still )?no|lacks|not (?:yet )?have(?: an?)?)[\s*:]*\0"
+    r"|^\W*no \0(?: \w+)? (?:exists|yet)|(?:还没有|缺少)\W*\0"
+    r"|\0[\s*]*(?:\w+ )?(?:does(?: not|n't) exist|is (?:still )?missing|not (?:yet )?implemented|未実装|未实现|미구현)",
+    re.I | re.A,
+)
+_MAY_BE_AWAITED = re.compile(r"^\[ \]|\b(?:todo|not yet|(?:no|missing|needs? an?|add|implement|create)\W*\0)", re.I)
+_DONE = re.compile(r"[✅✓✔]|\b(?:done|completed?|implemented|finished|shipped|fixed|resolved)\b", re.I)
 _POINTS = re.compile(  # "See `a.py`" and "the code is in `src/`" send the reader there.
     r"\b(?:see|run|use|read|edit|call|(?:is|are|lives?|starts?)(?: \w+ed| kept)? (?:in|at|under))[\s*:]*$", re.I
 )
@@ -132,9 +145,31 @@ def is_narrative(before: str, after: str) -> bool:
     return tells_of_an_end(before, after) or bool(_LOOKS_BACK.search(_BESIDE_THE_POINT.sub("", f"{before}\0{after}")))
 
 
+def awaits(before: str, after: str, topics: tuple[str, ...]) -> bool:
+    """Tells whether a sentence plainly has this very thing as missing, or as a task that is still open."""
+    sentence = f"{before}\0{after}"
+    is_conditional = re.search(r"\b(?:if|when|unless|each|every)\b", sentence, re.I)  # "If `a.py` is missing, …".
+    is_done = _DONE.search(" ".join((_AWAITED.sub("", sentence), *topics)))
+    return bool(_AWAITED.search(sentence)) and not is_conditional and not is_done
+
+
+def may_await(before: str, after: str) -> bool:
+    return any(pattern.search(f"{before}\0{after}") for pattern in (_AWAITED, _MAY_BE_AWAITED))
+
+
 def points_to_it(before: str) -> bool:
     """Tells whether a sentence sends the reader to the thing, which nobody does who knows that it is gone."""
     return bool(_POINTS.search(before))
+
+
+def is_plain(text: str) -> bool:
+    """Tells whether a heading or remark is readable, and has no word of a plan, an example or a choice."""
+    return is_english(text) and not _LOOSE.search(text) and not _TENTATIVE.search(text)
+
+
+def is_prose(text: str) -> bool:
+    """Tells whether a text has running words. After a value, they may say what is not so of another value."""
+    return bool(re.search(r"\b[a-z]{2,} [a-z]+ \w|(?:[^\x00-\x7f] ?){8}", text))
 
 
 def is_english(text: str) -> bool:

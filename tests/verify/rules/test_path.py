@@ -69,6 +69,33 @@ def test_a_facts_link_to_a_page_of_the_repo_is_fixed_label_and_all(shop):
     assert fact.read_text().endswith("Read [docs/manual.md](docs/manual.md#top).\n")
 
 
+def test_a_renamed_entry_of_a_tree_keeps_its_comment_in_line(shop):
+    shop.commit("Add", {"src/worker.py": BODY})
+    fact = shop.fact("layout", "```\nsrc/\n├── app.py       # Starts\n└── worker.py    # Works\n```")
+    shop.move("src/worker.py", "src/jobs.py")
+    shop.json("check", "--fix", "--yes")
+    assert "├── app.py       # Starts\n└── jobs.py      # Works\n" in fact.read_text()
+
+
+@pytest.mark.parametrize(
+    ("heading", "entry", "is_reported"),
+    [
+        ("Layout", "router.py", True),
+        ("Layout", "router/", False),
+        ("Layout", "router.py  # planned", False),
+        ("Proposed layout", "router.py", False),
+        ("構成", "router.py", False),
+    ],
+)
+def test_an_entry_that_never_existed_in_a_tree_that_is_otherwise_right(shop, heading, entry, is_reported):
+    real = [f"part{number}.py" for number in range(8)]
+    tree = "".join(f"├── {name}\n" for name in (*real, entry))
+    shop.commit("Add", {"CLAUDE.md": f"# {heading}\n\n```\nlib/\n{tree}```\n"} | {f"lib/{n}": BODY for n in real})
+    assert bool(shop.findings()) == is_reported
+    suspects = [] if is_reported else shop.json("check", "--suspects")["suspects"]
+    assert is_reported or any("lib/router" in suspect["reason"] for suspect in suspects)
+
+
 def test_a_folder_that_became_a_submodule(shop):
     broke = drift(shop, {"CLAUDE.md": "See `lib/` and `lib/old.py`.", "lib/old.py": BODY}, {"lib/old.py": None})
     assert len(shop.findings()) == 2

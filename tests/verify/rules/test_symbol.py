@@ -54,7 +54,7 @@ def reasons(box):
     return [suspect["reason"] for suspect in box.json("check", "--suspects")["suspects"]]
 
 
-@pytest.mark.parametrize("line", ["The grid is missing `tile_panel()`.", "- [ ] Write `tile_panel()`"])
+@pytest.mark.parametrize("line", ["The grid is missing `tile_panel()`.", "- [ ] Views use `tile_panel()`"])
 def test_a_name_that_was_awaited_and_has_been_defined_since_is_a_suspect(shop, line):
     drift(shop, {"CLAUDE.md": line}, {"grid.py": "def tile_panel(): ...\n"})
     assert shop.findings() == []

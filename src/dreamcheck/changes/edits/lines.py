@@ -17,6 +17,7 @@ from dreamcheck.text import digest
 from dreamcheck.textfile import TextFile
 
 _BULLET = re.compile(r"[-*+] +")
+_PADDED_COMMENT = re.compile(r"(?<=[\w/]) {2,}(?=#|//|<-|[←→—–(]|- )")
 
 
 class _LineEdit(FileEdit, frozen=True):
@@ -49,6 +50,12 @@ def substituted(text: str, pairs: dict[str, str], kept: Sequence[range] = ()) ->
     return re.sub(rf"(?<![\w./-])(?:{options})(?![\w/-]|\.\w)", new, text) if pairs else text
 
 
+def _realigned(old: str, new: str) -> str:
+    """Returns a changed line with its comment in the column where it was, as in a drawn tree, if there is room."""
+    was, now = _PADDED_COMMENT.search(old), _PADDED_COMMENT.search(new)
+    return new[: now.start()].ljust(was.end() - 1) + f" {new[now.end() :]}" if was and now else new
+
+
 class Substitute(_LineEdit, frozen=True):
     """Replaces whole references on one line."""
 
@@ -62,7 +69,7 @@ class Substitute(_LineEdit, frozen=True):
         line = substituted(file.lines[at], self.pairs, kept)
         if line == file.lines[at]:
             raise Conflict(f"{self.path}: line {self.line} does not hold {', '.join(self.pairs)} as written")
-        draft.write(self.path, file.splice(at, at + 1, [line]))
+        draft.write(self.path, file.splice(at, at + 1, [_realigned(file.lines[at], line)]))
 
 
 class Restate(_LineEdit, frozen=True):

@@ -5,6 +5,7 @@ list it in `RULES`, and add a case under tests/verify/cases/<module>/.
 """
 
 from dreamcheck.verify.rules import (
+    absence,
     argument,
     choices,
     command,
@@ -25,7 +26,7 @@ from dreamcheck.verify.rules import (
 from dreamcheck.verify.rules.base import Kind
 
 _OF_CLAIMS = (path, symbol, signature, choices, command, installer, argument, dependency, value, version, count, commit)
-RULES = tuple(module.RULE for module in (*_OF_CLAIMS, evidence, store, url, deadline))
+RULES = tuple(module.RULE for module in (*_OF_CLAIMS, absence, evidence, store, url, deadline))
 
 # These need more than the repo: `audit/` and a dream report them, from other notes, sessions or a model's answer.
 AUDIT_KINDS = (

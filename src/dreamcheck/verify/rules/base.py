@@ -47,6 +47,10 @@ class ClaimResult(NamedTuple):
     def is_decided(self) -> bool:
         return self.state in ("holds", "false")
 
+    def proved_if(self, is_proved: object) -> "ClaimResult":
+        """Returns the result as it is, or as doubtful if it is false without proof."""
+        return self._replace(state="doubtful") if self.state == "false" and not is_proved else self
+
 
 class Problem(NamedTuple):
     """Something wrong at one place in a note. The engine turns it into a `Finding`."""

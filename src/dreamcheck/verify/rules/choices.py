@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from dreamcheck.notes.statements import Statement
 from dreamcheck.redact import redact
@@ -219,8 +219,8 @@ def _decide(claim: ListClaim, excerpts: list[SourceFile], view: RepoView) -> Cla
         if change and old and (spellings := [choices for choices in current if choices.name == old.name]):
             new, by = max(spellings, key=lambda choices: len(set(choices.members) & set(old.members))), change[1].by
             message = f"{_describe(new, path)}: since {by} it has {redact(_difference(old, new))}"
-            state: Literal["false", "doubtful"] = "false" if _is_proved(claim, old, new, excerpts) else "doubtful"
-            return ClaimResult(mention, KIND, state, message, history.breakage(by, path, holds), found_in=(path,))
+            result = ClaimResult(mention, KIND, "false", message, history.breakage(by, path, holds), found_in=(path,))
+            return result.proved_if(_is_proved(claim, old, new, excerpts))
         if not doubt and (similar := next(filter(claim.resembles, current), None)):
             doubt = ClaimResult(mention, KIND, "doubtful", _describe(similar, path), found_in=(path,))
     return doubt

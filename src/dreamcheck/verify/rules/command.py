@@ -159,7 +159,7 @@ def _decide_task(
     others = [] if elsewhere or is_directed else [*files.present, *files.deleted][:40]
     for path in (*aimed, *others):
         edit = files.dropping_edit(call.task, path, mention.written_at(view))
-        if edit and not (may_mean_another and (path in files.deleted or edit.by.time < mention.written_at(view))):
+        if edit and not (may_mean_another and (path in files.deleted or mention.is_newer_than(edit.by, view))):
             return files.false_result(mention, call.task, path, edit)
     # If history never had the task, a manifest that lists all its tasks is the proof.
     present = [path for path in aimed if path in files.present]

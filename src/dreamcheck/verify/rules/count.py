@@ -59,8 +59,7 @@ class Count(NamedTuple):
 
 
 def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
-    entries = [(Passage(m.source, m.statement), m.path) for m in extracted.mentions if m.form == "tree" and m.after]
-    for passage, entry in (*((passage, "") for passage in extracted.passages), *entries):
+    for passage, entry in (dict.fromkeys(extracted.passages, "") | extracted.remarks).items():
         for match in _COUNT.finditer(passage.words):
             mention = passage.mention(*match.span(), "prose")
             if mention.stance != "asserted" or _IS_A_LIMIT.search(mention.before):
@@ -110,7 +109,7 @@ def _decide_folder(count: Count, folder: str, view: RepoView) -> ClaimResult | N
     message = f"{folder}/ has {now:,} files, and had {then:,} when this was written"
     breakage = history.breakage(last, folder, lambda _: False)
     # "12 hooks" matched the files once, but may count something else.
-    return ClaimResult(count.mention, KIND, "false" if count.noun else "doubtful", message, breakage, str(now))
+    return ClaimResult(count.mention, KIND, "false", message, breakage, str(now)).proved_if(count.noun)
 
 
 _KINDS = (Kind(KIND, "A file or folder is far from the size that is stated", "stale"),)

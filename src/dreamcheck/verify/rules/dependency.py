@@ -91,11 +91,15 @@ def _is_meant(name: str, mention: Mention) -> bool:
 
 
 def _is_still_run(name: str, view: RepoView) -> bool:
-    """Tells whether a package is now fetched on demand, as by `npx name`, or comes as part of `@scope/name`."""
+    """Tells whether a package is now fetched by `npx` or the like, is part of `@scope/name`, or was copied in."""
     on_demand = re.compile(rf"\b(?:npx|uvx|dlx|bunx|pipx run|--with)(?: -\S+)* {re.escape(name)}\b".encode())
     others = (other for other in view.manifests.declared if not other.startswith("@types/"))
     is_part = "/" not in name and any(name in re.split(r"[@/-]", other) for other in others)
-    return is_part or any(map(on_demand.search, view.manifests.contents.values()))
+    return (
+        is_part
+        or any(path in view.tree.paths.folders for path in view.tree.paths.ending_in(name))
+        or any(map(on_demand.search, view.manifests.contents.values()))
+    )
 
 
 def _dropped(names: set[str], extracted: Extracted, view: RepoView) -> dict[str, dict[str, str]]:
@@ -161,7 +165,7 @@ def _decide_dropped(name: str, mention: Mention, blobs: dict[str, str], view: Re
         return None
     by, path = max(commits, key=lambda item: item[0].time)
     # A word in running text is taken for the package only if that was in use when the word was written.
-    if mention.form == "prose" and by.time < mention.written_at(view) and not _USED.search(mention.before):
+    if mention.form == "prose" and mention.is_newer_than(by, view) and not _USED.search(mention.before):
         return None
     message = f"{mention.text} was removed from {path} in {by}, and no manifest declares it"
     return ClaimResult(mention, KIND, "false", message, view.history.breakage(by, path, partial(_declares, name, path)))

@@ -11,6 +11,7 @@ from dreamcheck.repo.definitions import CALLABLES, Definition
 from dreamcheck.repo.symbols import is_compound, is_type
 from dreamcheck.repo.syntax import SourceFile, source_file
 from dreamcheck.repo.view import RepoView
+from dreamcheck.verify import members
 from dreamcheck.verify.extract import Extracted
 from dreamcheck.verify.references import SymbolReference, references
 from dreamcheck.verify.rules.base import ClaimResult, Kind, Rule
@@ -35,9 +36,13 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
         for name in matches if file.grammar else ():
             files[name].append(file)
     for call in calls:
-        if any(_is_written_so(call, file) for file in files[call.name]):
+        # "The callbacks of `Transport`: `send/2`" is about that file's definition, whatever others accept.
+        named = members.places(call.mention.statement, view) if call.call[0] == "/" else {}
+        meant = [file for file in files[call.name] if file.path in named and any(_candidates(call, file))]
+        candidates = meant or files[call.name]
+        if any(_is_written_so(call, file) for file in candidates):
             continue
-        defining = [file for file in files[call.name] if _may_define(call.name, file)]
+        defining = [file for file in candidates if _may_define(call.name, file)]
         is_accepted = any(_accepts(call, file.path, file.content) for file in defining)
         if not is_accepted and (result := _decide(call, defining, view)):
             yield result

@@ -26,12 +26,6 @@ from dreamcheck.verify.rules.base import ClaimResult, Kind, Rule
 
 KIND = "stale_symbol"
 
-# "There is no `add()`", "`add()` does not exist yet" and "[ ] Write `add()`", where \0 stands for the name.
-_AWAITED = re.compile(
-    r"^\[ \]|\b(?:todo|(?:no|lacks?|missing|not have|needs? an?|add|implement)\W*\0|not yet)|(?:没有|缺少|新增)\W*\0"
-    r"|\0\W*(?:\w+ )?(?:(?:does not|doesn't) exist|is missing|(?:is )?not implemented|不存在|未実装|未实现|미구현)",
-    re.I | re.A,
-)
 _SETTINGS_LOADERS = ("BaseSettings", "AutomaticEnv", "envconfig", "envy")
 
 _NAME = r"`(?:(?P<owner>\w+)(?:\.|::|#))?(?P<name>\w+)(?P<call>\(\))?`"
@@ -46,6 +40,8 @@ _TEMPLATES = (
 
 def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
     named, strings = list(references(extracted.mentions)), list(string_references(extracted.mentions))
+    # A sample makes names up, so only the members of the project's own types are read from it.
+    named = [r for r in named if r.mention.form != "sample" or members.owner_paths(view, r.owner)]
     presence = view.code.presence({name for r in (*named, *strings) for name in (r.name, r.owner) if name})
     alive: list[SymbolReference] = []
     missing: list[SymbolReference] = []
@@ -57,30 +53,11 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
     losses = members.losses([reference for reference in alive if reference.mention.is_claim], view)
     for reference in alive:
         if loss := losses.get(reference):
-            result = _false_result(reference, loss.message, loss.breakage, loss.new_name)
-            yield result if loss.is_proved else result._replace(state="doubtful")
+            yield _false_result(reference, loss.message, loss.breakage, loss.new_name).proved_if(loss.is_proved)
         elif reference.mention.form == "code":
-            files = presence[reference.name].files
-            yield _arrived(reference, files, view) or ClaimResult(reference.mention, KIND, "holds", found_in=files)
+            yield ClaimResult(reference.mention, KIND, "holds", found_in=presence[reference.name].files)
     strings = [r for r in strings if not presence[r.name].is_alive and r.mention.stance == "asserted"]
     yield from _check_missing([r for r in missing if r.mention.is_claim], strings, presence, view)
-
-
-def _arrived(reference: SymbolReference, files: tuple[str, ...], view: RepoView) -> ClaimResult | None:
-    """Doubts a line that has a name as missing or still to be made, if the name has been defined since."""
-    mention, name, history = reference.mention, reference.name, view.history
-    is_awaited = mention.stance == "planned" or _AWAITED.search(f"{mention.before}\0{mention.after}")
-    if not files or not is_compound(name) or not is_awaited:
-        return None
-    path, written_at = files[0], mention.written_at(view)
-    if endings.change_since(written_at, path, lambda content: name.encode() in content, history):
-        return None  # It was there already, if perhaps in another file.
-    later = [edit for edit in history.revisions.get(path, ()) if edit.by.commit and edit.by.time > written_at]
-    edit = next((e for e in reversed(later) if endings.content_defines(name, path, history.read(e.after))), None)
-    if edit is None:
-        return None
-    message = f"{name} was added to {path} in {edit.by}, after this was written"
-    return ClaimResult(mention, KIND, "doubtful", message, Breakage(edit.by), found_in=files)
 
 
 def _check_missing(
@@ -125,8 +102,9 @@ def _decide_gone(reference: SymbolReference, version: BlobRef, now: Presence, vi
         return None
     path, edit = ended
     # A plain word, or a name in running text, could be anything. Only its date can tie it to the definition.
-    is_doubtful = not is_compound(name) or mention.form == "prose" or mention.stance == "loose"
-    if (is_doubtful and edit.by.time < mention.written_at(view)) or (mention.form == "prose" and now.in_strings):
+    is_unmarked = mention.form in ("prose", "sample")
+    is_doubtful = not is_compound(name) or is_unmarked or mention.stance == "loose"
+    if (is_doubtful and mention.is_newer_than(edit.by, view)) or (is_unmarked and now.in_strings):
         return None
     if VARIABLE.fullmatch(name) and _became_a_setting(name, path, edit, view):
         return None
@@ -138,7 +116,7 @@ def _decide_gone(reference: SymbolReference, version: BlobRef, now: Presence, vi
 def _decide_deleted(reference: SymbolReference, path: str, now: Presence, view: RepoView) -> ClaimResult | None:
     """Decides on a type that only its file's name defined, as `PriceTag.vue` defines a component."""
     history, mention = view.history, reference.mention
-    if now.in_strings or (mention.form != "code" and history.removal(path).time < mention.written_at(view)):
+    if now.in_strings or (mention.form != "code" and mention.is_newer_than(history.removal(path), view)):
         return None
     message = f"{history.describe_removal(path, history.renamed_to(path))}, and {reference.name} {_where_else(now)}"
     return ClaimResult(mention, KIND, "false", message, history.breakage(history.removal(path), path))
@@ -159,11 +137,7 @@ def _decide_unregistered(
     message = f'"{name}" was removed from {version.path} in {edit.by}, and {_where_else(now)}'
     result = _false_result(reference, message, history.breakage(edit.by, version.path, holds), None)
     is_proved = mention.stance == "asserted" and not now.in_migrations
-    return (
-        result
-        if is_proved and not _may_be_derived(name, edit, version.path, view)
-        else result._replace(state="doubtful")
-    )
+    return result.proved_if(is_proved and not _may_be_derived(name, edit, version.path, view))
 
 
 def _may_be_derived(name: str, edit: Revision, path: str, view: RepoView) -> bool:

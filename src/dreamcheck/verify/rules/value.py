@@ -14,6 +14,7 @@ from dreamcheck.repo.worktree import is_example, is_vendored
 from dreamcheck.verify.extract import Extracted
 from dreamcheck.verify.rules.base import ClaimResult, Kind, Rule
 from dreamcheck.verify.stated_values import KEY, LITERAL, ValueClaim, stated_values
+from dreamcheck.verify.wording import is_prose
 
 KIND = "stale_value"
 
@@ -33,11 +34,6 @@ _TEMPLATE = re.compile(  # "`PORT` is 80 in `src/app.py`", "`PORT = 80`".
 
 Assignments = list[tuple[str, str | None]]  # Each file that sets a key, with the value, or None if it is not a literal.
 Places = Callable[[SourceFile, tuple[str, ...]], list[str]]
-
-
-def is_prose(text: str) -> bool:
-    """Tells whether a text has running words. After a value, they may say what is not so of another value."""
-    return bool(re.search(r"\b[a-z]{2,} [a-z]+ \w|(?:[^\x00-\x7f] ?){8}", text))
 
 
 @lru_cache(maxsize=512)
@@ -117,7 +113,7 @@ def _decide_constant(claim: ValueClaim, assignments: Assignments, is_plain: bool
     for path, value in assignments[:5]:
         holds = partial(_is_assigned, claim, path)
         edit = view.history.breaking_edit(path, holds, mention.written_at(view))
-        was_true = edit and (is_plain or is_only or edit.by.time >= mention.written_at(view))
+        was_true = edit and (is_plain or is_only or not mention.is_newer_than(edit.by, view))
         if was_true or (is_only and is_plain and not claim.value.has_unit):
             return _false_result(claim, value or "", path, edit, holds, view)
     return None

@@ -13,6 +13,7 @@ from dreamcheck.repo.memo import kept, shared
 from dreamcheck.repo.versions import OWN, PLATFORMS, floor
 from dreamcheck.repo.view import RepoView
 from dreamcheck.repo.worktree import is_example
+from dreamcheck.verify import wording
 from dreamcheck.verify.extract import Extracted, Mention, Passage
 from dreamcheck.verify.rules import dependency, value
 from dreamcheck.verify.rules.base import ClaimResult, Rule
@@ -25,7 +26,7 @@ _NUMBER = re.compile(  # "18", "v1.22", ">=3.10", "6.0.x", "^11.0 || ^12.0".
 _NAME = re.compile(r"(?<![\w./@-])[@.]?[A-Za-z][\w./-]*(?<![./-])", re.A)
 _VERSION_WORD = re.compile(r"-?(?:vers(?:ion|ión|ão|ione)\b|версия|版本号?|バージョン|버전)", re.I)
 # What may stand between a name and its version: "Expo SDK 50", "**Go**: 1.22", "| Node | 20 |", "Spring 版本: 6".
-_GAP = re.compile(rf"(?:{_VERSION_WORD.pattern}|SDK|compatibility|[\s*`:：|(（@])*", re.I)
+_GAP = re.compile(rf"(?:{_VERSION_WORD.pattern}|SDK|framework|compatibility|[\s*`:：|(（@])*", re.I)
 # These two surround an entry of a list: "**Stack**: React 18, Vite 5 (bundler)".
 _OPENS_ENTRY = re.compile(r"(?:^|[:：,，、|+(（/&—–-]|\band|\d\W* with)[\s*`_]*$")
 _CLOSES_ENTRY = re.compile(r"\+?[\s*`_]*(?:$|[.。:：,，、;|+()（）/&—–-]|(?:and|with|required|or \w+er)\b)")
@@ -48,7 +49,13 @@ _RELATIVE = re.compile(
     r"|as of|under|than|to|against|vs\.?|(?:when|if|while)(?: \w+){1,2})[\s*`]*$",
     re.I,
 )
-_ONE_OF_SEVERAL = re.compile(r"\W*(?:or|and|to|through|vs|-|,|→|->)[ ._v]*[\d_]")  # "Node 18 or 20".
+_ONE_OF_SEVERAL = re.compile(
+    r"\W*(?:(?:or|to|through|vs|→|->) _|(?:or|and|to|through|vs|-|,|→|->)[ .v]*\d)"
+)  # "18 or 20"
+# A remark that is about one release, and not about what the package is for: "(Android 14)", "(pinned, buggy)".
+_ON_A_RELEASE = re.compile(
+    r"\d|\b(?:pin|bug|broke|late?st|last|old|stable|LTS|beta|because|until|not?\b|only|fix)", re.I
+)
 # "Redis 6" is the server, though the manifest has a client of that name.
 _SERVERS = frozenset("redis mysql mariadb postgres mongodb sqlite elasticsearch neo4j docker kubernetes".split())
 _MAX_FILES, _MAX_GAP = 12, 120
@@ -70,7 +77,7 @@ class VersionClaim(NamedTuple):
     @property
     def follows_prose(self) -> bool:
         """Whether running words, and not just a label, stand before it."""
-        return value.is_prose(re.sub(r"^[^:：]{0,30}[:：]", "", self.mention.before))
+        return wording.is_prose(re.sub(r"^[^:：]{0,30}[:：]", "", self.mention.before))
 
 
 def _subject(head: str, known: dict[str, list[Declaration]]) -> tuple[str, int, int] | None:
@@ -115,8 +122,7 @@ def _claim(passage: Passage, match: re.Match[str], known: dict[str, list[Declara
 
 
 def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
-    remarks = [Passage(m.source, m.statement) for m in extracted.mentions if m.form == "tree" and m.after]
-    numbers = [(p, match) for p in (*extracted.passages, *remarks) for match in _NUMBER.finditer(p.text)]
+    numbers = [(p, match) for p in (*extracted.passages, *extracted.remarks) for match in _NUMBER.finditer(p.text)]
     if not numbers:
         return
     known = _declarations(view)
@@ -183,7 +189,7 @@ def _is_ruled_out(claim: VersionClaim, declarations: list[Declaration]) -> bool:
     if not claim.is_entry or claim.follows_prose:  # "It works in all new runtimes (Node 20+)".
         return False
     if claim.key in PLATFORMS:  # "| staging | Node 16 |" may be about a machine.
-        return claim.is_minimum
+        return claim.is_minimum or (not claim.mention.before.strip("* ") and claim.mention.statement.kind != "row")
     # A lone number, as in "| ESLint | 0 |", may be a count.
     return len(stated) > 1 or bool(re.search(r"\w v?[1-9]", claim.mention.text))
 
@@ -235,8 +241,14 @@ def _is_about_now(claim: VersionClaim) -> bool:
 
 def _says_more(claim: VersionClaim) -> bool:
     """Tells whether a statement has words that may not be so of the new version: "leftlib 6.0.3 (buggy)"."""
-    has_remark = re.match(r"[^,+]*[^\W\d_]", claim.mention.after)
-    return value.is_prose(claim.mention.after) or (claim.is_exact and bool(has_remark or claim.follows_prose))
+    after = claim.mention.after
+    remark = re.match(r"\+?[\s*`]*[(（]([^)）]*)", after)
+    if remark and _ON_A_RELEASE.search(remark[1]):
+        return True
+    if remark and re.search(r"[:：|]", claim.mention.text) and wording.is_english(remark[1]):
+        after = after[remark.end() :]  # Under a label it says what the thing is for: "**Vite**: 5.1.0 (the bundler)".
+    has_remark = re.match(r"[^,+]*[^\W\d_]", after)
+    return wording.is_prose(after) or (claim.is_exact and bool(has_remark or claim.follows_prose))
 
 
 RULE = Rule((), check_claims=_check, priority=45)

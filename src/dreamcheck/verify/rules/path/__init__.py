@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from dreamcheck.repo.syntax import has_grammar
 from dreamcheck.repo.view import RepoView
 from dreamcheck.repo.worktree import is_vendored
+from dreamcheck.verify import wording
 from dreamcheck.verify.extract import Extracted, Mention
 from dreamcheck.verify.rules.base import ClaimResult, Kind, Rule
-from dreamcheck.verify.rules.path import parts, references, removals, shorthand
+from dreamcheck.verify.rules.path import lists, parts, references, removals, shorthand
 from dreamcheck.verify.rules.path.references import KIND, SUFFIX, WILDCARD, PathReference
 
 __all__ = ["KIND", "RULE"]
@@ -18,6 +20,7 @@ _NOT_A_TARGET = re.compile(  # A sample, a site, or a file that each user makes:
     r"path/to|\b(?:foo|bar|xx+|your|my|example|YYYY|N{2,})\b|\b(?:file(?:name)?|name|local)\.|[$<{\[]"
     r"|\.(?:com|org|net|io|dev|ai)$"
 )
+_MIN_REAL_ENTRIES = 8
 _TEMPLATE = re.compile(  # "The file `src/app.py` exists", "`src/` is a directory".
     r"(?:The (?P<noun>file|folder|directory) )?`?(?P<path>[\w./@+-]+)`?"
     r" (?:exists|is a (?P<predicate>file|folder|directory))(?: in (?:the|this) (?:repo|project))?"
@@ -26,30 +29,44 @@ _TEMPLATE = re.compile(  # "The file `src/app.py` exists", "`src/` is a director
 
 def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
     history, mentions = view.history, extracted.mentions
-    results = [(found, result) for found in references.find(mentions, view) if (result := _decide(found, view))]
+    listed = list(lists.lost_entries(extracted.passages, view))
+    labels = {(entry.mention.line, entry.mention.text) for entry in listed}
+    others = references.find([mention for mention in mentions if (mention.line, mention.text) not in labels], view)
+    results = [(found, result) for found in (*listed, *others) if (result := _decide(found, view))]
     results.sort(key=lambda pair: pair[1].state != "false")  # `src/{a,b}.ts` is false if either is.
     # What git ignores is made on each machine, so its absence says nothing.
     missing = {reference: _expected(reference, view) for reference, result in results if result.state != "holds"}
     asked = {form for places in missing.values() for place in places for form in (place, f"{place}/")}
     ignored = {path.rstrip("/") for path in history.repo.ignored(asked)} if history.repo else set()
     # A bare name that was written after its file went, and that the code spells out, is a file that the program reads.
-    late = {r for r, result in results if r.is_bare and SUFFIX.search(r.path) and _broke_earlier(result, view)}
+    bare = ((r, result.breakage.by) for r, result in results if r.is_bare and SUFFIX.search(r.path))
+    late = {reference for reference, by in bare if by and reference.mention.is_newer_than(by, view)}
     presence = view.code.presence({reference.path for reference in late})
     for reference, result in results:
         is_read_by_code = reference in late and presence[reference.path].in_strings
-        if result.state == "holds" and len(result.found_in) == 1 and result.mention.is_claim:
-            in_parts = list(parts.check(result.mention, result.found_in[0], view))
+        if result.state == "holds" and result.mention.is_claim:
+            in_parts = list(parts.check(result.mention, result.found_in, view))
             yield from in_parts
             if any(part.text == result.text for part in in_parts):
                 continue
         if result.state == "holds" or (ignored.isdisjoint(missing[reference]) and not is_read_by_code):
-            yield result
+            yield result._replace(state="false") if _was_made_up(reference, result, results, view) else result
     yield from filter(None, (shorthand.decide_module(mention, view) for mention in mentions))
     yield from shorthand.check_names(extracted.passages, mentions, view)
 
 
-def _broke_earlier(result: ClaimResult, view: RepoView) -> bool:
-    return bool(result.breakage.by and result.breakage.by.time < result.mention.written_at(view))
+def _was_made_up(
+    reference: PathReference, result: ClaimResult, results: list[tuple[PathReference, ClaimResult]], view: RepoView
+) -> bool:
+    """Tells whether a source file that git never had stands, unmarked, in a committed tree of files that do exist."""
+    mention, paths = reference.mention, view.tree.paths
+    if result.state != "absent" or mention.form != "tree" or not has_grammar(reference.path):
+        return False
+    is_misplaced = paths.ending_in(reference.path) or posixpath.dirname(reference.places[0]) not in paths.folders
+    drawn = [other.state for _, other in results if other.mention.statement.block == mention.statement.block]
+    is_accurate = len(drawn) - drawn.count("absent") >= max(_MIN_REAL_ENTRIES, 3 * drawn.count("absent"))
+    is_plain = wording.is_plain(" ".join((mention.after, *mention.topics)))
+    return is_accurate and is_plain and not is_misplaced and bool(view.line_commit(mention.source.note, mention.line))
 
 
 def _expected(reference: PathReference, view: RepoView) -> list[str]:
@@ -90,7 +107,8 @@ def _decide_unknown(reference: PathReference, view: RepoView) -> ClaimResult | N
         return ClaimResult(mention, KIND, "false", message)
     # `/etc/app.conf` and "Node/Next.js" are not files of the project.
     is_ours = mention.text[0] != "/" and (mention.form != "prose" or path.islower())
-    is_missing = mention.stance == "asserted" and is_ours and SUFFIX.search(path) and not reference.is_bare
+    is_a_path = mention.form == "tree" or (SUFFIX.search(path) and not reference.is_bare and "path/to" not in path)
+    is_missing = mention.stance == "asserted" and is_ours and is_a_path
     return ClaimResult(mention, KIND, "absent", message) if is_missing else None
 
 
@@ -135,7 +153,7 @@ def _is_meant_in_full(mention: Mention, gone: str, namesakes: list[str], view: R
     folder = f"{mention.source.bases[0]}/"
     if not gone.startswith(folder) and any(path.startswith(folder) for path in namesakes):
         return False
-    return not (mention.is_dated(view) and view.history.removal(gone).time < mention.written_at(view))
+    return not (mention.is_dated(view) and mention.is_newer_than(view.history.removal(gone), view))
 
 
 def _decide_gone(reference: PathReference, gone: list[str], view: RepoView) -> ClaimResult | None:

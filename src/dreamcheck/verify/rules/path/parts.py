@@ -19,6 +19,7 @@ from dreamcheck.verify.rules.path.references import KIND
 LINE_KIND = "stale_line"
 
 _NEARBY = 10  # A reader still finds what has shifted by this many lines.
+_MAX_NAMESAKES = 20
 _NUMBERS = r"(?P<first>[1-9]\d{0,6})(?:[-–]L?(?P<last>\d{1,7}))?"
 _LINES = re.compile(rf"(?::|#L){_NUMBERS}$")  # `a.py:12-20`, `a.py#L12`
 _LINES_AFTER = re.compile(rf"[ ,(]+(?:at |on )?(?P<text>(?:[Ll]ines? |L){_NUMBERS})\b")  # "`a.py` (line 12)"
@@ -47,16 +48,21 @@ class _Citation(NamedTuple):
         return any(name in line for name in self.names for line in cited)
 
 
-def check(mention: Mention, path: str, view: RepoView) -> Iterator[ClaimResult]:
+def check(mention: Mention, paths: tuple[str, ...], view: RepoView) -> Iterator[ClaimResult]:
+    """Checks the part that a mention cites, if only one of the files that it may mean can have had that."""
     if cited := _LINES.search(mention.text) or _LINES_AFTER.match(mention.after):
         spans = (span[2] for span in markdown.CODE_SPAN.finditer(mention.statement.text) if "/" not in span[2])
         names = [name[1] for span in spans if (name := _LAST_NAME.search(span))]
         place = mention if cited.re is _LINES else replace(mention, text=cited["text"])
         first, last = int(cited["first"]), int(cited["last"] or 0)
-        if result := _decide_lines(_Citation(place, path, first, max(first, last), names), view):
+        if 1 < len(paths) <= _MAX_NAMESAKES:  # Of several `index.ts`, few are long enough to have a line 300.
+            blobs = {path: view.history.blob_at(path, mention.written_at(view)) for path in paths}
+            paths = tuple(path for path in paths if len(_lines(view.history.read(blobs[path]))) >= first)
+        citation = _Citation(place, paths[0], first, max(first, last), names) if len(paths) == 1 else None
+        if citation and (result := _decide_lines(citation, view)):
             yield result
-    elif path.endswith((".md", ".mdx", ".mdc", ".rst")):
-        yield from _check_sections(mention, path, view)
+    elif len(paths) == 1 and paths[0].endswith((".md", ".mdx", ".mdc", ".rst")):
+        yield from _check_sections(mention, paths[0], view)
 
 
 def _lines(content: bytes | None) -> list[str]:

@@ -53,8 +53,9 @@ def find(mentions: list[Mention], view: RepoView) -> Iterator[PathReference]:
     folders = ShellFolders()
     for mention in mentions:
         source, form, text = mention.source, mention.form, mention.text
-        if form == "tree" or (form == "link" and source.in_store and _is_to_a_note(view, text, str(source.note.path))):
-            continue  # `_in_trees` reads the one, and the store rule checks the other.
+        is_within_store = form == "link" and source.in_store and _is_to_a_note(view, text, str(source.note.path))
+        if form in ("tree", "sample") or is_within_store:
+            continue  # `_in_trees` reads a tree, and the store rule checks a link to a note.
         is_command = form == "shell" or (
             form == "code" and " " in _BRACES.sub("", text) and not _SPACED.fullmatch(text)
         )
@@ -133,7 +134,7 @@ def _arguments(mention: Mention) -> Iterator[Mention]:
 def _in_trees(mentions: list[Mention], view: RepoView) -> Iterator[PathReference]:
     drawings = defaultdict(list)
     for mention in mentions:
-        if mention.form == "tree" and _SHAPE.fullmatch(mention.path):
+        if mention.form == "tree" and _SHAPE.fullmatch(mention.path) and mention.text != "...":
             drawings[mention.source, mention.statement.block].append(mention)
     for entries in drawings.values():
         for mention, place in zip(entries, _anchored(entries, view), strict=False):

@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal
 
 from dreamcheck.repo.memo import kept
 from dreamcheck.repo.symbols import is_test
@@ -22,6 +21,7 @@ _ROUTE_FILE = re.compile(
     r"(?:^|/)(?:(?:app|routes)(/.+)/\+?(?:page|route|server)|pages(/[a-z\[].*?)(?:/index)?)\.(?:[jt]sx?|vue|svelte|astro)$"
 )
 _GRADLE_FILE = re.compile(r"(.+)/build\.gradle(?:\.kts)?$")
+_PROGRAM_FILE = re.compile(r"(?:^|/)cmd/([\w-]+)/main\.go$")  # It is built as `bin/NAME`.
 _EXTENSION_FILE = re.compile(
     r"(?:^|/)(?:skills?/(?:.+/)?(?P<skill>[\w-]+)/SKILL\.md|agents?/(?:.+/)?(?P<agent>[\w-]+)(?:\.agent)?\.md"
     r"|(?:commands?|prompts)/(?P<command>[\w/-]+)(?:\.prompt)?\.(?:md|toml))$"
@@ -45,32 +45,31 @@ def decide_glob(reference: PathReference, view: RepoView) -> ClaimResult | None:
     # `skills/<name>/` and `runs/job-*/` say where such folders go, which stays true while the folder does.
     is_template = re.search(r"[^*]\*/|[<{]", f"{reference.path}/" if mention.text[-1] == "/" else reference.path)
     is_folder_left = view.tree.paths.ending_in(parts[0].rpartition("/")[0])
-    result = _lost(mention, gone, view)
-    return result and result._replace(
-        state="doubtful" if is_template and is_folder_left else "false",
-        message=f"{reference.path} matches no file: {result.message}",
-        replacement=None,
-    )
+    result = _lost(mention, gone, f"{reference.path} matches no file", view)
+    return result and result.proved_if(not (is_template and is_folder_left))
 
 
-def _lost(mention: Mention, files: list[str], view: RepoView) -> ClaimResult | None:
+def _lost(mention: Mention, files: list[str], what: str, view: RepoView) -> ClaimResult | None:
     """Returns the result for a name whose files are all gone, by the last of them. Git may ignore them now."""
     history = view.history
     own = [file for file in files if not is_vendored(file)]
     last = max(own, key=lambda file: (history.removal(file).time, file), default=None)
     if last is None or (history.repo and history.repo.ignored([last])) or view.tree.exists(last):
         return None
-    return removed(mention, last, view)
+    result = removed(mention, last, view)
+    return result._replace(message=f"{what}: {result.message}", replacement=None)
 
 
 @kept
 def _files_by_name(view: RepoView, are_gone: bool) -> dict[str, list[str]]:
-    """Returns the files behind each route (`/cart`), Gradle module (`:core:ui`), command (`/ship`), skill and agent."""
+    """Returns the files behind each route (`/cart`), Gradle module (`:core:ui`), program, command, skill and agent."""
     files = defaultdict(list)
     for file in (view.history.gone if are_gone else view.tree.paths).files:
         names = []
         if route := _ROUTE_FILE.search(file):
             names = [_PARAMETER.sub("*", re.sub(r"/\(.*?\)|/\[(?:locale|lang)\]", "", route[1] or route[2]))]
+        elif program := _PROGRAM_FILE.search(file):
+            names = [f"bin/{program[1]}"]
         elif module := _GRADLE_FILE.match(file):
             names = [":" + module[1].removeprefix("android/").replace("/", ":")]
         elif (extension := _EXTENSION_FILE.search(file)) and not is_example(file.replace(".github/", "")):
@@ -89,12 +88,11 @@ def check_names(passages: list[Passage], mentions: list[Mention], view: RepoView
     claims = [(mention, name) for mention, name in named if not _has_other_files(name, view)]
     in_code = _spelled_in_code({name for _, name in claims if name[0] in "/:"}, view)
     for mention, name in claims:
-        if result := _lost(mention, lost[name], view):
+        if result := _lost(mention, lost[name], f"{name} lost its file", view):
             # Under "The commands in `old/`:", the folder's own finding stands for the whole list.
             lead = " ".join(mention.statement.parents)
             is_covered = any(f"`{posixpath.dirname(file)}/`" in lead for file in lost[name])
-            state: Literal["doubtful", "false"] = "doubtful" if name in in_code or is_covered else "false"
-            yield result._replace(state=state, message=f"{name} lost its file: {result.message}", replacement=None)
+            yield result.proved_if(name not in in_code and not is_covered)
 
 
 def _marked_words(passages: list[Passage], mentions: list[Mention]) -> Iterator[Mention]:
@@ -102,6 +100,7 @@ def _marked_words(passages: list[Passage], mentions: list[Mention]) -> Iterator[
     for line in (mention for mention in mentions if mention.form == "shell"):
         words = (word for word in _SIGNED.finditer(line.text) if word[0][0] == ":" or not word.start())
         yield from (replace(line, text=word[0]) for word in words)
+        yield from (replace(line, text=program) for program in re.findall(r"^(?:\./)?(bin/[\w-]+)(?!\S)", line.text))
     for passage in passages:
         yield from (passage.mention(*word.span(), "code") for word in _SIGNED.finditer(passage.text))
         context = " ".join((passage.text, passage.statement.heading, *passage.statement.parents))
@@ -123,7 +122,11 @@ def _name(word: str, known: dict[str, list[str]]) -> str | None:
 def _has_other_files(name: str, view: RepoView) -> bool:
     """Tells whether a name is still provided, or is the start or end of a longer one that is."""
     others = _files_by_name(view, False)
-    return name in _BUILT_IN or any(re.search(rf"{re.escape(name)}(?:$|[/:])", other) for other in others)
+    return (
+        name in _BUILT_IN
+        or name in view.tree.paths.files
+        or any(re.search(rf"{re.escape(name)}(?:$|[/:])", other) for other in others)
+    )
 
 
 def _spelled_in_code(names: set[str], view: RepoView) -> set[str]:
