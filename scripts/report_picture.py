@@ -19,7 +19,7 @@ def main() -> None:
         file = Path(sample_project.storefront(home).json("report")["file"])
         page = browser.launch(playwright).new_page(viewport={"width": 1120, "height": 1105}, color_scheme="dark")
         page.goto(file.as_uri())
-        page.click("#facts summary")
+        page.click("#notes summary:has(.false)")
         page.mouse.move(0, 0)
         page.evaluate("scrollTo(0, 0)")
         page.screenshot(path=ROOT / "docs/report.png")

@@ -83,7 +83,9 @@ def test_hooks_and_the_report_mark_a_models_finding(shop):
     judge(shop, CLAIM, FALSE)
     told = f'"{CLAIM}": a model judged this false: it tries five (src/retry.py:2). In that note, 1 of 2 statements is'
     assert told in start(shop)
-    assert "a model judged this false" in Path(shop.json("report")["file"]).read_text()
+    page = Path(shop.json("report")["file"]).read_text()
+    assert '<mark class="model">' in page
+    assert "False, says a model" in page
 
 
 def test_a_page_shows_the_code_and_what_left_it(shop):

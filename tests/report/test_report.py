@@ -1,6 +1,7 @@
 """The HTML report: its file, its limits, and the page in a real browser."""
 
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -13,62 +14,26 @@ from pathlib import Path
 
 import pytest
 from hatchling.builders.wheel import WheelBuilder
-from playwright.sync_api import expect, sync_playwright
-from support import browser, sample_project
+from playwright.sync_api import expect
 from support.sandbox import made_up_password, project, snapshot, write
 
 from dreamcheck import clock
 from dreamcheck.cli import options
-from dreamcheck.report import data
+from dreamcheck.report import data, notes, proposals
 
-PHONE = {"width": 375, "height": 700}
+PHONE = {"width": 320, "height": 700}
 MARKUP = (
     "</script></style></summary></details><script>window.ran=1</script><img src=x.png onerror=window.ran=1>"
-    " \"'><svg onload=window.ran=1> [link](javascript:window.ran=1) ![image](x.png) {{ 7*7 }} `<i id=made>` <!--"
+    " \"'><svg onload=window.ran=1> [link](javascript:window.ran=1) ![image](data:,x) {{ 7*7 }} `<i id=made>` <!--"
 )
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    if browser.PROGRAM is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("the report's browser tests need Chromium on the PATH")
-    with sync_playwright() as playwright, contextlib.closing(browser.launch(playwright)) as launched:
-        yield launched
-
-
-@pytest.fixture
-def visit(chromium):
-    """Opens a project's report. Whatever a test then does, the page must ask for nothing and complain of nothing."""
-    visits = []
-
-    def opened(box, **settings):
-        address = Path(box.json("report")["file"]).as_uri()
-        page = chromium.new_page(offline=True, **settings)
-        requests, complaints = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", lambda error: complaints.append(str(error)))
-        visits.append((page, address, requests, complaints))
-        page.goto(address)
-        return page
-
-    yield opened
-    for page, address, requests, complaints in visits:
-        page.close()
-        assert (requests, complaints) == ([address], [])
-
-
-@pytest.fixture
-def storefront(home):
-    return sample_project.storefront(home)
 
 
 def html(box):
     return Path(box.json("report")["file"]).read_text(encoding="utf-8")
 
 
-def listed(page, section="facts"):
-    return page.locator(f"#{section} .row:visible .gist").all_inner_texts()
+def listed(page, part=".about"):
+    return page.locator(f"#notes .row:visible {part}").all_inner_texts()
 
 
 def overflow(page):
@@ -146,39 +111,39 @@ def test_no_secret_reaches_the_file(shop):
     journaled = b"".join(before or b"" for (before,) in shop.sql("SELECT before FROM steps")).decode()
     assert all(secret in journaled for secret in (archived, indexed, *key))
     page = html(shop)
-    assert "-The password is [REDACTED" in page
+    assert "<del>- [old](old.md) — password=[REDACTED" in page
     assert [secret for secret in (kept, archived, indexed, said, named, *key) if secret in page] == []
 
 
 def test_the_page_says_what_it_leaves_out(shop, monkeypatch):
-    for name, limit in (("MAX_FACTS", 2), ("MAX_PROPOSALS", 1)):
-        monkeypatch.setattr(data, name, limit)
-    for name, limit in (("MAX_DREAMS", 2), ("MAX_CHANGES", 2), ("MAX_DIFF_LINES", 1), ("MAX_LINES_PER_FILE", 3)):
+    monkeypatch.setattr(notes, "MAX_LINES", 20)
+    monkeypatch.setattr(proposals, "MAX_PROPOSALS", 1)
+    for name, limit in (("MAX_NOTES", 3), ("MAX_DREAMS", 2), ("MAX_CHANGES", 2), ("MAX_DIFFS", 1)):
         monkeypatch.setattr(data, name, limit)
     for text in ("Never push to main.", "Use pnpm, not npm.", "Keep replies short."):
         shop.json("remember", text)
-    shop.fact("a", "Billing is in `src/billing.py`. " + "More. " * 1000)
+    shop.fact("a", "More.\n\n" * 30 + "Billing is in `src/billing.py`.")
     shop.fact("b", "The server is in `src/app.py`.")
     shop.move("src", "lib")
     with_dreams(shop, 3)
     result, page = shop.json("report"), html(shop)
     assert (result["facts"], result["verdicts"]["stale"], result["dreams"]) == (5, 2, 3)
-    for gap in ("all 5 facts", "2 of 3 dreams", "2 of 3 changes", "older changes have none", "1 most valuable"):
+    for gap in ("all 6 notes", "2 of 3 dreams", "2 of 3 changes", "latest 1 change", "1 of 2 proposals"):
         assert gap in "\n".join(result["notices"])
         assert gap in page
-    for gap in ("3 more facts left", "1 more dream left", "more lines left", "more characters left", "diff is left"):
+    for gap in ("3 more notes left", "1 more dream left", "more lines left", "1 more proposal left", "diff is left"):
         assert gap in page
-    assert page.count('data-verdict="stale"') == 2
+    assert "src/billing.py was renamed" in page.partition('id="proposals"')[0]  # Its line is beyond the limit.
 
 
 def test_the_report_counts_the_findings_of_check_and_keeps_hidden_proofs(shop):
     shop.commit("Add notes", {"CLAUDE.md": "Billing is in `src/billing.py`.\n"})
     shop.fact("billing", "Invoices are sent from `src/billing.py`.")
     shop.move("src/billing.py", "src/invoices.py")
-    assert "2 findings in your notes" in html(shop)
+    assert "2 false, " in html(shop)
     shop.run("check", "--write-baseline")
     assert len(shop.findings()) == 1
-    assert "1 finding in your notes" in html(shop)
+    assert "1 false, " in html(shop)
     shop.run("check", "--fix")
     shop.json("review", "acknowledge", *(proposal["id"] for proposal in shop.proposals()))
     assert shop.findings() == []
@@ -199,34 +164,40 @@ def test_the_wheel_holds_the_page(tmp_path):
     assert "Nothing is remembered yet." in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
-def test_the_page_opens_with_a_summary(storefront, visit):
+def test_the_page_opens_with_the_first_screens_figures(storefront, visit):
     page, status = visit(storefront), storefront.json("status")
     tokens = sum(item["tokens"] for item in status["always_loaded"])
-    expect(page.locator("h1")).to_have_text(
-        f"1 of {status['facts']} facts has a false statement. Every session loads ≈{tokens} tokens."
-    )
+    headline = page.locator("h1 span").inner_text()
+    assert "1 false" in headline
+    assert headline in " ".join(storefront.run("status").out.split())
+    expect(page.locator("h1")).to_contain_text(f"Every session loads ≈{tokens} tokens.")
     expect(page.get_by_text("What does it cost?")).to_be_in_viewport()
-    for row in page.locator("#facts .row").all():
-        name = row.locator(".command code").text_content().split()[-1]
-        assert row.get_attribute("data-verdict") == storefront.json("why", name)["verdict"]
-    page.click("#facts summary")
-    expect(page.locator("#facts .row[open]")).to_contain_text("renamed to shop/payments/invoices.py")
+    for row in page.locator("#notes .row", has_text="dreamcheck why").all():
+        name = row.locator(".command code").last.text_content().split()[-1]
+        assert row.locator(".verdict").text_content() == storefront.json("why", name)["verdict"]
 
 
 def test_search_and_filters(storefront, visit):
     page = visit(storefront)
     page.fill("#search", "CENTS  item.cents")  # The second word is only in its evidence.
     assert listed(page) == ["Prices are whole cents, never floats."]
-    page.click(".chips .stale")
-    expect(page.locator("#facts [role=status]").first).to_have_text("No fact matches")
-    page.click("[data-show=changed]")
-    assert listed(page) == ["Webhooks are signed, and time out after ten seconds."]
-    page.click(".chips .confirmed")
-    page.select_option("#facts select", "feedback")
+    page.click(".chips .false")
+    expect(page.locator("#notes [role=status]")).to_have_text("No note matches")
+    page.click(".brand")
+    page.select_option("#notes select", "feedback")
     assert "Never push to main." in listed(page)
     assert "Prices are whole cents, never floats." not in listed(page)
-    page.fill("#dreams input", "+name: use-uv")  # Only a diff holds that.
-    assert page.locator("#dreams .list").first.locator(".row:visible .name").all_inner_texts() == ["use-uv-not-pip"]
+    page.click(".verdicts [data-show=false]")  # A link ends the earlier filter.
+    assert listed(page) == ["Before touching invoices"]
+    page.click("nav [href='#notes']")
+    page.fill("#search", "confirmed customer’s")
+    assert listed(page) == ["Never log a customer's address."]
+    page.fill("#search", "Returns team")
+    assert listed(page, ".gist") == ["CLAUDE.md"]
+    page.fill("#search", "payments/invoices.py")
+    assert [page.locator(f"#{section} .row:visible").count() for section in ("notes", "proposals")] == [1, 1]
+    page.fill("#search", "name: use-uv")  # Only a diff holds that.
+    assert page.locator("#dreams .row:visible summary .name").all_inner_texts() == ["use-uv-not-pip"]
 
 
 def test_by_keyboard_alone(storefront, visit):
@@ -244,12 +215,21 @@ def test_by_keyboard_alone(storefront, visit):
     expect(page.locator(".skip")).to_be_focused()
     keys.type("/")
     expect(page.locator("#search")).to_be_focused()
-    keys.press("Tab")
+    tab_to(".chips input")
     keys.press("ArrowRight")
-    assert listed(page) == ["Invoices go out from shop/billing.py, once for each order."]
-    tab_to("#facts summary")
+    assert listed(page) == ["Before touching invoices"]
+    tab_to("#notes summary")
     keys.press("Enter")
-    expect(page.locator("#facts .finding").first).to_be_visible()
+    expect(page.locator("#notes .row[open] .remark.false")).to_be_visible()
+
+    tab_to("#proposals summary")
+    keys.press("Enter")
+    tab_to("#proposals .copy")
+    keys.press("Enter")
+    expect(page.locator("#said")).to_contain_text("Copied")
+    program, *arguments = page.evaluate("navigator.clipboard.readText()").split()
+    assert (program, storefront.run(*arguments).status) == ("dreamcheck", 0)
+    assert storefront.json("why", "invoices")["verdict"] != "stale"
 
     tab_to("#chart")
     keys.press("Home")
@@ -257,16 +237,11 @@ def test_by_keyboard_alone(storefront, visit):
     expect(page.locator("[data-reads=index]")).to_have_text(f"≈{first['budget']['index']['after_tokens']}")
     expect(page.locator("[data-reads=when]")).to_contain_text(first["marker"]["timestamp"][:10])
 
-    tab_to("#proposals .copy")
-    keys.press("Enter")
-    expect(page.locator("#said")).to_contain_text("Copied")
-    program, *arguments = page.evaluate("navigator.clipboard.readText()").split()
-    assert (program, storefront.run(*arguments).status) == ("dreamcheck", 0)
-    assert "never-commit-env-file" in storefront.facts()
-
     tab_to(".vertex")
-    expect(page.locator("#about")).to_contain_text(re.compile("storefront .* 2 facts with payments-api"))
-    assert page.locator(".edge.on").count() == 3
+    expect(page.locator("#about")).to_contain_text(
+        re.compile("storefront .* 3 facts with payments-api.* 1 fact with mob")
+    )
+    assert page.locator(".edge.on").count() == 4
 
 
 def test_a_dream_shows_what_it_led_to(shop, visit):
@@ -277,14 +252,8 @@ def test_a_dream_shows_what_it_led_to(shop, visit):
     shop.json("remember", "Never push to main.")
     shop.json("undo")
     dream, other = visit(shop).locator("#dreams .row").all()
-    assert dream.locator(".diff div").all_text_contents() == [
-        "@@ -11,3 +11,3 @@",
-        " ",
-        "-Billing is in `src/billing.py`.",
-        "+Billing is in `src/invoices.py`.",
-        " ",
-    ]
-    expect(other).to_contain_text("+Never push to main.")
+    assert dream.locator(".diff del, .diff ins").all_text_contents() == ["billing", "invoices"]
+    assert "Never push to main." in other.locator("ins").all_text_contents()
     expect(other.locator(".aside")).to_have_text("undone")
 
 
@@ -302,7 +271,8 @@ def test_remembered_markup_stays_text(home, visit):
     assert page.evaluate("window.ran") is None
     assert page.locator("img, #made, [onclick], [onload], [onerror], a:not([href^='#'])").count() == 0
     assert page.locator("script").count() == 1
-    assert MARKUP.replace("`", "") in listed(page)
+    for name in ("CLAUDE.md", "markup"):
+        expect(page.locator("#notes .row", has=page.locator(f"b:text-is('{name}')"))).to_contain_text(MARKUP[:90])
     assert "\u202e" not in page.content()
     assert "dreamcheck why -- '-it'\"'\"'s $(here)'" in page.locator(".command code").all_text_contents()
     expect(page.locator(".notices")).to_contain_text("is not a cycle record")
@@ -326,11 +296,21 @@ def test_on_a_phone_in_light_and_dark(storefront, visit):
     assert background(light) != background(dark)
     light.click("#theme")
     assert background(light) == background(dark)
+    ends = [(box["x"], box["x"] + box["width"]) for box in (a.bounding_box() for a in light.locator("nav a").all())]
+    assert all(start - end >= 8 for (_, end), (start, _) in itertools.pairwise(ends))
+
+
+def test_the_theme_is_remembered(shop, chromium):
+    with contextlib.closing(chromium.new_page(offline=True, color_scheme="light")) as page:
+        page.goto(Path(shop.json("report")["file"]).as_uri())
+        page.click("#theme")
+        page.reload()
+        expect(page.locator("html")).to_have_attribute("data-theme", "dark")
 
 
 def test_without_scripts_everything_is_listed(storefront, visit):
     page = visit(storefront, java_script_enabled=False)
-    assert page.locator("#facts .row:visible").count() == len(storefront.facts()) > 12
+    assert page.locator("#notes .row:visible").count() == len(storefront.facts()) + 2 > 12
     expect(page.locator("#search")).to_be_hidden()
 
 
@@ -342,7 +322,7 @@ def test_an_empty_project(shop, visit, is_repo):
     expect(page.locator("h1")).to_contain_text("Nothing is remembered yet.")
     assert page.locator(".empty").count() == 5
     page.keyboard.press("/")
-    page.click("[data-show=stale]")
+    page.click("[data-show=false]")
     assert overflow(page) == 0
 
 
@@ -355,15 +335,16 @@ def test_five_thousand_facts_and_five_hundred_dreams(shop, visit):
     for n in range(2, 5000):
         shop.fact(f"fact-{n}", f"Customer c{n}x is billed from ledger l{n * 7}x.")
     page = visit(shop, viewport=PHONE)
-    expect(page.locator("#facts .pager span").first).to_have_text("Showing 12 of 5,000 facts")
+    expect(page.locator("#notes .pager span").first).to_have_text("Showing 12 of 5,001 notes")
     expect(page.locator("#dreams .pager span").first).to_have_text("Showing 8 of 500 dreams")
     assert page.locator("#chart .point").count() == 501
-    page.locator("#facts .more").first.click()
-    assert len(listed(page)) == 62
-    expect(page.locator("#facts summary").nth(12)).to_be_focused()
+    page.locator("#notes .more").first.click()
+    assert len(listed(page, ".gist")) == 62
+    expect(page.locator("#notes summary").nth(12)).to_be_focused()
     page.fill("#search", "c4321x")
-    assert listed(page) == ["Customer c4321x is billed from ledger l30247x."]
-    expect(page.locator("#facts .row:visible .aside")).to_contain_text("cut off")
+    assert listed(page) == ["About fact-4321"]
+    expect(page.locator("#notes .row:visible .aside")).to_contain_text("cut off")
+    page.fill("#search", "")
     expect(page.locator("#fleet")).to_contain_text("2 more projects left out")
     cut = shop.json("status")["index"]
     expect(page.locator(".scissors")).to_contain_text(f"{cut['cut_lines']:,} lines")

@@ -210,7 +210,8 @@ def cost_of(draft: Draft, files: list[str]) -> TokenCost:
     before = index_load(draft.original(path) or project.store.loaded_index, project.settings.cutoff)
     after = index_load(draft.read(path) or project.store.loaded_index, project.settings.cutoff)
     loaded = [file for file in map(Path, files) if project.is_always_loaded(file)]
-    tokens = after.tokens - before.tokens + sum(size(draft.read(f)) - size(draft.original(f)) for f in loaded)
+    tokens = after.loaded_tokens - before.loaded_tokens  # A line that the client cuts costs nothing.
+    tokens += sum(size(draft.read(file)) - size(draft.original(file)) for file in loaded)
     newly_cut = _cut_targets(path, draft.read(path), after) - _cut_targets(path, draft.original(path), before)
     return TokenCost(tokens, before, after, sorted(newly_cut))
 

@@ -1,7 +1,7 @@
 """Shows a change word by word, in short: each changed line with only the words around the change."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from typing import Literal
 
@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from dreamcheck.changes.draft import Draft
 from dreamcheck.redact import redact
+from dreamcheck.textfile import TextFile
 
 Piece = tuple[Literal["same", "old", "new"], str]
 
@@ -28,8 +29,13 @@ class ChangedLine(Struct, frozen=True):
 
 def changed_lines(draft: Draft) -> list[ChangedLine]:
     """Returns what a draft changes, with secrets taken out. A line that only moves to another file is not listed."""
+    return lines_between(draft.changes())
+
+
+def lines_between(changes: Iterable[tuple[str, TextFile | None, TextFile | None]]) -> list[ChangedLine]:
+    """Returns the changed lines of some files, each given as its label, and its text before and after."""
     lines: list[ChangedLine] = []
-    texts = [(label, *(redact(f.text).splitlines() if f else None for f in files)) for label, *files in draft.changes()]
+    texts = [(label, _lines(before), _lines(after)) for label, before, after in changes]
     gone = {line.strip() for _, old, new in texts for line in set(old or ()) - set(new or ())}
     arrived = {line.strip() for _, old, new in texts for line in set(new or ()) - set(old or ())}
     moved = (gone & arrived) | {""}
@@ -46,6 +52,10 @@ def changed_lines(draft: Draft) -> list[ChangedLine]:
             lines.append(ChangedLine(label, 0, [("same", f"{taken_in} of the lines move here")]))
         lines += _in_file(label, old or [], new, moved)
     return lines
+
+
+def _lines(file: TextFile | None) -> list[str] | None:
+    return redact(file.text).splitlines() if file else None
 
 
 def _in_file(label: str, old: list[str], new: list[str], moved: set[str]) -> Iterator[ChangedLine]:

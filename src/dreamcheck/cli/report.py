@@ -19,7 +19,7 @@ def _show_written(screen: Screen, result: ReportResult) -> None:
 @click.option("--output", metavar="FILE", help="Write to this file instead of the cache folder.")
 @click.option("--no-open", is_flag=True, help="Do not open it in a browser.")
 def report(output: str | None, no_open: bool) -> None:
-    """Write an HTML page of facts, costs, dreams and shared facts."""
+    """Write an HTML page of notes, repairs, costs and dreams."""
     with working("Writing the report"):
         result = write_report(options.directory(), output)
     if options.is_interactive() and not no_open:

@@ -67,7 +67,7 @@ class Edge(Struct):
 class Graph(Struct):
     projects: list[str]
     universal: list[SharedFact]  # The user-global facts.
-    differential: list[SharedFact]  # The stack-general facts. Only these make edges.
+    differential: list[SharedFact]  # The stack-general facts.
     edges: list[Edge]  # Those with the most shared facts first.
     total_edges: int
 
@@ -135,19 +135,22 @@ def costs(workspace: Workspace) -> Costs:
     return Costs(workspace.project.name, nodes, totals, lever)
 
 
-def graph(facts: list[Fact], limit: int) -> Graph:
-    """Returns which projects share facts. It reads each fact's holders, so it includes other machines' projects."""
+def graph(facts: list[Fact], limit: int, with_universal: bool = False) -> Graph:
+    """Returns which projects share facts. It reads each fact's holders, so it includes other machines' projects.
+
+    The edges count user-global facts only if `with_universal` is set.
+    """
     held = [(fact, shared_fields.holders(fact)) for fact in facts if shared_fields.is_shared(fact)]
     everyone = sorted(set[Holder]().union(*(holders for _, holders in held)))
     # A holder without an id is the project of that name. Clones have one id, whatever their folders are called.
     by_name, by_id = {h.name: h for h in everyone if h.id}, {h.id: h for h in everyone if h.id}
-    masks: dict[Holder, int] = defaultdict(int)  # A mask has a bit for each stack-general fact that it holds.
+    masks: dict[Holder, int] = defaultdict(int)  # A mask has a bit for each fact that makes an edge.
     result = Graph([], [], [], [], 0)
     for number, (fact, holders) in enumerate(held):
         is_universal = shared_fields.scope(fact) == "user-global"
         projects = {by_id.get(h.id or by_name.get(h.name, h).id, h) for h in holders}
         for project in projects:
-            masks[project] |= 0 if is_universal else 1 << number
+            masks[project] |= 0 if is_universal and not with_universal else 1 << number
         group = result.universal if is_universal else result.differential
         group.append(SharedFact(fact.name, shared_fields.stacks(fact), len(projects)))
     result.projects = _labels(sorted(masks))

@@ -4,6 +4,7 @@ import posixpath
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -27,6 +28,7 @@ def normalize_target(target: str) -> str:
     return unicodedata.normalize("NFC", posixpath.normpath(target.replace("\\", "/")))
 
 
+@lru_cache(maxsize=4)  # The repair of each dead link asks again.
 def pointers(note: Note) -> list[Pointer]:
     """Returns the note's links to markdown files."""
     links = []

@@ -29,6 +29,9 @@ class Note:
         lines = text.removesuffix("\n").split("\n")
         return Note(path, file, lines, secrets, frontmatter.parse(lines, nesting), mtime)
 
+    def __hash__(self) -> int:
+        return hash(self.path)
+
     @property
     def body(self) -> str:
         return "\n".join(self.lines[self.frontmatter.end :]).strip()

@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from typing import NamedTuple
 
+from dreamcheck.clients.claude.loading import Cost
 from dreamcheck.dream.record import Record
 from dreamcheck.fleet.stats import Costs, Graph, Node
 from dreamcheck.redact import redact
@@ -69,8 +70,8 @@ def _point_after(record: Record) -> ChartPoint:
 
 def _point_now(report: Report) -> ChartPoint:
     status = report.status
-    files = {kind: sum(i.tokens for i in status.always_loaded if i.kind == kind) for kind in ("project", "user")}
-    return ChartPoint("now", {"index": status.index.tokens, **files, "budget": status.budgets["index"]}, status.facts)
+    tokens = {kind: Cost(status.always_loaded).of(kind) for kind in status.budgets}
+    return ChartPoint("now", {**tokens, "budget": status.budgets["index"]}, status.facts)
 
 
 def _axis_step(highest: int) -> int:

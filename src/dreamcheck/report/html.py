@@ -13,18 +13,19 @@ from markupsafe import Markup
 from msgspec import Struct
 
 from dreamcheck import __version__, fs, paths
-from dreamcheck.clients.claude.loading import LoadedCost
+from dreamcheck.clients.claude.loading import Cost
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.notes.fact import Verdict
 from dreamcheck.paths import short_path
 from dreamcheck.redact import redact
-from dreamcheck.report import charts
+from dreamcheck.report import charts, markup, notes
 from dreamcheck.report.data import Report, gather
+from dreamcheck.report.proposals import FIX
 from dreamcheck.text import count, digest, without_controls
+from dreamcheck.verify.findings import KIND_TITLES
 
 _GROUPS = {"index": "Memory index", "project": "Project instructions", "user": "Your own instructions"}
 _CODE_SPAN = re.compile(r"`([^`\n]+)`")
-_DIFF_KINDS = (("+++ ", "place"), ("--- ", "place"), ("@", "place"), ("+", "plus"), ("-", "minus"))
 
 
 class Gauge(NamedTuple):
@@ -32,17 +33,10 @@ class Gauge(NamedTuple):
     label: str
     used: int
     budget: int
-    files: list[LoadedCost]
 
     @property
     def percent(self) -> float:
         return min(100, round(100 * self.used / max(1, self.budget), 1))
-
-
-class NextStep(NamedTuple):
-    text: str
-    section: str
-    command: str
 
 
 class ReportResult(Struct):
@@ -55,49 +49,17 @@ class ReportResult(Struct):
     notices: list[str]
 
 
-def _headline(report: Report) -> tuple[Verdict, str]:
-    """Returns the verdict that gives the page's headline its colour, and the headline."""
-    total, verdicts = report.status.facts, report.verdicts
-    false_claims = sum(finding.is_stale and not finding.branch_only for _, finding in report.checked.elsewhere)
-
-    def share(number: int, singular: str, plural: str) -> str:
-        return f"{number:,} of {count(total, 'fact')} {singular if number == 1 else plural}"
-
-    if verdicts["stale"]:
-        return "stale", f"{share(verdicts['stale'], 'has', 'have')} a false statement."
-    if false_claims:
-        return "stale", f"Your notes make {count(false_claims, 'false claim')}."
-    if verdicts["changed"]:
-        return "changed", f"{share(verdicts['changed'], 'rests', 'rest')} on code that has changed."
-    if not total:
-        return "unverified", "Nothing is remembered yet."
-    if not verdicts["unverified"]:
-        return "confirmed", "Every fact is confirmed."
-    return "unverified", f"Nothing is proved false; {share(verdicts['unverified'], 'is', 'are')} unverified."
-
-
 def _gauges(report: Report) -> list[Gauge]:
-    status = report.status
-    gauges = []
-    for kind, label in _GROUPS.items():
-        files = [item for item in status.always_loaded if item.kind == kind]
-        # The index's budget covers all of it, even the lines that the client cuts.
-        used = status.index.tokens if kind == "index" and files else sum(item.tokens for item in files)
-        gauges.append(Gauge(kind, label, used, status.budgets[kind], files))
-    return gauges
+    cost, budgets = Cost(report.status.always_loaded), report.status.budgets
+    return [Gauge(kind, label, cost.of(kind), budgets[kind]) for kind, label in _GROUPS.items()]
 
 
-def _next_steps(report: Report) -> list[NextStep]:
-    status = report.status
-    steps = []
-    if findings := len(report.checked.elsewhere) + sum(len(row.findings) for row in report.checked.facts):
-        steps.append(NextStep(f"{count(findings, 'finding')} in your notes", "facts", "dreamcheck check --fix"))
-    if status.pending:
-        steps.append(NextStep(f"{count(status.pending, 'proposal')} waiting for you", "proposals", "dreamcheck review"))
-    if status.dream_due or not report.history.dreams:
-        why = f"A dream is due: {status.dream_due}" if status.dream_due else "Learn from your sessions and commits"
-        steps.append(NextStep(why, "dreams", "dreamcheck dream"))
-    return steps
+def _remedies(report: Report) -> dict[tuple[str, int], tuple[str, int]]:
+    """Returns, by each finding's id and line, the command that mends it and the number of its decision, or 0."""
+    remedies = {(finding.id, finding.line): (FIX, 0) for proposal in report.pending for finding in proposal.findings}
+    for number, view in enumerate(report.questions, 1):
+        remedies |= {(f.id, f.line): (item.command, number) for item in view.previews for f in item.proposal.findings}
+    return remedies
 
 
 def _asset(name: str) -> str:
@@ -130,10 +92,6 @@ def _shell_argument(name: str) -> str:
     return f"-- {shlex.quote(name)}" if name.startswith("-") else shlex.quote(name)
 
 
-def _diff_kind(line: str) -> str:
-    return next((kind for start, kind in _DIFF_KINDS if line.startswith(start)), "same")
-
-
 def _render(report: Report) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
@@ -147,7 +105,7 @@ def _render(report: Report) -> str:
         argument=_shell_argument,
         clipped=_clipped,
         counted=count,
-        diff_kind=_diff_kind,
+        markdown=markup.inline,
         number="{:,}".format,
         path=lambda path: short_path(path, Path(report.status.root)),
         with_code=_with_code,
@@ -161,10 +119,11 @@ def _render(report: Report) -> str:
         report=report,
         status=report.status,
         root=short_path(report.status.root),
-        headline=_headline(report),
-        loaded_tokens=sum(item.tokens for item in report.status.always_loaded),
+        loaded_tokens=Cost(report.status.always_loaded).total,
         gauges=_gauges(report),
-        next_steps=_next_steps(report),
+        remedies=_remedies(report),
+        titles=KIND_TITLES,
+        max_lines=notes.MAX_LINES,
         chart=charts.budget_chart(report),
         fleet=charts.fleet_graph(report.costs, report.graph),
         version=__version__,

@@ -3,22 +3,21 @@
 
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const one = (selector, within = document) => within.querySelector(selector);
-const folded = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f`]/g, "").toLowerCase();
+const folded = (text) =>
+  text.normalize("NFKD").replace(/[\u0300-\u036f`*]/g, "").replace(/[‘’ʼ]/g, "'").replace(/[“”„]/g, '"').toLowerCase();
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+const search = one("#search");
 
 function pagedList(list) {
   const rows = [...one(".rows", list).children];
-  const [search, more, type] = ["[type=search]", ".more", "select"].map((selector) => one(selector, list));
+  const [more, type] = [".more", "select"].map((selector) => one(selector, list));
   const page = Number(list.dataset.page);
   const texts = new Map();
   let limit = page;
   let matching = rows;
 
   function textOf(row) {
-    if (!texts.has(row)) {
-      const parts = row.matches("[data-text]") ? [row] : all("[data-text]", row);
-      texts.set(row, folded(parts.map((part) => part.textContent).join(" ")));
-    }
+    if (!texts.has(row)) texts.set(row, folded(row.textContent));
     return texts.get(row);
   }
 
@@ -30,26 +29,30 @@ function pagedList(list) {
       ? `Showing ${shown.size.toLocaleString("en")} of ${counted(matching.length, isFiltered ? `matching ${noun}` : noun)}`
       : `No ${noun} matches`;
     more.hidden = shown.size === matching.length;
-    more.parentElement.hidden = !search && rows.length <= page;
+    more.parentElement.hidden = !isFiltered && rows.length <= page;
   }
 
-  list.addEventListener("input", () => {
+  function filter() {
     const words = folded(search.value).split(/\s+/).filter(Boolean);
-    const verdict = one("[name=verdict]:checked", list)?.value;
+    const state = one("[name=state]:checked", list)?.value;
     matching = rows.filter(
       (row) =>
-        (!verdict || row.dataset.verdict === verdict) &&
+        (!state || row.dataset.states.split(" ").includes(state)) &&
         (!type?.value || row.dataset.type === type.value) &&
         words.every((word) => textOf(row).includes(word)),
     );
+    if (state === "suspect") for (const box of all(".doubts", list)) box.checked = true;
     limit = page;
     draw();
-  });
+  }
+
+  one(".tools", list)?.addEventListener("input", filter);
+  search.addEventListener("input", filter);
   more.addEventListener("click", () => {
     const next = matching[limit];
     limit += Math.max(50, Math.min(limit, 500));
     draw();
-    one("summary", next)?.focus();
+    one("summary", next).focus();
   });
   draw();
 }
@@ -107,29 +110,38 @@ async function copy(button) {
   const code = button.previousElementSibling;
   try {
     await navigator.clipboard.writeText(code.textContent);
-    button.textContent = "Copied";
+    button.dataset.label = "Copied";
   } catch {
     getSelection().selectAllChildren(code); // The browser denied access to the clipboard, so the user copies.
-    button.textContent = "Selected";
+    button.dataset.label = "Selected";
   }
-  one("#said").textContent = `${button.textContent}: ${code.textContent}`;
-  setTimeout(() => (button.textContent = "Copy"), 1500);
+  one("#said").textContent = `${button.dataset.label}: ${code.textContent}`;
+  setTimeout(() => (button.dataset.label = "Copy"), 1500);
 }
 
-function showVerdict(verdict) {
-  const choice = all("[name=verdict]").find((input) => input.value === verdict);
-  if (!choice) return;
-  one("#search").value = one("#facts select").value = "";
-  choice.checked = true;
-  choice.dispatchEvent(new Event("input", { bubbles: true }));
+// A link leads to all of what it names, whatever was searched for before.
+function follow(link) {
+  const choice = all("[name=state]").find((input) => input.value === (link.dataset.show ?? ""));
+  if (choice) choice.checked = true;
+  for (const input of [search, ...all(".tools select")]) input.value = "";
+  search.dispatchEvent(new Event("input"));
+  const target = one(link.hash);
+  if (!target?.matches(".row")) return;
+  target.classList.remove("off");
+  target.open = true;
 }
 
 function switchTheme() {
   const root = document.documentElement;
   const now = root.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
   root.dataset.theme = now === "dark" ? "light" : "dark";
+  localStorage.theme = root.dataset.theme;
 }
 
+search.addEventListener("input", (event) => {
+  document.body.classList.toggle("searching", Boolean(search.value.trim()));
+  if (event.isTrusted) scrollTo(0, 0);
+});
 all(".list").forEach(pagedList);
 all("#chart").forEach(budgetChart);
 all("#graph").forEach(fleetGraph);
@@ -138,10 +150,12 @@ for (const cut of all(".scissors")) cut.parentElement.scrollTop = cut.offsetTop 
 document.addEventListener("click", ({ target }) => {
   if (target.matches(".copy")) copy(target);
   else if (target.closest("#theme")) switchTheme();
-  else if (target.closest("[data-show]")) showVerdict(target.closest("[data-show]").dataset.show);
+  else if (target.closest("a")) follow(target.closest("a"));
 });
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("[type=search]")) return;
   event.preventDefault();
-  one("#search")?.focus();
+  search.focus();
 });
+// This comes last, since a browser that blocks storage throws here.
+if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
