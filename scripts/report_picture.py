@@ -17,7 +17,7 @@ def main() -> None:
     with temporary_home() as home, sync_playwright() as playwright:
         (home / ".gitconfig").write_text("[user]\nname = Dev\nemail = dev@example.com\n")
         file = Path(sample_project.storefront(home).json("report")["file"])
-        page = browser.launch(playwright).new_page(viewport={"width": 1120, "height": 1105}, color_scheme="dark")
+        page = browser.launch(playwright).new_page(viewport={"width": 1120, "height": 1098}, color_scheme="dark")
         page.goto(file.as_uri())
         page.click("#notes summary:has(.false)")
         page.mouse.move(0, 0)

@@ -132,5 +132,5 @@ def test_each_kind_of_command_on_the_page_works(depot, visit):
     assert sorted(by_kind) == ["fix", "log", "promote", "review accept", "review edit", "review reject", "undo", "why"]
     for kind in ("why", "log", "promote", "undo", "review accept"):
         assert depot.run(*by_kind[kind][0]).status == 0
-    depot.json(*by_kind["review edit"][-1], "--content", "Never edit code that is on its way out.")
+    depot.json(*by_kind["review edit"][-1], "Never edit code that is on its way out.")
     depot.json(*by_kind["review reject"][-1])

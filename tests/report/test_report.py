@@ -144,6 +144,7 @@ def test_the_report_counts_the_findings_of_check_and_keeps_hidden_proofs(shop):
     shop.run("check", "--write-baseline")
     assert len(shop.findings()) == 1
     assert "1 false, " in html(shop)
+    assert "1, as 1 decision" in html(shop)
     shop.run("check", "--fix")
     shop.json("review", "acknowledge", *(proposal["id"] for proposal in shop.proposals()))
     assert shop.findings() == []

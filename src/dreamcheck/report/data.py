@@ -118,7 +118,9 @@ def gather(directory: Path) -> Report:
     with open_workspace(directory, Mode.WRITE) as workspace:
         current = reconcile.check_project(workspace)
         reconcile.reconcile(workspace, current.run, journal.new_id())
-        summary, pending = summarize(workspace, current), queue.with_status(workspace.db, "pending")
+        summary, baselined = summarize(workspace, current), {finding.id for finding in current.baselined}
+        pending = queue.with_status(workspace.db, "pending")
+        pending = [item for item in pending if not (item.findings and item.findings[0].id in baselined)]
         rows = note_rows(workspace, current, summary)
         if len(rows) > MAX_NOTES:
             workspace.notices.add(

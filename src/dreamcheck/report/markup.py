@@ -59,7 +59,7 @@ def _source(note: Note, marks: dict[Statement, str]) -> list[str]:
         if statement.kind == "description":
             lines[statement.line - 1] = f"Description: {statement.text.translate(_NO_SIGNS)}"
         for number, part in enumerate(statement.text.split("\n"), statement.line - 1):
-            words = part.strip("| \t")  # The outer bars make a table's row.
+            words = part.strip("|> \t")  # These make a table's row, or a quotation.
             if words and words in lines[number]:
                 lines[number] = lines[number].replace(words, _OPENERS[style] + words + _CLOSER, 1)
     return lines
@@ -84,5 +84,6 @@ def passages(note: Note, marks: dict[Statement, str], remarked: set[int], limit:
             if lines:
                 gaps.append(lines)
                 tokens.append(Token("html_block", "", 0, content=_GAP))
-    pieces = _MARKED.sub(_marked, _PARSER.renderer.render(tokens, _PARSER.options, {})).split(_GAP)
+    page = _MARKED.sub(_marked, _PARSER.renderer.render(tokens, _PARSER.options, {}))
+    pieces = page.translate(dict.fromkeys(_NO_SIGNS)).split(_GAP)  # Signs are left where one mark lay inside another.
     return [Passage(Markup(html), lines) for html, lines in zip(pieces, [*gaps, list(waiting)], strict=True)]

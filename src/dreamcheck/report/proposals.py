@@ -28,7 +28,8 @@ class Preview(NamedTuple):
 
     @property
     def command(self) -> str:
-        return FIX if self.verb == "fix" else f"dreamcheck review {self.verb} {self.proposal.id}"
+        option = " --content" if self.verb == "edit" else ""  # A placeholder could be pasted into the note.
+        return FIX if self.verb == "fix" else f"dreamcheck review {self.verb} {self.proposal.id}{option}"
 
     @property
     def is_a_models(self) -> bool:
