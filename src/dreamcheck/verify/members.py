@@ -61,7 +61,7 @@ def owner_paths(view: RepoView, owner: str) -> list[str]:
 
 
 @kept
-def _former_paths(view: RepoView, owner: str) -> list[str]:
+def former_paths(view: RepoView, owner: str) -> list[str]:
     """Returns the deleted files named after a type or module, or in a folder that is: `server/behaviour.ex`."""
     spelling = plain_spelling(owner)
     return [path for path in view.history.removals if spelling in map(stem, path.split("/")[-2:]) and is_source(path)]
@@ -76,7 +76,7 @@ def _left_owner(member: SymbolReference, files: list[SourceFile], view: RepoView
     if any(file.definitions(name) for file in bases) or _is_used_whole(member, view):
         return None
     written_at = member.mention.written_at(view)
-    gone = _former_paths(view, owner)
+    gone = former_paths(view, owner)
     for path in (*(file.path for file in files), *(p for p in gone if history.blob_at(p, written_at))):
         holds = partial(_member_in, member, path)
         if edit := history.breaking_edit(path, holds, written_at):

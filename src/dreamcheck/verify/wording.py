@@ -97,12 +97,11 @@ _LOOKS_BACK = re.compile(
 # "Add `x`" as a task, "there is no `x`" and "`x` does not exist yet", but not the ban "no `x` in handlers".
 _AWAITED = re.compile(
     r"^[\s*]*(?:\[ \] |todo\W*)?(?:add|implement|create|write)(?: an?| the)?(?: new)?[\s*]*\0"
-    r"|\b(?:(?:there is|there's|has|have) (?:still )?no|lacks|not (?:yet )?have(?: an?)?)[\s*:]*\0"
+    r"|\b(?:(?:there is|there's|has|have) (?:still )?no|lacks|is missing|not (?:yet )?have(?: an?)?)[\s*:]*\0"
     r"|^\W*no \0(?: \w+)? (?:exists|yet)|(?:还没有|缺少)\W*\0"
     r"|\0[\s*]*(?:\w+ )?(?:does(?: not|n't) exist|is (?:still )?missing|not (?:yet )?implemented|未実装|未实现|미구현)",
     re.I | re.A,
 )
-_MAY_BE_AWAITED = re.compile(r"^\[ \]|\b(?:todo|not yet|(?:no|missing|needs? an?|add|implement|create)\W*\0)", re.I)
 _DONE = re.compile(r"[✅✓✔]|\b(?:done|completed?|implemented|finished|shipped|fixed|resolved)\b", re.I)
 _POINTS = re.compile(  # "See `a.py`" and "the code is in `src/`" send the reader there.
     r"\b(?:see|run|use|read|edit|call|(?:is|are|lives?|starts?)(?: \w+ed| kept)? (?:in|at|under))[\s*:]*$", re.I
@@ -151,10 +150,6 @@ def awaits(before: str, after: str, topics: tuple[str, ...]) -> bool:
     is_conditional = re.search(r"\b(?:if|when|unless|each|every)\b", sentence, re.I)  # "If `a.py` is missing, …".
     is_done = _DONE.search(" ".join((_AWAITED.sub("", sentence), *topics)))
     return bool(_AWAITED.search(sentence)) and not is_conditional and not is_done
-
-
-def may_await(before: str, after: str) -> bool:
-    return any(pattern.search(f"{before}\0{after}") for pattern in (_AWAITED, _MAY_BE_AWAITED))
 
 
 def points_to_it(before: str) -> bool:

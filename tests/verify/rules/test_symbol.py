@@ -54,13 +54,6 @@ def reasons(box):
     return [suspect["reason"] for suspect in box.json("check", "--suspects")["suspects"]]
 
 
-@pytest.mark.parametrize("line", ["The grid is missing `tile_panel()`.", "- [ ] Views use `tile_panel()`"])
-def test_a_name_that_was_awaited_and_has_been_defined_since_is_a_suspect(shop, line):
-    drift(shop, {"CLAUDE.md": line}, {"grid.py": "def tile_panel(): ...\n"})
-    assert shop.findings() == []
-    assert "tile_panel was added to grid.py in" in reasons(shop)[0]
-
-
 def test_a_member_that_its_type_never_had_is_a_suspect_unless_a_library_may_supply_it(shop):
     code = {"a.py": "class Cart: ...\nclass Order(Model): ...\n", "b.py": "def flush(): ...\n"}
     shop.commit("Notes", {"CLAUDE.md": "Call `Cart.flush()`.\n\nCall `Order.flush()`.\n", **code})

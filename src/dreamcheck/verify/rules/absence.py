@@ -15,7 +15,9 @@ KIND = "stale_absence"
 
 
 def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
-    awaited = [m for m in extracted.mentions if m.form == "code" and wording.may_await(m.before, m.after)]
+    awaited = [m for m in extracted.mentions if m.form == "code" and wording.awaits(m.before, m.after, m.topics)]
+    # A skill's "Create `a.py`" is a step to take each time.
+    awaited = [m for m in awaited if not procedures.is_procedure(m.source.note.path, view.tree.root)]
     for mention in (mention for mention in awaited if mention.text in view.tree.paths.files):
         by = next((edit.by for edit in reversed(view.history.revisions_of(mention.text)) if not edit.before), None)
         if by and by.time > mention.written_at(view):
@@ -39,12 +41,9 @@ def _defining_commit(name: str, path: str, time: float, view: RepoView) -> Commi
 
 
 def _ended(mention: Mention, message: str, by: CommitRef, path: str, view: RepoView) -> ClaimResult:
-    # A skill's "Create `a.py`" is a step to take each time.
-    is_plain = wording.awaits(mention.before, mention.after, mention.topics)
-    is_proved = is_plain and not procedures.is_procedure(mention.source.note.path, view.tree.root)
     breakage = view.history.breakage(by, path, lambda _: False)
     result = ClaimResult(mention, KIND, "false", f"{message}, after this was written", breakage, found_in=(path,))
-    return result.proved_if(is_proved and mention.is_older_than(by, view))
+    return result.proved_if(mention.is_older_than(by, view))
 
 
 _KINDS = (Kind(KIND, "Something that is said to be missing has been added", "stale"),)

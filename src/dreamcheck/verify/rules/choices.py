@@ -95,11 +95,8 @@ class ListClaim:
     def fits(self, choices: Choices) -> bool:
         if self.items:
             return set(map(plain_spelling, self.items)) == set(map(plain_spelling, choices.members))
-        return self._counts(choices) and len(choices.members) == self.number
-
-    def _counts(self, choices: Choices) -> bool:
-        """Tells whether the number is of these members. The "two modes" of a class are not its fields."""
-        return choices.name == self.name and (choices.is_closed or "field" in self.mention.text)
+        is_counted = choices.is_closed or "field" in self.mention.text  # The "two modes" of a class are not its fields.
+        return choices.name == self.name and is_counted and len(choices.members) == self.number
 
     @cached_property
     def types(self) -> list[str]:
@@ -114,13 +111,6 @@ class ListClaim:
 
     def overlaps(self, choices: Choices) -> bool:
         return choices.name == self.name or len(set(self.items).intersection(choices.members)) * 2 > len(self.items) > 0
-
-    def resembles(self, choices: Choices) -> bool:
-        """Tells whether the claim seems meant as complete, and to be about this set: "Variants: A, B, C"."""
-        if self.name or not choices.is_closed:
-            return self._counts(choices) and self.mention.text.isascii()  # "3个" may count anything.
-        is_labelled = self.mention.before.rstrip("* ").endswith((":", "：")) and not self.is_left_open
-        return is_labelled and self.overlaps(choices) and len(self.items) * 2 >= len(choices.members)
 
 
 def _type_names(statement: Statement) -> list[str]:
@@ -207,7 +197,7 @@ def _fitting(claim: ListClaim, path: str, content: bytes) -> Choices | None:
 
 
 def _decide(claim: ListClaim, excerpts: list[SourceFile], view: RepoView) -> ClaimResult | None:
-    mention, history, doubt = claim.mention, view.history, None
+    mention, history = claim.mention, view.history
     written_at = mention.written_at(view)
     for excerpt in [excerpt for excerpt in excerpts if _is_newer(excerpt, written_at, history)][:_MAX_EXCERPTS]:
         path, current = excerpt.path, list(_choices(excerpt))
@@ -218,12 +208,11 @@ def _decide(claim: ListClaim, excerpts: list[SourceFile], view: RepoView) -> Cla
         old = holds(change[0]) if change else None
         if change and old and (spellings := [choices for choices in current if choices.name == old.name]):
             new, by = max(spellings, key=lambda choices: len(set(choices.members) & set(old.members))), change[1].by
-            message = f"{_describe(new, path)}: since {by} it has {redact(_difference(old, new))}"
+            size, difference = count(len(new.members), "member"), redact(_difference(old, new))
+            message = f"{new.name} in {path} has {size}: since {by} it has {difference}"
             result = ClaimResult(mention, KIND, "false", message, history.breakage(by, path, holds), found_in=(path,))
             return result.proved_if(_is_proved(claim, old, new, excerpts))
-        if not doubt and (similar := next(filter(claim.resembles, current), None)):
-            doubt = ClaimResult(mention, KIND, "doubtful", _describe(similar, path), found_in=(path,))
-    return doubt
+    return None
 
 
 def _is_newer(excerpt: SourceFile, time: float, history: GitHistory) -> bool:
@@ -240,10 +229,6 @@ def _is_proved(claim: ListClaim, old: Choices, new: Choices, excerpts: list[Sour
     if claim.name or set(old.members) - set(new.members):
         return True
     return new.is_closed and not claim.is_left_open
-
-
-def _describe(choices: Choices, path: str) -> str:
-    return f"{choices.name} in {path} has {count(len(choices.members), 'member')}"
 
 
 def _difference(old: Choices, new: Choices) -> str:

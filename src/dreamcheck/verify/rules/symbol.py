@@ -4,19 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from pathlib import PurePosixPath
 
 from dreamcheck.repo import earlier, endings
 from dreamcheck.repo.history import Breakage, Revision
-from dreamcheck.repo.symbols import (
-    VARIABLE,
-    BlobRef,
-    Presence,
-    is_compound,
-    is_source,
-    is_test,
-    is_type,
-    plain_spelling,
-)
+from dreamcheck.repo.symbols import VARIABLE, BlobRef, Presence, is_compound, is_test, is_type, plain_spelling
 from dreamcheck.repo.syntax import SourceFile, source_file
 from dreamcheck.repo.view import RepoView
 from dreamcheck.verify import members
@@ -78,19 +70,13 @@ def _check_missing(
         elif registered:
             result = _decide_unregistered(reference, registered, now[name], view)
         elif is_type(name) and is_compound(name) and not view.code.files_named(name):
-            deleted = _deleted_file(view, name)
-            result = _decide_deleted(reference, deleted, now[name], view) if deleted else None
+            deleted = [path for path in members.former_paths(view, name) if PurePosixPath(path).stem == name]
+            result = _decide_deleted(reference, deleted[0], now[name], view) if deleted else None
         is_unknown = not defined and name.isidentifier() and not (now[name].in_tests or now[name].in_strings)
         if result:
             yield result
         elif is_unknown and mention.form == "code" and mention.stance == "asserted":
             yield ClaimResult(mention, KIND, "absent", f"{name} is not in the code")
-
-
-def _deleted_file(view: RepoView, name: str) -> str | None:
-    """Returns a deleted source file that was named after a type."""
-    named = view.history.gone.matching(rf"(?:^|/){re.escape(name)}\.[^./]+$")
-    return next(filter(is_source, named), None)
 
 
 def _decide_gone(reference: SymbolReference, version: BlobRef, now: Presence, view: RepoView) -> ClaimResult | None:

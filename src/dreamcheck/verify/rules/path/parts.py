@@ -8,11 +8,11 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from dreamcheck import clock
-from dreamcheck.notes import markdown
 from dreamcheck.repo.syntax import SourceFile
 from dreamcheck.repo.view import RepoView
 from dreamcheck.text import count
-from dreamcheck.verify.extract import Mention
+from dreamcheck.verify.extract import Mention, Passage
+from dreamcheck.verify.references import references
 from dreamcheck.verify.rules.base import ClaimResult
 from dreamcheck.verify.rules.path.references import KIND
 
@@ -23,7 +23,6 @@ _MAX_NAMESAKES = 20
 _NUMBERS = r"(?P<first>[1-9]\d{0,6})(?:[-–]L?(?P<last>\d{1,7}))?"
 _LINES = re.compile(rf"(?::|#L){_NUMBERS}$")  # `a.py:12-20`, `a.py#L12`
 _LINES_AFTER = re.compile(rf"[ ,(]+(?:at |on )?(?P<text>(?:[Ll]ines? |L){_NUMBERS})\b")  # "`a.py` (line 12)"
-_LAST_NAME = re.compile(r"\b(\w{4,})(?:\(.*\))?$")  # `Parser.parse_titles(page)`
 # A title in quotes, after a section sign or an arrow, or in "the Setup section".
 _TITLE = re.compile(
     r'["“„「«]([^"“”「」«»\0]{3,80})["”“」»]|(?:§|(?<=\0) [>→]) ?([^\W\d][\w -]{2,80})'
@@ -51,8 +50,8 @@ class _Citation(NamedTuple):
 def check(mention: Mention, paths: tuple[str, ...], view: RepoView) -> Iterator[ClaimResult]:
     """Checks the part that a mention cites, if only one of the files that it may mean can have had that."""
     if cited := _LINES.search(mention.text) or _LINES_AFTER.match(mention.after):
-        spans = (span[2] for span in markdown.CODE_SPAN.finditer(mention.statement.text) if "/" not in span[2])
-        names = [name[1] for span in spans if (name := _LAST_NAME.search(span))]
+        beside = references(list(Passage(mention.source, mention.statement).mentions()))
+        names = [other.name for other in beside if other.mention.form == "code"]
         place = mention if cited.re is _LINES else replace(mention, text=cited["text"])
         first, last = int(cited["first"]), int(cited["last"] or 0)
         if 1 < len(paths) <= _MAX_NAMESAKES:  # Of several `index.ts`, few are long enough to have a line 300.
