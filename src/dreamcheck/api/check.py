@@ -9,6 +9,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from dreamcheck import fs, paths
 from dreamcheck.audit import statements
+from dreamcheck.audit.causes import Cause, causes_of
 from dreamcheck.audit.findings import CheckScope, CurrentFindings, current_findings, split_by_baseline
 from dreamcheck.changes import journal
 from dreamcheck.changes.opening import Mode, note_checked, open_workspace
@@ -39,6 +40,11 @@ class CheckResult(Struct):
     suspects: list[Suspect] | UnsetType = UNSET
 
 
+class Checked(NamedTuple):
+    result: CheckResult
+    causes: list[Cause]
+
+
 class CheckOptions(NamedTuple):
     """The flags of `dreamcheck check`."""
 
@@ -57,10 +63,10 @@ class CheckOptions(NamedTuple):
 
 def check(files: Iterable[str | Path] = (), *, directory: str | Path = ".") -> CheckResult:
     """Returns the findings in these notes, or in the project's memory and instruction files. It changes nothing."""
-    return run(directory, [files] if isinstance(files, str | Path) else files, CheckOptions())
+    return run(directory, [files] if isinstance(files, str | Path) else files, CheckOptions()).result
 
 
-def run(directory: str | Path, files: Iterable[str | Path], options: CheckOptions) -> CheckResult:
+def run(directory: str | Path, files: Iterable[str | Path], options: CheckOptions) -> Checked:
     """Checks one project with the command line's options."""
     with open_workspace(directory, Mode.WRITE if options.fix or options.deep else Mode.READ) as workspace:
         project = workspace.project
@@ -91,7 +97,7 @@ def run(directory: str | Path, files: Iterable[str | Path], options: CheckOption
             result.suspects = statements.suspects(workspace, current.run, options.since)
         if options.fix:
             _fix(workspace, current, options.yes, result)
-        return result
+        return Checked(result, causes_of(result.findings, project))
 
 
 def combine_results(results: list[CheckResult]) -> CheckResult:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from dreamcheck.api import check, review
+from dreamcheck.api import check, sitting
 from dreamcheck.audit.statements import StatementCounts, count_statements
 from dreamcheck.changes import journal, queue
 from dreamcheck.changes.opening import Mode, open_workspace
@@ -66,7 +66,7 @@ def dream(
     yes: bool = False,
     dry_run: bool = False,
     override: Override | None = None,
-    reviewer: review.Reviewer | None = None,
+    reviewer: sitting.Reviewer | None = None,
     backend: str | None = None,
 ) -> DreamResult:
     """Runs a dream from start to end. A dry run takes the same path on a copy of the database."""
@@ -80,7 +80,7 @@ def dream(
         if yes and not dry_run:
             phases.accept_safe(workspace, cycle)
         elif reviewer and not dry_run:
-            review.review_pending(workspace, reviewer)
+            sitting.review_pending(workspace, reviewer)
         return DreamResult(phases.finish(workspace, cycle), workspace.notices)
 
 

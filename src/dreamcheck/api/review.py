@@ -1,7 +1,8 @@
 """`review`: shows proposals, and carries out the user's decisions."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol, cast
+from typing import Literal, cast
 
 from msgspec import Struct
 
@@ -9,13 +10,15 @@ from dreamcheck import clock
 from dreamcheck.audit import reconcile
 from dreamcheck.changes import edits, journal, marker, queue
 from dreamcheck.changes.draft import cost_of
+from dreamcheck.changes.journal import Change
 from dreamcheck.changes.opening import Mode, open_workspace
-from dreamcheck.changes.proposal import OPEN, PRUNE, Proposal, Status
-from dreamcheck.changes.review import accept, acknowledge, current_text, defer, prune, reclassify, reject
+from dreamcheck.changes.proposal import KINDS, OPEN, PRUNE, Proposal, Status
+from dreamcheck.changes.review import accept, accept_each, acknowledge, current_text, defer, prune, reclassify, reject
 from dreamcheck.changes.transaction import transaction
 from dreamcheck.errors import Conflict, DreamcheckError, Refused
 from dreamcheck.notes.fact import Evidence, Fact, FactType
-from dreamcheck.verify.findings import Finding
+from dreamcheck.text import count
+from dreamcheck.verify.findings import KIND_TITLES, Finding
 from dreamcheck.workspace import Workspace
 
 Verb = Literal["accept", "reject", "defer", "prune", "reclassify", "acknowledge"]
@@ -73,18 +76,6 @@ class Decisions(Struct):
     notices: list[str]
 
 
-class ReviewChoice(NamedTuple):
-    verb: Verb | Literal["skip", "quit"]
-    content: str | None = None  # The user's text, or the type to reclassify as.
-
-
-class Reviewer(Protocol):
-    """Asks the user about each proposal, and tells them the result."""
-
-    def ask(self, proposal: ProposalView, number: int, total: int) -> ReviewChoice: ...
-    def tell(self, decided: Decision) -> None: ...
-
-
 def _merge_source(path: Path, fact: Fact | None) -> MergeSource:
     if fact is None:
         return MergeSource(path.stem, path.stem, "", "")
@@ -140,71 +131,109 @@ def show(directory: Path, id: str) -> ProposalView:
         return proposal_view(workspace, queue.find(workspace.db, id))
 
 
-def _decide(workspace: Workspace, proposal: Proposal, choice: ReviewChoice, batch: str) -> Decision:
-    """Carries out one choice. A refusal is returned in the decision, not raised."""
-    decision = Decision(proposal.id, proposal.name, proposal.status)
-    try:
-        if choice.verb == "accept":
-            decision.change = accept(workspace, proposal, batch, choice.content).id
-        elif choice.verb == "prune":
-            decision.change = prune(workspace, proposal, batch).id
-        elif choice.verb == "reclassify":
-            decision.change = reclassify(workspace, proposal, batch, cast("FactType", choice.content)).id
-        elif choice.verb == "acknowledge":
-            acknowledge(workspace, proposal)
-        elif choice.verb == "defer":
-            defer(workspace, proposal)
-        elif proposal.kind == PRUNE:
-            with transaction(workspace) as tx, workspace.db.transaction():
-                reject(workspace, proposal)
-                marker.keep_all(tx)
-        else:
+def _decide(workspace: Workspace, proposal: Proposal, verb: Verb, batch: str, content: str | None) -> Change | None:
+    if verb == "accept":
+        return accept(workspace, proposal, batch, content)
+    if verb == "prune":
+        return prune(workspace, proposal, batch)
+    if verb == "reclassify":
+        return reclassify(workspace, proposal, batch, cast("FactType", content))
+    if verb == "acknowledge":
+        acknowledge(workspace, proposal)
+    elif verb == "defer":
+        defer(workspace, proposal)
+    elif proposal.kind == PRUNE:
+        with transaction(workspace) as tx, workspace.db.transaction():
             reject(workspace, proposal)
-    except Refused as error:
-        decision.refused = str(error)
-        if isinstance(error, Conflict) and proposal.findings:
-            reconcile.reconcile(workspace, reconcile.check_project(workspace).run, proposal.cycle)
-            decision.refused += "; the queue has been brought up to date"
-    decision.status = (queue.get(workspace.db, proposal.id) or proposal).status
-    return decision
+            marker.keep_all(tx)
+    else:
+        reject(workspace, proposal)
+    return None
 
 
-def decide(directory: Path, verb: Verb, ids: list[str], content: str | None = None) -> Decisions:
-    """Applies one verb to the proposals with these ids."""
-    if verb == "accept" and content is not None and len(ids) > 1:
+def _decision(workspace: Workspace, proposal: Proposal, outcome: Change | Refused | None) -> Decision:
+    status = (queue.get(workspace.db, proposal.id) or proposal).status
+    if isinstance(outcome, Refused):
+        is_updated = isinstance(outcome, Conflict) and proposal.findings
+        refused = f"{outcome}; the queue has been brought up to date" if is_updated else str(outcome)
+        return Decision(proposal.id, proposal.name, status, refused=refused)
+    return Decision(proposal.id, proposal.name, status, outcome.id if outcome else "")
+
+
+def _replan_after_conflict(
+    workspace: Workspace, proposals: list[Proposal], outcomes: Iterable[object], batch: str
+) -> None:
+    if any(p.findings and isinstance(outcome, Conflict) for p, outcome in zip(proposals, outcomes, strict=True)):
+        reconcile.update_queue(workspace, batch)
+
+
+def accept_all(workspace: Workspace, proposals: list[Proposal], batch: str, automatic: bool = False) -> list[Decision]:
+    """Applies proposals. A repair that overlapped an earlier one is planned again, and made in its new form."""
+    decisions: list[Decision] = []
+    while proposals:
+        outcomes = accept_each(workspace, proposals, batch, automatic)
+        _replan_after_conflict(workspace, proposals, outcomes.values(), batch)
+        has_progress = any(isinstance(outcome, Change) for outcome in outcomes.values())
+        pending, again = queue.with_status(workspace.db, "pending"), []
+        for proposal in proposals:
+            is_overtaken = has_progress and proposal.findings and isinstance(outcomes[proposal.id], Conflict)
+            if is_overtaken:
+                again += [other for other in pending if _is_replanned(proposal, other) and other not in again]
+            else:
+                decisions.append(_decision(workspace, proposal, outcomes[proposal.id]))
+        proposals = again
+    return decisions
+
+
+def _is_replanned(old: Proposal, new: Proposal) -> bool:
+    """Tells whether a proposal mends what an earlier one did, and in the same way."""
+    repairs = {(f.id, f.rewrite, f.correction) for f in old.findings}
+    is_alike = {type(edit) for edit in new.edits} == {type(edit) for edit in old.edits}
+    return is_alike and bool(new.findings) and {(f.id, f.rewrite, f.correction) for f in new.findings} <= repairs
+
+
+def decide_all(
+    workspace: Workspace, proposals: list[Proposal], verb: Verb, batch: str, content: str | None = None
+) -> list[Decision]:
+    """Carries out one choice for some proposals. A refusal is returned in its decision, not raised."""
+    if verb == "accept" and content is None:
+        return accept_all(workspace, proposals, batch)
+    outcomes: list[Change | Refused | None] = []
+    for proposal in proposals:
+        try:
+            outcomes.append(_decide(workspace, proposal, verb, batch, content))
+        except Refused as error:
+            outcomes.append(error)
+    _replan_after_conflict(workspace, proposals, outcomes, batch)
+    return [_decision(workspace, proposal, outcome) for proposal, outcome in zip(proposals, outcomes, strict=True)]
+
+
+def decide(
+    directory: Path, verb: Verb, ids: list[str], content: str | None = None, kind: str | None = None
+) -> Decisions:
+    """Applies one verb to the proposals with these ids, and to the pending ones of a kind."""
+    if verb == "accept" and content is not None and (len(ids) > 1 or kind):
         raise DreamcheckError("--content is the text of one proposal, so give one id")
     with open_workspace(directory, Mode.WRITE) as workspace:
-        chosen = {proposal.id: proposal for proposal in (queue.find(workspace.db, id) for id in ids)}
         batch = journal.current_batch(workspace.db)
-        decided = [_decide(workspace, proposal, ReviewChoice(verb, content), batch) for proposal in chosen.values()]
+        chosen = [queue.find(workspace.db, id) for id in ids] + (_of_kind(workspace, kind, batch) if kind else [])
+        decided = decide_all(workspace, list({p.id: p for p in chosen}.values()), verb, batch, content)
         if len(decided) == 1 and decided[0].refused:
             raise Refused(decided[0].refused)
         return Decisions(decided, workspace.notices)
 
 
-def review_pending(workspace: Workspace, reviewer: Reviewer) -> int:
-    """Offers the most valuable proposals one by one. Returns how many still wait."""
+def _of_kind(workspace: Workspace, kind: str, batch: str) -> list[Proposal]:
+    """Returns the pending proposals of a kind that have an edit. A kind of finding is first looked for afresh."""
+    if kind in KIND_TITLES:
+        reconcile.update_queue(workspace, batch)
     pending = queue.with_status(workspace.db, "pending")
-    offered = [proposal.id for proposal in pending[: workspace.settings.review.limit]]
-    for number, id in enumerate(offered, 1):
-        while (proposal := queue.get(workspace.db, id)) and proposal.status in OPEN:
-            choice = reviewer.ask(proposal_view(workspace, proposal), number, len(offered))
-            if choice.verb == "quit":
-                return len(queue.with_status(workspace.db, "pending"))
-            if choice.verb == "skip":
-                break
-            decision = _decide(workspace, proposal, choice, journal.current_batch(workspace.db))
-            reviewer.tell(decision)
-            if not decision.refused:
-                break
-    return len(queue.with_status(workspace.db, "pending"))
-
-
-def review(directories: list[Path], reviewer: Reviewer) -> ProposalList:
-    """Runs an interactive review in each project."""
-    result = ProposalList([], 0, [])
-    for directory in directories:
-        with open_workspace(directory, Mode.WRITE) as workspace:
-            result.waiting += review_pending(workspace, reviewer)
-            result.notices += workspace.notices
-    return result
+    known = {*KIND_TITLES, *KINDS, *(proposal.kind for proposal in pending)}
+    if kind not in known:
+        waiting = ", ".join(sorted({proposal.kind for proposal in pending})) or "none"
+        raise DreamcheckError(f"there is no kind of proposal called {kind}; the kinds that wait are: {waiting}")
+    same = [proposal for proposal in pending if proposal.kind == kind]
+    planned = [proposal for proposal in same if proposal.edits and not proposal.needs_wording]
+    if len(planned) < len(same):
+        workspace.notices.add(f"left {count(len(same) - len(planned), 'proposal')} for which no edit is known")
+    return planned

@@ -35,6 +35,14 @@ def check_project(workspace: Workspace) -> CurrentFindings:
     return current_findings(workspace, CheckScope(also=also))
 
 
+def update_queue(workspace: Workspace, batch: str) -> CurrentFindings:
+    """Checks the whole project, and makes the queue hold a repair for each problem and for nothing else."""
+    current = check_project(workspace)
+    reconcile(workspace, current.run, batch)
+    queue.offer_all(workspace.db, removal_proposals(workspace), batch)
+    return current
+
+
 def reconcile(workspace: Workspace, run: CheckRun, cycle: str) -> list[Proposal]:
     """Makes the queue agree with a check of the whole project. Returns the proposals that are new to the user."""
     project, db = workspace.project, workspace.db
@@ -65,9 +73,19 @@ def _needs_a_current_finding(project: Project, proposal: Proposal) -> bool:
     return not proposal.is_deep or proposal.basis != basis_of(project, proposal.findings)
 
 
+def _close_settled(workspace: Workspace, run: CheckRun) -> None:
+    """Closes the waiting fixes for notes that are gone, and for findings that a check of their note no longer makes."""
+    found = {finding.id for finding in run.findings}
+    for proposal in queue.with_status(workspace.db, *OPEN):
+        settled = (f.id not in found if f.file in run.by_file else not Path(f.file).exists() for f in proposal.findings)
+        if proposal.findings and not proposal.is_deep and all(settled):
+            queue.set_status(workspace.db, proposal, "closed")
+
+
 def queue_fixes(workspace: Workspace, current: CurrentFindings, batch: str) -> list[Proposal]:
     """Queues fixes for the reported findings, and returns the pending proposals that address them."""
     db, run, findings = workspace.db, current.run, current.reported
+    _close_settled(workspace, run)
     offer(workspace, run.with_findings([f for f in run.findings if f.kind == "weak_cue"]), batch, is_deep=True)
     deep = {finding.id: p.id for p in queue.with_status(db, "pending") if p.is_deep for finding in p.findings}
     ids = {deep[finding.id] for finding in findings if finding.id in deep}
@@ -147,7 +165,7 @@ def _fixable(workspace: Workspace, run: CheckRun) -> CheckRun:
     fixable = []
     obstacles = repair_obstacles(workspace.project, run)
     for finding in run.findings:
-        if finding.branch_only or (finding.file, finding.line) in obstacles:
+        if not workspace.verifier.is_repairable_here(finding) or (finding.file, finding.line) in obstacles:
             continue
         if finding.kind == "broken_index" and Path(finding.text).name in undecided:
             continue  # The line of a removed fact waits for the answer to whether the removal was meant.

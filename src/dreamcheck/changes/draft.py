@@ -231,20 +231,21 @@ class FileEdit(Struct, frozen=True, tag=True, tag_field="edit", omit_defaults=Tr
 
 
 class Rewrite(NamedTuple):
-    """Replaces a file of a vault's memory. It holds the whole file, so it never waits in the queue."""
+    """Replaces a vault's memory file, or a note that the user edited. It holds all the text, so is never queued."""
 
     path: Path
     before: TextFile | None
     after: TextFile
+    is_fresh: bool = True
 
     def apply(self, draft: Draft) -> None:
         if draft.read(self.path) != self.before:
             raise Conflict(f"{self.path}: changed while it was being read; run this again")
         if self.after != self.before:
-            draft.write(self.path, self.after, fresh=True)
+            draft.write(self.path, self.after, self.is_fresh)
 
 
-def draft_rewrites(project: Project, vault: Path, edits: Iterable[Rewrite]) -> Draft:
+def draft_rewrites(project: Project, vault: Path | None, edits: Iterable[Rewrite]) -> Draft:
     draft = Draft(project, vault)
     for edit in edits:
         edit.apply(draft)

@@ -28,6 +28,10 @@ PULL, REFRESH, CONFLICT, GC, PROMOTE, DEMOTE = "pull", "refresh", "conflict", "g
 ADOPT, SYNC, REMOVED = "adopt", "sync", "removed"
 MERGE, IDENTITY, SHADOW, OBSERVATION = "merge", "identity_update", "shadow_candidate", "shadow_observation"
 SKILL, TIDY, REWORD, TRIM = "skill", "tidy", "reword", "trim"
+KINDS = (
+    *(NEW_FACT, CORRECTION, REVERIFY, PRUNE, FORGET, PULL, REFRESH, CONFLICT, GC, PROMOTE, DEMOTE),
+    *(ADOPT, SYNC, REMOVED, MERGE, IDENTITY, SHADOW, OBSERVATION, SKILL, TIDY, REWORD, TRIM),
+)
 
 # A proposal's value. A review offers the highest first, and one below WEAK expires if nobody looks at it.
 URGENT, HIGH, NORMAL, WEAK, LOW = 90, 70, 50, 40, 20

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from dreamcheck import progress
 from dreamcheck.changes import edits, gate, queue
 from dreamcheck.changes.draft import Draft, TokenCost, cost_of
 from dreamcheck.changes.edits import Create, Point, Restate, SetLine
@@ -21,6 +22,8 @@ from dreamcheck.verify.findings import Finding
 from dreamcheck.verify.rules import evidence
 from dreamcheck.verify.tally import tally
 from dreamcheck.workspace import Workspace
+
+_Claim = tuple[str, str | None]  # A finding's id, and the words that would mend it.
 
 # Besides a stale claim, the findings that the user can fix by giving a new text.
 _REWORDABLE = ("evidence_changed", "date_decayed", "contradiction", "duplicate", "lapsed_reason", "unused")
@@ -41,14 +44,39 @@ def accept(
     `automatic` means that the user has not seen it, so it may not push any index line past the client's cut-off.
     """
     with transaction(workspace) as tx:
-        if proposal.status not in ("rejected", "acknowledged", "expired"):
-            _require_open(workspace, proposal)
-        final = _rechecked(workspace, proposal) if content is None else _reworded(workspace, proposal, content)
-        if not final.edits or final.needs_wording:
-            raise Refused(f"proposal {proposal.id} has no edit yet; give the new text with --content, or reject it")
-        if automatic and proposal.safe and not final.safe:
-            raise Refused(f"{proposal.name}: {'; '.join(final.details) or 'code no longer confirms it'}")
-        return apply(tx, final, batch, automatic)
+        return _accept(tx, proposal, batch, content, automatic, _still_found(workspace, [proposal]))
+
+
+def _accept(
+    tx: Transaction, proposal: Proposal, batch: str, content: str | None, automatic: bool, found: set[_Claim]
+) -> Change:
+    workspace = tx.workspace
+    if proposal.status not in ("rejected", "acknowledged", "expired"):
+        _require_open(workspace, proposal)
+    final = _rechecked(workspace, proposal, found) if content is None else _reworded(workspace, proposal, content)
+    if not final.edits or final.needs_wording:
+        raise Refused(f"proposal {proposal.id} has no edit yet; give the new text with --content, or reject it")
+    if automatic and proposal.safe and not final.safe:
+        raise Refused(f"{proposal.name}: {'; '.join(final.details) or 'code no longer confirms it'}")
+    return apply(tx, final, batch, automatic)
+
+
+def accept_each(
+    workspace: Workspace, proposals: list[Proposal], batch: str, automatic: bool
+) -> dict[str, Change | Refused]:
+    """Applies proposals in order, after one check of all their findings. Returns each one's change or refusal."""
+    outcomes: dict[str, Change | Refused] = {}
+    with transaction(workspace) as tx:
+        found = _still_found(workspace, proposals)
+        for proposal in proposals:
+            progress.report("Applying", len(outcomes), len(proposals))
+            try:
+                outcomes[proposal.id] = _accept(tx, proposal, batch, None, automatic, found)
+            except Refused as error:
+                outcomes[proposal.id] = error
+            if not all(isinstance(edit, Restate | edits.Substitute | edits.Unpoint) for edit in proposal.edits):
+                workspace.project.reread()  # The next proposal may depend on which facts the store has.
+    return outcomes
 
 
 def accept_safe(workspace: Workspace, proposals: list[Proposal], batch: str) -> list[Proposal]:
@@ -58,14 +86,10 @@ def accept_safe(workspace: Workspace, proposals: list[Proposal], batch: str) -> 
 
 def accept_automatically(workspace: Workspace, proposals: list[Proposal], batch: str) -> list[Proposal]:
     """Applies proposals without asking, and returns those that were applied. The others stay in the queue."""
-    applied = []
-    for proposal in proposals:
-        try:
-            accept(workspace, proposal, batch, automatic=True)
-            applied.append(proposal)
-        except Refused as error:
-            workspace.notices.add(f"left for review: {error}")
-    return applied
+    outcomes = accept_each(workspace, proposals, batch, automatic=True) if proposals else {}
+    for error in (outcome for outcome in outcomes.values() if isinstance(outcome, Refused)):
+        workspace.notices.add(f"left for review: {error}")
+    return [proposal for proposal in proposals if isinstance(outcomes[proposal.id], Change)]
 
 
 def apply(tx: Transaction, proposal: Proposal, batch: str, automatic: bool = False) -> Change:
@@ -107,16 +131,20 @@ def _require_index_space(workspace: Workspace, proposal: Proposal, cost: TokenCo
         workspace.notices.add(f"this pushed {lost}; the next dream offers to make room")
 
 
-def _require_findings_unchanged(workspace: Workspace, proposal: Proposal) -> None:
+def _still_found(workspace: Workspace, proposals: list[Proposal]) -> set[_Claim]:
+    """Checks again the notes in which these proposals found a false or changed claim."""
+    files = {Path(finding.file) for proposal in proposals for finding in proposal.findings if finding.verdict}
+    current = workspace.verifier.check_files(sorted(files)).findings if files else []
+    return {(f.id, f.rewrite or f.correction) for f in current if workspace.verifier.is_repairable_here(f)}
+
+
+def _require_findings_unchanged(workspace: Workspace, proposal: Proposal, found: set[_Claim]) -> None:
     """Raises Conflict if the code or the notes have changed in a way that affects a waiting fix."""
     is_about_two = any(finding.other for finding in proposal.findings)
     if (is_about_two or proposal.is_deep) and basis_of(workspace.project, proposal.findings) != proposal.basis:
         raise Conflict(f"the notes that proposal {proposal.id} is about have changed since it was proposed")
-    claims = {(f.id, f.rewrite or f.correction) for f in proposal.findings if f.verdict}
-    if claims:
-        current = workspace.verifier.check_files({Path(finding.file) for finding in proposal.findings}).findings
-        if not claims <= {(f.id, f.rewrite or f.correction) for f in current if not f.branch_only}:
-            raise Conflict(f"what proposal {proposal.id} would fix has changed since it was proposed")
+    if not {(f.id, f.rewrite or f.correction) for f in proposal.findings if f.verdict} <= found:
+        raise Conflict(f"what proposal {proposal.id} would fix has changed since it was proposed")
     for finding in proposal.findings:
         if finding.kind == "broken_index" and (Path(finding.file).parent / finding.text).exists():
             raise Conflict(f"{finding.text} exists again")
@@ -124,10 +152,10 @@ def _require_findings_unchanged(workspace: Workspace, proposal: Proposal) -> Non
             raise Conflict(f"{finding.file}: is gone since this was proposed")
 
 
-def _rechecked(workspace: Workspace, proposal: Proposal) -> Proposal:
+def _rechecked(workspace: Workspace, proposal: Proposal, found: set[_Claim]) -> Proposal:
     """Returns the proposal as it applies now. A new fact that would now edit other notes goes back to the user."""
     if proposal.candidate is None:
-        _require_findings_unchanged(workspace, proposal)
+        _require_findings_unchanged(workspace, proposal, found)
         if proposal.wording and not proposal.is_global:
             gate.require_true(workspace.verifier.check_text(proposal.wording), gate.REWORDING)
         planned = [_admitted(workspace, edit) if isinstance(edit, Restate) else edit for edit in proposal.edits]

@@ -55,7 +55,7 @@ def lines_between(changes: Iterable[tuple[str, TextFile | None, TextFile | None]
 
 
 def _lines(file: TextFile | None) -> list[str] | None:
-    return redact(file.text).splitlines() if file else None
+    return None if file is None else redact(file.text).splitlines()
 
 
 def _in_file(label: str, old: list[str], new: list[str], moved: set[str]) -> Iterator[ChangedLine]:

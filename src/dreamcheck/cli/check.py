@@ -1,6 +1,8 @@
 """The `check` command, and its findings as linter text, SARIF or GitHub annotations."""
 
+import sys
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -9,8 +11,9 @@ import click
 
 from dreamcheck import __version__
 from dreamcheck.api.check import CheckOptions, CheckResult, combine_results, run
+from dreamcheck.audit.causes import Cause
 from dreamcheck.cli import options
-from dreamcheck.cli.terminal import Screen, working
+from dreamcheck.cli.terminal import Part, Screen, working
 from dreamcheck.paths import short_path
 from dreamcheck.text import count, digest, one_line, without_controls
 from dreamcheck.verify.findings import KIND_TITLES, Finding
@@ -20,6 +23,7 @@ _FIXABLE_KINDS = ("orphaned_memory", "broken_index", "secret")  # Code fixes the
 _FORMATS = click.Choice(["text", "json", "sarif", "github"])
 _MAX_EXCERPT_CHARS = 96
 _MAX_SUSPECTS = 20
+_MAX_CAUSES, _MAX_SAMPLES = 5, 3
 
 
 def _is_fixable(finding: Finding) -> bool:
@@ -64,8 +68,43 @@ def _show_suspects(screen: Screen, suspects: list[Suspect], base: Path) -> None:
         screen.line()
 
 
-def _show_check_result(screen: Screen, result: CheckResult, base: Path) -> None:
-    for finding in result.findings:
+def _show_causes(screen: Screen, causes: list[Cause], base: Path) -> None:
+    """Prints one entry for each cause, and only the largest few of each step."""
+    for _, group in groupby(causes, lambda cause: cause.step):
+        in_step = list(group)
+        for cause in in_step[:_MAX_CAUSES]:
+            if len(cause.findings) == 1 and len(causes) <= _MAX_CAUSES:
+                show_finding(screen, cause.findings[0], short_path(cause.findings[0].file, base))
+            else:
+                _show_cause(screen, cause, base)
+            screen.line()
+        if rest := [finding for cause in in_step[_MAX_CAUSES:] for finding in cause.findings]:
+            screen.line((f"… and {len(rest):,} more like these, from {len(in_step) - _MAX_CAUSES} other causes", "dim"))
+            screen.line()
+
+
+def _show_cause(screen: Screen, cause: Cause, base: Path) -> None:
+    mark = " [*]" if all(map(_is_fixable, cause.findings)) else ""
+    screen.line((cause.title, "bold red"), (mark, "cyan"), hang=2)
+    for finding in cause.findings[:_MAX_SAMPLES]:
+        file = Path(finding.file)
+        place = f"{short_path(file, base) if file.is_relative_to(base) else file.name}:{finding.line} "
+        words = (
+            f"{finding.text} → {finding.rewrite}"
+            if finding.rewrite
+            else finding.text
+            if finding.commit
+            else finding.message
+        )
+        screen.line((place, "dim"), one_line(words, 2 * screen.width - len(place) - 8), indent=2, hang=2)
+    if rest := cause.findings[_MAX_SAMPLES:]:
+        screen.line((f"… and {len(rest):,} more in {count(len({f.file for f in rest}), 'note')}", "dim"), indent=2)
+
+
+def _show_check_result(screen: Screen, result: CheckResult, base: Path, causes: list[Cause] | None) -> None:
+    if causes is not None:
+        _show_causes(screen, causes, base)
+    for finding in result.findings if causes is None else ():
         show_finding(screen, finding, short_path(finding.file, base))
         screen.line()
     _show_suspects(screen, result.suspects or [], base)
@@ -76,6 +115,8 @@ def _show_check_result(screen: Screen, result: CheckResult, base: Path) -> None:
         totals += f", {result.baselined} in the baseline"
     if result.findings:
         screen.line(f"Found {count(len(result.findings), 'problem')} ({totals}).")
+        if causes is not None and len(causes) < len(result.findings):
+            screen.line(("--verbose lists each of them.", "dim"))
     elif result.notes:
         screen.line((f"All checks passed ({totals}).", "green"))
     else:
@@ -85,8 +126,10 @@ def _show_check_result(screen: Screen, result: CheckResult, base: Path) -> None:
         screen.line((f'{left}: say "check my memory" to your agent.', "dim"))
     if result.queued:
         screen.line(f"{count(result.queued, 'proposal')} to decide with `dreamcheck review`.")
-    elif fixable := sum(map(_is_fixable, result.findings)):
-        screen.line(("[*] ", "cyan"), f"{fixable} with a known fix, which `--fix` sends to review.")
+    elif any(not finding.branch_only for finding in result.findings):
+        fixable = sum(map(_is_fixable, result.findings))
+        known: list[Part] = [("[*] ", "cyan"), f"{fixable} with a known fix. "] if fixable else []
+        screen.line(*known, "Run `dreamcheck fix` to mend them.")
 
 
 def _relative(item: Finding | Suspect, root: str) -> str | None:
@@ -150,18 +193,19 @@ def _print_github_annotations(result: CheckResult) -> None:
         click.echo(f"::notice title=dreamcheck (may be false),{place}::{_github_escape(suspect.reason)}")
 
 
-def _show_in_format(screen: Screen, result: CheckResult, output_format: str) -> None:
+def _show_in_format(screen: Screen, result: CheckResult, output_format: str, causes: list[Cause] | None) -> None:
     if output_format == "sarif":
         options.print_json(_sarif(result))
     elif output_format == "github":
         _print_github_annotations(result)
     else:
-        _show_check_result(screen, result, options.directory().resolve())
+        _show_check_result(screen, result, options.directory().resolve(), causes)
 
 
 @click.command("check", cls=options.CliCommand)
 @click.argument("files", nargs=-1)
 @click.option("--format", "output_format", type=_FORMATS, default="text", help="How to print the findings.")
+@click.option("--verbose", "-v", is_flag=True, help="In a terminal, list each finding and not each cause.")
 @click.option("--fix", is_flag=True, help="Queue the known fixes for review.")
 @click.option("--yes", "-y", is_flag=True, help="With --fix, apply the safe fixes without review.")
 @click.option("--deep", is_flag=True, help="Also have a model judge each statement, and similar notes.")
@@ -174,7 +218,7 @@ def _show_in_format(screen: Screen, result: CheckResult, output_format: str) -> 
 @click.option("--no-baseline", is_flag=True, help="Also report the findings in the baseline.")
 @click.option("--write-baseline", is_flag=True, help="Record the repo's findings, so that only new ones fail.")
 @options.every_project
-def check_command(files: tuple[str, ...], output_format: str, everywhere: bool, **flags: Any) -> int:
+def check_command(files: tuple[str, ...], output_format: str, everywhere: bool, verbose: bool, **flags: Any) -> int:
     """Check memory and instruction files against the repo.
 
     With no FILES, checks the project's memory and every client's instruction files. Exits with 1 if there are findings.
@@ -192,9 +236,11 @@ def check_command(files: tuple[str, ...], output_format: str, everywhere: bool, 
     if options.wants_json() and is_annotation:
         raise click.UsageError(f"Choose --json or --format {output_format}.")
     with working("Checking"):
-        result = combine_results([run(directory, files, chosen) for directory in options.directories(everywhere)])
+        checked = [run(directory, files, chosen) for directory in options.directories(everywhere)]
+    result = combine_results([one.result for one in checked])
+    causes = [cause for one in checked for cause in one.causes] if sys.stdout.isatty() and not verbose else None
     if output_format == "json":
         options.print_json(result)
     else:
-        options.print_result(result, _show_in_format, output_format)
+        options.print_result(result, _show_in_format, output_format, causes)
     return int(bool(result.findings))

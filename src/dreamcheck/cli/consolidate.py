@@ -7,7 +7,8 @@ from dreamcheck.api.review import ProposalList
 from dreamcheck.audit.merge import ClusterFilter
 from dreamcheck.changes.proposal import Status
 from dreamcheck.cli import options
-from dreamcheck.cli.review import decide, show_proposals
+from dreamcheck.cli.proposals import show_proposals
+from dreamcheck.cli.review import decide
 from dreamcheck.cli.terminal import Screen, working
 from dreamcheck.text import count
 

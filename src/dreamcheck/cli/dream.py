@@ -13,7 +13,7 @@ from dreamcheck.api.learn import Extraction
 from dreamcheck.changes.proposal import Rigor
 from dreamcheck.cli import options
 from dreamcheck.cli.dashboard import show_dashboard
-from dreamcheck.cli.review import TerminalReviewer
+from dreamcheck.cli.reviewer import TerminalReviewer
 from dreamcheck.cli.terminal import Screen, working
 from dreamcheck.dream.phases import Override
 from dreamcheck.text import one_line

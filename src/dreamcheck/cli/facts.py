@@ -47,7 +47,7 @@ def _show_forgotten(screen: Screen, result: Forgotten) -> None:
 
 def _show_fact(screen: Screen, fact: FactDetails) -> None:
     # These load other features, which JSON output and this module's other commands do not need.
-    from dreamcheck.cli import check, log, review
+    from dreamcheck.cli import check, log, proposals
 
     screen.line((fact.name, "bold"), f"  {fact.type}", ("  " + short_path(fact.file), "dim"), wrap=False)
     screen.quote(fact.text.split("\n"))
@@ -62,7 +62,7 @@ def _show_fact(screen: Screen, fact: FactDetails) -> None:
         screen.row("READ", f"last by a session on {fact.last_read[:10]}")
     screen.row("EVIDENCE", "" if fact.evidence else "none recorded")
     for item in fact.evidence:
-        review.show_evidence(screen, item, indent=4)
+        proposals.show_evidence(screen, item, indent=4)
     holding = list(dict.fromkeys(claim.text for claim in fact.claims if claim.holds))
     if holding:
         screen.row("CHECKS", f"✓ {', '.join(holding)}")

@@ -26,6 +26,7 @@ SECTIONS = {
     "Start here": {
         "status": ("status", "Show what is false, what it all costs and what to do next."),
         "check": ("check", "Check memory and instruction files against the repo."),
+        "fix": ("fix", "Mend what is wrong, with one question for each cause."),
         "dream": ("dream", "Learn from sessions and commits, verify, and propose changes."),
         "review": ("review", "Accept or reject pending proposals."),
         "undo": ("log", "Reverse the latest change, or the change or dream with this ID."),

@@ -86,6 +86,10 @@ class Verifier:
             by_path[sources[result.mention.source]].append(result)
         return by_path
 
+    def is_repairable_here(self, finding: Finding) -> bool:
+        """Tells whether to repair a finding now. All branches share the store, but each has its own repo files."""
+        return not finding.branch_only or self.view.tree.listed_path(Path(finding.file)) is not None
+
     def verdict(self, fact: Fact, findings: Iterable[Finding]) -> Verdict:
         """Returns a fact's status, given its own findings. A break that is only on this branch does not count."""
         verdicts = {finding.verdict for finding in findings if not finding.branch_only}

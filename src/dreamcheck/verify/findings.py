@@ -24,7 +24,7 @@ class Location(msgspec.Struct, frozen=True):
 class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
     """A problem in a note. `text` is the reference as written, and `replacement` what took its place.
 
-    `branch_only` marks a break that is not on the default branch, which is therefore never repaired.
+    `branch_only` marks a break that is not on the default branch, which is therefore not repaired in a store.
     """
 
     id: str
