@@ -1,5 +1,6 @@
 """Takes the user through proposals, one cause at a time. `fix`, `review` and a dream in a terminal all do it here."""
 
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
@@ -10,7 +11,7 @@ from dreamcheck import clock
 from dreamcheck.api import review
 from dreamcheck.api.review import Decision, ProposalView, Verb
 from dreamcheck.audit import reconcile
-from dreamcheck.audit.causes import Question, is_repair, questions_of
+from dreamcheck.audit.causes import Question, is_repair, questions_of, step_of
 from dreamcheck.changes import journal, queue
 from dreamcheck.changes.draft import Draft, Rewrite, cost_of, draft_rewrites
 from dreamcheck.changes.opening import Mode, open_workspace
@@ -20,6 +21,7 @@ from dreamcheck.changes.word_diff import ChangedLine, changed_lines
 from dreamcheck.errors import DreamcheckError, Refused
 from dreamcheck.workspace import Workspace
 
+_SELF_EVIDENT = ("dead links", "renames", "orphans")
 Grouping = Callable[[list[Proposal]], list[Question]]  # It also puts the questions in order.
 
 
@@ -32,7 +34,7 @@ class QuestionView(Struct, kw_only=True):
     safe: bool
     tokens: int = 0  # What it adds to every session.
     changes: list[ChangedLine] = []
-    problems: list[str] = []  # The findings for which no edit is known.
+    reasons: list[str] = []  # What is false, the commonest first.
     only: ProposalView | None = None
 
 
@@ -62,8 +64,9 @@ def question_view(workspace: Workspace, question: Question) -> QuestionView:
             continue  # It overlaps an earlier one, and is planned again once that is applied.
     view.changes = changed_lines(draft)
     view.tokens = cost_of(draft, list(dict.fromkeys(file for proposal in proposals for file in proposal.files))).tokens
-    unplanned = (finding for proposal in proposals if not proposal.edits for finding in proposal.findings)
-    view.problems = [f"{project.display_path(f.file)}:{f.line}: {f.message}" for f in unplanned]
+    # A replacement or a dead link speaks for itself, but the removal of a statement does not.
+    removals = (f for p in proposals for f in p.findings if not p.edits or step_of(f) not in _SELF_EVIDENT)
+    view.reasons = [message for message, _ in Counter(finding.message for finding in removals).most_common()]
     view.only = review.proposal_view(workspace, proposals[0]) if len(proposals) == 1 else None
     return view
 

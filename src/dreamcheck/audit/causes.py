@@ -30,7 +30,7 @@ _TITLES = {
     "orphaned_memory": ("fact", " that no index line points to"),
     "superseded": ("superseded fact", ""),
     "duplicate": ("duplicate", ""),
-    "renames": ("outdated name", ""),
+    "renames": ("outdated reference", ""),
     "false statements": ("false statement", ""),
 }
 # With more causes than this in one step, only the largest get a decision of their own, and the others share one.
@@ -104,7 +104,7 @@ def _counted(findings: list[Finding]) -> str:
     first, number = findings[0], problem_count(findings)
     if names := _TITLES.get(step_of(first) if first.is_stale else first.kind):
         return count(number, names[0]) + names[1]
-    return f"{KIND_TITLES.get(first.kind, first.kind)} ({count(number, 'time')})"
+    return KIND_TITLES.get(first.kind, first.kind) + (f" ({number:,} times)" if number > 1 else "")
 
 
 def causes_of(findings: list[Finding], project: Project) -> list[Cause]:

@@ -89,19 +89,15 @@ def _show_cause(screen: Screen, cause: Cause, base: Path) -> None:
     for finding in cause.findings[:_MAX_SAMPLES]:
         file = Path(finding.file)
         place = f"{short_path(file, base) if file.is_relative_to(base) else file.name}:{finding.line} "
-        words = (
-            f"{finding.text} → {finding.rewrite}"
-            if finding.rewrite
-            else finding.text
-            if finding.commit
-            else finding.message
-        )
+        words = finding.message
+        if finding.commit:  # The message would repeat the commit.
+            words = f"{finding.text} → {finding.rewrite}" if finding.rewrite else f"{finding.text} ({finding.kind})"
         screen.line((place, "dim"), one_line(words, 2 * screen.width - len(place) - 8), indent=2, hang=2)
     if rest := cause.findings[_MAX_SAMPLES:]:
         screen.line((f"… and {len(rest):,} more in {count(len({f.file for f in rest}), 'note')}", "dim"), indent=2)
 
 
-def _show_check_result(screen: Screen, result: CheckResult, base: Path, causes: list[Cause] | None) -> None:
+def _show_check_result(screen: Screen, result: CheckResult, base: Path, causes: list[Cause] | None, scope: str) -> None:
     if causes is not None:
         _show_causes(screen, causes, base)
     for finding in result.findings if causes is None else ():
@@ -118,7 +114,7 @@ def _show_check_result(screen: Screen, result: CheckResult, base: Path, causes: 
         if causes is not None and len(causes) < len(result.findings):
             screen.line(("--verbose lists each of them.", "dim"))
     elif result.notes:
-        screen.line((f"All checks passed ({totals}).", "green"))
+        screen.line((f"All checks passed{scope} ({totals}).", "green"))
     else:
         screen.line(("No memory or instruction file to check.", "green"))
     if result.unjudged:
@@ -193,13 +189,13 @@ def _print_github_annotations(result: CheckResult) -> None:
         click.echo(f"::notice title=dreamcheck (may be false),{place}::{_github_escape(suspect.reason)}")
 
 
-def _show_in_format(screen: Screen, result: CheckResult, output_format: str, causes: list[Cause] | None) -> None:
+def _show_in_format(screen: Screen, result: CheckResult, output_format: str, causes: list[Cause] | None, since: str | None) -> None:
     if output_format == "sarif":
         options.print_json(_sarif(result))
     elif output_format == "github":
         _print_github_annotations(result)
     else:
-        _show_check_result(screen, result, options.directory().resolve(), causes)
+        _show_check_result(screen, result, options.directory().resolve(), causes, f" for what changed since {since}" if since else "")
 
 
 @click.command("check", cls=options.CliCommand)
@@ -242,5 +238,5 @@ def check_command(files: tuple[str, ...], output_format: str, everywhere: bool, 
     if output_format == "json":
         options.print_json(result)
     else:
-        options.print_result(result, _show_in_format, output_format, causes)
+        options.print_result(result, _show_in_format, output_format, causes, chosen.since)
     return int(bool(result.findings))

@@ -10,7 +10,7 @@ from dreamcheck.cli.reviewer import TerminalReviewer, show_question
 from dreamcheck.cli.terminal import Screen, working
 from dreamcheck.text import count
 
-_LABELS = {"renames": "outdated names", "other": "other problems"}
+_LABELS = {"renames": "outdated references", "other": "other problems"}
 _PREVIEWED_LINES = 3
 
 
@@ -20,9 +20,9 @@ def _show_before_and_after(screen: Screen, result: FixResult) -> None:
     rows += [("cut index lines", before.cut_lines, after.cut_lines)]
     rows += [("index tokens", before.index_tokens, after.index_tokens)]
     screen.line()
-    screen.line((f"{'':<18}{'before':>8}{'after':>8}", "dim"), indent=2)
+    screen.line((f"{'':<20}{'before':>8}{'after':>8}", "dim"), indent=2)
     for label, old, new in (row for row in rows if row[1] or row[2]):
-        screen.line(f"{label:<18}{old:>8,}", (f"{new:>8,}", "green" if new < old else ""), indent=2)
+        screen.line(f"{label:<20}{old:>8,}", (f"{new:>8,}", "green" if new < old else ""), indent=2)
     screen.line()
 
 

@@ -95,15 +95,15 @@ def show_proposals(screen: Screen, result: ProposalList, status: str) -> None:
         screen.line(f"{count(result.waiting, 'more proposal')} not shown; --limit shows more.")
 
 
-def show_decisions(screen: Screen, decisions: list[Decision]) -> None:
+def show_decisions(screen: Screen, decisions: list[Decision], limit: int = 10) -> None:
     """Prints each refusal, and the rest one by one if they are few."""
     done = [decision for decision in decisions if not decision.refused]
     for decision in decisions:
         if decision.refused:
             screen.line(("Not done: ", "red"), decision.refused)
-        elif len(done) <= _MAX_LISTED_LINES:
+        elif len(done) <= limit:
             undo = f"   undo: dreamcheck undo {decision.change}" if decision.change else ""
             verb = "Edited" if decision.change and decision.status != "accepted" else decision.status.capitalize()
             screen.line((f"{verb} ", "green"), f"{decision.id}  {decision.name}", (undo, "dim"))
-    if len(done) > _MAX_LISTED_LINES:
+    if len(done) > limit:
         screen.line((f"{done[0].status.capitalize()} ", "green"), count(len(done), "proposal"))

@@ -16,6 +16,7 @@ from dreamcheck.cli.terminal import Activity, Part, Screen
 from dreamcheck.text import count, one_line
 
 _SHOWN_OF_MANY, _SHOWN_OF_ONE = 6, 14  # Changed lines.
+_SHOWN_REASONS = 2
 _MARKS = {"same": ("", "", ""), "old": ("[-", "-]", "red"), "new": ("{+", "+}", "green")}
 # These editors take no `+LINE` before the file.
 _NO_LINE_ARGUMENT = re.compile(r"(?:code|codium|cursor|subl|zed|notepad|mate|idea|open)\b", re.I)
@@ -40,7 +41,7 @@ _SYNONYMS = {"y": "a", "yes": "a", "n": "s", "no": "s"}
 
 def show_changes(screen: Screen, changes: list[ChangedLine], limit: int | None) -> None:
     """Prints changed lines under their files. With a limit, a line that is only added or removed is cut to one row."""
-    file, room = "", max(40, screen.width - 10)
+    file, room = "", max(40, screen.width - 12)
     for change in changes[:limit]:
         if change.file != file:
             file = change.file
@@ -48,10 +49,8 @@ def show_changes(screen: Screen, changes: list[ChangedLine], limit: int | None) 
         parts: list[Part] = []
         for kind, text in change.pieces:
             opening, closing, style = _MARKS[kind]
-            if len(change.pieces) > 1:
-                parts.append((f"{opening}{text}{closing}", style))
-            else:
-                parts.append((f"{opening[1:]} {one_line(text, room) if limit else text}".lstrip(), style))
+            is_cut = limit and kind != "same" and len(change.pieces) == 1
+            parts.append((f"{opening}{one_line(text, room) if is_cut else text}{closing}", style))
         screen.line((f"{change.line or '':>4} ", "dim"), *parts, indent=2, hang=5)
     if limit and len(changes) > limit:
         files = len({change.file for change in changes[limit:]})
@@ -68,11 +67,12 @@ def show_question(screen: Screen, question: QuestionView, position: str, limit: 
     screen.line((position, "dim"), (title, "bold"), *aside, hang=len(position))
     if only:
         show_grounds(screen, only, limit)
+    reasons = [] if only else question.reasons[: _SHOWN_REASONS if limit and question.changes else limit]
+    for reason in reasons:
+        screen.line(one_line(reason, 2 * screen.width - 12) if limit else reason, indent=2, hang=2)
     show_changes(screen, question.changes, limit)
     if only and not question.changes and only.text is not None and not only.sources:
         screen.quote(only.text.split("\n")[:limit])
-    for problem in [] if only else question.problems[:limit]:
-        screen.line(one_line(problem, 2 * screen.width), indent=2, hang=2)
 
 
 def _limit(question: QuestionView) -> int:
@@ -87,7 +87,7 @@ def _offered(question: QuestionView) -> list[str]:
         "reject": not (only and only.kind == PRUNE),
         "keep them all": bool(only and only.kind == PRUNE),
         "individually": only is None,
-        "view all": max(len(question.changes), len(question.problems)) > _limit(question),
+        "view all": len(question.changes) > _limit(question) or (not only and len(question.reasons) > _SHOWN_REASONS),
         "ok as it is": only is None or bool(only.findings),
         **dict.fromkeys(("prune", "type"), bool(only and only.is_about_a_fact)),
     }
@@ -153,4 +153,4 @@ class TerminalReviewer:
         return edited and edited.removesuffix("\n")
 
     def tell(self, decided: list[Decision]) -> None:
-        show_decisions(self._screen, decided)
+        show_decisions(self._screen, decided, limit=1)
