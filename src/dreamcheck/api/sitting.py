@@ -71,13 +71,18 @@ def question_view(workspace: Workspace, question: Question) -> QuestionView:
     return view
 
 
+def _subjects(proposals: list[Proposal]) -> set[object]:
+    """Returns what proposals are about. Unlike their ids, that stays the same when they are planned again."""
+    return {subject for p in proposals for subject in [(f.id, f.statement) for f in p.findings] or [p.id]}
+
+
 class Sitting:
     """One run of questions. All that it changes is one batch, which one `undo` takes back."""
 
     def __init__(self, workspace: Workspace, reviewer: Reviewer, questions: Grouping, batch: str) -> None:
         self._workspace, self._reviewer, self._questions, self._batch = workspace, reviewer, questions, batch
-        self._passed: set[str] = set()  # The proposals and findings that the user has skipped.
-        self._split: set[str] = set()  # The findings that they want to see one by one.
+        self._passed: set[object] = set()  # The subjects of the proposals that the user has skipped.
+        self._split: set[object] = set()  # Those of the proposals that they want to see one by one.
         self._decisions: list[Decision] = []
 
     def run(self) -> list[Decision]:
@@ -94,20 +99,19 @@ class Sitting:
     def _plan(self) -> list[Question]:
         """Returns the questions that are left, as the notes stand now."""
         pending = queue.with_status(self._workspace.db, "pending")
-        left = [p for p in pending if not self._passed.issuperset([f.id for f in p.findings] or [p.id])]
-        alone = [p for p in left if any(finding.id in self._split for finding in p.findings)]
+        left = [p for p in pending if not self._passed >= _subjects([p])]
+        alone = [p for p in left if self._split >= _subjects([p])]
         singles = [q._replace(title=p.name, proposals=[p]) for q in self._questions(alone) for p in q.proposals]
         return singles + self._questions([proposal for proposal in left if proposal not in alone])
 
     def _carry_out(self, question: Question, choice: ReviewChoice) -> bool:
         """Acts on an answer, and returns whether that settles the question."""
         workspace, proposals = self._workspace, question.proposals
-        findings = {finding.id for proposal in proposals for finding in proposal.findings}
         if choice.verb == "split":
-            self._split |= findings
+            self._split |= _subjects(proposals)
             return False
         if choice.verb in ("skip", "quit"):
-            self._passed |= findings | {proposal.id for proposal in proposals}
+            self._passed |= _subjects(proposals)
             with workspace.db.transaction():
                 for proposal in proposals:
                     proposal.skipped_at = clock.now()
@@ -121,8 +125,8 @@ class Sitting:
             reconcile.update_queue(workspace, self._batch)
         self._reviewer.tell(decided)
         self._decisions += decided
-        if len(proposals) > 1:  # What could not be done is asked about alone, and not again as a whole.
-            self._split |= findings
+        refused = {decision.id for decision in decided if decision.refused}
+        self._split |= _subjects([proposal for proposal in proposals if proposal.id in refused])
         return any(not decision.refused for decision in decided)
 
     def _open_in_editor(self, proposal: Proposal) -> list[Decision]:

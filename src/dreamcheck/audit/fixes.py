@@ -82,7 +82,9 @@ def _false_statement(workspace: Workspace, findings: list[Finding], run: CheckRu
     planned = restatements(findings, run)
     if not planned:
         return _proposal(workspace, findings, [], proposal.WEAK, "it needs new wording")
-    advice = "take a model's correction" if any(f.correction for f in findings) else "remove this statement"
+    advice = "strike that out" if "~~" in planned[0].text else "remove this statement"
+    if any(finding.correction for finding in findings):
+        advice = "take a model's correction"
     return _proposal(workspace, findings, [*planned], proposal.NORMAL, f"{advice}, or reword it")
 
 

@@ -1,5 +1,7 @@
 """Works out the edits that take a false statement out of a note, or put a model's correction in its place."""
 
+import re
+
 from dreamcheck.changes.edits import Restate
 from dreamcheck.changes.edits.lines import substituted
 from dreamcheck.notes import index, markdown, restate
@@ -10,6 +12,9 @@ from dreamcheck.text import digest
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.verify.findings import Finding
 from dreamcheck.verify.tally import statement_of, tally
+
+_LONG_CHARS = 160  # A statement of this length says more than that a thing exists.
+_NAMES_WHAT_IS_GONE = ("stale_path", "stale_symbol", "stale_command", "stale_dependency", "stale_commit")
 
 
 def is_safe_rename(finding: Finding) -> bool:
@@ -80,10 +85,34 @@ def _cue(note: Note, run: CheckRun) -> str:
     return rest or next(sound, "")
 
 
+def _with_names_struck_out(statement: Statement, findings: list[Finding]) -> str | None:
+    """Returns a long statement with only what is gone struck out, since its other words may well be true."""
+    text = statement.text
+    if len(text) < _LONG_CHARS or statement.kind not in ("sentence", "row"):
+        return None
+    spans = set()
+    for finding in findings:
+        places = [match.span() for match in re.finditer(rf"(?<![\w/.-]){re.escape(finding.text)}(?![\w/-])", text)]
+        if finding.kind not in _NAMES_WHAT_IS_GONE or not places:
+            return None
+        for start, end in places:
+            if any(link.start() <= start < link.end() for link in markdown.LINK.finditer(text)):
+                return None
+            around = (span.span() for span in markdown.CODE_SPAN.finditer(text) if span.start() <= start < span.end())
+            spans.add(next(around, (start, end)))
+    if any(text[:start].count("~~") % 2 for start, _ in spans):
+        return None
+    for start, end in sorted(spans, reverse=True):
+        text = f"{text[:start]}~~{text[start:end]}~~{text[end:]}"
+    return text
+
+
 def _new_text(note: Note, statement: Statement, findings: list[Finding], cue: str) -> str | None:
     """Returns what takes a false statement's place: "" for nothing, or None if someone has to word it."""
     if correction := next((finding.correction for finding in findings if finding.correction), None):
         return correction
+    if struck := _with_names_struck_out(statement, findings):
+        return struck
     if statement.kind == "description":
         return cue or None
     link = markdown.LINK.match(statement.text) if note.path.name == index.NAME else None

@@ -51,15 +51,15 @@ class _DraftFile:
     mode: int | None
 
 
-def _equal_start(old: list[str], new: list[str]) -> int:
+def equal_start(old: list[str], new: list[str]) -> int:
     return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False)))
 
 
 def diff_lines(old: list[str], new: list[str]) -> list[str]:
     """Returns the hunks of a unified diff with one line of context: lines that start with "@@", "-", "+" or a space."""
     # Most changes touch one line of a long index, so only the part between the equal ends goes to difflib.
-    start = max(0, _equal_start(old, new) - 1)
-    end = max(0, _equal_start(old[start + 1 :][::-1], new[start + 1 :][::-1]) - 1)
+    start = max(0, equal_start(old, new) - 1)
+    end = max(0, equal_start(old[start + 1 :][::-1], new[start + 1 :][::-1]) - 1)
     hunks = list(difflib.unified_diff(old[start : len(old) - end], new[start : len(new) - end], n=1, lineterm=""))[2:]
     return [
         re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + start), line) if line.startswith("@@") else line

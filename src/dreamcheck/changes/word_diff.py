@@ -7,15 +7,15 @@ from typing import Literal
 
 from msgspec import Struct
 
-from dreamcheck.changes.draft import Draft
+from dreamcheck.changes.draft import Draft, equal_start
 from dreamcheck.redact import redact
 from dreamcheck.textfile import TextFile
 
 Piece = tuple[Literal["same", "old", "new"], str]
 
-_WORD = re.compile(r"\s+|[A-Za-z0-9_]+|.")
+_WORD = re.compile(r"\s+|[\w@.][\w./@-]*\w|.", re.A)
 _CONTEXT_CHARS = 24
-_MAX_LINE_CHARS = 2000  # Comparing longer lines word by word is slow.
+_MAX_LINE_CHARS = 5000  # Comparing longer lines word by word is slow.
 _ALIKE = 0.5  # Two lines that have less in common are shown whole.
 
 
@@ -73,26 +73,31 @@ def _in_file(label: str, old: list[str], new: list[str], moved: set[str]) -> Ite
 
 def _words(old: str, new: str) -> list[Piece] | None:
     """Returns the edit from one line to another, or None if they are different lines."""
-    a, b = _WORD.findall(old), _WORD.findall(new)
-    matcher = SequenceMatcher(None, a, b, autojunk=False)
     if max(len(old), len(new)) > _MAX_LINE_CHARS:
         return None
-    kept = sum(len("".join(a[block.a : block.a + block.size])) for block in matcher.get_matching_blocks())
-    if kept < _ALIKE * min(len(old), len(new)):
-        return None
-    pieces: list[Piece] = []
+    a, b = _WORD.findall(old), _WORD.findall(new)
+    # The equal ends are set aside first, or the full stop of a removed sentence would be matched with another.
+    start = equal_start(a, b)
+    end = equal_start(a[start:][::-1], b[start:][::-1])
+    inner_a, inner_b = a[start : len(a) - end], b[start : len(b) - end]
+    pieces: list[Piece] = [("same", "".join(a[:start]))]
     removed = added = ""
-    for tag, a_start, a_end, b_start, b_end in matcher.get_opcodes():
-        same = "".join(a[a_start:a_end])
-        # A space or a sign between two edits does not part them: "[-a/b-]{+c/d+}" is one edit.
-        if tag != "equal" or (len(same) < 3 and (removed or added) and a_end < len(a)):
-            removed, added = removed + same, added + "".join(b[b_start:b_end])
-            continue
-        is_first, is_last = a_start == b_start == 0, (a_end, b_end) == (len(a), len(b))
-        pieces += [("old", removed), ("new", added), ("same", _context(same, is_first, is_last))]
-        removed = added = ""
-    pieces += [("old", removed), ("new", added)]
-    return [piece for piece in pieces if piece[1]]
+    for tag, a_start, a_end, b_start, b_end in SequenceMatcher(None, inner_a, inner_b, autojunk=False).get_opcodes():
+        before, after = "".join(inner_a[a_start:a_end]), "".join(inner_b[b_start:b_end])
+        if tag == "equal" and len(before) > 2:  # A space or a sign between two edits does not part them.
+            pieces += [("old", removed), ("new", added), ("same", before)]
+            removed = added = ""
+        else:
+            removed, added = removed + before, added + after
+    pieces += [("old", removed), ("new", added), ("same", "".join(a[len(a) - end :]))]
+    if sum(len(text) for kind, text in pieces if kind == "same") < _ALIKE * min(len(old), len(new)):
+        return None
+    last = len(pieces) - 1
+    return [
+        (kind, _context(text, n == 0, n == last) if kind == "same" else text)
+        for n, (kind, text) in enumerate(pieces)
+        if text
+    ]
 
 
 def _context(text: str, is_first: bool, is_last: bool) -> str:

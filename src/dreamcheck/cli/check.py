@@ -189,13 +189,17 @@ def _print_github_annotations(result: CheckResult) -> None:
         click.echo(f"::notice title=dreamcheck (may be false),{place}::{_github_escape(suspect.reason)}")
 
 
-def _show_in_format(screen: Screen, result: CheckResult, output_format: str, causes: list[Cause] | None, since: str | None) -> None:
+def _show_in_format(
+    screen: Screen, result: CheckResult, output_format: str, causes: list[Cause] | None, since: str | None
+) -> None:
     if output_format == "sarif":
         options.print_json(_sarif(result))
     elif output_format == "github":
         _print_github_annotations(result)
     else:
-        _show_check_result(screen, result, options.directory().resolve(), causes, f" for what changed since {since}" if since else "")
+        _show_check_result(
+            screen, result, options.directory().resolve(), causes, f" for what changed since {since}" if since else ""
+        )
 
 
 @click.command("check", cls=options.CliCommand)

@@ -13,7 +13,7 @@ from dreamcheck.changes.word_diff import ChangedLine
 from dreamcheck.cli import options
 from dreamcheck.cli.proposals import price, show_decisions, show_grounds
 from dreamcheck.cli.terminal import Activity, Part, Screen
-from dreamcheck.text import count, one_line
+from dreamcheck.text import clipped, count, one_line
 
 _SHOWN_OF_MANY, _SHOWN_OF_ONE = 6, 14  # Changed lines.
 _SHOWN_REASONS = 2
@@ -40,7 +40,7 @@ _SYNONYMS = {"y": "a", "yes": "a", "n": "s", "no": "s"}
 
 
 def show_changes(screen: Screen, changes: list[ChangedLine], limit: int | None) -> None:
-    """Prints changed lines under their files. With a limit, a line that is only added or removed is cut to one row."""
+    """Prints changed lines under their files. With a limit, each added or removed passage is cut to one row."""
     file, room = "", max(40, screen.width - 12)
     for change in changes[:limit]:
         if change.file != file:
@@ -49,8 +49,8 @@ def show_changes(screen: Screen, changes: list[ChangedLine], limit: int | None) 
         parts: list[Part] = []
         for kind, text in change.pieces:
             opening, closing, style = _MARKS[kind]
-            is_cut = limit and kind != "same" and len(change.pieces) == 1
-            parts.append((f"{opening}{one_line(text, room) if is_cut else text}{closing}", style))
+            is_cut = limit and kind != "same"
+            parts.append((f"{opening}{clipped(text, room) if is_cut else text}{closing}", style))
         screen.line((f"{change.line or '':>4} ", "dim"), *parts, indent=2, hang=5)
     if limit and len(changes) > limit:
         files = len({change.file for change in changes[limit:]})
