@@ -113,7 +113,8 @@ def _evidence_changed(workspace: Workspace, findings: list[Finding], run: CheckR
 
 def _section_for(store: Store, fact: Fact) -> str:
     """Returns the heading for a fact's index line: the one for its type, or a new one. A plain list needs none."""
-    outline = Outline(store.index) if store.index else None
+    has_headings = store.index and any(block.kind == "heading" for block in store.index.blocks)
+    outline = Outline(store.index) if store.index and has_headings else None
     if outline is None or not outline.headings:
         return ""
     if named := [

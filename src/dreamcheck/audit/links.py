@@ -24,17 +24,11 @@ def _only(facts: list[Fact]) -> Fact | None:
     return facts[0] if len(facts) == 1 else None
 
 
-def _replacement(store: Store, key: str) -> Fact | None:
-    """Returns the fact that says that it replaces this one."""
-    fields = ("supersedes", "merged_from")
-    return _only([f for f in store.facts if any(link_key(old) == key for name in fields for old in f.get_list(name))])
-
-
 def _namesake(store: Store, name: str) -> Fact | None:
     """Returns the one fact whose name differs only in its folder, separators, type prefix or one slip."""
-    key, digits = _TYPE_PREFIX.sub("", link_key(name)), re.findall(r"\d+", name)
+    key = _TYPE_PREFIX.sub("", link_key(name))
     # `plan-17` is no slip for `plan-18`, and nor is one day's log for another's.
-    keys = [(_TYPE_PREFIX.sub("", link_key(f.name)), f) for f in store.facts if re.findall(r"\d+", f.name) == digits]
+    keys = [(_TYPE_PREFIX.sub("", link_key(f.name)), f) for f in store.with_same_numbers(name)]
     near = difflib.get_close_matches(key, [own for own, _ in keys], cutoff=_SPELT_ALIKE)
     # "unsafe-mode" is no slip for "safe-mode".
     return _only([fact for own, fact in keys if own == key or (own in near and abs(len(own) - len(key)) < 2)])
@@ -43,7 +37,7 @@ def _namesake(store: Store, name: str) -> Fact | None:
 def fact_meant(project: Project, store: Store, name: str) -> Fact | None:
     """Returns the fact that replaced the one that a link names, or that the link plainly meant."""
     for _ in range(_MAX_HOPS):
-        if found := _replacement(store, link_key(name)) or _namesake(store, name):
+        if found := _only(store.successors.get(link_key(name), [])) or _namesake(store, name):
             return found
         archived = project.read_note(store.archive_folder / f"{Path(name).name.removesuffix('.md')}.md")
         if archived is None or not (name := Fact(archived).get("superseded_by")):
@@ -68,7 +62,7 @@ def _named_in(store: Store, old: Fact, labels: list[str]) -> Fact | None:
         names = [*markdown.WIKI_LINK.findall(label), *re.findall(r"\w+(?:[-_]\w+)+|\w+(?=\.md)|(?<=by )\w+$", label)]
         if named := _only([fact for fact in others if link_key(fact.name) in set(map(link_key, names))]):
             return named
-        if by := re.search(r"\bby (\w+ \d+)", label):
+        if by := re.search(r"\bby\b.*?(\w+ \d+)", label):
             return _only([fact for fact in others if re.match(rf"{by[1]}\b", fact.description, re.I)])
     return None
 

@@ -69,6 +69,26 @@ class Store:
         return dict(notes)
 
     @cached_property
+    def successors(self) -> dict[str, list[Fact]]:
+        """Returns the facts that say that they replace another, by the link key of that one."""
+        facts = defaultdict(list)
+        for fact in self.facts:
+            for key in set(map(link_key, fact.get_list("supersedes") + fact.get_list("merged_from"))):
+                facts[key].append(fact)
+        return dict(facts)
+
+    @cached_property
+    def _by_numbers(self) -> dict[tuple[str, ...], list[Fact]]:
+        facts = defaultdict(list)
+        for fact in self.facts:
+            facts[tuple(re.findall(r"\d+", fact.name))].append(fact)
+        return dict(facts)
+
+    def with_same_numbers(self, name: str) -> list[Fact]:
+        """Returns the facts whose names hold just the numbers that this name does."""
+        return self._by_numbers.get(tuple(re.findall(r"\d+", name)), [])
+
+    @cached_property
     def _by_target(self) -> dict[str, Note]:
         return {index.normalize_target(note.path.as_posix()): note for note in self.notes}
 
