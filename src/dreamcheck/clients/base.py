@@ -13,10 +13,12 @@ from msgspec import Struct
 from dreamcheck.git import Checkout, find_checkout
 from dreamcheck.notes.note import Note
 
-SHELL, READ, EDIT = "shell", "read", "edit"
+SHELL, READ, EDIT, SUBAGENT = "shell", "read", "edit", "subagent"
 
-# Who spoke, and how. A `headless` prompt came without a terminal, so a program may have written it.
-TurnForm = Literal["typed", "interjected", "refusal", "command", "headless", "assistant"]
+# Who spoke, and how. The first five are the user. `interjected` words came while the agent was at work: a queued
+# message, a typed answer to its question, or a comment on an approval. A `headless` prompt came without a terminal,
+# so a program may have written it. A `summary` is written at a compaction, and a `report` by another agent.
+TurnForm = Literal["typed", "interjected", "refusal", "command", "headless", "assistant", "summary", "report"]
 
 
 class Turn(NamedTuple):
@@ -25,11 +27,12 @@ class Turn(NamedTuple):
     at: str
     form: TurnForm
     text: str
+    parent: str = ""  # The row that a prompt follows. A later prompt with the same parent takes this one's place.
 
 
 class ToolCall(NamedTuple):
     id: str
-    tool: str  # SHELL, READ, EDIT, or the client's own name for any other tool.
+    tool: str  # SHELL, READ, EDIT, SUBAGENT, or the client's own name for any other tool.
     input: str  # The command, path or query.
 
 
@@ -40,9 +43,19 @@ class ToolResult(NamedTuple):
     at: str
     error: str | None
     ran: bool = True  # False for a call that was refused or cancelled.
+    rejected: bool = False  # True if it did not run because the user said no.
+    output: str = ""  # What a SHELL or SUBAGENT call returned, if that is not in `error`.
 
 
-Event = Turn | ToolCall | ToolResult
+class Rewind(NamedTuple):
+    """The user took back the end of a session: from the turn `since` on, or else the last so many `prompts`."""
+
+    session: str
+    since: str = ""
+    prompts: int = 0
+
+
+Event = Turn | ToolCall | ToolResult | Rewind
 Parser = Callable[[bytes], list[Event]]
 NoteReader = Callable[[Path], str | None]
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from dreamcheck.clients.base import Event, ToolCall, Turn
+from dreamcheck.clients.base import Event, Rewind, ToolCall, Turn
 from dreamcheck.db.database import Database
 
 _MARKER = re.compile(r"\[(?:dreamcheck|historian):skip\]")
@@ -61,6 +61,8 @@ class HistoryFilter:
         return bool(self._paths and text and self._paths.search(text))
 
     def passes(self, event: Event) -> bool:
+        if isinstance(event, Rewind):
+            return True
         if isinstance(event, ToolCall):
             return not (self.is_skipping or event.id in self._purged or self._has_listed_path(event.input))
         if isinstance(event, Turn):

@@ -43,7 +43,7 @@ class EventBatch:
         elif isinstance(event, ToolCall):
             if passes:
                 self._open[event.id] = (event.tool, _scrub(event.input, _MAX_INPUT_CHARS))
-        else:
+        elif isinstance(event, ToolResult):
             if event.error or not passes:
                 error = event.error and _scrub(event.error, _MAX_ERROR_CHARS)
                 event = event._replace(error=error, ran=event.ran and passes)
