@@ -7,25 +7,35 @@ import subprocess
 import sys
 from pathlib import Path
 
-from mcp import ClientSession, StdioServerParameters, stdio_client
+import pytest
+from mcp import Client, StdioServerParameters
 from support.sandbox import write
 
 STANDBY = Path(__file__).parent.parent / "scripts/mcp_standby.py"
 
 
-def converse(box, *calls):
+def converse(box, *calls, mode="legacy"):
+    """Calls the tools with the SDK's client, which checks each reply against the protocol's schema."""
+
     async def talk():
         server = StdioServerParameters(
             command=sys.executable, args=["-m", "dreamcheck", "mcp"], cwd=box.root, env=dict(os.environ)
         )
-        async with stdio_client(server, errlog=subprocess.DEVNULL) as streams, ClientSession(*streams) as session:
-            await session.initialize()
-            return (await session.list_tools()).tools, [await session.call_tool(*call) for call in calls]
+        async with Client(server, mode=mode) as client:
+            assert client.protocol_version == {"legacy": "2025-11-25", "auto": "2026-07-28"}[mode]
+            return (await client.list_tools()).tools, [await client.call_tool(*call) for call in calls]
 
     return asyncio.run(talk())
 
 
-def test_the_tools(shop):
+def call(box, name, **arguments):
+    [result] = converse(box, (name, arguments))[1]
+    assert not result.is_error, result
+    return json.loads(result.content[0].text)
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+def test_the_tools(shop, mode):
     shop.write({"CLAUDE.md": "".join(f"- Run `make task{n}`.\n" for n in range(50))})
     shop.say("hm, keep commits tiny")
     tools, results = converse(
@@ -37,9 +47,11 @@ def test_the_tools(shop):
         ("remember", {"text": "Always use yarn.", "type": "feedback"}),
         ("check", {"files": ["missing.md"]}),
         ("recall", {"query": "tiny commit", "limit": 500}),
+        mode=mode,
     )
-    hints = {tool.name: tool.annotations.read_only_hint for tool in tools}
-    assert hints == {"status": True, "check": True, "recall": True, "list_proposals": True, "remember": False}
+    reading = {tool.name for tool in tools if tool.annotations.read_only_hint}
+    assert reading == {"status", "check", "recall", "list_proposals", "show_proposal"}
+    assert [tool.name for tool in tools if tool.annotations.destructive_hint] == ["decide_proposals"]
     status, check, queued, listed = (json.loads(result.content[0].text) for result in results[:4])
     assert status["memory_dir"] == str(shop.memory)
     assert (len(check["findings"]), check["findings_left_out"]) == (20, 30)
@@ -52,6 +64,49 @@ def test_the_tools(shop):
     for result, cause in zip(results[4:6], ("user's own words", "missing.md: no such file"), strict=True):
         assert result.is_error
         assert cause in result.content[0].text
+
+
+def test_a_dream_changes_no_note_until_a_proposal_is_decided(shop):
+    shop.say("hm, the yard floods after a storm, so deliveries wait a day")
+    [task] = [task for task in call(shop, "dream_begin")["tasks"] if task["kind"] == "curate"]
+    [signal] = [signal for signal in task["input"]["signals"] if "yard" in signal["text"]]
+    evidence = [{"kind": "user", "turn": signal["turn"], "quote": "the yard floods after a storm"}]
+    fact = {"text": "The yard floods after a storm.", "type": "project", "evidence": evidence}
+    answers = {"answers": [{"task": task["id"], "answer": {"facts": [fact], "skipped": []}}]}
+    [proposal] = call(shop, "dream_submit", submission=json.dumps(answers))["proposals"]
+    assert "+The yard floods after a storm." in call(shop, "show_proposal", id=proposal["id"])["diff"]
+    assert shop.facts() == []
+    call(shop, "decide_proposals", decision="accept", ids=[proposal["id"]])
+    assert [entry["action"] for entry in call(shop, "dream_finish")["entries"]] == ["added"]
+    assert shop.facts() == ["yard-floods-after-storm"]
+    assert "floods" in str(call(shop, "dream_begin", check=True)["tasks"])
+
+
+def test_the_server_outlives_bad_requests_and_lists_its_tools_without_loading_a_feature(shop):
+    def request(method, **params):
+        return json.dumps({"jsonrpc": "2.0", "id": method, "method": method, "params": params})
+
+    lines = [
+        *("{", "[" * 100_000, "[]", ""),
+        request("resources/list"),
+        request("tools/list", _meta={"io.modelcontextprotocol/protocolVersion": "2040-01-01"}),
+        request("initialize", protocolVersion="1999-01-01"),
+        request("server/discover"),
+        request("tools/list"),
+        request("tools/call", name="recall", arguments={"query": 3}),
+        request("tools/call", name="delete"),
+    ]
+    prelude = "import sys\nsys.modules.update(dict.fromkeys(['mcp', 'dreamcheck.api', 'dreamcheck.project']))"
+    done = shop.spawn("mcp", prelude=prelude, stdin="\n".join(lines).encode())
+    replies = [json.loads(line) for line in done.out.splitlines()]
+    assert [reply["error"]["code"] for reply in replies[:5]] == [-32700, -32700, -32600, -32601, -32022]
+    hello, discovered, listed, *failures = (reply["result"] for reply in replies[5:])
+    assert (hello["protocolVersion"], discovered["supportedVersions"]) == ("2025-11-25", ["2026-07-28"])
+    assert listed["tools"][0]["name"] == "status"
+    assert [failure["content"][0]["text"] for failure in failures if failure["isError"]] == [
+        "Expected `str`, got `int` - at `$.query`",
+        "there is no tool called delete",
+    ]
 
 
 def test_the_stand_in_answers_during_a_slow_set_up_and_then_hands_over(shop, home):
@@ -74,4 +129,4 @@ def test_the_stand_in_answers_during_a_slow_set_up_and_then_hands_over(shop, hom
         assert send("tools/list", id=2)["result"]["tools"] == []
         (home / "done").touch()
         assert json.loads(server.stdout.readline())["method"] == "notifications/tools/list_changed"
-        assert len(send("tools/list", id=3)["result"]["tools"]) == 5
+        assert "recall" in [tool["name"] for tool in send("tools/list", id=3)["result"]["tools"]]

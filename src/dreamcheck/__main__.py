@@ -8,7 +8,7 @@ import sys
 def main() -> None:
     arguments = sys.argv[1:]
     if arguments == ["mcp"]:
-        from dreamcheck.mcp import serve
+        from dreamcheck.mcp.server import serve
 
         serve()
         return
