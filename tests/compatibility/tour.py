@@ -95,7 +95,7 @@ def _while_busy(run, box):
     for answer in ({"supported": True}, {"unknown": 1}):
         answers = {"answers": [{"task": task["id"], "answer": answer}]}
         run("dream submit _", write(box.data / "answers.json", json.dumps(answers)))
-    run.each("dream finish; check --fix; check --since HEAD~3; check --format json")
+    run.each("dream next; dream finish; check --fix; check --since HEAD~3; check --format json")
     run.each("check --suspects; dream begin --check")
     _decide(run, box)
     run.each("import --list; import --accept --match spring; import --reject; import --dry-run")

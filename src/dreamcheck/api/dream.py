@@ -1,17 +1,19 @@
-"""`dream`: runs a whole dream, or the three steps in which an agent drives it."""
+"""`dream`: runs a whole dream, or the steps in which an agent drives it."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dreamcheck.api import check, sitting
+from dreamcheck.api.review import proposal_view
 from dreamcheck.audit.statements import StatementCounts, count_statements
 from dreamcheck.changes import journal, queue
 from dreamcheck.changes.opening import Mode, open_workspace
-from dreamcheck.dream import metrics, phases, runner
+from dreamcheck.changes.proposal import Proposal
+from dreamcheck.dream import metrics, paging, phases, runner
 from dreamcheck.dream.cycle import CHECK_PREFIX, Cycle, open_check, open_cycle
 from dreamcheck.dream.phases import Override
 from dreamcheck.dream.record import ProposalEntry, Record, Uncovered
@@ -20,11 +22,13 @@ from dreamcheck.dream.tasks import KINDS, pages
 from dreamcheck.dream.tasks.base import AnswerResult
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.learn import signals
-from dreamcheck.text import one_line
+from dreamcheck.text import count, digest, first_few, one_line
 from dreamcheck.workspace import Workspace
 
-_ROOM_BESIDE_A_PAGE = 4000
-_MAX_LISTED = 30
+_MAX_LISTED, _MAX_BESIDE_TASKS = 30, 7
+_VERDICTS_CHARS, _NOTICES_CHARS, _REASON_CHARS, _ECHO_CHARS = 4000, 1500, 450, 30
+_ANSWER = 'Answer with `dreamcheck dream submit`: {"answers": [{"task": ID, "answer": {...}}]}'
+_CLOSE = "Run `dreamcheck review accept ID...` for what the user accepts, then `dreamcheck dream finish`."
 
 
 class DreamResult(NamedTuple):
@@ -32,22 +36,26 @@ class DreamResult(NamedTuple):
     notices: list[str]
 
 
+class PlanEntry(ProposalEntry):
+    tokens: int = 0  # What it adds to every session.
+
+
 class Packet(Struct, kw_only=True):
-    """What `dream begin` and `dream submit` print for the agent: the open tasks, and the proposals so far."""
+    """What a step of a dream prints for the agent: the next tasks, or when none is left, the plan."""
 
     cycle_id: str
     rigor: str
     narrate: bool
     verdicts: list[AnswerResult] = []
-    tasks: list[OpenTask]
-    kinds: dict[str, TaskKindInfo]
-    signals_waiting: int  # Those that did not fit, and wait for the next dream.
+    tasks: list[OpenTask] = []
+    kinds: dict[str, TaskKindInfo] = {}
+    signals_waiting: int = 0  # Those that did not fit, and wait for the next dream.
     uncovered: list[Uncovered] = []
-    proposals: list[ProposalEntry]
+    proposals: list[PlanEntry]
     pending: int
     statements: StatementCounts
     next: str
-    notices: list[str]
+    notices: list[str] = []
 
 
 class CheckPacket(Struct, kw_only=True):
@@ -84,11 +92,18 @@ def dream(
         return DreamResult(phases.finish(workspace, cycle), workspace.notices)
 
 
-def _with_one_page(tasks: list[OpenTask]) -> list[OpenTask]:
-    """Keeps a packet short: it gets one page of statements, or none while the other tasks are long."""
-    others = [task for task in tasks if task.kind != pages.KIND]
-    has_room = len(msgspec.json.encode(others)) < _ROOM_BESIDE_A_PAGE
-    return others + [task for task in tasks if task.kind == pages.KIND and has_room][:1]
+def _fitted_verdicts(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResult]) -> list[AnswerResult]:
+    if cycle.is_terse:  # The agent knows what it has just written.
+        verdicts = [replace(verdict, text=one_line(verdict.text, _ECHO_CHARS)) for verdict in verdicts]
+    if paging.size(verdicts) > _VERDICTS_CHARS:
+        verdicts = sorted(verdicts, key=lambda verdict: verdict.verdict != "refused")
+    return paging.shortened(workspace, "the verdicts", verdicts, list[AnswerResult], _VERDICTS_CHARS)
+
+
+def _fitted_notices(workspace: Workspace, shown: Container[str] = ()) -> list[str]:
+    notices = [notice for notice in workspace.notices if digest(notice) not in shown]
+    fitted = paging.shortened(workspace, "the notices", notices, list[str], _NOTICES_CHARS)
+    return fitted if fitted is notices else [*fitted, workspace.notices[-1]]
 
 
 def _check_packet(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResult]) -> CheckPacket:
@@ -97,40 +112,95 @@ def _check_packet(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResul
     run = pages.checked_run(workspace, cycle)
     proved = [f for f in run.findings if f.is_stale and f.checked_by == "code" and f.correction is None and not tasks]
     false = [f"{workspace.project.display_path(f.file)}:{f.line}: {one_line(f.message, 120)}" for f in proved]
-    return CheckPacket(
-        verdicts=verdicts,
-        tasks=tasks,
+    packet = CheckPacket(
+        verdicts=_fitted_verdicts(workspace, cycle, verdicts),
+        tasks=[],
         instructions="" if verdicts or not tasks else KINDS[pages.KIND].instructions,
         statements=count_statements(workspace, run),
         found_by_rules=[
             *false[:_MAX_LISTED],
             *([f"and {len(false) - _MAX_LISTED} more"] if len(false) > _MAX_LISTED else []),
         ],
-        notices=workspace.notices,
+        notices=[],
     )
+    packet.tasks = [paging.shortened(workspace, task.id, task, OpenTask, _room(packet)) for task in tasks]
+    packet.notices = _fitted_notices(workspace)
+    return packet
 
 
-def _packet(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResult]) -> Packet:
-    tasks = _with_one_page(runner.open_tasks(workspace, cycle))
-    cycle.save(workspace.db)
+def _room(packet: Struct) -> int:
+    return paging.PACKET_CHARS - paging.size(packet) - _NOTICES_CHARS
+
+
+def _entry(workspace: Workspace, proposal: Proposal) -> PlanEntry:
+    reason, tokens = one_line(proposal.reason, _REASON_CHARS), proposal_view(workspace, proposal).tokens
+    return PlanEntry(proposal.id, proposal.kind, one_line(proposal.name, 200), reason, proposal.is_safe, tokens)
+
+
+def _add_plan(workspace: Workspace, cycle: Cycle, packet: Packet, goes_on: bool) -> None:
+    """Lists all of this dream's proposals and the best of the older ones, as far as they fit, and says what is left."""
+    best = workspace.settings.review.limit
     pending = queue.with_status(workspace.db, "pending")
-    offered = {signal["id"] for task in tasks for signal in task.input.get("signals", ())}
-    answer = 'answer with `dreamcheck dream submit`: {"answers": [{"task": ID, "answer": {...}}]}'
-    close = "`dreamcheck review accept ID` for what the user accepts, then `dreamcheck dream finish`"
-    return Packet(
+    planned = [p for rank, p in enumerate(pending) if rank < best or p.id in cycle.proposals]
+    if not goes_on:
+        cycle.shown = [id for id in cycle.shown if all(id != proposal.id for proposal in planned)]
+    packet.proposals, packet.next = [], " ".join([*_left_for_later(cycle, packet), _CLOSE])
+    room = _room(packet)
+    for proposal in (proposal for proposal in planned if proposal.id not in cycle.shown):
+        entry = _entry(workspace, proposal)
+        room -= paging.size(entry) + 1
+        if room < 0:
+            packet.next = "The plan goes on: run `dreamcheck dream next`."
+            return
+        packet.proposals.append(entry)
+        cycle.shown.append(proposal.id)
+
+
+def _left_for_later(cycle: Cycle, packet: Packet) -> Iterator[str]:
+    if packet.signals_waiting:
+        yield "The signals that wait rank below all that were shown, and are not worth reading now."
+    if packet.statements.unjudged:
+        yield f'"Check my memory" goes on with {count(packet.statements.unjudged, "unjudged statement")}.'
+    if kinds := {t.kind for t in cycle.tasks if t.id not in cycle.shown} - {*paging.LEARNING, pages.KIND}:
+        yield f"This dream had no room for its {', '.join(sorted(kinds))} tasks; the next one takes them up."
+
+
+def _packet(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResult] | None, goes_on: bool = False) -> Packet:
+    """Returns what to print next. With `goes_on`, it leaves out the tasks and proposals that were shown before."""
+    db, is_submit = workspace.db, verdicts is not None
+    known = set(cycle.shown) if cycle.is_terse and (is_submit or goes_on) else set()
+    pending = queue.with_status(db, "pending")
+    packet = Packet(
         cycle_id=cycle.id,
         rigor=cycle.rigor(),
         narrate=workspace.settings.dream.narrate,
-        verdicts=verdicts,
-        tasks=tasks,
-        kinds=runner.describe_kinds(tasks),
-        signals_waiting=max(0, signals.count(workspace.db, signals.UNHANDLED) - len(offered)),
-        proposals=[ProposalEntry.from_proposal(proposal) for proposal in pending[: workspace.settings.review.limit]],
+        verdicts=_fitted_verdicts(workspace, cycle, verdicts or []),
+        proposals=[] if cycle.is_terse else [_entry(workspace, proposal) for proposal in pending[:_MAX_BESIDE_TASKS]],
         pending=len(pending),
         statements=count_statements(workspace, pages.checked_run(workspace, cycle)),
-        next=answer if tasks else close,
-        notices=workspace.notices,
+        next=_ANSWER,
     )
+    unanswered = [task for task in cycle.tasks if not task.answered]
+    if is_submit and not cycle.is_terse and cycle.rigor() == "HEAVY" and all(t.kind != "curate" for t in unanswered):
+        packet.uncovered = metrics.uncovered_signals(workspace)[0]
+    due = [task.id for task in unanswered if task.id in cycle.due] if is_submit and cycle.is_terse else []
+    if due:
+        packet.next = f"Answer {first_few(due, _MAX_LISTED)}."
+    else:
+        left_out = set(cycle.shown) - KINDS.keys() if goes_on else set()
+        packet.tasks = paging.next_tasks(workspace, cycle, _room(packet), known | left_out)
+        packet.kinds = runner.describe_kinds([task for task in packet.tasks if task.kind not in known])
+        cycle.due = [task.id for task in packet.tasks]
+        cycle.shown += [*cycle.due, *packet.kinds]
+    offered = [task for task in cycle.tasks if task.id in cycle.shown and not task.answered]
+    on_offer = sum(len(task.input.get("signals", ())) for task in offered)
+    packet.signals_waiting = max(0, signals.count(db, signals.UNHANDLED) - on_offer)
+    if not due and not packet.tasks:
+        _add_plan(workspace, cycle, packet, goes_on)
+    packet.notices = _fitted_notices(workspace, known)
+    cycle.shown = list(dict.fromkeys([*cycle.shown, *map(digest, workspace.notices)]))
+    cycle.save(db)
+    return packet
 
 
 def _open_cycle(workspace: Workspace) -> Cycle:
@@ -140,12 +210,20 @@ def _open_cycle(workspace: Workspace) -> Cycle:
     return cycle
 
 
-def begin(directory: Path, override: Override | None = None) -> Packet:
-    """Opens a dream, or goes on with the open one, and returns its tasks."""
+def begin(directory: Path, override: Override | None = None, is_terse: bool = False) -> Packet:
+    """Opens a dream, or goes on with the open one, and returns its first open tasks with their instructions."""
     with open_workspace(directory, Mode.WRITE) as workspace:
         phases.begin(workspace, override)
         with workspace.db.transaction():
-            return _packet(workspace, _open_cycle(workspace), [])
+            cycle = _open_cycle(workspace)
+            cycle.is_terse, cycle.shown = is_terse, [id for id in cycle.shown if id not in KINDS]
+            return _packet(workspace, cycle, None)
+
+
+def next_page(directory: Path) -> Packet:
+    """Returns the next tasks and leaves those shown so far unanswered. After the last, it returns the plan in pages."""
+    with open_workspace(directory, Mode.WRITE) as workspace, workspace.db.transaction():
+        return _packet(workspace, _open_cycle(workspace), None, goes_on=True)
 
 
 def begin_check(directory: Path, files: Iterable[str]) -> CheckPacket:
@@ -164,11 +242,7 @@ def submit(directory: Path, text: str, where: str) -> Packet | CheckPacket:
         if is_for_check and (cycle := open_check(workspace.db)):
             return _check_packet(workspace, cycle, runner.apply_submission(workspace, cycle, submission))
         cycle = _open_cycle(workspace)
-        verdicts = runner.apply_submission(workspace, cycle, submission)
-        result = _packet(workspace, cycle, verdicts)
-        if cycle.rigor() == "HEAVY" and not any(task.kind == "curate" for task in result.tasks):
-            result.uncovered = metrics.uncovered_signals(workspace)[0]
-        return result
+        return _packet(workspace, cycle, runner.apply_submission(workspace, cycle, submission))
 
 
 def finish(directory: Path, yes: bool = False) -> DreamResult:

@@ -14,7 +14,7 @@ _ACTIONS = {
     "skipped": ("·", "dim"),
 }
 _SCOPES = {"project-local": "<proj>", "stack-general": "<stack>", "user-global": "<global>"}
-_MAX_LISTED = 7
+_MAX_LISTED, _MAX_NAMED, _REASON_CHARS = 7, 40, 240
 
 
 def _joined(*parts: object) -> str:
@@ -71,18 +71,24 @@ def _show_summary(screen: Screen, record: Record) -> None:
 
 def _show_entry(screen: Screen, entry: RecordEntry) -> None:
     sign, style = _ACTIONS.get(entry.action, ("?", ""))
-    screen.line((f"{sign} {entry.action:<11}", style), one_line(entry.name), indent=4, hang=13)
+    screen.line((f"{sign} {entry.action:<11}", style), one_line(entry.name, 100), indent=4, hang=13)
     place = "/".join(part for part in (entry.tier, entry.store) if part not in ("", "-"))
     citation = entry.citation and f"[{entry.citation[:7] if len(entry.citation) > 20 else entry.citation}]"
     scope = _SCOPES.get(entry.scope, entry.scope)
-    screen.line((_joined(place, scope, one_line(entry.reason), citation), "dim"), indent=8)
+    screen.line((_joined(place, scope, one_line(entry.reason, _REASON_CHARS), citation), "dim"), indent=8)
 
 
 def _show_decisions(screen: Screen, record: Record) -> None:
     skipped = [entry for entry in record.entries if entry.action == "skipped"]
     if record.entries:
         screen.heading("CHANGES")
-        for entry in [entry for entry in record.entries if entry.action != "skipped"] + skipped[:_MAX_LISTED]:
+        changed = [entry for entry in record.entries if entry.action != "skipped"]
+        for entry in changed[:_MAX_LISTED]:
+            _show_entry(screen, entry)
+        for action in _ACTIONS:
+            if names := [one_line(entry.name, 60) for entry in changed[_MAX_LISTED:] if entry.action == action]:
+                screen.line((f"also {action}: ", "dim"), first_few(names, _MAX_NAMED), indent=4, hang=4)
+        for entry in skipped[:_MAX_LISTED]:
             _show_entry(screen, entry)
         if len(skipped) > _MAX_LISTED:
             screen.line((f"and {len(skipped) - _MAX_LISTED} more skipped, all in the record", "dim"), indent=4)
@@ -93,7 +99,7 @@ def _show_decisions(screen: Screen, record: Record) -> None:
         for proposal in listed:
             safe = ("  safe" if proposal.safe else "", "green")
             screen.line((f"? {proposal.id}   ", "cyan"), proposal.name, safe, indent=4, hang=13)
-            screen.line((one_line(proposal.reason), "dim"), indent=8)
+            screen.line((one_line(proposal.reason, _REASON_CHARS), "dim"), indent=8)
         rest = record.pending - len(listed)
         if rest > 0:
             screen.line(f"and {rest} more" if listed else f"{count(rest, 'proposal')} from earlier dreams", indent=4)
@@ -129,7 +135,7 @@ def _show_fleet(screen: Screen, record: Record) -> None:
     if shared.global_store_facts or shared.pulled or shared.promoted or shared.refreshed or shared.gc_removed:
         screen.heading("CROSS-PROJECT", f"global store: {count(shared.global_store_facts, 'fact')}")
         for verb, moved in (("↓ pulled    ", shared.pulled), ("↑ promoted  ", shared.promoted)):
-            for item in moved:
+            for item in moved[:_MAX_NAMED]:
                 screen.line(verb, f"{_SCOPES.get(item.scope, item.scope)} {item.name}", indent=4)
         figures = {"refreshed": shared.refreshed, "held": shared.held, "orphans removed": shared.gc_removed}
         figures |= {"for every project": shared.universal, "by stack": shared.differential}

@@ -1,4 +1,4 @@
-"""The `dream` command with its three steps for an agent, and `extract`, which previews its input."""
+"""The `dream` command with its steps for an agent, and `extract`, which previews its input."""
 
 import sys
 from pathlib import Path
@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from dreamcheck.api import dream, learn
-from dreamcheck.api.dream import CheckPacket, DreamResult
+from dreamcheck.api.dream import DreamResult
 from dreamcheck.api.learn import Extraction
 from dreamcheck.changes.proposal import Rigor
 from dreamcheck.cli import options
@@ -92,15 +92,16 @@ def dream_command(
 @_rigor
 @_reason
 @click.option("--check", is_flag=True, help="Only hand over statements to judge, from FILES or from all notes.")
+@click.option("--terse", is_flag=True, help="Print each instruction and task only once, for an agent that remembers.")
 @click.argument("files", nargs=-1)
-def begin(rigor: str | None, reason: str | None, check: bool, files: tuple[str, ...]) -> None:
+def begin(rigor: str | None, reason: str | None, check: bool, terse: bool, files: tuple[str, ...]) -> None:
     """Open a dream and print its tasks for an agent, as JSON."""
     if (files and not check) or (check and rigor):
         raise click.UsageError("FILES need --check, which takes no --rigor.")
     directory, override = options.directory(), _override(rigor, reason)
     with working("Checking" if check else "Dreaming"):
-        packet = dream.begin_check(directory, files) if check else dream.begin(directory, override)
-    options.print_json(packet, is_compact=isinstance(packet, CheckPacket))
+        packet = dream.begin_check(directory, files) if check else dream.begin(directory, override, terse)
+    options.print_json(packet, is_compact=True)
 
 
 @dream_command.command()
@@ -113,8 +114,14 @@ def submit(file: str) -> int:
     if file == "-" and sys.stdin.isatty():
         raise click.UsageError("Give a file of answers, or pipe them in.")
     packet = dream.submit(options.directory(), options.read_input(file), "standard input" if file == "-" else file)
-    options.print_json(packet, is_compact=isinstance(packet, CheckPacket))
+    options.print_json(packet, is_compact=True)
     return int(any(verdict.verdict == "refused" for verdict in packet.verdicts))
+
+
+@dream_command.command("next")
+def next_command() -> None:
+    """Print the next tasks, or the rest of the plan, without answering."""
+    options.print_json(dream.next_page(options.directory()), is_compact=True)
 
 
 @dream_command.command()

@@ -3,6 +3,7 @@
 `--help` imports this module, so its functions import what they need when they are called.
 """
 
+import io
 import json
 import sys
 from collections.abc import Callable, Iterable
@@ -123,11 +124,13 @@ def is_interactive() -> bool:
 
 
 def print_json(result: object, is_compact: bool = False) -> None:
-    """Prints JSON in ASCII, which is valid in any encoding. Compact JSON is for a model, and is not escaped."""
+    """Prints JSON in ASCII, which is valid in any encoding. Compact JSON is for a model, and is UTF-8."""
     import msgspec
 
     value = msgspec.to_builtins(result)
-    if is_compact and not sys.stdout.isatty() and sys.stdout.encoding in ("utf-8", None):
+    if is_compact and not sys.stdout.isatty():
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="replace")
         print(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
     else:
         print(json.dumps(value, indent=2 if sys.stdout.isatty() else None))

@@ -43,6 +43,9 @@ class Cycle(Struct):
     is_forced: bool = False  # The user asked for the sweep, so it includes new facts.
     # If set, this is no dream but a check of every statement: in these notes, or in all if the list is empty.
     checked_notes: list[str] | None = None
+    is_terse: bool = False  # The agent remembers what it was shown, so no packet repeats any of it.
+    shown: list[str] = []  # The ids of the tasks and planned proposals, the kinds and the notices that were printed.
+    due: list[str] = []  # The tasks of the latest page. A terse dream prints the next page when all are answered.
 
     @property
     def id(self) -> str:

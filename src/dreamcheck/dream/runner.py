@@ -1,7 +1,7 @@
 """Hands a dream's tasks to a model and applies its answers. The user's agent and a backend get the same tasks."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, Literal
 
 import msgspec
@@ -45,12 +45,12 @@ class TaskKindInfo(Struct):
     answer_schema: dict[str, Any]
 
 
-def open_tasks(workspace: Workspace, cycle: Cycle, kinds: Iterable[str] = KINDS) -> list[OpenTask]:
-    """Adds the tasks that have come due to the dream, and returns all that have no answer yet."""
+def open_tasks(workspace: Workspace, cycle: Cycle, kinds: Collection[str] = KINDS) -> list[OpenTask]:
+    """Adds the tasks that have come due to the dream, and returns all of these kinds that have no answer yet."""
     for name in kinds:
         for task_input in list(KINDS[name].inputs(workspace, cycle)):
             cycle.add_task(name, task_input)
-    return [OpenTask(task.id, task.kind, task.input) for task in cycle.tasks if not task.answered]
+    return [OpenTask(t.id, t.kind, t.input) for t in cycle.tasks if t.kind in kinds and not t.answered]
 
 
 def describe_kinds(tasks: list[OpenTask]) -> dict[str, TaskKindInfo]:
@@ -90,14 +90,14 @@ def _apply(workspace: Workspace, cycle: Cycle, id: str, given: dict[str, Any] | 
 
 
 def answer_tasks(
-    workspace: Workspace, cycle: Cycle, backend: str, kinds: Iterable[str] = KINDS, is_stored: bool = True
+    workspace: Workspace, cycle: Cycle, backend: str, kinds: Collection[str] = KINDS, is_stored: bool = True
 ) -> None:
     """Has a backend answer the tasks. If it fails, the unanswered ones wait for the next dream."""
     client = LlmClient(settings_for(workspace.settings.backend, backend), workspace.db)
     failed: set[str] = set()
     while tasks := [task for task in open_tasks(workspace, cycle, kinds) if task.id not in failed]:
         # A `verify` task goes first, so that the limit on calls leaves no proposed fact unverified.
-        task = min(tasks, key=lambda task: task.kind != "verify")
+        task = min(tasks, key=lambda task: (task.kind != "verify", task.kind != "curate"))
         kind = KINDS[task.kind]
         progress.report(f"Asking {backend}: {task.id}", len(cycle.tasks) - len(tasks), len(cycle.tasks))
         schema, data = json.dumps(schema_of(kind.answer)), json.dumps(task.input, ensure_ascii=False)

@@ -84,7 +84,7 @@ def inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
         run, {p: claims for p, claims in due.items() if key_of(p[1]) not in asked}, workspace.verifier.view
     )
     limit = _PAGES_AT_A_TIME if cycle.is_check else workspace.settings.dream.packet_facts
-    pages = list(islice(_pages(assessed, workspace.verifier.view, is_escaped=not cycle.is_check), limit))
+    pages = list(islice(_pages(assessed, workspace.verifier.view), limit))
     if len(pages) < limit or not cycle.is_check:
         cycle.planned.append(KIND)
     yield from pages
@@ -106,7 +106,7 @@ def _due(workspace: Workspace, run: CheckRun) -> dict[Place, list[ClaimResult]]:
     }
 
 
-def _pages(assessed: list[Assessment], view: RepoView, is_escaped: bool) -> Iterator[dict[str, Any]]:
+def _pages(assessed: list[Assessment], view: RepoView) -> Iterator[dict[str, Any]]:
     page = _Page(view)
     for run in _runs(assessed):
         if page.count and page.count + len(run) > _MAX_ON_PAGE:
@@ -114,7 +114,7 @@ def _pages(assessed: list[Assessment], view: RepoView, is_escaped: bool) -> Iter
             page = _Page(view)
         for item in run:
             page.add(item)
-            if page.count == _MAX_ON_PAGE or len(json.dumps(page.input, ensure_ascii=is_escaped)) > _PAGE_CHARS:
+            if page.count == _MAX_ON_PAGE or len(json.dumps(page.input, ensure_ascii=False)) > _PAGE_CHARS:
                 yield page.input
                 page = _Page(view)
     if page.count:
