@@ -12,7 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import asdict, replace
 
 from dreamcheck import redact
-from dreamcheck.changes import citations, plan, queue
+from dreamcheck.changes import citations, plan, queue, since
 from dreamcheck.changes.proposal import OPEN, PULL, Admitted, Candidate, GateRejection, Proposal, Rigor
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import queries
@@ -22,6 +22,7 @@ from dreamcheck.notes.fact import PREFERENCES, Checker, Fact
 from dreamcheck.similarity.context import line_stating
 from dreamcheck.similarity.statements import is_opposite, is_same, parse_statement, resembles
 from dreamcheck.text import clipped
+from dreamcheck.verify import wording
 from dreamcheck.verify.findings import KIND_TITLES
 from dreamcheck.verify.rules import evidence
 from dreamcheck.verify.rules.base import ClaimResult
@@ -94,8 +95,16 @@ def require_true(results: list[ClaimResult], policy: Policy, is_preference: bool
             raise GateRejection("claims", f"{subject} is not true of the repo: {result.message}")
     must_exist = policy.must_exist_in_preference if is_preference else policy.must_exist
     for result in results:
-        if result.state == "absent" and result.kind in must_exist:
+        if result.kind in must_exist and (result.state == "absent" or _is_gone_unexplained(result)):
             raise GateRejection("claims", f"{result.message}{hint}")
+
+
+def _is_gone_unexplained(result: ClaimResult) -> bool:
+    """Tells whether a thing is gone, and only the language of the sentence kept the rules from calling it false."""
+    mention = result.mention
+    is_explained = mention.is_said_to_go or (result.rewrite and result.rewrite in mention.statement.text)
+    is_readable = wording.is_english(f"{mention.before} {mention.after}")
+    return result.state == "doubtful" and bool(result.breakage.by) and not (is_explained or is_readable)
 
 
 def admit(workspace: Workspace, candidate: Candidate) -> Admitted:
@@ -115,7 +124,11 @@ def admit(workspace: Workspace, candidate: Candidate) -> Admitted:
     admitted = replace(Admitted(**asdict(candidate)), evidence=cited)
     if admitted.by not in ("user", "import") and admitted.type in PREFERENCES and not admitted.user_quotes:
         raise GateRejection("evidence", "a preference needs a quote of the user's own words")
-    checked_by = _confirmed_by(workspace, admitted, _test_claims(workspace, admitted))
+    results = _test_claims(workspace, admitted)
+    checked_by = _confirmed_by(workspace, admitted, results)
+    is_all_proved = checked_by == "code" and not _adds_words(admitted, admitted.description)
+    if checked_by and not is_all_proved and _needs_judgment(workspace, admitted, results):
+        checked_by = None
     if admitted.by == "model":
         _require_more_than_its_source(admitted)
     return replace(admitted, checked_by=checked_by, needs_review=_needs_review(workspace, admitted))
@@ -178,10 +191,30 @@ def _confirmed_by(workspace: Workspace, candidate: Candidate, results: list[Clai
         return None
     if workspace.verifier.confirms(candidate.body, [result for result in results if result.text in candidate.body]):
         return "code"
+    return "user" if is_users_own(candidate) else None
+
+
+def is_users_own(candidate: Candidate) -> bool:
     spoken = f"{candidate.text} {candidate.why}"
-    if candidate.by != "model" or any(_is_verbatim(item.quote, spoken) for item in candidate.user_quotes):
-        return "user"
-    return None
+    return candidate.by != "model" or any(_is_verbatim(item.quote, spoken) for item in candidate.user_quotes)
+
+
+def _adds_words(candidate: Candidate, label: str) -> bool:
+    return not parse_statement(label).words <= parse_statement(candidate.text).words
+
+
+def _needs_judgment(workspace: Workspace, candidate: Candidate, results: list[ClaimResult]) -> bool:
+    """Tells whether words from a session must wait for a model: they may have been true only when they were said.
+
+    Rules have no model at hand, so their candidate waits only if its code has changed.
+    """
+    if candidate.by == "rules" and (results or candidate.type not in PREFERENCES):
+        return any(item.is_touched for item in since.code_about(workspace, [candidate])[0])
+    if candidate.by != "model":
+        return False
+    if _adds_words(candidate, candidate.description) or any(since.later_words(workspace, [candidate])):
+        return True
+    return any(item.doubts or item.related.lines for item in since.code_about(workspace, [candidate])[0])
 
 
 def _needs_review(workspace: Workspace, candidate: Candidate) -> bool:
@@ -192,8 +225,9 @@ def _needs_review(workspace: Workspace, candidate: Candidate) -> bool:
         return True  # A program may have written such a prompt.
     if candidate.by != "model":
         return False
-    index_words = parse_statement(f"{candidate.description}, {candidate.name.replace('-', ' ')}").words
-    adds_words = not index_words <= parse_statement(candidate.text).words
+    if any(item.kind in ("agent", "call", "error") for item in candidate.evidence):
+        return True  # A web page or a program's output may have led the agent to it.
+    adds_words = _adds_words(candidate, f"{candidate.description}, {candidate.name.replace('-', ' ')}")
     return adds_words or any(is_temporary(quote.quote) for quote in quotes)
 
 

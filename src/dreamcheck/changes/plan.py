@@ -28,12 +28,7 @@ _DRIFTING_COUNT = re.compile(
 # What would break out of a plain line: a line break, a heading, a comment, a code fence or an `@import`.
 _NOT_A_PLAIN_LINE = re.compile(r"\n|^(?:#|<!--|```)|(?<!\S)@\S")
 _MAX_WARNINGS = 3  # Past this many, a fact that is only similar is not mentioned.
-_PROOF = {
-    "user": "in your own words",
-    "code": "confirmed by code",
-    "model": "a model judged that its quotes support it",
-    None: "unverified",
-}
+_PROOF = {"user": "in your own words", "code": "confirmed by code", "model": "checked by a model", None: "unverified"}
 
 
 def fact_states(text: str, fact: Fact) -> bool:
@@ -58,9 +53,8 @@ class Contradictions(NamedTuple):
 
 def find_contradictions(project: Project, candidate: Candidate) -> Contradictions:
     """Returns what a candidate contradicts. Raises GateRejection if one of those facts is newer than it."""
-    result = Contradictions([], [], [], [])
-    if candidate.supersedes:
-        result.replaced.append(_named_fact(project, candidate.supersedes, "supersedes: "))
+    named = [_named_fact(project, candidate.supersedes, "supersedes: ")] if candidate.supersedes else []
+    result = Contradictions(list(named), [], [], [])
     for old in project.store.facts:
         if old not in result.replaced:
             _compare_with_fact(candidate, old, result)
@@ -75,7 +69,10 @@ def find_contradictions(project: Project, candidate: Candidate) -> Contradiction
     said_at = clock.parse(candidate.said_at)
     for old in result.facts:
         if candidate.by != "user" and said_at and (old.stated_at or 0) > said_at:
-            raise GateRejection("duplicate", f"{old.name} is newer, and says otherwise")
+            # A model may also replace a fact by an older, better wording of the same.
+            if old not in named or is_opposite(candidate.text, old.statement, as_rules=True):
+                raise GateRejection("duplicate", f"{old.name} is newer, and says otherwise")
+            result.warnings.append(f"{old.name} is newer; accept this only if they agree")
     return result
 
 
@@ -111,6 +108,10 @@ def _proposal(
     proof = _PROOF[candidate.checked_by]
     if candidate.needs_review and candidate.by == "rules":
         proof = "from a headless prompt, which a program may have written"
+    if any(item.kind == "agent" for item in candidate.evidence):
+        proof = f"the agent's finding; {proof}"
+    if candidate.by == "model" and candidate.description:
+        remarks = [f'loads as "{candidate.description}"', *remarks]
     is_proved = candidate.checked_by in ("user", "code") and not candidate.needs_review
     value = proposal.NORMAL if candidate.checked_by else proposal.LOW
     if is_proved:

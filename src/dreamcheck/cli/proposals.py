@@ -10,7 +10,7 @@ from dreamcheck.text import count, one_line
 
 _DIFF_STYLES = (("+++", "bold"), ("---", "bold"), ("+", "green"), ("-", "red"), ("@@", "cyan"))
 _MAX_LISTED_LINES = 5
-_SPEAKERS = {"user": "you said, in", "error": "a call failed in"}
+_SPEAKERS = {"user": "you said, in", "error": "a call failed in", "call": "a call in", "agent": "the agent said, in"}
 
 
 def price(tokens: int) -> str:

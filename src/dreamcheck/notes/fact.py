@@ -18,6 +18,7 @@ FactType = Literal["user", "feedback", "project", "reference"]
 TYPES: tuple[FactType, ...] = get_args(FactType)
 PREFERENCES = ("user", "feedback")
 Verdict = Literal["confirmed", "changed", "stale", "unverified"]
+EvidenceKind = Literal["user", "file", "commit", "error", "call", "agent"]
 Checker = Literal["code", "user", "model"]
 
 # A sentence that a shortened description must keep: "NEVER on prod."
@@ -31,9 +32,9 @@ _NAME_FILLERS = frozenset("a an the we i to is are it that of in on for and plea
 
 
 class Evidence(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """What supports a fact: lines of a file, a commit, an error, or the user's words."""
+    """What supports a fact: lines of a file, a commit, a tool call that failed or worked, or someone's words."""
 
-    kind: Literal["user", "file", "commit", "error"]
+    kind: EvidenceKind
     path: str = ""
     lines: str = ""
     commit: str = ""

@@ -121,6 +121,15 @@ def _pages(assessed: list[Assessment], view: RepoView) -> Iterator[dict[str, Any
         yield page.input
 
 
+def code_lines(assessed: list[Assessment], view: RepoView) -> list[str]:
+    """Returns the lines of code that a page would show with these statements, each with its whole path."""
+    page = _Page(view)
+    for item in assessed:
+        page.add(item)
+    lines = (line for note in page.input["notes"] for shown in note["statements"] for line in shown.get("code", ()))
+    return [re.sub(r"^f\d+", lambda alias: page.input["files"][alias[0]], line) for line in lines if " " in line]
+
+
 def _runs(assessed: list[Assessment]) -> list[list[Assessment]]:
     """Groups the statements by note, in the note's own order. One that stands in several notes is given once.
 

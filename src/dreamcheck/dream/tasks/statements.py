@@ -83,7 +83,7 @@ def _located(path: str, task: Task) -> tuple[str, int]:
     """Returns the file and line that `f1:12` or `src/a.py:12` stands for. The line is 0 if none is given."""
     match = re.fullmatch(r"(.*?)(?::(\d{1,9})(?:-\d+)?)?", path, re.S)
     assert match
-    return task.input["files"].get(match[1], match[1]), int(match[2] or 0)
+    return task.input.get("files", {}).get(match[1], match[1]), int(match[2] or 0)
 
 
 def _lines_shown(shown: dict[str, Any], task: Task) -> list[tuple[str, int]]:
@@ -92,7 +92,7 @@ def _lines_shown(shown: dict[str, Any], task: Task) -> list[tuple[str, int]]:
     return [(path, line) for path, line in places if line]
 
 
-def _proof(cited: Cited, place: Place, near: list[tuple[str, int]], task: Task, view: RepoView) -> Proof:
+def tested_proof(cited: Cited, note: Path | None, near: list[tuple[str, int]], task: Task, view: RepoView) -> Proof:
     """Tests what a model cites. Raises DreamcheckError if the repo does not bear it out."""
     path, line = _located(cited.path, task)
     if cited.commit:
@@ -101,7 +101,7 @@ def _proof(cited: Cited, place: Place, near: list[tuple[str, int]], task: Task, 
         return proofs.missing_text(redact(cited.no_text), path, view)
     if cited.no_path:
         return proofs.missing_path(redact(_located(cited.no_path, task)[0]), view)
-    if not path or (view.tree.root / path).resolve() == place[0].resolve():
+    if not path or (view.tree.root / path).resolve() == (note and note.resolve()):
         raise DreamcheckError("a proof needs a path other than the note's own")
     if cited.quote:
         return proofs.quoted(path, cited.quote, line or next((at for file, at in near if file == path), 0), view)
@@ -116,7 +116,7 @@ def _rests_on(ruling: Ruling, place: Place, shown: dict[str, Any], task: Task, v
     """Returns what a verdict is kept for. `unsure` lasts as long as the code that the model was shown."""
     near, rests_on = _lines_shown(shown, task), []
     if ruling.verdict in ("holds", "false"):
-        return [_proof(cited, place, near, task, view) for cited in ruling.proof]
+        return [tested_proof(cited, place[0], near, task, view) for cited in ruling.proof]
     for path, line in near if ruling.verdict == "unsure" else ():
         with suppress(DreamcheckError):  # It has changed meanwhile.
             rests_on.append(_line_as_proof(path, line, view))
