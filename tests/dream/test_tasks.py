@@ -114,7 +114,11 @@ def test_the_users_words_under_a_models_description_need_review(shop):
     begin(shop)
     for text, turn, description in zip(sentences, turns, ("", "Run the installer first"), strict=True):
         result = propose(shop, text, {"kind": "user", "turn": turn, "quote": text}, description=description)
-        assert result["verdicts"][0]["checked_by"] == "user"
+        assert result["verdicts"][0]["verdict"] == ("unverified" if description else "confirmed")
+    assert result["tasks"][0]["input"]["description"] == description
+    plan = submit(shop, "verify-1", {"supported": True})
+    assert plan["verdicts"][0]["checked_by"] == "user"
+    assert any(f'loads as "{description}"' in entry["reason"] for entry in plan["proposals"])
     shop.json("dream", "finish", "--yes")
     assert shop.facts() == ["staging-rebuilt-nightly"]
 

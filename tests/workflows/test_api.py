@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from support.claude_harness import MockAPI
+from support.sandbox import project
 from support.workflows import CHAIN, NAME, dream_verdict, record_runs, skill_path
 
 
@@ -47,8 +48,8 @@ def test_a_rejection_holds_for_variants_too(shop):
         (CHAIN, 2, "ran on only 2 days"),
         ("make check", 3, "is covered by the make target check"),
         ("cargo test", 3, "is one short command"),
-        ("ruff check . && pytest tests/test_{}.py", 3, "its arguments vary"),
-        ("gh api repos/shop/shop/pulls/{}/comments --paginate", 3, "other arguments every day"),
+        ("ruff check . && pytest --basetemp /tmp/runs", 3, "its arguments vary"),
+        ("gh api repos/shop{0}/app{0}/pulls/{0}/comments/{0} --paginate", 3, "other arguments every day"),
         ("tsc && git push --force", 3, "reaches other machines"),
         ("tsc && pytest `cat list`", 3, "inline text"),
         ("tsc && python src/billing.py", 3, "no longer has"),
@@ -92,3 +93,39 @@ def test_a_backends_create_nothing_is_remembered_and_can_be_overruled(shop, monk
         assert (len(api.turns), shop.proposals()) == (1, [])
     shop.json("review", "accept", shop.proposals("--status", "rejected")[0]["id"])
     assert CHAIN in skill_path(shop).read_text()
+
+
+def test_an_argument_that_varies_becomes_a_placeholder(shop):
+    line = "gh api repos/shop/shop/pulls/{}/comments --paginate && pytest -k {}"
+    for day, (number, name) in enumerate([(12, "login"), (12, "'cart and tax'"), (31, "refund"), (40, "logout")]):
+        record_runs(shop, line.format(number, name), days=[day])
+    [chain] = shop.json("distill")["chains"]
+    assert (chain["command"], chain["standing"]) == (line.format("<number>", "<value>"), "could be a skill")
+    shop.json("review", "accept", shop.json("dream")["proposed"][0]["id"])
+    [skill] = (shop.config / "skills").glob("*/SKILL.md")
+    assert chain["command"] in skill.read_text()
+    assert line.format(40, "logout") in skill.read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "is_covered"),
+    [
+        (f"## Before a commit\n\n```sh\n{CHAIN}\n```\n", True),
+        ("## Before a commit\n\nRun `ruff check .`.\nThen run `pytest`.\n", True),
+        ("## Style\n\nRun `ruff check .`.\n\n## Tests\n\nRun `pytest`.\n", False),
+    ],
+)
+def test_what_one_section_of_an_instruction_file_says_needs_no_skill(shop, text, is_covered):
+    shop.commit("Instructions", {"CLAUDE.md": text})
+    record_runs(shop, CHAIN)
+    assert ("is covered by CLAUDE.md:" in dream_verdict(shop)) == is_covered
+
+
+def test_all_lists_only_what_recurs_across_projects(shop, home):
+    web = project(home / "web")
+    web.json("dream")
+    record_runs(web, CHAIN, days=[0])
+    record_runs(shop, CHAIN, days=[1])
+    record_runs(shop, "cargo fmt && cargo test")
+    [chain] = shop.json("distill", "--all")["chains"]
+    assert (chain["templates"], chain["projects"], chain["days"]) == (["ruff check", "pytest"], 2, 2)

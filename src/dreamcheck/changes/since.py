@@ -15,7 +15,9 @@ from dreamcheck.text import one_line
 from dreamcheck.textfile import TextFile
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.verify.related import terms
+from dreamcheck.verify.rules.base import ClaimResult
 from dreamcheck.verify.suspects import Assessment, assess
+from dreamcheck.verify.verdicts import Place
 from dreamcheck.workspace import Workspace
 
 _MIN_LIKENESS = 0.3  # The cosine of two sentences' terms, of which the rare ones count most.
@@ -36,7 +38,7 @@ def draft(workspace: Workspace, candidate: Candidate, number: int = 0) -> Note:
 def code_about(workspace: Workspace, candidates: Sequence[Candidate]) -> list[list[Assessment]]:
     """Returns the statements of each candidate with the code that they speak of, as a check of statements sees them."""
     notes = [draft(workspace, candidate, number) for number, candidate in enumerate(candidates)]
-    claims = {}
+    claims: dict[Place, list[ClaimResult]] = {}
     for note in notes:
         results = workspace.verifier.check_text(note.file.text)
         claims |= {(note.path, s): [r for r in results if r.mention.statement == s] for s in note.statements}

@@ -1,6 +1,7 @@
 """Decides which recurring workflows could become a skill, and runs `distill`, which lists them."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,6 +44,8 @@ class Recurrence(Struct, kw_only=True):
     days: int
     last: str
     standing: str  # Whether a dream could make a skill of it, or why not. It is empty below the top ranks.
+    command: str  # Its usual command line, with a placeholder for what varies, if it could be a skill.
+    projects: int
 
 
 class Recurring(Recurrence, kw_only=True):
@@ -76,15 +79,16 @@ def _is_variant(steps: Steps, decided: Proposal) -> bool:
 
 
 def _is_stale(workspace: Workspace, usage: Usage) -> bool:
-    return any(result.state == "false" for result in workspace.verifier.check_text(f"```sh\n{usage.command}\n```"))
+    results = workspace.verifier.check_text(f"```sh\n{usage.example or usage.command}\n```")
+    return any(result.state == "false" and result.text in usage.command for result in results)
 
 
 def _why_model_needed(workflow: Workflow, usage: Usage, min_days: int, decided: list[Proposal]) -> str:
     if any(len(earlier.steps) > 1 and set(earlier.steps) & set(workflow.steps) for earlier in decided):
         return "a chain with one of its steps was decided before"
-    if usage.days < min_days or _ONE_OFF_ARGUMENT.search(usage.command):
+    if usage.days < min_days or (usage.example and len(workflow.steps) == 1) or _ONE_OFF_ARGUMENT.search(usage.command):
         return "its arguments vary"
-    if _RISKY.search(usage.command):
+    if _RISKY.search(usage.example or usage.command):
         return "it deletes things or reaches other machines"
     if len(workflow.steps) == 1 and len(re.findall(r" --?[A-Za-z]", usage.command)) < _MIN_OPTIONS:
         return "it is one plain command"
@@ -121,20 +125,34 @@ def assess_workflows(workspace: Workspace, scanned: WorkflowScan) -> list[Workfl
     return [assess(workflow) for workflow in (*scanned.chains[:_MAX_CHAINS], *scanned.recurring[:_MAX_TEMPLATES])]
 
 
-def distill(directory: Path, window_days: int | None = None, limit: int | None = None) -> Distillation:
-    """Lists the commands and chains that recur across days, and says of each whether it could become a skill."""
+def distill(directory: Path, window_days: int | None, limit: int | None, others: Sequence[Path] = ()) -> Distillation:
+    """Lists the commands and chains that recur across days, and says of each whether it could become a skill.
+
+    With `others`, it reads those projects too, and lists only what recurs across projects.
+    """
+    notices: list[str] = []
+    for other in others:
+        with open_workspace(other, Mode.WRITE) as workspace:
+            ingest.catch_up(workspace.project, workspace.db)
+            counts.parse_new_calls(workspace.db)
+            notices += workspace.notices
     with open_workspace(directory, Mode.WRITE) as workspace:
         ingest.catch_up(workspace.project, workspace.db)
-        scanned = counts.scan(workspace.db, window_days or workspace.settings.distill.window_days)
-        statuses = {}
-        for workflow, _, obstacle, doubt in assess_workflows(workspace, scanned):
+        scanned = counts.scan(workspace.db, window_days or workspace.settings.distill.window_days, bool(others))
+        statuses, commands = (
+            {w.steps: f"ran in {w.projects} projects" for w in (*scanned.chains, *scanned.recurring) if others},
+            {},
+        )
+        for workflow, usages, obstacle, doubt in [] if others else assess_workflows(workspace, scanned):
             statuses[workflow.steps] = obstacle or (f"needs a model, as {doubt}" if doubt else "could be a skill")
-        for waiting in open_skill_proposals(workspace):
+            commands[workflow.steps] = usages[0].command if usages else ""
+        for waiting in [] if others else open_skill_proposals(workspace):
             statuses[tuple(waiting.steps)] = f"waits for review as {waiting.id}"
 
         def fields(workflow: Workflow) -> dict[str, Any]:
-            last, status = clock.iso(workflow.last)[:10], statuses.get(workflow.steps, "")
-            return {"count": workflow.count, "days": workflow.days, "last": last, "standing": status}
+            about = {"standing": statuses.get(workflow.steps, ""), "command": commands.get(workflow.steps, "")}
+            numbers = {"count": workflow.count, "days": workflow.days, "projects": workflow.projects}
+            return {"last": clock.iso(workflow.last)[:10]} | about | numbers
 
         return Distillation(
             recurring=[Recurring(template=w.title, **fields(w)) for w in scanned.recurring[: limit or _MAX_TEMPLATES]],
@@ -145,5 +163,5 @@ def distill(directory: Path, window_days: int | None = None, limit: int | None =
             commands=scanned.commands,
             window=scanned.window,
             secrets_omitted=scanned.secrets_omitted,
-            notices=workspace.notices,
+            notices=list(dict.fromkeys([*notices, *workspace.notices])),
         )

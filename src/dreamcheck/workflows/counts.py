@@ -29,6 +29,10 @@ _OUTPUT_TRIM = re.compile(r"(?: +2>&1)?(?: *\| *(?:head|tail)(?: +-n)?(?: +-?\d+
 # A here-document fits only one run. In a skill, the client would run what is in backticks, and fill in `$1`.
 _UNFIT_FOR_SKILL = re.compile(r"<<(?!<)|`|\$(?:\d|ARGUMENTS)|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
+# The pieces of a command line that may vary by themselves: a quoted text, or a word or a part of a path.
+_PIECE = re.compile(r"""("[^"]*"|'[^']*'|[^\s/=&|;"']+)""")
+_MAX_PLACEHOLDERS = 3
+
 Steps = tuple[str, ...]
 
 
@@ -40,19 +44,21 @@ class Workflow(Struct):
     days: int
     last: int
     shapes: list[str] = []  # The shapes of the calls that hold it.
+    projects: int = 1
 
     @property
     def title(self) -> str:
         return " → ".join(self.steps)
 
 
-class Usage(Struct):
+class Usage(Struct, omit_defaults=True):
     """One command line with which a workflow was run. A `workflow` task shows its fields to a model."""
 
     command: str
     count: int
     days: int
     turn: str  # The turn of one call that it is quoted from.
+    example: str = ""  # If the command has placeholders, the line that this call ran.
 
 
 class WorkflowScan(NamedTuple):
@@ -69,7 +75,7 @@ class WorkflowScan(NamedTuple):
         return f"{clock.iso(self.start)[:10]}..{clock.iso(self.end)[:10]}" if self.commands else ""
 
 
-def _parse_new_calls(db: Database) -> None:
+def parse_new_calls(db: Database) -> None:
     """Stores the shape of each shell command that has succeeded since the last scan."""
     new = "FROM calls WHERE +project = :project AND seq > :after AND tool = :shell AND error IS NULL"
     after = db.one("SELECT call FROM call_steps WHERE +project = :project ORDER BY call DESC LIMIT 1") or 0
@@ -102,16 +108,20 @@ def _subchains(shape: str) -> Iterator[Steps]:
                 yield tuple(steps[start:end])
 
 
-def scan(db: Database, days: int) -> WorkflowScan:
+def scan(db: Database, days: int, across_projects: bool = False) -> WorkflowScan:
     """Finds what recurs in the `days` before the latest command, so the result changes only when the work does."""
-    _parse_new_calls(db)
-    latest = "SELECT max(second) FROM call_steps WHERE project = :project AND shape != '' AND second <= :limit"
+    parse_new_calls(db)
+    source = "TRUE" if across_projects else "call_steps.project = :project"
+    latest = f"SELECT max(second) FROM call_steps WHERE {source} AND shape != '' AND second <= :limit"
     end = db.one(latest, limit=int(time.time()) + clock.DAY) or 0
     window = {"start": max(0, end - days * clock.DAY), "end": end}
-    within = "call_steps.project = :project AND second BETWEEN :start AND :end AND shape != ''"
-    by_hour = f"SELECT shape, min(second), count(*) FROM call_steps WHERE {within} GROUP BY shape, second / 3600"
+    within = f"{source} AND second BETWEEN :start AND :end AND shape != ''"
+    by_hour = f"""SELECT project, shape, min(second), count(*) FROM call_steps WHERE {within}
+                  GROUP BY project, shape, second / 3600"""
     times, counts = defaultdict[str, list[int]](list), defaultdict[str, int](int)
-    for shape, second, count in db.run(by_hour, **window):
+    projects = defaultdict[str, set[int]](set)
+    for project, shape, second, count in db.run(by_hour, **window):
+        projects[shape].add(project)
         times[shape].append(second)
         counts[shape] += count
     shapes_by_steps = defaultdict[Steps, list[str]](list)
@@ -121,10 +131,11 @@ def scan(db: Database, days: int) -> WorkflowScan:
     workflows = []
     for steps, shapes in shapes_by_steps.items():
         seconds = [second for shape in shapes for second in times[shape]]
-        days_used = _count_days(seconds)
-        if days_used >= _MIN_DAYS:
-            workflows.append(Workflow(steps, sum(counts[shape] for shape in shapes), days_used, max(seconds), shapes))
-    workflows.sort(key=lambda workflow: (-workflow.days, -workflow.count, -len(workflow.steps), workflow.steps))
+        days_used, used_in = _count_days(seconds), len({project for shape in shapes for project in projects[shape]})
+        if days_used >= _MIN_DAYS and (used_in > 1 or not across_projects):
+            runs = sum(counts[shape] for shape in shapes)
+            workflows.append(Workflow(steps, runs, days_used, max(seconds), shapes, used_in))
+    workflows.sort(key=lambda w: (-w.projects, -w.days, -w.count, -len(w.steps), w.steps))
     singles = [single for single in workflows if len(single.steps) == 1]
     # A chain that only ever ran as part of a longer one is not listed.
     implied = {(part, whole.count) for whole in workflows for part in (whole.steps[1:], whole.steps[:-1])}
@@ -132,6 +143,29 @@ def scan(db: Database, days: int) -> WorkflowScan:
     totals = f"SELECT count(DISTINCT session), total(withheld) FROM call_steps JOIN calls ON seq = call WHERE {within}"
     sessions, withheld = db.run(totals, **window).fetchall()[0]
     return WorkflowScan(singles, chains, sessions, sum(counts.values()), int(withheld), **window)
+
+
+def _patterns(times: dict[str, list[int]], steps: Steps) -> dict[str, list[str]]:
+    """Groups command lines that differ only in their arguments, under one line with a placeholder for each of those."""
+    fixed = {word for step in steps for word in _PIECE.findall(step)}
+    alike = defaultdict[tuple[str, ...], list[list[str]]](list)
+    for pieces in map(_PIECE.split, times):  # The separators have the even places.
+        alike[tuple(p if n % 2 == 0 or p in fixed or p[0] == "-" else "" for n, p in enumerate(pieces))].append(pieces)
+    patterns = defaultdict[str, list[str]](list)
+    for lines in alike.values():
+        seconds = defaultdict[tuple[int, str], list[int]](list)
+        for pieces in lines:
+            for place in enumerate(pieces):
+                seconds[place] += times["".join(pieces)]
+        days = {place: _count_days(used) for place, used in seconds.items()}
+        half = max(days.values()) / 2  # A piece that was used on most days belongs to the command.
+        for pieces in lines:
+            masked = [
+                p if days[n, p] > half else "<number>" if p.isdigit() else "<value>" for n, p in enumerate(pieces)
+            ]
+            if 0 < sum(map(str.__ne__, masked, pieces)) <= _MAX_PLACEHOLDERS:
+                patterns["".join(masked)].append("".join(pieces))
+    return {pattern: lines for pattern, lines in patterns.items() if len(lines) > 1}
 
 
 def usages(db: Database, scanned: WorkflowScan, workflow: Workflow, root: Path) -> list[Usage]:
@@ -150,5 +184,9 @@ def usages(db: Database, scanned: WorkflowScan, workflow: Workflow, root: Path) 
         times[text].append(second)
         turns[text] = turn
     ranked = [Usage(text, len(seconds), _count_days(seconds), turns[text]) for text, seconds in times.items()]
-    ranked.sort(key=lambda usage: (-usage.days, -usage.count, len(usage.command), usage.command))
-    return [u for u in ranked[:20] if not _UNFIT_FOR_SKILL.search(u.command) and redact.redact(u.command) == u.command]
+    for pattern, lines in _patterns(times, workflow.steps).items():
+        seconds, latest = [s for line in lines for s in times[line]], max(lines, key=lambda line: max(times[line]))
+        ranked.append(Usage(pattern, len(seconds), _count_days(seconds), turns[latest], latest))
+    ranked.sort(key=lambda usage: (-usage.days, bool(usage.example), -usage.count, len(usage.command), usage.command))
+    texts = ((usage, usage.example or usage.command) for usage in ranked[:20])
+    return [usage for usage, text in texts if not _UNFIT_FOR_SKILL.search(text) and redact.redact(text) == text]

@@ -1,4 +1,4 @@
-"""Finds the skill, command, task or script that already covers a workflow, and drafts a skill where none does.
+"""Finds the skill, task, script or instruction that covers a workflow, and drafts a skill where none does.
 
 A new skill goes into the user's own skills folder, since no file may appear in a repo unasked. Only the user can
 start it, so the client loads nothing of it into other sessions, and no agent runs its commands of its own accord.
@@ -8,6 +8,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 from dreamcheck import clock
@@ -31,6 +32,8 @@ _MAX_NAME_CHARS = 56  # The client takes 64, and a name that is taken gets a dig
 _PROPOSAL_VALUE = WEAK - 5  # A proposal that nobody reviews expires, so that the next can be made.
 _NAME_STOPWORDS = ("task", "run", "py", "sh", "js", "scripts", "claude", "anthropic")
 
+_FILL_IN = "Fill in each placeholder from the user's request, or ask. The latest run was:"
+
 _SKILL_GLOBS = ("skills/*/SKILL.md", "commands/**/*.md", "commands/**/*.toml", "prompts/*.md")
 _PLUGIN_SKILL_GLOBS = ("plugins/cache/*/*/*/skills/*/SKILL.md", "plugins/cache/*/*/*/commands/*.md")
 _SCRIPT = re.compile(r"\.(?:sh|bash|zsh)$|(?:^|/)(?:scripts?|bin|tools|hack|\.ci|\.?mise[-/]tasks)/(?:.*/)?[^./]+$")
@@ -50,7 +53,7 @@ class SkillWording(NamedTuple):
 
 
 class _Runnable(NamedTuple):
-    """A skill, slash command, task or script."""
+    """A skill, slash command, task, script, or section of an instruction file."""
 
     label: str
     steps: set[str]  # The templates that it runs.
@@ -136,6 +139,12 @@ class Coverage:
     @cached_property
     def _runnables(self) -> list[_Runnable]:
         runnables = [_Runnable(label, _steps(_code_in(text))) for label, text in self._skills]
+        for note in (item.note for item in self._workspace.project.instructions):
+            for _, group in groupby(note.statements, lambda statement: statement.heading):
+                section = list(group)
+                code = (item.text if item.kind == "line" else _code_in(item.text) for item in section)
+                label = f"{self._workspace.project.display_path(note.path)}:{section[0].line}"
+                runnables.append(_Runnable(label, {step for script in code for step in _steps(script)}))
         nouns = {
             posixpath.basename(name): "make target" if program == "make" else runner.noun
             for program, runner in tasks.RUNNERS.items()
@@ -207,6 +216,7 @@ def _skill_text(workspace: Workspace, workflow: Workflow, usage: Usage, name: st
         f"This is for the project {place}. In any other, say so and stop.",
         "Run this from the project's root:",
         f"```sh\n{usage.command}\n```",
+        usage.example and f"{_FILL_IN}\n\n```sh\n{usage.example}\n```",
         wording.notes,
         "If a step fails, stop and show its error. Otherwise say in one line that it passed.",
     )
@@ -220,7 +230,7 @@ def propose(workspace: Workspace, workflow: Workflow, usage: Usage, wording: Ski
     name = _skill_name(workspace, workflow, wording.name)
     path = workspace.project.config_dir / "skills" / name / "SKILL.md"
     frequency = f"{workflow.title} ran {count(workflow.count, 'time')} on {count(workflow.days, 'day')}"
-    details = [f"last on {clock.iso(workflow.last)[:10]}, and in just these words on {count(usage.days, 'day')}"]
+    details = [f"last on {clock.iso(workflow.last)[:10]}, and in this form on {count(usage.days, 'day')}"]
     if wording.reason:
         details.append(f"a model judged: {wording.reason}")
     return Proposal(

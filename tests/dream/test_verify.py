@@ -1,0 +1,73 @@
+"""A new fact is checked against today's code and the user's later words before it is confirmed."""
+
+from support.dreams import begin, submit
+
+from dreamcheck import clock
+
+DEFAULT = "Telemetry is on by default."
+
+
+def said(box, text, days_ago):
+    return {"kind": "user", "turn": box.say(text, timestamp=clock.now(-days_ago)), "quote": text}
+
+
+def propose(box, text, cited, **fields):
+    begin(box)
+    return submit(box, "curate-1", {"facts": [{"text": text, "type": "project", "evidence": [cited], **fields}]})
+
+
+def test_the_users_words_are_not_confirmed_once_the_code_has_moved_on(shop):
+    shop.commit("Report use", {"src/settings.py": "telemetry_on_by_default = True\n"}, days_ago=20)
+    cited = said(shop, DEFAULT, 10)
+    shop.commit("Ask first", {"src/settings.py": "telemetry_on_by_default = False\n"}, days_ago=5)
+    packet = propose(shop, DEFAULT, cited)
+    assert packet["verdicts"][0]["verdict"] == "unverified"
+    assert "src/settings.py:1 + telemetry_on_by_default = False" in packet["tasks"][0]["input"]["code"]
+    shop.json("dream", "finish", "--yes")
+    assert shop.facts() == []
+
+
+def test_rules_do_not_confirm_what_the_code_has_changed_since(shop):
+    shop.commit("Report use", {"src/report.py": "def send_report(enabled=True):\n    return enabled\n"}, days_ago=20)
+    said(shop, "Remember that `send_report()` is enabled by default.", 10)
+    shop.commit("Ask first", {"src/report.py": "def send_report(enabled=False):\n    return enabled\n"}, days_ago=5)
+    [proposal] = shop.json("dream", "--yes")["proposed"]
+    assert "unverified" in proposal["reason"]
+
+
+def test_a_fact_leaves_with_anchors_and_is_checked_again_when_they_change(shop):
+    shop.commit("Report use", {"src/settings.py": "telemetry_on_by_default = True\n"}, days_ago=20)
+    propose(shop, DEFAULT, said(shop, DEFAULT, 10), name="telemetry")
+    wrong = submit(shop, "verify-1", {"supported": True, "proof": [{"path": "src/settings.py", "quote": "absent"}]})
+    assert wrong["verdicts"][0]["check"] == "evidence"
+    [verdict] = submit(shop, "verify-1", {"supported": True, "proof": [{"path": "src/settings.py:1"}]})["verdicts"]
+    assert verdict["checked_by"] == "user"
+    shop.json("review", "accept", verdict["proposal"])
+    assert shop.json("check")["findings"] == []
+    shop.commit("Ask first", {"src/settings.py": "telemetry_on_by_default = False\n"})
+    assert shop.json("why", "telemetry")["verdict"] == "changed"
+
+
+def test_later_words_on_the_subject_come_with_the_fact(shop):
+    text = "Tickets belong on the Falcon board"
+    cited = said(shop, text, 10)
+    said(shop, "the bank is slow on Mondays", 6)
+    said(shop, "we closed the Falcon board, so tickets go to Osprey", 5)
+    [task] = propose(shop, text, cited)["tasks"]
+    assert [words[11:] for words in task["input"]["later"]] == ["we closed the Falcon board, so tickets go to Osprey"]
+
+
+def test_older_words_that_agree_may_replace_a_fact(shop):
+    older = said(shop, "Tickets belong on the Falcon board, always.", 10)
+    shop.fact("ticket", "File the ticket on the Falcon board please.", "feedback")
+    [verdict] = propose(shop, "Tickets always go to the Falcon board.", older, supersedes="ticket")["verdicts"]
+    assert verdict["verdict"] == "unverified"
+    opposite = propose(shop, "Never file the ticket on the Falcon board please.", older, supersedes="ticket")
+    assert opposite["verdicts"][0]["reason"] == "ticket is newer, and says otherwise"
+
+
+def test_a_new_fact_in_any_language_cannot_rest_on_a_deleted_name(shop):
+    shop.commit("Drop the server", {"src/app.py": "PORT = 8080\n"}, days_ago=2)
+    text = "Der Dienst wird immer mit `start_server()` gestartet, sonst fehlt die Verbindung."
+    assert shop.run("remember", text).status == 1
+    assert shop.run("remember", text, "--unverified").status == 0
