@@ -59,7 +59,7 @@ def test_later_words_on_the_subject_come_with_the_fact(shop):
 
 def test_older_words_that_agree_may_replace_a_fact(shop):
     older = said(shop, "Tickets belong on the Falcon board, always.", 10)
-    shop.fact("ticket", "File the ticket on the Falcon board please.", "feedback")
+    shop.json("remember", "File the ticket on the Falcon board please.", "--name", "ticket")
     [verdict] = propose(shop, "Tickets always go to the Falcon board.", older, supersedes="ticket")["verdicts"]
     assert verdict["verdict"] == "unverified"
     opposite = propose(shop, "Never file the ticket on the Falcon board please.", older, supersedes="ticket")
