@@ -15,10 +15,10 @@ def main() -> None:
     # A run makes many small objects that live to its end, so collecting them is wasted time, even at exit.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    if arguments == ["hook"]:
+    if arguments[:1] == ["hook"] and not {"-h", "--help"} & set(arguments):
         from dreamcheck.hooks import entry
 
-        entry.run()
+        entry.run(arguments[1:])
     else:
         from dreamcheck.cli.main import run
 

@@ -89,11 +89,13 @@ class SemanticSettings(Struct):
 class HookSettings(Struct):
     start_characters: Positive = 2400  # Most characters that the agent is told as a session starts.
     tool_characters: Positive = 800  # Most characters with one prompt, or after one tool call.
-    session_characters: Positive = 8000  # Most characters from all hooks together, between compactions.
-    wait_ms: Positive = 500  # Milliseconds that a hook waits for a new check.
+    session_characters: Positive = 8000  # Most characters from all hooks between compactions, besides reminders.
+    wait_ms: Positive = 500  # Milliseconds that a hook waits for a new check, unless the last took longer.
     prompt_facts: bool = True  # Whether a prompt may [bring up a fact](recall.md#at-a-prompt).
     prompt_excerpts: bool = False  # Whether a prompt may bring up an excerpt of an earlier session.
     prompt_cooldown: Annotated[int, msgspec.Meta(ge=0, le=10**10)] = 60  # Seconds until a prompt may do so again.
+    reminders: bool = True  # Whether a command or edit is [held back once](reminders.md) for a fact about it.
+    index_characters: Positive = 6000  # Most characters of the index for a client that does not load it itself.
     gather: bool = True  # Whether new facts are proposed when a session ends or is compacted.
     auto_accept: bool = False  # Whether those of these proposals that are safe are applied without review.
     takeaways: Annotated[int, msgspec.Meta(ge=0, le=100)] = 8  # Most takeaways that a session starts with.

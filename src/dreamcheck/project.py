@@ -13,7 +13,7 @@ from dreamcheck.errors import DreamcheckError, Notices
 from dreamcheck.notes import index, note, store
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.store import Store
-from dreamcheck.text import estimate_tokens
+from dreamcheck.text import estimate_tokens, first_few
 from dreamcheck.textfile import TextFile
 
 # The files in which a team commits shared memory to its repo.
@@ -84,6 +84,15 @@ class Project:
         if folder not in self._stores:
             self._stores[folder] = store.load(folder, self.settings.limits, self.notices)
         return self._stores[folder]
+
+    @property
+    def unloaded_notice(self) -> str:
+        """Names the facts in the global store that reach no project for want of a scope, or returns ""."""
+        names = [fact.name for fact in self.global_store.facts if not fact.get("scope")]
+        if not names or self.memory_dir.resolve() == self.global_dir.resolve():
+            return ""
+        cure = "add `scope: user-global` to the frontmatter of each that is for all projects, and run `dreamcheck pull`"
+        return f"these facts in {self.global_dir} have no scope, and are not loaded: {first_few(names, 5)}; {cure}"
 
     def store_at(self, path: Path) -> Store:
         return self.global_store if path.is_relative_to(self.global_dir) else self.store

@@ -78,6 +78,11 @@ def without_controls(text: str) -> str:
     return re.sub(_UNPRINTABLE, "\ufffd", text.replace("\r\n", "\n"))
 
 
+def without_tags(text: str) -> str:
+    """Escapes what could open or close a tag that a client puts around context, such as `</system-reminder>`."""
+    return re.sub(r"(?i)<(?= ?/ ?[a-z][\w:-]*\s*>|system|[a-z]+[_:-](?:reminder|context|instructions))", "&lt;", text)
+
+
 def clipped(text: str, length: int) -> str:
     """Returns the first `length` characters, and an ellipsis if there were more."""
     return text if len(text) <= length else f"{text[:length]}…"

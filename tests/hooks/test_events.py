@@ -53,11 +53,14 @@ def test_with_nothing_changed_it_loads_only_the_standard_library_and_starts_noth
     assert hook(shop, "PostToolUse", prelude=report, tool_name="Edit", tool_input={"file_path": "src/app.py"}) == ""
 
 
-def test_a_fact_is_checked_as_it_is_read(shop):
+def test_a_fact_that_is_read_after_a_change_is_doubted_at_once_and_the_check_follows(shop):
+    shop.configure("[hooks]\nwait_ms = 1")
     fact = shop.fact("billing", "See `src/billing.py`.")
     assert tool(warm(shop), "Read", file_path=str(fact)) == ""
     shop.move("src/billing.py", "src/pay.py")
-    assert "src/billing.py was renamed to src/pay.py" in tool(shop, "Read", file_path=str(fact))
+    assert "billing.md may be out of date: src/billing.py is gone" in tool(shop, "Read", file_path=str(fact))
+    settle(shop)
+    assert "src/billing.py was renamed to src/pay.py" in tool(shop, "Read", file_path="src/app.py")
     assert tool(shop, "Read", file_path=str(fact)) == ""
     start(shop, "other")
     assert "src/pay.py" in hook(shop, "PostToolUse", session="b", tool_name="Read", tool_input={"file_path": str(fact)})

@@ -103,6 +103,7 @@ def use_every_feature(box, word):
     _sync_with_a_remote(box, word)
     _import_from_onlooker(box, word)
     box.json("vault", "insights", "--distill")
+    box.json("remember", "Ask first on this host.", "--before-command", "ssh prod", "--guard")
     box.json("distill")
     box.json("recall", word)
     box.json("report")

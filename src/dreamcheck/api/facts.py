@@ -9,8 +9,8 @@ from msgspec import Struct
 from dreamcheck import clock
 from dreamcheck.audit.findings import CheckScope, current_findings
 from dreamcheck.audit.summary import Counts, summarize
-from dreamcheck.changes import edits, gate, journal, queue, review
-from dreamcheck.changes.edits import Archive
+from dreamcheck.changes import edits, gate, guards, journal, queue, review
+from dreamcheck.changes.edits import Archive, Create, Revise
 from dreamcheck.changes.journal import Change
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import FORGET, NORMAL, Candidate, Proposal
@@ -42,6 +42,7 @@ class Remembered(Struct):
     supersedes: list[str]
     change: str
     notices: list[str]
+    guard: bool = False
 
 
 def _parse_citation(written: str) -> Evidence:
@@ -49,6 +50,10 @@ def _parse_citation(written: str) -> Evidence:
     if match is None:
         raise DreamcheckError(f"cite lines as PATH:12 or PATH:12-20, not {written}")
     return Evidence(kind="file", path=match[1], lines=match[2])
+
+
+def _listed(items: Iterable[str]) -> list[str]:
+    return [items] if isinstance(items, str) else list(items)
 
 
 def remember(
@@ -63,17 +68,21 @@ def remember(
     stacks: Iterable[str] = (),
     journey: str | None = None,
     layer: str | None = None,
+    before_command: Iterable[str] = (),
+    before_edit: Iterable[str] = (),
+    guard: bool = False,
     directory: str | Path = ".",
 ) -> Remembered:
     """Checks one fact and stores it. Raises DreamcheckError if the gate rejects it.
 
     The caller vouches for the fact, unless `unverified` is set. `cite` takes `PATH:LINES` from the repo's root.
+    With `guard`, the user is asked before each of the commands and edits, in this project on this machine.
     """
     fact_type = next((known for known in fact.TYPES if known == (type or preferences.likely_type(text))), None)
     if fact_type is None:
         raise DreamcheckError(f"unknown type: {type}; use one of {', '.join(fact.TYPES)}")
     shared_scope = next((known for known in shared_fields.SHARED if known == scope), None)
-    tags = [stacks] if isinstance(stacks, str) else list(stacks)
+    tags = _listed(stacks)
     if shared_scope is None and (scope != "project-local" or tags):
         shared = " or ".join(shared_fields.SHARED)
         raise DreamcheckError(f"the scope is project-local, {shared}, and only stack-general takes stacks")
@@ -87,18 +96,25 @@ def remember(
         by="user",
         name=(name or "").removesuffix(".md"),
         description=description or "",
-        evidence=[_parse_citation(written) for written in ([cite] if isinstance(cite, str) else cite)],
+        evidence=[_parse_citation(written) for written in _listed(cite)],
         unverified=unverified,
         journey=journey or "",
         layer=layer or "",
+        before_command=_listed(before_command),
+        before_edit=_listed(before_edit),
+        carried={"guard": guards.new_id()} if guard else {},
     )
+    if guard and not candidate.triggers:
+        raise DreamcheckError("a guard needs --before-command or --before-edit")
     with open_workspace(directory, Mode.WRITE) as workspace, transaction(workspace) as tx:
         admitted = gate.admit(workspace, candidate)
         proposal = gate.place(workspace, admitted)
         proposal.id = queue.id_for(workspace, journal.new_id())
-        path = workspace.project.memory_dir / f"{proposal.name}.md"
+        path = next(edit.path for edit in reversed(proposal.edits) if isinstance(edit, Create | Revise))
+        new = Fact.from_file(path, edits.draft_edits(workspace.project, proposal.edits).expect(path))
+        if guard:  # It does nothing until the note is written.
+            guards.add(workspace, new, admitted.text)
         if shared_scope:
-            new = Fact.from_file(path, edits.draft_edits(workspace.project, proposal.edits).expect(path))
             proposal.edits += scopes.promotion(MirrorPlanner(workspace), new, shared_scope, tags).edits
         change = review.apply(tx, proposal, journal.new_id())
         return Remembered(
@@ -110,6 +126,7 @@ def remember(
             checked_by=admitted.checked_by,
             supersedes=[edit.path.stem for edit in proposal.edits if isinstance(edit, Archive)],
             change=change.id,
+            guard=guard,
             notices=workspace.notices,
         )
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
-from dreamcheck import redact
+from dreamcheck import redact, triggers
 from dreamcheck.changes import citations, plan, queue, since
 from dreamcheck.changes.proposal import OPEN, PULL, Admitted, Candidate, GateRejection, Proposal, Rigor
 from dreamcheck.errors import DreamcheckError
@@ -117,6 +117,8 @@ def admit(workspace: Workspace, candidate: Candidate) -> Admitted:
         _require_length(candidate.body)
     if candidate.name and (not fact.is_name(candidate.name) or redact.redact(candidate.name) != candidate.name):
         raise GateRejection("form", "a name takes only letters, digits and ._-, and cannot be a secret or MEMORY")
+    if problem := triggers.problem(candidate.triggers):
+        raise GateRejection("form", problem)
     try:
         cited = list(dict.fromkeys(citations.verify_citation(workspace, item) for item in candidate.evidence))
     except DreamcheckError as error:
@@ -139,7 +141,8 @@ def _without_secrets(workspace: Workspace, candidate: Candidate) -> Candidate:
     names = ("title", "description", "why", "section", "journey")
     fields = {name: redact.join_lines(cleaned(workspace, getattr(candidate, name))) for name in names}
     carried = {key: redact.join_lines(cleaned(workspace, value)) for key, value in candidate.carried.items()}
-    redacted = replace(candidate, text=cleaned(workspace, candidate.text), carried=carried, **fields)
+    lists = {key: [cleaned(workspace, item) for item in items] for key, items in candidate.triggers.items()}
+    redacted = replace(candidate, text=cleaned(workspace, candidate.text), carried=carried, **fields, **lists)
     # A secret is recognised by its label ("password: ..."), so a copy of it in another field would go unnoticed.
     secrets = set(_LONG_WORD.findall(candidate.text)) - set(_LONG_WORD.findall(redact.redact(candidate.text)))
     other_fields = f"{redacted.name} {redacted.title} {redacted.description} {redacted.why}".lower()
@@ -237,7 +240,7 @@ def require_new(workspace: Workspace, candidate: Candidate, policy: Policy) -> p
     Returns what it contradicts, which is nothing unless the policy lets it replace facts.
     """
     project = workspace.project
-    for item in project.instructions:
+    for item in () if candidate.triggers else project.instructions:  # A reminder is for a rule that was not followed.
         if line := line_stating(candidate.text, item.note):
             where = f"{project.display_path(item.note.path)}:{line}"
             raise GateRejection("duplicate", f"{where} already says this, and is always loaded")
@@ -270,8 +273,10 @@ def place(workspace: Workspace, candidate: Admitted, rigor: Rigor | None = None)
     project = workspace.project
     if candidate.revises:
         return plan.revision(workspace, candidate)
+    if candidate.triggers and (reminder := plan.reminder(workspace, candidate)):
+        return reminder
     contradictions = require_new(workspace, candidate, NEW_FACT)
-    docs = [doc for doc in project.team_docs if line_stating(candidate.text, doc)]
+    docs = [doc for doc in project.team_docs if line_stating(candidate.text, doc) and not candidate.triggers]
     where = f"`{project.display_path(docs[0].path)}`" if docs else None
     if candidate.target == "memory":
         return plan.fact_file(workspace, candidate, contradictions, where)
@@ -330,7 +335,8 @@ def _add_evidence(workspace: Workspace, waiting: Proposal, old: Admitted, again:
     known = {item.source for item in old.evidence}
     added = [item for item in again.evidence if item.source not in known]
     needs_review = old.needs_review and (again.needs_review or old.by == "model")
-    if added or needs_review != old.needs_review:
+    if added or needs_review != old.needs_review or (again.triggers and not old.triggers):
+        old = old if old.triggers else replace(old, **again.triggers)
         evidence = [*old.evidence[:2], *added][:3] if added else old.evidence
         merged = place(workspace, replace(old, evidence=evidence, needs_review=needs_review), waiting.rigor)
         queue.offer(workspace.db, replace(merged, id=waiting.id))

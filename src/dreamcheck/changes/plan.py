@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from dreamcheck import clock
+from dreamcheck import clock, triggers
 from dreamcheck.changes import edits, proposal, queue
 from dreamcheck.changes.edits import AddLine, Create, Edit, Point, Revise, Strike
 from dreamcheck.changes.proposal import Admitted, Candidate, GateRejection, Proposal, Rigor
@@ -160,6 +160,7 @@ def fact_file(workspace: Workspace, candidate: Admitted, contradictions: Contrad
         "supersedes": [old.name for old in corrected],
         **fact.verdict_fields(candidate.checked_by, candidate.evidence),
         "imported_from": candidate.origin,
+        **candidate.triggers,
         **candidate.carried,
     }
     body = f"See {doc}, which says this for the whole team." if doc else candidate.body
@@ -174,9 +175,30 @@ def fact_file(workspace: Workspace, candidate: Admitted, contradictions: Contrad
     planned.append(Create(str(store.folder / f"{name}.md"), fact.new_fact_text(name, description, metadata, body)))
     planned.append(Point(str(store.index_path), index.normalize_target(f"{name}.md"), line, must_load=True))
     details = [f'takes "{sentence}" out of {old.name}' for old, _, sentence in contradictions.struck]
-    details += contradictions.warnings
+    details += [*contradictions.warnings, *_trigger_details(candidate)]
     result = _proposal(workspace, candidate, name, planned, remarks + details, replaces=bool(contradictions.facts))
     return replace(result, details=details, safe=result.safe and not details)
+
+
+def _trigger_details(candidate: Candidate) -> list[str]:
+    return [f"reminds the agent before {triggers.describe(candidate.triggers)}"] if candidate.triggers else []
+
+
+def _joined_triggers(old: Fact, candidate: Candidate) -> triggers.Triggers:
+    return {key: list(dict.fromkeys([*old.get_list(key), *items])) for key, items in candidate.triggers.items()}
+
+
+def reminder(workspace: Workspace, candidate: Admitted) -> Proposal | None:
+    """Returns the proposal to add a candidate's commands and globs to the fact that says the same, if they are new."""
+    for old in workspace.project.store.facts:
+        if fact_states(candidate.text, old):
+            fields = {**_joined_triggers(old, candidate), **candidate.carried}
+            if all(value == old.triggers.get(key) for key, value in fields.items()):
+                return None
+            edit, details = Revise(str(old.path), old.note.file.digest, fields), _trigger_details(candidate)
+            result = _proposal(workspace, candidate, old.name, [edit], details, replaces=False)
+            return replace(result, details=details, safe=False)
+    return None
 
 
 def _strike_edits(workspace: Workspace, candidate: Candidate, contradictions: Contradictions) -> Iterator[Edit]:
@@ -203,12 +225,13 @@ def revision(workspace: Workspace, candidate: Admitted) -> Proposal:
     body = "" if candidate.body == old.note.body else candidate.body
     # What the user said stays as the fact's origin; quotes of files are replaced by the present ones.
     evidence = list(dict.fromkeys([*(item for item in old.evidence if item.kind != "file"), *candidate.evidence]))
-    verdict = fact.verdict_fields(candidate.checked_by, evidence)
-    planned: list[Edit] = [Revise(str(old.path), old.note.file.digest, verdict, description, body)]
+    fields = fact.verdict_fields(candidate.checked_by, evidence) | _joined_triggers(old, candidate)
+    planned: list[Edit] = [Revise(str(old.path), old.note.file.digest, fields, description, body)]
     planned += _index_line_edits(workspace, old, description)
+    details = _trigger_details(candidate)
     if body:
-        return _proposal(workspace, candidate, old.name, planned, [f"rewords {old.name}"], replaces=True)
-    confirmation = _proposal(workspace, candidate, old.name, planned, ["still holds"], replaces=True)
+        return _proposal(workspace, candidate, old.name, planned, [f"rewords {old.name}", *details], replaces=True)
+    confirmation = _proposal(workspace, candidate, old.name, planned, ["still holds", *details], replaces=True)
     return replace(confirmation, kind=proposal.REVERIFY, value=proposal.LOW)
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from dreamcheck import triggers
 from dreamcheck.changes.edits import Edit, Extend, Point, Put
 from dreamcheck.errors import Refused
 from dreamcheck.notes import shared_fields
@@ -69,6 +70,12 @@ class Candidate(Struct, frozen=True, omit_defaults=True, kw_only=True):
     unverified: bool = False  # The user wants it kept without vouching for it.
     origin: str = ""  # The tool that it is imported from.
     carried: dict[str, str] = {}  # The `metadata` fields that it brings from there.
+    before_command: list[str] = []  # The commands before which the agent is reminded of it.
+    before_edit: list[str] = []  # The same for edits, as globs.
+
+    @property
+    def triggers(self) -> triggers.Triggers:
+        return {key: getattr(self, key) for key in triggers.FIELDS if getattr(self, key)}
 
     @property
     def user_quotes(self) -> list[Evidence]:

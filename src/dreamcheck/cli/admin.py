@@ -188,6 +188,7 @@ def _placeholder(name: str, help: str) -> click.Command:
 
 mcp_command = _placeholder("mcp", "Serve MCP on standard input and output.")
 hook_command = _placeholder("hook", "Answer a client's hook payload on standard input.")
+hook_command.params.append(click.Option(["--client"], metavar="NAME", help="The client that sends it, if not claude."))
 
 
 @click.command("purge", cls=options.CliCommand)

@@ -35,6 +35,8 @@ def _show_remembered(screen: Screen, result: Remembered) -> None:
     labels = result.type if result.scope == "project-local" else f"{result.type}, {result.scope}"
     verdict = _verdict(result.verdict, result.checked_by)
     screen.line(("Remembered ", "green"), (result.name, "bold"), f" ({labels}), ", verdict)
+    if result.guard:
+        screen.line("It is a guard, in this project on this machine, until you forget the fact.")
     for name in result.supersedes:
         screen.line(f"It replaces {name}, which is now archived.")
     screen.line((f"{short_path(result.file)}   undo: dreamcheck undo {result.change}", "dim"), wrap=False)
@@ -117,6 +119,13 @@ def list_command() -> None:
 @options.stacks
 @click.option("--journey", help="The named line of work that it belongs to.")
 @click.option("--layer", type=options.LAYERS, help="Its identity layer.")
+@click.option(
+    "--before-command", multiple=True, metavar="COMMAND", help="Remind the agent before it runs this. May be repeated."
+)
+@click.option(
+    "--before-edit", multiple=True, metavar="GLOB", help="Remind the agent before it edits these. May be repeated."
+)
+@click.option("--guard", is_flag=True, help="Have the client ask you each time, instead of reminding the agent once.")
 def remember(text: str, **fields: Any) -> None:
     """Check one fact and store it.
 

@@ -225,4 +225,14 @@ CREATE INDEX verdicts_by_key ON verdicts (project, key);
 CREATE TABLE open_checks (project INTEGER PRIMARY KEY, data TEXT NOT NULL)
 """
 
-STEPS = (_FIRST, _LEDGER, _FLEET, _AUDIT, _SESSIONS, _WORKFLOWS, _VAULTS, _IMPORTS, _VERDICTS)
+_GUARDS = """
+CREATE TABLE guards (
+    project INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    file TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    patterns TEXT NOT NULL
+)
+"""
+
+STEPS = (_FIRST, _LEDGER, _FLEET, _AUDIT, _SESSIONS, _WORKFLOWS, _VAULTS, _IMPORTS, _VERDICTS, _GUARDS)

@@ -44,3 +44,8 @@ def judgments(connection: sqlite3.Connection, project: int) -> list[str]:
     sql = f"""SELECT id || since FROM proposals WHERE {PROPOSAL_IN_PROJECT} AND status = 'acknowledged'
               UNION SELECT 'verdict ' || max(seq) FROM verdicts WHERE project = :project GROUP BY project"""
     return sorted(entry for (entry,) in connection.execute(sql, {"project": project}))
+
+
+def guards(connection: sqlite3.Connection, project: int) -> list[tuple[str, ...]]:
+    """Returns the id, the fact's file, the user's words and the patterns of each guard that the user has set."""
+    return connection.execute("SELECT id, file, reason, patterns FROM guards WHERE project = ?", (project,)).fetchall()

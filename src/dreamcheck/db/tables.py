@@ -66,6 +66,7 @@ DERIVED = {
     # Only release 0.1 wrote these rows.
     "rechecks": Table("", text="path", own="fingerprint at", purge="delete", noun="check record",
         adoption="stay"),
+    "guards": Table("changes.guards", text="file reason patterns", own="id", purge="delete", noun="guard"),
     "judged": Table("dream.cycle", text="key", own="at", purge="delete", noun="check record"),
     "changes": Table("changes.journal", text="summary", own="id batch proposal at status", purge="delete",
         noun="undo step", origin="proposal", ids="id", time="at", adoption="stay"),

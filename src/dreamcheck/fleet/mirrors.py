@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dreamcheck import clock, paths
+from dreamcheck import clock, paths, triggers
 from dreamcheck.changes import edits, gate, proposal, queue
 from dreamcheck.changes.edits import Edit, Hold, Put
 from dreamcheck.changes.proposal import Candidate, GateRejection, Proposal
@@ -37,6 +37,7 @@ def shared_metadata(source: Fact) -> dict[str, Any]:
     return {
         "type": source.type or None,
         **shared_fields.scope_fields(source),
+        **{key: source.triggers.get(key) for key in triggers.FIELDS},
         **({"sensitivity": source.get("sensitivity")} if shared_fields.is_private(source) else {}),
         **({"examples": source.get_list("examples")} if source.get_list("examples") else {}),
         "modified": clock.now(),

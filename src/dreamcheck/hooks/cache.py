@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sqlite3
 import zlib
 
@@ -15,21 +16,27 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-FORMAT = 3  # A cache of another format is rebuilt.
+FORMAT = 4  # A cache of another format is rebuilt.
 SCHEMA = f"""
 CREATE TABLE meta (key TEXT PRIMARY KEY, value);
 CREATE TABLE warnings (file TEXT, text TEXT, is_loaded INTEGER);
 CREATE TABLE facts (id INTEGER PRIMARY KEY, file TEXT, text TEXT);
+CREATE TABLE notes (file TEXT PRIMARY KEY, stamp INTEGER, basis TEXT) WITHOUT ROWID;
+CREATE TABLE triggers (kind TEXT, pattern TEXT, cure TEXT, fact INTEGER);
 CREATE TABLE quotes (file TEXT, encoding TEXT, quote TEXT, fact INTEGER);
 CREATE TABLE symptoms (text TEXT, fact INTEGER);
 CREATE INDEX warnings_by_file ON warnings (file);
 CREATE INDEX warnings_loaded ON warnings (is_loaded);
+CREATE INDEX facts_by_file ON facts (file);
 CREATE INDEX quotes_by_file ON quotes (file);
 PRAGMA user_version = {FORMAT};
 """
 
-# These decide which store a folder has.
-STORE_VARIABLES = ("HOME", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_PROJECT_DIR_NAME", "CLAUDE_CODE_DISABLE_AUTO_MEMORY")
+# These decide which store a folder has, and which files a client loads.
+STORE_VARIABLES = (
+    *("HOME", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_PROJECT_DIR_NAME", "CLAUDE_CODE_DISABLE_AUTO_MEMORY"),
+    *("CODEX_HOME", "GEMINI_CLI_HOME", "COPILOT_HOME", "XDG_CONFIG_HOME"),
+)
 
 
 class HookCache:
@@ -40,6 +47,7 @@ class HookCache:
         self.close = connection.close
         self.meta = json.loads(connection.execute("SELECT value FROM meta WHERE key = 'meta'").fetchall()[0][0])
         self.settings = self.meta["hooks"]
+        self.is_quick = self.meta["took_ms"] < self.settings["wait_ms"]  # Whether a new check is worth waiting for.
 
     def texts(self, sql: str, *values: object) -> list[str]:
         """Returns the one column that a query selects."""
@@ -51,9 +59,11 @@ class HookCache:
             watched = self.connection.execute("SELECT value FROM meta WHERE key = ?", (group,)).fetchall()[0][0]
             if stamp(watched)[0] != self.meta["stamps"].get(group):
                 return False
-        if "findings" in groups:
-            return bool(self.meta["acknowledged"] == query_state(self.meta, shared_queries.judgments))
-        return True
+        return "notes" not in groups or self.has_judgments()
+
+    def has_judgments(self) -> bool:
+        """Tells whether it has all of a model's verdicts and the user's acknowledgements."""
+        return bool(self.meta["judgments"] == query_state(self.meta, shared_queries.judgments))
 
 
 def make_folder() -> str:
@@ -63,9 +73,9 @@ def make_folder() -> str:
     return folder
 
 
-def location(cwd: str, suffix: str = "db") -> str:
-    """Returns the path of a working folder's cache, or with another suffix that of one of its jobs."""
-    identity = os.fsencode("\0".join([cwd, *(os.environ.get(name, "") for name in STORE_VARIABLES)]))
+def location(cwd: str, client: str = "claude", suffix: str = "db") -> str:
+    """Returns the path of a client's cache for a working folder, or with another suffix that of one of its jobs."""
+    identity = os.fsencode("\0".join([cwd, client, *(os.environ.get(name, "") for name in STORE_VARIABLES)]))
     return os.path.join(paths.cache_dir_for_hooks(), f"{zlib.crc32(identity):08x}{zlib.adler32(identity):08x}.{suffix}")
 
 
@@ -83,9 +93,14 @@ def stamp(watched: bytes) -> tuple[int, int]:
     return hash(tuple(states)), latest
 
 
-def load(cwd: str) -> HookCache | None:
+def has_word(content: bytes, word: str) -> bool:
+    """Tells whether a file has a word in ASCII, and not merely as a part of a longer one."""
+    return word.encode() in content and bool(re.search(rb"%b(?<!\w%b)(?!\w)" % (word.encode(), word.encode()), content))
+
+
+def load(cwd: str, client: str) -> HookCache | None:
     """Opens a working folder's cache. Returns None if there is none that can be read."""
-    path = location(cwd)
+    path = location(cwd, client)
     if not os.path.exists(path):
         return None
     connection = sqlite3.connect(path)

@@ -1,33 +1,18 @@
-"""The one entry point for every event. Whatever goes wrong, it prints nothing and exits with 0."""
+"""The one entry point for every event. Whatever goes wrong with one, it prints nothing and exits with 0."""
 
 import json
 import os
 import sys
 import time
 
-from dreamcheck.db import shared_queries
-from dreamcheck.hooks import cache, events, jobs
+from dreamcheck.db import deliveries, shared_queries
+from dreamcheck.hooks import cache, events, freshness, jobs
 from dreamcheck.hooks.cache import HookCache
+from dreamcheck.hooks.dialects import CLIENTS, HookEvent, Payload
 from dreamcheck.hooks.sent import PENDING_NOTICE, SentLog
 
-Payload = dict[str, object]
-
-_EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _DEFAULT_BUDGETS = {"tool_characters": 800, "session_characters": 8000}  # Until the first cache has the settings.
-# Keys in the log of what was sent.
-_DEFERRED = "owed"  # The session's start could not wait for its check, so the next prompt brings the result.
-_REMINDER = "beacon"  # The state of the last reminder to pull.
-
-
-def _text(values: object, key: str) -> str:
-    value = values.get(key) if isinstance(values, dict) else None
-    return value if isinstance(value, str) else ""
-
-
-def _replaced_texts(tool_input: object) -> list[str]:
-    """Returns the old text of each edit in a tool's input. A tool that writes a whole file or cell gives none."""
-    edits = tool_input.get("edits") if isinstance(tool_input, dict) else None
-    return [_text(edit, "old_string") for edit in [tool_input, *(edits if isinstance(edits, list) else [])]]
+_DEFERRED = "owed"  # The key for the time of a session's start, if a later event has to bring its check's result.
 
 
 def _review_reminder(cached: HookCache, sent: SentLog) -> list[str]:
@@ -41,97 +26,104 @@ def _review_reminder(cached: HookCache, sent: SentLog) -> list[str]:
     return [f"dreamcheck: {waiting} review; the review skill or `dreamcheck review` shows them."]
 
 
-def _pull_reminder(cached: HookCache, sent: SentLog) -> list[str]:
-    """Returns the line on missing shared facts, if they have changed or a snooze has ended since it was last sent."""
-    project, reminder = cached.meta["memory_dir"], cached.meta["pull_reminder"]
-    if not reminder or time.time() < reminder["after"] or sent.get(project, _REMINDER) == reminder["state"]:
-        return []
-    sent.set(project, _REMINDER, reminder["state"])
-    return [reminder["line"]] if reminder["line"] else []
+def _shared_reminders(cached: HookCache, sent: SentLog) -> list[str]:
+    """Returns the lines on the global store that have changed, or whose snooze has ended, since they were last sent."""
+    project, lines = cached.meta["memory_dir"], []
+    for key, (line, state, after) in cached.meta["reminders"].items():
+        if time.time() >= after and sent.get(project, key) != state:
+            sent.set(project, key, state)
+            lines += [line] if line else []
+    return lines
 
 
-def _greeting(cwd: str, scope: str, sent: SentLog, budget_name: str) -> tuple[list[str], list[str]]:
-    """Returns the lines with which a session starts: those for the model, and those for the user."""
-    cached = jobs.fresh_cache(cwd, "notes", "findings")
-    is_complete = cached is not None and jobs.wait_for_gather(cwd, cached.settings["wait_ms"])
-    if not is_complete or sent.get(scope, _DEFERRED):
-        sent.set(scope, _DEFERRED, None if is_complete else "yes")
-    if cached is None:
-        return [], []
-    reminders = [*_review_reminder(cached, sent), *_pull_reminder(cached, sent)]
+def _greeting(event: HookEvent, sent: SentLog, since: int) -> tuple[list[str], list[str]]:
+    """Returns the lines with which a session starts, for the model and for the user, once its check is ready."""
+
+    def is_ready(cached: HookCache) -> bool:
+        return cached.meta["is_checked"] and (cached.meta["started"] > since or cached.is_fresh("notes", "findings"))
+
+    cached = cache.load(event.cwd, event.client)
+    if cached is None or not is_ready(cached):
+        cached = jobs.fresh_cache(event, "notes", "findings")
+        if cached is None or not is_ready(cached):
+            sent.set(event.scope, _DEFERRED, str(since))
+            return [], []
+    is_complete = jobs.wait_for_gather(event, 0 if event.name.startswith("PostTool") else cached.settings["wait_ms"])
+    if not is_complete or sent.get(event.scope, _DEFERRED):
+        sent.set(event.scope, _DEFERRED, None if is_complete else str(since))
+    reminders = [*_review_reminder(cached, sent), *_shared_reminders(cached, sent)]
     warnings = cached.texts("SELECT text FROM warnings WHERE is_loaded = 1 LIMIT 50")
-    lines = [*warnings, *reminders, *events.takeaways(cached, scope.partition("/")[0])]
-    lines = sent.choose(scope, lines, cached.settings[budget_name], cached.settings["session_characters"])
+    lines = [*warnings, *reminders, *events.takeaways(cached, event.session)]
+    lines = sent.choose(event.scope, lines, cached.settings["start_characters"], cached.settings["session_characters"])
     if notice := sent.get(*PENDING_NOTICE):
         sent.set(*PENDING_NOTICE, None)
         return lines, [*reminders, notice]
     return lines, reminders
 
 
-def _on_start_or_prompt(payload: Payload, cwd: str, scope: str) -> tuple[list[str], list[str]]:
-    sent = SentLog()
-    if payload.get("source") == "compact":
-        sent.reset(scope)
-    if payload["hook_event_name"] == "SessionStart":
-        return _greeting(cwd, scope, sent, "start_characters")
-    lines, messages = _greeting(cwd, scope, sent, "tool_characters") if sent.get(scope, _DEFERRED) else ([], [])
-    if not lines:
+def _on_start(event: HookEvent, sent: SentLog) -> Payload:
+    if event.source == "compact":
+        sent.reset(event.scope)
+    lines, messages = _greeting(event, sent, time.time_ns())
+    if event.client != "claude":  # Only Claude Code loads the index itself.
+        cached = cache.load(event.cwd, event.client)
+        lines = [*(cached if cached and cached.is_fresh("notes") else jobs.read_now(event)).meta["index"], *lines]
+    return event.telling(lines, messages)
+
+
+def _on_tool(event: HookEvent, sent: SentLog) -> list[str]:
+    read = [path for path in event.read if path.endswith(".md")]
+    edited = [path for path in event.edited if not path.endswith("MEMORY.md")]
+    if not (read or edited or event.has_failed or event.output):
+        return []
+    cached = jobs.fresh_cache(event, "notes")
+    facts: dict[str, str] = {}  # The file of each fact that is given, by its line.
+    if cached:
+        facts = events.on_failure(event, cached) | events.on_edit(event, cached, edited)
+        for path in (*read, *edited):
+            if path.startswith(cached.meta["memory_dir"] + os.sep):
+                sent.set(event.scope, path, "")  # The agent has this fact now, so no prompt need bring it.
+    warnings = [line for path in read for line in events.on_read(event, cached, os.path.realpath(path))]
+    budgets = cached.settings if cached else _DEFAULT_BUDGETS
+    lines = sent.choose(event.scope, [*warnings, *facts], budgets["tool_characters"], budgets["session_characters"])
+    for line in facts.keys() & lines:
+        deliveries.record(facts[line], deliveries.GIVEN)
+    return lines
+
+
+def _respond(event: HookEvent) -> Payload:
+    if not os.path.isdir(event.cwd):
+        return {}
+    if event.name in ("PreCompact", "SessionEnd"):
+        jobs.request("gather", event)
+    elif event.name == "SessionStart":
+        return _on_start(event, SentLog())
+    elif event.name == "PreToolUse" and (event.command or event.edited):
+        from dreamcheck.hooks import before
+
+        return before.respond(event)
+    elif event.name in ("UserPromptSubmit", "PostToolUse", "PostToolUseFailure"):
+        sent = SentLog()
+        since = sent.get(event.scope, _DEFERRED) or ""
+        lines, messages = _greeting(event, sent, int(since)) if since.isdigit() else ([], [])
+        lines += freshness.awaited_warnings(event, sent)
+        if event.name != "UserPromptSubmit":
+            return event.telling([*lines, *_on_tool(event, sent)], messages)
         from dreamcheck.hooks import prompt
 
-        lines = prompt.respond(cwd, _text(payload, "prompt"), _text(payload, "session_id"), sent, scope)
-    return lines, messages
+        return event.telling([*lines, *prompt.respond(event, sent)], messages)
+    return {}
 
 
-def _on_tool(payload: Payload, cwd: str, scope: str) -> list[str]:
-    tool, tool_input = _text(payload, "tool_name"), payload.get("tool_input")
-    file = _text(tool_input, "file_path") or _text(tool_input, "notebook_path")
-    path = os.path.realpath(os.path.join(cwd, file))
-    cached, lines = None, []
-    if payload["hook_event_name"] == "PostToolUseFailure":
-        if tool == "Bash" and not payload.get("is_interrupt"):
-            cached = jobs.fresh_cache(cwd, "notes")
-            lines = events.on_failure(cached, _text(tool_input, "command"), _text(payload, "error")) if cached else []
-    elif tool == "Read" and path.endswith(".md"):
-        cached = cache.load(cwd)
-        lines = events.on_read(cached, cwd, path)
-    elif tool in _EDIT_TOOLS and not path.endswith("MEMORY.md"):
-        cached = jobs.fresh_cache(cwd, "notes")
-        lines = events.on_edit(cached, path, _replaced_texts(tool_input)) if cached else []
-    if cached and file.startswith(cached.meta["memory_dir"] + os.sep):
-        SentLog().set(scope, file, "")  # The agent has this fact now, so no prompt need bring it.
-    if not lines:
-        return []
-    budgets = cached.settings if cached else _DEFAULT_BUDGETS
-    return SentLog().choose(scope, lines, budgets["tool_characters"], budgets["session_characters"])
-
-
-def _respond(payload: Payload) -> Payload:
-    event = _text(payload, "hook_event_name")
-    # The payload's folder follows the agent's `cd`, while memory is that of the folder where it started.
-    cwd = os.environ.get("CLAUDE_PROJECT_DIR") or _text(payload, "cwd")
-    scope = f"{_text(payload, 'session_id')}/{_text(payload, 'agent_id')}"
-    if not os.path.isdir(cwd):
-        return {}
-    lines, messages = list[str](), list[str]()
-    if event in ("PreCompact", "SessionEnd"):
-        jobs.request("gather", cwd)
-    elif event in ("SessionStart", "UserPromptSubmit"):
-        lines, messages = _on_start_or_prompt(payload, cwd, scope)
-    elif event in ("PostToolUse", "PostToolUseFailure"):
-        lines = _on_tool(payload, cwd, scope)
-    answer: Payload = {}
-    if lines:
-        answer["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": "\n".join(lines)}
-    if messages:
-        answer["systemMessage"] = "\n".join(messages)
-    return answer
-
-
-def run() -> None:
+def run(options: list[str]) -> None:
     """Reads an event from standard input, and prints the answer if there is one."""
+    option, _, client = "=".join(options or ["--client=claude"]).partition("=")
+    if option != "--client" or client not in CLIENTS:
+        # This exits with 1, since the usual 2 would make a client block the prompt or the tool.
+        sys.exit(f"dreamcheck: `hook` takes only --client, with one of {', '.join(CLIENTS)}")
     try:
         payload = {} if sys.stdin.isatty() else json.loads(sys.stdin.buffer.read())
-        if answer := _respond(payload):
+        if isinstance(payload, dict) and (answer := _respond(HookEvent(client, payload))):
             print(json.dumps(answer), flush=True)
     except (ValueError, RecursionError, KeyboardInterrupt):
         pass  # The input is not an event.

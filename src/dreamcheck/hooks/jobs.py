@@ -2,11 +2,13 @@
 
 import json
 import os
+import sqlite3
 import sys
 import time
 
 from dreamcheck.hooks import cache
 from dreamcheck.hooks.cache import HookCache
+from dreamcheck.hooks.dialects import HookEvent
 
 _RECENT_JOB_S = 20  # A job that is newer than this is assumed to have a worker.
 _FAILED_JOB_S = 30  # A job that is older than this is assumed to have failed.
@@ -21,15 +23,15 @@ def _is_waiting(job: str, max_age: float) -> bool:
         return False
 
 
-def request(kind: str, cwd: str) -> None:
-    """Queues a "refresh" or "gather" job for a working folder, and starts a worker."""
-    job = cache.location(cwd, f"{kind}.job")
+def request(kind: str, event: HookEvent) -> None:
+    """Queues a "refresh" or "gather" job for the event's folder and client, and starts a worker."""
+    job = cache.location(event.cwd, event.client, f"{kind}.job")
     if kind == "refresh" and _is_waiting(job, _RECENT_JOB_S):
         return
     folder = cache.make_folder()
     environment = {name: os.environ.get(name) for name in cache.STORE_VARIABLES}
     with open(f"{job}.{os.getpid()}", "w", encoding="utf-8") as file:
-        json.dump({"kind": kind, "cwd": cwd, "environment": environment}, file)
+        json.dump({"kind": kind, "cwd": event.cwd, "client": event.client, "environment": environment}, file)
     os.replace(file.name, job)
     import subprocess  # A hook whose cache is fresh must not wait for this to load.
 
@@ -46,27 +48,38 @@ def request(kind: str, cwd: str) -> None:
     ).returncode = 0  # Or Python would warn that it is still running.
 
 
-def fresh_cache(cwd: str, *groups: str) -> HookCache | None:
-    """Returns a cache in which these groups are up to date, or None if the worker does not write one in time."""
-    old = cache.load(cwd)
-    if old and old.is_fresh(*groups):
-        return old
-    deadline = time.monotonic() + (old.settings["wait_ms"] if old else _DEFAULT_WAIT_MS) / 1000
-    if old:
-        old.close()
-    request("refresh", cwd)
+def fresh_cache(event: HookEvent, *groups: str) -> HookCache | None:
+    """Returns the latest cache. If these groups are out of date it asks for a check, and waits if that is quick."""
+    cached = cache.load(event.cwd, event.client)
+    if cached and cached.is_fresh(*groups):
+        return cached
+    request("refresh", event)
+    if cached and not cached.is_quick:
+        return cached
+    deadline = time.monotonic() + (cached.settings["wait_ms"] if cached else _DEFAULT_WAIT_MS) / 1000
+    seen = cached and cached.meta["built"]
     while time.monotonic() < deadline:
         time.sleep(_POLL_S)
-        if new := cache.load(cwd):
-            if not old or new.meta["built"] != old.meta["built"]:
-                return new
-            new.close()
-    return None
+        if (cached := cache.load(event.cwd, event.client)) and cached.meta["built"] != seen:
+            if cached.is_fresh(*groups):
+                break
+            seen = cached.meta["built"]
+        request("refresh", event)  # The job that was under way may have begun before the change.
+    return cached
 
 
-def wait_for_gather(cwd: str, wait_ms: int) -> bool:
+def read_now(event: HookEvent) -> HookCache:
+    """Returns a cache in memory with the notes as they are now, unchecked. It takes many times as long as a hook."""
+    from dreamcheck.hooks import briefing
+
+    connection = sqlite3.connect(":memory:")
+    briefing.write(connection, briefing.unchecked(event.cwd, event.client))
+    return HookCache(connection)
+
+
+def wait_for_gather(event: HookEvent, wait_ms: int) -> bool:
     """Waits for the job that a compaction or the last session's end has started. Returns False if it still runs."""
-    job = cache.location(cwd, "gather.job")
+    job = cache.location(event.cwd, event.client, "gather.job")
     deadline = time.monotonic() + wait_ms / 1000
     while _is_waiting(job, _FAILED_JOB_S):
         if time.monotonic() > deadline:

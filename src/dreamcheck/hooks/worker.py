@@ -3,47 +3,26 @@
 import json
 import os
 import sqlite3
-import time
 from contextlib import closing, suppress
 from pathlib import Path
 
 import filelock
 
 from dreamcheck import paths
-from dreamcheck.api.learn import gather, snapshot
 from dreamcheck.errorlog import log_traceback
 from dreamcheck.errors import StorageError
-from dreamcheck.hooks import cache
-from dreamcheck.hooks.briefing import Briefing, briefings
+from dreamcheck.hooks import briefing, cache
 from dreamcheck.hooks.sent import PENDING_NOTICE, SentLog
-from dreamcheck.search.api import index_words
-from dreamcheck.similarity import tokens
 
 Request = tuple[Path, int]  # A job's file and its time, which changes when the job is asked for again.
 
 
-def _save(cwd: str, briefing: Briefing, started: int) -> None:
-    """Writes a briefing as the working folder's cache."""
-    watched = {group: b"\0".join(map(os.fsencode, briefing.watched.get(group, []))) for group in ("notes", "findings")}
-    stamps = {group: cache.stamp(watched[group]) for group in briefing.watched}
-    # A group without a stamp is never fresh, so what changed during the check is checked again.
-    settled = {group: value for group, (value, latest) in stamps.items() if latest < started}
-    words = {id: tokens.split(fact.searchable) for id, fact in enumerate(briefing.facts) if fact.searchable}
-    sizes = [len(words), sum(map(len, words.values()))]
-    meta = briefing.meta | {"built": time.time_ns(), "stamps": settled, "fact_words": sizes}
-    staged = Path(f"{cache.location(cwd)}.new")
+def _save(file: Path, result: briefing.Briefing) -> None:
+    staged = Path(f"{file}.new")
     staged.unlink(missing_ok=True)
     with closing(sqlite3.connect(staged)) as db:
-        db.executescript(f"PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF; {cache.SCHEMA} {tokens.TABLE}")
-        with db:
-            db.executemany("INSERT INTO meta VALUES (?, ?)", [("meta", json.dumps(meta)), *watched.items()])
-            db.executemany("INSERT INTO warnings VALUES (?, ?, ?)", briefing.warnings)
-            db.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", ((id, " ".join(words[id])) for id in words))
-            for id, fact in enumerate(briefing.facts):
-                db.execute("INSERT INTO facts VALUES (?, ?, ?)", (id, fact.file, fact.text))
-                db.executemany("INSERT INTO quotes VALUES (?, ?, ?, ?)", ((*quote, id) for quote in fact.quotes))
-                db.executemany("INSERT INTO symptoms VALUES (?, ?)", ((text, id) for text in fact.symptoms))
-    staged.replace(cache.location(cwd))
+        briefing.write(db, result)
+    staged.replace(file)
 
 
 def _run_job(file: Path) -> None:
@@ -54,14 +33,22 @@ def _run_job(file: Path) -> None:
     directory = Path(job["cwd"])
     if not directory.is_dir():
         return
+    cwd, client = job["cwd"], job.get("client", "claude")
+    location = Path(cache.location(cwd, client))
+    if old := cache.load(cwd, client):
+        old.close()
+    else:  # The first check is the slow one, and facts are given meanwhile.
+        _save(location, briefing.unchecked(cwd, client))
+    # These are slow to import.
+    from dreamcheck.api.learn import gather, snapshot
+    from dreamcheck.search.api import index_words
+
     notice = gather(directory) if job["kind"] == "gather" else None
     if notice:
         with closing(SentLog()) as sent:
             sent.set(*PENDING_NOTICE, f"dreamcheck: {notice}")
     # The cache is written after gathering too, so that it is ready for the next session.
-    started = time.time_ns()
-    for briefing in briefings(directory):
-        _save(job["cwd"], briefing, started)
+    _save(location, briefing.checked(cwd, client))
     with suppress(StorageError):  # A damaged database is for `doctor` to report, and must not keep the job alive.
         snapshot(directory)
         if job["kind"] == "gather":

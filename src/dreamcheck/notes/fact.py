@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 
 import msgspec
 
-from dreamcheck import clock, redact
+from dreamcheck import clock, redact, triggers
 from dreamcheck.notes import frontmatter, markdown
 from dreamcheck.notes.note import Note
 from dreamcheck.textfile import TextFile
@@ -105,7 +105,7 @@ class Fact:
         """Returns the items of a field that holds a list, in YAML or with commas."""
         value = self._fields.get(key)
         if isinstance(value, str):
-            value = value.strip("[]").split(",")
+            value = re.split(r",(?![^{}]*\})", value.strip("[]"))  # Not the comma in `*.{ts,tsx}`.
         if not isinstance(value, list):
             return []
         return [item.strip() for item in value if isinstance(item, str) and item.strip()]
@@ -121,6 +121,12 @@ class Fact:
     @property
     def is_preference(self) -> bool:
         return self.type in PREFERENCES
+
+    @property
+    def triggers(self) -> triggers.Triggers:
+        """Returns the commands and globs before which the agent is reminded of it, without any that cannot be used."""
+        usable = {key: [t for t in self.get_list(key) if not triggers.problem({key: [t]})] for key in triggers.FIELDS}
+        return {key: items for key, items in usable.items() if items}
 
     @cached_property
     def statement(self) -> str:

@@ -65,7 +65,7 @@ def wording_key(fact: Fact) -> tuple[str, str]:
 
 def revision(fact: Fact) -> str:
     """Returns a digest of what a fact says and where it applies, without its timestamps and holders."""
-    limits = (f"{key} {tag}" for key, tags in conditions(fact).items() for tag in sorted(tags))
+    limits = (f"{key} {tag}" for key, tags in (conditions(fact) | fact.triggers).items() for tag in sorted(tags))
     return digest(*wording_key(fact), fact.type, scope(fact), *sorted(stacks(fact)), *limits)
 
 

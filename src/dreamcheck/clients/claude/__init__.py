@@ -10,6 +10,7 @@ from dreamcheck.clients.claude import locations, transcript
 HOOK_EVENTS = {
     "SessionStart": None,
     "UserPromptSubmit": None,
+    "PreToolUse": "Bash|PowerShell|Edit|MultiEdit|Write|NotebookEdit",
     "PostToolUse": "Read|Edit|MultiEdit|Write|NotebookEdit",
     "PostToolUseFailure": "Bash",
     "PreCompact": None,

@@ -1,0 +1,101 @@
+"""Tells whether a command or an edit is one that a fact is about. Hooks import this, so it parses the shell itself."""
+
+import re
+from itertools import islice
+
+Triggers = dict[str, list[str]]  # Commands and globs, under the names of these two fields of a fact.
+COMMAND, EDIT = FIELDS = ("before_command", "before_edit")
+
+_HERE_DOCUMENT = r"(?<!<)<<-?[ \t]*['\"\\]?([A-Za-z_][\w-]*)[^\n]*\n"
+_MAX_HERE_DOCUMENTS = 50
+_QUOTED = r"""'([^']*)'?|"((?:\\.|[^"\\])*+)"?|\\(.)"""
+# A comment, a redirection's sign, the end of a command, or a word. A quote that is never closed runs to the end.
+_TOKEN = rf"""#[^\n]*|(?P<sign>&?\d*[<>]+&?)|(?P<end>[;&|()`\n])|(?P<word>(?:{_QUOTED}|[^\s;&|()`<>'"\\]++)++)"""
+# What may stand before the program: `sudo -E timeout 60 git push`, `then make`.
+_PREFIX = r"\w+=.*|-.*|\d+[smh]?|sudo|env|time|timeout|nice|nohup|exec|xargs|if|then|elif|else|while|until|do|[!{]"
+
+
+def _without_here_documents(line: str) -> str:
+    start = 0
+    for _ in range(_MAX_HERE_DOCUMENTS):
+        opening = re.compile(_HERE_DOCUMENT).search(line, start)
+        if opening is None:
+            break
+        start = opening.end()
+        if closing := re.compile(rf"^[ \t]*{opening[1]}\r?$", re.M).search(line, start):
+            line = line[:start] + line[closing.end() :]
+    return line
+
+
+def commands_in(line: str) -> list[list[str]]:
+    """Returns the words of each command in a chain, from its program's name on. A quoted string is one word."""
+    commands: list[list[str]] = [[]]
+    is_redirected = False
+    for token in re.finditer(_TOKEN, _without_here_documents(line).replace("\\\n", ""), re.S):
+        if token["end"]:
+            commands.append([])
+        elif token["word"] and not is_redirected:
+            word = re.sub(_QUOTED, r"\1\2\3", token["word"], flags=re.S)
+            if commands[-1]:
+                commands[-1].append(word)
+            elif not re.fullmatch(_PREFIX, word, re.S):
+                commands[-1].append(word.rpartition("/")[2])
+        is_redirected = bool(token["sign"])
+    return list(filter(None, commands))
+
+
+def _has_subcommand(arguments: list[str], subcommand: str) -> bool:
+    """Tells whether only options and their values come before it, as in `git -C web push` or `make V=1 fw`."""
+    may_be_value = False
+    for word in arguments:
+        if word == subcommand:
+            return True
+        if not (may_be_value or word.startswith("-") or "=" in word):
+            return False
+        may_be_value = bool(re.fullmatch(r"-[A-Za-z]|--(?!no-)[\w-]+", word))
+    return False
+
+
+def _has_word(arguments: list[str], word: str) -> bool:
+    """Tells whether a word is present. `--tag=x` counts as `--tag`, and `-fr` or `-r -f` as `-rf`."""
+    if any(given == word or given.startswith(f"{word}=") for given in arguments):
+        return True
+    letters = "".join(given for given in arguments if re.fullmatch(r"-[A-Za-z]{1,4}", given))
+    return bool(re.fullmatch(r"-[A-Za-z]{1,4}", word)) and set(word) <= set(letters)
+
+
+def runs(commands: list[list[str]], wanted: str) -> bool:
+    """Tells whether the wanted program and subcommand lead one of the commands, which also has the other words."""
+    for program, *words in islice(commands_in(wanted), 1):
+        for arguments in (command[1:] for command in commands if command[0] == program):
+            leads = not words or words[0].startswith("-") or _has_subcommand(arguments, words[0])
+            if leads and all(_has_word(arguments, word) for word in words):
+                return True
+    return False
+
+
+def glob_pattern(written: str) -> str:
+    """Returns a regex for the paths that a glob names, or that lie below those. One with no slash counts anywhere."""
+    from wcmatch import glob
+
+    path = written.rstrip("/")
+    path = path.removeprefix("./").lstrip("/") if "/" in path else f"**/{path}"
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.FORCEUNIX
+    return "|".join(glob.translate([path, f"{path}/**"], flags=flags, limit=0)[0])
+
+
+def problem(triggers: Triggers) -> str | None:
+    """Returns why one of the commands or globs cannot be used, or None."""
+    for command in triggers.get(COMMAND, ()):
+        if len(command) > 200 or len(commands_in(command)) != 1:
+            return f'give one short command with no chain, such as "git push --force", and not "{command[:200]}"'
+    for path in triggers.get(EDIT, ()):
+        is_small = len(path) <= 200 and path.count("*") <= 6 and path.count("{") <= 2 and ".." not in path
+        if not (is_small and path.strip("./")) or path.startswith("~"):
+            return f'give a short glob from the repo\'s root, such as "db/**/*.sql", and not "{path[:200]}"'
+    return None
+
+
+def describe(triggers: Triggers) -> str:
+    commands = [f"`{command}`" for command in triggers.get(COMMAND, ())]
+    return " or ".join([*commands, *(f"an edit of `{path}`" for path in triggers.get(EDIT, ()))])
