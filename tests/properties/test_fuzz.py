@@ -17,8 +17,8 @@ from dreamcheck.db import database
 from dreamcheck.dream import record
 from dreamcheck.dream.record import Record
 from dreamcheck.errors import DreamcheckError
+from dreamcheck.history.batch import EventBatch
 from dreamcheck.history.filters import HistoryFilter
-from dreamcheck.history.ingest import EventBatch
 from dreamcheck.notes import fact, frontmatter, index, markdown, shared_fields
 from dreamcheck.notes.note import Note
 from dreamcheck.repo import manifests, shell, tasks
@@ -217,7 +217,7 @@ def rows(chance, lines):
 @pytest.mark.parametrize(
     ("folder", "parser"),
     [
-        ("01-tools-errors-resume", lambda _: transcript.parse),
+        ("01-tools-errors-resume", lambda _: transcript.Reader().parse),
         ("codex", codex.Codex().parser),
         ("gemini", gemini.GeminiCli().parser),
     ],
@@ -229,10 +229,10 @@ def test_a_damaged_transcript_row_is_stored_or_refused(folder, parser):
     lines = [line for line in path.read_bytes().splitlines() if parse(line)]
     with database.temporary(copied=False) as db:
         batch = EventBatch(HistoryFilter(db, ["secret/**"]))
-        for line in rows(random.Random(folder), lines):
+        for position, line in enumerate(rows(random.Random(folder), lines)):
             with contextlib.suppress(BadRow):
                 for event in parse(line):
-                    batch.add(event)
+                    batch.add(event, position)
         batch.store(db)
         assert db.one("SELECT count(*) FROM turns")
 

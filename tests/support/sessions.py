@@ -86,6 +86,7 @@ def use_every_feature(box, word):
         use = {"type": "tool_use", "id": f"t{day}", "name": "Bash", "input": {"command": f"make {word}"}}
         box.row("assistant", [use], timestamp=clock.now(-day))
         box.row("user", [{"type": "tool_result", "tool_use_id": use["id"], "content": "ok"}], timestamp=clock.now(-day))
+    box.row("user", f"The user asked about {word}.", isCompactSummary=True, **now)
     box.call(f"mcp__{word}__query", error="timed out")
     box.row("assistant", [{"type": "tool_use", "id": "open", "name": "Bash", "input": {"command": f"ssh {word}"}}])
     age(box.fact(f"{word}-freeze", f"Leave auth alone.\n\n**Why:** {word} is reviewing it."), 9)

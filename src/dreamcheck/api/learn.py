@@ -1,6 +1,7 @@
 """Learns from sessions outside a dream: `extract`, and the job that runs when a session ends."""
 
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,8 +13,9 @@ from dreamcheck.changes.proposal import GateRejection
 from dreamcheck.changes.transaction import take_snapshot
 from dreamcheck.db import recovery
 from dreamcheck.history import queries
-from dreamcheck.learn import signals, takeaways
+from dreamcheck.learn import episodes, signals, takeaways
 from dreamcheck.learn.collect import collect, commits_since, learn_by_rules, rule_candidates
+from dreamcheck.learn.episodes import Episode
 from dreamcheck.learn.signals import Signal
 from dreamcheck.notes import fact
 from dreamcheck.similarity.statements import Relation, compare
@@ -33,6 +35,7 @@ class ExtractedFact(Struct):
 
 
 class Extraction(Struct):
+    episodes: list[Episode]
     signals: list[Signal]
     candidates: list[ExtractedFact]
     total_signals: int
@@ -55,14 +58,15 @@ def _candidates(workspace: Workspace) -> list[ExtractedFact]:
 
 
 def extract(directory: Path, limit: int) -> Extraction:
-    """Returns the signals that no dream has handled yet, best first."""
+    """Returns the episodes and signals that no dream has handled yet, best first."""
     with open_workspace(directory, Mode.WRITE) as workspace:
         last = marker.read(workspace.project)
         collect(workspace, commits_since(workspace, last.commit, last.timestamp).signals)
         best = signals.top_scoring(workspace.db, signals.UNHANDLED, limit=limit)
         best = [replace(signal, text=clipped(signal.text, _MAX_SIGNAL_CHARS)) for signal in best]
         total = signals.count(workspace.db, signals.UNHANDLED)
-        return Extraction(best, _candidates(workspace), total, workspace.notices)
+        pending = list(islice(episodes.pending(workspace.db), limit))
+        return Extraction(pending, best, _candidates(workspace), total, workspace.notices)
 
 
 def snapshot(directory: Path) -> None:

@@ -19,7 +19,7 @@ from dreamcheck.errors import DreamcheckError, ambiguous
 from dreamcheck.history import ingest, queries
 from dreamcheck.history import takeaways as history_takeaways
 from dreamcheck.history.takeaways import Takeaway, for_session, with_id_prefix
-from dreamcheck.learn import collect, takeaways
+from dreamcheck.learn import requests, takeaways
 from dreamcheck.llm import client
 from dreamcheck.text import count
 from dreamcheck.workspace import Workspace
@@ -62,7 +62,7 @@ def _catch_up(workspace: Workspace) -> None:
 
 
 def _session(id: str, turns: list[Turn]) -> Session:
-    asked = (t.text for t in turns if t.form != "assistant" and not collect.is_acknowledgement(t.text))
+    asked = (t.text for t in turns if t.form != "assistant" and not requests.is_acknowledgement(t.text))
     times = [turn.at for turn in turns]
     return Session(id, min(times, default=""), max(times, default=""), len(turns), next(asked, "")[:_MAX_EXCERPT_CHARS])
 

@@ -30,11 +30,12 @@ class Database:
     def run(self, sql: str, **values: Any) -> sqlite3.Cursor:
         return self._connection.execute(sql, {"project": self.project, **values})
 
-    def insert(self, table: str, rows: Sequence[tuple[Any, ...]], columns: str) -> None:
-        """Inserts rows of values for the comma-separated columns, and skips those that exist already."""
+    def insert(self, table: str, rows: Sequence[tuple[Any, ...]], columns: str, otherwise: str = "NOTHING") -> None:
+        """Inserts rows of values for the comma-separated columns. `otherwise` is what to do with a row that exists."""
         if rows:
             marks = ", ".join("?" * len(rows[0]))
-            self._connection.executemany(f"INSERT OR IGNORE INTO {table} ({columns}) VALUES ({marks})", rows)
+            sql = f"INSERT INTO {table} ({columns}) VALUES ({marks}) ON CONFLICT DO {otherwise}"
+            self._connection.executemany(sql, rows)
 
     def compact(self) -> bool:
         """Rewrites the file without the bytes of deleted rows. Returns False if a reader kept them in the log."""

@@ -235,4 +235,41 @@ CREATE TABLE guards (
 )
 """
 
-STEPS = (_FIRST, _LEDGER, _FLEET, _AUDIT, _SESSIONS, _WORKFLOWS, _VAULTS, _IMPORTS, _VERDICTS, _GUARDS)
+# Transcripts are read again, for what release 0.1 left out. That could bring back words which a user has purged, so in
+# such a project the `reread` row keeps those additions out. `turns.withdrawn` is the position of the rewind, or 0.
+_EPISODES = """
+ALTER TABLE projects ADD COLUMN gathered_report INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE transcripts ADD COLUMN expired_at TEXT NOT NULL DEFAULT '';
+ALTER TABLE turns ADD COLUMN position INTEGER;
+ALTER TABLE turns ADD COLUMN parent TEXT NOT NULL DEFAULT '';
+ALTER TABLE turns ADD COLUMN withdrawn INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX turns_by_parent ON turns (project, session, parent) WHERE parent != '';
+ALTER TABLE calls ADD COLUMN position INTEGER;
+ALTER TABLE calls ADD COLUMN output TEXT NOT NULL DEFAULT '';
+ALTER TABLE calls ADD COLUMN rejected INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE reports (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    project INTEGER NOT NULL,
+    uuid TEXT NOT NULL,
+    session TEXT NOT NULL,
+    at TEXT NOT NULL,
+    form TEXT NOT NULL,
+    text TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    read_at TEXT NOT NULL,
+    UNIQUE (project, uuid)
+);
+CREATE INDEX reports_by_session ON reports (project, session);
+CREATE INDEX reports_by_age ON reports (read_at);
+ALTER TABLE signals ADD COLUMN session TEXT;
+ALTER TABLE signals ADD COLUMN episode TEXT NOT NULL DEFAULT '';
+CREATE INDEX signals_by_episode ON signals (project, episode);
+UPDATE signals SET episode = id, session = json_extract(data, '$.session_id');
+UPDATE turns SET withdrawn = 1
+    WHERE text GLOB 'Another Claude session sent a message:*' OR text GLOB '<state_snapshot>*';
+UPDATE transcripts SET position = 0, fingerprint = '';
+UPDATE projects SET gathered_turn = 0, gathered_call = 0;
+INSERT OR IGNORE INTO purged SELECT project, 'reread', strftime('%Y-%m-%dT%H:%M:%SZ') FROM purged WHERE kind = 'id'
+"""
+
+STEPS = (_FIRST, _LEDGER, _FLEET, _AUDIT, _SESSIONS, _WORKFLOWS, _VAULTS, _IMPORTS, _VERDICTS, _GUARDS, _EPISODES)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from dreamcheck.db.database import Database, path_from_column, path_to_column
 from dreamcheck.db.tables import TABLES
 
-PositionColumn = Literal["gathered_turn", "gathered_call", "noted_turn"]
+PositionColumn = Literal["gathered_turn", "gathered_call", "gathered_report", "noted_turn"]
 
 
 class KnownProject(NamedTuple):
@@ -73,3 +73,7 @@ def position(db: Database, column: PositionColumn) -> int:
 
 def advance(db: Database, column: PositionColumn, seq: int) -> None:
     db.run(f"UPDATE projects SET {column} = :seq WHERE id = :project", seq=seq)
+
+
+def go_back(db: Database, column: PositionColumn, seq: int) -> None:
+    advance(db, column, min(seq, position(db, column)))

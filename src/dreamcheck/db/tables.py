@@ -38,23 +38,25 @@ class Table(NamedTuple):
 
 
 _OLD = "read_at < :limit"
-_HISTORY = "history.ingest history.queries"
+_HISTORY = "history.ingest history.batch history.queries history.timeline"
 _PROPOSAL_IS_SETTLED = "proposal NOT IN (SELECT id FROM proposals WHERE status IN ('pending', 'deferred'))"
 
 # Purge goes through these in order, since a row's ids lead to the rows of later tables that stem from it.
 # fmt: off
 HISTORY = {
-    "turns": Table(_HISTORY, "search.index search.ranking hooks.prompt", "text", "uuid session at form read_at",
+    "turns": Table(_HISTORY, "search.index search.ranking hooks.prompt", "text", "uuid session at form parent read_at",
         purge="block", noun="turn", origin="session", ids="uuid", time="at", expires=_OLD,
         positions="gathered_turn noted_turn"),
-    "calls": Table(_HISTORY, "workflows.counts", "tool input error", "id uuid session at read_at", purge="block",
+    "calls": Table(_HISTORY, "workflows.counts", "tool input error output", "id uuid session at read_at", purge="block",
         noun="tool call", origin="session", ids="uuid id", time="at", expires=_OLD, positions="gathered_call"),
+    "reports": Table(_HISTORY, text="text", own="uuid session at form read_at", purge="block", noun="turn",
+        origin="session", ids="uuid", time="at", expires=_OLD, positions="gathered_report"),
     "open_calls": Table(_HISTORY, text="tool input", own="id read_at", key="id", purge="block", noun="tool call",
         origin="id", ids="id", time="read_at", expires=_OLD),
     "takeaways": Table("history.takeaways history.queries", "", "text files", "id session turn at kind speaker read_at",
         purge="delete", noun="takeaway", origin="session turn", ids="id", time="at", expires=f"{_OLD} AND NOT pinned"),
-    "signals": Table("learn.signals", text="data", own="id source at state read_at", purge="block", noun="signal",
-        ids="id", time="at", expires=_OLD),
+    "signals": Table("learn.signals", text="data", own="id source at state session episode read_at", purge="block",
+        noun="signal", ids="id", time="at", expires=_OLD),
 }
 DERIVED = {
     "proposals": Table("changes.queue", "hooks.cache", "data", "id status since", purge="delete", noun="proposal",
@@ -82,7 +84,7 @@ COPIES = {
 TABLES = HISTORY | DERIVED | COPIES | {
     "projects": Table("db.projects", "history.queries search.index search.ranking hooks.prompt",
         own="root memory_dir identity remote landmark", scope="", adoption="stay"),
-    "transcripts": Table(_HISTORY, own="path fingerprint", cleared_with="turns calls"),
+    "transcripts": Table(_HISTORY, own="path fingerprint expired_at", cleared_with="turns calls reports"),
     "purged": Table("history.filters", "history.queries", own="kind value"),
     "steps": Table("changes.journal", text="path before after", own="change", scope="", purge="parent",
         adoption="stay"),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from dreamcheck.clients.base import Event, Rewind, ToolCall, Turn
+from dreamcheck.clients.base import ToolCall, ToolResult, Turn
 from dreamcheck.db.database import Database
 
 _MARKER = re.compile(r"\[(?:dreamcheck|historian):skip\]")
@@ -36,6 +36,8 @@ class HistoryFilter:
         rows = db.run("SELECT kind, value FROM purged WHERE project = :project").fetchall()
         self._purged = {value for kind, value in rows if kind != "before"}
         self._before = max((value for kind, value in rows if kind == "before"), default="")
+        # What release 0.1 did not store escaped its purges, so it stays out if it is older than this.
+        self._reread = max((value for kind, value in rows if kind == "reread"), default="")
         patterns = list(filter(None, map(_path_pattern, never_paths)))
         self._paths = re.compile("|".join(patterns), re.ASCII) if patterns else None
         self.is_skipping = False  # True from a marked prompt until the next prompt.
@@ -60,9 +62,7 @@ class HistoryFilter:
     def _has_listed_path(self, text: str | None) -> bool:
         return bool(self._paths and text and self._paths.search(text))
 
-    def passes(self, event: Event) -> bool:
-        if isinstance(event, Rewind):
-            return True
+    def passes(self, event: Turn | ToolCall | ToolResult) -> bool:
         if isinstance(event, ToolCall):
             return not (self.is_skipping or event.id in self._purged or self._has_listed_path(event.input))
         if isinstance(event, Turn):
@@ -74,4 +74,18 @@ class HistoryFilter:
                 return False
         elif self._has_listed_path(event.error) or (self._bounds and self._was_marked(event.session, event.at)):
             return False
-        return not (event.uuid in self._purged or event.session in self._purged or event.at < self._before)
+        is_new_kind = event.form == "interjected" if isinstance(event, Turn) else event.rejected
+        return not (self._is_purged(event) or (is_new_kind and event.at < self._reread))
+
+    def passes_output(self, at: str, text: str) -> bool:
+        return at >= self._reread and not self._has_listed_path(text)
+
+    def passes_report(self, report: Turn) -> bool:
+        """Tells whether a report may be stored. A summary retells the session, with any exchange that was marked."""
+        retells_marked = report.form == "summary" and report.session in self._bounds
+        if retells_marked or self._was_marked(report.session, report.at) or _MARKER.search(report.text):
+            return False
+        return self.passes_output(report.at, report.text) and not self._is_purged(report)
+
+    def _is_purged(self, event: Turn | ToolResult) -> bool:
+        return event.uuid in self._purged or event.session in self._purged or event.at < self._before

@@ -7,72 +7,34 @@ from pathlib import Path
 from typing import BinaryIO
 
 from dreamcheck import clock, config, paths, progress
-from dreamcheck.clients.base import BadRow, Event, Parser, ToolCall, ToolResult, Turn
+from dreamcheck.clients.base import BadRow, Parser
 from dreamcheck.db import tables as db_tables
 from dreamcheck.db.database import Database, location, path_to_column
 from dreamcheck.errors import storage_error
+from dreamcheck.history.batch import EventBatch
 from dreamcheck.history.filters import HistoryFilter
 from dreamcheck.project import Project
-from dreamcheck.redact import redact
 from dreamcheck.text import count
 
-_MAX_TURN_CHARS, _MAX_INPUT_CHARS, _MAX_ERROR_CHARS = 20_000, 2_000, 1_500
 _BATCH_BYTES = 8_000_000
-
-
-def _scrub(text: str, limit: int) -> str:
-    """Redacts and then shortens a text. In that order, the cut cannot leave half a secret."""
-    text = redact(text)
-    return text if len(text) <= limit else f"{text[: limit // 2]}\n[…]\n{text[-limit // 2 :]}"
-
-
-class EventBatch:
-    """Events that are stored in one transaction, with each tool call joined to its result."""
-
-    def __init__(self, history_filter: HistoryFilter) -> None:
-        self._history_filter = history_filter
-        self._turns: list[tuple[str, ...]] = []
-        self._open: dict[str, tuple[str, str]] = {}
-        self._results: list[tuple[ToolResult, tuple[str, str] | None]] = []
-
-    def add(self, event: Event) -> None:
-        passes = self._history_filter.passes(event)
-        if isinstance(event, Turn):
-            if passes:
-                self._turns.append((*event[:4], _scrub(event.text, _MAX_TURN_CHARS)))
-        elif isinstance(event, ToolCall):
-            if passes:
-                self._open[event.id] = (event.tool, _scrub(event.input, _MAX_INPUT_CHARS))
-        elif isinstance(event, ToolResult):
-            if event.error or not passes:
-                error = event.error and _scrub(event.error, _MAX_ERROR_CHARS)
-                event = event._replace(error=error, ran=event.ran and passes)
-            self._results.append((event, self._open.pop(event.call, None)))
-
-    def _take_open_call(self, db: Database, id: str) -> tuple[str, str] | None:
-        """Removes and returns the tool and input of a call that an earlier batch read."""
-        rows = db.run("SELECT tool, input FROM open_calls WHERE project = :project AND id = :id", id=id).fetchall()
-        db.run("DELETE FROM open_calls WHERE project = :project AND id = :id", id=id)
-        return rows[0] if rows else None
-
-    def store(self, db: Database) -> None:
-        # A forked session copies rows with their ids, so rows that exist already are skipped.
-        project, now = db.project, clock.now()
-        calls = []
-        for result, opened in self._results:
-            call = opened or self._take_open_call(db, result.call)
-            if call and result.ran:
-                calls.append((project, result.call, result.uuid, result.session, result.at, *call, result.error, now))
-        turns = [(project, *turn, now) for turn in self._turns]
-        open_calls = [(project, id, *call, now) for id, call in self._open.items()]
-        db.insert("turns", turns, "project, uuid, session, at, form, text, read_at")
-        db.insert("calls", calls, "project, id, uuid, session, at, tool, input, error, read_at")
-        db.insert("open_calls", open_calls, "project, id, tool, input, read_at")
 
 
 def is_enabled(project: Project) -> bool:
     settings = project.settings.history
     return settings.enabled and not paths.is_below(project.main_root, settings.skip)
+
+
+def _expire(db: Database, days: int) -> None:
+    """Deletes old history. If that was once done by a clock that ran ahead, the transcripts are read again."""
+    now, limit = clock.now(), clock.now(-days)
+    sql = "UPDATE transcripts SET position = 0, fingerprint = '', expired_at = '' WHERE expired_at > :tomorrow"
+    db.run(sql, tomorrow=clock.now(1))
+    sql = (
+        "UPDATE transcripts SET expired_at = :now WHERE project IN (SELECT +project FROM turns WHERE read_at < :limit)"
+    )
+    with db.transaction():
+        db.run(sql, now=now, limit=limit)
+        db_tables.delete_expired(db, limit)
 
 
 def catch_up(project: Project, db: Database) -> str | None:
@@ -81,7 +43,7 @@ def catch_up(project: Project, db: Database) -> str | None:
     Returns the privacy notice if these are the first transcripts ever stored. It is also in the project's notices.
     """
     days = project.settings.history.keep_days
-    db_tables.delete_expired(db, clock.now(-days))
+    _expire(db, days)
     if not is_enabled(project):
         project.notices.add("history is turned off for this project, so no transcript was read")
         return None
@@ -154,8 +116,9 @@ def _read(
     limit, key = project.settings.limits.transcript_line_bytes, path_to_column(path)
     skipping = "SELECT skipping FROM transcripts WHERE project = :project AND path = :path"
     history_filter.is_skipping = bool(position and db.one(skipping, path=key))
-    save = """REPLACE INTO transcripts (project, path, position, fingerprint, skipping)
-              VALUES (:project, :path, :position, :fingerprint, :skipping)"""
+    save = """INSERT INTO transcripts (project, path, position, fingerprint, skipping)
+              VALUES (:project, :path, :position, :fingerprint, :skipping)
+              ON CONFLICT DO UPDATE SET position = :position, fingerprint = :fingerprint, skipping = :skipping"""
     bad = oversized = 0
     more = True
     with path.open("rb", buffering=2**20) as file:
@@ -169,8 +132,8 @@ def _read(
                     size += 0 if data.endswith(b"\n") else _skip_line(file)
                 elif not data.isspace():
                     try:
-                        for event in parse(data):
-                            batch.add(event)
+                        for number, event in enumerate(parse(data)):
+                            batch.add(event, position + number)
                     except BadRow:
                         if not data.endswith(b"\n"):
                             project.notices.add(f"{path}: the last line is cut short; it is read once it is whole")

@@ -33,7 +33,7 @@ _CALL = ", ".join(FinishedCall._fields)
 def turns_after(db: Database, after: int, human_only: bool = False) -> Iterator[tuple[int, Turn]]:
     """Yields the turns stored after a sequence number, each with its own number."""
     sql = f"""SELECT seq, {_TURN} FROM turns WHERE +project = :project AND seq > :after
-              AND NOT (:human_only AND form = 'assistant') ORDER BY seq"""
+              AND NOT (:human_only AND form = 'assistant') AND (:human_only OR NOT withdrawn) ORDER BY seq"""
     for seq, *fields in db.run(sql, after=after, human_only=human_only):
         yield seq, Turn(*fields)
 
@@ -43,12 +43,14 @@ def human_turns(db: Database, after: int) -> Iterator[tuple[int, Turn]]:
 
 
 def human_turn(db: Database, uuid: str) -> Turn | None:
-    sql = f"SELECT {_TURN} FROM turns WHERE project = :project AND uuid = :uuid AND form != 'assistant'"
+    sql = f"""SELECT {_TURN} FROM turns WHERE project = :project AND uuid = :uuid AND form != 'assistant'
+              AND NOT withdrawn"""
     return next((Turn(*row) for row in db.run(sql, uuid=uuid).fetchall()), None)
 
 
 def session_turns(db: Database, session: str) -> list[Turn]:
-    sql = f"SELECT {_TURN} FROM turns WHERE project = :project AND session = :session ORDER BY seq"
+    sql = f"""SELECT {_TURN} FROM turns WHERE project = :project AND session = :session AND NOT withdrawn
+              ORDER BY position, seq"""
     return [Turn(*row) for row in db.run(sql, session=session)]
 
 
@@ -70,7 +72,7 @@ def resolve_session(db: Database, prefix: str) -> str:
 def latest_turn_containing(db: Database, quote: str) -> str | None:
     """Returns the id of the human's latest turn that contains the quote."""
     sql = """SELECT uuid FROM turns WHERE project = :project AND form != 'assistant' AND instr(text, :quote)
-             ORDER BY seq DESC LIMIT 1"""
+             AND NOT withdrawn ORDER BY seq DESC LIMIT 1"""
     return db.one(sql, quote=quote) if quote else None
 
 
@@ -85,24 +87,6 @@ def reply_before(db: Database, uuid: str) -> str:
 def call_by_uuid(db: Database, uuid: str) -> FinishedCall | None:
     rows = db.run(f"SELECT {_CALL} FROM calls WHERE project = :project AND uuid = :uuid", uuid=uuid).fetchall()
     return FinishedCall(*rows[0]) if rows else None
-
-
-def last_call(db: Database) -> int:
-    """Returns the sequence number of the newest call of any project."""
-    return db.one("SELECT max(seq) FROM calls") or 0
-
-
-def failures(db: Database, after: int) -> Iterator[FinishedCall]:
-    """Yields the failed calls of every session that has a call after this sequence number."""
-    sql = f"""SELECT {_CALL} FROM calls WHERE project = :project AND error IS NOT NULL
-              AND session IN (SELECT session FROM calls WHERE +project = :project AND seq > :after) ORDER BY seq"""
-    return (FinishedCall(*row) for row in db.run(sql, after=after))
-
-
-def calls_after(db: Database, earlier: FinishedCall, limit: int) -> list[FinishedCall]:
-    sql = f"""SELECT {_CALL} FROM calls WHERE project = :project AND session = :session AND seq > :seq
-              ORDER BY seq LIMIT :limit"""
-    return [FinishedCall(*row) for row in db.run(sql, session=earlier.session, seq=earlier.seq, limit=limit)]
 
 
 def turn_by_seq(db: Database, seq: int) -> tuple[Turn, Path] | None:

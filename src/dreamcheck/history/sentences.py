@@ -25,6 +25,7 @@ _TEMPORARY = re.compile(
     r"|^(?:\S+ ){1,3}(?:it|them)\b|[?？]\W*$|:$",
     re.I,
 )
+_BREAK = re.compile(r"(?<=[.!?])(?<!\b\d\.)(?<!e\.g\.)(?<!i\.e\.)\s|(?<=[。！？])|\n")
 _LIST_MARK = re.compile(r"^\s*(?:[-*•]|\d{1,2}[.)])\s+")
 
 
@@ -47,3 +48,14 @@ def own_lines(text: str) -> tuple[str, ...]:
 def own_sentences(text: str, limit: int | None = None) -> list[str]:
     lines = (_LIST_MARK.sub("", line) for line in own_lines(text))
     return list(islice((sentence.strip() for line in lines for _, sentence in markdown.sentences(line)), limit))
+
+
+def shortened(text: str, limit: int) -> str:
+    """Returns the whole sentences or lines that fit the limit. If they fill too little of it, the cut is at a word."""
+    if len(text) <= limit:
+        return text
+    end = max((match.start() for match in _BREAK.finditer(text, 0, limit + 1)), default=0)
+    if end > limit // 3:
+        return text[:end].rstrip()
+    space = text.rfind(" ", limit // 2, limit)
+    return f"{text[: space if space > 0 else limit - 1]}…"

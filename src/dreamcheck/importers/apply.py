@@ -14,6 +14,7 @@ from dreamcheck.db.database import Database
 from dreamcheck.dream.record import Record, parse_record, read_log
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import ingest, takeaways
+from dreamcheck.history.batch import EventBatch
 from dreamcheck.importers.base import FILTERED_OUT, ImportBatch, ImportRequest, description_of
 from dreamcheck.learn.takeaways import repo_files
 from dreamcheck.notes import fact, shared_fields
@@ -130,10 +131,10 @@ class BatchWriter:
             if takeaway.pinned:
                 takeaways.pin(self._db, takeaway.id, pinned=True)
                 self._report.pinned += 1
-        events = ingest.EventBatch(self._request.history_filter)
-        for turn in batch.turns:
+        events = EventBatch(self._request.history_filter)
+        for position, turn in enumerate(batch.turns):
             if self._remember_if_new("turn", turn.uuid):
-                events.add(turn)
+                events.add(turn, position)
                 self._report.turns += 1
         events.store(self._db)
 

@@ -4,88 +4,34 @@ A score says how likely a signal is to hold something durable. It orders a model
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
-
-from msgspec.structs import replace
 
 from dreamcheck import clock
 from dreamcheck.changes.proposal import Candidate, GateRejection
-from dreamcheck.clients.base import Turn
 from dreamcheck.db import projects
 from dreamcheck.db.database import Database
 from dreamcheck.git import Commit
-from dreamcheck.history import ingest, queries
-from dreamcheck.history.sentences import own_lines, own_sentences
-from dreamcheck.learn import failed_calls, preferences, signals
-from dreamcheck.learn.signals import Signal
+from dreamcheck.history import ingest, timeline
+from dreamcheck.history.timeline import Entry
+from dreamcheck.learn import failed_calls, findings, preferences, recurrence, requests, signals
+from dreamcheck.learn.signals import Sighting, Signal
 from dreamcheck.text import digest
 from dreamcheck.workspace import Workspace
 
-# Signs that a turn holds something durable. Each counts once in a turn, and half as much in a question.
-_SIGN_WEIGHTS = {
-    # It claims to hold beyond this task.
-    r"\b(?:in general|generally|as a rule|convention|everywhere|from now on|going forward|in (?:the )?future"
-    r"|next time|policy|principle|best practice|idiomatic|consistent(?:ly)?|usually|normally|typically)\b": 3,
-    r"\b(?:always|never|ever|whenever|every time|remember)\b": 1.5,
-    # It says what the team does or wants.
-    r"\bwe(?:'re| are)? (?:\w+ly |also |only |already )?(?:use|using|prefer|don'?t|do not|shouldn'?t"
-    r"|should not|tend|try|avoid|want|keep)\b": 2,
-    r"\b(?:our|we have|we've|we should|should(?:n't)?|must)\b": 1,
-    r"\bi(?:'d| would)? (?:really |much )?(?:prefer|like|rather|hate|dislike"
-    r"|(?:don'?t|do not) (?:want|like|love|care))\b": 2,
-    # It corrects or forbids.
-    r"(?:^|[,:;-] |\b(?:please|pls|but|and|let'?s) )(?:don'?t|do not|stop|avoid|not)\b": 2.5,
-    r"^(?:no+|nope|nah|wait|actually|wrong)\b"
-    r"|\b(?:i told you|i said|you (?:keep|forgot|missed|should|need to|can)|that'?s (?:not|wrong))\b": 1.5,
-    r"\b(?:instead|rather than|no need|not needed|don'?t need)\b": 1,
-    r"\b(?:ask|check with|confirm with) me\b|\bwithout (?:asking|my)\b|\bunless\b": 2,
-    # It gives a reason, or an aside.
-    r"\b(?:because|since|so that|otherwise|the reason|that'?s why)\b": 1,
-    r"\b(?:fyi|btw|note that|keep in mind|be aware|make sure|for context|gotcha)\b": 1.5,
-    # It is about how work is done.
-    r"\b(?:use|run|lint\w*|format\w*|ci|tests?|comments?|docs?|naming|style|library|tool|skill|claude\.md"
-    r"|agents\.md)\b": 1,
-    r"\b(?:for now|this time|right now|for this (?:one|pr|task))\b": -1.5,
-}
-# A turn that only agrees: "ok, go ahead".
-_ACKNOWLEDGEMENT = re.compile(
-    r"(?:(?:yes|yeah|yep|y|ok|okay|sure|thanks?|thank you|please|go|go ahead|continue|do it|great|\d+)\W*)+", re.I
-)
 # Lines that tools add to a commit message: "Co-Authored-By: ...".
 _TRAILER = re.compile(r"^(?:[A-Z][A-Za-z]*(?:-[A-Za-z]+)+: .*|.{0,3}Generated with \[.*)$", re.M)
 # A commit message that explains itself: "Pin redis, because 5.0 drops ...".
 _REASON = re.compile(r"\b(?:because|so that|otherwise|to avoid|instead of|workaround|turns out|caused?|must)\b", re.I)
-RULE_BONUS = 10  # Added to the score of a turn in which a preference rule finds a fact.
+_CHUNK_ENTRIES, _BATCH_SIGNALS = 2000, 5000  # In memory at once.
+_POSITIONS: tuple[projects.PositionColumn, ...] = ("gathered_turn", "gathered_call", "gathered_report")
 
 
 class CommitRange(NamedTuple):
     label: str
     signals: list[Signal]
-
-
-def is_acknowledgement(text: str) -> bool:
-    return len(text) < 30 and bool(_ACKNOWLEDGEMENT.fullmatch(text))
-
-
-def score_turn(turn: Turn) -> float:
-    sentences = own_sentences(turn.text.replace("’", "'"), 12)
-    stated = "\n".join(sentence for sentence in sentences if not sentence.endswith("?")).lower()
-    asked = "\n".join(sentence for sentence in sentences if sentence.endswith("?")).lower()
-    total = 1.0
-    for sign, weight in _SIGN_WEIGHTS.items():
-        if re.search(sign, stated, re.M):
-            total += weight
-        elif re.search(sign, asked, re.M):
-            total += weight / 2
-    # Refusing a tool, or breaking in while it runs, is a correction in itself.
-    total += {"refusal": 1.5, "interjected": 0.5, "headless": -0.5}.get(turn.form, 0)
-    if asked and not stated:
-        total -= 0.5
-    # The longer a turn, the likelier that it was pasted or generated, and that a sign is there by chance.
-    length = sum(map(len, own_lines(turn.text)))
-    return round(total * float(min(1, 400 / max(length, 1)) ** 0.75), 2)
 
 
 def _commit_signal(commit: Commit) -> Signal:
@@ -121,17 +67,37 @@ def commits_since(workspace: Workspace, marker_commit: str, marker_time: str) ->
     return CommitRange(label, [signal for signal in recent if not signals.was_read(workspace.db, signal.id)])
 
 
-def _turn_signal(turn: Turn) -> Signal:
-    signal = Signal(
-        id=digest(turn.uuid, length=10),
-        source="human",
-        text=turn.text,
-        session_id=turn.session,
-        turn=turn.uuid,
-        at=turn.at,
-        score=score_turn(turn),
-    )
-    return replace(signal, score=signal.score + RULE_BONUS) if preferences.candidates(signal) else signal
+def _sightings(entry: Entry, before: list[Entry], after: list[Entry]) -> Iterable[Sighting | None]:
+    if entry.speaker == "user":
+        return [requests.to_sighting(entry, before)]
+    return failed_calls.sightings(entry, after) if entry.speaker == "tool" else findings.sightings(entry)
+
+
+def _in_session(db: Database, session: str, start: str) -> Iterator[Sighting]:
+    """Yields a session's signals from a time on, and again those just before it, whose cure may have come since."""
+    reach = failed_calls.LOOK_AHEAD
+    entries = timeline.leading_up_to(db, session, start, 0, 2 * reach)
+    done, rest = max(0, len(entries) - reach), timeline.starting_at(db, session, start)
+    while True:
+        chunk = list(islice(rest, _CHUNK_ENTRIES))
+        entries += chunk
+        end = max(done, len(entries) - reach) if chunk else len(entries)
+        for n in range(done, end):
+            entry = entries[n]
+            if entry.form != "call" or entry.error is not None or entry.output:
+                yield from filter(None, _sightings(entry, entries[max(0, n - reach) : n], entries[n + 1 : n + reach]))
+        if not chunk:
+            return
+        entries, done = entries[max(0, end - reach) :], min(end, reach)
+
+
+def _store(db: Database, found: list[Sighting]) -> None:
+    episodes = signals.grouped(db, (sighting.id for sighting in found))
+    for kind in {sighting.kind for sighting in found}:
+        if new := [sighting for sighting in found if sighting.kind == kind and sighting.id not in episodes]:
+            episodes |= recurrence.assign(kind, signals.episode_keys(db, kind), new)
+    for sighting in found:
+        signals.add(db, sighting, episodes[sighting.id])
 
 
 def collect(workspace: Workspace, commits: list[Signal]) -> str | None:
@@ -139,23 +105,23 @@ def collect(workspace: Workspace, commits: list[Signal]) -> str | None:
     db = workspace.db
     notice = ingest.catch_up(workspace.project, db)
     with db.transaction():
-        last_turn, last_call = projects.position(db, "gathered_turn"), projects.position(db, "gathered_call")
-        for seq, turn in queries.human_turns(db, last_turn):
-            last_turn = seq
-            if not is_acknowledgement(turn.text):
-                signals.add(db, _turn_signal(turn))
-        for failure in queries.failures(db, last_call):
-            signals.add(db, failed_calls.to_signal(failure, queries.calls_after(db, failure, failed_calls.LOOK_AHEAD)))
+        news = timeline.news(db, *(projects.position(db, column) for column in _POSITIONS))
+        found = (sighting for session, start in news for sighting in _in_session(db, session, start))
+        while batch := list(islice(found, _BATCH_SIGNALS)):
+            _store(db, batch)
+        for session, _ in news:
+            if withdrawn := timeline.withdrawn_turns(db, session):
+                signals.drop_turns(db, session, withdrawn)
         for signal in commits:
-            signals.add(db, signal)
-        projects.advance(db, "gathered_turn", last_turn)
-        projects.advance(db, "gathered_call", queries.last_call(db))
+            signals.add(db, signal, signal.id)
+        for column, end in zip(_POSITIONS, timeline.ends(db), strict=True):
+            projects.advance(db, column, end)
     return notice
 
 
 def rule_candidates(db: Database) -> list[tuple[Signal, list[Candidate]]]:
     """Returns the new signals in which rules find facts. The oldest comes first, so that a later correction wins."""
-    matched = (signal for signal in signals.top_scoring(db, ["new"], "human") if signal.score > RULE_BONUS / 2)
+    matched = (signal for signal in signals.top_scoring(db, ["new"], "human") if signal.score > requests.RULE_BONUS / 2)
     return [(signal, preferences.candidates(signal)) for signal in sorted(matched, key=lambda signal: signal.at)]
 
 

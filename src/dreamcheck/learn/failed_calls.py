@@ -1,17 +1,21 @@
-"""Makes a signal of a failed tool call, with the later call that fixed it."""
+"""Makes signals of a call that failed or was rejected, with the agent's diagnosis and the call that then worked."""
 
 import re
+from collections.abc import Iterator
 from pathlib import PurePath
+from typing import NamedTuple
 
 from dreamcheck.clients.base import EDIT, SHELL
-from dreamcheck.history.queries import FinishedCall
-from dreamcheck.learn.signals import Signal
+from dreamcheck.history.timeline import Entry
+from dreamcheck.learn import findings
+from dreamcheck.learn.signals import Excerpt, Sighting, excerpt, sighting
 from dreamcheck.repo import shell
-from dreamcheck.text import clipped, digest
+from dreamcheck.text import clipped, one_line
 
-LOOK_AHEAD = 20  # How many later calls may hold the fix.
+LOOK_AHEAD = 30  # How many later entries may hold the fix.
 _RETRY_WITHIN = 5  # A similar command any later than this many calls is new work.
-_MAX_QUOTE_CHARS = 240
+_MAX_QUOTE_CHARS, _MAX_COMMAND_CHARS = 240, 120
+_MAX_CAUSES = 4
 
 # Programs that only surround the command that matters: "cd app && make | tail".
 _INCIDENTAL = frozenset("cd echo printf sleep head tail cat grep wc sort tee true export set source ls".split())
@@ -22,6 +26,22 @@ _ENVIRONMENT = re.compile(
     re.I,
 )
 _ERROR_WORD = re.compile(r"error|fail|fatal|denied|not found|cannot|unknown|invalid|no such|no rule", re.I)
+
+# The rule that a linter names after a position: "a.go:1:2: unused (errcheck)", "3:1  error  Unexpected any  no-any".
+_LINT_RULE = re.compile(r"\d:\d+:? +(?:([A-Z]{1,4}\d{3}|lint/\S+) |.*(?: \(|  | \[)([@a-z][\w/-]+)[)\]]?$)")
+# What differs between two sightings of one error: paths, positions, hashes and other numbers.
+_VARYING = re.compile(r"[^\s'\"`]*(?:/|\.\w{1,4}[:(]\d)[^\s'\"`]*|\b[0-9a-f]{7,}\b|\d+")
+_MISSING = re.compile(r"does not exist|not found|no such file", re.I)
+# An agent that is writing code sees these all the time: a test that fails, or a name that it has yet to define.
+_WORK_IN_PROGRESS = re.compile(
+    r"FAIL|AssertionError|expect\(|[✗×]|\(typecheck\)|error TS\d|error\[E\d|undefined|not used|NameError|SyntaxError"
+)
+
+
+class _Fix(NamedTuple):
+    sentence: str = ""
+    score: float = 0
+    call: Entry | None = None  # The changed call that worked.
 
 
 def _main_command(line: str) -> tuple[str, ...]:
@@ -39,66 +59,110 @@ def _cause(error: str) -> str:
     return _short(" ".join((causes or lines or [error])[:2]))
 
 
+def _causes(failure: Entry) -> dict[str, str]:
+    """Returns the line that states each cause of a failure, under a key that is the same whenever it recurs."""
+    error = failure.error or ""
+    if failure.tool == EDIT:
+        return {}  # The text to replace was not there, which says nothing about the project.
+    if failure.tool != SHELL:
+        if _MISSING.search(error):
+            path = re.search(r"exist: (\S+?)\.?(?:\s|$)", error)
+            return {"/".join(PurePath(path[1] if path else failure.text).parts[-2:]): _cause(error)}
+        return {f"{failure.tool} {_VARYING.sub('', _cause(error))}": _cause(error)}
+    causes: dict[str, str] = {}
+    for line in failure.output.splitlines() or [_cause(error)]:
+        if rule := _LINT_RULE.search(line):
+            key = rule[1] or rule[2]
+        elif line.startswith("Exit code"):
+            key = " ".join(_job(_main_command(failure.text)))
+        else:
+            key = _VARYING.sub("", line)
+        causes.setdefault(key[:100], _short(line))
+    return causes
+
+
 def _job(words: tuple[str, ...]) -> tuple[str, ...]:
     """Returns the program and its subcommands, such as `gh pr diff`, without options and operands."""
     return (words[0], *[word for word in words[1:] if re.fullmatch(r"[a-z][a-z:-]*", word)][:2])
 
 
-def _shell_fix(failure: FinishedCall, later: list[FinishedCall]) -> tuple[str, float]:
-    """Returns a sentence on what fixed a command, and its score."""
-    failed = _main_command(failure.input)
+def _shell_fix(failure: Entry, later: list[Entry]) -> _Fix:
+    """Returns what fixed a command."""
+    failed = _main_command(failure.text)
     edited: dict[str, None] = {}
-    was_wrong = _ENVIRONMENT.search(failure.error or "")
+    was_wrong = _ENVIRONMENT.search(failure.error or failure.output)
     for distance, call in enumerate(later):
         if call.error is None and call.tool == EDIT:
-            edited[PurePath(call.input).name] = None
-        if call.error is not None or call.tool != SHELL:
+            edited[PurePath(call.text).name] = None
+        if call.failed or call.rejected or call.tool != SHELL:
             continue
-        if failed[0] not in call.input and failed[-1] not in call.input:
+        if failed[0] not in call.text and failed[-1] not in call.text:
             continue  # This test is far cheaper than parsing the command.
-        words = _main_command(call.input)
+        words = _main_command(call.text)
         if edited and words == failed:
-            return f"It passed after edits to {', '.join(list(edited)[:3])}.", 0.5
-        if call.input == failure.input:
-            return "It passed when run again.", 0.5
+            return _Fix(f"It passed after edits to {', '.join(list(edited)[:3])}.", 0.5)
+        if call.text == failure.text:
+            return _Fix("It passed when run again.", 0.5)
         # A retry is the same job with other options, the same arguments through another program, or the same
         # program just after it called the usage wrong. A part of the failed line that passes fixes nothing.
         same_arguments = len(failed) > 1 and words[1 - len(failed) :] == failed[1:]
         corrects_usage = was_wrong and distance < 2 and words[0] == failed[0]
         is_retry = _job(words) == _job(failed) or same_arguments or corrects_usage
-        if is_retry and not edited and distance < _RETRY_WITHIN and call.input not in failure.input:
-            return f"Then `{_short(call.input)}` worked.", 2.0 if was_wrong else 1.0
-    return "", 0.0
+        if is_retry and not edited and distance < _RETRY_WITHIN and call.text not in failure.text:
+            return _Fix(f"Then `{_short(call.text)}` worked.", 2.0 if was_wrong else 1.0, call)
+    return _Fix()
 
 
-def _file_fix(failure: FinishedCall, later: list[FinishedCall]) -> tuple[str, float]:
+def _file_fix(failure: Entry, later: list[Entry]) -> _Fix:
     for call in later:
-        if call.error is not None or call.tool != failure.tool:
+        if call.failed or call.rejected or call.tool != failure.tool:
             continue
-        if call.input == failure.input:
-            return "It worked when tried again.", 0.1
-        if PurePath(call.input).name == PurePath(failure.input).name:
-            return f"Then `{_short(call.input)}` worked.", 1.0
-    return "", 0.0
+        if call.text == failure.text:
+            return _Fix("It worked when tried again.", 0.1)
+        if PurePath(call.text).name == PurePath(failure.text).name:
+            return _Fix(f"Then `{_short(call.text)}` worked.", 1.0, call)
+    return _Fix()
 
 
-def to_signal(failure: FinishedCall, later: list[FinishedCall]) -> Signal:
-    cause = _cause(failure.error or "")
-    command: tuple[str, ...] | str = ""
-    if failure.tool == SHELL:
-        fix, score = _shell_fix(failure, later)
-        score += 1.5 if _ENVIRONMENT.search(cause) else 0.5
-        what, command = f"`{_short(failure.input)}`", _main_command(failure.input)[:2]
-    else:
-        fix, score = _file_fix(failure, later)
-        what = f"The {failure.tool} tool" + (f" on `{_short(failure.input)}`" if failure.input else "")
-    return Signal(
-        # The same failure gets the same id each time, and so makes one signal.
-        id=digest(failure.tool, command, re.sub(r"\d+", "", cause), length=10),
-        source="error",
-        text=f"{what} failed: {cause}\n{fix}".strip(),
-        session_id=failure.session,
-        turn=failure.uuid,
-        at=failure.at,
-        score=score,
-    )
+def call_excerpt(call: Entry, outcome: str = "") -> Excerpt:
+    text = one_line(call.text, _MAX_COMMAND_CHARS)
+    shown = f"$ {text}" if call.tool == SHELL else f"{call.tool} {text}"
+    return excerpt(call, f"{shown}\n{call.error if call.rejected else outcome}".strip())
+
+
+def _diagnosis(after: list[Entry]) -> list[Excerpt]:
+    """Returns what the agent made of a failure, if it said so at once."""
+    reply = next((entry for entry in after[:3] if entry.speaker == "agent"), None)
+    score, passage = findings.best_passage(reply.text) if reply else (0, "")
+    return [excerpt(reply, passage)] if reply and score else []
+
+
+def _rejection(call: Entry) -> Sighting:
+    key = " ".join(_job(_main_command(call.text))) if call.tool == SHELL else call.turn
+    shown = call_excerpt(call)
+    return sighting("rejection", call, (key, call.session, "rejected"), shown.text, 1.0, key, [shown])
+
+
+def sightings(call: Entry, after: list[Entry]) -> Iterator[Sighting]:
+    """Yields a signal for each cause of a failure. A cause makes one signal in a session, however often it comes."""
+    if call.rejected:
+        if call.tool == SHELL:  # Without the user's words, which are a signal of their own, an edit says nothing.
+            yield _rejection(call)
+        return
+    causes = list(_causes(call).items())[:_MAX_CAUSES]
+    if not causes:
+        return
+    later = [entry for entry in after if entry.form == "call"]
+    fix, diagnosis = (_shell_fix if call.tool == SHELL else _file_fix)(call, later), _diagnosis(after)
+    tool = f"The {call.tool} tool" + (f" on `{_short(call.text)}`" if call.text else "")
+    what = f"`{_short(call.text)}`" if call.tool == SHELL else tool
+    for key, cause in causes:
+        score = fix.score + 0.5 * len(diagnosis) + (1.5 if _ENVIRONMENT.search(cause) else 0.5)
+        score -= 4 * bool(_WORK_IN_PROGRESS.search(cause))
+        excerpts = [
+            call_excerpt(call, cause),
+            *diagnosis,
+            *([call_excerpt(fix.call, "It worked.")] if fix.call else []),
+        ]
+        text = f"{what} failed: {cause}\n{fix.sentence}".strip()
+        yield sighting("failure", call, (key, call.session), text, score, key, excerpts)

@@ -37,7 +37,7 @@ class ClaudeCode(Client):
         return locations.find_transcripts(place).files
 
     def parser(self, path: Path) -> Parser:
-        return transcript.parse
+        return transcript.Reader().parse
 
     def config_entries(self, command: list[str]) -> list[ConfigEntry]:
         home = self.home()

@@ -1,0 +1,71 @@
+"""Makes signals of what the agent found out: in its replies, in subagents' reports and in compaction summaries."""
+
+import re
+from collections.abc import Iterator
+
+from ahocorasick_rs import AhoCorasick
+
+from dreamcheck.history.sentences import shortened
+from dreamcheck.history.timeline import Entry
+from dreamcheck.learn import recurrence
+from dreamcheck.learn.signals import Sighting, excerpt, sighting
+
+_MAX_CHARS = 260
+_MAX_PER_SUMMARY = 5
+_MIN_SCORE = 2
+
+# Signs that a passage explains something that was not obvious. Each kind counts once.
+_SIGNS = (
+    # It names a cause.
+    (2.0, "root cause|the issue is|the issue was|the problem is|the problem was|the bug is|the bug was|turns out|"
+     "turned out|the culprit|caused by|that explains|that's why|this explains|the real issue|the real problem|"
+     "the reason|gotcha|pitfall|key insight|lesson|found the issue|found the bug|found it|i see the issue|"
+     "i see the problem|i was wrong|my mistake|i forgot|known issue|known bug|known limitation"),
+    (1.0, "because|due to|so that|which means|otherwise|causing| since "),
+    # A tool or library does not do what one expects.
+    (1.5, "doesn't support|does not support|doesn't respect|doesn't work|does not work|doesn't allow|doesn't have|"
+     "not supported|not allowed|not available|can't |cannot |silently|only works|rejects|requires|must be|expects|"
+     "limitation|quirk|no way to|ignores|won't work"),
+    # It misleads, or keeps happening.
+    (2.0, "stale|false positive|flaky|misleading|red herring|keeps |out of sync|race condition"),
+    # It has a cure.
+    (1.0, "workaround|work around|the fix is|the fix was|fixed by|fix:|instead of|rather than|need to use|have to use"),
+    (0.5, "fail|error|broke|crash|corrupt|hang|wrong|missing"),
+)  # fmt: skip
+_PHRASES = [(phrase, kind) for kind, (_, phrases) in enumerate(_SIGNS) for phrase in phrases.split("|")]
+_SCANNER = AhoCorasick([phrase for phrase, _ in _PHRASES])
+_CODE = re.compile(r"```.*?(?:```|\Z)", re.S)
+# A paragraph, or an item of a list with the items below it.
+_PASSAGE_BREAK = re.compile(r"(?<![:!])\n\n+|\n(?= {0,3}(?:[-*]|\d+\.) )(?<!:\n)")
+_NEXT_STEP = re.compile(r"(?:(?<=[.!:] )|^)(?:Now,? )?(?:[Ll]et me|I'll|[Ll]et's|Want me to|Would you like)\b.*")
+_ERRORS_SECTION = re.compile(
+    r"^\W*\d\W+errors and fixes\W*$(.*?)(?=^[#* ]{0,4}\d\.\W+(?:problem|all user))", re.I | re.M | re.S
+)
+
+
+def score(text: str) -> float:
+    kinds = {_PHRASES[hit[0]][1] for hit in _SCANNER.find_matches_as_indexes(text.lower().replace("’", "'"))}
+    return sum(_SIGNS[kind][0] for kind in kinds)
+
+
+def _passages(text: str) -> Iterator[str]:
+    """Yields each passage as one line, without code blocks, tables or what the agent will do next."""
+    for passage in _PASSAGE_BREAK.split(_CODE.sub("\n\n", text)):
+        if not passage.lstrip().startswith("|") and score(passage) >= 1:
+            yield shortened(_NEXT_STEP.sub("", " ".join(passage.split())).strip(), _MAX_CHARS)
+
+
+def best_passage(text: str) -> tuple[float, str]:
+    return max(((score(passage), passage) for passage in _passages(text) if len(passage) > 40), default=(0, ""))
+
+
+def sightings(entry: Entry) -> Iterator[Sighting]:
+    """Yields the best passage of a reply or report, or the best errors and fixes that a summary lists."""
+    if section := entry.form == "summary" and _ERRORS_SECTION.search(entry.text):
+        scored = sorted(((score(passage), passage) for passage in _passages(section[1])), reverse=True)
+    else:
+        scored = [best_passage(entry.text)] if score(entry.text) >= _MIN_SCORE else []
+    for points, passage in scored[:_MAX_PER_SUMMARY]:
+        if points >= _MIN_SCORE:
+            key = recurrence.terms(passage)
+            yield sighting("finding", entry, (entry.turn, passage), passage, points, key, [excerpt(entry, passage)])
