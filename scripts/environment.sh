@@ -66,11 +66,18 @@ install_with_pip() {
     "$venv/$bin/python" -m pip install --quiet --disable-pip-version-check -c constraints.txt -e "$1"
 }
 
-# A plugin's folder changes with its version, and the user's link should follow.
+# A plugin's folder changes with its version. The user's link should follow, and so should the link in the plugin's data
+# folder, through which `install` registers it with other clients.
 follow_update() {
     link=${HOME-}/.local/bin/dreamcheck
     case $root:$(readlink "$link" 2>/dev/null) in
         */plugins/cache/*:*/plugins/cache/*/dreamcheck/*) ln -sf "$root/bin/dreamcheck" "$link" ;;
+    esac
+    case $bin:$root in bin:*/plugins/cache/*/dreamcheck/*)
+        marketplace=${root%/dreamcheck/*}
+        data=${root%/cache/*}/data/dreamcheck-${marketplace##*/}
+        { mkdir -p "$data" && ln -sfn "$venv" "$data/venv"; } 2>/dev/null || true
+        ;;
     esac
 }
 

@@ -17,7 +17,7 @@ def home(tmp_path, monkeypatch):
     """No test sees the real home, client or git settings."""
     for name in list(os.environ):
         if name.startswith(
-            ("CLAUDE", "CODEX", "GEMINI", "ANTHROPIC", "OPENAI", "GIT_", "XDG_", "DREAMCHECK_")
+            ("CLAUDE", "CODEX", "GEMINI", "COPILOT", "OPENCODE", "ANTHROPIC", "OPENAI", "GIT_", "XDG_", "DREAMCHECK_")
         ) or name in ("FORCE_COLOR", "COLUMNS", "VISUAL"):
             monkeypatch.delenv(name)
     home = tmp_path.resolve() / "home"

@@ -1,13 +1,12 @@
 """A project as its clients see it from one folder: its settings, repo, notes and transcripts."""
 
 import os
-from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
 from dreamcheck import config, git
 from dreamcheck.clients import registry
-from dreamcheck.clients.base import Client, Parser, SessionFolder
+from dreamcheck.clients.base import Client, SessionFolder
 from dreamcheck.clients.claude import ClaudeCode, loading, locations
 from dreamcheck.errors import DreamcheckError, Notices
 from dreamcheck.notes import index, note, store
@@ -148,14 +147,14 @@ class Project:
     def sessions(self) -> locations.TranscriptFiles:
         return locations.find_transcripts(self.place)
 
-    def transcripts(self) -> dict[Path, Callable[[Path], Parser]]:
-        """Maps each transcript of every client to the function that makes its parser."""
-        parsers: dict[Path, Callable[[Path], Parser]] = {}
+    def transcripts(self) -> dict[Path, Client]:
+        """Maps each transcript of every client to that client."""
+        clients: dict[Path, Client] = {}
         for client in registry.CLIENTS:
             # `sessions` holds Claude Code's already, and finding them again would open every file.
             files = self.sessions.files if isinstance(client, ClaudeCode) else client.transcripts(self.place)
-            parsers |= dict.fromkeys(files, client.parser)
-        return parsers
+            clients |= dict.fromkeys(files, client)
+        return clients
 
     @cached_property
     def shares_store(self) -> bool:

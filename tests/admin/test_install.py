@@ -13,6 +13,7 @@ from support.doctor import checks
 from support.sandbox import write
 
 import dreamcheck
+from dreamcheck.clients import registry
 from dreamcheck.clients.claude import HOOK_EVENTS
 
 ROOT = Path(__file__).parents[2]
@@ -20,7 +21,10 @@ THEIRS = {
     ".claude/settings.json": '{\r\n\t"model":"x", "hooks": {"SessionStart": [{"hooks": []}], "Stop": []}\r\n}',
     ".claude/.claude.json": '{"mcpServers":{},"n":1.10}',
     ".codex/config.toml": '# mine\nmodel = "x"',
-    ".gemini/settings.json": "{}\n",
+    ".gemini/settings.json": '// mine\n{ /* "hooks": { */ "url": "http://a" // }\n}\n',
+    ".cursor/hooks.json": '{"version": 1, "hooks": {"stop": []}}',
+    ".copilot/config.json": "{}",
+    ".config/opencode/opencode.jsonc": "{}",
 }
 
 
@@ -31,16 +35,18 @@ def contents(home):
 def test_uninstall_takes_back_every_byte(shop, home):
     for name, text in THEIRS.items():
         write(home / name, text)
-    (home / ".cursor").mkdir()
     before = contents(home)
     assert "+ the SessionStart hook" in shop.run("install", "--dry-run").out
     assert contents(home) == before
-    assert {item["client"] for item in shop.json("install")["changes"]} == {"claude", "codex", "gemini", "cursor"}
+    clients = {item["client"] for item in shop.json("install")["changes"]}
+    assert clients == {"claude", "codex", "gemini", "cursor", "copilot", "opencode"}
     assert shop.json("install")["changes"] == []
     hooks = json.loads((home / ".claude/settings.json").read_text())["hooks"]
     assert (hooks.keys(), len(hooks["SessionStart"])) == ({*HOOK_EVENTS, "Stop"}, 2)
     assert tomllib.loads((home / ".codex/config.toml").read_text())["mcp_servers"]["dreamcheck"]["args"][-1] == "mcp"
-    assert checks(shop)["cursor"]["state"] == "ok"
+    assert {check["state"] for name, check in checks(shop).items() if name in clients} == {"ok"}
+    skill = (home / ".copilot/skills/dreamcheck-dream/SKILL.md").read_text()
+    assert ("allowed-tools" in skill, "`dream_submit`" in skill) == (False, True)
     shop.json("uninstall")
     assert contents(home) == before
 
@@ -55,7 +61,39 @@ def test_uninstall_after_the_client_rewrote_its_settings(shop):
     assert json.loads(path.read_text()) == {"hooks": {"SessionEnd": [{"hooks": ["theirs"]}]}, "model": "x"}
 
 
-@pytest.mark.parametrize("text", ["{ // a comment\n}", '{"hooks": []}', '{"mcpServers": {"dreamcheck": {}}}', "[]"])
+def test_comments_stay_when_uninstall_cuts_reformatted_settings(shop, home):
+    shop.json("install", "gemini")
+    path = home / ".gemini/settings.json"
+    ours = json.dumps(json.loads(path.read_text()), indent=2)[1:-2].replace('"hooks": {', '// why\n"hooks": {')
+    path.write_text(f'{{\n  "a": 1, // first{ours} /* , */,\n  "z": 2 // last\n}}\n')
+    shop.json("uninstall")
+    assert path.read_text().split() == '{ "a": 1, // first // why /* , */ "z": 2 // last }'.split()
+
+
+def test_a_version_stays_with_the_hooks_that_the_user_added(shop, home):
+    shop.json("install", "cursor")
+    path = home / ".cursor/hooks.json"
+    settings = json.loads(path.read_text())
+    settings["hooks"]["stop"] = [{"command": "mine"}]
+    path.write_text(json.dumps(settings))
+    shop.json("uninstall")
+    assert json.loads(path.read_text()) == {"version": 1, "hooks": {"stop": [{"command": "mine"}]}}
+
+
+def test_hooks_on_windows_need_no_posix_shell(monkeypatch):
+    monkeypatch.setattr("sys.platform", "win32")
+    python = "C:\\O'Hara’s $x\\python.exe"
+    hooks = {
+        name: next(entry.value for entry in registry.installable()[name].config_entries([python]) if entry.is_item)
+        for name in ("claude", "gemini", "copilot")
+    }
+    assert hooks["claude"]["hooks"] == [{"type": "command", "command": python, "args": ["hook"]}]
+    start = "& 'C:\\O''Hara’’s $x\\python.exe' 'hook' '--client'"
+    assert hooks["gemini"]["hooks"][0]["command"] == f"{start} 'gemini'"
+    assert hooks["copilot"]["powershell"] == f"{start} 'copilot'"
+
+
+@pytest.mark.parametrize("text", ["{ # a comment\n}", '{"hooks": []}', '{"mcpServers": {"dreamcheck": {}}}', "[]"])
 def test_settings_that_cannot_be_added_to_are_left_alone(shop, home, text):
     path = write(home / ".gemini/settings.json", text)
     assert shop.json("install", "gemini", status=2)["error"]["message"].startswith(str(path))
@@ -156,7 +194,7 @@ def test_install_replaces_what_an_earlier_version_registered(shop, home, monkeyp
     before = contents(home)
     with monkeypatch.context() as earlier:
         skill = write(home / "old/dream/SKILL.md", "name: dream\nOld.\n")
-        earlier.setattr("dreamcheck.clients.claude._bundled_skills", lambda: [skill])
+        earlier.setattr("dreamcheck.clients.entries._bundled_skills", lambda: [skill])
         shop.json("install")
     assert "another version" in checks(shop, status=1)["claude"]["detail"]
     with monkeypatch.context() as moved:
@@ -212,7 +250,7 @@ def test_a_link_is_removed_whatever_its_receipt_calls_it(shop, home, what):
 
 def test_settings_that_nest_too_deep_are_left_alone(shop, home):
     path = write(home / ".cursor/mcp.json", '{"a":' * 5000 + "1" + "}" * 5000)
-    assert shop.json("install", "cursor", status=2)["error"]["message"].startswith(f"{path}: is not plain JSON")
+    assert shop.json("install", "cursor", status=2)["error"]["message"].startswith(f"{path}: is not valid JSON")
 
 
 def test_a_built_wheel_finds_its_skills_and_its_script(shop, home):
@@ -228,4 +266,5 @@ def test_a_built_wheel_finds_its_skills_and_its_script(shop, home):
     skills = {f"the {path.parent.name} skill" for path in ROOT.glob("skills/*/SKILL.md")}
     assert skills
     assert skills < {change["what"] for change in planned("claude")}
+    assert "a plugin with the hooks and the MCP server" in {change["what"] for change in planned("opencode")}
     assert planned("path")[0]["text"] == str(Path(sys.executable).with_name("dreamcheck"))

@@ -13,16 +13,8 @@ from dreamcheck import clients
 from dreamcheck.admin import client_config
 from dreamcheck.admin.selftest import temporary_home
 from dreamcheck.clients import registry
-from dreamcheck.clients.base import (
-    BadRow,
-    Client,
-    LoadedFile,
-    SessionFolder,
-    Turn,
-    read_object,
-    row_parser,
-    server_entry,
-)
+from dreamcheck.clients.base import BadRow, Client, LoadedFile, SessionFolder, Turn, read_object, row_parser
+from dreamcheck.clients.entries import server_entry
 
 each_client = pytest.mark.parametrize("client", registry.CLIENTS, ids=lambda client: client.name)
 
@@ -55,7 +47,7 @@ def acme(monkeypatch):
 
 
 def test_each_module_is_one_registered_client():
-    modules = {module.name for module in pkgutil.iter_modules(clients.__path__)} - {"base", "registry"}
+    modules = {module.name for module in pkgutil.iter_modules(clients.__path__)} - {"base", "entries", "registry"}
     assert sorted(client.name for client in registry.CLIENTS) == sorted(modules)
 
 

@@ -6,20 +6,41 @@ The text is spliced, since libraries rewrite it: even tomlkit leaves a blank lin
 import json
 import re
 import tomllib
-from typing import Any
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from dreamcheck.clients.base import ConfigEntry
+from dreamcheck.clients.base import blank_comments
+from dreamcheck.clients.entries import ConfigEntry
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.text import load_json
 
-_JSON_KEY = re.compile(r'[\s,]*("(?:[^"\\]|\\.)*")\s*:\s*')
+_JSON_MEMBER = re.compile(r'\s*(?:,\s*)?(?P<member>(?:(?P<key>"(?:[^"\\]|\\.)*")\s*:\s*)?)')
+
+
+class _Member(NamedTuple):
+    """A key with its value, or an item of a list, and where it stands in the text."""
+
+    key: str | None
+    value: Any
+    start: int
+    value_start: int
+    end: int
+
+
+def _parse(entry: ConfigEntry, text: str) -> tuple[Any, str]:
+    """Returns the document, and its text with any comments blanked."""
+    with suppress(ValueError):
+        return load_json(text), text  # Looking for comments is slow in a large file.
+    code = blank_comments(text)
+    try:
+        return load_json(code) if text.strip() else None, code
+    except ValueError as error:
+        raise DreamcheckError(f"{entry.file}: is not valid JSON ({error}); fix it first") from error
 
 
 def _json(entry: ConfigEntry, text: str) -> Any:
-    try:
-        return load_json(text) if text.strip() else None
-    except ValueError as error:
-        raise DreamcheckError(f"{entry.file}: is not plain JSON ({error}); fix it, or remove its comments") from error
+    return _parse(entry, text)[0]
 
 
 def _toml(text: str) -> dict[str, Any] | None:
@@ -78,25 +99,23 @@ def _without_table(entry: ConfigEntry, text: str) -> str:
     return text.removesuffix(entry.text) if text.endswith(entry.text) else text.replace(ours, "", 1)
 
 
-def _value_start(text: str, start: int, key: str) -> int | None:
-    """Returns where the value of a key begins, in the valid JSON object that opens at `start`."""
-    decoder, position = json.JSONDecoder(), start + 1
-    while match := _JSON_KEY.match(text, position):
-        if json.loads(match[1]) == key:
-            return match.end()
-        position = decoder.raw_decode(text, match.end())[1]
-    return None
+def _members(code: str, opening: int) -> Iterator[_Member]:
+    """Yields the members of the valid JSON object or list that opens at this position."""
+    decoder, end = json.JSONDecoder(), opening + 1
+    while (match := _JSON_MEMBER.match(code, end)) and code[match.end()] not in "}]":
+        value, end = decoder.raw_decode(code, match.end())
+        yield _Member(match["key"] and json.loads(match["key"]), value, match.start("member"), match.end(), end)
 
 
 def _with_value(entry: ConfigEntry, text: str) -> str:
-    _json(entry, text)
+    code = _parse(entry, text)[1]
     # Descend through the keys that exist. The remaining ones are inserted along with the value.
-    start, keys = len(text) - len(text.lstrip()), entry.keys
-    while keys and text[start] == "{":
-        inner = _value_start(text, start, keys[0])
+    start, keys = len(code) - len(code.lstrip()), entry.keys
+    while keys and code[start] == "{":
+        inner = next((member for member in _members(code, start) if member.key == keys[0]), None)
         if inner is None:
             break
-        start, keys = inner, keys[1:]
+        start, keys = inner.value_start, keys[1:]
     if text[start] != ("{" if keys else "[") or not (keys or entry.is_item):
         raise DreamcheckError(f"{entry.file}: {'.'.join(entry.keys)} is in the way of {entry.what}; remove it first")
     value = [entry.value] if keys and entry.is_item else entry.value
@@ -104,10 +123,30 @@ def _with_value(entry: ConfigEntry, text: str) -> str:
         value = {key: value}
     before, after = text[: start + 1], text[start + 1 :]
     indent = after.removesuffix(after.lstrip())
-    comma = "" if after.lstrip()[0] in "}]" else ","
+    comma = "" if code[start + 1 :].lstrip()[0] in "}]" else ","
     piece = json.dumps(value, ensure_ascii=False)
     entry.text = f"{indent}{piece[1:-1] if keys else piece}{comma}"
     return f"{before}{entry.text}{after}"
+
+
+def _without_value(entry: ConfigEntry, text: str) -> str:
+    """Cuts out the value, with the keys that hold nothing else, from JSON that has been reformatted since."""
+    code = _parse(entry, text)[1]
+    opening, cut = len(code) - len(code.lstrip()), None
+    for key in [*entry.keys, *([None] if entry.is_item else [])]:
+        members = list(_members(code, opening))
+        member = next(m for m in reversed(members) if m.key == key and (key or m.value == entry.value))
+        if cut is None or len(members) > 1:
+            cut = member
+        opening = member.value_start
+    assert cut
+    before, after = code[: cut.start].rstrip(), code[cut.end :].lstrip()
+    comma = len(code) - len(after) if after[0] == "," else len(before) - 1 if before[-1] == "," else None
+    # The line goes too, unless a comment stands before it, which would then swallow what follows.
+    start = len(before) if text[len(before) : cut.start].isspace() else cut.start
+    for first, end in sorted([(start, cut.end), *([] if comma is None else [(comma, comma + 1)])], reverse=True):
+        text = text[:first] + text[end:]
+    return text
 
 
 def add_entry(entry: ConfigEntry, text: str) -> str:
@@ -118,11 +157,11 @@ def add_entry(entry: ConfigEntry, text: str) -> str:
         if text.strip():
             raise DreamcheckError(f"{entry.file}: already has {entry.what} in another form; remove that first")
         return entry.text
-    return _with_value(entry, text if text.strip() else "{\n}\n")
+    return _with_value(entry, text if text.strip() else entry.blank)
 
 
 def remove_entry(entry: ConfigEntry, text: str) -> str:
-    """Returns the text without the entry, or unchanged if the user edited it. Reformatted JSON is written anew."""
+    """Returns the text without the entry, or unchanged if the user edited it."""
     if entry.file.endswith(".toml"):
         return _without_table(entry, text)
     if not entry.keys:
@@ -136,10 +175,4 @@ def remove_entry(entry: ConfigEntry, text: str) -> str:
                 return shorter
         except DreamcheckError:
             pass  # Something was added next to it, and needs its comma.
-    document = _json(entry, text)
-    if entry.is_item:
-        _at(document, entry.keys).remove(entry.value)
-    for depth in range(len(entry.keys), 0, -1):
-        if not _at(document, entry.keys[:depth]) or (depth == len(entry.keys) and not entry.is_item):
-            del _at(document, entry.keys[: depth - 1])[entry.keys[depth - 1]]
-    return f"{json.dumps(document, indent=2, ensure_ascii=False)}\n"
+    return _without_value(entry, text)

@@ -13,8 +13,8 @@ from dreamcheck import clock, config, errorlog, git, paths
 from dreamcheck.admin import client_config, install
 from dreamcheck.changes import journal, marker
 from dreamcheck.clients import registry
-from dreamcheck.clients.base import ConfigEntry
 from dreamcheck.clients.claude import ClaudeCode, locations
+from dreamcheck.clients.entries import ConfigEntry
 from dreamcheck.db import database, recovery
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import ingest
@@ -109,12 +109,12 @@ def _registration(name: str, entries: list[ConfigEntry]) -> DoctorCheck:
         missing = [e.what for e in entries if not client_config.is_present(e, install.read_text(e.file) or "")]
     except DreamcheckError as error:
         return DoctorCheck(name, "problem", str(error))
-    programs = (e.value["command"] for e in entries if isinstance(e.value, dict) and "command" in e.value)
+    programs = (e.value["command"] for e in entries if isinstance(e.value, dict) and "args" in e.value)
     missing += [f"the program {program}" for program in programs if not Path(program).exists()]
     remedy = f"Run `dreamcheck install {name}`."
     if missing:
         return DoctorCheck(name, "problem", f"missing: {', '.join(missing)}", remedy)
-    if {e.text for e in entries if e.is_skill} - {e.text for e in install.wanted_entries(name)}:
+    if {e.text for e in install.wanted_entries(name) if e.is_skill} - {e.text for e in entries}:
         return DoctorCheck(name, "problem", "its skills are those of another version", remedy)
     files = dict.fromkeys(e.file for e in entries if not e.is_skill)
     return DoctorCheck(name, "ok", f"registered in {', '.join(files)}")

@@ -13,8 +13,8 @@ from msgspec import Struct
 from dreamcheck import fs, paths, textfile
 from dreamcheck.admin import client_config
 from dreamcheck.clients import registry
-from dreamcheck.clients.base import ConfigEntry
 from dreamcheck.clients.claude import ClaudeCode, locations
+from dreamcheck.clients.entries import ConfigEntry
 from dreamcheck.errors import DreamcheckError, NewerFormat, Notices
 from dreamcheck.textfile import TextFile
 
@@ -124,13 +124,21 @@ def _install_link(consent: Consent, notices: Notices) -> InstallResult:
     return InstallResult(changes, True, notices)
 
 
+def _python() -> str:
+    """Returns this interpreter. A plugin's folder is deleted after an update, so its launcher keeps a link to it."""
+    links = locations.config_dir().glob("plugins/data/dreamcheck-*/venv")
+    link = next((link for link in links if link.resolve() == Path(sys.prefix).resolve()), None)
+    return str(link / Path(sys.executable).relative_to(sys.prefix)) if link else sys.executable
+
+
 def wanted_entries(client: str) -> list[ConfigEntry]:
-    return registry.installable()[client].config_entries([sys.executable, "-P", "-m", "dreamcheck"])
+    return registry.installable()[client].config_entries([_python(), "-P", "-m", "dreamcheck"])
 
 
 def _without(entry: ConfigEntry, text: str) -> str | None:
     shorter = client_config.remove_entry(entry, text)
-    return None if entry.made_file and not shorter.strip("{}\r\n ") else shorter
+    is_blank = "".join(shorter.split()) in ("", "".join(entry.blank.split()))
+    return None if entry.made_file and is_blank else shorter
 
 
 def _plan(client: str) -> _Plan:
@@ -172,7 +180,7 @@ def _plans(clients: list[str], notices: Notices) -> dict[str, _Plan]:
 
 def _changes(entries: dict[str, list[ConfigEntry]]) -> list[InstallChange]:
     return [
-        InstallChange(client, e.file, e.what, "" if e.is_skill else e.text.strip(" ,\r\n"))
+        InstallChange(client, e.file, e.what, "" if e.is_whole_file else e.text.strip(" ,\r\n"))
         for client in entries
         for e in entries[client]
     ]
@@ -203,7 +211,8 @@ def install(client: str | None, consent: Consent) -> InstallResult:
         for plan in plans.values():
             for file, text in plan.texts.items():
                 _write(file, text)
-    if ClaudeCode.name in plans and not shutil.which("dreamcheck"):
+    notices += [known[name].install_notice for name in plans if known[name].install_notice]
+    if plans and not shutil.which("dreamcheck"):
         notices.add("the skills run `dreamcheck`, which is not on your PATH; run `dreamcheck install path`")
     return InstallResult(changes, True, notices)
 

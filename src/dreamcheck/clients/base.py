@@ -3,17 +3,18 @@
 import json
 import os
 import re
-import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, BinaryIO, Literal, NamedTuple
 
-from msgspec import Struct
-
+from dreamcheck.clients.entries import ConfigEntry
 from dreamcheck.git import Checkout, find_checkout
+from dreamcheck.notes import markdown
 from dreamcheck.notes.note import Note
 
 SHELL, READ, EDIT, SUBAGENT = "shell", "read", "edit", "subagent"
+_IMPORT = re.compile(r"(?<!\S)@(\S+\.md)\b")
+_STRING_OR_COMMENT = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*"?)|//[^\r\n]*|/\*.*?(?:\*/|\Z)', re.S)
 
 # Who spoke, and how. The first five are the user. `interjected` words came while the agent was at work: a queued
 # message, a typed answer to its question, or a comment on an approval. A `headless` prompt came without a terminal,
@@ -64,28 +65,16 @@ class BadRow(ValueError):
     """A line that is not a transcript row."""
 
 
+class UnreadableTranscript(Exception):
+    """A whole transcript cannot be read. The message names it, and says why."""
+
+
 class LoadedFile(NamedTuple):
     """The part of a file that a client puts into every session."""
 
     path: Path
     text: str
     is_cut: bool = False
-
-
-class ConfigEntry(Struct, omit_defaults=True):
-    """One thing that `install` adds: a value in a JSON file, a table in a TOML file, or a skill's whole file."""
-
-    file: str
-    what: str  # Its name in messages.
-    keys: list[str] = []  # Where the value goes in a JSON file.
-    value: Any = None
-    is_item: bool = False  # Whether the value joins a list at those keys.
-    text: str = ""  # For JSON, `install` fills this in with the text that it inserted.
-    made_file: bool = False
-
-    @property
-    def is_skill(self) -> bool:
-        return self.file.endswith(".md")
 
 
 class SessionFolder(NamedTuple):
@@ -114,6 +103,10 @@ class SessionFolder(NamedTuple):
             return project_root(folder.resolve()) == self.root
         return self.checkout is not None and any(folder.is_relative_to(tree) for tree in self.trees)
 
+    def started(self, header: dict[str, Any]) -> bool:
+        """Tells whether a transcript's header gives a folder of this project as its `cwd`."""
+        return isinstance(header.get("cwd"), str) and self.owns(Path(header["cwd"]))
+
 
 class Client:
     """A coding agent. A subclass sets `name` and `title`, and overrides only what dreamcheck supports for it."""
@@ -129,6 +122,7 @@ class Client:
     skill_folders: tuple[str, ...] = ()  # Folders in the repo's root that hold `skills/`, `commands/` or `prompts/`.
     procedure_folders: tuple[str, ...] = ("skills", "commands", "prompts", "agents")  # Those of them that are checked.
     can_install = False  # Whether it has `config_entries`.
+    install_notice = ""  # What the user has left to do after `install`.
 
     def home(self) -> Path:
         """Returns its config folder. The client counts as present if that exists."""
@@ -137,6 +131,14 @@ class Client:
     def transcripts(self, place: SessionFolder) -> list[Path]:
         """Returns the transcripts of its sessions in the project."""
         return []
+
+    def converted_at(self, path: Path) -> float | None:
+        """Returns when a transcript last changed, if `open` has to convert it. It is opened again only after that."""
+        return None
+
+    def open(self, path: Path) -> BinaryIO:
+        """Returns a transcript as JSON lines, or raises OSError or UnreadableTranscript."""
+        return path.open("rb", buffering=2**20)
 
     def own_memory(self, place: SessionFolder) -> list[Path]:
         """Returns the notes outside the repo that it writes for itself, and that may be about the project."""
@@ -153,6 +155,9 @@ class Client:
     def loaded(self, place: SessionFolder, read: NoteReader) -> list[LoadedFile] | None:
         """Returns what it loads into every session, or None to stay out of the other clients that `status` lists."""
         return None
+
+    def hook_command(self, command: list[str]) -> list[str]:
+        return [*command, "hook", "--client", self.name]
 
     def config_entries(self, command: list[str]) -> list[ConfigEntry]:
         """Returns what `install` adds to its files, given the command line that runs dreamcheck."""
@@ -192,11 +197,20 @@ def row_parser(read_events: Callable[[Any], Iterable[Event]]) -> Parser:
     return parse
 
 
+def blank_comments(text: str) -> str:
+    """Puts spaces in place of the comments in JSON text, so that all else keeps its position."""
+    return _STRING_OR_COMMENT.sub(lambda match: match[1] or re.sub(r"[^\r\n]", " ", match[0]), text)
+
+
 def read_object(path: Path, *keys: str) -> dict[str, Any]:
     """Returns the object at these keys of a JSON file, or of a .jsonl file's first row. On any fault it is empty."""
     try:
         with path.open("rb") as file:
-            value = load_row(file.readline(2**22) if path.suffix == ".jsonl" else file.read(2**24))
+            data = file.readline(2**22) if path.suffix == ".jsonl" else file.read(2**24)
+        try:
+            value = load_row(data)
+        except ValueError:  # Settings may have comments, and a comma after the last item.
+            value = load_row(re.sub(r",(?=\s*[\]}])", "", blank_comments(data.decode(errors="replace"))).encode())
         for key in keys:
             value = value[key]
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
@@ -204,12 +218,30 @@ def read_object(path: Path, *keys: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def hook_entry(file: Path, command: list[str], event: str, matcher: str | None = None) -> ConfigEntry:
-    hook = {"type": "command", "command": shlex.join([*command, "hook"])}
-    group = {"hooks": [hook], "matcher": matcher} if matcher else {"hooks": [hook]}
-    return ConfigEntry(str(file), f"the {event} hook", ["hooks", event], group, is_item=True)
+def outcome(id: str, session: str, at: str, output: str, has_failed: bool, ran: bool = True) -> ToolResult:
+    """Returns the result of the call with this id."""
+    return ToolResult(id, id, session, at, output if has_failed else None, ran, output="" if has_failed else output)
 
 
-def server_entry(file: Path, command: list[str]) -> ConfigEntry:
-    server = {"command": command[0], "args": [*command[1:], "mcp"]}
-    return ConfigEntry(str(file), "the MCP server", ["mcpServers", "dreamcheck"], server)
+def rejection(id: str, session: str, at: str, words: str = "") -> Iterator[Event]:
+    """Yields the events for a call to which the user said no, perhaps with words of their own."""
+    yield ToolResult(id, id, session, at, None, ran=False, rejected=True)
+    if words.strip():
+        yield Turn(id, session, at, "refusal", words.strip())
+
+
+def read_files(paths: Iterable[Path], read: NoteReader) -> list[LoadedFile]:
+    return [LoadedFile(path, text) for path in paths if (text := read(path))]
+
+
+def read_with_imports(paths: list[Path], read: NoteReader) -> list[LoadedFile]:
+    """Returns these files, and then those that they import, as with "@./docs/style.md"."""
+    files, pending = [], list(paths)
+    for path in pending:
+        if text := read(path):
+            files.append(LoadedFile(path, text))
+            for name in _IMPORT.findall(markdown.without_code(text)):
+                imported = Path(os.path.normpath(path.parent / name))
+                if imported not in pending:
+                    pending.append(imported)
+    return files

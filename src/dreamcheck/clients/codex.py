@@ -1,34 +1,46 @@
-"""Codex CLI: its transcripts ("rollouts"), what it loads, and its MCP registration."""
+"""Codex CLI: its transcripts ("rollouts"), what it loads, and its hooks and MCP registration."""
 
+import io
 import json
 import os
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+from dreamcheck.clients import base, entries
 from dreamcheck.clients.base import (
-    SHELL,
     Client,
-    ConfigEntry,
     Event,
     LoadedFile,
     NoteReader,
     Parser,
     SessionFolder,
     ToolCall,
-    ToolResult,
     Turn,
     TurnForm,
-    read_object,
-    row_parser,
 )
 from dreamcheck.notes.note import Note
+from dreamcheck.text import digest
 from dreamcheck.textfile import TextFile
 
 _MAX_PROJECT_BYTES = 32_768  # The project's files share this limit, and Codex cuts in the middle of one.
 _FOLDER = re.compile(r"(?<![^\s=`(])(?:~?/|[A-Z]:\\)(?:(?! and | or | plus | \()[^,;`)])+")
+_MAX_UNPACKED_BYTES = 500_000_000
+_SHELL_TOOLS = ("shell", "shell_command", "exec_command")
+_EXIT_CODE = re.compile(r'(?:^Exit code:|^Process exited with code|"exit_code":) ?(-?\d+)', re.M)
+_HOOK_EVENTS = {
+    "SessionStart": None,
+    "UserPromptSubmit": None,
+    "PreToolUse": "Bash|apply_patch",
+    "PostToolUse": "Bash|apply_patch",
+    "PreCompact": None,
+}
+# Codex gives a server only the variables that are listed. These say where dreamcheck and the clients keep their files.
+_VARIABLES = ["DREAMCHECK_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "GEMINI_CLI_HOME"]
+_VARIABLES += ["XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"]
 
 
 class Codex(Client):
@@ -39,14 +51,27 @@ class Codex(Client):
     private_notes = ("AGENTS.override.md",)
     skill_folders = (".agents", ".codex")
     can_install = True
+    install_notice = "Codex runs a hook only once you trust it, and asks about these when you next start it"
 
     def home(self) -> Path:
         return Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser()
 
     def transcripts(self, place: SessionFolder) -> list[Path]:
-        rollouts = sorted(self.home().glob("sessions/*/*/*/rollout-*.jsonl"))
-        started_in = {path: read_object(path, "payload").get("cwd") for path in rollouts}
-        return [path for path, cwd in started_in.items() if isinstance(cwd, str) and place.owns(Path(cwd))]
+        names = ("rollout-*.jsonl", "rollout-*.jsonl.zst")
+        globs = (f"{folder}/**/{name}" for folder in ("sessions", "archived_sessions") for name in names)
+        rollouts = sorted((path for glob in globs for path in self.home().glob(glob)), key=lambda path: path.name)
+        return [path for path in rollouts if place.started(_header(path))]
+
+    def converted_at(self, path: Path) -> float | None:
+        return path.stat().st_mtime if path.suffix == ".zst" else None
+
+    def open(self, path: Path) -> BinaryIO:
+        if path.suffix != ".zst":
+            return super().open(path)
+        data = _unpack(path, lambda file: file.read(_MAX_UNPACKED_BYTES + 1))
+        if len(data) > _MAX_UNPACKED_BYTES:
+            raise base.UnreadableTranscript(f"{path}: unpacks to more than {_MAX_UNPACKED_BYTES:,} bytes")
+        return io.BytesIO(data)
 
     def own_memory(self, place: SessionFolder) -> list[Path]:
         return [self.home() / "memories" / name for name in ("MEMORY.md", "memory_summary.md")]
@@ -68,12 +93,15 @@ class Codex(Client):
         return Note.parse(memory.path, TextFile("\n".join(lines)), memory.mtime)
 
     def parser(self, path: Path) -> Parser:
-        first_row = read_object(path, "payload")
+        first_row = _header(path)
         session = str(first_row.get("id") or path.stem)
         form: TurnForm | None = "headless" if first_row.get("source") in ("exec", "mcp") else "typed"
         if isinstance(first_row.get("source"), dict):
             form = None  # This is a subagent, whose "user" is the agent that started it.
-        return row_parser(lambda row: _events(row, session, form))
+        mode = first_row.get("history_mode", "legacy")
+        if mode not in ("legacy", "paginated"):
+            raise base.UnreadableTranscript(f"{path}: this version cannot read Codex's history mode {mode!r}")
+        return base.row_parser(lambda row: _events(row, session, form, mode == "legacy"))
 
     def loaded(self, place: SessionFolder, read: NoteReader) -> list[LoadedFile]:
         """Returns the user's file, then one for each folder from the root down. Codex follows no imports."""
@@ -89,11 +117,38 @@ class Codex(Client):
                 budget = max(0, budget - len(data))
         return files
 
-    def config_entries(self, command: list[str]) -> list[ConfigEntry]:
-        """Returns the server and no hook, since Codex runs a hook only after the user has marked it as trusted."""
-        program, args = json.dumps(command[0], ensure_ascii=False), json.dumps([*command[1:], "mcp"])
-        table = f"\n[mcp_servers.dreamcheck]\ncommand = {program}\nargs = {args}\n"
-        return [ConfigEntry(str(self.home() / "config.toml"), "the MCP server", text=table)]
+    def config_entries(self, command: list[str]) -> list[entries.ConfigEntry]:
+        home, hook = self.home(), {"command": entries.shell_line(self.hook_command(command)), "timeout": 10}
+        server = {"command": command[0], "args": [*command[1:], "mcp"], "env_vars": _VARIABLES}
+        keys = "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in server.items())
+        table = f"\n[mcp_servers.dreamcheck]\n{keys}"
+        return [
+            entries.ConfigEntry(str(home / "config.toml"), "the MCP server", value=server, text=table),
+            *entries.hook_entries(home / "hooks.json", hook, _HOOK_EVENTS),
+            *entries.hook_entries(home / "hooks.json", hook | {"timeout": 3}, {"SessionEnd": None}),  # Its limit.
+            *entries.skill_entries(home),
+        ]
+
+
+def _unpack(path: Path, read: Callable[[io.BufferedIOBase], bytes]) -> bytes:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    try:
+        with zstd.ZstdFile(path) as file:
+            return read(file)
+    except (zstd.ZstdError, EOFError) as error:
+        raise base.UnreadableTranscript(f"{path}: cannot be unpacked ({error})") from error
+
+
+def _header(path: Path) -> dict[str, Any]:
+    if path.suffix != ".zst":
+        return base.read_object(path, "payload")
+    try:
+        return dict(base.load_row(_unpack(path, lambda file: file.readline(2**22)))["payload"])
+    except (base.UnreadableTranscript, OSError, ValueError, LookupError, TypeError, RecursionError):
+        return {}
 
 
 def _folders_named(line: str) -> list[str]:
@@ -101,18 +156,58 @@ def _folders_named(line: str) -> list[str]:
     return [name.strip() for name in _FOLDER.findall(line)] if re.match(r"\W*(?:applies_to|cwd)\b|#", line) else []
 
 
-def _events(row: Any, session: str, form: TurnForm | None) -> Iterator[Event]:
-    # Only completed items count, since a raw message with the user's role also carries injected instructions.
-    if row["type"] != "event_msg" or row["payload"].get("type") != "item_completed":
-        return
-    item, at = row["payload"]["item"], str(row["timestamp"])
-    id = f"{session}/{item['id']}"
+def _events(row: Any, session: str, form: TurnForm | None, is_legacy: bool) -> Iterator[Event]:
+    # A raw message with the user's role also carries injected instructions, so turns come only from events.
+    payload, at = row["payload"], str(row["timestamp"])
+    kind = payload.get("type")
+    if kind == "item_completed":
+        yield from _item_events(payload["item"], session, at, form)
+    elif kind == "thread_rolled_back":
+        yield base.Rewind(session, prompts=int(payload["num_turns"]))
+    elif row["type"] == "compacted" and form:
+        yield Turn(f"{session}/{digest(at)}", session, at, "summary", payload.get("message", "").strip())
+    elif is_legacy:
+        yield from _legacy_events(payload, session, at, form)
+
+
+def _item_events(item: Any, session: str, at: str, form: TurnForm | None) -> Iterator[Event]:
+    id, is_declined = f"{session}/{item['id']}", item.get("status") == "declined"
     if item["type"] in ("UserMessage", "AgentMessage") and form:
         text = "\n".join(part["text"] for part in item["content"] if part["type"].lower() == "text").strip()
         if text:
             yield Turn(id, session, at, form if item["type"] == "UserMessage" else "assistant", text)
     elif item["type"] == "CommandExecution":
-        words, exit_code = item["command"], item.get("exit_code")
-        yield ToolCall(id, SHELL, str(words[-1]) if words[1:2] in (["-lc"], ["-c"]) else " ".join(words))
-        error = f"Exit code {exit_code}\n{item.get('aggregated_output') or ''}" if exit_code else None
-        yield ToolResult(id, id, session, at, error, ran=exit_code is not None)
+        output, code = item.get("aggregated_output") or "", item.get("exit_code")
+        result = base.outcome(
+            id, session, at, f"Exit code {code}\n{output}" if code else output, bool(code), code is not None
+        )
+        yield ToolCall(id, base.SHELL, _command_line(item["command"]))
+        yield from base.rejection(id, session, at) if is_declined else [result]
+    elif item["type"] == "FileChange":
+        for number, file in enumerate(item["changes"]):
+            result = base.outcome(f"{id}/{number}", session, at, item.get("stderr") or "", item["status"] == "failed")
+            yield ToolCall(result.call, base.EDIT, str(file))
+            yield from base.rejection(result.call, session, at) if is_declined else [result]
+
+
+def _legacy_events(payload: Any, session: str, at: str, form: TurnForm | None) -> Iterator[Event]:
+    """Reads the rows of Codex before 0.147. They have no record of a command that the model ran from JavaScript."""
+    kind, id = payload.get("type"), f"{session}/{payload.get('call_id')}"
+    if kind in ("user_message", "agent_message") and form and (text := payload.get("message", "").strip()):
+        yield Turn(f"{session}/{digest(at, text)}", session, at, form if kind == "user_message" else "assistant", text)
+    elif kind == "patch_apply_end":
+        item = {"status": "completed" if payload["success"] else "failed", "changes": (), **payload}
+        yield from _item_events(item | {"type": "FileChange", "id": payload["call_id"]}, session, at, form)
+    elif kind == "function_call" and payload["name"] in _SHELL_TOOLS:
+        given = base.load_row(payload["arguments"].encode())
+        yield ToolCall(id, base.SHELL, _command_line(given.get("cmd") or given["command"]))
+    elif kind == "function_call_output":
+        output = str(payload["output"])
+        code = _EXIT_CODE.search(output)
+        yield base.outcome(id, session, at, output, bool(code and int(code[1])), ran=bool(code))
+
+
+def _command_line(command: str | list[str]) -> str:
+    if isinstance(command, str):
+        return command
+    return str(command[-1]) if command[1:2] in (["-lc"], ["-c"]) else " ".join(command)

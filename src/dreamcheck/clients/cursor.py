@@ -1,6 +1,19 @@
-"""Cursor: its rule files and its MCP registration."""
+"""Cursor: its rule files, and its hooks and MCP registration. These follow its documents, and have not been run."""
 
-from dreamcheck.clients.base import Client, ConfigEntry, server_entry
+import re
+
+from dreamcheck.clients import base, entries
+from dreamcheck.clients.base import Client, LoadedFile, NoteReader, SessionFolder
+
+_HOOK_EVENTS = {
+    "sessionStart": None,
+    "beforeShellExecution": None,
+    "preToolUse": "Write",
+    "postToolUse": "Read|Write",
+    "postToolUseFailure": "Shell",
+    "preCompact": None,
+    "sessionEnd": None,
+}
 
 
 class Cursor(Client):
@@ -11,5 +24,14 @@ class Cursor(Client):
     skill_folders = (".cursor",)
     can_install = True
 
-    def config_entries(self, command: list[str]) -> list[ConfigEntry]:
-        return [server_entry(self.home() / "mcp.json", command)]
+    def loaded(self, place: SessionFolder, read: NoteReader) -> list[LoadedFile]:
+        general = base.read_files([place.cwd / name for name in ("AGENTS.md", "CLAUDE.md", ".cursorrules")], read)
+        rules = base.read_files(sorted(place.cwd.glob(".cursor/rules/**/*.mdc")), read)
+        return [*general, *(rule for rule in rules if re.search(r"^alwaysApply: *true\b", rule.text, re.M))]
+
+    def config_entries(self, command: list[str]) -> list[entries.ConfigEntry]:
+        home, hook = self.home(), {"command": entries.shell_line(self.hook_command(command)), "timeout": 10}
+        hooks = {event: hook | ({"matcher": tools} if tools else {}) for event, tools in _HOOK_EVENTS.items()}
+        # Cursor starts a user's servers in the home folder, so this one is told where the project is.
+        server = entries.server_entry(home / "mcp.json", command, env={"CLAUDE_PROJECT_DIR": "${workspaceFolder}"})
+        return [*entries.flat_hook_entries(home / "hooks.json", hooks), server, *entries.skill_entries(home)]

@@ -1,4 +1,4 @@
-"""The clients of which only the notes in a repo are read, such as Cline, Roo, Windsurf, Kiro and OpenCode."""
+"""The clients of which only the notes in a repo are read, such as Cline, Roo, Windsurf and Kiro."""
 
 from dreamcheck.clients.base import Client
 
@@ -12,5 +12,5 @@ class Others(Client):
         r"\.?memory[-_]bank/.+\.md",
     )
     private_notes = ("memory-bank/**/*.md",)
-    skill_folders = (".agent", ".cline", ".kilocode", ".kiro", ".opencode", ".roo", ".windsurf")
+    skill_folders = (".agent", ".cline", ".kilocode", ".kiro", ".roo", ".windsurf")
     procedure_folders = (*Client.procedure_folders, "skill", "command", "agent", "workflows")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from dreamcheck.clients import claude, codex, copilot, cursor, gemini, others, serena
+from dreamcheck.clients import claude, codex, copilot, cursor, gemini, opencode, others, serena
 from dreamcheck.clients.base import Client, rule_globs
 from dreamcheck.notes.note import Note
 
@@ -14,6 +14,7 @@ CLIENTS: list[Client] = [
     gemini.GeminiCli(),
     cursor.Cursor(),
     copilot.Copilot(),
+    opencode.OpenCode(),
     serena.Serena(),
     others.Others(),
 ]
@@ -25,7 +26,7 @@ def installable() -> dict[str, Client]:
 
 def instruction_names() -> list[str]:
     """Returns the names of the general instruction files, such as "AGENTS.md"."""
-    return [name for client in CLIENTS for name in client.instruction_names]
+    return list(dict.fromkeys(name for client in CLIENTS for name in client.instruction_names))
 
 
 def instruction_files(root: Path, repo_files: Iterable[str]) -> list[Path]:

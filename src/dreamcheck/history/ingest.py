@@ -3,11 +3,12 @@
 import hashlib
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from dreamcheck import clock, config, paths, progress
-from dreamcheck.clients.base import BadRow, Parser
+from dreamcheck.clients.base import BadRow, Client, UnreadableTranscript
 from dreamcheck.db import tables as db_tables
 from dreamcheck.db.database import Database, location, path_to_column
 from dreamcheck.errors import storage_error
@@ -47,8 +48,7 @@ def catch_up(project: Project, db: Database) -> str | None:
     if not is_enabled(project):
         project.notices.add("history is turned off for this project, so no transcript was read")
         return None
-    parsers = project.transcripts()
-    unread = dict(_unread(project, db, list(parsers)))
+    unread = list(_unread(project, db))
     notice = None
     if unread and db.is_persistent and not db.one("SELECT 1 FROM transcripts LIMIT 1"):
         notice = (
@@ -58,22 +58,29 @@ def catch_up(project: Project, db: Database) -> str | None:
         )
         project.notices.add(notice)
     history_filter = HistoryFilter(db, project.settings.history.never_paths)
-    done, total = 0, sum(size - start for start, size in unread.values())
-    for path, (start, size) in unread.items():
-        try:
-            with db.relaxed_sync():
-                for position in _read(project, db, path, start, parsers[path](path), history_filter):
-                    progress.report("Reading transcripts", done + min(position, size) - start, total)
-        except OSError as error:
-            project.notices.add(f"skipped {storage_error(error, path)}")
-        done += size - start
+    done, total = 0, sum(part.end - part.start for part in unread)
+    for part in unread:
+        with _skipping_unreadable(project, part.path), db.relaxed_sync():
+            for position in _read(project, db, part, history_filter):
+                progress.report("Reading transcripts", done + min(position, part.end) - part.start, total)
+        done += part.end - part.start
     return notice
 
 
 def is_current(project: Project, db: Database) -> bool:
     """Tells whether every transcript has been read, apart from those written to in the last hour."""
-    unread = _unread(project, db, list(project.transcripts()))
-    return is_enabled(project) and all(time.time() - path.stat().st_mtime < 3600 for path, _ in unread)
+    changes = (part.converted_at or part.path.stat().st_mtime for part in _unread(project, db))
+    return is_enabled(project) and all(time.time() - changed_at < 3600 for changed_at in changes)
+
+
+@contextmanager
+def _skipping_unreadable(project: Project, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        project.notices.add(f"skipped {storage_error(error, path)}")
+    except UnreadableTranscript as error:
+        project.notices.add(f"skipped {error}")
 
 
 def _fingerprint(file: BinaryIO, position: int) -> str:
@@ -82,21 +89,34 @@ def _fingerprint(file: BinaryIO, position: int) -> str:
     return hashlib.sha256(file.read(min(position, 4096))).hexdigest()
 
 
-def _unread(project: Project, db: Database, files: list[Path]) -> Iterator[tuple[Path, tuple[int, int]]]:
-    """Yields each transcript that has new bytes, with the offsets at which they start and end."""
+class _Unread(NamedTuple):
+    """The bytes of a transcript that are new."""
+
+    path: Path
+    client: Client
+    start: int
+    end: int
+    converted_at: float | None
+
+    def fingerprint(self, file: BinaryIO, position: int, is_at_end: bool) -> str:
+        """Adds the time of a converted transcript once it is read, so that it is not converted again."""
+        return _fingerprint(file, position) + (f" {self.converted_at}" if self.converted_at and is_at_end else "")
+
+
+def _unread(project: Project, db: Database) -> Iterator[_Unread]:
     rows = db.run("SELECT path, position, fingerprint FROM transcripts WHERE project = :project")
     known = {path: (position, fingerprint) for path, position, fingerprint in rows}
-    for path in files:
+    for path, client in project.transcripts().items():
         position, fingerprint = known.get(path_to_column(path), (0, ""))
-        try:
-            with path.open("rb") as file:
-                start = position if _fingerprint(file, position) == fingerprint else 0
-                size = file.seek(0, 2)
-        except OSError as error:
-            project.notices.add(f"skipped {storage_error(error, path)}")
-            continue
-        if size > start:
-            yield path, (start, size)
+        with _skipping_unreadable(project, path):
+            converted_at = client.converted_at(path)
+            if fingerprint.endswith(f" {converted_at}"):
+                continue
+            with client.open(path) as file:
+                start = position if fingerprint.startswith(_fingerprint(file, position)) else 0
+                end = file.seek(0, 2)
+            if end > start or converted_at:
+                yield _Unread(path, client, start, end, converted_at)
 
 
 def _skip_line(file: BinaryIO) -> int:
@@ -109,10 +129,9 @@ def _skip_line(file: BinaryIO) -> int:
     return size
 
 
-def _read(
-    project: Project, db: Database, path: Path, position: int, parse: Parser, history_filter: HistoryFilter
-) -> Iterator[int]:
+def _read(project: Project, db: Database, part: _Unread, history_filter: HistoryFilter) -> Iterator[int]:
     """Stores a transcript's events in batches, yielding the position after each."""
+    path, position, parse = part.path, part.start, part.client.parser(part.path)
     limit, key = project.settings.limits.transcript_line_bytes, path_to_column(path)
     skipping = "SELECT skipping FROM transcripts WHERE project = :project AND path = :path"
     history_filter.is_skipping = bool(position and db.one(skipping, path=key))
@@ -121,7 +140,7 @@ def _read(
               ON CONFLICT DO UPDATE SET position = :position, fingerprint = :fingerprint, skipping = :skipping"""
     bad = oversized = 0
     more = True
-    with path.open("rb", buffering=2**20) as file:
+    with part.client.open(path) as file:
         while more:
             file.seek(position)
             batch, batch_end = EventBatch(history_filter), position + _BATCH_BYTES
@@ -143,7 +162,7 @@ def _read(
                 if position >= batch_end:
                     break
             more = position >= batch_end
-            fingerprint = _fingerprint(file, position)
+            fingerprint = part.fingerprint(file, position, is_at_end=not more)
             with db.transaction():
                 batch.store(db)
                 db.run(save, path=key, position=position, fingerprint=fingerprint, skipping=history_filter.is_skipping)

@@ -118,7 +118,7 @@ def dream_begin(check: bool = False, files: list[str] | None = None) -> Any:
     """
     from dreamcheck.api import dream
 
-    return dream.begin_check(_directory(), files or []) if check or files else dream.begin(_directory())
+    return dream.begin_check(_directory(), files or []) if check or files else dream.begin(_directory(), is_terse=True)
 
 
 def dream_submit(submission: str) -> Any:
@@ -129,6 +129,13 @@ def dream_submit(submission: str) -> Any:
     from dreamcheck.api import dream
 
     return dream.submit(_directory(), submission, "submission")
+
+
+def dream_next() -> Any:
+    """Get the next tasks without answering those shown, or the plan's next page, like `dreamcheck dream next`."""
+    from dreamcheck.api import dream
+
+    return dream.next_page(_directory())
 
 
 def dream_finish() -> Any:
@@ -142,5 +149,5 @@ def dream_finish() -> Any:
 
 Tool = Callable[..., Any]
 READING: tuple[Tool, ...] = (status, check, recall, list_proposals, show_proposal)
-QUEUEING: tuple[Tool, ...] = (remember, dream_begin, dream_submit, dream_finish)
+QUEUEING: tuple[Tool, ...] = (remember, dream_begin, dream_submit, dream_next, dream_finish)
 APPLYING: tuple[Tool, ...] = (decide_proposals,)  # Only these change a note, so clients ask the user first.

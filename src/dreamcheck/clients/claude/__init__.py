@@ -1,9 +1,11 @@
 """Claude Code. All clients feed its store, so `Project` asks `locations` and `loading` for more than `Client` gives."""
 
 import os
+import sys
 from pathlib import Path
 
-from dreamcheck.clients.base import Client, ConfigEntry, Parser, SessionFolder, hook_entry, server_entry
+from dreamcheck.clients import entries
+from dreamcheck.clients.base import Client, Parser, SessionFolder
 from dreamcheck.clients.claude import locations, transcript
 
 # Each event that gets a hook, with the tools that it is limited to. The plugin's hooks.json has the same.
@@ -39,21 +41,14 @@ class ClaudeCode(Client):
     def parser(self, path: Path) -> Parser:
         return transcript.Reader().parse
 
-    def config_entries(self, command: list[str]) -> list[ConfigEntry]:
-        home = self.home()
-        entries = [hook_entry(home / "settings.json", command, event, tools) for event, tools in HOOK_EVENTS.items()]
+    def config_entries(self, command: list[str]) -> list[entries.ConfigEntry]:
+        home, words = self.home(), [*command, "hook"]
+        # On Windows the shell may be Bash or PowerShell, so the hook is run without one.
+        is_windows = sys.platform == "win32"
+        hook = {"command": words[0], "args": words[1:]} if is_windows else {"command": entries.shell_line(words)}
         state_folder = home if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()
-        entries.append(server_entry(state_folder / ".claude.json", command))
-        for path in _bundled_skills():
-            name = path.parent.name
-            text = path.read_text("utf-8").replace("name: ", "name: dreamcheck-", 1)
-            file = home / f"skills/dreamcheck-{name}/SKILL.md"
-            entries.append(ConfigEntry(str(file), f"the {name} skill", text=text))
-        return entries
-
-
-def _bundled_skills() -> list[Path]:
-    """Returns dreamcheck's own skills. A wheel has them inside the package, and a checkout beside `src/`."""
-    package = Path(__file__).parents[2]
-    folder = package if (package / "skills").is_dir() else package.parents[1]
-    return sorted(folder.glob("skills/*/SKILL.md"))
+        return [
+            *entries.hook_entries(home / "settings.json", hook, HOOK_EVENTS),
+            entries.server_entry(state_folder / ".claude.json", command),
+            *entries.skill_entries(home, is_for_claude=True),
+        ]
