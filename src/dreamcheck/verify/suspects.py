@@ -31,7 +31,7 @@ _OPEN_WORK = re.compile(
 )
 # A word that is set off as code or as a name: `retry`, retryCount, HMAC, "Open Terminal", 1.5, and Redis in a sentence.
 _NAME = re.compile(
-    r'`[^`]+`|"[^"]+"|\b\w*[a-z][A-Z]\w*|\w+_\w+|\w+(?=\()|\b[A-Z]{3,}\b|\d[\d.]+|(?<=\w )[A-Z]\w+', re.A
+    r'`[^`]+`|"[^"]+"|\b\w*[a-z][A-Z]\w*|\b\w+_\w+|\b\w+(?=\()|\b[A-Z]{3,}\b|\d[\d.]+|(?<=\w )[A-Z]\w+', re.A
 )
 _NUMBER = re.compile(r"(?<![\w/.-])v?\d", re.A)
 _LINES_WEIGHED = 5
