@@ -96,7 +96,7 @@ class GeminiCli(Client):
 def _copied_messages(path: Path) -> set[str]:
     """Returns the ids under which the client wrote messages again, as it does with those that a compression keeps.
 
-    A new message is followed by a `$set` row. Copies come in one run, followed by a `$patch` that removes the originals.
+    A new message is followed by a `$set` row. Copies come in one run, and then a `$patch` removes the originals.
     """
     copies, run, seen = set[str](), list[str](), set[bytes]()
     with path.open("rb") as file:

@@ -65,7 +65,7 @@ class OpenCode(Client):
         return base.row_parser(_events)
 
     def loaded(self, place: SessionFolder, read: NoteReader) -> list[LoadedFile]:
-        """Returns one file of the user's, the project's files of the first name that has any, and those of its settings."""
+        """Returns one file of the user's, the project's files of the first name with any, and those in its settings."""
         user = base.read_files([self.home() / "AGENTS.md", Path.home() / ".claude/CLAUDE.md"], read)[:1]
         names = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
         by_name = (base.read_files([folder / name for folder in place.folders], read) for name in names)
