@@ -175,7 +175,7 @@ def test_what_the_user_added_to_is_not_missing_doubled_or_cut_apart(shop, home):
         shop.json("install", client)
     edits = {
         ".codex/config.toml": lambda text: f"{text}startup_timeout_sec = 30\n",
-        ".cursor/mcp.json": lambda text: text.replace('"args"', '"env": {}, "args"'),
+        ".cursor/mcp.json": lambda text: text.replace('"args"', '"cwd": "/", "args"'),
         ".claude/settings.json": lambda text: text.replace('"type"', '"timeout": 5, "type"'),
         ".claude/skills/dreamcheck-dream/SKILL.md": lambda text: f"{text}Mine.\n",
     }
