@@ -22,3 +22,9 @@ def parse(text: object) -> float | None:
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC).timestamp()
     except (ValueError, OverflowError):
         return None
+
+
+def past(text: object) -> str:
+    """Returns a time from elsewhere in our format, or "". A time in the future would never age, so it is ""."""
+    seconds = parse(text)
+    return iso(seconds) if seconds and 0 < seconds < (parse(now(1)) or 0) else ""

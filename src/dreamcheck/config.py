@@ -16,6 +16,8 @@ from dreamcheck.errors import DreamcheckError, Notices, storage_error
 
 Positive = Annotated[int, msgspec.Meta(gt=0, le=10**10)]
 Days = Annotated[int, msgspec.Meta(gt=0, le=36_500)]
+Folder = Annotated[str, msgspec.Meta(pattern=r"^(?:[~/\\]|[A-Za-z]:)")]
+GroupName = Annotated[str, msgspec.Meta(pattern=r"^[a-z0-9][a-z0-9_-]{0,59}\Z")]  # It becomes a folder's name.
 
 
 class BudgetSettings(Struct):
@@ -112,6 +114,18 @@ class FleetSettings(Struct):
     snooze_days: Days = 7  # Days that `snooze` silences the reminder to pull.
     remote: str = ""  # The git remote that `sync` uses.
     own_remotes: list[str] = []  # Remotes whose changes need no review.
+    # The [group](fleet.md#keep-customers-apart) of the projects in or below each folder.
+    group: dict[Folder, GroupName] = {}
+    group_remotes: dict[GroupName, str] = {}  # The git remote that `sync` uses in each group.
+    project_remotes: dict[Folder, str] = {}  # The remote that gets each project's own store. `sync --project` sets it.
+
+    def group_of(self, root: Path) -> str:
+        """Returns a project's group, or "" if it has none. The innermost folder decides."""
+        around = [folder for folder in self.group if paths.is_below(root, [folder])]
+        return self.group[max(around, key=lambda folder: len(paths.real(folder)))] if around else ""
+
+    def remote_of(self, group: str) -> str:
+        return self.group_remotes.get(group, "") if group else self.remote
 
 
 class AuditSettings(Struct):
@@ -195,13 +209,7 @@ def _repo_may_set(key: str, value: object) -> bool:
 
 def load(root: Path, notices: Notices) -> Settings:
     """Returns the defaults, overridden by the user's file and then by what the repo's file may set."""
-    values = _read(paths.settings_file(), notices)
-    for key, value in _read(root / REPO_FILE, notices).items():
-        if _repo_may_set(key, value):
-            values[key] = value
-        else:
-            notices.add(f"{root / REPO_FILE}: ignored {key}, which only {paths.settings_file()} can set")
-    return from_values(values)
+    return from_values(_read(paths.settings_file(), notices) | _read(root / REPO_FILE, notices, is_repos=True))
 
 
 def from_values(values: dict[str, Any]) -> Settings:
@@ -229,7 +237,7 @@ def parse_toml(text: str, parse_float: Callable[[str], Any] = float) -> dict[str
     return tomllib.loads(text, parse_float=parse_float)
 
 
-def _read(path: Path, notices: Notices) -> dict[str, Any]:
+def _read(path: Path, notices: Notices, is_repos: bool = False) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             data = file.read(_MAX_FILE_BYTES + 1)
@@ -244,6 +252,9 @@ def _read(path: Path, notices: Notices) -> dict[str, Any]:
         values = _flatten(parse_toml(textfile.TextFile.decode(data).text))
         for key in [key for key in values if key not in known]:
             notices.add(f"{path}: ignored the unknown setting {key}; the nearest is {nearest_key(key)}")
+            del values[key]
+        for key in [key for key in values if is_repos and not _repo_may_set(key, values[key])]:
+            notices.add(f"{path}: ignored {key}, which only {paths.settings_file()} can set")
             del values[key]
         from_values(values)
     except (ValueError, RecursionError) as error:

@@ -77,9 +77,14 @@ def cached_reports() -> list[Path]:
     return list(cache_dir().glob("report-*.html"))
 
 
+def real(folder: str) -> str:
+    """Returns the place of a folder that a setting names."""
+    return os.path.realpath(os.path.expanduser(folder))
+
+
 def is_below(root: Path, folders: list[str]) -> bool:
     """Tells whether `root` is in or below one of the folders that a setting lists."""
-    return any(root.is_relative_to(os.path.realpath(os.path.expanduser(folder))) for folder in folders)
+    return any(root.is_relative_to(real(folder)) for folder in folders)
 
 
 def short_path(path: str | Path, base: Path | None = None) -> str:

@@ -34,7 +34,9 @@ class Project:
         self.main_root = self.checkout.main_root if self.checkout else self.cwd
         self.settings = config.load(self.root, self.notices)
         self.config_dir = locations.config_dir()
-        self.global_dir = self.config_dir / "memory"
+        # A group has a global store of its own, and its projects never open another.
+        self.group = self.settings.fleet.group_of(self.main_root)
+        self.global_dir = self.config_dir / (f"memory-groups/{self.group}" if self.group else "memory")
         self.layers = locations.load_settings(self.cwd, self.checkout, self.settings.limits.note_bytes, self.notices)
         self.memory_dir, self._memory_chosen_in = locations.memory_folder(self.main_root, self.layers)
         self.memory_enabled = locations.memory_is_enabled(self.layers)
@@ -51,6 +53,11 @@ class Project:
     @property
     def name(self) -> str:
         return self.main_root.name
+
+    def is_in_fleet(self, root: Path | None) -> bool:
+        """Tells whether another project is in the same group, or like this in none. An unknown one may be in any."""
+        fleet = self.settings.fleet
+        return fleet.group_of(root) == self.group if root else not fleet.group
 
     @cached_property
     def repo(self) -> git.Repo | None:
@@ -100,7 +107,7 @@ class Project:
         """Tells whether a file lies in the global store, or in any project's store at its usual place."""
         path = Path(os.path.normpath(path))
         stores = (folder for folder in path.parents if folder.name == "memory")
-        return any(f == self.global_dir or f.parent.parent == self.config_dir / "projects" for f in stores)
+        return self.global_dir in path.parents or any(f.parent.parent == self.config_dir / "projects" for f in stores)
 
     @property
     def index_load(self) -> loading.IndexLoad:

@@ -16,6 +16,7 @@ class Workspace:
     def __init__(self, project: Project, db: Database) -> None:
         self.project = project
         self.db = db
+        db.fleet = -int(digest(project.group, length=12), 16) if project.group else 0
         self.settings = project.settings
         self.notices = project.notices
 
@@ -26,6 +27,12 @@ class Workspace:
     def save_cache(self) -> None:
         if "verifier" in vars(self):  # A command that checked nothing has nothing to store.
             self.verifier.cache.save()
+
+
+def fleet_ids(workspace: Workspace) -> list[int]:
+    """Returns the database's ids of this project and the others of its fleet."""
+    others = (id for id, root in projects.list_others(workspace.db) if workspace.project.is_in_fleet(root))
+    return [workspace.db.project, *others]
 
 
 def remote_id(project: Project) -> str:

@@ -19,6 +19,7 @@ def test_a_projects_own_and_global_proposals_wait_unless_deferred_or_settled(hom
     with database.connect() as db:
         db.insert("proposals", [(*row, "{}") for row in rows], "id, project, status, since, data")
     with closing(sqlite3.connect(database.location())) as connection:
-        assert shared_queries.waiting_proposal_ids(connection, 1) == ["due", "global", "own"]
+        assert shared_queries.waiting_proposal_ids(connection, 1, 0) == ["due", "global", "own"]
         unknown = shared_queries.project_id(connection, "/nowhere", "/nowhere")
-        assert shared_queries.waiting_proposal_ids(connection, unknown) == ["global"]
+        assert shared_queries.waiting_proposal_ids(connection, unknown, 0) == ["global"]
+        assert shared_queries.waiting_proposal_ids(connection, unknown, -7) == []

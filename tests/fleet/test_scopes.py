@@ -131,3 +131,18 @@ def test_force_shares_no_secret_and_no_path_to_the_project(shop):
         shop.fact(name, text, "feedback")
         assert shop.json("promote", name, "--scope", "user-global", "--force", status=1)
     assert not (shop.config / "memory").exists()
+
+
+def test_promote_without_a_name_suggests_what_could_be_shared_and_changes_nothing(shop):
+    shop.commit("Add typing", needs("mypy"))
+    shop.fact("short", "Keep replies short.", type="feedback")
+    shop.fact("stubs", "mypy ignores untyped packages unless their stubs are installed.", type="reference")
+    shop.fact("entry", "Always edit `src/app.py` last.", type="feedback")
+    shop.fact("bank", "The bank allows three tries.")
+    found = [(item["name"], item["scope"], item["stacks"]) for item in shop.json("promote")["candidates"]]
+    assert found == [("short", "user-global", []), ("stubs", "stack-general", ["mypy"])]
+    assert not (shop.config / "memory").exists()
+    for command in [line.split()[1:] for line in shop.run("promote").out.splitlines() if "dreamcheck promote" in line]:
+        shop.json(*command)
+    assert (shop.json("promote")["candidates"], len(list(shop.config.glob("memory/s*.md")))) == ([], 2)
+    assert shop.run("promote", "bank").status == shop.run("promote", "--scope", "user-global").status == 2

@@ -199,8 +199,8 @@ class PurgeSearch:
         session, is_all = self._selection.session, self._selection.everything
         if session:
             self._ids |= self._open_calls_of(session)
-        # Proposals for the global store have project 0, and only a pattern selects them.
-        current = [db.project, 0] if self._pattern else [db.project]
+        # Proposals for the global store belong to the fleet, and only a pattern selects them.
+        current = [db.project, db.fleet] if self._pattern else [db.project]
         for name in db_tables.HISTORY:
             self._search_table(name, current)
         self._search_archive(project.store, is_all)

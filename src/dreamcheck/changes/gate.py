@@ -19,6 +19,7 @@ from dreamcheck.history import queries
 from dreamcheck.history.sentences import is_temporary, without_opener
 from dreamcheck.notes import fact
 from dreamcheck.notes.fact import PREFERENCES, Checker, Fact
+from dreamcheck.notes.shared_fields import is_shared
 from dreamcheck.similarity.context import line_stating
 from dreamcheck.similarity.statements import is_opposite, is_same, parse_statement, resembles
 from dreamcheck.text import clipped
@@ -45,6 +46,7 @@ class Policy(NamedTuple):
     must_exist: Container[str] = ()
     must_exist_in_preference: Container[str] = ()
     may_replace: bool = False  # Whether it replaces a fact that it contradicts, instead of being rejected.
+    may_be_long: bool = False
 
 
 # A preference may well name a library's function, but a path that it names should be there.
@@ -55,6 +57,8 @@ MIRROR = Policy(must_exist=("stale_command", "stale_path"), must_exist_in_prefer
 REWORDING = Policy()
 # Text for the global store, which is about no one repo.
 GLOBAL = Policy(tests_claims=False)
+# A note that this project holds on another machine. It is not new, so it may be of any length.
+SYNCED = Policy(tests_claims=False, may_be_long=True)
 
 
 def cleaned(workspace: Workspace, text: str) -> str:
@@ -69,7 +73,8 @@ def admit_text(workspace: Workspace, text: str, policy: Policy) -> str:
     """Returns a text without its secrets, or raises GateRejection. It is for words that are not a new fact."""
     text = cleaned(workspace, text)
     _require_substance(text)
-    _require_length(text)
+    if not policy.may_be_long:
+        _require_length(text)
     if policy.tests_claims:
         require_true(workspace.verifier.check_text(text), policy)
     return text
@@ -259,13 +264,14 @@ def require_new(workspace: Workspace, candidate: Candidate, policy: Policy) -> p
     return contradictions
 
 
-def require_new_among(shared_facts: Iterable[Fact], new: Fact) -> None:
-    """Raises GateRejection if one of the global store's facts says the same as a new one, or the opposite."""
-    for old in shared_facts:
+def require_new_among(facts: Iterable[Fact], new: Fact) -> None:
+    """Raises GateRejection if one of a store's facts says the same as a new one, or the opposite."""
+    for old in facts:
+        held = "shared" if is_shared(old) else "stored"
         if plan.fact_states(new.statement, old):
-            raise GateRejection("duplicate", f"it is already shared as {old.name}")
+            raise GateRejection("duplicate", f"it is already {held} as {old.name}")
         if is_opposite(new.statement, old.statement, new.is_preference and old.is_preference):
-            raise GateRejection("contradiction", f"the shared fact {old.name} says otherwise")
+            raise GateRejection("contradiction", f"the {held} fact {old.name} says otherwise")
 
 
 def place(workspace: Workspace, candidate: Admitted, rigor: Rigor | None = None) -> Proposal:

@@ -13,7 +13,7 @@ from dreamcheck.db import database
 from dreamcheck.db.database import Database
 from dreamcheck.errors import StorageError, storage_error
 from dreamcheck.project import Project
-from dreamcheck.text import digest
+from dreamcheck.text import count, digest
 from dreamcheck.workspace import Workspace, record_identity
 
 
@@ -70,10 +70,15 @@ def note_checked(project: Project) -> None:
             path.write_bytes(os.fsencode(project.main_root))
 
 
-def known_projects() -> list[Path]:
-    """Returns the root of every project that dreamcheck has worked in or checked, and that still exists."""
+def known_projects(viewer: Project) -> list[Path]:
+    """Returns the root of each project of a fleet that dreamcheck has worked in or checked, and that still exists."""
     roots = {Path(os.fsdecode(file.read_bytes())) for file in paths.cache_dir().glob("project-*.txt")}
     if database.location().exists():
         with database.connect() as db:
             roots.update(db.known_projects())
-    return sorted(root for root in roots if root.is_absolute() and root.is_dir())
+    present = sorted(root for root in roots if root.is_absolute() and root.is_dir())
+    ours = list(filter(viewer.is_in_fleet, present))
+    if others := len(present) - len(ours):
+        where = f"outside the group {viewer.group}" if viewer.group else "in groups"
+        viewer.notices.add(f"left out {count(others, 'project')} {where} (fleet.group)")
+    return ours

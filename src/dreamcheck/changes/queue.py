@@ -1,7 +1,7 @@
 """The one queue of proposals, and its memory of what the user rejected.
 
-A global proposal is stored under project 0. A tombstone keeps a rejected or forgotten statement from being proposed
-again in other words.
+A global proposal is stored under its fleet's id. A tombstone keeps a rejected or forgotten statement from being
+proposed again in other words.
 """
 
 import hashlib
@@ -31,7 +31,7 @@ def id_for(workspace: Workspace, *identity: object) -> str:
 
 def save(db: Database, proposal: Proposal) -> None:
     sql = "REPLACE INTO proposals (id, project, status, since, data) VALUES (:id, :owner, :status, :since, :data)"
-    owner = 0 if proposal.is_global else db.project
+    owner = db.fleet if proposal.is_global else db.project
     data = msgspec.json.encode(proposal).decode()
     db.run(sql, id=proposal.id, owner=owner, status=proposal.status, since=proposal.since, data=data)
 

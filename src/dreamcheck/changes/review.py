@@ -9,7 +9,7 @@ from dreamcheck.changes import edits, gate, queue
 from dreamcheck.changes.draft import Draft, TokenCost, cost_of
 from dreamcheck.changes.edits import Create, Point, Restate, SetLine
 from dreamcheck.changes.journal import Change
-from dreamcheck.changes.proposal import OPEN, Admitted, Candidate, GateRejection, Proposal, basis_of
+from dreamcheck.changes.proposal import OPEN, SYNC, Admitted, Candidate, GateRejection, Proposal, basis_of
 from dreamcheck.changes.transaction import Transaction, transaction
 from dreamcheck.db import projects
 from dreamcheck.errors import Conflict, DreamcheckError, Refused
@@ -156,7 +156,7 @@ def _rechecked(workspace: Workspace, proposal: Proposal, found: set[_Claim]) -> 
     """Returns the proposal as it applies now. A new fact that would now edit other notes goes back to the user."""
     if proposal.candidate is None:
         _require_findings_unchanged(workspace, proposal, found)
-        if proposal.wording and not proposal.is_global:
+        if proposal.wording and proposal.kind != SYNC and not proposal.is_global:  # Its reason names a false claim.
             gate.require_true(workspace.verifier.check_text(proposal.wording), gate.REWORDING)
         planned = [_admitted(workspace, edit) if isinstance(edit, Restate) else edit for edit in proposal.edits]
         return replace(proposal, edits=planned)

@@ -5,7 +5,7 @@ import click
 from dreamcheck.cli import options
 from dreamcheck.cli.terminal import Screen, working
 from dreamcheck.fleet import api as fleet_api
-from dreamcheck.fleet.api import GcResult, PullResult, QueuedProposal, ScopeChange
+from dreamcheck.fleet.api import GcResult, PullResult, QueuedProposal, ScopeChange, Suggestions
 from dreamcheck.fleet.stats import Costs, Graph, Node, Totals
 from dreamcheck.fleet.sync import SyncResult, sync
 from dreamcheck.notes.shared_fields import Scope
@@ -54,6 +54,16 @@ def _show_scope_change(screen: Screen, result: ScopeChange, verb: str) -> None:
     else:
         screen.line(f"{result.name} is {result.scope} already.")
     _show_undo_hint(screen, result.change)
+
+
+def _show_suggestions(screen: Screen, result: Suggestions) -> None:
+    for item in result.candidates:
+        screen.line((item.name, "bold"), f": {one_line(item.description)}", hang=2)
+        screen.line((item.reason, "dim"), indent=2)
+        stacks = "".join(f" --stack {tag}" for tag in item.stacks)
+        screen.line((f"dreamcheck promote {item.name} --scope {item.scope}{stacks}", "cyan"), indent=2, wrap=False)
+    if not result.candidates:
+        screen.line("No fact stands out as useful beyond this project. `promote NAME --scope SCOPE` shares any.")
 
 
 def _show_collected(screen: Screen, result: GcResult) -> None:
@@ -120,13 +130,15 @@ def _show_network(screen: Screen, result: Graph) -> None:
 
 
 def _show_synced(screen: Screen, result: SyncResult) -> None:
-    for verb, names in (("↑ sent", result.sent), ("↓ received", result.received), ("? queued", result.queued)):
-        for name in names:
-            _show_item(screen, verb, "green", name, "its deletion" if name in result.deleted else "")
-    if result.queued:
-        screen.line(f"{count(len(result.queued), 'change')} from the remote to decide: dreamcheck review")
+    stores = {"": result, "memory/": result.project} if result.project else {"": result}
+    for prefix, store in stores.items():
+        for verb, names in (("↑ sent", store.sent), ("↓ received", store.received), ("? queued", store.queued)):
+            for name in names:
+                _show_item(screen, verb, "green", prefix + name, "its deletion" if name in store.deleted else "")
+    if queued := sum(len(store.queued) for store in stores.values()):
+        screen.line(f"{count(queued, 'change')} from the remote to decide: dreamcheck review")
     elif result.received:
-        screen.line(("Each project gets them with its next pull or dream.", "dim"))
+        screen.line(("Each project gets the shared facts with its next pull or dream.", "dim"))
     else:
         screen.line(f"{'Otherwise in' if result.notices else 'In'} sync with {result.remote}.")
 
@@ -143,14 +155,22 @@ def pull(everywhere: bool) -> None:
 
 
 @click.command(cls=options.CliCommand)
-@click.argument("name")
-@click.option("--scope", type=click.Choice(["stack-general", "user-global"]), required=True, help="Where it applies.")
+@click.argument("name", required=False)
+@click.option("--scope", type=click.Choice(["stack-general", "user-global"]), help="Where it applies.")
 @options.stacks
 @click.option("--force", is_flag=True, help="Take the names from this project in it for examples, and share it.")
-def promote(name: str, scope: Scope, stacks: tuple[str, ...], force: bool) -> None:
-    """Share one of this project's facts with other projects."""
-    result = fleet_api.promote(options.directory(), name, scope, list(stacks), force)
-    options.print_result(result, _show_scope_change, "Promoted")
+def promote(name: str | None, scope: Scope | None, stacks: tuple[str, ...], force: bool) -> None:
+    """Share one of this project's facts with other projects.
+
+    Without NAME, it suggests facts to share, and changes nothing.
+    """
+    if name is None and not (scope or stacks or force):
+        options.print_result(fleet_api.suggest(options.directory()), _show_suggestions)
+    elif name is None or scope is None:
+        raise click.UsageError("Give a fact's NAME and --scope, or nothing to see suggestions.")
+    else:
+        result = fleet_api.promote(options.directory(), name, scope, list(stacks), force)
+        options.print_result(result, _show_scope_change, "Promoted")
 
 
 @click.command(cls=options.CliCommand)
@@ -201,10 +221,13 @@ def snooze(days: int | None) -> None:
 
 
 @click.command("sync", cls=options.CliCommand)
-@click.option("--remote", metavar="URL", help="A git repository. The first one given is saved as fleet.remote.")
+@click.option("--remote", metavar="URL", help="A git repository. The first one given is saved, for each group.")
 @click.option("--own", is_flag=True, help="Only you write to this remote: skip review, now and in later syncs.")
-def sync_command(remote: str | None, own: bool) -> None:
+@click.option(
+    "--project/--no-project", "with_project", default=None, help="Sync this project's own store too, from now on."
+)
+def sync_command(remote: str | None, own: bool, with_project: bool | None) -> None:
     """Exchange shared facts with a git remote."""
     with working("Syncing"):
-        result = sync(options.directory(), remote, own)
+        result = sync(options.directory(), remote, own, with_project)
     options.print_result(result, _show_synced)

@@ -35,7 +35,7 @@ _OTHER_WORDS = {
     "why": "show explain",
 }
 _REMOVING = ("purge", "forget", "uninstall", "gc", "demote", "undo", "reject", "archive")
-every_project = click.option("--all", "everywhere", is_flag=True, help="Include every project that dreamcheck knows.")
+every_project = click.option("--all", "everywhere", is_flag=True, help="Include every known project of this fleet.")
 verbose = click.option("--verbose", "-v", is_flag=True, help="Show each note, and the details of sessions and dreams.")
 backend = click.option(
     "--backend", type=_BACKENDS, help="The model backend to use. Overrides the backend.name setting."
@@ -103,9 +103,17 @@ def directory() -> Path:
 
 
 def directories(everywhere: bool) -> list[Path]:
+    """Returns the chosen folder, or with `--all` the projects of its fleet."""
     from dreamcheck.changes.opening import known_projects
+    from dreamcheck.project import Project
 
-    return known_projects() if everywhere else [directory()]
+    if not everywhere:
+        return [directory()]
+    viewer = Project(directory())
+    viewer.notices.clear()  # The command itself reports those that are about this project.
+    roots = known_projects(viewer)
+    Screen(errors=True).notices(viewer.notices)
+    return roots
 
 
 def read_input(name: str) -> str:

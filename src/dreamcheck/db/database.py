@@ -20,15 +20,15 @@ def location() -> Path:
 
 
 class Database:
-    """One project's view of the database: `:project` in a statement is bound to its id."""
+    """One project's view of the database: `:project` in a statement is bound to its id, and `:fleet` to its fleet's."""
 
     def __init__(self, connection: sqlite3.Connection, is_persistent: bool) -> None:
         self._connection = connection
         self.is_persistent = is_persistent
-        self.project = 0
+        self.project = self.fleet = 0
 
     def run(self, sql: str, **values: Any) -> sqlite3.Cursor:
-        return self._connection.execute(sql, {"project": self.project, **values})
+        return self._connection.execute(sql, {"project": self.project, "fleet": self.fleet, **values})
 
     def insert(self, table: str, rows: Sequence[tuple[Any, ...]], columns: str, otherwise: str = "NOTHING") -> None:
         """Inserts rows of values for the comma-separated columns. `otherwise` is what to do with a row that exists."""
@@ -75,11 +75,17 @@ class Database:
     def of_project(self, root: Path, memory_dir: Path) -> "Database":
         """Returns another project's view of the same database."""
         other = Database(self._connection, self.is_persistent)
+        other.fleet = self.fleet
         other.select_project(root, memory_dir, register=False)
         return other
 
     def known_projects(self) -> list[Path]:
         return [path_from_column(root) for (root,) in self.run("SELECT DISTINCT root FROM projects ORDER BY root")]
+
+
+def among(ids: Sequence[int]) -> str:
+    """Returns the SQL that tests for one of these ids."""
+    return f"IN ({', '.join(map(str, ids))})"
 
 
 def path_to_column(path: Path) -> str | bytes:

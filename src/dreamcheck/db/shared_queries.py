@@ -6,8 +6,9 @@ Hooks import this module on every event, so it uses only the standard library.
 import sqlite3
 import time
 
-# A proposal for the global store has project 0, and shows in every project.
-PROPOSAL_IN_PROJECT = "project IN (:project, 0)"
+# A proposal for the global store belongs to the fleet, and shows in each of its projects. The id of a group's fleet is
+# negative, and that of the projects in no group is 0. A project that has no row yet also has the id 0.
+PROPOSAL_IN_PROJECT = "project IN (nullif(:project, 0), :fleet)"
 # A deferred proposal is pending again once its `since` has passed. Bind `:now` to `time.time()`.
 PROPOSAL_STATUS = """iif(status = 'deferred' AND since <= strftime('%Y-%m-%dT%H:%M:%fZ', :now, 'unixepoch'),
                          'pending', status)"""
@@ -20,10 +21,10 @@ def project_id(connection: sqlite3.Connection, root: str | bytes, memory_dir: st
     return int(rows[0][0]) if rows else 0
 
 
-def waiting_proposal_ids(connection: sqlite3.Connection, project: int) -> list[str]:
+def waiting_proposal_ids(connection: sqlite3.Connection, project: int, fleet: int) -> list[str]:
     """Returns the ids of the proposals that await review in a project, including global ones."""
     sql = f"SELECT id FROM proposals WHERE {PROPOSAL_IN_PROJECT} AND {PROPOSAL_STATUS} = 'pending' ORDER BY id"
-    return [id for (id,) in connection.execute(sql, {"project": project, "now": time.time()})]
+    return [id for (id,) in connection.execute(sql, {"project": project, "fleet": fleet, "now": time.time()})]
 
 
 def starting_takeaways(
@@ -41,8 +42,8 @@ def starting_takeaways(
 
 def judgments(connection: sqlite3.Connection, project: int) -> list[str]:
     """Returns a list that changes when the user acknowledges a proposal, or a model judges a statement."""
-    sql = f"""SELECT id || since FROM proposals WHERE {PROPOSAL_IN_PROJECT} AND status = 'acknowledged'
-              UNION SELECT 'verdict ' || max(seq) FROM verdicts WHERE project = :project GROUP BY project"""
+    sql = """SELECT id || since FROM proposals WHERE project = :project AND status = 'acknowledged'
+             UNION SELECT 'verdict ' || max(seq) FROM verdicts WHERE project = :project GROUP BY project"""
     return sorted(entry for (entry,) in connection.execute(sql, {"project": project}))
 
 

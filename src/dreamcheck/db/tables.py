@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from dreamcheck.db.database import Database
+from dreamcheck.db.database import Database, among
 
 
 class Table(NamedTuple):
@@ -111,7 +111,7 @@ def read_rows(db: Database, name: str, projects: list[int]) -> Iterator[dict[str
     """Yields the columns that purge needs of these projects' rows. A change has its file steps under `steps`."""
     table = TABLES[name]
     columns = f"{table.key} {table.text} {table.origin} {table.ids} {table.time}".split()
-    where = f"project IN ({', '.join(map(str, projects))})" if table.scope else "1"
+    where = f"project {among(projects)}" if table.scope else "1"
     steps = f"SELECT {', '.join(TABLES['steps'].text.split())} FROM steps WHERE change = :id"
     for values in db.run(f"SELECT {', '.join(columns)} FROM {name} WHERE {where}"):
         row = dict(zip(columns, values, strict=True))

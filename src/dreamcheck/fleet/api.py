@@ -43,6 +43,11 @@ class ScopeChange(Struct):
     notices: list[str]
 
 
+class Suggestions(Struct):
+    candidates: list[scopes.Suggestion]
+    notices: list[str]
+
+
 class GcResult(Struct):
     orphans: list[QueuedProposal]
     removed: list[str]
@@ -137,6 +142,17 @@ def promote(directory: Path, name: str, scope: Scope, stacks: list[str], force: 
     with open_workspace(directory, Mode.WRITE) as workspace, transaction(workspace) as tx:
         change = scopes.promotion(MirrorPlanner(workspace), workspace.project.store.find(name), scope, stacks, force)
         return _change_scope(tx, change, scope)
+
+
+def suggest(directory: Path) -> Suggestions:
+    """Returns the project's facts that may be worth sharing, those with the best reason first."""
+    with open_workspace(directory, Mode.READ) as workspace:
+        planner = MirrorPlanner(workspace)
+        if not planner.gives:
+            workspace.notices.add("this project shares nothing (fleet.give, fleet.skip)")
+        found = scopes.suggestions(planner, guess=True)
+        wanted = [item for item, change in found if not queue.is_rejected(workspace.db, change.id)]
+        return Suggestions(wanted, workspace.notices)
 
 
 def demote(directory: Path, name: str, scope: Scope, stacks: list[str]) -> ScopeChange:

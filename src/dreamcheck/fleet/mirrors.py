@@ -71,6 +71,9 @@ class MirrorPlanner:
         self.mirrors.pop("", None)  # The project's own facts mirror nothing.
         fleet = workspace.settings.fleet
         takes_part = not paths.is_below(self.project.main_root, fleet.skip)
+        if projects.store_crosses_groups(workspace):
+            workspace.notices.add("projects of another group may load this store, so it is left out of sharing")
+            takes_part = False
         self.takes = fleet.take and takes_part
         self.gives = fleet.give and takes_part
         self.held: list[Held] = []
@@ -227,7 +230,7 @@ class MirrorPlanner:
     def orphans(self) -> list[Proposal]:
         """Returns proposals for the mirrors whose shared fact is gone, or no longer applies here."""
         project = self.project
-        if self.mirrors and not project.global_dir.is_dir():
+        if self.mirrors and not (project.group or project.global_dir.is_dir()):  # A new group has no folder yet.
             project.notices.add(f"there is no {project.global_dir}, so no mirror is treated as orphaned")
             return []
         unreadable = {p.stem for p in project.global_store.unread}
@@ -237,7 +240,7 @@ class MirrorPlanner:
             shared = self.shared.get(name)
             if name in unreadable or (shared and self.takes and (project.shares_store or self.applies(shared))):
                 continue
-            why = "the shared fact is gone"
+            why = f"it is not shared in the group {project.group}" if project.group else "the shared fact is gone"
             if shared:
                 why = "this project does not use its stacks" if self.takes else "this project takes no shared facts"
             release = [self.holder_edit(shared.path, holds=False)] if shared else []

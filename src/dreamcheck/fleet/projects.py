@@ -74,6 +74,11 @@ def _member_from_marker(viewer: Project, folder: Path) -> Member:
 
 
 def members(workspace: Workspace) -> list[Member]:
+    """Returns the stores of this project's fleet."""
+    return [member for member in _all_stores(workspace) if workspace.project.is_in_fleet(member.root)]
+
+
+def _all_stores(workspace: Workspace) -> list[Member]:
     """Returns every store on this computer: those that the database knows, and the client's others."""
     project = workspace.project
     rows = projects.list_known(workspace.db)
@@ -108,6 +113,14 @@ def projects_sharing_store(workspace: Workspace) -> list[Path]:
     return [root for root in same if root != project.main_root and root.is_dir()]
 
 
+def store_crosses_groups(workspace: Workspace) -> bool:
+    """Tells whether a project of another fleet may load this project's store."""
+    project = workspace.project
+    if not project.settings.fleet.group:
+        return False
+    return project.shares_store or not all(map(project.is_in_fleet, projects_sharing_store(workspace)))
+
+
 def _is_this_project(project: Project, member: Member) -> bool:
     if member.remote and remote_id(project):
         return member.remote == remote_id(project)
@@ -117,7 +130,7 @@ def _is_this_project(project: Project, member: Member) -> bool:
 def moved_stores(workspace: Workspace) -> Iterator[Proposal]:
     """Yields a proposal to adopt each store that was left behind, under the old path, by renaming this project."""
     project = workspace.project
-    for member in members(workspace):
+    for member in _all_stores(workspace):  # The move may have taken it into a group.
         if member.root and not member.root.exists() and member.facts and _is_this_project(project, member):
             adoption = Proposal(
                 id=queue.id_for(workspace, proposal.ADOPT, member.folder),

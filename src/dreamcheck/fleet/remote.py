@@ -1,4 +1,4 @@
-"""Reads and writes the git remote of the global store, through a temporary bare clone.
+"""Reads and writes the git remote of `sync`, through a temporary bare clone.
 
 Git checks out and merges nothing, so no file of the remote can run or leave conflict markers.
 """
@@ -28,11 +28,12 @@ class Clone:
     def _git(self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> str:
         return os.fsdecode(git.run(self._folder, *args, stdin=stdin, ok=ok, online=True)).strip()
 
-    def notes(self, limits: Limits, notices: Notices) -> dict[str, TextFile | None]:
-        """Returns the top-level notes by name. One that is too large or is not a plain file maps to None."""
+    def notes(self, folder: str, nested: bool, limits: Limits, notices: Notices) -> dict[str, TextFile | None]:
+        """Returns the notes in a folder by name. One that is too large or is not a plain file maps to None."""
         if not self.tip:
             return {}
-        rows = (row.split(None, 4) for row in self._git("ls-tree", "-lz", self.tip).split("\0") if row)
+        tree = self._git("ls-tree", "-lzr" if nested else "-lz", self.tip, "--", folder or ".")
+        rows = (row.split(None, 4) for row in tree.split("\0") if row)
         listed = [row for row in rows if row[4].endswith(".md")]
         if len(listed) > limits.facts:
             raise StorageError(f"the remote holds more than {limits.facts:,} facts (limits.facts)")
@@ -40,7 +41,7 @@ class Clone:
         with closing(git.BlobReader(self._folder)) as blobs:
             for mode, _, blob, size, name in listed:
                 content = blobs.read(blob) if mode.startswith("100") and int(size) <= limits.note_bytes else None
-                files[name.removesuffix(".md")] = None if content is None else TextFile.decode(content)
+                files[name[len(folder) : -len(".md")]] = None if content is None else TextFile.decode(content)
                 if content is None:
                     notices.add(f"skipped the remote's {name}: it is too large, or not a plain file")
         return files

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from dreamcheck import config, paths, redact
@@ -20,6 +21,16 @@ from dreamcheck.similarity.statements import parse_statement, resembles
 from dreamcheck.text import digest
 
 KINDS = (proposal.PROMOTE, proposal.DEMOTE)
+
+
+class Suggestion(Struct):
+    """A fact that may be worth sharing, and where."""
+
+    name: str
+    description: str
+    scope: Scope
+    stacks: list[str]
+    reason: str
 
 
 def _tags(planner: MirrorPlanner, scope: Scope, requested: list[str], subject: Fact) -> list[str]:
@@ -58,8 +69,9 @@ def _shared_original(planner: MirrorPlanner, local: Fact) -> Fact | None:
     return None
 
 
-def _where(scope: Scope, tags: list[str]) -> str:
-    return f"with projects that use {' or '.join(tags)}" if scope == "stack-general" else "with every project"
+def _where(planner: MirrorPlanner, scope: Scope, tags: list[str]) -> str:
+    who = f"with projects that use {' or '.join(tags)}" if scope == "stack-general" else "with every project"
+    return f"{who} in the group {planner.project.group}" if planner.project.group else who
 
 
 def _has_scope(shared: Fact, scope: Scope, tags: list[str]) -> bool:
@@ -103,7 +115,7 @@ def promotion(planner: MirrorPlanner, local: Fact, scope: Scope, requested: list
     is_up_to_date = shared_fields.is_mirror(local) and revision_of(shared) == revision_of(local)
     if shared and is_up_to_date and _has_scope(shared, scope, tags):
         planned = []
-    return planner.proposal(proposal.PROMOTE, local.name, f"share it {_where(scope, tags)}", planned)
+    return planner.proposal(proposal.PROMOTE, local.name, f"share it {_where(planner, scope, tags)}", planned)
 
 
 def demotion(planner: MirrorPlanner, shared: Fact, scope: Scope, requested: list[str]) -> Proposal:
@@ -117,7 +129,8 @@ def demotion(planner: MirrorPlanner, shared: Fact, scope: Scope, requested: list
             planned.append(put_edit(shared.path, shared, shared, scope=scope, stacks=tags))
             if mirror and shared_fields.has_pulled_wording(mirror, mirror):
                 planned.append(put_edit(mirror.path, mirror, shared, shared.name, scope=scope, stacks=tags))
-        return planner.proposal(proposal.DEMOTE, shared.name, f"share it only {_where(scope, tags)}", planned, scope)
+        reason = f"share it only {_where(planner, scope, tags)}"
+        return planner.proposal(proposal.DEMOTE, shared.name, reason, planned, scope)
     path = mirror.path if mirror else project.memory_dir / f"{shared.name}.md"
     own = project.store.by_path.get(path)
     if mirror or not path.exists():
@@ -165,30 +178,50 @@ def _twins(planner: MirrorPlanner, own: list[Fact]) -> dict[Path, str]:
     return twins
 
 
-def promotions(planner: MirrorPlanner) -> Iterator[Proposal]:
-    """Yields a promotion for each fact that is marked as shared, or that another project has also learned."""
+def suggestions(planner: MirrorPlanner, guess: bool = False) -> Iterator[tuple[Suggestion, Proposal]]:
+    """Yields each fact that is marked as shared, or that another project has also learned, with its promotion.
+
+    With `guess`, those are followed by preferences, and by facts that name a stack and nothing of this project.
+    """
     own = [local for local in planner.project.store.facts if not shared_fields.is_mirror(local)]
     if not own or not planner.gives:
         return
     twins = _twins(planner, own)
-    for local in own:
-        # An imported fact may belong to a domain, and the global store has none to keep it in.
-        is_learned_twice = local.path in twins and not local.get("domain")
-        if local.name in planner.shared or not (is_learned_twice or shared_fields.is_shared(local)):
-            continue
+    for local in sorted(own, key=lambda f: not (shared_fields.is_shared(f) or f.path in twins)):
         scope, tags = shared_fields.scope(local), shared_fields.stacks(local)
-        why = "it is marked as useful beyond this project"
         if scope == "project-local":
             tags = stacks.named_in(local.note.body, planner.stacks)
             scope = "stack-general" if tags else "user-global"
-            why = f"{twins[local.path]} has learned the same"
+        tags = tags if scope == "stack-general" else []
+        why = _why_shared(local, twins.get(local.path, ""), tags, guess)
+        if local.name in planner.shared or not why:
+            continue
         try:
-            change = promotion(planner, local, scope, tags if scope == "stack-general" else [])
+            change = promotion(planner, local, scope, tags)
         except DreamcheckError as error:
             if shared_fields.is_shared(local):
                 planner.project.notices.add(f"{local.name} stays in this project: {error}")
         else:
-            yield replace(change, reason=f"{why}; {change.reason}")
+            description = local.description or fact.description_for(local.statement)
+            yield Suggestion(local.name, description, scope, tags, why), change
+
+
+def _why_shared(local: Fact, twin: str, tags: list[str], guess: bool) -> str:
+    if shared_fields.is_shared(local):
+        return "it is marked as useful beyond this project"
+    if local.get("domain"):  # It was imported from one, and the global store has none to keep it in.
+        return ""
+    if twin:
+        return f"{twin} has learned the same"
+    if not guess or shared_fields.is_private(local):
+        return ""
+    if local.is_preference:
+        return "it is a preference, and names no file of this project"
+    return f"it is about {', '.join(tags)}, and names no file of this project" if tags else ""
+
+
+def promotions(planner: MirrorPlanner) -> Iterator[Proposal]:
+    return (replace(change, reason=f"{item.reason}; {change.reason}") for item, change in suggestions(planner))
 
 
 def demotions(planner: MirrorPlanner) -> Iterator[Proposal]:

@@ -169,7 +169,7 @@ def dead_edges(workspace: Workspace) -> list[DeadEdge]:
         names = {stored.mirror_of or stored.file.removesuffix(".md") for stored in member.facts}
         for key in (member.identity, member.name, member.folder.parent.name):
             held[key] |= names if member.root is None or member.root.is_dir() else set()
-    dead = []
+    dead, remote = [], workspace.settings.fleet.remote_of(workspace.project.group)
     for fact in workspace.project.global_store.facts:
         for name, id in sorted(shared_fields.holders(fact)):
             slug = "-" + re.sub("[^A-Za-z0-9]", "-", name)
@@ -177,6 +177,6 @@ def dead_edges(workspace: Workspace) -> list[DeadEdge]:
                 stores = [held[id]]
             else:
                 stores = [names for key, names in held.items() if key == name or key.endswith(slug)]
-            if not any(fact.name in names for names in stores) and (stores or not workspace.settings.fleet.remote):
+            if not any(fact.name in names for names in stores) and (stores or not remote):
                 dead.append(DeadEdge(fact.name, name))
     return dead

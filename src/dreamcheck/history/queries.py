@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dreamcheck import clock
 from dreamcheck.clients.base import EDIT, READ, SHELL, Turn
-from dreamcheck.db.database import Database, path_from_column, path_to_column
+from dreamcheck.db.database import Database, among, path_from_column, path_to_column
 from dreamcheck.errors import DreamcheckError, ambiguous
 
 _TURN = "uuid, session, at, form, text"
@@ -95,9 +95,8 @@ def turn_by_seq(db: Database, seq: int) -> tuple[Turn, Path] | None:
     return next(((Turn(*fields), path_from_column(root)) for *fields, root in db.run(sql, seq=seq).fetchall()), None)
 
 
-def count_turns(db: Database, project: int | None) -> int:
-    """Counts the turns of one project, or of all if `project` is None."""
-    return int(db.one("SELECT count(*) FROM turns WHERE project = coalesce(:only, project)", only=project))
+def count_turns(db: Database, projects: list[int]) -> int:
+    return int(db.one(f"SELECT count(*) FROM turns WHERE project {among(projects)}"))
 
 
 def sessions(db: Database) -> list[str]:

@@ -113,12 +113,6 @@ class Importer(NamedTuple):
     read: Callable[[ImportRequest, Path, ImportBatch], None]  # Fills the batch from one place that `locate` found.
 
 
-def parse_time(text: object) -> str:
-    """Returns another tool's time in dreamcheck's format, or "". A time in the future would never age, so it is ""."""
-    seconds = clock.parse(text)
-    return clock.iso(seconds) if seconds and 0 < seconds < (clock.parse(clock.now(1)) or 0) else ""
-
-
 def is_useful_description(text: str) -> bool:
     """Tells whether a text helps an agent decide to open a fact. An id or one word, such as "feedback", does not."""
     is_one_word = len(text.split()) < 2 and text.isascii()

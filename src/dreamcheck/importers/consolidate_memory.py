@@ -7,12 +7,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from dreamcheck import clock
 from dreamcheck.changes import edits
 from dreamcheck.clients.claude import locations
 from dreamcheck.errors import NewerFormat, Notices, StorageError
 from dreamcheck.fleet.mirrors import MirrorPlanner
 from dreamcheck.importers import readers
-from dreamcheck.importers.base import Cleanup, ImportBatch, Importer, ImportRequest, parse_time
+from dreamcheck.importers.base import Cleanup, ImportBatch, Importer, ImportRequest
 from dreamcheck.importers.readers import Row
 from dreamcheck.notes import frontmatter, index, shared_fields, store
 from dreamcheck.notes.fact import Fact
@@ -172,7 +173,7 @@ def _add_fact(fact: Fact, batch: ImportBatch, entry: Row | None = None, domain: 
     else:
         text = frontmatter.body_of(fact.note.file.text) or fact.description
         labels = {"name": fact.name, "title": fact.get("name"), "description": fact.description}
-        modified = parse_time(fact.get("content_modified") or fact.get("modified") or fact.get("promoted_at"))
+        modified = clock.past(fact.get("content_modified") or fact.get("modified") or fact.get("promoted_at"))
         metadata = {"domain": domain, "sensitivity": sensitivity, "modified": modified}
         batch.add_fact(text, fact.type, session=fact.get("originSessionId"), **labels, **metadata)
 

@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
+from dreamcheck import clock
 from dreamcheck.importers import readers
-from dreamcheck.importers.base import ImportBatch, Importer, ImportRequest, parse_time
+from dreamcheck.importers.base import ImportBatch, Importer, ImportRequest
 from dreamcheck.paths import VAULT_MEMORY
 from dreamcheck.vault import formats, scan
 
@@ -42,7 +43,7 @@ def read(request: ImportRequest, path: Path, batch: ImportBatch) -> None:
         else:
             names.append(memory.name)
             for text in (*memory.items(formats.DECISIONS), *memory.items(formats.CONTEXT)):
-                batch.add_fact(text, "project", journey=memory.slug, modified=parse_time(memory.field("updated")))
+                batch.add_fact(text, "project", journey=memory.slug, modified=clock.past(memory.field("updated")))
             temporary = [*memory.items(formats.BLOCKERS), *memory.items(formats.NEXT)]
             batch.left_out["blockers and next actions, which do not last"] += len(temporary)
     if others:
@@ -64,9 +65,9 @@ def _read_insights(request: ImportRequest, path: Path, about: re.Pattern[str] | 
         elif entry.confidence is not None and entry.confidence < formats.MIN_CALLOUT_CONFIDENCE:
             batch.left_out["insights below a confidence of 0.5"] += 1
         elif is_lesson:
-            batch.add_fact(text, "project", title=entry.title, modified=parse_time(entry.last_seen))
+            batch.add_fact(text, "project", title=entry.title, modified=clock.past(entry.last_seen))
         else:  # The counts in a pattern's text change with each distillation, so its title identifies it.
-            batch.add_fact(text, "user", title=entry.title, identity=entry.title, modified=parse_time(entry.last_seen))
+            batch.add_fact(text, "user", title=entry.title, identity=entry.title, modified=clock.past(entry.last_seen))
 
 
 IMPORTER = Importer("Firstbrain", locate, read)

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from dreamcheck import clock
 from dreamcheck.errors import StorageError
 from dreamcheck.importers import readers
-from dreamcheck.importers.base import ImportBatch, Importer, ImportRequest, description_of, parse_time
+from dreamcheck.importers.base import ImportBatch, Importer, ImportRequest, description_of
 from dreamcheck.importers.readers import ForeignDatabase, Row
 from dreamcheck.notes import fact
 from dreamcheck.redact import redact
@@ -96,7 +97,7 @@ class _Reader:
                 text += f"\n\n**Context:** {row['context']}"
             type = "user" if layer != "ego" or row["memory_type"] in _PERSONAL_TYPES else "project"
             state = row["readiness_state"] if row["readiness_state"] in ("candidate", "acknowledged") else ""
-            modified = parse_time(row["created_at"])
+            modified = clock.past(row["created_at"])
             self._add(text or title, type, layer, row["journey"], title=title, state=state, modified=modified)
 
     def read_identity(self) -> None:
@@ -106,7 +107,7 @@ class _Reader:
             journey = row["key"] if type == "project" else ""
             if not journey or self._belongs_here(journey):
                 name = fact.name_for(redact(f"{row['layer']} {row['key']}"))
-                modified = parse_time(row["updated_at"])
+                modified = clock.past(row["updated_at"])
                 self._add(row["content"], type, row["layer"], journey, name=name, modified=modified)
 
     def read_consolidations(self) -> None:
@@ -116,7 +117,7 @@ class _Reader:
             journeys = list(dict.fromkeys(self._journey_by_memory[id] for id in ids)) or [""]
             if row["status"] != "pending" or not all(map(self._belongs_here, journeys)):
                 continue
-            text, modified = row["proposal"], parse_time(row["created_at"])
+            text, modified = row["proposal"], clock.past(row["created_at"])
             if row["action"].startswith("shadow_"):
                 tension = description_of(text)
                 self._add(text, "user", "shadow", journeys[0], state="candidate", tension=tension, modified=modified)

@@ -22,7 +22,6 @@ from dreamcheck.importers.base import (
     ImportRequest,
     description_of,
     is_useful_description,
-    parse_time,
 )
 from dreamcheck.project import Project
 from dreamcheck.redact import join_lines, redact
@@ -149,7 +148,7 @@ def _read_tombstones(request: ImportRequest, folder: Path, batch: ImportBatch) -
     for path, tombstone in readers.read_json_files(request.workspace, folder / "tombstones", _Tombstone):
         hashed = (tombstone.body_hash or path.stem).lower()
         if _BODY_HASH.fullmatch(hashed):
-            batch.rejected_hashes[hashed] = parse_time(tombstone.created_at) or clock.now()
+            batch.rejected_hashes[hashed] = clock.past(tombstone.created_at) or clock.now()
         else:
             request.workspace.notices.add(f"skipped {path}: its hash is not 16 hex digits; is it from a newer version?")
 
@@ -159,7 +158,7 @@ def _read_proposals(request: ImportRequest, folder: Path, batch: ImportBatch) ->
     artifact_ids: set[str] = set()
     for _, proposal in readers.read_json_files(request.workspace, folder / "proposals", _Proposal):
         artifact_ids.update(proposal.source_artifact_ids or ())
-        body, at = proposal.proposed.body, parse_time(proposal.created_at)
+        body, at = proposal.proposed.body, clock.past(proposal.created_at)
         sessions = [redact(id) for id in proposal.source_session_ids or () if id] or [""]
         if not all(request.may_keep(session, at, body) for session in sessions):
             batch.left_out[FILTERED_OUT] += 1
@@ -182,7 +181,7 @@ def _read_artifacts(request: ImportRequest, folder: Path, proposed: set[str], ba
     for name, kind in _KINDS.items():
         for path, artifact in readers.read_json_files(request.workspace, folder / name, _Artifact):
             id, session = artifact.id or path.stem, redact(artifact.session_id or "onlooker")
-            at = parse_time(artifact.created_at) or clock.iso(path.stat().st_mtime)
+            at = clock.past(artifact.created_at) or clock.iso(path.stat().st_mtime)
             summary, detail = artifact.summary.strip(), (artifact.detail or "").strip()
             full_stop = "" if not detail or re.search(r"[.!?:]$", summary) else "."
             text = f"{summary}{full_stop} {detail}".strip()
@@ -220,7 +219,7 @@ def _turns(session: str, chunks: list[_Chunk], file_time: str) -> Iterator[Turn]
         if text.strip():
             id = f"onlooker-{digest(session, redact(chunk.body_redacted))}"
             # A chunk mixes both speakers, so none of it may count as the user's own words.
-            yield Turn(id, session, parse_time(chunk.created_at) or file_time, "assistant", text.strip())
+            yield Turn(id, session, clock.past(chunk.created_at) or file_time, "assistant", text.strip())
 
 
 def _read_history(request: ImportRequest, folder: Path, batch: ImportBatch) -> None:
@@ -237,7 +236,7 @@ def _read_history(request: ImportRequest, folder: Path, batch: ImportBatch) -> N
         if session in known:  # History has the session already, and the user may have purged some of it there.
             batch.left_out["chunks of sessions whose transcripts were read here"] += len(chunks)
             continue
-        kept = [c for c in chunks if request.may_keep(session, parse_time(c.created_at) or file_time, c.body_redacted)]
+        kept = [c for c in chunks if request.may_keep(session, clock.past(c.created_at) or file_time, c.body_redacted)]
         batch.left_out[FILTERED_OUT] += len(chunks) - len(kept)
         batch.turns += _turns(session, kept, file_time)
 

@@ -47,6 +47,15 @@ def item_span(lines: Sequence[str], number: int) -> tuple[int, int]:
     return number - 1, end
 
 
+def title_and_cue(note: Note, pointer: Pointer) -> tuple[str, str]:
+    """Returns the words of a link and those after it. Both are empty if its list item has other links too."""
+    item = " ".join(" ".join(note.lines[slice(*item_span(note.lines, pointer.line))]).split())
+    links = list(markdown.LINK.finditer(item))
+    if len(links) != 1:
+        return "", ""
+    return links[0][1], re.sub(r"^\**\s*(?:[—–:|]|- )?\s*", "", item[links[0].end() :])
+
+
 def quoted(target: str) -> str:
     """Returns a file's path as a link can hold it."""
     return re.sub(r"[\s()<>%#?:\"]", lambda match: quote(match[0]), target)

@@ -11,6 +11,7 @@ from dreamcheck.config import Limits
 from dreamcheck.errors import DreamcheckError, NewerFormat, Notices, StorageError, ambiguous, storage_error
 from dreamcheck.notes import index, markdown
 from dreamcheck.notes.fact import FORMAT, Fact, description_for
+from dreamcheck.notes.index import Pointer
 from dreamcheck.notes.note import Note, read_or_skip
 from dreamcheck.textfile import TextFile, readable
 
@@ -44,8 +45,17 @@ class Store:
         return self.folder / index.NAME
 
     @property
+    def indexes(self) -> list[Note]:
+        return [*([self.index] if self.index else []), *self.sub_indexes]
+
+    @property
     def notes(self) -> list[Note]:
-        return [*([self.index] if self.index else []), *self.sub_indexes, *(f.note for f in self.facts)]
+        return [*self.indexes, *(f.note for f in self.facts)]
+
+    def listing(self, path: Path) -> tuple[Note, Pointer] | None:
+        """Returns the first index that links to a file, with that link."""
+        links = ((note, pointer) for note in self.indexes for pointer in index.pointers(note))
+        return next(((note, pointer) for note, pointer in links if note.path.parent / pointer.target == path), None)
 
     def target(self, path: Path) -> str:
         """Returns a file of the store as the index would name it."""

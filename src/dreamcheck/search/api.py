@@ -24,7 +24,7 @@ from dreamcheck.similarity import embeddings, tokens
 from dreamcheck.text import count, passage
 from dreamcheck.verify.engine import Verifier
 from dreamcheck.verify.tally import tally
-from dreamcheck.workspace import Workspace
+from dreamcheck.workspace import Workspace, fleet_ids
 
 _MAX_TERMS = 64
 _EMBED_TIMEOUT_S = 2  # The longest that one search spends on embedding.
@@ -97,7 +97,7 @@ def _projects(directory: str | Path, everywhere: bool) -> Iterator[tuple[Workspa
     with ExitStack() as stack:
         here = stack.enter_context(_caught_up(directory))
         projects, notices = [here.project], here.notices
-        roots = known_projects() if everywhere else []
+        roots = known_projects(here.project) if everywhere else []
         for root in roots:
             if root != here.project.main_root:
                 try:
@@ -109,6 +109,11 @@ def _projects(directory: str | Path, everywhere: bool) -> Iterator[tuple[Workspa
         for project in projects[1:]:
             for notice in project.notices:
                 notices.add(notice)
+
+
+def _ids(workspace: Workspace, everywhere: bool) -> list[int]:
+    """Returns the ids of the projects whose turns are searched."""
+    return fleet_ids(workspace) if everywhere else [workspace.db.project]
 
 
 def _facts(projects: list[Project], everywhere: bool) -> list[_ProjectFact]:
@@ -126,17 +131,17 @@ def _facts(projects: list[Project], everywhere: bool) -> list[_ProjectFact]:
     return list(unique.values())
 
 
-def _cosines(table: Connection, workspace: Workspace, project: int | None, query: str, facts: list[str]) -> Scores:
+def _cosines(table: Connection, workspace: Workspace, everywhere: bool, query: str, facts: list[str]) -> Scores:
     """Compares the query with every turn and fact that is embedded, or can be in the time allowed."""
-    model = embeddings.Embedder(workspace.settings)
+    model, ids = embeddings.Embedder(workspace.settings), _ids(workspace, everywhere)
     query_vector, deadline = model.embed(query), time.monotonic() + _EMBED_TIMEOUT_S
     known = embeddings.vectors_until(facts, model, deadline, workspace.notices)
-    waiting = len(facts) - len(known) + index.embed_turns(table, workspace.db, project, model, deadline)
+    waiting = len(facts) - len(known) + index.embed_turns(table, workspace.db, ids, model, deadline)
     if waiting:
-        command = "dreamcheck sessions index --all" if project is None else "dreamcheck sessions index"
+        command = "dreamcheck sessions index --all" if everywhere else "dreamcheck sessions index"
         workspace.notices.add(f"{count(waiting, 'text')} searched by words only, until `{command}` embeds the rest")
     of_facts = {number: float(vector @ query_vector) for number, vector in known.items()}
-    return Scores(index.turn_cosines(table, project, query_vector), of_facts)
+    return Scores(index.turn_cosines(table, ids, query_vector), of_facts)
 
 
 def _fact_hits(workspace: Workspace, chosen: list[tuple[_ProjectFact, float]]) -> Iterator[Hit]:
@@ -195,7 +200,7 @@ def _best(workspace: Workspace, scores: Scores, facts: list[_ProjectFact], limit
 def recall(
     query: str, *, directory: str | Path = ".", everywhere: bool = False, limit: int = 10, length: int = 600
 ) -> Recalled:
-    """Returns the facts and past turns that best match, in this project or in every known one. Changes no note.
+    """Returns the facts and past turns that best match, in this project or in its whole fleet. Changes no note.
 
     A text of more than `length` characters is cut to the passage that matches.
     """
@@ -210,14 +215,13 @@ def recall(
             del terms[_MAX_TERMS:]
         facts = _facts(projects, everywhere)
         texts = [entry.text for entry in facts]
-        project = None if everywhere else workspace.db.project
 
         def search(table: Connection) -> Recalled:
-            scores = ranking.by_words(table, workspace.db, project, terms, texts, limit)
+            scores = ranking.by_words(table, workspace.db, _ids(workspace, everywhere), terms, texts, limit)
             result = Recalled([], "words", workspace.notices)
             if terms and embeddings.model_state(workspace.settings) == "ready":
                 try:
-                    scores = ranking.with_meaning(scores, _cosines(table, workspace, project, query, texts))
+                    scores = ranking.with_meaning(scores, _cosines(table, workspace, everywhere, query, texts))
                     result.method = "meaning"
                 except embeddings.ModelUnavailable as error:
                     workspace.notices.add(f"searched by words: {error}")
@@ -230,9 +234,9 @@ def recall(
 
 
 def index_state(workspace: Workspace, everywhere: bool = False) -> IndexState:
-    project = None if everywhere else workspace.db.project
-    turns = queries.count_turns(workspace.db, project)
-    indexed, embedded = index.counts(project)
+    ids = _ids(workspace, everywhere)
+    turns = queries.count_turns(workspace.db, ids)
+    indexed, embedded = index.counts(ids)
     return IndexState(turns, min(turns, indexed), min(turns, embedded), embeddings.model_state(workspace.settings))
 
 
@@ -247,7 +251,7 @@ def index_sessions(directory: Path, everywhere: bool, download: bool) -> Indexed
                 model = embeddings.Embedder(workspace.settings)
                 texts = [entry.text for entry in _facts(projects, everywhere)]
                 embeddings.vectors_until(texts, model, math.inf, workspace.notices)
-                index.embed_turns(table, workspace.db, None if everywhere else workspace.db.project, model, math.inf)
+                index.embed_turns(table, workspace.db, _ids(workspace, everywhere), model, math.inf)
 
         try:
             index.with_index(workspace.db, workspace.notices, embed)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from dreamcheck import fs, paths, progress
-from dreamcheck.db.database import Database
+from dreamcheck.db.database import Database, among
 from dreamcheck.errors import Notices, StorageError
 from dreamcheck.similarity import tokens
 from dreamcheck.similarity.embeddings import Embedder
@@ -36,8 +36,7 @@ CREATE TABLE IF NOT EXISTS model (identity BLOB)
 # History and the index hold the same turns, up to a given one, if both give the same answer to this.
 _SUMMARY = """SELECT count(*), total(seq * project), (SELECT uuid FROM turns WHERE seq = :last)
               FROM turns WHERE +seq <= :last"""
-_NOT_EMBEDDED = """SELECT seq FROM turns WHERE project = coalesce(?, project) AND seq NOT IN (SELECT seq FROM vectors)
-                   ORDER BY seq DESC"""
+_NOT_EMBEDDED = "SELECT seq FROM turns WHERE project {} AND seq NOT IN (SELECT seq FROM vectors) ORDER BY seq DESC"
 _NOT_DAMAGE = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")
 
 
@@ -125,19 +124,18 @@ def _recount(index: sqlite3.Connection) -> None:
     index.execute("INSERT INTO projects SELECT project, count(*), sum(size) FROM turns GROUP BY project")
 
 
-def counts(project: int | None) -> tuple[int, int]:
-    """Returns how many turns are indexed and how many embedded, in one project or in all. Changes nothing."""
-    sql = """SELECT count(*), count(vectors.seq) FROM turns LEFT JOIN vectors USING (seq)
-             WHERE project = coalesce(?, project)"""
+def counts(ids: list[int]) -> tuple[int, int]:
+    """Returns how many turns of some projects are indexed, and how many embedded. Changes nothing."""
+    sql = f"SELECT count(*), count(vectors.seq) FROM turns LEFT JOIN vectors USING (seq) WHERE project {among(ids)}"
     try:
         with closing(sqlite3.connect(f"{location().as_uri()}?mode=ro", uri=True)) as index:
-            indexed, embedded = index.execute(sql, (project,)).fetchall()[0]
+            indexed, embedded = index.execute(sql).fetchall()[0]
     except (sqlite3.DatabaseError, UnicodeDecodeError):
         return 0, 0
     return indexed, embedded
 
 
-def embed_turns(index: sqlite3.Connection, db: Database, project: int | None, model: Embedder, deadline: float) -> int:
+def embed_turns(index: sqlite3.Connection, db: Database, ids: list[int], model: Embedder, deadline: float) -> int:
     """Embeds turns, newest first, until the deadline. Returns how many are left."""
     identity = model.identity()
     if index.execute("SELECT identity FROM model").fetchall() != [(identity,)]:
@@ -145,7 +143,7 @@ def embed_turns(index: sqlite3.Connection, db: Database, project: int | None, mo
             index.execute("DELETE FROM vectors")
             index.execute("DELETE FROM model")
             index.execute("INSERT INTO model VALUES (?)", (identity,))
-    waiting = [seq for (seq,) in index.execute(_NOT_EMBEDDED, (project,))]
+    waiting = [seq for (seq,) in index.execute(_NOT_EMBEDDED.format(among(ids)))]
     done = 0
     while done < len(waiting) and time.monotonic() < deadline:
         rows = []
@@ -161,12 +159,12 @@ def embed_turns(index: sqlite3.Connection, db: Database, project: int | None, mo
     return len(waiting) - done
 
 
-def turn_cosines(index: sqlite3.Connection, project: int | None, query: "NDArray[np.float32]") -> dict[int, float]:
+def turn_cosines(index: sqlite3.Connection, ids: list[int], query: "NDArray[np.float32]") -> dict[int, float]:
     import numpy as np
 
-    sql = """SELECT seq, vector FROM vectors JOIN turns USING (seq)
-             WHERE project = coalesce(?, project) AND typeof(vector) = 'blob' AND length(vector) = ?"""
-    rows = index.execute(sql, (project, 2 * len(query)))
+    sql = f"""SELECT seq, vector FROM vectors JOIN turns USING (seq)
+             WHERE project {among(ids)} AND typeof(vector) = 'blob' AND length(vector) = ?"""
+    rows = index.execute(sql, (2 * len(query),))
     by_turn: dict[int, float] = {}
     while block := rows.fetchmany(_BLOCK_ROWS):
         matrix = np.frombuffer(b"".join(vector for _, vector in block), np.float16).reshape(len(block), -1)

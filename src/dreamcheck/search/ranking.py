@@ -7,7 +7,7 @@ from collections import defaultdict
 from contextlib import closing
 from typing import NamedTuple
 
-from dreamcheck.db.database import Database
+from dreamcheck.db.database import Database, among
 from dreamcheck.similarity import tokens
 
 _SEEDS = 200  # The best turns by their own words. Only these and their neighbours are ranked.
@@ -24,13 +24,13 @@ class Scores(NamedTuple):
     facts: dict[int, float]  # By place in the list.
 
 
-def _strengths(table: sqlite3.Connection, size: int, term: str, project: int | None) -> dict[int, float]:
+def _strengths(table: sqlite3.Connection, size: int, term: str, projects: list[int]) -> dict[int, float]:
     """Returns BM25 for one term without FTS5's rarity weight, which is zero in a small table and varies by table."""
     where, match = "FROM words WHERE words MATCH ?", (tokens.quoted(term),)
     matching = min(size, table.execute(f"SELECT count(*) {where}", match).fetchall()[0][0])
     rarity = max(1e-6, math.log((size - matching + 0.5) / (matching + 0.5)))
-    if project is not None:
-        where += f" AND rowid BETWEEN {project * tokens.SPAN} AND {(project + 1) * tokens.SPAN - 1}"
+    where += f" AND rowid BETWEEN {min(projects) * tokens.SPAN} AND {(max(projects) + 1) * tokens.SPAN - 1}"
+    where += f" AND rowid / {tokens.SPAN} {among(projects)}"
     rows = table.execute(f"SELECT rowid % {tokens.SPAN}, bm25(words) {where}", match)
     return {id: -score / rarity for id, score in rows}
 
@@ -40,7 +40,7 @@ def _fact_strengths(texts: list[str], terms: list[str]) -> list[dict[int, float]
         table.execute(tokens.TABLE)
         rows = ((number, " ".join(tokens.split(text))) for number, text in enumerate(texts))
         table.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", rows)
-        return [_strengths(table, len(texts), term, None) for term in terms]
+        return [_strengths(table, len(texts), term, [0]) for term in terms]
 
 
 def _summed(weights: list[float], strengths: list[dict[int, float]]) -> dict[int, float]:
@@ -87,15 +87,15 @@ def _in_context(
 
 
 def by_words(
-    index: sqlite3.Connection, db: Database, project: int | None, terms: list[str], facts: list[str], limit: int
+    index: sqlite3.Connection, db: Database, projects: list[int], terms: list[str], facts: list[str], limit: int
 ) -> Scores:
-    """Scores the facts and one project's turns by the query's words. With None, it scores every project's turns."""
+    """Scores the facts and some projects' turns by the query's words."""
     with index:
         index.execute("BEGIN")  # The counts must be those of the rows, whatever another process adds.
         sizes = dict(index.execute("SELECT id, turns FROM projects").fetchall())
-        in_turns = [_strengths(index, sum(sizes.values()), term, project) for term in terms]
+        in_turns = [_strengths(index, sum(sizes.values()), term, projects) for term in terms]
     in_facts = _fact_strengths(facts, terms)
-    total = len(facts) + (sum(sizes.values()) if project is None else sizes.get(project, 0))
+    total = len(facts) + sum(sizes.get(project, 0) for project in projects)
     matching = [len(turns) + len(hits) for turns, hits in zip(in_turns, in_facts, strict=True)]
     weights = [math.log((total + 1) / (number + 0.5)) for number in matching]
     fact_scores = _summed([_FACT_WEIGHT * weight for weight in weights], in_facts)

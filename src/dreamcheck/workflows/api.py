@@ -15,7 +15,7 @@ from dreamcheck.history import ingest
 from dreamcheck.workflows import counts, templates
 from dreamcheck.workflows.counts import Steps, Usage, Workflow, WorkflowScan
 from dreamcheck.workflows.skills import Coverage
-from dreamcheck.workspace import Workspace
+from dreamcheck.workspace import Workspace, fleet_ids
 
 _MAX_TEMPLATES, _MAX_CHAINS = 40, 20
 _MIN_COMMAND_CHARS = 40  # A shorter command is as easy to type as a skill's name.
@@ -138,7 +138,8 @@ def distill(directory: Path, window_days: int | None, limit: int | None, others:
             notices += workspace.notices
     with open_workspace(directory, Mode.WRITE) as workspace:
         ingest.catch_up(workspace.project, workspace.db)
-        scanned = counts.scan(workspace.db, window_days or workspace.settings.distill.window_days, bool(others))
+        days = window_days or workspace.settings.distill.window_days
+        scanned = counts.scan(workspace.db, days, fleet_ids(workspace) if others else ())
         statuses, commands = (
             {w.steps: f"ran in {w.projects} projects" for w in (*scanned.chains, *scanned.recurring) if others},
             {},

@@ -4,7 +4,7 @@ import json
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from dreamcheck import clock, progress, redact
 from dreamcheck.clients.base import SHELL
-from dreamcheck.db.database import Database
+from dreamcheck.db.database import Database, among
 from dreamcheck.workflows import templates
 
 _BATCH_ROWS = 5000
@@ -108,10 +108,10 @@ def _subchains(shape: str) -> Iterator[Steps]:
                 yield tuple(steps[start:end])
 
 
-def scan(db: Database, days: int, across_projects: bool = False) -> WorkflowScan:
+def scan(db: Database, days: int, across_projects: Sequence[int] = ()) -> WorkflowScan:
     """Finds what recurs in the `days` before the latest command, so the result changes only when the work does."""
     parse_new_calls(db)
-    source = "TRUE" if across_projects else "call_steps.project = :project"
+    source = f"call_steps.project {among(across_projects or [db.project])}"
     latest = f"SELECT max(second) FROM call_steps WHERE {source} AND shape != '' AND second <= :limit"
     end = db.one(latest, limit=int(time.time()) + clock.DAY) or 0
     window = {"start": max(0, end - days * clock.DAY), "end": end}

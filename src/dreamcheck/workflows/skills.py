@@ -231,6 +231,8 @@ def propose(workspace: Workspace, workflow: Workflow, usage: Usage, wording: Ski
     path = workspace.project.config_dir / "skills" / name / "SKILL.md"
     frequency = f"{workflow.title} ran {count(workflow.count, 'time')} on {count(workflow.days, 'day')}"
     details = [f"last on {clock.iso(workflow.last)[:10]}, and in this form on {count(usage.days, 'day')}"]
+    if group := workspace.project.group:
+        details.append(f"a skill loads in every project, also outside the group {group}")
     if wording.reason:
         details.append(f"a model judged: {wording.reason}")
     return Proposal(

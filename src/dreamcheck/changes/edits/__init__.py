@@ -8,7 +8,19 @@ its class name, so those names never change.
 from collections.abc import Iterable
 
 from dreamcheck.changes.draft import Draft
-from dreamcheck.changes.edits.facts import Adopt, Archive, Create, Expect, Extend, Hold, Mark, Put, Revise, Revive
+from dreamcheck.changes.edits.facts import (
+    Adopt,
+    Archive,
+    Create,
+    Expect,
+    Extend,
+    Hold,
+    Mark,
+    Put,
+    Receive,
+    Revise,
+    Revive,
+)
 from dreamcheck.changes.edits.index import DropLink, Point, Unpoint
 from dreamcheck.changes.edits.lines import AddLine, MendLink, Redact, Relink, Restate, SetLine, Strike, Substitute
 from dreamcheck.changes.edits.refit import Refit
@@ -17,7 +29,7 @@ from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
 from dreamcheck.project import Project
 
-_FactEdit = Create | Archive | Revise | Revive | Mark | Extend | Put | Expect | Hold | Adopt
+_FactEdit = Create | Archive | Revise | Revive | Mark | Extend | Put | Receive | Expect | Hold | Adopt
 _TextEdit = Relink | MendLink | Restate | Strike | Substitute | SetLine | AddLine | Redact
 Edit = _FactEdit | _TextEdit | Point | Unpoint | DropLink | Refit
 
@@ -36,7 +48,7 @@ def archive_edits(project: Project, note: Note, superseded_by: str = "") -> list
     edits: list[Edit] = [Archive(str(note.path), note.file.digest, superseded_by)]
     if store.folder == project.global_dir:
         edits = [Expect(str(note.path), shared_fields.revision(Fact(note))), Archive(str(note.path), "", superseded_by)]
-    for index_note in filter(None, (store.index, *store.sub_indexes)):
+    for index_note in store.indexes:
         if note.path.is_relative_to(index_note.path.parent):
             target = index.normalize_target(note.path.relative_to(index_note.path.parent).as_posix())
             if any(pointer.target == target for pointer in index.pointers(index_note)):

@@ -39,8 +39,7 @@ class Revive(Create, frozen=True):
         super().apply(draft)
         draft.restore(self.path, TextFile(self.text, self.encoding, self.mark), self.mtime, None)
         home = draft.project.store_at(self.path)
-        indexes = filter(None, (home.index, *home.sub_indexes))
-        if not any(note.path.parent / p.target == self.path for note in indexes for p in index.pointers(note)):
+        if not home.listing(self.path):
             Point(str(home.index_path), home.target(self.path), self.line, must_load=True).apply(draft)
 
 
@@ -139,9 +138,43 @@ class Put(Expect, frozen=True):
             draft.write(
                 self.path, TextFile(fact.new_fact_text(self.path.stem, self.description, metadata, body)), fresh=True
             )
+        self._point(draft)
+
+    def _point(self, draft: Draft) -> None:
         if self.path.parent in (draft.project.memory_dir, draft.project.global_dir):
             index_path, is_own = self.path.with_name(index.NAME), self.path.parent == draft.project.memory_dir
             Point(str(index_path), index.normalize_target(self.path.name), self.line, must_load=is_own).apply(draft)
+
+
+class Receive(Put, frozen=True):
+    """Writes a project's fact as another machine has it: with its name, its age and the words of its index line."""
+
+    name: str = ""
+    target: str = ""
+    title: str = ""
+    cue: str = ""
+
+    def reworded(self, old: str, new: str) -> Self:
+        return replace(super().reworded(old, new), cue="")  # The remote's line may repeat the words that lost.
+
+    @property
+    def line(self) -> str:
+        text = self.cue or self.description or fact.description_for(self.body)
+        return index.pointer_line(self.target, self.title, text)
+
+    def apply(self, draft: Draft) -> None:
+        super().apply(draft)
+        file = frontmatter.set_field(draft.expect(self.path), "name", self.name or self.path.stem)
+        draft.restore(self.path, file, int((clock.parse(self.metadata["modified"]) or 0) * 1e9), None)
+
+    def _point(self, draft: Draft) -> None:
+        """Lists a new fact in the index. One that is here already keeps its place, even in a topic index."""
+        home = draft.project.store
+        listing = home.listing(self.path)
+        if listing and listing[1].target == self.target:
+            Point(str(listing[0].path), self.target, self.line).apply(draft)
+        elif not listing and draft.original(self.path) is None:
+            Point(str(home.index_path), self.target, self.line, must_load=True).apply(draft)
 
 
 class Mark(Expect, frozen=True):
