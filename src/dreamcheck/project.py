@@ -12,7 +12,7 @@ from dreamcheck.errors import DreamcheckError, Notices
 from dreamcheck.notes import index, note, store
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.store import Store
-from dreamcheck.text import estimate_tokens, first_few
+from dreamcheck.text import digest, estimate_tokens, first_few
 from dreamcheck.textfile import TextFile
 
 # The files in which a team commits shared memory to its repo.
@@ -37,6 +37,7 @@ class Project:
         # A group has a global store of its own, and its projects never open another.
         self.group = self.settings.fleet.group_of(self.main_root)
         self.global_dir = self.config_dir / (f"memory-groups/{self.group}" if self.group else "memory")
+        self.fleet_id = -int(digest(self.group, length=12), 16) if self.group else 0  # Its fleet's id in the database.
         self.layers = locations.load_settings(self.cwd, self.checkout, self.settings.limits.note_bytes, self.notices)
         self.memory_dir, self._memory_chosen_in = locations.memory_folder(self.main_root, self.layers)
         self.memory_enabled = locations.memory_is_enabled(self.layers)

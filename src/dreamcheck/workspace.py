@@ -16,7 +16,7 @@ class Workspace:
     def __init__(self, project: Project, db: Database) -> None:
         self.project = project
         self.db = db
-        db.fleet = -int(digest(project.group, length=12), 16) if project.group else 0
+        db.fleet = project.fleet_id
         self.settings = project.settings
         self.notices = project.notices
 

@@ -2,6 +2,7 @@
 
 import pytest
 from support.fleet import edit
+from support.hooks import fire, warm
 from support.sandbox import Sandbox, age, made_up_password, project, snapshot, write
 
 from dreamcheck.fleet.remote import Clone
@@ -197,3 +198,30 @@ def test_the_remote_cannot_write_an_index_or_a_hidden_file(pair, home):
     Clone(str(a.remote), home / "clone").push(files, "By hand")
     before = snapshot(a.memory)
     assert (a.sync(), snapshot(a.memory)) == ({}, before)
+
+
+def is_stopped(box, command):
+    """Tells whether the client is told to ask the user before a command."""
+    box.enter()
+    answer = fire(warm(box), "PreToolUse", tool_name="Bash", tool_input={"command": command})
+    return answer.get("hookSpecificOutput", {}).get("permissionDecision") == "ask"
+
+
+@pytest.mark.parametrize("scope", ["project-local", "user-global"])
+def test_a_guard_arrives_as_a_reminder_only(pair, scope):
+    a, b = pair
+    guard = ("--before-command", "git push --force", "--guard")
+    a.json("remember", "Never force-push.", "--name", "force", "--scope", scope, *guard)
+    a.sync(), b.sync(), b.json("pull")
+    arrived = (b.memory / "force.md").read_text()
+    assert ("git push --force" in arrived, "guard" in arrived + a.published()) == (True, False)
+    assert (is_stopped(a, "git push --force"), is_stopped(b, "git push --force")) == (True, False)
+    (b.memory / "force.md").write_bytes((a.memory / "force.md").read_bytes())
+    assert not is_stopped(b, "git push --force")
+
+
+def test_the_remote_does_not_lift_a_guard_unseen(pair):
+    a, b = pair
+    a.json("remember", "Never force-push.", "--name", "force", "--before-command", "git push --force", "--guard")
+    a.sync(), b.sync(), b.json("forget", "force"), b.sync()
+    assert (a.sync()["queued"], is_stopped(a, "git push --force")) == (["force"], True)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dreamcheck import clock
-from dreamcheck.changes import gate
+from dreamcheck.changes import gate, guards
 from dreamcheck.changes.edits import Put, Receive
 from dreamcheck.changes.proposal import GateRejection
 from dreamcheck.errors import DreamcheckError
@@ -130,7 +130,7 @@ class OwnStore(SharedStore):
         return Receive(put.file, put.seen, put.description, put.body, fields, "", (), name, target, title, cue)
 
     def require_no_review(self, ours: Fact | None, theirs: Fact | None) -> None:
-        if ours and ours.get("guard"):
+        if ours and guards.is_guarded(self._workspace.db, ours):
             raise GateRejection("guard", "you set a guard with it here")
         if theirs:
             gate.require_true(self._workspace.verifier.check_text(theirs.note.body), gate.REWORDING)

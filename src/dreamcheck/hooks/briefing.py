@@ -146,7 +146,7 @@ def _meta(project: Project, client: str, started: int) -> dict[str, Any]:
         "root": str(project.main_root),
         "tree": str(project.root),
         "memory_dir": str(project.memory_dir),
-        "fleet": workspace.db.fleet,
+        "fleet": project.fleet_id,
         "database": str(database.location()),
         "search": str(search_index.location()) if ingest.is_enabled(project) else None,
         "index": [] if client == "claude" else loading.index_lines(project),
