@@ -1,12 +1,8 @@
 """Accepting, rewording, rejecting and deferring proposals."""
 
-import os
-import select
-import subprocess
-import sys
 
-import pytest
 from support.sandbox import Sandbox, made_up_password, write
+from support.terminal import in_terminal
 
 
 def queued(box, said="Use pnpm, not npm."):
@@ -159,30 +155,14 @@ def test_all_covers_every_known_project(shop, home):
     assert [status["project"] for status in shop.json("status", "--all")["projects"]] == ["other", "shop"]
 
 
-def in_terminal(box, args, keys, env):
-    pty = pytest.importorskip("pty")
-    ours, theirs = pty.openpty()
-    command = [sys.executable, "-m", "dreamcheck", *args]
-    with subprocess.Popen(
-        command, cwd=box.root, stdin=theirs, stdout=theirs, stderr=theirs, env=os.environ | env
-    ) as process:
-        os.write(ours, keys.encode())
-        output = b""
-        while (ready := select.select([ours], [], [], 0.1)[0]) or process.poll() is None:
-            output += os.read(ours, 65536) if ready else b""
-    os.close(ours)
-    os.close(theirs)
-    assert process.returncode == 0, output
-    return output.decode()
-
-
 def test_in_a_terminal_a_dream_reviews_as_it_goes(shop, home):
     editor = write(home / "editor", '#!/bin/sh\necho "Keep replies very short." > "$1"\n')
     editor.chmod(0o755)
     for text in ("Always sign commits.", "Never push to main.", "Keep replies short.", "Use pnpm, not npm."):
         shop.say(text)
     output = in_terminal(shop, ["dream"], "what\na\ne\nr\nq\n", {"EDITOR": str(editor), "TERM": "xterm"})
-    assert "\x1b[32m+Use pnpm, not npm." in output
+    assert "{+Use pnpm, not npm.+}" in output
+    assert "metadata:" not in output
     assert "LIGHT PASS" in output
     assert shop.facts() == ["keep-replies-very-short", "use-pnpm-not-npm"]
     assert [p["name"] for p in shop.proposals()] == ["always-sign-commits"]

@@ -61,7 +61,7 @@ def test_text_reads_like_a_linters(moved):
         "  = help: write src/pay.py",
         "",
         "Found 1 problem (1 claim tested in 1 note).",
-        "[*] 1 with a known fix, which `--fix` sends to review.",
+        "[*] 1 with a known fix. Run `dreamcheck fix`.",
     ]
 
 

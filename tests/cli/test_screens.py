@@ -26,6 +26,7 @@ COMMANDS = {
     "tokens": "tokens",
     "network": "network",
     "dream": "dream --dry-run",
+    "fix": "fix",
     "forget": "forget black-friday",
     "undo": "undo",
 }

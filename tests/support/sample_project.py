@@ -107,3 +107,25 @@ def storefront(home):
     with _days_ago(1):
         box.json("dream")
     return box
+
+
+def neglected(home):
+    """The project with a store that nobody has kept up: its code has moved on, and its index has rotted."""
+    box = project(home / "storefront")
+    box.git("commit", "-q", "--amend", "--allow-empty", "--no-edit", env={"GIT_COMMITTER_DATE": clock.now(-70)})
+    box.commit("Open the shop", _CODE, days_ago=60)
+    facts = {
+        "invoices": "Invoices go out from `shop/billing.py`, once for each order.",
+        "prices": "Prices are whole cents. They are added up in `shop/cart.py`.",
+        "demo-data": "The demo catalog has no real prices. Fill it with `make seed`.",
+    }
+    for name, text in facts.items():
+        age(box.fact(name, text, description=f"Before touching {name.replace('-', ' ')}"), 50)
+    for name in ("sprint-12", "old-checkout"):
+        box.append(box.index, f"- [{name}]({name}.md) — Notes\n")
+    freeze = "The warehouse freezes its API in November"
+    age(box.fact("freeze", f"{freeze}.", description=freeze, indexed=False), 50)
+    box.git("mv", "shop", "store")
+    box.commit("Rename the package", days_ago=20)
+    box.commit("Drop the seed script", {"Makefile": "check:\n\tpytest\n"}, days_ago=10)
+    return box

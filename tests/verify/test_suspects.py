@@ -42,13 +42,14 @@ def test_each_kind_of_suspect_has_its_reason_and_none_fails_the_check(shop):
         "line": 5,
         "end_line": 5,
         "text": SIGNING,
-        "reason": f'lines like it left src/tokens.py in {hashed[:7]} "Hash"',
+        "reason": f'`return hmac.new(KEY, token).digest()` left src/tokens.py in {hashed[:7]} "Hash"',
     }
     assert found["[ ] Export orders as a spreadsheet"]["reason"] == (
-        f'it describes open work, and lines like it came into src/export.py in {export[:7]} "Export"'
+        "it describes open work, and `def export_orders_to_spreadsheet():` came into src/export.py"
+        f' in {export[:7]} "Export"'
     )
     assert "suspects" not in shop.json("check")
-    assert "CLAUDE.md:5: suspect lines like it left" in shop.run("check", "--suspects").out
+    assert "CLAUDE.md:5: suspect `return hmac" in shop.run("check", "--suspects").out
 
 
 def test_code_that_only_moved_makes_no_suspect_and_a_later_edit_is_followed(shop):
@@ -77,7 +78,7 @@ def test_a_note_in_another_language_is_tied_to_the_code_by_its_own_words(shop):
     shop.commit("注释", {"AGENTS.md": text, "src/zh.py": "# 令牌使用摘要签名\nsign = 1\n"}, days_ago=10)
     assert text not in suspects(shop)
     shop.write({"src/zh.py": "sign = 2\n"})
-    assert suspects(shop)[text]["reason"] == "lines like it left src/zh.py in an uncommitted change"
+    assert suspects(shop)[text]["reason"] == "`# 令牌使用摘要签名` left src/zh.py in an uncommitted change"
 
 
 def test_since_gives_only_what_this_branch_touched_as_notices(shop):
@@ -87,7 +88,7 @@ def test_since_gives_only_what_this_branch_touched_as_notices(shop):
     assert list(suspects(shop, "--since", "main")) == [SIGNING]
     done = shop.run("check", "--suspects", "--since", "main", "--format", "github")
     assert done.status == 0
-    assert done.out.startswith("::notice title=dreamcheck (may be false),file=CLAUDE.md,line=5,endLine=5::lines like")
+    assert done.out.startswith("::notice title=dreamcheck (may be false),file=CLAUDE.md,line=5,endLine=5::`return hmac")
     [result] = json.loads(shop.run("check", "--suspects", "--since", "main", "--format", "sarif").out)["runs"][0][
         "results"
     ]
@@ -114,3 +115,12 @@ def test_a_finding_and_a_settled_statement_are_no_suspects(shop):
     texts = [suspect["text"] for suspect in shop.json("check", "--suspects", status=1)["suspects"]]
     assert "[ ] Split `src/billing.py` up" in texts
     assert not {"[ ] Export orders as a spreadsheet", "See `src/app.py`."} & set(texts)
+
+
+def test_a_checklist_in_a_skill_and_an_ordinary_word_are_no_suspects(shop):
+    skill = "---\nname: ship\ndescription: Ship it\n---\n\n- [ ] Thank the reviewers\n"
+    note = "Ask Legal about each contract.\n\nCall `fetchLedger` first.\n"
+    shop.commit("More", {".claude/skills/ship/SKILL.md": skill, "AGENTS.md": note}, days_ago=5)
+    found = suspects(shop)
+    assert "Call `fetchLedger` first." in found
+    assert found.keys().isdisjoint(["[ ] Thank the reviewers", "Ask Legal about each contract."])

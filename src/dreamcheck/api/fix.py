@@ -1,5 +1,6 @@
 """`fix`: plans the repairs of a project's notes, and makes those that the user wants."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Literal
 
@@ -9,7 +10,7 @@ from dreamcheck.api import review
 from dreamcheck.api.sitting import QuestionView, Reviewer, Sitting, question_view
 from dreamcheck.audit import causes, reconcile
 from dreamcheck.audit.causes import Question
-from dreamcheck.audit.findings import CurrentFindings
+from dreamcheck.audit.findings import CurrentFindings, repair_obstacles
 from dreamcheck.changes import journal, queue
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import REMOVED, Proposal
@@ -26,6 +27,7 @@ class Health(Struct):
     problems: dict[str, int]
     index_tokens: int
     cut_lines: int
+    barred: dict[str, int]  # How many of the problems are never edited, by the reason for that.
 
 
 class FixResult(Struct):
@@ -79,7 +81,8 @@ def _health(workspace: Workspace, current: CurrentFindings) -> Health:
         step: causes.problem_count(findings) for step, findings in by_step.items() if step != "size"
     }
     load = workspace.project.index_load
-    return Health(problems, load.tokens, len(load.cut))
+    obstacles = repair_obstacles(workspace.project, current.run.with_findings(current.reported))
+    return Health(problems, load.tokens, len(load.cut), Counter(obstacles.values()))
 
 
 def _next_to_take(workspace: Workspace, questions: list[Question], takes: str, tried: set[str]) -> list[Proposal]:

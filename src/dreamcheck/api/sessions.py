@@ -155,9 +155,9 @@ def _advice(workspace: Workspace, brief: Brief) -> Iterator[str]:
     if removed := reconcile.undecided_removals(workspace):
         yield f"Another program removed {count(len(removed), 'fact')}: dreamcheck log --external"
     if project.index_load.cut or project.index_load.tokens > workspace.settings.budget.index:
-        yield "The index is too large, and a dream offers a plan: dreamcheck dream"
+        yield "Shrink the index, which is too large: dreamcheck fix"
     if brief.rotting:
-        yield f"Fix {count(len(brief.rotting), 'finding')}: dreamcheck check --fix"
+        yield f"Fix {count(len(brief.rotting), 'finding')}: dreamcheck fix"
     if pending:
         yield f"Decide {count(pending, 'proposal')}: dreamcheck review"
     if brief.sessions and not brief.dreams:

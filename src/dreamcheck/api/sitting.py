@@ -71,9 +71,9 @@ def question_view(workspace: Workspace, question: Question) -> QuestionView:
     return view
 
 
-def _subjects(proposals: list[Proposal]) -> set[object]:
+def _subjects(proposals: list[Proposal]) -> set[str]:
     """Returns what proposals are about. Unlike their ids, that stays the same when they are planned again."""
-    return {subject for p in proposals for subject in [(f.id, f.statement) for f in p.findings] or [p.id]}
+    return {subject for p in proposals for subject in [f"{f.id} {f.statement}" for f in p.findings] or [p.id]}
 
 
 class Sitting:
@@ -81,8 +81,8 @@ class Sitting:
 
     def __init__(self, workspace: Workspace, reviewer: Reviewer, questions: Grouping, batch: str) -> None:
         self._workspace, self._reviewer, self._questions, self._batch = workspace, reviewer, questions, batch
-        self._passed: set[object] = set()  # The subjects of the proposals that the user has skipped.
-        self._split: set[object] = set()  # Those of the proposals that they want to see one by one.
+        self._passed: set[str] = set()  # The subjects of the proposals that the user has skipped.
+        self._split: set[str] = set()  # Those of the proposals that they want to see one by one.
         self._decisions: list[Decision] = []
 
     def run(self) -> list[Decision]:
@@ -126,6 +126,8 @@ class Sitting:
         self._reviewer.tell(decided)
         self._decisions += decided
         refused = {decision.id for decision in decided if decision.refused}
+        if len(proposals) == 1 and refused and choice == ReviewChoice("accept"):
+            self._passed |= _subjects(proposals)  # Asking again would only be refused again.
         self._split |= _subjects([proposal for proposal in proposals if proposal.id in refused])
         return any(not decision.refused for decision in decided)
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from dreamcheck.audit import merge, shrink
 from dreamcheck.audit.findings import CheckScope, CurrentFindings, current_findings, repair_obstacles
 from dreamcheck.audit.fixes import FIXERS, STORE_FIXERS, fit_index
-from dreamcheck.audit.statement_fixes import by_statement, is_safe_rename
+from dreamcheck.audit.statement_fixes import by_statement, is_safe_rename, survives_its_repair
 from dreamcheck.changes import external, queue
 from dreamcheck.changes.edits import Revive, SetLine
 from dreamcheck.changes.proposal import HIGH, OPEN, PRUNE, REMOVED, REWORD, TRIM, URGENT, Proposal, basis_of
@@ -126,7 +126,7 @@ def _fix_proposals(workspace: Workspace, run: CheckRun) -> Iterator[Proposal]:
     groups: dict[tuple[str, str, int | str], list[Finding]] = defaultdict(list)
     linked_facts = _facts_by_index_line(project.store)
     fixable = _fixable(workspace, run)
-    wholly_false = _wholly_false(project, fixable.findings)
+    wholly_false = _wholly_false(project, fixable)
     for finding in fixable.findings:
         # An index line repeats its fact's words, so the two are fixed together.
         file = linked_facts.get((finding.file, finding.line), finding.file) if finding.is_stale else finding.file
@@ -147,12 +147,12 @@ def _fix_proposals(workspace: Workspace, run: CheckRun) -> Iterator[Proposal]:
                 yield FIXERS[fix_kind](workspace, group, fixable)
 
 
-def _wholly_false(project: Project, findings: list[Finding]) -> dict[str, Fact]:
+def _wholly_false(project: Project, run: CheckRun) -> dict[str, Fact]:
     """Returns, by file, the facts that would say nothing without their false statements."""
     facts = project.store.by_path
     mirrors = {str(path) for path, fact in facts.items() if shared_fields.is_mirror(fact)}
     # A statement that can be corrected stays, unless it is in a mirror, whose words are the shared fact's.
-    lost = [finding for finding in findings if finding.file in mirrors or not (finding.rewrite or finding.correction)]
+    lost = [finding for finding in run.findings if finding.file in mirrors or not survives_its_repair(finding, run)]
     counted = tallies((fact.note for fact in facts.values()), lost)
     return {str(path): facts[path] for path, statements in counted.items() if not statements.others}
 

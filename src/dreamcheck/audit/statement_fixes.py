@@ -85,6 +85,12 @@ def _cue(note: Note, run: CheckRun) -> str:
     return rest or next(sound, "")
 
 
+def survives_its_repair(finding: Finding, run: CheckRun) -> bool:
+    """Tells whether a false statement is corrected or has a name struck out, and so is not removed."""
+    statement = statement_of(run.by_file[finding.file], finding) if finding.is_stale else None
+    return bool(finding.rewrite or finding.correction or (statement and _with_names_struck_out(statement, [finding])))
+
+
 def _with_names_struck_out(statement: Statement, findings: list[Finding]) -> str | None:
     """Returns a long statement with only what is gone struck out, since its other words may well be true."""
     text = statement.text

@@ -119,11 +119,12 @@ def apply(tx: Transaction, proposal: Proposal, batch: str, automatic: bool = Fal
 def _require_index_space(workspace: Workspace, proposal: Proposal, cost: TokenCost, automatic: bool) -> None:
     """Refuses, or adds a notice, if a change takes the index over its budget or the client's cut-off."""
     budget = workspace.settings.budget.index
-    if proposal.added_lines and cost.index_after.tokens > max(budget, cost.index_before.tokens):
-        if proposal.rigor == "HEAVY" and not proposal.findings:
+    is_new = proposal.added_lines and not proposal.findings  # After a repair, `fix` goes on to the size itself.
+    if is_new and cost.index_after.tokens > max(budget, cost.index_before.tokens):
+        if proposal.rigor == "HEAVY":
             over = f"would take the index to ≈{cost.index_after.tokens:,} tokens, over its budget of {budget:,}"
             raise Refused(f"{proposal.name} {over}; after a HEAVY dream, make room or forget a fact first")
-        workspace.notices.add(f"the index is over its budget of {budget:,} tokens; the next dream offers a prune")
+        workspace.notices.add(f"the index is over its budget of {budget:,} tokens; `dreamcheck fix` offers a plan")
     if cost.newly_cut:
         lost = f"the index line of {', '.join(cost.newly_cut[:3])} past the client's cut-off"
         if automatic:

@@ -8,12 +8,14 @@ from typing import Literal
 from msgspec import Struct
 
 from dreamcheck.changes.draft import Draft, equal_start
+from dreamcheck.notes import frontmatter
 from dreamcheck.redact import redact
 from dreamcheck.textfile import TextFile
 
 Piece = tuple[Literal["same", "old", "new"], str]
 
-_WORD = re.compile(r"\s+|[\w@.][\w./@-]*\w|.", re.A)
+_WORD = re.compile(r"\s+|~~|[\w@.][\w./@-]*\w|.", re.A)
+_STAMP = re.compile(r"^ +modified: '?\d{4}-[\d:.TZ+-]+'?", re.M)  # Every edit of a fact renews it.
 _CONTEXT_CHARS = 24
 _MAX_LINE_CHARS = 5000  # Comparing longer lines word by word is slow.
 _ALIKE = 0.5  # Two lines that have less in common are shown whole.
@@ -35,13 +37,13 @@ def changed_lines(draft: Draft) -> list[ChangedLine]:
 def lines_between(changes: Iterable[tuple[str, TextFile | None, TextFile | None]]) -> list[ChangedLine]:
     """Returns the changed lines of some files, each given as its label, and its text before and after."""
     lines: list[ChangedLine] = []
-    texts = [(label, _lines(before), _lines(after)) for label, before, after in changes]
+    every = [(label, _lines(before), _lines(after)) for label, before, after in changes]
+    # What goes to the archive is shown as removed, since no agent reads it there.
+    texts = [(label, old, new) for label, old, new in every if ".archive/" not in label]
     gone = {line.strip() for _, old, new in texts for line in set(old or ()) - set(new or ())}
     arrived = {line.strip() for _, old, new in texts for line in set(new or ()) - set(old or ())}
     moved = (gone & arrived) | {""}
     for label, old, new in texts:
-        if old is None and ".archive/" in label:
-            continue
         if new is None or old == new:
             lines.append(
                 ChangedLine(label, 0, [("old", "the whole note, to the archive" if new is None else "a secret")])
@@ -51,17 +53,23 @@ def lines_between(changes: Iterable[tuple[str, TextFile | None, TextFile | None]
         if taken_in:
             lines.append(ChangedLine(label, 0, [("same", f"{taken_in} of the lines move here")]))
         lines += _in_file(label, old or [], new, moved)
+    if not any(new is None for _, _, new in texts):
+        archives = (label for label, _, new in every if new and ".archive/" in label)
+        lines += (ChangedLine(label, 0, [("same", "keeps what is removed")]) for label in archives)
     return lines
 
 
 def _lines(file: TextFile | None) -> list[str] | None:
-    return None if file is None else redact(file.text).splitlines()
+    return None if file is None else _STAMP.sub("", redact(file.text)).splitlines()
 
 
 def _in_file(label: str, old: list[str], new: list[str], moved: set[str]) -> Iterator[ChangedLine]:
+    # The frontmatter of a new note would push its words out of sight.
+    first = 0 if old else frontmatter.parse(new).end
     for tag, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
         if tag == "equal":
             continue
+        new_start = max(new_start, first)
         before = [(n + 1, old[n].strip()) for n in range(old_start, old_end) if old[n].strip() not in moved]
         after = [(n + 1, new[n].strip()) for n in range(new_start, new_end) if new[n].strip() not in moved]
         for number, text in before:
@@ -84,7 +92,7 @@ def _words(old: str, new: str) -> list[Piece] | None:
     removed = added = ""
     for tag, a_start, a_end, b_start, b_end in SequenceMatcher(None, inner_a, inner_b, autojunk=False).get_opcodes():
         before, after = "".join(inner_a[a_start:a_end]), "".join(inner_b[b_start:b_end])
-        if tag == "equal" and len(before) > 2:  # A space or a sign between two edits does not part them.
+        if tag == "equal" and (len(before) > 2 or not removed):  # A space or a sign does not part two replacements.
             pieces += [("old", removed), ("new", added), ("same", before)]
             removed = added = ""
         else:

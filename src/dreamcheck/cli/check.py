@@ -125,7 +125,7 @@ def _show_check_result(screen: Screen, result: CheckResult, base: Path, causes: 
     elif any(not finding.branch_only for finding in result.findings):
         fixable = sum(map(_is_fixable, result.findings))
         known: list[Part] = [("[*] ", "cyan"), f"{fixable} with a known fix. "] if fixable else []
-        screen.line(*known, "Run `dreamcheck fix` to mend them.")
+        screen.line(*known, "Run `dreamcheck fix`.")
 
 
 def _relative(item: Finding | Suspect, root: str) -> str | None:

@@ -38,6 +38,8 @@ def _show_result(screen: Screen, result: FixResult, was_asked: bool) -> None:
         screen.line(f"{count(len(result.waiting), 'decision')} left: run `dreamcheck fix` in a terminal.")
     elif left := sum(result.after.problems.values()):
         screen.line(f"No repair is left to offer. `dreamcheck check` lists the other {count(left, 'problem')}.")
+        for reason, lines in result.after.barred.items():
+            screen.line(f"{count(lines, 'line')} must be mended at the source: {reason}.", indent=2)
     else:
         screen.line(("Nothing is left to fix." if result.fixed else "Nothing to fix.", "green"))
 

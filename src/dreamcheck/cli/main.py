@@ -37,7 +37,7 @@ SECTIONS = {
         "why": ("facts", "Show a fact's origin, evidence, checks and history."),
         "log": ("log", "List past dreams and changes, or show one dream's dashboard."),
         "render": ("log", "Show the dashboard of a dream from its saved record."),
-        "report": ("report", "Write an HTML page of facts, costs, dreams and shared facts."),
+        "report": ("report", "Write an HTML page of notes, repairs, costs and dreams."),
     },
     "Add and remove": {
         "extract": ("dream", "Preview what the next dream would learn from."),

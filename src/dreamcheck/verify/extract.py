@@ -119,6 +119,8 @@ class Passage:
 
     def mention(self, start: int, end: int, form: Form, text: str = "") -> Mention:
         before, after = self.words[max(0, start - _CONTEXT_CHARS) : start], self.words[end : end + _CONTEXT_CHARS]
+        if (self.words.count("~~", 0, start) - before.count("~~")) % 2:
+            before = f"~~ {before}"  # The cut fell inside a passage that is struck out.
         line = self.statement.line + self.text.count("\n", 0, start)
         topics = _topics(self.statement)
         return Mention(self.source, self.statement, line, text or self.text[start:end], form, before, after, topics)

@@ -13,7 +13,9 @@ from dreamcheck import clock, progress
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.statements import Statement
+from dreamcheck.redact import redact
 from dreamcheck.repo.view import RepoView
+from dreamcheck.text import one_line
 from dreamcheck.verify import procedures
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.verify.related import CodeLine, CodeSearch, Fate, Query, Related, terms
@@ -23,7 +25,8 @@ from dreamcheck.verify.verdicts import Place
 
 _OPEN_WORK = re.compile(
     r"^\[ \]|[🚧⏳]|\b(?:to-?dos?|to do|not yet|yet to|planned|pending|remaining|next(?![.\w]| ?js)|upcoming"
-    r"|in progress|wip|bugs?|fixme|issues?|problems?|missing|current(?:ly)?|temporar\w+|workarounds?|stubs?|deferred"
+    r"|in progress|wip|bugs?|fixme|(?<!github )issues?(?! (?:track|templ|numb|#))"
+    r"|problems?|missing|current(?:ly)?|temporar\w+|workarounds?|stubs?|deferred"
     r"|roadmap|for now|still|being|must be \w+ed|needs?|future|offen|geplant|noch nicht"
     r"|pendientes?|pendentes?|à faire)\b"
     r"|未(?:完|実|实|対|解)|待(?:办|做|修|完)|課題|予定|計画|计划|問題|问题|문제|예정|할 일|задач|проблем",
@@ -33,8 +36,9 @@ _OPEN_WORK = re.compile(
 _NAME = re.compile(
     r'`[^`]+`|"[^"]+"|\b\w*[a-z][A-Z]\w*|\b\w+_\w+|\b\w+(?=\()|\b[A-Z]{3,}\b|\d[\d.]+|(?<=\w )[A-Z]\w+', re.A
 )
+_IDENTIFIER = re.compile(r"[a-z][A-Z]|\w_\w", re.A)  # Any other word may be absent from the code and still be right.
 _NUMBER = re.compile(r"(?<![\w/.-])v?\d", re.A)
-_LINES_WEIGHED = 5
+_LINES_WEIGHED, _QUOTED_CHARS = 5, 70
 _CLOSE_MATCH = 0.4  # A line with this share of a statement's words is about the same thing.
 # Any edit of a short definition may matter. One of a large class or file must be large, or a close match.
 _SHORT_LINES, _MUCH_EDITED = 60, 0.1
@@ -48,13 +52,13 @@ _WEIGHTS = {
     "lost_name": 0.8,
     "new_words": 0.7,
     "unknown_name": 0.3,
-    "doubt": 1.0,
+    "doubt": 1.6,
     "open_work": 1.6,
     "number": 1.3,
     "list": 1.0,
     "command_or_entry": -0.9,
 }
-_LISTED = 0.5  # A statement that scores less is no suspect, unless the code that it names has changed.
+_LISTED = 0.75  # A statement that scores less is no suspect, unless the code that it names has changed.
 _LIKELY = 2  # About two in five statements that score this much is false.
 _SECTION_WEIGHT = 0.8  # One refactor falsifies its neighbours too, so code removed around a statement also counts.
 
@@ -83,6 +87,7 @@ class Assessment:
     related: Related
     search: CodeSearch
     query: Query
+    is_procedure: bool  # Whether it is in a skill or command, whose steps and checklists are not open work.
     score: float = 0
 
     @property
@@ -102,7 +107,14 @@ class Assessment:
     @cached_property
     def is_open_work(self) -> bool:
         statement = self.statement
-        return any(map(describes_open_work, (statement.text, statement.heading, *statement.parents)))
+        texts = (statement.text, statement.heading, *statement.parents)
+        return not self.is_procedure and any(map(describes_open_work, texts))
+
+    @cached_property
+    def unknown_identifiers(self) -> list[str]:
+        """The names in it that are written as code, and that the code had neither then nor now."""
+        unknown = (name for term, name in self.names.items() if term in self.related.unknown and term.isascii())
+        return [name for name in unknown if _IDENTIFIER.search(name)]
 
     @cached_property
     def names(self) -> dict[str, str]:
@@ -140,23 +152,25 @@ class Assessment:
             return f"it describes open work, and {change}" if change else "it describes open work"
         if change:
             return change
-        unknown = [name for term, name in self.names.items() if term in self.related.unknown and term.isascii()]
+        unknown = self.unknown_identifiers
         return f"{unknown[0]} is not in the code, and was not when this was written" if unknown else ""
 
     def _change(self) -> str:
         """Describes the change of the code that bears most on it."""
         removed, added = self._changed_line("removed"), self._changed_line("added")
         line = (added or removed) if self.is_open_work else removed
-        if self.related.edited and not line:
+        is_close = line is not None and line.score >= _CLOSE_MATCH * self.related.full_score
+        if self.related.edited and not is_close:
             edited = self.related.edited[0]
             return f"{edited.name} changed {self._when(edited.lines[0])}"
         lost = [name for term, name in self.names.items() if term in self.related.lost]
-        if lost and not line:
+        if lost and not is_close:
             return f"a word of {lost[0]} has left the code since this was written"
         line = line or added
         if line is None:
             return ""
-        return f"lines like it {'left' if line.fate == 'removed' else 'came into'} {line.file.path} {self._when(line)}"
+        shown = one_line(redact(evidence.file_text(line.content)), _QUOTED_CHARS)
+        return f"`{shown}` {'left' if line.fate == 'removed' else 'came into'} {line.file.path} {self._when(line)}"
 
     def _changed_line(self, fate: Fate) -> CodeLine | None:
         return next((line for line in self.related.lines[:_LINES_WEIGHED] if line.fate == fate), None)
@@ -167,18 +181,22 @@ class Assessment:
 
     @property
     def is_suspect(self) -> bool:
-        return self.score >= _LISTED or bool(self.doubts or self.signs["unknown_name"] or self.is_touched)
+        if self.doubts or self._names_changed_code:
+            return True
+        return self.is_likely if self.is_procedure else self.score >= _LISTED or bool(self.unknown_identifiers)
 
     @property
     def is_touched(self) -> bool:
         """Whether a definition that it names has changed, or the line that is most like it and much like it."""
         related, fates = self.related, ("removed", "added") if self.is_open_work else ("removed",)
         close = _CLOSE_MATCH * related.full_score
-        if any(line.fate in fates and line.score >= close for line in related.lines[:2]) or self.signs["lost_name"]:
-            return True
-        return any(
-            e.size <= _SHORT_LINES or e.share >= _MUCH_EDITED or e.lines[0].score >= close for e in related.edited
-        )
+        return self._names_changed_code or any(x.fate in fates and x.score >= close for x in related.lines[:2])
+
+    @property
+    def _names_changed_code(self) -> bool:
+        close, edited = _CLOSE_MATCH * self.related.full_score, self.related.edited
+        matters = (e.size <= _SHORT_LINES or e.share >= _MUCH_EDITED or e.lines[0].score >= close for e in edited)
+        return bool(self.signs["lost_name"]) or any(matters)
 
 
 def assess(run: CheckRun, claims: dict[Place, list[ClaimResult]], view: RepoView, base: str = "") -> list[Assessment]:
@@ -200,9 +218,8 @@ def assess(run: CheckRun, claims: dict[Place, list[ClaimResult]], view: RepoView
     sections = defaultdict(list)
     for done, ((path, statement), query) in enumerate(queries.items()):
         progress.report("Ranking statements", done, len(queries))
-        item = Assessment(
-            run.by_file[str(path)], statement, claims[path, statement], search.related(query), search, query
-        )
+        note, is_procedure = run.by_file[str(path)], procedures.is_procedure(path, view.tree.root)
+        item = Assessment(note, statement, claims[path, statement], search.related(query), search, query, is_procedure)
         assessed.append(item)
         sections[path, statement.heading].append(item)
     for section in sections.values():

@@ -50,7 +50,7 @@ _REMOVED = (
     r"(?:\b(?:removed|deleted|renamed|moved|replaced|retired|superseded|deprecated|dropped|gone|obsolete"
     r"|entfern(?:t|en)|gelöscht|löschen|umbenannt|ersetzt|verwijderd|dihapus|usunięt\w+|rimoss[oa]|silindi|kaldırıldı"
     r"|(?:supprim|renomm|remplac|retir)(?:ée?s?|er)|(?:elimin|borr|renombr|renome|remov)(?:[ai][dt][oa]s?|ar|ó|amos)"
-    r"|xóa|(?:удал|переимен|видал)\w+)\b|[删刪移削]除|删掉|废弃|廢棄|弃用|重命名|廃止|リネーム|삭제|제거|폐기)"
+    r"|xóa|(?:удал|переимен|видал)\w+)\b|[删刪移削]除|删掉|废弃|廢棄|弃用|并入|重命名|廃止|リネーム|삭제|제거|폐기)"
 )
 # "Remove the old `a.py`" and "ported from `a.py`", but not "moved to `a.py`" or "removed the cache from `a.py`".
 _GONE_BEFORE = re.compile(

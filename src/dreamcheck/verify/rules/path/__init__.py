@@ -31,19 +31,23 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
     history, mentions = view.history, extracted.mentions
     listed = list(lists.lost_entries(extracted.passages, view))
     labels = {(entry.mention.line, entry.mention.text) for entry in listed}
-    others = references.find([mention for mention in mentions if (mention.line, mention.text) not in labels], view)
+    others = list(references.find([m for m in mentions if (m.line, m.text) not in labels], view))
     results = [(found, result) for found in (*listed, *others) if (result := _decide(found, view))]
     results.sort(key=lambda pair: pair[1].state != "false")  # `src/{a,b}.ts` is false if either is.
     # What git ignores is made on each machine, so its absence says nothing.
     missing = {reference: _expected(reference, view) for reference, result in results if result.state != "holds"}
     asked = {form for places in missing.values() for place in places for form in (place, f"{place}/")}
     ignored = {path.rstrip("/") for path in history.repo.ignored(asked)} if history.repo else set()
-    # A bare name that was written after its file went, and that the code spells out, is a file that the program reads.
-    bare = ((r, result.breakage.by) for r, result in results if r.is_bare and SUFFIX.search(r.path))
-    late = {reference for reference, by in bare if by and reference.mention.is_newer_than(by, view)}
-    presence = view.code.presence({reference.path for reference in late})
+    # A bare name that the code still spells out can be a file that the program reads, of which the repo only had a copy.
+    inputs = {reference for reference, result in results if _may_be_an_input(reference, result, view)}
+    presence = view.code.presence({reference.path for reference in inputs})
+    # After `assets/map.dat`, a bare `map.dat` means that file, and not a namesake that is gone.
+    broken = {reference for reference, result in results if result.state == "false"}
+    spelled_out = {posixpath.basename(r.path) for r in others if not r.is_bare and r not in broken}
     for reference, result in results:
-        is_read_by_code = reference in late and presence[reference.path].in_strings
+        if reference in broken and reference.is_bare and reference.path in spelled_out:
+            continue
+        is_read_by_code = reference in inputs and presence[reference.path].in_strings
         if result.state == "holds" and result.mention.is_claim:
             in_parts = list(parts.check(result.mention, result.found_in, view))
             yield from in_parts
@@ -53,6 +57,15 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
             yield result._replace(state="false") if _was_made_up(reference, result, results, view) else result
     yield from filter(None, (shorthand.decide_module(mention, view) for mention in mentions))
     yield from shorthand.check_names(extracted.passages, mentions, view)
+
+
+def _may_be_an_input(reference: PathReference, result: ClaimResult, view: RepoView) -> bool:
+    """Tells whether a bare name is that of a deleted data file, or was written after its file went."""
+    by = result.breakage.by
+    if not (by and reference.is_bare and SUFFIX.search(reference.path)):
+        return False
+    is_data = not has_grammar(reference.path) and not reference.path.endswith(".md") and reference.mention.form != "tree"
+    return (is_data and not result.replacement) or reference.mention.is_newer_than(by, view)
 
 
 def _was_made_up(
@@ -94,6 +107,8 @@ def _decide(reference: PathReference, view: RepoView) -> ClaimResult | None:
             return ClaimResult(mention, KIND, "holds", found_in=tuple(namesakes))
         if not gone and (SUFFIX.search(tail) or (mention.text[0] != "/" and ("/" in tail or path[:2] != "./"))):
             gone = [place for place in view.history.gone.ending_in(tail) if not is_vendored(place)]
+    if mention.source.in_store and reference.is_bare:  # A fact names its neighbour, and not a copy that git once had.
+        gone = [place for place in gone if not posixpath.dirname(place).endswith("/memory")]
     return _decide_gone(reference, gone, view) if gone else _decide_unknown(reference, view)
 
 
