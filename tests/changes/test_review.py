@@ -1,6 +1,5 @@
 """Accepting, rewording, rejecting and deferring proposals."""
 
-
 from support.sandbox import Sandbox, made_up_password, write
 from support.terminal import in_terminal
 

@@ -10,6 +10,8 @@ from dreamcheck.cli.terminal import Screen, minute
 from dreamcheck.dream.record import Record
 from dreamcheck.text import count, one_line
 
+_LISTED_UNDONE = 10
+
 
 def show_change(screen: Screen, change: Change, indent: int = 0) -> None:
     undone = ("(undone) " if change.status in ("undone", "reverted") else "", "yellow")
@@ -65,6 +67,9 @@ def _show_spending(screen: Screen, result: Spending) -> None:
 
 
 def _show_undone(screen: Screen, result: Undone) -> None:
+    if len(result.undone) > _LISTED_UNDONE:
+        screen.line(("Undid ", "green"), f"{len(result.undone)} changes. `dreamcheck log` lists them.")
+        return
     for change in result.undone:
         screen.line(("Undid ", "green"), (change.id, "cyan"), f"  {one_line(change.summary, 200)}", hang=16)
 

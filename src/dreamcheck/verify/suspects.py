@@ -58,7 +58,7 @@ _WEIGHTS = {
     "list": 1.0,
     "command_or_entry": -0.9,
 }
-_LISTED = 0.75  # A statement that scores less is no suspect, unless the code that it names has changed.
+_LISTED = 0.5  # A statement that scores less is no suspect, unless the code that it names has changed.
 _LIKELY = 2  # About two in five statements that score this much is false.
 _SECTION_WEIGHT = 0.8  # One refactor falsifies its neighbours too, so code removed around a statement also counts.
 
@@ -165,7 +165,7 @@ class Assessment:
             return f"{edited.name} changed {self._when(edited.lines[0])}"
         lost = [name for term, name in self.names.items() if term in self.related.lost]
         if lost and not is_close:
-            return f"a word of {lost[0]} has left the code since this was written"
+            return f"{lost[0]}, or a part of that name, has left the code since this was written"
         line = line or added
         if line is None:
             return ""

@@ -38,7 +38,7 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
     missing = {reference: _expected(reference, view) for reference, result in results if result.state != "holds"}
     asked = {form for places in missing.values() for place in places for form in (place, f"{place}/")}
     ignored = {path.rstrip("/") for path in history.repo.ignored(asked)} if history.repo else set()
-    # A bare name that the code still spells out can be a file that the program reads, of which the repo only had a copy.
+    # A bare name that the code still spells out can be an input, of which the repo only had a copy.
     inputs = {reference for reference, result in results if _may_be_an_input(reference, result, view)}
     presence = view.code.presence({reference.path for reference in inputs})
     # After `assets/map.dat`, a bare `map.dat` means that file, and not a namesake that is gone.
@@ -64,7 +64,9 @@ def _may_be_an_input(reference: PathReference, result: ClaimResult, view: RepoVi
     by = result.breakage.by
     if not (by and reference.is_bare and SUFFIX.search(reference.path)):
         return False
-    is_data = not has_grammar(reference.path) and not reference.path.endswith(".md") and reference.mention.form != "tree"
+    is_data = (
+        not has_grammar(reference.path) and not reference.path.endswith(".md") and reference.mention.form != "tree"
+    )
     return (is_data and not result.replacement) or reference.mention.is_newer_than(by, view)
 
 
