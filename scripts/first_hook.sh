@@ -25,7 +25,7 @@ case $payload in *'"SessionStart"'* | *'"UserPromptSubmit"'*)
         news=$(tr -d '\000-\037' <"$venv.told" | sed 's/[\\"]/\\&/g')
         answer=
         if is_ready run; then
-            answer=$(printf '%s' "$payload" | "$venv/bin/python" -P -m dreamcheck hook || true)
+            answer=$(printf '%s' "$payload" | "$venv/$bin/python" -P -m dreamcheck "$@" || true)
         fi
         case $answer in
             *'"systemMessage"'*) mv "$venv.told" "$venv.news" && printf '%s\n' "$answer" ;;
@@ -37,6 +37,6 @@ case $payload in *'"SessionStart"'* | *'"UserPromptSubmit"'*)
     ;;
 esac
 if is_ready run; then
-    printf '%s' "$payload" | "$venv/bin/python" -P -m dreamcheck hook || true
+    printf '%s' "$payload" | "$venv/$bin/python" -P -m dreamcheck "$@" || true
 fi
 exit 0

@@ -12,7 +12,9 @@ _QUOTED = r"""'([^']*)'?|"((?:\\.|[^"\\])*+)"?|\\(.)"""
 # A comment, a redirection's sign, the end of a command, or a word. A quote that is never closed runs to the end.
 _TOKEN = rf"""#[^\n]*|(?P<sign>&?\d*[<>]+&?)|(?P<end>[;&|()`\n])|(?P<word>(?:{_QUOTED}|[^\s;&|()`<>'"\\]++)++)"""
 # What may stand before the program: `sudo -E timeout 60 git push`, `then make`.
-_PREFIX = r"\w+=.*|-.*|\d+[smh]?|sudo|env|time|timeout|nice|nohup|exec|xargs|if|then|elif|else|while|until|do|[!{]"
+_WRAPPERS = "sudo|env|time|timeout|nice|nohup|exec|command|xargs"
+_PREFIX = rf"\w+=.*|-.*|\d+[smh]?|{_WRAPPERS}|if|then|elif|else|while|until|do|[!{{]"
+_TAKES_A_VALUE = ("-u", "-g", "-C", "-I", "-v")  # As in `sudo -u deploy`, and `command -v git`, which runs nothing.
 
 
 def _without_here_documents(line: str) -> str:
@@ -27,6 +29,14 @@ def _without_here_documents(line: str) -> str:
     return line
 
 
+def _from_program(words: list[str]) -> list[str]:
+    """Returns a command from its program's name on. The variables that it sets first are moved to its end."""
+    for at, word in enumerate(words):
+        if not re.fullmatch(_PREFIX, word, re.S) and not (at and words[at - 1] in _TAKES_A_VALUE):
+            return [word.rpartition("/")[2], *words[at + 1 :], *(earlier for earlier in words[:at] if "=" in earlier)]
+    return []
+
+
 def commands_in(line: str) -> list[list[str]]:
     """Returns the words of each command in a chain, from its program's name on. A quoted string is one word."""
     commands: list[list[str]] = [[]]
@@ -35,13 +45,9 @@ def commands_in(line: str) -> list[list[str]]:
         if token["end"]:
             commands.append([])
         elif token["word"] and not is_redirected:
-            word = re.sub(_QUOTED, r"\1\2\3", token["word"], flags=re.S)
-            if commands[-1]:
-                commands[-1].append(word)
-            elif not re.fullmatch(_PREFIX, word, re.S):
-                commands[-1].append(word.rpartition("/")[2])
+            commands[-1].append(re.sub(_QUOTED, r"\1\2\3", token["word"], flags=re.S))
         is_redirected = bool(token["sign"])
-    return list(filter(None, commands))
+    return list(filter(None, map(_from_program, commands)))
 
 
 def _has_subcommand(arguments: list[str], subcommand: str) -> bool:
@@ -68,13 +74,13 @@ def runs(commands: list[list[str]], wanted: str) -> bool:
     """Tells whether the wanted program and subcommand lead one of the commands, which also has the other words."""
     for program, *words in islice(commands_in(wanted), 1):
         for arguments in (command[1:] for command in commands if command[0] == program):
-            leads = not words or words[0].startswith("-") or _has_subcommand(arguments, words[0])
+            leads = not words or words[0].startswith("-") or "=" in words[0] or _has_subcommand(arguments, words[0])
             if leads and all(_has_word(arguments, word) for word in words):
                 return True
     return False
 
 
-def glob_pattern(written: str) -> str:
+def _glob_pattern(written: str) -> str:
     """Returns a regex for the paths that a glob names, or that lie below those. One with no slash counts anywhere."""
     from wcmatch import glob
 
@@ -82,6 +88,12 @@ def glob_pattern(written: str) -> str:
     path = path.removeprefix("./").lstrip("/") if "/" in path else f"**/{path}"
     flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.FORCEUNIX
     return "|".join(glob.translate([path, f"{path}/**"], flags=flags, limit=0)[0])
+
+
+def patterns(triggers: Triggers) -> list[tuple[str, str, str]]:
+    """Returns the field of each command and glob, how it is written, and the form in which a hook matches it."""
+    commands = [(COMMAND, command, command) for command in triggers.get(COMMAND, ())]
+    return [*commands, *((EDIT, glob, _glob_pattern(glob)) for glob in triggers.get(EDIT, ()))]
 
 
 def problem(triggers: Triggers) -> str | None:

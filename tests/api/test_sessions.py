@@ -1,6 +1,6 @@
 """The summary of a session, and the weekly brief."""
 
-from support.sandbox import age
+from support.sandbox import age, write
 from support.sessions import talk
 
 
@@ -25,6 +25,8 @@ def test_the_brief(shop):
     talk(shop)
     shop.json("remember", "Keep replies short.", "--name", "short")
     age(shop.fact("idle", "Run `make test`."), 20)
+    age(write(shop.memory / "lease.md", "---\nbefore_command: git push\n---\nUse a lease.\n"), 20)
+    shop.append(shop.index, "- [Lease](lease.md) — Before a push\n")
     week = shop.json("brief")
     assert [[item["name"] for item in week[key]] for key in ("learned", "rotting", "never_used")] == [
         ["short"],

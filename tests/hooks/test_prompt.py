@@ -1,11 +1,13 @@
 """When a prompt brings up a fact or an earlier exchange, and when it does not."""
 
 import json
+from pathlib import Path
 
 import pytest
 from support.hooks import fire, hook, settle, warm
 from support.sandbox import project
 
+from dreamcheck.hooks import cache
 from dreamcheck.search import index
 
 RETURN = "we see invalid signature errors on the stripe webhook again"
@@ -104,3 +106,23 @@ def test_it_is_silent_on_a_damaged_index_and_on_turns_that_are_gone(discussed):
     discussed.sql("DELETE FROM turns")
     assert ask(discussed, session="b") == ""
     assert not (discussed.data / "error.log").exists()
+
+
+def test_a_fact_is_given_while_code_changes_and_only_a_loss_starts_a_check(remembered, home):
+    shop = remembered
+    shop.configure("[hooks]\nwait_ms = 1")
+    shop.fact("invoices", "Duplicate invoice emails come from `send_invoice()` in `src/billing.py`.")
+    checked = Path(cache.location(str(warm(shop).root)))
+    built = checked.stat().st_mtime_ns
+    shop.git("worktree", "add", "-q", home / "side")
+    shop.git("-C", home / "side", "commit", "-q", "--allow-empty", "-m", "Elsewhere")
+    assert ANSWER in ask(shop, session="after a commit")
+    shop.append(shop.root / "src/billing.py", "# A comment.\n")
+    told = ask(shop, session="after an edit")
+    assert (ANSWER in told, "last checked before a change to src/billing.py" in told) == (True, True)
+    settle(shop)
+    assert checked.stat().st_mtime_ns == built
+    shop.write({"src/billing.py": "def mail(order):\n    pass\n"})
+    assert "src/billing.py no longer has send_invoice" in ask(shop, "why the duplicate invoice emails?")
+    settle(shop)
+    assert "invoices.md:8 is out of date" in ask(shop, "go on")

@@ -200,16 +200,32 @@ def test_stale_notes_and_telling_facts_reach_the_model(box, api):
     api.script = [
         tool("Read", file_path=str(box.memory_dir(project) / "helper.md")),
         tool("Bash", command="make fw"),
+        tool("Bash", command="make fw"),
         tool("Read", file_path=billing),
         tool("Edit", file_path=billing, old_string="= 3", new_string="= 5"),
         "done",
     ]
     box.ask("work", "--allowedTools", "Bash,Read,Edit", cwd=project)
-    start, read, failed, _, edited = (request.text for request in api.turns[-5:])
+    start, read, held, failed, _, edited = (request.text for request in api.turns[-6:])
     assert "CLAUDE.md:1 is out of date. src/old.py was renamed to src/new.py" in start
     assert ("memory/helper.md:3 is out of date" in read, "memory/helper.md" in start) == (True, False)
+    assert ("needs `BOARD=b2`" in held, "Error 1" in held, "Error 1" in failed) == (True, False, True)
     assert 'may explain the failure. "`make fw` needs `BOARD=b2`."' in failed
     assert 'update it if it no longer holds. "The bank allows three tries."' in edited
+
+
+@pytest.mark.parametrize("permissions", [("--allowedTools", "Bash"), ("--permission-mode", "acceptEdits")])
+def test_a_guard_stops_a_command_before_it_runs(box, api, permissions):
+    project = box.project(f"guarded-{permissions[1]}", FILES)
+    words = "Ask me before you mark a release."
+    dreamcheck(box, project, "remember", words, "--name", "release", "--before-command", "touch released", "--guard")
+    guarded = tool("Bash", command="touch started && touch released")
+    api.script = [guarded, guarded, tool("Bash", command="touch other"), "done"]
+    result = box.ask("ship it", *permissions, cwd=project).json
+    assert [(project / name).exists() for name in ("started", "released", "other")] == [False, False, True]
+    assert len(result["permission_denials"]) == 2
+    assert words in str(api.turns[-2].tool_results()[-1]["content"])
+    assert dreamcheck(box, project, "why", "release")["guard_fired"] == 2
 
 
 def test_a_session_that_ends_leaves_its_preference_for_review(box, api):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from dreamcheck import clock
+from dreamcheck import clock, triggers
 from dreamcheck.audit.findings import CheckScope, current_findings
 from dreamcheck.audit.summary import Counts, summarize
 from dreamcheck.changes import edits, gate, guards, journal, queue, review
@@ -15,6 +15,7 @@ from dreamcheck.changes.journal import Change
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import FORGET, NORMAL, Candidate, Proposal
 from dreamcheck.changes.transaction import transaction
+from dreamcheck.db import deliveries
 from dreamcheck.errors import DreamcheckError, Refused
 from dreamcheck.fleet import scopes
 from dreamcheck.fleet.mirrors import MirrorPlanner
@@ -112,8 +113,11 @@ def remember(
         proposal.id = queue.id_for(workspace, journal.new_id())
         path = next(edit.path for edit in reversed(proposal.edits) if isinstance(edit, Create | Revise))
         new = Fact.from_file(path, edits.draft_edits(workspace.project, proposal.edits).expect(path))
-        if guard:  # It does nothing until the note is written.
-            guards.add(workspace, new, admitted.text)
+        if guard:
+            old = workspace.project.store.by_path.get(path)
+            if old and guards.covered(workspace.db, old) == new.triggers:
+                raise Refused(f"{old.name} is that guard already")
+            guards.add(workspace, new, admitted.text)  # It does nothing until the note is written.
         if shared_scope:
             proposal.edits += scopes.promotion(MirrorPlanner(workspace), new, shared_scope, tags).edits
         change = review.apply(tx, proposal, journal.new_id())
@@ -239,6 +243,11 @@ class FactDetails(Struct, kw_only=True):
     session_id: str | None
     written: str
     last_read: str | None
+    before_command: list[str]
+    before_edit: list[str]
+    guard: triggers.Triggers  # Those commands and globs before which the user is asked.
+    delivered: int  # How often a hook has given it to an agent.
+    guard_fired: int
     evidence: list[Evidence]
     statements: int
     false_statements: list[str]
@@ -278,6 +287,11 @@ def why(directory: Path, name: str) -> FactDetails:
             session_id=stored.get("originSessionId") or None,
             written=clock.iso(stored.written_at),
             last_read=queries.last_uses(workspace.db, project.memory_dir).get(stored.name),
+            before_command=stored.triggers.get(triggers.COMMAND, []),
+            before_edit=stored.triggers.get(triggers.EDIT, []),
+            guard=guards.covered(workspace.db, stored),
+            delivered=deliveries.counts(deliveries.GIVEN).get(str(stored.path), 0),
+            guard_fired=deliveries.counts(deliveries.FIRED).get(str(stored.path), 0),
             evidence=evidence.relocate_evidence(stored, workspace.verifier.view),
             statements=statements.total,
             false_statements=[statement.joined for statement in statements.false],

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from dreamcheck import clock
 from dreamcheck.audit import reconcile
-from dreamcheck.changes import edits, journal, marker, queue
+from dreamcheck.changes import edits, guards, journal, marker, queue
 from dreamcheck.changes.draft import cost_of
 from dreamcheck.changes.journal import Change
 from dreamcheck.changes.opening import Mode, open_workspace
@@ -103,6 +103,9 @@ def proposal_view(workspace: Workspace, proposal: Proposal) -> ProposalView:
         view.sources = [_merge_source(path, facts.get(path)) for path in map(Path, proposal.sources)]
     if proposal.status in OPEN:
         view.text = current_text(workspace, proposal)
+        archived = (facts.get(edit.path) for edit in proposal.edits if isinstance(edit, edits.Archive))
+        ended = [fact.name for fact in archived if fact and guards.is_guarded(workspace.db, fact)]
+        view.details = [*view.details, *(f"ends the guard that you set on {name}" for name in ended)]
         try:
             draft = edits.draft_edits(workspace.project, proposal.edits)
             if not proposal.needs_wording:  # Its edits hold a stand-in for the text.

@@ -14,6 +14,7 @@ from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import CORRECTION, IDENTITY, MERGE, NEW_FACT, OBSERVATION, PULL
 from dreamcheck.changes.transaction import take_snapshot
 from dreamcheck.clients.base import Turn
+from dreamcheck.db import deliveries
 from dreamcheck.dream import record
 from dreamcheck.errors import DreamcheckError, ambiguous
 from dreamcheck.history import ingest, queries
@@ -112,6 +113,11 @@ class BriefItem(Struct):
     detail: str
 
 
+class BriefCount(Struct):
+    name: str
+    times: int
+
+
 class BriefCost(Struct):
     tokens_per_session: int
     index_growth: int | None  # In tokens, since the first dream of the period.
@@ -128,6 +134,8 @@ class Brief(Struct, kw_only=True):
     decided: dict[str, int]  # Proposals, by what became of them.
     rotting: list[BriefItem]
     never_used: list[BriefItem]
+    delivered: list[BriefCount]  # The facts that hooks gave to an agent, the most frequent first.
+    guards_fired: list[BriefCount]
     cost: BriefCost
     next: list[str] = []
     notices: list[str]
@@ -142,12 +150,18 @@ def _learned(workspace: Workspace, start: str) -> Iterator[BriefItem]:
 
 
 def _never_used(workspace: Workspace, start: str) -> list[BriefItem]:
-    """Returns the older facts that no session has read. A preference works from the index, so it is left out."""
+    """Returns the older facts that no session has read or been given, besides those that work unread."""
     project = workspace.project
-    used = queries.last_uses(workspace.db, project.memory_dir)
-    unread = (fact for fact in project.store.facts if not fact.is_preference and fact.name not in used)
+    used, given = queries.last_uses(workspace.db, project.memory_dir), deliveries.counts(deliveries.GIVEN)
+    unread = (f for f in project.store.facts if not (f.works_unread or f.name in used or str(f.path) in given))
     written = sorted((clock.iso(fact.written_at), fact.name) for fact in unread)
     return [BriefItem(name, f"written {at[:10]}") for at, name in written if at < start]
+
+
+def _counts(workspace: Workspace, how: str, start: str) -> list[BriefCount]:
+    times, facts = deliveries.counts(how, start), workspace.project.store.facts
+    counted = [BriefCount(fact.name, times[str(fact.path)]) for fact in facts if str(fact.path) in times]
+    return sorted(counted, key=lambda item: -item.times)
 
 
 def _advice(workspace: Workspace, brief: Brief) -> Iterator[str]:
@@ -187,6 +201,8 @@ def brief(directory: Path, days: int) -> Brief:
                 BriefItem(f"{project.display_path(f.file)}:{f.line}", f.message) for f in findings if f.kind != "unused"
             ],
             never_used=_never_used(workspace, start) if sessions else [],
+            delivered=_counts(workspace, deliveries.GIVEN, start),
+            guards_fired=_counts(workspace, deliveries.FIRED, start),
             cost=BriefCost(
                 tokens_per_session=project.cost.total,
                 index_growth=project.cost.of("index") - dreams[0].budget.index.before_tokens if dreams else None,

@@ -128,6 +128,8 @@ def _add_store_notices(workspace: Workspace) -> None:
     others = [] if project.shares_store else projects.projects_sharing_store(workspace)
     if others:
         project.notices.add(f"{project.memory_dir} is shared with {', '.join(map(str, others))}")
+    if project.unloaded_notice:
+        project.notices.add(project.unloaded_notice)
     for moved in projects.moved_stores(workspace):
         project.notices.add(f"{moved.reason}: `dreamcheck pull` or a dream proposes that")
 

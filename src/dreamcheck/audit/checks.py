@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from dreamcheck import clock
 from dreamcheck.clients import registry
+from dreamcheck.db import deliveries
 from dreamcheck.history import ingest, queries
 from dreamcheck.notes import index, shared_fields
 from dreamcheck.notes.note import Note
@@ -76,14 +77,16 @@ def undocumented(workspace: Workspace, notes: list[Note]) -> Iterator[Finding]:
 
 
 def unused(workspace: Workspace) -> Iterator[Finding]:
-    """Yields a finding for each old fact that no recent session read. A preference works without being read."""
+    """Yields a finding for each old fact that no recent session read or was given."""
     project, days = workspace.project, workspace.settings.audit.unused_days
     start = clock.now(-days)
-    old = [f for f in project.store.facts if clock.iso(f.written_at) < start and not f.is_preference]
+    old = [f for f in project.store.facts if clock.iso(f.written_at) < start and not f.works_unread]
     old = [fact for fact in old if not fact.get("split_from")]  # Until it was split off, it loaded without being read.
     sessions = queries.sessions_since(workspace.db, start) if old else 0
     if sessions >= _MIN_SESSIONS and not project.shares_store and ingest.is_current(project, workspace.db):
         used = queries.last_uses(workspace.db, project.memory_dir)
+        given = deliveries.counts(deliveries.GIVEN, start)
+        old = [fact for fact in old if str(fact.path) not in given]
         for fact in (fact for fact in old if used.get(fact.name, "") < start and not shared_fields.is_mirror(fact)):
             message = f"none of the {sessions} sessions in the last {days} days has read or named it"
             yield Finding.at("unused", fact.path, 1, fact.name, message)

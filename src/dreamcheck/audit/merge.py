@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from dreamcheck import clock
+from dreamcheck import clock, triggers
 from dreamcheck.audit import conflicts
 from dreamcheck.changes import edits, plan, proposal, queue
 from dreamcheck.changes.edits import Edit, Extend, Mark, Put, Relink
@@ -92,6 +92,7 @@ def _merged_fields(sources: list[Fact], checked_by: str) -> dict[str, Any]:
     fields = first | {
         "scope": "project-local",
         "supersedes": sorted({name for source in sources for name in source.get_list("supersedes")}),
+        **{key: sorted({item for source in sources for item in source.get_list(key)}) for key in triggers.FIELDS},
         "merged_from": [source.name for source in sources],
         "modified": clock.now(),
         "evidence": [*(item for source in sources for item in source.foreign_evidence), *to_builtins(evidence)],

@@ -187,7 +187,7 @@ def _retired(workspace: Workspace, lines: dict[str, Item]) -> Iterator[tuple[Fac
     read = queries.last_uses(workspace.db, store.folder)
     cited = {linked.path for fact in store.facts for linked in store.linked_from(fact.note) if linked is not fact.note}
     for fact in store.facts:
-        if fact.is_preference or fact.path.is_symlink() or shared_fields.is_mirror(fact) or fact.get("split_from"):
+        if fact.works_unread or fact.path.is_symlink() or shared_fields.is_mirror(fact) or fact.get("split_from"):
             continue
         day = roles.day_of(fact) or clock.iso(fact.written_at)[:10]
         if day > recently or read.get(fact.name, "") > clock.now(-_IN_USE_DAYS):

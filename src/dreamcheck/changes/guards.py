@@ -15,12 +15,21 @@ def new_id() -> str:
 
 
 def add(workspace: Workspace, guarded: Fact, reason: str) -> None:
-    patterns = guarded.triggers | {triggers.EDIT: list(map(triggers.glob_pattern, guarded.get_list(triggers.EDIT)))}
+    """Makes a guard of the commands and globs that a fact has now."""
+    patterns = json.dumps(triggers.patterns(guarded.triggers))
     sql = "INSERT INTO guards VALUES (:project, :id, :name, :reason, :patterns)"
     name = workspace.project.store.target(guarded.path)
-    workspace.db.run(sql, id=guarded.get("guard"), name=name, reason=reason, patterns=json.dumps(patterns))
+    workspace.db.run(sql, id=guarded.get("guard"), name=name, reason=reason, patterns=patterns)
+
+
+def covered(db: Database, fact: Fact) -> triggers.Triggers:
+    """Returns the commands and globs of a fact's guard, which are none if the user has set no guard on it here."""
+    found: triggers.Triggers = {}
+    patterns = db.one("SELECT patterns FROM guards WHERE project = :project AND id = :id", id=fact.get("guard"))
+    for field, written, _ in json.loads(patterns or "[]"):
+        found.setdefault(field, []).append(written)
+    return found
 
 
 def is_guarded(db: Database, fact: Fact) -> bool:
-    sql = "SELECT 1 FROM guards WHERE project = :project AND id = :id"
-    return bool(db.one(sql, id=fact.get("guard")))
+    return bool(covered(db, fact))

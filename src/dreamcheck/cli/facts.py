@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from dreamcheck import triggers
 from dreamcheck.api import facts
 from dreamcheck.api.facts import FactDetails, FactList, Forgotten, Remembered
 from dreamcheck.cli import options
@@ -62,6 +63,14 @@ def _show_fact(screen: Screen, fact: FactDetails) -> None:
     screen.row("ORIGIN", f"written {fact.written[:10]}", f", from session {fact.session_id}" if fact.session_id else "")
     if fact.last_read:
         screen.row("READ", f"last by a session on {fact.last_read[:10]}")
+    before = triggers.describe({triggers.COMMAND: fact.before_command, triggers.EDIT: fact.before_edit})
+    guarded = triggers.describe(fact.guard)
+    if guarded and not fact.archived:
+        screen.row("GUARD", f"you are asked before {guarded}; it has fired {count(fact.guard_fired, 'time')}")
+    if before not in ("", guarded):
+        screen.row("REMINDS", f"the agent before {before}")
+    if fact.delivered:
+        screen.row("GIVEN", f"{count(fact.delivered, 'time')} to an agent by a hook")
     screen.row("EVIDENCE", "" if fact.evidence else "none recorded")
     for item in fact.evidence:
         proposals.show_evidence(screen, item, indent=4)

@@ -82,6 +82,9 @@ def _show_brief(screen: Screen, week: Brief) -> None:
     _show_items(screen, "LEARNED", week.learned)
     _show_items(screen, "GOING STALE", week.rotting)
     _show_items(screen, "NEVER USED", week.never_used)
+    for title, counted in (("GIVEN BY HOOKS", week.delivered), ("GUARDS FIRED", week.guards_fired)):
+        if counted:
+            _show_items(screen, title, [BriefItem(item.name, count(item.times, "time")) for item in counted])
     screen.heading("COST")
     cost = week.cost
     growth = f"; the index changed by {cost.index_growth:+,}" if cost.index_growth else ""

@@ -68,8 +68,7 @@ def _guards(cached: HookCache, call: _Call) -> dict[str, str]:
     met = {}
     for id, name, reason, patterns in cache.query_state(cached.meta, shared_queries.guards):
         file = os.path.join(cached.meta["memory_dir"], os.path.normpath(name))
-        matches = (call.matches(kind, item) for kind, items in json.loads(patterns).items() for item in items)
-        if any(matches) and _holds(file, id):
+        if any(call.matches(kind, pattern) for kind, _, pattern in json.loads(patterns)) and _holds(file, id):
             met[file] = clipped(printable_line(reason), _MAX_REASON_CHARS)
     return met
 

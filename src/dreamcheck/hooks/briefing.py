@@ -49,9 +49,7 @@ class CachedFact(NamedTuple):
     text: str
     quotes: list[tuple[str, str, str]]  # A file, its encoding, and lines of it that the fact cites.
     symptoms: list[str]  # Texts that may turn up in an error.
-    triggers: list[
-        tuple[str, str, str]
-    ]  # A field, its pattern, and any text by which a command shows that it complies.
+    triggers: list[tuple[str, str, str]]  # A field, its pattern, and any text that shows that a command complies.
     searchable: str  # What a prompt can find it by. It is empty if the agent has the fact from the start.
 
 
@@ -219,8 +217,7 @@ def _warnings(project: Project, current: CurrentFindings) -> Iterator[tuple[str,
 
 def _triggers(fact: Fact) -> list[tuple[str, str, str]]:
     """Returns the commands and paths that a fact names in its fields, or else the commands that it is plainly about."""
-    found = [(triggers.COMMAND, command, "") for command in fact.triggers.get(triggers.COMMAND, ())]
-    found += [(triggers.EDIT, triggers.glob_pattern(glob), "") for glob in fact.triggers.get(triggers.EDIT, ())]
+    found = [(field, pattern, "") for field, _, pattern in triggers.patterns(fact.triggers)]
     said = (_NEEDS.match(sentence) or _WARNS.match(sentence) for _, sentence in fact.main_sentences)
     return found or [(triggers.COMMAND, match[1], match[2] or "") for match in said if match]
 

@@ -14,6 +14,7 @@ _RECENT_JOB_S = 20  # A job that is newer than this is assumed to have a worker.
 _FAILED_JOB_S = 30  # A job that is older than this is assumed to have failed.
 _DEFAULT_WAIT_MS = 500  # Until the first cache says what `hooks.wait_ms` is.
 _POLL_S = 0.015
+_LARGE_INDEX_BYTES = 100_000  # About 1,000 files. The first check of such a repo would outlast that wait.
 
 
 def _is_waiting(job: str, max_age: float) -> bool:
@@ -48,13 +49,19 @@ def request(kind: str, event: HookEvent) -> None:
     ).returncode = 0  # Or Python would warn that it is still running.
 
 
+def _is_large(cwd: str) -> bool:
+    index = os.path.join(cwd, ".git", "index")
+    return os.path.exists(index) and os.path.getsize(index) > _LARGE_INDEX_BYTES
+
+
 def fresh_cache(event: HookEvent, *groups: str) -> HookCache | None:
     """Returns the latest cache. If these groups are out of date it asks for a check, and waits if that is quick."""
     cached = cache.load(event.cwd, event.client)
     if cached and cached.is_fresh(*groups):
         return cached
     request("refresh", event)
-    if cached and not cached.is_quick:
+    is_slow = not cached.is_quick if cached else event.name == "SessionStart" and _is_large(event.cwd)
+    if is_slow:
         return cached
     deadline = time.monotonic() + (cached.settings["wait_ms"] if cached else _DEFAULT_WAIT_MS) / 1000
     seen = cached and cached.meta["built"]

@@ -123,6 +123,11 @@ class Fact:
         return self.type in PREFERENCES
 
     @property
+    def works_unread(self) -> bool:
+        """Tells whether it is of use though no session opens it, as a preference or a reminder is."""
+        return self.is_preference or bool(self.triggers)
+
+    @property
     def triggers(self) -> triggers.Triggers:
         """Returns the commands and globs before which the agent is reminded of it, without any that cannot be used."""
         usable = {key: [t for t in self.get_list(key) if not triggers.problem({key: [t]})] for key in triggers.FIELDS}

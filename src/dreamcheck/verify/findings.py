@@ -74,11 +74,13 @@ def report(problem: Problem, note: Note) -> Finding:
     message = f"differs on this branch: {problem.message}" if problem.breakage.branch_only else problem.message
     finding = Finding.at(problem.kind, problem.file, problem.line, "" if problem.is_one_per_file else text, message)
     statement = note.statement_at(problem.line, text) if finding.is_stale else None
+    # A reference that wraps onto the next line is not rewritten, nor is one whose new name holds a line break.
+    can_rewrite = whole_word and len((problem.rewrite or "").splitlines()) <= 1
     return msgspec.structs.replace(
         finding.caused(*problem.breakage),
         text=text,
         replacement=problem.replacement,
-        rewrite=problem.rewrite if whole_word else None,  # A reference that wraps onto the next line has none.
+        rewrite=problem.rewrite if can_rewrite else None,
         column=(whole_word.start() if whole_word else column) + 1,
         excerpt=line[:1000] if column >= 0 else "",
         statement=statement.joined if statement else "",
