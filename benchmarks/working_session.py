@@ -116,7 +116,7 @@ def work(session: Session, facts: list[Subject]) -> Counter[str]:
             session.send("prompt", "UserPromptSubmit", prompt="thanks, now update the changelog for this")
         else:
             session.tool("failed command", "PostToolUseFailure", "Bash", command=command)
-        prompt = f"can {fact.second} run before {fact.first} in {fact.source.name}?"
+        prompt = f"can {fact.second} run before {fact.first} in {fact.source.relative_to(session.root)}?"
         told["facts"] += str(fact.note) in session.send("prompt", "UserPromptSubmit", prompt=prompt)
         answer = session.tool("read a fact", "PostToolUse", "Read", file_path=str(other.note))
         if re.search(rf"{other.note.name}\S* (is|may be) out of date", answer):

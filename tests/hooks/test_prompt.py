@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support.hooks import fire, hook, settle, warm
+from support.hooks import fire, hook, settle, tool, warm
 from support.sandbox import project
 
 from dreamcheck.hooks import cache
@@ -126,3 +126,17 @@ def test_a_fact_is_given_while_code_changes_and_only_a_loss_starts_a_check(remem
     assert "src/billing.py no longer has send_invoice" in ask(shop, "why the duplicate invoice emails?")
     settle(shop)
     assert "invoices.md:8 is out of date" in ask(shop, "go on")
+
+
+def test_a_second_loss_within_a_minute_is_checked_after_that_minute(shop):
+    shop.configure("[hooks]\nwait_ms = 1")
+    facts = {name: shop.fact(name, f"See `src/{name}.py`.") for name in ("app", "billing")}
+    warm(shop)
+    for name, fact in facts.items():
+        shop.move(f"src/{name}.py", f"lib/{name}.py")
+        assert "is gone" in tool(shop, "Read", file_path=str(fact))
+        settle(shop)
+    assert "lib/billing.py" not in ask(shop, "ok")
+    ask(shop, "ok", prelude="import time; now = time.time; time.time = lambda: now() + 61")
+    settle(shop)
+    assert "was renamed to lib/billing.py" in ask(shop, "ok")

@@ -228,6 +228,20 @@ def test_a_guard_stops_a_command_before_it_runs(box, api, permissions):
     assert dreamcheck(box, project, "why", "release")["guard_fired"] == 2
 
 
+def test_in_a_terminal_the_user_sees_their_words_and_can_approve(box, api):
+    project = box.project("asking", FILES)
+    words = "Ask me before you mark a release."
+    dreamcheck(box, project, "remember", words, "--before-command", "touch released", "--guard")
+    api.script = [tool("Bash", command="touch released"), "It is marked."]
+    with box.terminal("--allowedTools", "Bash", "--", "ship it", cwd=project) as terminal:
+        terminal.wait(words, 120)
+        terminal.pump(1)
+        assert not (project / "released").exists()
+        terminal.keys("\r")
+        terminal.wait((project / "released").exists, 120)
+        terminal.wait("It is marked.", 120)
+
+
 def test_a_session_that_ends_leaves_its_preference_for_review(box, api):
     project = box.project("learning")
     box.ask("Never push to main.", cwd=project)

@@ -41,9 +41,8 @@ def on_read(event: HookEvent, cached: HookCache | None, path: str) -> list[str]:
             warnings = cached.texts("SELECT text FROM warnings WHERE file = ?", path)
             if drift.remark or (warnings and not cached.is_fresh("findings")):
                 remark = drift.remark or "was last checked before other code changed."
-                warnings.insert(
-                    0, printable_line(f"dreamcheck: memory/{name} {remark} `dreamcheck why` checks it now.")
-                )
+                doubt = f"dreamcheck: memory/{name} {remark} `dreamcheck why` checks it now."
+                return [printable_line(doubt), *warnings]
             return warnings
     from dreamcheck.hooks.briefing import warnings_for
 

@@ -52,6 +52,14 @@ def _missing_words(path: str, words: list[str]) -> list[str]:
     return [word for word in words if not cache.has_word(content, word)]
 
 
+def _check_if_due(event: HookEvent, cached: HookCache, sent: SentLog, *, has_losses: bool) -> None:
+    key = (cached.meta["tree"], f"rechecked for {event.client}")
+    is_urgent = has_losses and time.time() - float(sent.get(*key) or 0) > _AFTER_LOSS_S
+    if is_urgent or time.time() - cached.meta["started"] / 1e9 > _AFTER_CHANGE_S:
+        sent.set(*key, str(time.time()))
+        jobs.request("refresh", event)
+
+
 def assess(event: HookEvent, cached: HookCache, file: str) -> tuple[HookCache, Drift]:
     """Returns the drift of a note that is about to be used, and starts a check if one is due.
 
@@ -63,13 +71,10 @@ def assess(event: HookEvent, cached: HookCache, file: str) -> tuple[HookCache, D
         cached = jobs.fresh_cache(event, "findings") or cached
         drift = Drift(cached, note)
     if drift.changed:
-        sent, key = SentLog(), (cached.meta["tree"], f"rechecked for {event.client}")
+        sent = SentLog()
         if drift.losses:
             sent.set(event.scope, _AWAITED, json.dumps([*json.loads(sent.get(event.scope, _AWAITED) or "[]"), note]))
-        is_due = bool(drift.losses) and time.time() - float(sent.get(*key) or 0) > _AFTER_LOSS_S
-        if is_due or time.time() - cached.meta["started"] / 1e9 > _AFTER_CHANGE_S:
-            sent.set(*key, str(time.time()))
-            jobs.request("refresh", event)
+        _check_if_due(event, cached, sent, has_losses=bool(drift.losses))
     return cached, drift
 
 
@@ -80,7 +85,10 @@ def awaited_warnings(event: HookEvent, sent: SentLog) -> list[str]:
     if cached is None:
         return []
     drifts = {note: Drift(cached, note) for note in notes}
-    sent.set(event.scope, _AWAITED, json.dumps([note for note in drifts if drifts[note].losses]))
+    open_notes = [note for note in drifts if drifts[note].losses]
+    sent.set(event.scope, _AWAITED, json.dumps(open_notes))
+    if open_notes:
+        _check_if_due(event, cached, sent, has_losses=True)
     settled = (note for note in drifts if not drifts[note].remark)
     lines = [line for note in settled for line in cached.texts("SELECT text FROM warnings WHERE file = ?", note)]
     return sent.choose(event.scope, lines, cached.settings["tool_characters"], cached.settings["session_characters"])
