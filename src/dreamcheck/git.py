@@ -65,6 +65,18 @@ class Checkout(NamedTuple):
         shared = ("packed-refs", "refs/heads", "refs/remotes/origin", "reftable")
         return [own / "HEAD", own / "logs/HEAD", *(self.common_dir / name for name in shared)]
 
+    def has_had(self, branch: str) -> bool:
+        """Tells whether a branch exists, here or on `origin`, or was merged in the main checkout."""
+        refs = (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}")
+        if any(os.path.isfile(self.common_dir / ref) for ref in refs):  # noqa: PTH113 - this never raises
+            return True
+        marks = [os.fsencode(mark) for mark in (*(f" {ref}\n" for ref in refs), f"\tmerge {branch}: ")]
+        for name in ("packed-refs", "logs/HEAD"):
+            with suppress(OSError):
+                if any(map((self.common_dir / name).read_bytes().__contains__, marks)):
+                    return True
+        return False
+
     def worktrees(self) -> list[Path]:
         linked = (_pointer(file) for file in sorted(self.common_dir.glob("worktrees/*/gitdir")))
         return list(dict.fromkeys([self.main_root, self.root, *(path.parent for path in linked if path)]))

@@ -64,15 +64,19 @@ _CHOICE = _pattern(
 )
 # Standing orders in other languages: "Verwende immer pnpm."
 _OTHER_LANGUAGES = _pattern(
-    r"bitte (?:nie|niemals|immer) \S|(?:ab (?:jetzt|sofort)|in zukunft|künftig)\b"
-    r"|(?:nie|niemals|immer) (?:\S+ ){1,8}\w+en[.!]*$"
+    # "From now on" also starts a report of what has changed, so an order must follow it.
+    r"(?:ab (?:jetzt|sofort)|in zukunft|künftig|désormais|dorénavant|à partir de maintenant|a partir de (?:ahora|agora)"
+    r"|de ahora en adelante)[,:]? (?:bitte|immer|nie|niemals|nur|kein\w*|(?:verwende|benutze|nutze)(?:n wir|st du)?"
+    r"|antworte|schreibe?|(?:on |nous |tu )?utilis\w+|toujours|n(?:e |')\w+ (?:plus|pas|jamais)|réponds|écris|merci de"
+    r"|por favor|us[ae]|usamos|utiliz[ae]|nunca|siempre|sempre|no (?:uses|hagas)|respond[ae]|escribe|ejecuta)\b"
+    r"|bitte (?:nie|niemals|immer) \S|(?:nie|niemals|immer) (?!wieder|noch|wenn)(?:\S+ ){1,8}\w+en[.!]*$"
     r"|(?:verwende|benutze|nutze) (?:bitte )?(?:immer|nie|niemals) "
     r"|wir (?:verwenden|benutzen|nutzen) (?:immer|nie|\S+,? (?:nicht|statt)) "
-    r"|(?:désormais|dorénavant|à partir de maintenant)\b|(?:utilise|utilisez) toujours |n(?:e |')\w+(?:e|ez) jamais "
-    r"|(?:a partir de (?:ahora|agora)|de ahora en adelante)\b|(?:usa|utiliza|use) (?:siempre|sempre) "
+    r"|(?:utilise|utilisez) toujours |n(?:e |')\w+(?:e|ez) jamais "
+    r"|(?:usa|utiliza|use) (?:siempre|sempre) "
     r"|(?:por favor,? )?(?:nunca (?:uses|use|hagas|faça|subas)|(?:siempre|sempre) (?:usa|use|ejecuta)) "
     r"|(?:всегда используй|никогда не (?:используй|пушь|делай))|(?:以后|今后|从现在起)[，,]?(?:请|都|不要|别|一律|总是)"
-    r"|请?(?:永远不要|始终使用|总是使用)|(?:今後は|これからは).*(?:ください|こと)"
+    r"|请?(?:永远不要|始终使用|总是使用)|(?:今後は|これからは)(?!.*(?:どう|どの|何|なぜ|教えて)).*(?:ください|こと)[。！]?$"
 )
 # A looser test, for text that the user has asked to keep: "Avoid global state."
 _STARTS_AS_ORDER = _pattern(rf"(?:please|only|don['’]?t|do not|always|never|avoid|i (?:prefer|like|want)|{_VERBS}) ")
@@ -146,7 +150,7 @@ def _unquoted_sentences(text: str) -> list[str]:
     if sum(map(len, lines)) > _MAX_TURN_CHARS or len(re.findall(r"^#{1,4} ", text, re.M)) > 1:
         return []
     end = next((n + 1 for n, line in enumerate(lines) if _INTRODUCES_A_PASTE.search(line)), len(lines))
-    return own_sentences(re.sub(r'"[^"]*[.!]\s[^"]*"|“[^”]*[.!]\s[^”]*”', "…", "\n".join(lines[:end])))
+    return own_sentences("\n".join(lines[:end]))
 
 
 def _tidy(text: str) -> str:

@@ -14,6 +14,7 @@ from dreamcheck.git import Checkout
 from dreamcheck.text import load_json
 
 _MAX_SLUG_CHARS = 200
+_COMMON_BRANCHES = ("HEAD", "main", "master", "trunk", "dev", "develop", "development", "staging", "gh-pages")
 
 
 class SettingsLayer(NamedTuple):
@@ -110,14 +111,28 @@ def memory_is_enabled(layers: list[SettingsLayer]) -> bool:
     return not disabled and not env_is_on("CLAUDE_CODE_DISABLE_AUTO_MEMORY")
 
 
-def _started_in(session: Path) -> Path | None:
+def _start(session: Path) -> transcript.Start | None:
     try:
         with session.open("rb") as file:
             lines = islice(iter(lambda: file.readline(2**22), b""), 100)
-            folder = next(filter(None, map(transcript.folder_of, lines)), None)
+            return next(filter(None, map(transcript.start_of, lines)), None)
     except OSError:
         return None
-    return Path(folder) if folder else None
+
+
+def _was_in_a_worktree(place: SessionFolder, start: transcript.Start) -> bool:
+    """Tells whether a folder that is gone was a worktree. Git forgets those, so its branch is the evidence."""
+    branch = start.git_branch
+    return bool(place.checkout and branch and branch not in _COMMON_BRANCHES and place.checkout.has_had(branch))
+
+
+def _may_be_a_removed_worktree(place: SessionFolder, folder: Path) -> bool:
+    """Tells whether a transcript folder belongs to a folder that is gone, and was beside the repo or named after it."""
+    is_near = folder.name.startswith(f"{_plain_slug(place.root.parent)}-")
+    if not (is_near or f"-{_plain_slug(Path(place.root.name))}-" in folder.name):
+        return False
+    start = next(filter(None, map(_start, folder.glob("*.jsonl"))), None)
+    return start is not None and not os.path.isdir(start.cwd)  # noqa: PTH112 - unlike Path.is_dir, this never raises
 
 
 def find_transcripts(place: SessionFolder) -> TranscriptFiles:
@@ -132,10 +147,12 @@ def find_transcripts(place: SessionFolder) -> TranscriptFiles:
     prefixes = tuple(f"{_plain_slug(tree)}-"[:_MAX_SLUG_CHARS] for tree in trees if pools_subfolders)
     result = TranscriptFiles([], [], [])
     for folder in sorted((config_dir() / "projects").glob("*")):
-        if folder not in own and not folder.name.startswith(prefixes):
+        is_below = folder in own or folder.name.startswith(prefixes)
+        if not is_below and not (pools_subfolders and _may_be_a_removed_worktree(place, folder)):
             continue
         for session in sorted(folder.glob("*.jsonl")):
-            start = _started_in(session)
+            recorded = _start(session)
+            start = Path(recorded.cwd) if recorded else None
             if start and os.path.isdir(start):  # noqa: PTH112 - unlike Path.is_dir, this never raises
                 owner = project_root(start.resolve())
                 ours = owner == root or (folder in own and project_folder(start.resolve()) != folder)
@@ -143,6 +160,7 @@ def find_transcripts(place: SessionFolder) -> TranscriptFiles:
                     result.namesakes.append(owner)
             else:
                 ours = folder in own or bool(start and place.owns(start))
+                ours = ours or bool(recorded and _was_in_a_worktree(place, recorded))
             if ours:
                 result.files.extend([session, *sorted(session.with_suffix("").glob("subagents/**/*.jsonl"))])
                 if folder not in result.folders:

@@ -60,8 +60,11 @@ class _Attachment(Struct, rename="camel"):
     is_meta: bool = False
 
 
-class _Location(Struct):
-    cwd: Any = None
+class Start(Struct, rename="camel"):
+    """Where a session started."""
+
+    cwd: str
+    git_branch: str | None = None
 
 
 class _Option(Struct):
@@ -112,6 +115,7 @@ _CLIENT_TEXT = re.compile(
     r"<(?:local-command-|bash-|task-notification|teammate-message|user-prompt-submit-hook|command-name)"
     r"|\[Request interrupted|Operation stopped by hook|\w+ hook (?:feedback|error)|Implement the following plan:"
     r"|Another Claude session sent a message:|Caveat: The messages below|Base directory for this skill|Tool loaded\.$"
+    r"|The user wants to clarify these questions"
 )
 # What another agent wrote, in the user's role: a message, or the result of a task in the background.
 _REPORT = re.compile(
@@ -120,19 +124,19 @@ _REPORT = re.compile(
     re.S,
 )
 _SUMMARY = "This session is being continued from"
-_NOT_TYPED = re.compile(r"<(pasted_content|system-reminder|ide_\w+)\b[^<>]*>.*?(?:</\1\b[^<>]*>|\Z)", re.S)
+_NOT_TYPED = re.compile(r"<(pasted_content|system[-_]\w+|ide_\w+)\b[^<>]*>.*?(?:</\1\b[^<>]*>|\Z)", re.S)
 _ARGUMENTS = re.compile(r"<command-args>(.*)</command-args>", re.S)
 _REFUSAL = "The user doesn't want to proceed"
 _REASON = re.compile(r"the user said:\n(.*?)(?:\n\nNote: The user's next message.*)?\Z", re.S)
 
 
-def folder_of(line: bytes) -> str | None:
-    """Returns the working folder that a row records."""
+def start_of(line: bytes) -> Start | None:
+    """Returns the working folder and branch that a row records."""
     try:
-        cwd = msgspec.json.decode(line, type=_Location).cwd
+        start = msgspec.json.decode(line, type=Start)
     except (ValueError, RecursionError):
         return None
-    return cwd if isinstance(cwd, str) else None
+    return start if start.cwd else None
 
 
 def _decode(line: bytes) -> _Row | None:
