@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 import tracemalloc
 from contextlib import closing
 
@@ -106,3 +107,14 @@ def test_history_ages_out_and_is_not_read_again(shop):
             db.execute(f"UPDATE {table} SET read_at = '2001-01-01'")
     assert signals(shop) == signals(shop) == []
     assert b"an old thing" not in shop.stored_bytes()
+
+
+def test_history_is_read_again_after_a_dream_with_the_clock_a_year_ahead(shop, monkeypatch):
+    shop.say("the bank sandbox is down on Sundays")
+    signals(shop)
+    now = time.time
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time", lambda: now() + 366 * 86400)
+        shop.json("dream")
+    assert signals(shop) == ["the bank sandbox is down on Sundays"]
+    assert [session["turns"] for session in shop.json("sessions", "list")["sessions"]] == [1]

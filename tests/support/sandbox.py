@@ -120,12 +120,11 @@ class Sandbox:
     def say(self, text, **fields):
         return self.row("user", text, **{"origin": {"kind": "human"}, "promptSource": "typed"} | fields)
 
-    def call(self, tool, error=None, **given):
+    def call(self, tool, error=None, output="ok", session="s1", **given):
         id = f"toolu_{uuid.uuid4().hex}"
-        self.row("assistant", [{"type": "tool_use", "id": id, "name": tool, "input": given}])
-        return self.row(
-            "user", [{"type": "tool_result", "tool_use_id": id, "content": error or "ok", "is_error": bool(error)}]
-        )
+        self.row("assistant", [{"type": "tool_use", "id": id, "name": tool, "input": given}], session)
+        result = {"type": "tool_result", "tool_use_id": id, "content": error or output, "is_error": bool(error)}
+        return self.row("user", [result], session)
 
     def run(self, *args):
         """In this process, from the boundary inward."""

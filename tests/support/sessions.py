@@ -33,6 +33,12 @@ def signals(box, source="human"):
     return [s["text"] for s in box.json("extract", "--limit", 1000)["signals"] if s["source"] == source]
 
 
+def episodes(box):
+    """Returns each episode from sessions, best first: its number of sessions, and who said what."""
+    found = box.json("extract", "--limit", 1000)["episodes"]
+    return [(e["sessions"], [(x["speaker"], x["text"]) for x in e["excerpts"]]) for e in found if e["sessions"]]
+
+
 def candidates(box):
     return [candidate["text"] for candidate in box.json("extract")["candidates"]]
 

@@ -44,7 +44,7 @@ def _commit_signal(commit: Commit) -> Signal:
         text=f"{subject}\n\n{body}".strip(),
         commit=commit.sha,
         at=clock.iso(commit.authored),
-        score=0.5 + 1.5 * bool(body) + 1.5 * bool(_REASON.search(commit.message)),
+        score=0.5 + bool(body) + 1.5 * bool(_REASON.search(commit.message)),
     )
 
 
@@ -69,7 +69,7 @@ def commits_since(workspace: Workspace, marker_commit: str, marker_time: str) ->
 
 def _sightings(entry: Entry, before: list[Entry], after: list[Entry]) -> Iterable[Sighting | None]:
     if entry.speaker == "user":
-        return [requests.to_sighting(entry, before)]
+        return [requests.to_sighting(entry, before, after)]
     return failed_calls.sightings(entry, after) if entry.speaker == "tool" else findings.sightings(entry)
 
 
@@ -98,6 +98,7 @@ def _store(db: Database, found: list[Sighting]) -> None:
             episodes |= recurrence.assign(kind, signals.episode_keys(db, kind), new)
     for sighting in found:
         signals.add(db, sighting, episodes[sighting.id])
+    signals.join_released(db, found)
 
 
 def collect(workspace: Workspace, commits: list[Signal]) -> str | None:

@@ -5,17 +5,21 @@ from collections.abc import Iterator
 from pathlib import PurePath
 from typing import NamedTuple
 
-from dreamcheck.clients.base import EDIT, SHELL
+from dreamcheck.clients.base import EDIT, READ, SHELL
+from dreamcheck.history.sentences import shortened
 from dreamcheck.history.timeline import Entry
-from dreamcheck.learn import findings
+from dreamcheck.learn import findings, recurrence
 from dreamcheck.learn.signals import Excerpt, Sighting, excerpt, sighting
 from dreamcheck.repo import shell
 from dreamcheck.text import clipped, one_line
 
 LOOK_AHEAD = 30  # How many later entries may hold the fix.
 _RETRY_WITHIN = 5  # A similar command any later than this many calls is new work.
-_MAX_QUOTE_CHARS, _MAX_COMMAND_CHARS = 240, 120
+_MAX_QUOTE_CHARS, _MAX_COMMAND_CHARS, _MAX_CAUSE_CHARS = 240, 100, 180
+_DIAGNOSIS_WITHIN = 8  # Entries.
 _MAX_CAUSES = 4
+_ROUTINE_PENALTY = 8  # Such a failure is worth reading only once it has come in about ten sessions.
+_ANY_FAILURE = frozenset(recurrence.terms("error failed failure fatal test file line code exit command run").split())
 
 # Programs that only surround the command that matters: "cd app && make | tail".
 _INCIDENTAL = frozenset("cd echo printf sleep head tail cat grep wc sort tee true export set source ls".split())
@@ -35,7 +39,15 @@ _MISSING = re.compile(r"does not exist|not found|no such file", re.I)
 # An agent that is writing code sees these all the time: a test that fails, or a name that it has yet to define.
 _WORK_IN_PROGRESS = re.compile(
     r"FAIL|AssertionError|expect\(|[✗×]|\(typecheck\)|error TS\d|error\[E\d|undefined|not used|NameError|SyntaxError"
+    r"|no new variables|redeclared|CONFLICT|merge failed"
 )
+# A runner's last word, which says that something failed but not what: 'script "test" exited with code 1'.
+_VERDICT = re.compile(
+    r"task failed|exited with code|exit (?:code|status) \d|ELIFECYCLE|\d+ problems?|\] Error \d|issues found", re.I
+)
+# The agent misused one of the client's own tools, which says nothing about the project.
+_MISUSE = re.compile(r"InputValidationError|No such tool available|No task found")
+_BLOCKED = re.compile(r"\bhook\b|denied|blocked", re.I)
 
 
 class _Fix(NamedTuple):
@@ -56,24 +68,25 @@ def _short(text: str) -> str:
 def _cause(error: str) -> str:
     lines = [line for line in error.splitlines() if line.strip() and not line.startswith("Exit code")]
     causes = list(filter(_ENVIRONMENT.search, lines)) or list(filter(_ERROR_WORD.search, lines))
-    return _short(" ".join((causes or lines or [error])[:2]))
+    return _short(" ".join(list(dict.fromkeys(causes or lines or [error]))[:2]))
 
 
 def _causes(failure: Entry) -> dict[str, str]:
     """Returns the line that states each cause of a failure, under a key that is the same whenever it recurs."""
     error = failure.error or ""
-    if failure.tool == EDIT:
-        return {}  # The text to replace was not there, which says nothing about the project.
+    if _MISUSE.search(error) or (failure.tool == EDIT and not _BLOCKED.search(error[:200])):
+        return {}  # Most edits fail because the text to replace is not there.
     if failure.tool != SHELL:
-        if _MISSING.search(error):
+        if _MISSING.search(error) or failure.tool == READ:
             path = re.search(r"exist: (\S+?)\.?(?:\s|$)", error)
             return {"/".join(PurePath(path[1] if path else failure.text).parts[-2:]): _cause(error)}
         return {f"{failure.tool} {_VARYING.sub('', _cause(error))}": _cause(error)}
     causes: dict[str, str] = {}
-    for line in failure.output.splitlines() or [_cause(error)]:
+    lines = failure.output.splitlines() or [_cause(error)]
+    for line in [line for line in lines if not _VERDICT.search(line)] or lines[:1]:
         if rule := _LINT_RULE.search(line):
             key = rule[1] or rule[2]
-        elif line.startswith("Exit code"):
+        elif _VERDICT.search(line):
             key = " ".join(_job(_main_command(failure.text)))
         else:
             key = _VARYING.sub("", line)
@@ -84,6 +97,16 @@ def _causes(failure: Entry) -> dict[str, str]:
 def _job(words: tuple[str, ...]) -> tuple[str, ...]:
     """Returns the program and its subcommands, such as `gh pr diff`, without options and operands."""
     return (words[0], *[word for word in words[1:] if re.fullmatch(r"[a-z][a-z:-]*", word)][:2])
+
+
+def _hides_the_failure(failure: Entry, retry: Entry) -> bool:
+    """Tells whether a retry only filters the same command's output, or runs other tests than those that failed."""
+    before, after = (call.text.partition("|")[0].replace("2>&1", "").split() for call in (failure, retry))
+    if before == after:
+        return "|" in retry.text
+    failed = _main_command(failure.text)
+    operands = {word for word in failed if "/" in word and not word.startswith("-")}
+    return "test" in " ".join(_job(failed)) and not operands <= set(_main_command(retry.text))
 
 
 def _shell_fix(failure: Entry, later: list[Entry]) -> _Fix:
@@ -103,6 +126,8 @@ def _shell_fix(failure: Entry, later: list[Entry]) -> _Fix:
             return _Fix(f"It passed after edits to {', '.join(list(edited)[:3])}.", 0.5)
         if call.text == failure.text:
             return _Fix("It passed when run again.", 0.5)
+        if _hides_the_failure(failure, call):
+            continue
         # A retry is the same job with other options, the same arguments through another program, or the same
         # program just after it called the usage wrong. A part of the failed line that passes fixes nothing.
         same_arguments = len(failed) > 1 and words[1 - len(failed) :] == failed[1:]
@@ -124,17 +149,20 @@ def _file_fix(failure: Entry, later: list[Entry]) -> _Fix:
     return _Fix()
 
 
-def call_excerpt(call: Entry, outcome: str = "") -> Excerpt:
-    text = one_line(call.text, _MAX_COMMAND_CHARS)
+def call_excerpt(call: Entry, outcome: str = "", limit: int = _MAX_COMMAND_CHARS) -> Excerpt:
+    text = one_line(call.text, limit)
     shown = f"$ {text}" if call.tool == SHELL else f"{call.tool} {text}"
     return excerpt(call, f"{shown}\n{call.error if call.rejected else outcome}".strip())
 
 
-def _diagnosis(after: list[Entry]) -> list[Excerpt]:
-    """Returns what the agent made of a failure, if it said so at once."""
-    reply = next((entry for entry in after[:3] if entry.speaker == "agent"), None)
-    score, passage = findings.best_passage(reply.text) if reply else (0, "")
-    return [excerpt(reply, passage)] if reply and score else []
+def _diagnosis(cause: str, after: list[Entry]) -> list[Excerpt]:
+    """Returns what the agent made of a failure, if it spoke of it soon afterwards."""
+    about = set(recurrence.terms(_VARYING.sub("", cause)).split()) - _ANY_FAILURE
+    replies = [entry for entry in after[:_DIAGNOSIS_WITHIN] if entry.speaker == "agent"]
+    for reply in replies[:3]:
+        if passage := findings.passage_about(about, reply.text, 1 if reply is after[0] else 2):
+            return [excerpt(reply, passage)]
+    return []
 
 
 def _rejection(call: Entry) -> Sighting:
@@ -153,16 +181,17 @@ def sightings(call: Entry, after: list[Entry]) -> Iterator[Sighting]:
     if not causes:
         return
     later = [entry for entry in after if entry.form == "call"]
-    fix, diagnosis = (_shell_fix if call.tool == SHELL else _file_fix)(call, later), _diagnosis(after)
+    fix = (_shell_fix if call.tool == SHELL else _file_fix)(call, later)
     tool = f"The {call.tool} tool" + (f" on `{_short(call.text)}`" if call.text else "")
     what = f"`{_short(call.text)}`" if call.tool == SHELL else tool
     for key, cause in causes:
+        diagnosis = _diagnosis(cause, after)
         score = fix.score + 0.5 * len(diagnosis) + (1.5 if _ENVIRONMENT.search(cause) else 0.5)
-        score -= 4 * bool(_WORK_IN_PROGRESS.search(cause))
+        score -= _ROUTINE_PENALTY * bool(_WORK_IN_PROGRESS.search(cause) or _VERDICT.search(cause))
         excerpts = [
-            call_excerpt(call, cause),
+            call_excerpt(call, shortened(cause, _MAX_CAUSE_CHARS)),
             *diagnosis,
-            *([call_excerpt(fix.call, "It worked.")] if fix.call else []),
+            *([call_excerpt(fix.call, "It worked.", _MAX_CAUSE_CHARS)] if fix.call else []),
         ]
         text = f"{what} failed: {cause}\n{fix.sentence}".strip()
         yield sighting("failure", call, (key, call.session), text, score, key, excerpts)

@@ -8,7 +8,8 @@ from dreamcheck.learn.signals import Sighting
 from dreamcheck.similarity import tokens
 from dreamcheck.text import digest
 
-_MIN_SIMILARITY = {"request": 0.5, "finding": 0.35}
+_MIN_SIMILARITY = {"request": 0.4, "finding": 0.3}
+_MIN_SIMILARITY_BY_ONE_TERM = 0.7
 _MAX_TERMS = 24
 _MAX_COMPARED = 40  # For each term, only this many of the latest episodes with it, so that the work stays linear.
 # Words that any request or diagnosis has, whatever it is about.
@@ -45,12 +46,15 @@ def _by_similarity(known: list[tuple[str, str]], new: list[Sighting], minimum: f
     for episode, key in known:
         start(episode, key)
     for sighting in new:
-        shared: dict[str, float] = defaultdict(float)
+        shared: dict[str, list[float]] = defaultdict(list)
         for term in sighting.key.split():
             for episode in having[term][-_MAX_COMPARED:]:
-                shared[episode] += weights[term]
+                shared[episode].append(weights[term])
         length = math.sqrt(sum(weights[term] for term in sighting.key.split()))
-        similarity, best = max(((total / lengths[id] / length, id) for id, total in shared.items()), default=(0, ""))
+        cosines = ((sum(common) / lengths[id] / length, len(common), id) for id, common in shared.items())
+        # One word in common is chance, as in "check it out" and "don't check this in", unless it is nearly all.
+        alike = ((cosine, id) for cosine, count, id in cosines if count > 1 or cosine > _MIN_SIMILARITY_BY_ONE_TERM)
+        similarity, best = max(alike, default=(0, ""))
         if similarity < minimum:
             start(best := sighting.id, sighting.key)
         yield sighting.id, best

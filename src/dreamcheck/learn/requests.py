@@ -13,8 +13,8 @@ from dreamcheck.learn.signals import Excerpt, Sighting, excerpt, sighting
 _SIGN_WEIGHTS = {
     # It claims to hold beyond this task.
     r"\b(?:in general|generally|as a rule|convention|everywhere|from now on|going forward|in (?:the )?future"
-    r"|next time|policy|principle|best practice|idiomatic|consistent(?:ly)?|usually|normally|typically)\b": 3,
-    r"\b(?:always|never|ever|whenever|every time|remember)\b": 1.5,
+    r"|next time|principle|best practice|idiomatic|consistent(?:ly)?|usually|normally|typically)\b": 3,
+    r"\b(?:always|never|ever|whenever|wherever|every time|remember)\b": 1.5,
     # It says what the team does or wants.
     r"\bwe(?:'re| are)? (?:\w+ly |also |only |already )?(?:use|using|prefer|don'?t|do not|shouldn'?t"
     r"|should not|tend|try|avoid|want|keep)\b": 2,
@@ -33,8 +33,11 @@ _SIGN_WEIGHTS = {
     # It is about how work is done.
     r"\b(?:use|run|lint\w*|format\w*|ci|tests?|comments?|docs?|naming|style|library|tool|skill|claude\.md"
     r"|agents\.md)\b": 1,
+    # It is about one spot in the code, or one ticket.
+    r"#\d|https?://|\w\(\)|\blines? \d|\.\w+:\d": -1,
     r"\b(?:for now|this time|right now|for this (?:one|pr|task))\b": -1.5,
 }
+_SIGNS = [(re.compile(sign, re.M), weight) for sign, weight in _SIGN_WEIGHTS.items()]
 # A turn that only agrees: "ok, go ahead".
 _ACKNOWLEDGEMENT = re.compile(
     r"(?:(?:yes|yeah|yep|y|ok|okay|sure|thanks?|thank you|please|go|go ahead|continue|do it|great|\d+)\W*)+", re.I
@@ -45,7 +48,19 @@ _REVERSAL = re.compile(
     r"|take that back|i was wrong|after all)\b|^(?:no|wait|sorry|hm+|ok|oh)?\W*actually\b",
     re.I,
 )
-_MAX_CHARS, _MAX_CONTEXT_CHARS = 300, 160
+# A question that doubts what the agent did: "why did you add a wrapper?", "do we really need that?"
+_DOUBT = re.compile(
+    r"\bwhy (?:did|do|are|is|not|\w+ing)\b|\b(?:should|ca|is|are|does|do|did|would)n'?t (?:we|you|it|this|that|the)\b"
+    r"|\breally\b|\b(?:do|can) we (?:still |even )?(?:need|not)\b|\bstill (?:used|needed)\b",
+    re.I,
+)
+# How an agent starts its reply when it has been corrected, whatever words or language the user chose.
+_CONCESSION = re.compile(
+    r"\b(?:you're (?:absolutely |completely )?(?:right|correct)|you are right|good (?:catch|point|call)|fair (?:point"
+    r"|enough)|my (?:mistake|bad|apologies)|i apologi[sz]e|sorry|understood|noted|agreed|i should(?:n't)? have)\b",
+    re.I,
+)
+_MAX_CHARS, _TYPED_CHARS, _MAX_SENTENCES = 240, 250, 12
 RULE_BONUS = 10  # Added to the score of a turn in which a preference rule finds a fact.
 
 
@@ -53,44 +68,67 @@ def is_acknowledgement(text: str) -> bool:
     return len(text) < 30 and bool(_ACKNOWLEDGEMENT.fullmatch(text))
 
 
-def score_turn(turn: Entry) -> float:
-    sentences = own_sentences(turn.text.replace("’", "'"), 12)
-    stated = "\n".join(sentence for sentence in sentences if not sentence.endswith("?")).lower()
-    asked = "\n".join(sentence for sentence in sentences if sentence.endswith("?")).lower()
-    total = 1.0
-    for sign, weight in _SIGN_WEIGHTS.items():
-        if re.search(sign, stated, re.M):
-            total += weight
-        elif re.search(sign, asked, re.M):
-            total += weight / 2
-    # Refusing a tool, or breaking in while it runs, is a correction in itself.
-    total += {"refusal": 1.5, "interjected": 0.5, "headless": -0.5}.get(turn.form, 0)
-    if asked and not stated:
+def _weight(stated: str, asked: str) -> float:
+    stated, asked = (text.replace("’", "'").lower() for text in (stated, asked))
+    return sum(weight * (1 if sign.search(stated) else 0.5 if sign.search(asked) else 0) for sign, weight in _SIGNS)
+
+
+def _is_correction(turn: Entry, before: list[Entry], after: list[Entry]) -> bool:
+    """Tells whether the user stopped a call to say this, or the agent then gave way."""
+    reply = after[0].text[:80] if after and after[0].speaker == "agent" else ""
+    return bool(_rejected_call(turn, before, after) or _CONCESSION.search(reply))
+
+
+def _score(turn: Entry, is_correction: bool) -> float:
+    sentences = own_sentences(turn.text, _MAX_SENTENCES)
+    stated = "\n".join(sentence for sentence in sentences if not sentence.endswith("?"))
+    asked = "\n".join(sentence for sentence in sentences if sentence.endswith("?"))
+    total = 1 + _weight(stated, asked) + is_correction + {"interjected": 0.5, "headless": -0.5}.get(turn.form, 0)
+    if _DOUBT.search(asked):
+        total += 0.5
+    elif asked and not stated:
         total -= 0.5
     # The longer a turn, the likelier that it was pasted or generated, and that a sign is there by chance.
     length = sum(map(len, own_lines(turn.text)))
-    return round(total * float(min(1, 400 / max(length, 1)) ** 0.75), 2)
+    return round(total * float(min(1, _TYPED_CHARS / max(length, 1)) ** 0.6), 2)
 
 
 def _words(turn: Entry) -> list[Excerpt]:
-    own = shortened(" ".join(own_sentences(turn.text, 12)), _MAX_CHARS)
-    return [excerpt(turn, own)] if own else []
+    """Returns the user's own sentences. Of a long turn, they start near the one with the most signs."""
+    sentences = own_sentences(turn.text, _MAX_SENTENCES)
+    if len(" ".join(sentences)) > _MAX_CHARS:
+        best = sentences.index(max(sentences, key=lambda sentence: _weight(sentence, "")))
+        start = next((n for n in range(best) if len(" ".join(sentences[n : best + 1])) <= _MAX_CHARS), best)
+        sentences = sentences[start:]
+    # One long sentence is shown whole, since its reason comes last.
+    limit = min(max(_MAX_CHARS, len(sentences[0])), 2 * _MAX_CHARS) if sentences else 0
+    return [excerpt(turn, shortened(" ".join(sentences), limit))] if sentences else []
 
 
-def _context(turn: Entry, before: list[Entry]) -> list[Excerpt]:
+def _rejected_call(turn: Entry, before: list[Entry], after: list[Entry]) -> Entry | None:
+    """Returns the call that the user rejected with these words, or just before them. A plan has no text to show."""
+    same_row = [entry for entry in after[:1] if entry.turn == turn.turn]
+    near = (entry for entry in (*same_row, *reversed(before[-3:])) if entry.rejected or entry.speaker == "user")
+    nearest = next(near, None)
+    return nearest if nearest and nearest.rejected and nearest.text else None
+
+
+def _context(turn: Entry, before: list[Entry], after: list[Entry]) -> list[Excerpt]:
     """Returns what the words answer, if they make no sense without it."""
-    if rejected := next((call for call in reversed(before[-2:]) if call.rejected), None):
+    if rejected := _rejected_call(turn, before, after):
         return [failed_calls.call_excerpt(rejected)]
     if _REVERSAL.search(turn.text[:_MAX_CHARS]):
-        return next((_words(earlier) for earlier in reversed(before) if earlier.speaker == "user"), [])
+        spoken = (entry for entry in reversed(before) if entry.speaker == "user" and not is_acknowledgement(entry.text))
+        return next(map(_words, spoken), [])
     return []
 
 
-def to_sighting(turn: Entry, before: list[Entry]) -> Sighting | None:
-    """Returns the signal of a turn, given the entries before it. Mere agreement, or only pasted text, makes none."""
+def to_sighting(turn: Entry, before: list[Entry], after: list[Entry]) -> Sighting | None:
+    """Returns the signal of a turn, given the entries around it. Mere agreement, or only pasted text, makes none."""
     words = [] if is_acknowledgement(turn.text) else _words(turn)
     if not words:
         return None
-    key, excerpts = recurrence.terms(words[0].text), [*_context(turn, before), *words]
-    signal = sighting("request", turn, (turn.turn,), turn.text, score_turn(turn), key, excerpts)
+    key, excerpts = recurrence.terms(words[0].text), [*_context(turn, before, after), *words]
+    score = _score(turn, _is_correction(turn, before, after))
+    signal = sighting("request", turn, (turn.turn,), turn.text, score, key, excerpts)
     return replace(signal, score=signal.score + RULE_BONUS) if preferences.candidates(signal) else signal

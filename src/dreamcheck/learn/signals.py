@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -61,6 +61,15 @@ class Sighting(Signal, frozen=True, kw_only=True):
         return [excerpt for excerpt in self.excerpts if excerpt.turn == (self.turn or self.commit)]
 
 
+class Totals(NamedTuple):
+    episode: str
+    source: Source
+    best_score: float
+    signals: int
+    sessions: int
+    session: str | None  # One of them.
+
+
 def excerpt(entry: Entry, text: str) -> Excerpt:
     return Excerpt(entry.turn, entry.speaker, text, entry.at[:10])
 
@@ -103,6 +112,17 @@ def drop_turns(db: Database, session: str, turns: list[str]) -> None:
     db.run(sql, session=session, turns=json.dumps(turns))
 
 
+def join_released(db: Database, sightings: list[Sighting]) -> None:
+    """Puts each failure that release 0.1 stored into the episode of the signal that the same call makes now."""
+    sql = """SELECT id, json_extract(data, '$.turn') FROM signals WHERE project = :project AND source = 'error'
+             AND id = episode AND json_extract(data, '$.key') IS NULL"""
+    new = {sighting.turn: sighting.id for sighting in sightings if sighting.source == "error"}
+    for old, turn in db.run(sql).fetchall() if new else ():
+        join = """UPDATE signals SET episode = coalesce((SELECT episode FROM signals WHERE project = :project
+                  AND id = :new), episode) WHERE project = :project AND id = :old"""
+        db.run(join, old=old, new=new.get(turn))
+
+
 def episode_keys(db: Database, kind: Kind) -> list[tuple[str, str]]:
     """Returns the id of each episode of a kind, with the key of the signal that started it."""
     sql = """SELECT episode, json_extract(data, '$.key') FROM signals WHERE project = :project AND id = episode
@@ -117,12 +137,12 @@ def grouped(db: Database, ids: Iterable[str]) -> dict[str, str]:
     return dict(db.run(sql, ids=json.dumps(list(ids))))
 
 
-def episode_totals(db: Database, states: Iterable[State], session: str | None) -> list[tuple[str, Source, float, int]]:
-    """Returns each episode's id, source, best score in these states and number of sessions, latest first."""
+def episode_totals(db: Database, states: Iterable[State], session: str | None) -> list[Totals]:
+    """Returns the totals of each episode that has a signal in these states, best and then latest first."""
     sql = f"""SELECT episode, source, max(iif({_IN_STATES} AND session IS coalesce(:session, session), score, NULL))
-              AS best, count(DISTINCT session) FROM signals WHERE project = :project
-              GROUP BY episode HAVING best IS NOT NULL ORDER BY max(at) DESC, episode"""
-    return db.run(sql, states=json.dumps(list(states)), session=session).fetchall()
+              AS best, count(*), count(DISTINCT session), min(session) FROM signals WHERE project = :project
+              GROUP BY episode HAVING best IS NOT NULL ORDER BY best DESC, max(at) DESC, episode"""
+    return list(map(Totals._make, db.run(sql, states=json.dumps(list(states)), session=session)))
 
 
 def of_episode(db: Database, episode: str) -> list[tuple[Sighting, State]]:
