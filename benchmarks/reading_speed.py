@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""`extract` on a large transcript against a bare `json.loads` of each line, with start-up subtracted.
+"""`extract` on a large transcript against a bare `json.loads` of each line, in CPU time with start-up subtracted.
 
 With no argument the transcript is made up, in the proportions of real ones: most of its bytes are tool output.
 Given a folder, it is that folder's `.jsonl` files, repeated with new ids up to the size.
@@ -64,32 +64,39 @@ def repeated(folder: Path, root: Path) -> Iterator[str]:
                 yield from (re.sub(r'("uuid":\s*"|"toolu_)', rf"\g<1>{n}-", line.rstrip()) + "\n" for line in file)
 
 
+def extract(root: Path, env: dict[str, str]) -> tuple[float, dict]:
+    """Returns the CPU seconds that one `extract` took, and its result."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    result = quickest(["extract"], root, env, 1)[1]
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, result
+
+
 def measure(size: int, runs: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as home:
         root, env = Path(home, "p").resolve(), scratch_environment(home)
         path = Path(home, ".claude/projects", re.sub("[^A-Za-z0-9]", "-", str(root)), "s.jsonl")
         for folder in (root, path.parent):
             folder.mkdir(parents=True)
-        start_up, cold, bare = quickest(["extract"], root, env)[0], [], []
+        start_up, cold, bare = min(extract(root, env)[0] for _ in range(runs)), [], []
         with path.open("w", encoding="utf-8") as file:
             for line in repeated(Path(sys.argv[1]), root) if sys.argv[1:] else made_up(root):
                 if (size := size - file.write(line)) < 0:
                     break
         for run in range(runs):
             env["DREAMCHECK_HOME"] = f"{home}/data{run}"
-            seconds, result = quickest(["extract"], root, env, 1)
+            seconds, result = extract(root, env)
             if not result["signals"]:
                 raise SystemExit("Nothing was read.")
             cold.append(seconds - start_up)
-            start = time.perf_counter()
+            start = time.process_time()
             with path.open("rb") as lines:
                 for data in lines:
                     try:  # noqa: SIM105 - `suppress` would slow the baseline down
                         json.loads(data)
                     except ValueError:
                         pass
-            bare.append(time.perf_counter() - start)
-        rerun = quickest(["extract"], root, env)[0] - start_up
+            bare.append(time.process_time() - start)
+        rerun = min(extract(root, env)[0] for _ in range(runs)) - start_up
         return {"cold": round(min(cold) / min(bare), 2), "rerun": round(rerun / min(bare), 2)}
 
 

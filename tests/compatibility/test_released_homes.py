@@ -1,8 +1,11 @@
 """What a user decided or left waiting under a release means the same to this version."""
 
+import hashlib
+
 import pytest
 from compatibility import stored_home, surface
 from compatibility.busy_project import import_everything, waiting
+from support.sessions import episodes
 
 
 @pytest.fixture(params=surface.recordings("home"), ids=lambda path: path.parent.name)
@@ -84,3 +87,16 @@ def test_each_change_can_be_undone(box, home, changes):
     assert box.saved[changes]
     for id, expected in box.saved[changes].items():
         _assert_has_effect(box, home, expected, "undo", id)
+
+
+@pytest.mark.parametrize("has_purged", [False, True])
+def test_a_transcript_that_release_0_1_had_read_is_read_again_unless_words_were_purged(home, monkeypatch, has_purged):
+    box = stored_home.restore(surface.recordings("home")[0].read_text("utf-8"), home, monkeypatch)
+    box.call("Bash", command="./sync | tail", output="error: the bank is closed", session="old")
+    path = box.sessions / "old.jsonl"
+    read = f"'{path}', {path.stat().st_size}, '{hashlib.sha256(path.read_bytes()).hexdigest()}'"
+    project = f"FROM projects WHERE root = '{box.root}';"
+    marked_read = f"INSERT INTO transcripts (project, path, position, fingerprint) SELECT id, {read} {project}"
+    purged = f"INSERT INTO purged SELECT id, 'id', 'a-purged-turn' {project}" if has_purged else ""
+    stored_home.execute(box, [marked_read, "DELETE FROM purged;", purged])
+    assert ("the bank is closed" in str(episodes(box))) is not has_purged

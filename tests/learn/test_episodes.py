@@ -120,6 +120,6 @@ def test_purging_a_session_erases_its_excerpts_and_lowers_the_count(shop):
         shop.call("Bash", command="make lint", output=LINT.format(name, 1), session=name[0])
     shop.row("assistant", "Root cause: the zanzibar formatter deletes pragma comments.", "z")
     assert episodes(shop)[0][0] == 2
-    shop.json("purge", "--session", "z")
+    shop.json("purge", "--session", "z", "--force")
     assert [sessions for sessions, _ in episodes(shop)] == [1]
     assert not is_kept(shop, "zanzibar")

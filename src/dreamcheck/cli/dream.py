@@ -16,7 +16,7 @@ from dreamcheck.cli.dashboard import show_dashboard
 from dreamcheck.cli.reviewer import TerminalReviewer
 from dreamcheck.cli.terminal import Screen, working
 from dreamcheck.dream.phases import Override
-from dreamcheck.text import one_line
+from dreamcheck.text import count, one_line
 
 _LIMITS = click.IntRange(1, 10**9)
 _RIGORS = click.Choice(["light", "substantial", "heavy"], case_sensitive=False)
@@ -34,9 +34,13 @@ def _show_extraction(screen: Screen, result: Extraction) -> None:
         for candidate in result.candidates:
             screen.line((f"{candidate.type:<10}", "green"), candidate.text, indent=2, hang=10)
         screen.line()
-    screen.line(("SIGNALS", "bold"), (f"   · the best {len(result.signals)} of {result.total_signals}", "dim"))
-    for signal in result.signals:
-        screen.line((f"{signal.source:<7}{signal.at[:10]:<12}", "dim"), one_line(signal.text, 240), indent=2, hang=19)
+    source = f"   · the best {len(result.episodes)}, from {count(result.total_signals, 'signal')}"
+    screen.line(("EPISODES", "bold"), (source, "dim"))
+    for episode in result.episodes:
+        sessions = f", in {episode.sessions} sessions" if episode.sessions > 1 else ""
+        screen.line((f"{episode.last}{sessions}", "cyan"), indent=2)
+        for excerpt in episode.excerpts:
+            screen.line((f"{excerpt.speaker:<9}", "dim"), one_line(excerpt.text, 500), indent=4, hang=9)
 
 
 def _override(rigor: str | None, reason: str | None) -> Override | None:
@@ -132,7 +136,9 @@ def finish(yes: bool) -> None:
 
 
 @click.command(cls=options.CliCommand)
-@click.option("--limit", type=_LIMITS, default=30, show_default=True, help="Maximum number of signals.")
+@click.option(
+    "--limit", type=_LIMITS, default=30, show_default=True, help="Maximum number of episodes, and of signals."
+)
 @options.in_project
 def extract(limit: int) -> None:
     """Preview what the next dream would learn from."""

@@ -61,7 +61,7 @@ class Sighting(Signal, frozen=True, kw_only=True):
         return [excerpt for excerpt in self.excerpts if excerpt.turn == (self.turn or self.commit)]
 
 
-class Totals(NamedTuple):
+class EpisodeTotals(NamedTuple):
     episode: str
     source: Source
     best_score: float
@@ -137,12 +137,12 @@ def grouped(db: Database, ids: Iterable[str]) -> dict[str, str]:
     return dict(db.run(sql, ids=json.dumps(list(ids))))
 
 
-def episode_totals(db: Database, states: Iterable[State], session: str | None) -> list[Totals]:
+def episode_totals(db: Database, states: Iterable[State], session: str | None) -> list[EpisodeTotals]:
     """Returns the totals of each episode that has a signal in these states, best and then latest first."""
     sql = f"""SELECT episode, source, max(iif({_IN_STATES} AND session IS coalesce(:session, session), score, NULL))
               AS best, count(*), count(DISTINCT session), min(session) FROM signals WHERE project = :project
               GROUP BY episode HAVING best IS NOT NULL ORDER BY best DESC, max(at) DESC, episode"""
-    return list(map(Totals._make, db.run(sql, states=json.dumps(list(states)), session=session)))
+    return list(map(EpisodeTotals._make, db.run(sql, states=json.dumps(list(states)), session=session)))
 
 
 def of_episode(db: Database, episode: str) -> list[tuple[Sighting, State]]:
