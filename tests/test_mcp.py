@@ -73,6 +73,8 @@ def test_a_dream_changes_no_note_until_a_proposal_is_decided(shop):
     evidence = [{"kind": "user", "turn": signal["turn"], "quote": "the yard floods after a storm"}]
     fact = {"text": "The yard floods after a storm.", "type": "project", "evidence": evidence}
     answers = {"answers": [{"task": task["id"], "answer": {"facts": [fact], "skipped": []}}]}
+    [task] = call(shop, "dream_submit", submission=json.dumps(answers))["tasks"]
+    answers = {"answers": [{"task": task["id"], "answer": {"supported": True}}]}
     [proposal] = call(shop, "dream_submit", submission=json.dumps(answers))["proposals"]
     assert "+The yard floods after a storm." in call(shop, "show_proposal", id=proposal["id"])["diff"]
     assert shop.facts() == []

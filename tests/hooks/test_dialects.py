@@ -75,11 +75,23 @@ def test_a_guard_asks_where_the_client_can_and_refuses_elsewhere(shop):
     patch = {"command": "*** Begin Patch\n*** Update File: src/app.py\n@@\n-PORT = 8080\n*** End Patch"}
     assert before("codex", "apply_patch", patch)["hookSpecificOutput"]["permissionDecision"] == "deny"
     assert before("opencode", "Edit", edit)["hookSpecificOutput"]["permissionDecision"] == "deny"
-    assert before("gemini", "replace", edit)["decision"] == "ask"
+    assert before("gemini", "replace", edit)["decision"] == "deny"
     assert before("copilot", "Edit", {"path": "src/app.py"})["permissionDecision"] == "ask"
     assert before("cursor", "Write", edit)["permission"] == "deny"
     assert send(shop, "cursor", "beforeShellExecution", command="git push")["permission"] == "ask"
     settle(shop)
+
+
+def test_what_gemini_puts_before_a_prompt_is_not_taken_for_it(shop):
+    shop.fact("staging", "The staging cluster sleeps at weekends, and the pager wakes it.")
+    question = "Does the staging cluster sleep at weekends, and does the pager wake it?"
+    send(shop, "gemini", "SessionStart")
+    settle(shop)
+    assert "wakes it" not in str(
+        send(shop, "gemini", "UserPromptSubmit", prompt=f"<hook_context>{question}</hook_context>")
+    )
+    prompt = f"<hook_context>{' '.join(f'word{n}x' for n in range(300))}</hook_context>\n\n{question}"
+    assert "wakes it" in str(send(shop, "gemini", "UserPromptSubmit", prompt=prompt))
 
 
 def test_an_unknown_client_is_an_error_that_blocks_nothing(shop):

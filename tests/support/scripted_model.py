@@ -41,6 +41,14 @@ def _chat_api(step, id):
 _APIS = {"/responses": _responses_api, ":streamGenerateContent": _gemini_api, "/chat/completions": _chat_api}
 
 
+def _texts(value):
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    elif isinstance(value, str):
+        yield value.replace('\\"', '"')  # Some clients quote a tool's result once more.
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
@@ -49,8 +57,9 @@ class _Handler(BaseHTTPRequestHandler):
             return self.send_error(404)
         step = "A title"  # A request without tools is the client's own, and no part of the conversation.
         if '"tools":' in body:
-            self.server.requests.append(body)
+            self.server.requests.append("\n".join(_texts(json.loads(body))))
             step = self.server.steps.pop(0) if self.server.steps else "Done."
+            step = step(self.server.requests[-1]) if callable(step) else step
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
@@ -65,7 +74,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    """Takes one of `steps` for each request, and keeps the text of the requests."""
+    """Takes one of `steps` for each request, and keeps the request's text. A step may be a function of that text."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)

@@ -8,7 +8,9 @@ from dreamcheck.text import without_tags
 Payload = dict[str, object]
 
 CLIENTS = ("claude", "codex", "gemini", "copilot", "opencode", "cursor")
-_ASKS = ("claude", "gemini", "copilot")  # These put a hook's question to the user. Cursor does so only for a command.
+# These put a hook's question to the user, as Cursor does for a command. Gemini CLI can too, but run from a script it
+# waits for the answer forever, and a hook cannot tell how it was run.
+_ASKS = ("claude", "copilot")
 # Events go by Claude Code's names. Gemini's PreCompress is left out, since it comes before every request.
 _EVENTS = {
     "gemini": {"BeforeAgent": "UserPromptSubmit", "BeforeTool": "PreToolUse", "AfterTool": "PostToolUse"},
@@ -42,7 +44,9 @@ class HookEvent:
         self.name = _EVENTS.get(client, {}).get(self._own_name, self._own_name)
         self.session = _text(payload, "session_id", "conversation_id")
         self.scope = f"{self.session}/{_text(payload, 'agent_id')}"  # A subagent is told things on its own.
-        self.source, self.prompt = _text(payload, "source"), _text(payload, "prompt")
+        self.source = _text(payload, "source")
+        # Run from a script, Gemini CLI puts our answer at the session's start in front of the prompt.
+        self.prompt = re.sub(r"(?s)\A<hook_context>.*?</hook_context>\s*", "", _text(payload, "prompt"))
         self.can_ask = client in _ASKS or self._own_name == "beforeShellExecution"
         # The payload's folder follows the agent's `cd`, while memory is that of the folder where it started.
         roots = payload.get("workspace_roots")
@@ -102,7 +106,7 @@ class HookEvent:
         """Returns the answer that keeps a tool from running, or asks the user first. No answer ever allows one."""
         decision, reason = "ask" if asks else "deny", without_tags("\n".join(lines))
         if self.client == "gemini":
-            return {"decision": decision, "reason": reason} | ({"systemMessage": reason} if asks else {})
+            return {"decision": decision, "reason": reason}
         if self.client == "cursor":
             return {"permission": decision, "user_message": reason, "agent_message": reason}
         answer: Payload = {"permissionDecision": decision, "permissionDecisionReason": reason}
