@@ -69,8 +69,9 @@ def test_the_tools(shop, mode):
 def test_a_dream_changes_no_note_until_a_proposal_is_decided(shop):
     shop.say("hm, the yard floods after a storm, so deliveries wait a day")
     [task] = [task for task in call(shop, "dream_begin")["tasks"] if task["kind"] == "curate"]
-    [signal] = [signal for signal in task["input"]["signals"] if "yard" in signal["text"]]
-    evidence = [{"kind": "user", "turn": signal["turn"], "quote": "the yard floods after a storm"}]
+    [turn] = [lines[-1].split()[0] for lines in task["input"]["episodes"].values() if "yard" in lines[-1]]
+    assert "deliveries wait" in call(shop, "dream_around", turns=[turn])["turns"][turn][0]
+    evidence = [{"kind": "user", "turn": turn, "quote": "the yard floods after a storm"}]
     fact = {"text": "The yard floods after a storm.", "type": "project", "evidence": evidence}
     answers = {"answers": [{"task": task["id"], "answer": {"facts": [fact], "skipped": []}}]}
     [task] = call(shop, "dream_submit", submission=json.dumps(answers))["tasks"]

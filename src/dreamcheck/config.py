@@ -40,7 +40,7 @@ class DreamSettings(Struct):
     first_commits: Positive = 20  # Commits that a project's first dream reads.
     due_commits: Positive = 10  # New commits after which `status` says that a dream is due.
     due_days: Days = 7  # Days after which any new commit or session makes a dream due.
-    packet_signals: Positive = 100  # Most signals that one dream gives to a model.
+    packet_signals: Positive = 100  # Episodes that a dream gives a model; up to four times as many if worth reading.
     packet_facts: Positive = 5  # Most pages of statements that one dream asks a model to check.
     narrate: bool = True  # Whether the dream skill adds a line of narration to each phase.
 

@@ -129,6 +129,7 @@ def test_no_skill_approves_a_command_that_changes_a_note():
     with_any_arguments = {rule.removesuffix(" *") for rule in approved if "*" in rule}
     assert with_any_arguments == {
         "dream begin --check",
+        "dream around",
         "dream submit",
         "review list",
         "review show",
@@ -138,6 +139,8 @@ def test_no_skill_approves_a_command_that_changes_a_note():
     }
     assert approved - {f"{rule} *" for rule in with_any_arguments} == {
         "dream begin",
+        "dream begin --terse",
+        "dream next",
         "dream begin --check",
         "dream finish",
         "review list",

@@ -17,7 +17,20 @@ def test_a_summary_of_a_session(shop):
     ]
     assert (account["takeaways"][2]["files"], account["files"]) == (["src/app.py"], ["src/billing.py"])
     assert all(title in shop.run("sessions", "show", "s").out for title in ("PROBLEM", "TRADE-OFFS", "OPEN"))
-    assert "Why is checkout slow?" in shop.run("sessions").out
+    assert account["problem"].startswith("Why is checkout slow?")
+
+
+def test_a_session_is_named_for_its_work_and_shows_what_came_up(shop):
+    shop.say("ok, back to main")
+    shop.say("can you please make the invoice export stream its rows. Thanks a lot, friend.")
+    cause = "Root cause: the invoice export keeps all rows in memory, because the driver cannot stream."
+    shop.row("assistant", cause)
+    shop.say("go on", session="s2")
+    shop.row("assistant", "Failed refunds are now retried.", session="s2")
+    titles = [session["title"] for session in shop.json("sessions", "list")["sessions"]]
+    assert titles == ["Failed refunds are now retried", "Make the invoice export stream its rows"]
+    assert [episode["excerpts"][0]["text"] for episode in shop.json("sessions", "show", "s1")["episodes"]] == [cause]
+    assert "Root cause" in shop.run("sessions", "show", "s1").out.partition("LAST REPLY")[0]
 
 
 def test_the_brief(shop):

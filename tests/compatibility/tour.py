@@ -86,7 +86,7 @@ def _decide(run, box):
 
 def _while_busy(run, box):
     _look(run)
-    box.say("Never commit the .env file.", timestamp=clock.now())
+    turn = box.say("Never commit the .env file.", timestamp=clock.now())
     box.call("Bash", error="Exit code 2", command="make check && make docs")
     call = "NULL, id, ?, 'claude', 'sonnet', 'curate-1', 900, 40, 0.01, 2.5, 'ok'"
     box.sql(f"INSERT INTO model_calls SELECT {call} FROM projects", clock.now())
@@ -95,6 +95,7 @@ def _while_busy(run, box):
     for answer in ({"supported": True}, {"unknown": 1}):
         answers = {"answers": [{"task": task["id"], "answer": answer}]}
         run("dream submit _", write(box.data / "answers.json", json.dumps(answers)))
+    run("dream around _", turn)
     run.each("dream next; dream finish; check --fix; check --since HEAD~3; check --format json")
     run.each("check --suspects; dream begin --check")
     _decide(run, box)

@@ -153,8 +153,8 @@ def test_a_line_that_always_loads_needs_two_sources(shop):
 
 
 def test_the_packet_is_bounded_and_the_rest_waits(shop):
-    for number in range(60):
-        shop.say(f"thought {number} " + "word " * 400)
+    for number in range(240):
+        shop.say(f"thought{number} " + f"word{number} " * 40)
     seen = []
     for _ in range(2):
         packet = begin(shop)

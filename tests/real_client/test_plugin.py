@@ -143,9 +143,10 @@ def test_a_dream_ends_with_a_verified_fact_in_the_next_session(box, api):
 
     def curate(request):
         [task] = json.loads(last(request))["tasks"]
-        said = next(signal for signal in task["input"]["signals"] if "bank" in signal["text"])
+        said = next(lines[-1] for lines in task["input"]["episodes"].values() if "bank" in lines[-1])
+        turn, _, words = said.partition(" user: ")
         evidence = [
-            {"kind": "user", "turn": said["turn"], "quote": said["text"]},
+            {"kind": "user", "turn": turn, "quote": words},
             {"kind": "file", "path": "src/billing.py", "lines": "1"},
         ]
         fact = {
@@ -161,7 +162,7 @@ def test_a_dream_ends_with_a_verified_fact_in_the_next_session(box, api):
 
     # The skill approves what changes no note. Accepting needs the user's permission, which is not given yet.
     api.script = [
-        tool("Bash", command="dreamcheck dream begin"),
+        tool("Bash", command="dreamcheck dream begin --terse"),
         curate,
         submit("verify-1", {"supported": True}),
         accept,

@@ -12,16 +12,16 @@ from dreamcheck.api.review import proposal_view
 from dreamcheck.audit.statements import StatementCounts, count_statements
 from dreamcheck.changes import journal, queue
 from dreamcheck.changes.opening import Mode, open_workspace
-from dreamcheck.changes.proposal import Proposal
+from dreamcheck.changes.proposal import NEW_FACT, Proposal
 from dreamcheck.dream import metrics, paging, phases, runner
 from dreamcheck.dream.cycle import CHECK_PREFIX, Cycle, open_check, open_cycle
 from dreamcheck.dream.phases import Override
 from dreamcheck.dream.record import ProposalEntry, Record, Uncovered
 from dreamcheck.dream.runner import OpenTask, TaskKindInfo
-from dreamcheck.dream.tasks import KINDS, pages
+from dreamcheck.dream.tasks import KINDS, curate, pages
 from dreamcheck.dream.tasks.base import AnswerResult
 from dreamcheck.errors import DreamcheckError
-from dreamcheck.learn import signals
+from dreamcheck.learn import episodes
 from dreamcheck.text import count, digest, first_few, one_line
 from dreamcheck.workspace import Workspace
 
@@ -49,7 +49,7 @@ class Packet(Struct, kw_only=True):
     verdicts: list[AnswerResult] = []
     tasks: list[OpenTask] = []
     kinds: dict[str, TaskKindInfo] = {}
-    signals_waiting: int = 0  # Those that did not fit, and wait for the next dream.
+    signals_waiting: int = 0  # The episodes that did not fit, and wait for the next dream.
     uncovered: list[Uncovered] = []
     proposals: list[PlanEntry]
     pending: int
@@ -144,21 +144,33 @@ def _add_plan(workspace: Workspace, cycle: Cycle, packet: Packet, goes_on: bool)
     planned = [p for rank, p in enumerate(pending) if rank < best or p.id in cycle.proposals]
     if not goes_on:
         cycle.shown = [id for id in cycle.shown if all(id != proposal.id for proposal in planned)]
-    packet.proposals, packet.next = [], " ".join([*_left_for_later(cycle, packet), _CLOSE])
+    entries = [_entry(workspace, proposal) for proposal in planned]
+    remarks = [*_left_for_later(workspace, cycle, packet), *_budget_warning(workspace, entries), _CLOSE]
+    packet.proposals, packet.next = [], " ".join(remarks)
     room = _room(packet)
-    for proposal in (proposal for proposal in planned if proposal.id not in cycle.shown):
-        entry = _entry(workspace, proposal)
+    for entry in (entry for entry in entries if entry.id not in cycle.shown):
         room -= paging.size(entry) + 1
         if room < 0:
             packet.next = "The plan goes on: run `dreamcheck dream next`."
             return
         packet.proposals.append(entry)
-        cycle.shown.append(proposal.id)
+        cycle.shown.append(entry.id)
 
 
-def _left_for_later(cycle: Cycle, packet: Packet) -> Iterator[str]:
-    if packet.signals_waiting:
-        yield "The signals that wait rank below all that were shown, and are not worth reading now."
+def _budget_warning(workspace: Workspace, entries: list[PlanEntry]) -> Iterator[str]:
+    added = sum(entry.tokens for entry in entries if entry.kind == NEW_FACT)
+    total, budget = workspace.project.index_load.tokens + added, workspace.settings.budget.index
+    if added and total > budget:
+        over = f"All the new facts would take the index to about {total:,} tokens, over its budget of {budget:,}"
+        yield f"{over}: the user can choose among them, or raise it with `dreamcheck config budget.index N`."
+
+
+def _left_for_later(workspace: Workspace, cycle: Cycle, packet: Packet) -> Iterator[str]:
+    worth_reading, rest = episodes.count_pending(workspace.db)
+    if worth_reading:
+        yield f"The next dream goes on with {count(worth_reading, 'episode')} that may hold a lesson."
+    elif rest:
+        yield f"The rest, {count(rest, 'episode')} with little sign of a lesson, is not worth another dream."
     if packet.statements.unjudged:
         yield f'"Check my memory" goes on with {count(packet.statements.unjudged, "unjudged statement")}.'
     if kinds := {t.kind for t in cycle.tasks if t.id not in cycle.shown} - {*paging.LEARNING, pages.KIND}:
@@ -190,15 +202,16 @@ def _packet(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResult] | N
         left_out = set(cycle.shown) - KINDS.keys() if goes_on else set()
         packet.tasks = paging.next_tasks(workspace, cycle, _room(packet), known | left_out)
         packet.kinds = runner.describe_kinds([task for task in packet.tasks if task.kind not in known])
+        cycle.printed += 0 if cycle.is_terse else paging.size([t for t in packet.tasks if t.id not in cycle.shown])
         cycle.due = [task.id for task in packet.tasks]
         cycle.shown += [*cycle.due, *packet.kinds]
-    offered = [task for task in cycle.tasks if task.id in cycle.shown and not task.answered]
-    on_offer = sum(len(task.input.get("signals", ())) for task in offered)
-    packet.signals_waiting = max(0, signals.count(db, signals.UNHANDLED) - on_offer)
+    on_offer = sum(len(curate.offered(task)) for task in cycle.tasks if task.id in cycle.shown and not task.answered)
+    packet.signals_waiting = max(0, sum(episodes.count_pending(db)) - on_offer)
     if not due and not packet.tasks:
         _add_plan(workspace, cycle, packet, goes_on)
     packet.notices = _fitted_notices(workspace, known)
     cycle.shown = list(dict.fromkeys([*cycle.shown, *map(digest, workspace.notices)]))
+    cycle.printed += paging.size(packet) if cycle.is_terse else 0
     cycle.save(db)
     return packet
 
@@ -224,6 +237,23 @@ def next_page(directory: Path) -> Packet:
     """Returns the next tasks and leaves those shown so far unanswered. After the last, it returns the plan in pages."""
     with open_workspace(directory, Mode.WRITE) as workspace, workspace.db.transaction():
         return _packet(workspace, _open_cycle(workspace), None, goes_on=True)
+
+
+class Surroundings(Struct):
+    turns: dict[str, list[str]]  # For each turn that was asked for, lines of the form `TURN SPEAKER: TEXT`.
+    notices: list[str]
+
+
+def around(directory: Path, turns: Iterable[str]) -> Surroundings:
+    """Returns what was said and done just before and after each turn. It counts against the open dream's room."""
+    with open_workspace(directory, Mode.WRITE) as workspace, workspace.db.transaction():
+        lines = {turn: curate.lines_around(workspace, turn) for turn in turns}
+        room = paging.PACKET_CHARS - _NOTICES_CHARS
+        result = paging.shortened(workspace, "the turns", Surroundings(lines, []), Surroundings, room)
+        if cycle := open_cycle(workspace.db):
+            cycle.printed += paging.size(result)
+            cycle.save(workspace.db)
+        return replace(result, notices=_fitted_notices(workspace))
 
 
 def begin_check(directory: Path, files: Iterable[str]) -> CheckPacket:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from dreamcheck.changes import gate, journal, marker, queue, review
 from dreamcheck.changes.opening import Mode, open_workspace
-from dreamcheck.changes.proposal import GateRejection
+from dreamcheck.changes.proposal import Candidate, GateRejection, Proposal
 from dreamcheck.changes.transaction import take_snapshot
 from dreamcheck.db import recovery
 from dreamcheck.history import queries
@@ -101,9 +101,15 @@ def gather(directory: Path) -> str | None:
     with open_workspace(directory, Mode.WRITE) as workspace:
         db, batch = workspace.db, journal.new_id()
         offered: set[str] = set()
+
+        def propose(candidate: Candidate) -> Proposal:
+            proposal, _ = gate.propose(workspace, candidate, batch, None)
+            offered.add(proposal.id)
+            return proposal
+
         notice = collect(workspace, [])
         with db.transaction():
-            learn_by_rules(db, lambda candidate: offered.add(gate.propose(workspace, candidate, batch, None)[0].id))
+            learn_by_rules(db, propose)
         _capture_takeaways(workspace, batch)
         if workspace.settings.hooks.auto_accept:
             review.accept_safe(workspace, [p for p in queue.with_status(db, "pending") if p.id in offered], batch)

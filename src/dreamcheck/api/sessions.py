@@ -20,12 +20,13 @@ from dreamcheck.errors import DreamcheckError, ambiguous
 from dreamcheck.history import ingest, queries
 from dreamcheck.history import takeaways as history_takeaways
 from dreamcheck.history.takeaways import Takeaway, for_session, with_id_prefix
-from dreamcheck.learn import requests, takeaways
+from dreamcheck.learn import collect, episodes, requests, takeaways, titles
+from dreamcheck.learn.episodes import Episode
 from dreamcheck.llm import client
 from dreamcheck.text import count
 from dreamcheck.workspace import Workspace
 
-_MAX_EXCERPT_CHARS = 600
+_MAX_EXCERPT_CHARS, _MAX_EPISODES = 600, 6
 
 # The kinds of proposal that count as something learned.
 _LEARNING = (NEW_FACT, CORRECTION, PULL, MERGE, IDENTITY, OBSERVATION)
@@ -37,6 +38,7 @@ class Session(Struct):
     ended: str
     turns: int
     problem: str  # The first thing that the user asked.
+    title: str
 
 
 class SessionList(Struct):
@@ -49,6 +51,7 @@ class SessionDetails(Session):
     takeaways: list[Takeaway]
     files: list[str]  # Those that it edited, and that are still there.
     last_reply: str
+    episodes: list[Episode]  # The best of what went wrong, was corrected or was found out in it.
     notices: list[str]
 
 
@@ -58,14 +61,17 @@ class Pinned(Struct):
 
 
 def _catch_up(workspace: Workspace) -> None:
-    ingest.catch_up(workspace.project, workspace.db)
+    collect.collect(workspace, [])
     takeaways.capture(workspace)
 
 
 def _session(id: str, turns: list[Turn]) -> Session:
     asked = (t.text for t in turns if t.form != "assistant" and not requests.is_acknowledgement(t.text))
     times = [turn.at for turn in turns]
-    return Session(id, min(times, default=""), max(times, default=""), len(turns), next(asked, "")[:_MAX_EXCERPT_CHARS])
+    problem = next(asked, "")[:_MAX_EXCERPT_CHARS]
+    return Session(
+        id, min(times, default=""), max(times, default=""), len(turns), problem, titles.title(turns) or problem
+    )
 
 
 def list_sessions(directory: Path, limit: int) -> SessionList:
@@ -87,9 +93,11 @@ def show(directory: Path, prefix: str | None) -> SessionDetails:
         turns = queries.session_turns(db, id)
         files = takeaways.repo_files(workspace, queries.edited_paths(db, id))
         reply = next((turn.text for turn in reversed(turns) if turn.form == "assistant"), "")[:_MAX_EXCERPT_CHARS]
-        about = structs.asdict(_session(id, turns))
-        noted = for_session(db, id)
-        return SessionDetails(**about, takeaways=noted, files=files, last_reply=reply, notices=workspace.notices)
+        best = list(filter(episodes.is_worth_reading, episodes.of_session(db, id)))[:_MAX_EPISODES]
+        about, noted = structs.asdict(_session(id, turns)), for_session(db, id)
+        return SessionDetails(
+            **about, takeaways=noted, files=files, last_reply=reply, episodes=best, notices=workspace.notices
+        )
 
 
 def pin(directory: Path, prefix: str, pinned: bool) -> Pinned:

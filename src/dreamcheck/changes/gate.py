@@ -12,7 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import asdict, replace
 
 from dreamcheck import redact, triggers
-from dreamcheck.changes import citations, plan, queue, since
+from dreamcheck.changes import citations, plan, queue, repeats, since
 from dreamcheck.changes.proposal import OPEN, PULL, Admitted, Candidate, GateRejection, Proposal, Rigor
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import queries
@@ -114,6 +114,9 @@ def _is_gone_unexplained(result: ClaimResult) -> bool:
 
 def admit(workspace: Workspace, candidate: Candidate) -> Admitted:
     """Returns the candidate without secrets, with checked evidence and who confirmed it, or raises GateRejection."""
+    if candidate.repeats:  # What its evidence has to support is the stored statement.
+        stored = plan.named_fact(workspace.project, candidate.repeats, "repeats: ")
+        candidate = replace(candidate, text=stored.statement, why="")
     candidate = _without_secrets(workspace, candidate)
     if candidate.by == "import":  # Another tool's verdict proves nothing, and it kept no quote of the user's.
         candidate = replace(candidate, unverified=True)
@@ -131,6 +134,8 @@ def admit(workspace: Workspace, candidate: Candidate) -> Admitted:
     admitted = replace(Admitted(**asdict(candidate)), evidence=cited)
     if admitted.by not in ("user", "import") and admitted.type in PREFERENCES and not admitted.user_quotes:
         raise GateRejection("evidence", "a preference needs a quote of the user's own words")
+    if admitted.type in PREFERENCES and any(item.kind == "agent" for item in cited):
+        raise GateRejection("evidence", "the agent's words may support a project fact, but not a preference")
     results = _test_claims(workspace, admitted)
     checked_by = _confirmed_by(workspace, admitted, results)
     is_all_proved = checked_by == "code" and not _adds_words(admitted, admitted.description)
@@ -174,7 +179,12 @@ def _test_claims(workspace: Workspace, candidate: Candidate) -> list[ClaimResult
     results = workspace.verifier.check_text(f"{candidate.body}\n\n{candidate.description}")
     policy = REWORDING if candidate.unverified or candidate.by == "rules" else NEW_FACT
     hint = "; --unverified keeps it anyway" if candidate.by == "user" and not candidate.revises else ""
-    require_true(results, policy, candidate.type in PREFERENCES or bool(candidate.revises), hint)
+    if candidate.by == "model":
+        hint = "; if it is a library's or a tool's, quote the call or the agent's words that name it"
+    # A trap is often about a name from outside the repo. If the agent met it, a model judges it in place of the rules.
+    met = " ".join(item.quote for item in candidate.agent_quotes)
+    tested = [result for result in results if not (result.state == "absent" and result.text.rstrip("()") in met)]
+    require_true(tested, policy, candidate.type in PREFERENCES or bool(candidate.revises), hint)
     return results
 
 
@@ -233,7 +243,7 @@ def _needs_review(workspace: Workspace, candidate: Candidate) -> bool:
         return True  # A program may have written such a prompt.
     if candidate.by != "model":
         return False
-    if any(item.kind in ("agent", "call", "error") for item in candidate.evidence):
+    if candidate.agent_quotes:
         return True  # A web page or a program's output may have led the agent to it.
     adds_words = _adds_words(candidate, f"{candidate.description}, {candidate.name.replace('-', ' ')}")
     return adds_words or any(is_temporary(quote.quote) for quote in quotes)
@@ -279,8 +289,8 @@ def place(workspace: Workspace, candidate: Admitted, rigor: Rigor | None = None)
     project = workspace.project
     if candidate.revises:
         return plan.revision(workspace, candidate)
-    if candidate.triggers and (reminder := plan.reminder(workspace, candidate)):
-        return reminder
+    if repetition := repeats.proposal_for(workspace, candidate):
+        return repetition
     contradictions = require_new(workspace, candidate, NEW_FACT)
     docs = [doc for doc in project.team_docs if line_stating(candidate.text, doc) and not candidate.triggers]
     where = f"`{project.display_path(docs[0].path)}`" if docs else None
@@ -327,9 +337,9 @@ def propose(workspace: Workspace, unchecked: Candidate, cycle: str, rigor: Rigor
     _close_contradicted(workspace, candidate, waiting)
     same = waiting_duplicate(candidate, waiting)
     if same and same.candidate:
-        if same.candidate.checked_by or not candidate.checked_by:
+        if (same.candidate.checked_by or not candidate.checked_by) and not candidate.repeats:
             return _add_evidence(workspace, same, same.candidate, candidate), False
-        same.reason = "the same has been proposed again, with proof"
+        same.reason = "the same has been proposed again, with proof or a better cue"
         queue.set_status(workspace.db, same, "closed")
     proposal = place(workspace, candidate, rigor)
     proposal.cycle = cycle

@@ -53,7 +53,7 @@ class Contradictions(NamedTuple):
 
 def find_contradictions(project: Project, candidate: Candidate) -> Contradictions:
     """Returns what a candidate contradicts. Raises GateRejection if one of those facts is newer than it."""
-    named = [_named_fact(project, candidate.supersedes, "supersedes: ")] if candidate.supersedes else []
+    named = [named_fact(project, candidate.supersedes, "supersedes: ")] if candidate.supersedes else []
     result = Contradictions(list(named), [], [], [])
     for old in project.store.facts:
         if old not in result.replaced:
@@ -76,7 +76,7 @@ def find_contradictions(project: Project, candidate: Candidate) -> Contradiction
     return result
 
 
-def _named_fact(project: Project, name: str, error_prefix: str = "") -> Fact:
+def named_fact(project: Project, name: str, error_prefix: str = "") -> Fact:
     try:
         return project.store.find(name)
     except DreamcheckError as error:
@@ -102,20 +102,23 @@ def _compare_with_fact(candidate: Candidate, old: Fact, result: Contradictions) 
         result.warnings.append(f"{old.name} says nearly the same; keep only one of them if they mean the same")
 
 
-def _proposal(
+def fact_proposal(
     workspace: Workspace, candidate: Admitted, name: str, planned: list[Edit], remarks: list[str], replaces: bool
 ) -> Proposal:
     proof = _PROOF[candidate.checked_by]
     if candidate.needs_review and candidate.by == "rules":
         proof = "from a headless prompt, which a program may have written"
-    if any(item.kind == "agent" for item in candidate.evidence):
+    if candidate.agent_quotes and not candidate.user_quotes:
         proof = f"the agent's finding; {proof}"
-    if candidate.by == "model" and candidate.description:
+    if candidate.sessions > 1:
+        proof = f"{proof}; seen in {candidate.sessions} sessions"
+    if candidate.description and (candidate.by == "model" or candidate.repeats):
         remarks = [f'loads as "{candidate.description}"', *remarks]
     is_proved = candidate.checked_by in ("user", "code") and not candidate.needs_review
     value = proposal.NORMAL if candidate.checked_by else proposal.LOW
     if is_proved:
         value = proposal.HIGH
+    value += min(candidate.sessions, 10) if candidate.sessions > 1 else 0
     if replaces:
         value += 15  # A wrong fact does harm in every session, so its correction goes before new facts.
     if candidate.origin:  # An import goes after what this project's sessions gave, and does not expire.
@@ -175,30 +178,17 @@ def fact_file(workspace: Workspace, candidate: Admitted, contradictions: Contrad
     planned.append(Create(str(store.folder / f"{name}.md"), fact.new_fact_text(name, description, metadata, body)))
     planned.append(Point(str(store.index_path), index.normalize_target(f"{name}.md"), line, must_load=True))
     details = [f'takes "{sentence}" out of {old.name}' for old, _, sentence in contradictions.struck]
-    details += [*contradictions.warnings, *_trigger_details(candidate)]
-    result = _proposal(workspace, candidate, name, planned, remarks + details, replaces=bool(contradictions.facts))
+    details += [*contradictions.warnings, *trigger_details(candidate)]
+    result = fact_proposal(workspace, candidate, name, planned, remarks + details, replaces=bool(contradictions.facts))
     return replace(result, details=details, safe=result.safe and not details)
 
 
-def _trigger_details(candidate: Candidate) -> list[str]:
+def trigger_details(candidate: Candidate) -> list[str]:
     return [f"reminds the agent before {triggers.describe(candidate.triggers)}"] if candidate.triggers else []
 
 
-def _joined_triggers(old: Fact, candidate: Candidate) -> triggers.Triggers:
+def joined_triggers(old: Fact, candidate: Candidate) -> triggers.Triggers:
     return {key: list(dict.fromkeys([*old.get_list(key), *items])) for key, items in candidate.triggers.items()}
-
-
-def reminder(workspace: Workspace, candidate: Admitted) -> Proposal | None:
-    """Returns the proposal to add a candidate's commands and globs to the fact that says the same, if they are new."""
-    for old in workspace.project.store.facts:
-        if fact_states(candidate.text, old):
-            fields = {**_joined_triggers(old, candidate), **candidate.carried}
-            if all(value == old.triggers.get(key) for key, value in fields.items()):
-                return None
-            edit, details = Revise(str(old.path), old.note.file.digest, fields), _trigger_details(candidate)
-            result = _proposal(workspace, candidate, old.name, [edit], details, replaces=False)
-            return replace(result, details=details, safe=False)
-    return None
 
 
 def _strike_edits(workspace: Workspace, candidate: Candidate, contradictions: Contradictions) -> Iterator[Edit]:
@@ -207,11 +197,11 @@ def _strike_edits(workspace: Workspace, candidate: Candidate, contradictions: Co
         if is_opposite(candidate.text, old.description, as_rules=True) or sentence in old.description:
             description = fact.description_for(" ".join(text for _, text in old.main_sentences if text != sentence))
             yield Revise(str(old.path), "", {}, description=description)
-            yield from _index_line_edits(workspace, old, description)
+            yield from index_line_edits(workspace, old, description)
         yield Strike(str(old.path), line, digest(old.note.file.lines[line - 1]), sentence)
 
 
-def _index_line_edits(workspace: Workspace, old: Fact, description: str) -> Iterator[Edit]:
+def index_line_edits(workspace: Workspace, old: Fact, description: str) -> Iterator[Edit]:
     store = workspace.project.store
     target = store.target(old.path)
     if description and store.index and any(pointer.target == target for pointer in index.pointers(store.index)):
@@ -220,18 +210,18 @@ def _index_line_edits(workspace: Workspace, old: Fact, description: str) -> Iter
 
 def revision(workspace: Workspace, candidate: Admitted) -> Proposal:
     """Returns the proposal to reword a stored fact, or to confirm it again as it is."""
-    old = _named_fact(workspace.project, candidate.revises)
+    old = named_fact(workspace.project, candidate.revises)
     description = "" if candidate.description == old.description else candidate.description
     body = "" if candidate.body == old.note.body else candidate.body
     # What the user said stays as the fact's origin; quotes of files are replaced by the present ones.
     evidence = list(dict.fromkeys([*(item for item in old.evidence if item.kind != "file"), *candidate.evidence]))
-    fields = fact.verdict_fields(candidate.checked_by, evidence) | _joined_triggers(old, candidate)
+    fields = fact.verdict_fields(candidate.checked_by, evidence) | joined_triggers(old, candidate)
     planned: list[Edit] = [Revise(str(old.path), old.note.file.digest, fields, description, body)]
-    planned += _index_line_edits(workspace, old, description)
-    details = _trigger_details(candidate)
+    planned += index_line_edits(workspace, old, description)
+    details = trigger_details(candidate)
     if body:
-        return _proposal(workspace, candidate, old.name, planned, [f"rewords {old.name}", *details], replaces=True)
-    confirmation = _proposal(workspace, candidate, old.name, planned, ["still holds", *details], replaces=True)
+        return fact_proposal(workspace, candidate, old.name, planned, [f"rewords {old.name}", *details], replaces=True)
+    confirmation = fact_proposal(workspace, candidate, old.name, planned, ["still holds", *details], replaces=True)
     return replace(confirmation, kind=proposal.REVERIFY, value=proposal.LOW)
 
 
@@ -259,4 +249,4 @@ def team_line(workspace: Workspace, candidate: Admitted, rigor: Rigor | None) ->
         budget = workspace.settings.budget.claude_md
         if estimate_tokens(text_as_loaded(after)) > budget:
             raise GateRejection("budget", f"{name} would be over its budget of {budget:,} tokens")
-    return _proposal(workspace, candidate, name, [edit], [f"one line for {name}"], replaces=False)
+    return fact_proposal(workspace, candidate, name, [edit], [f"one line for {name}"], replaces=False)

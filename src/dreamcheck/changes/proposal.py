@@ -67,6 +67,8 @@ class Candidate(Struct, frozen=True, omit_defaults=True, kw_only=True):
     layer: str = ""
     supersedes: str = ""  # A fact that this one replaces.
     revises: str = ""  # A fact that this is a new wording of.
+    repeats: str = ""  # A fact that says the same, and that gets this evidence.
+    sessions: int = 0  # In how many sessions its episode happened.
     unverified: bool = False  # The user wants it kept without vouching for it.
     origin: str = ""  # The tool that it is imported from.
     carried: dict[str, str] = {}  # The `metadata` fields that it brings from there.
@@ -80,6 +82,11 @@ class Candidate(Struct, frozen=True, omit_defaults=True, kw_only=True):
     @property
     def user_quotes(self) -> list[Evidence]:
         return [item for item in self.evidence if item.kind == "user"]
+
+    @property
+    def agent_quotes(self) -> list[Evidence]:
+        """The quotes of what an agent said, or of its tool calls."""
+        return [item for item in self.evidence if item.kind in ("agent", "call", "error")]
 
     @property
     def said_at(self) -> str:

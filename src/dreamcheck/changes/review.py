@@ -196,7 +196,7 @@ def reject(workspace: Workspace, proposal: Proposal) -> None:
     with workspace.db.transaction():
         _require_open(workspace, proposal)
         queue.set_status(workspace.db, proposal, "rejected")
-        if proposal.candidate and not proposal.candidate.revises:
+        if proposal.candidate and not (proposal.candidate.revises or proposal.candidate.repeats):
             queue.add_tombstone(workspace.db, proposal.candidate.text, "rejected")
         if proposal.declines:
             queue.add_tombstone(workspace.db, proposal.declines, "forgot")

@@ -58,10 +58,14 @@ def later_words(workspace: Workspace, candidates: Sequence[Candidate]) -> list[l
 
     def later(candidate: Candidate) -> list[str]:
         wanted, seen_at = terms(candidate.text), _seen_at(candidate)
+        quoted = [candidate.text, *(item.quote for item in candidate.evidence)]
         alike = [
             (weight(wanted & found) / math.sqrt(weight(wanted) * weight(found)), at, sentence)
             for at, sentence, found in said
-            if seen_at and at > seen_at and len(wanted & found) > 1 and not is_same(sentence, candidate.text)
+            if seen_at
+            and at > seen_at
+            and len(wanted & found) > 1
+            and not any(is_same(sentence, text) for text in quoted)
         ]
         best = sorted(alike, reverse=True)[:_MAX_LATER]
         return [f"{at[:10]} {one_line(text, _LATER_CHARS)}" for likeness, at, text in best if likeness >= _MIN_LIKENESS]

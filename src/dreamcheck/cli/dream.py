@@ -129,6 +129,13 @@ def next_command() -> None:
 
 
 @dream_command.command()
+@click.argument("turns", nargs=-1, required=True)
+def around(turns: tuple[str, ...]) -> None:
+    """Print what was said and done around each of an episode's TURNS."""
+    options.print_json(dream.around(options.directory(), turns), is_compact=True)
+
+
+@dream_command.command()
 @_yes
 def finish(yes: bool) -> None:
     """Close the open dream, record it and show its dashboard."""

@@ -7,6 +7,7 @@ from dreamcheck.api.sessions import Brief, BriefItem, Pinned, SessionDetails, Se
 from dreamcheck.cli import options, recall
 from dreamcheck.cli.terminal import Screen, minute, working
 from dreamcheck.history.takeaways import Takeaway
+from dreamcheck.learn.episodes import Episode
 from dreamcheck.text import count, one_line
 
 _SECTIONS = {
@@ -24,11 +25,11 @@ def _show_sessions(screen: Screen, result: SessionList) -> None:
     if not result.sessions:
         screen.line("This project has no session on record.")
         return
-    screen.line((f"{'SESSION':<8}  {'ENDED (UTC)':<16}  TURNS  ASKED", "bold"))
+    screen.line((f"{'SESSION':<8}  {'ENDED (UTC)':<16}  TURNS  TITLE", "bold"))
     for session in result.sessions:
         cells = f"  {minute(session.ended)}  {session.turns:>5}  "
-        problem = one_line(session.problem, max(20, screen.width - 36))
-        screen.line((f"{session.id[:8]:<8}", "cyan"), cells, problem, wrap=False)
+        title = one_line(session.title, max(20, screen.width - 36))
+        screen.line((f"{session.id[:8]:<8}", "cyan"), cells, title, wrap=False)
     if older := result.total - len(result.sessions):
         screen.line((f"{older} older not shown; --limit shows more.", "dim"))
 
@@ -42,9 +43,20 @@ def _show_takeaway(screen: Screen, takeaway: Takeaway, indent: int) -> None:
     screen.line((f"{takeaway.id}  ", "cyan"), takeaway.text, (aside, "dim"), indent=indent, hang=10)
 
 
+def _show_episode(screen: Screen, episode: Episode) -> None:
+    for excerpt in episode.excerpts:
+        is_first = excerpt is episode.excerpts[0]
+        speaker = f"{'·' if is_first else ' '} {'you' if excerpt.speaker == 'user' else excerpt.speaker:<8}"
+        recurs = f"  (in {episode.sessions} sessions)" if is_first and episode.sessions > 1 else ""
+        screen.line(
+            (speaker, "dim"), one_line(excerpt.text.replace("\n", " → ")), (recurs, "yellow"), indent=4, hang=10
+        )
+
+
 def _show_session(screen: Screen, session: SessionDetails) -> None:
     turns = count(session.turns, "turn")
-    screen.line((f"Session {session.id}", "bold"), (f"  {session.started[:10]} · {turns}", "dim"))
+    screen.line((one_line(session.title) or "Untitled", "bold"))
+    screen.line((f"Session {session.id} · {session.started[:10]} · {turns}", "dim"))
     screen.heading("PROBLEM")
     screen.line(one_line(session.problem) or "No prompt is on record.", indent=4)
     for kind, title in _SECTIONS.items():
@@ -52,11 +64,15 @@ def _show_session(screen: Screen, session: SessionDetails) -> None:
             screen.heading(title)
             for takeaway in takeaways:
                 _show_takeaway(screen, takeaway, indent=4)
+    if session.episodes:
+        screen.heading("WHAT CAME UP")
+    for episode in session.episodes:
+        _show_episode(screen, episode)
     for title, text in (("EDITED", ", ".join(session.files)), ("LAST REPLY", one_line(session.last_reply))):
         if text:
             screen.heading(title)
             screen.line(text, indent=4)
-    if not session.takeaways:
+    if not session.takeaways and not session.episodes:
         screen.line()
         screen.line(("No stated decision, dead end or open question was found in it.", "dim"), indent=2)
 

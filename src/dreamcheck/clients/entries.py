@@ -11,7 +11,8 @@ from msgspec import Struct
 # Skills are written for Claude Code. Other clients may have a sandbox in which dreamcheck cannot write its data.
 _USE_THE_TOOLS = """
 If you have dreamcheck's MCP tools, call them in place of these commands, since a sandbox can block a command:
-`dream_begin`, `dream_submit`, `dream_next` and `dream_finish` for the steps of `dreamcheck dream`; `list_proposals`,
+`dream_begin`, `dream_submit`, `dream_next`, `dream_around` and `dream_finish` for the steps of `dreamcheck dream`;
+`list_proposals`,
 `show_proposal` and `decide_proposals` for `dreamcheck review`; and `status`, `check` and `recall`.
 """
 

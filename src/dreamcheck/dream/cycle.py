@@ -46,6 +46,7 @@ class Cycle(Struct):
     is_terse: bool = False  # The agent remembers what it was shown, so no packet repeats any of it.
     shown: list[str] = []  # The ids of the tasks and planned proposals, the kinds and the notices that were printed.
     due: list[str] = []  # The tasks of the latest page. A terse dream prints the next page when all are answered.
+    printed: int = 0  # Characters so far. Unless the dream is terse, only those of its tasks count, and each once.
 
     @property
     def id(self) -> str:

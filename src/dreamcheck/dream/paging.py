@@ -20,8 +20,8 @@ Value = TypeVar("Value")
 PACKET_CHARS = 24_000  # Claude Code gives a model only the start of an output that is longer than 30,000.
 LEARNING = ("curate", "verify")
 
-_DREAM_CHARS = 125_000  # For tasks and the plan. Instructions, verdicts and the dashboard add about 20,000.
-_PLAN_ENTRY_CHARS, _VERIFY_TASK_CHARS = 450, 1000  # What is set aside for each.
+_DREAM_CHARS = 134_000  # For all packets. The last page's overhead, the accepting and the dashboard stay within 16,000.
+_PLAN_ENTRY_CHARS, _VERIFY_TASK_CHARS = 380, 800  # What is set aside for each, the task with its verdict.
 _CURATE_FACTOR = 1.5  # The facts that a `curate` task yields take room too.
 _SHORTEST_CUT = 40
 
@@ -51,11 +51,11 @@ def shortened(workspace: Workspace, what: str, value: Value, kind: type[Value], 
 
 
 def _room_in_dream(workspace: Workspace, cycle: Cycle) -> int:
-    shown = [task for task in cycle.tasks if task.id in cycle.shown]
-    asked = {task.input["proposal"] for task in shown if task.kind == "verify"}
+    asked = {task.input["proposal"] for task in cycle.tasks if task.kind == "verify" and task.id in cycle.shown}
     own = [p for p in queue.with_status(workspace.db, *OPEN) if p.id in cycle.proposals]
     unverified = sum(bool(p.candidate and not p.candidate.checked_by and p.id not in asked) for p in own)
-    return _DREAM_CHARS - size(shown) - len(own) * _PLAN_ENTRY_CHARS - unverified * _VERIFY_TASK_CHARS
+    set_aside = len(own) * _PLAN_ENTRY_CHARS + unverified * _VERIFY_TASK_CHARS
+    return _DREAM_CHARS - cycle.printed - set_aside
 
 
 def next_tasks(workspace: Workspace, cycle: Cycle, room: int, known: Container[str]) -> list[OpenTask]:

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from dreamcheck.clients.base import TurnForm
 from dreamcheck.db.database import Database
+from dreamcheck.errors import DreamcheckError, ambiguous
 
 Speaker = Literal["user", "agent", "tool", "summary", "report", "commit"]
 _SPEAKERS: dict[str, Speaker] = {"assistant": "agent", "call": "tool", "summary": "summary", "report": "report"}
@@ -54,6 +55,21 @@ def resolve(db: Database, prefix: str) -> list[str]:
     """Returns the ids that start with a prefix, or only the id that equals it."""
     ids = {entry.turn for entry in _select(db, "uuid >= :prefix AND uuid < :prefix || char(1114111)", prefix=prefix)}
     return [prefix] if prefix in ids else sorted(ids)
+
+
+def short_id(db: Database, turn: str) -> str:
+    """Returns a start of an id that no other turn's has."""
+    return next((turn[:size] for size in (8, 13) if resolve(db, turn[:size]) in ([], [turn])), turn)
+
+
+def find(db: Database, prefix: str) -> list[Entry]:
+    """Returns what is stored under the one id that starts with a prefix."""
+    ids = resolve(db, prefix) if prefix else []
+    if len(ids) > 1:
+        raise ambiguous(prefix, ids)
+    if not ids:
+        raise DreamcheckError(f"no turn {prefix} is in this project's history")
+    return lookup(db, ids[0])
 
 
 def lookup(db: Database, turn: str) -> list[Entry]:

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from dreamcheck import clock
-from dreamcheck.changes.proposal import Candidate, GateRejection
+from dreamcheck.changes.proposal import Candidate, GateRejection, Proposal
 from dreamcheck.db import projects
 from dreamcheck.db.database import Database
 from dreamcheck.git import Commit
@@ -126,11 +126,16 @@ def rule_candidates(db: Database) -> list[tuple[Signal, list[Candidate]]]:
     return [(signal, preferences.candidates(signal)) for signal in sorted(matched, key=lambda signal: signal.at)]
 
 
-def learn_by_rules(db: Database, propose: Callable[[Candidate], object]) -> None:
-    """Proposes each fact that rules find, unless the gate rejects it, and closes the signals that hold nothing more."""
+def learn_by_rules(db: Database, propose: Callable[[Candidate], Proposal]) -> None:
+    """Proposes each fact that rules find, unless the gate rejects it, and closes the signals that hold nothing more.
+
+    A rule that the user had to repeat stays open, since a model may find a trigger for it.
+    """
     for signal, candidates in rule_candidates(db):
+        proposed = []
         for candidate in candidates:
             with suppress(GateRejection):
-                propose(candidate)
-        if preferences.is_exhausted(signal, candidates):
+                proposed.append(propose(candidate).candidate)
+        is_repeated = any(new and (new.repeats or len(new.evidence) > 1) for new in proposed)
+        if preferences.is_exhausted(signal, candidates) and not is_repeated:
             signals.mark(db, [signal.id], "done")

@@ -138,6 +138,13 @@ def dream_next() -> Any:
     return dream.next_page(_directory())
 
 
+def dream_around(turns: list[str]) -> Any:
+    """Show what was said and done around turns of an episode, like `dreamcheck dream around`."""
+    from dreamcheck.api import dream
+
+    return dream.around(_directory(), turns)
+
+
 def dream_finish() -> Any:
     """Close the open dream and record it, like `dreamcheck dream finish`. Undecided proposals stay in the queue."""
     from dreamcheck.api import dream
@@ -149,5 +156,5 @@ def dream_finish() -> Any:
 
 Tool = Callable[..., Any]
 READING: tuple[Tool, ...] = (status, check, recall, list_proposals, show_proposal)
-QUEUEING: tuple[Tool, ...] = (remember, dream_begin, dream_submit, dream_next, dream_finish)
+QUEUEING: tuple[Tool, ...] = (remember, dream_begin, dream_submit, dream_next, dream_around, dream_finish)
 APPLYING: tuple[Tool, ...] = (decide_proposals,)  # Only these change a note, so clients ask the user first.

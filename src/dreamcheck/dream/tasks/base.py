@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from dreamcheck.audit import reconcile
 from dreamcheck.changes.proposal import Candidate, GateRejection
 from dreamcheck.dream.cycle import Cycle, Task
-from dreamcheck.notes.fact import Evidence
+from dreamcheck.notes.fact import Evidence, EvidenceKind
 from dreamcheck.redact import redact
 from dreamcheck.verify.engine import CheckRun
 from dreamcheck.verify.findings import Finding
@@ -41,9 +41,9 @@ class TaskKind(Generic[Answer]):
 
 
 class Citation(Struct, forbid_unknown_fields=True):
-    kind: Literal["user", "file", "commit", "error"]
+    kind: EvidenceKind
     quote: Annotated[str, Meta(description="Verbatim. Optional for a file if `lines` is given.", max_length=8000)] = ""
-    turn: Annotated[str, Meta(description="For user and error: the signal's turn.")] = ""
+    turn: Annotated[str, Meta(description="For user, agent, call (a tool line) and error.")] = ""
     path: Annotated[str, Meta(description="For file: the path from the repo's root.")] = ""
     lines: Annotated[str, Meta(description='For file: "12" or "12-20".')] = ""
     commit: str = ""
