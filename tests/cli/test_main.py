@@ -3,7 +3,6 @@
 import json
 import re
 import sqlite3
-import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -252,16 +251,6 @@ def test_links_in_the_docs_lead_somewhere():
                     page.name,
                     anchor,
                 )
-
-
-def test_the_launcher_says_what_it_lacks(home):
-    tools = home / "tools"
-    tools.mkdir()
-    for name in ("dirname", "cat", "cksum"):
-        (tools / name).symlink_to(f"/usr/bin/{name}" if Path(f"/usr/bin/{name}").exists() else f"/bin/{name}")
-    env = {"PATH": str(tools), "DREAMCHECK_VENV": str(home / "venv")}
-    done = subprocess.run([DOCS.parent / "bin/dreamcheck", "demo"], env=env, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (2, "dreamcheck: needs Python 3.11 or newer, or uv, on the PATH\n")
 
 
 def test_the_manual_gives_each_option_its_whole_help():

@@ -13,6 +13,7 @@ import pytest
 from support.claude_harness import HTTPError, MockAPI, Sandbox, is_isolated, tool, write
 
 ROOT = Path(__file__).parents[2]
+READY = "plugins/data/dreamcheck-dreamcheck/venv/ready-run"
 FILES = {
     "src/billing.py": "MAX_RETRIES = 3\n\n\ndef send_invoice(order):\n    return order.total\n",
     "Makefile": "fw:\n\tfalse\n",
@@ -87,7 +88,7 @@ def box(api, tmp_path_factory):
     install(box, url)
     box.first = events(box, "hello", box.project("first"))
     [box.plugin] = box.config.glob("plugins/cache/dreamcheck/dreamcheck/*")
-    until((box.plugin / ".venv/ready-run").exists)
+    until((box.config / READY).exists)
     return box
 
 
@@ -111,7 +112,7 @@ def test_another_marketplace_can_list_it_by_a_file_url(api, tmp_path):
     project = box.project("listed")
     events(box, "hello", project)
     [box.plugin] = box.config.glob("plugins/cache/dreamcheck/dreamcheck/*")
-    until((box.plugin / ".venv/ready-run").exists)
+    until((box.config / READY).exists)
     assert dreamcheck(box, project, "status")["facts"] == 0
 
 
@@ -319,16 +320,16 @@ def test_claude_as_a_back_end(box, api):
     assert calls[0]["cost_usd"] > 0
 
 
-def test_from_a_folder_with_no_network_the_user_sees_one_message(api, tmp_path):
+def test_from_a_folder_with_no_network_each_session_says_why(api, tmp_path):
     box = sandbox(tmp_path, api, PIP_FIND_LINKS="")
     folder = publish(box)
     install(box, folder)
     project, seen = box.project("offline"), []
     for _ in range(3):
-        seen += messages(events(box, "hello", project))
+        seen.append(messages(events(box, "hello", project)))
         until(lambda: (folder / ".venv").exists() and not (folder / ".venv.lock").exists())
-    assert len(seen) == 1
-    assert "could not fetch its packages; check the network" in seen[0]
+    assert all(seen[1:])
+    assert all("could not reach the package index" in text for session in seen for text in session)
 
 
 def test_a_package_install_registers_hooks_skills_and_the_server(api, tmp_path):

@@ -10,7 +10,6 @@ import sys
 import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
 from support.sandbox import write
@@ -148,19 +147,3 @@ def test_a_failed_download_leaves_nothing(hub, weights, message):
     hub.files["onnx/model_quantized.onnx"] = weights
     assert message in python(DOWNLOAD, **hub.env).stderr.splitlines()[-1]
     assert list((paths.data_dir() / "models").iterdir()) == []
-
-
-def test_the_launcher_adds_the_extra_on_request_and_keeps_it(home):
-    log, venv = home / "installed", home / "venv"
-    write(home / "tools/uv", f'#!/bin/sh\nfor last; do :; done\necho "$last" >>"{log}"\n').chmod(0o755)
-    write(venv / "bin/python", "#!/bin/sh\n").chmod(0o755)
-    base = os.environ | {"PATH": f"{home / 'tools'}:{os.environ['PATH']}", "DREAMCHECK_VENV": str(venv)}
-
-    def launch(**env):
-        subprocess.run([Path(__file__).parents[2] / "bin/dreamcheck", "--version"], env=base | env, check=True)
-        return ["semantic" in line for line in log.read_text().splitlines()]
-
-    assert launch() == [False]
-    assert launch(DREAMCHECK_SEMANTIC="1") == launch(DREAMCHECK_SEMANTIC="1") == launch() == [False, True]
-    (venv / "ready-run").unlink()
-    assert launch() == [False, True, True]

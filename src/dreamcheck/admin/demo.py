@@ -53,7 +53,8 @@ def _commit(root: Path, message: str) -> None:
 def _build(root: Path, prompts: list[str]) -> Path:
     """Makes the repo, its memory and a session. Returns the memory folder."""
     _write(root, _CODE)
-    git.run(root, "init", "--quiet", "--initial-branch=main")
+    git.run(root, "init", "--quiet")
+    git.run(root, "symbolic-ref", "HEAD", "refs/heads/main")  # `--initial-branch` needs git 2.28.
     _commit(root, "Start the shop")
     folder = locations.project_folder(root)
     index_lines = [index.HEADING, ""]

@@ -124,15 +124,8 @@ def _install_link(consent: Consent, notices: Notices) -> InstallResult:
     return InstallResult(changes, True, notices)
 
 
-def _python() -> str:
-    """Returns this interpreter. A plugin's folder is deleted after an update, so its launcher keeps a link to it."""
-    links = locations.config_dir().glob("plugins/data/dreamcheck-*/venv")
-    link = next((link for link in links if link.resolve() == Path(sys.prefix).resolve()), None)
-    return str(link / Path(sys.executable).relative_to(sys.prefix)) if link else sys.executable
-
-
 def wanted_entries(client: str) -> list[ConfigEntry]:
-    return registry.installable()[client].config_entries([_python(), "-P", "-m", "dreamcheck"])
+    return registry.installable()[client].config_entries([sys.executable, "-P", "-m", "dreamcheck"])
 
 
 def _without(entry: ConfigEntry, text: str) -> str | None:

@@ -161,7 +161,11 @@ def _sarif_result(finding: Finding, root: str) -> dict[str, Any]:
 
 def _sarif(result: CheckResult) -> dict[str, Any]:
     titles = KIND_TITLES | ({"suspect": "A statement may be false"} if result.suspects else {})
-    rules = [{"id": kind, "shortDescription": {"text": meaning}} for kind, meaning in titles.items()]
+    advice = {"text": "Run `dreamcheck fix` to mend it, or add `<!-- dreamcheck: ignore -->` if the line is right."}
+    rules = [
+        {"id": kind, "shortDescription": {"text": meaning}, "fullDescription": {"text": f"{meaning}."}, "help": advice}
+        for kind, meaning in titles.items()
+    ]
     suspects = [_sarif_suspect(suspect, result.root) for suspect in result.suspects or ()]
     notices = [{"level": "note", "message": {"text": notice}} for notice in result.notices]
     sarif_run = {

@@ -14,6 +14,11 @@ from dreamcheck.llm.base import (
     sdk_failures,
 )
 
+_UNFINISHED: dict[str | None, str] = {
+    "refusal": "the model refused to answer",
+    "max_tokens": f"the answer was cut off at {MAX_OUTPUT_TOKENS:,} tokens",
+}
+
 
 def _complete(settings: config.BackendSettings, prompt: str, schema: dict[str, Any]) -> Reply:
     try:
@@ -34,7 +39,10 @@ def _complete(settings: config.BackendSettings, prompt: str, schema: dict[str, A
                 output_config={"format": {"type": "json_schema", "schema": anthropic.transform_schema(schema)}},
             )
         text = "".join(block.text for block in message.content if block.type == "text")
-        return Reply(text, message.usage.input_tokens, message.usage.output_tokens)
+        reply = Reply(text, message.usage.input_tokens, message.usage.output_tokens)
+    if message.stop_reason in _UNFINISHED:  # Asking again would end in the same way.
+        raise BackendFailure("request", _UNFINISHED[message.stop_reason], reply)
+    return reply
 
 
 BACKEND = Backend("claude-sonnet-5-6", "ANTHROPIC_API_KEY", _complete, package="anthropic")
