@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import get_args, get_type_hints
 
 import pytest
+from support import claude_harness
 from support.claude_harness import HTTPError, MockAPI
 from support.sandbox import made_up_password
 
@@ -87,6 +88,15 @@ def test_a_failure_falls_back_to_rules_and_says_so(shop, api, script, logged):
     assert (shop.facts(), outcomes(shop)) == (["never-push-main"], logged)
     assert logged[-1] in record["notices"][-1]
     assert record["scope"]["signals_waiting"] == 1
+
+
+@pytest.mark.parametrize(("reason", "said"), [("refusal", "refused to answer"), ("max_tokens", "was cut off")])
+def test_an_unfinished_answer_is_not_asked_for_again(shop, api, monkeypatch, reason, said):
+    finished = claude_harness._message
+    monkeypatch.setattr(claude_harness, "_message", lambda *args: finished(*args) | {"stop_reason": reason})
+    shop.say("Never push to main.")
+    assert said in shop.json("dream", "--yes")["notices"][-1]
+    assert outcomes(shop) == ["request"]
 
 
 def test_a_time_out(shop, api):
