@@ -45,6 +45,13 @@ def test_a_statement_knows_what_it_continues():
     }
 
 
+def test_the_number_of_a_title_is_no_sentence():
+    assert [s.text for s in statements("**1. Billing** is in `pay/`. It is new.")] == [
+        "**1. Billing** is in `pay/`.",
+        "It is new.",
+    ]
+
+
 def test_sentences_end_in_any_script_and_at_a_label_but_not_inside_a_link():
     found = statements("起動する。停止する。\n\n**Port**: 80\n**Host:** local\n\nSee [Step 1. Begin](a.md) first.\n")
     assert [(s.line, s.text) for s in found] == [

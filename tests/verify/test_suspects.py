@@ -36,7 +36,7 @@ def test_each_kind_of_suspect_has_its_reason_and_none_fails_the_check(shop):
     export = shop.commit("Export", {"src/export.py": "def export_orders_to_spreadsheet():\n    pass\n"}, days_ago=9)
     found = suspects(shop)
     assert "Be kind to reviewers." not in found
-    assert found["Retries are capped by `LEDGER_CEILING`."]["reason"] == "LEDGER_CEILING is not in the code"
+    assert found["Retries are capped by `LEDGER_CEILING`."]["reason"] == "the code has no name LEDGER_CEILING"
     assert found[SIGNING] == {
         "file": str(shop.root / "CLAUDE.md"),
         "line": 5,

@@ -111,7 +111,7 @@ def _check_packet(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResul
     cycle.save(workspace.db)
     run = pages.checked_run(workspace, cycle)
     proved = [f for f in run.findings if f.is_stale and f.checked_by == "code" and f.correction is None and not tasks]
-    false = [f"{workspace.project.display_path(f.file)}:{f.line}: {one_line(f.message, 120)}" for f in proved]
+    false = [f"{workspace.project.display_path(f.file)}:{f.line}: {one_line(f.message, 200)}" for f in proved]
     packet = CheckPacket(
         verdicts=_fitted_verdicts(workspace, cycle, verdicts),
         tasks=[],

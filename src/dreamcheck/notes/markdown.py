@@ -21,6 +21,7 @@ _SHORT_MONTH = r"(?<=\b(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\.)|(?<=\b
 _SENTENCE_END = re.compile(
     rf"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?!(?:{_SHORT_MONTH})\s\d)\s+|(?<=[。！？])"
 )
+_ONLY_A_NUMBER = re.compile(r"[\s*_]*\d+\.")  # As in "**1. Title**".
 # Inline tokens carry no positions, so only blocks are parsed.
 _PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
 
@@ -104,8 +105,11 @@ def sentences(text: str) -> Iterator[tuple[int, str]]:
     """Yields each sentence with its offset. A full stop in a code span or a link does not end one."""
     start = 0
     for gap in _SENTENCE_END.finditer(LINK.sub(lambda link: "x" * len(link[0]), without_code(text, "x"))):
-        if text[start : gap.start()].strip():
-            yield start, text[start : gap.start()]
+        sentence = text[start : gap.start()]
+        if _ONLY_A_NUMBER.fullmatch(sentence):
+            continue
+        if sentence.strip():
+            yield start, sentence
         start = gap.end()
     if text[start:].strip():
         yield start, text[start:]

@@ -153,7 +153,7 @@ class Assessment:
         if change:
             return change
         unknown = self.unknown_identifiers
-        return f"{unknown[0]} is not in the code, and was not when this was written" if unknown else ""
+        return f"the code has no name {unknown[0]}, and had none when this was written" if unknown else ""
 
     def _change(self) -> str:
         """Describes the change of the code that bears most on it."""

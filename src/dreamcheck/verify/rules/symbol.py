@@ -76,7 +76,7 @@ def _check_missing(
         if result:
             yield result
         elif is_unknown and mention.form == "code" and mention.stance == "asserted":
-            yield ClaimResult(mention, KIND, "absent", f"{name} is not in the code")
+            yield ClaimResult(mention, KIND, "absent", f"the code has no name {name}")
 
 
 def _decide_gone(reference: SymbolReference, version: BlobRef, now: Presence, view: RepoView) -> ClaimResult | None:
