@@ -28,6 +28,7 @@ def payloads(root: Path, store: Path) -> dict[str, dict]:
         "read code": used("Read", file_path=str(root / "src/part1.py")),
         "read a stale fact": used("Read", file_path=str(store / "f0.md")),
         "edit": used("Edit", file_path=str(root / "src/part1.py"), old_string="LIMIT_1"),
+        "before a command": used("Bash", "PreToolUse", command="git status && make test"),
         "failed command": used("Bash", "PostToolUseFailure", command="make test"),
     }
 

@@ -6,7 +6,7 @@ from itertools import islice
 Triggers = dict[str, list[str]]  # Commands and globs, under the names of these two fields of a fact.
 COMMAND, EDIT = FIELDS = ("before_command", "before_edit")
 
-_HERE_DOCUMENT = r"(?<!<)<<-?[ \t]*['\"\\]?([A-Za-z_][\w-]*)[^\n]*\n"
+_HERE_DOCUMENT = r"(?<!<)<<-?[ \t]*['\"\\]?([A-Za-z_][\w-]{0,80}+)[^\n]{0,500}+\n"
 _MAX_HERE_DOCUMENTS = 50
 _QUOTED = r"""'([^']*)'?|"((?:\\.|[^"\\])*+)"?|\\(.)"""
 # A comment, a redirection's sign, the end of a command, or a word. A quote that is never closed runs to the end.
