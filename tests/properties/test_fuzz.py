@@ -3,6 +3,7 @@
 import contextlib
 import json
 import random
+import sqlite3
 from pathlib import Path
 
 import msgspec
@@ -10,7 +11,7 @@ import pytest
 from support.sandbox import SAMPLES
 
 from dreamcheck import clock, redact
-from dreamcheck.clients import codex, gemini
+from dreamcheck.clients import codex, copilot, gemini, opencode
 from dreamcheck.clients.base import BadRow
 from dreamcheck.clients.claude import transcript
 from dreamcheck.db import database
@@ -214,19 +215,31 @@ def rows(chance, lines):
         yield damaged(chance, line) if chance.random() < 0.3 else json.dumps(retyped(chance, json.loads(line))).encode()
 
 
+def opencode_rows(dump, file):
+    with contextlib.closing(sqlite3.connect(file)) as db:
+        db.executescript(dump.read_text("utf-8"))
+        [(session,)] = db.execute("SELECT id FROM session")
+    return opencode.OpenCode().open(file / session).read()
+
+
 @pytest.mark.parametrize(
     ("folder", "parser"),
     [
         ("01-tools-errors-resume", lambda _: transcript.Reader().parse),
         ("codex", codex.Codex().parser),
+        ("codex-0.145.0", codex.Codex().parser),
         ("gemini", gemini.GeminiCli().parser),
+        ("gemini-compressed", gemini.GeminiCli().parser),
+        ("copilot", copilot.Copilot().parser),
+        ("opencode", opencode.OpenCode().parser),
     ],
-    ids=["claude", "codex", "gemini"],
+    ids=["claude", "codex", "older codex", "gemini", "compressed gemini", "copilot", "opencode"],
 )
-def test_a_damaged_transcript_row_is_stored_or_refused(folder, parser):
-    [path] = (SAMPLES / folder).glob("*.jsonl")
+def test_a_damaged_transcript_row_is_stored_or_refused(folder, parser, tmp_path):
+    [path] = (SAMPLES / folder).glob("*.*")
     parse = parser(path)
-    lines = [line for line in path.read_bytes().splitlines() if parse(line)]
+    data = opencode_rows(path, tmp_path / "opencode.db") if path.suffix == ".sql" else path.read_bytes()
+    lines = [line for line in data.splitlines() if parse(line)]
     with database.temporary(copied=False) as db:
         batch = EventBatch(HistoryFilter(db, ["secret/**"]))
         for position, line in enumerate(rows(random.Random(folder), lines)):

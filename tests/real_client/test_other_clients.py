@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
 from support import hooks
@@ -92,3 +94,16 @@ def test_what_a_dream_learns_in_one_client_reaches_another(shop, api, one, other
     assert "src/server.py" in (shop.root / client.instruction_file).read_text()
     assert '"outcome":' in last
     assert not (shop.data / "error.log").exists()
+
+
+def test_codex_does_not_take_the_repository_for_a_plugin_of_its_own(shop, api):
+    """As one, it would have no server, and the hooks of another client."""
+    codex = Codex(shop, api)
+
+    def plugin(*words):
+        env = codex.env | {"HTTPS_PROXY": api.url}  # With plugins on, it may look for its maker's list of them.
+        command = [codex.program, "--enable", "plugins", "plugin", *words]
+        return subprocess.run(command, env=env, capture_output=True, text=True)
+
+    assert plugin("marketplace", "add", Path(__file__).parents[2]).returncode == 0
+    assert "not available for install" in plugin("add", "dreamcheck@dreamcheck").stderr

@@ -191,7 +191,7 @@ def row_parser(read_events: Callable[[Any], Iterable[Event]]) -> Parser:
     def parse(line: bytes) -> list[Event]:
         try:
             return list(read_events(load_row(line)))
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             raise BadRow from error
 
     return parse

@@ -97,7 +97,7 @@ def _query(database: Path, sql: str, *values: str) -> list[Any]:
 
 
 def _events(row: Any) -> Iterator[Event]:
-    session, message, part = row["session"], row["message"], row["part"]
+    session, message, part = str(row["session"]), row["message"], row["part"]
     created = message["time"]["created"]
     # A fork copies its parent's rows under new ids, but keeps their times.
     id, at = digest(created, part.get("callID") or part["text"], length=32), clock.iso(created / 1000)

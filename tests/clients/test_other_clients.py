@@ -1,4 +1,4 @@
-"""The transcripts of Codex and Gemini CLI, and what each loads."""
+"""What is learned from the other clients' sessions, and what each of them loads."""
 
 import json
 
@@ -61,6 +61,31 @@ def test_what_gemini_loads(shop, home):
         ".gemini/tmp/shop/memory/MEMORY.md",
         "shop/a.md",
     ]
-    write(home / ".gemini/settings.json", '{"context": {"fileName": "AGENTS.md"}}')
+    write(home / ".gemini/settings.json", '{"context": { // Ours.\n"fileName": "AGENTS.md"}}')
     assert loaded(shop, "gemini")[0][0] == "shop/AGENTS.md"
     assert "GEMINI" in shop.run("status", "--verbose").out
+
+
+def test_what_copilot_loads(shop, home):
+    write(home / ".copilot/copilot-instructions.md", "x")
+    rules = {"all": '---\napplyTo: "**"\n---\nx', "some": '---\napplyTo: "*.py"\n---\nx'}
+    shop.write({f".github/instructions/{name}.instructions.md": text for name, text in rules.items()})
+    shop.write({"AGENTS.md": "x", "CLAUDE.md": "x", ".cursorrules": "x"})
+    assert [path for path, _ in loaded(shop, "copilot")] == [
+        *(".copilot/copilot-instructions.md", "shop/AGENTS.md", "shop/CLAUDE.md"),
+        "shop/.github/instructions/all.instructions.md",
+    ]
+
+
+def test_what_opencode_loads(shop, home):
+    write(home / ".config/opencode/AGENTS.md", "x")
+    shop.write({"CLAUDE.md": "x", "docs/style.md": "x"})
+    assert [path for path, _ in loaded(shop, "opencode")] == [".config/opencode/AGENTS.md", "shop/CLAUDE.md"]
+    shop.write({"AGENTS.md": "x", "opencode.jsonc": '{"instructions": ["docs/*.md",]} // Ours.'})
+    assert [path for path, _ in loaded(shop, "opencode")][1:] == ["shop/AGENTS.md", "shop/docs/style.md"]
+
+
+def test_what_cursor_loads(shop, home):
+    (home / ".cursor").mkdir()
+    shop.write({".cursor/rules/a.mdc": "---\nalwaysApply: true\n---\nx", ".cursor/rules/b.mdc": "---\nglobs: a\n---\nx"})
+    assert [path for path, _ in loaded(shop, "cursor")] == ["shop/.cursor/rules/a.mdc"]
