@@ -112,7 +112,9 @@ def test_the_server_that_cursor_starts_in_the_home_folder_finds_the_project(shop
     server = json.loads(text)["mcpServers"]["dreamcheck"]
     call = {"id": 1, "method": "tools/call", "params": {"name": "recall", "arguments": {"query": "port"}}}
     command, env = [server["command"], *server["args"]], os.environ | server["env"]
-    done = subprocess.run(command, input=json.dumps(call), cwd=home, env=env, capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        command, input=json.dumps(call), cwd=home, env=env, capture_output=True, text=True, check=True
+    )
     assert "The port is 8080." in done.stdout
 
 

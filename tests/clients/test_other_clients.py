@@ -87,5 +87,7 @@ def test_what_opencode_loads(shop, home):
 
 def test_what_cursor_loads(shop, home):
     (home / ".cursor").mkdir()
-    shop.write({".cursor/rules/a.mdc": "---\nalwaysApply: true\n---\nx", ".cursor/rules/b.mdc": "---\nglobs: a\n---\nx"})
+    shop.write(
+        {".cursor/rules/a.mdc": "---\nalwaysApply: true\n---\nx", ".cursor/rules/b.mdc": "---\nglobs: a\n---\nx"}
+    )
     assert [path for path, _ in loaded(shop, "cursor")] == ["shop/.cursor/rules/a.mdc"]
