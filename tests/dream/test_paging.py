@@ -78,3 +78,14 @@ def test_an_answer_that_is_too_long_to_echo_still_shows_its_refusal(shop):
     packet = submit(shop, "curate-1", {"skipped": skipped})
     assert len(json.dumps(packet)) < LIMIT
     assert "the verdicts did not fit, and had to be shortened" in packet["notices"]
+
+
+def test_a_late_answer_does_not_print_the_plan_again(shop):
+    shop.say("Never deploy on Fridays.")
+    words = "the bank is slow on Mondays"
+    fact = {"text": words, "type": "project", "evidence": [{"kind": "user", "turn": shop.say(words), "quote": words}]}
+    assert [entry["name"] for entry in drive(shop, "--terse")[-1].json["proposals"]] == ["never-deploy-fridays"]
+    late = submit(shop, "curate-1", {"facts": [fact]})
+    assert [entry["name"] for entry in late["proposals"]] == ["bank-slow-mondays"]
+    assert "listed before" in late["next"]
+    assert len(begin(shop, "--terse")["proposals"]) == 2

@@ -22,6 +22,7 @@ from dreamcheck.dream.tasks import KINDS, curate, pages
 from dreamcheck.dream.tasks.base import AnswerResult
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.learn import episodes
+from dreamcheck.notes.fact import description_for
 from dreamcheck.text import count, digest, first_few, one_line
 from dreamcheck.workspace import Workspace
 
@@ -132,8 +133,11 @@ def _room(packet: Struct) -> int:
     return paging.PACKET_CHARS - paging.size(packet) - _NOTICES_CHARS
 
 
-def _entry(workspace: Workspace, proposal: Proposal) -> PlanEntry:
-    reason, tokens = one_line(proposal.reason, _REASON_CHARS), proposal_view(workspace, proposal).tokens
+def _entry(workspace: Workspace, cycle: Cycle, proposal: Proposal) -> PlanEntry:
+    reason, new = proposal.reason, proposal.candidate
+    if cycle.is_terse and new and new.by == "model" and proposal.cycle == cycle.id:  # The agent wrote it itself.
+        reason = reason.replace(description_for(new.text), one_line(new.text, 2 * _ECHO_CHARS), 1)
+    reason, tokens = one_line(reason, _REASON_CHARS), proposal_view(workspace, proposal).tokens
     return PlanEntry(proposal.id, proposal.kind, one_line(proposal.name, 200), reason, proposal.is_safe, tokens)
 
 
@@ -142,22 +146,26 @@ def _add_plan(workspace: Workspace, cycle: Cycle, packet: Packet, goes_on: bool)
     best = workspace.settings.review.limit
     pending = queue.with_status(workspace.db, "pending")
     planned = [p for rank, p in enumerate(pending) if rank < best or p.id in cycle.proposals]
+    entries = {digest(entry.id, entry.reason): entry for entry in (_entry(workspace, cycle, p) for p in planned)}
     if not goes_on:
-        cycle.shown = [id for id in cycle.shown if all(id != proposal.id for proposal in planned)]
-    entries = [_entry(workspace, proposal) for proposal in planned]
-    remarks = [*_left_for_later(workspace, cycle, packet), *_budget_warning(workspace, entries), _CLOSE]
+        cycle.shown = [key for key in cycle.shown if key not in entries]
+    remarks = [*_left_for_later(workspace, cycle, packet), *_budget_warning(workspace, entries.values()), _CLOSE]
+    if not entries.keys().isdisjoint(cycle.shown):
+        remarks.insert(0, "The proposals that were listed before are part of the plan too.")
     packet.proposals, packet.next = [], " ".join(remarks)
     room = _room(packet)
-    for entry in (entry for entry in entries if entry.id not in cycle.shown):
+    for key, entry in entries.items():
+        if key in cycle.shown:
+            continue
         room -= paging.size(entry) + 1
         if room < 0:
             packet.next = "The plan goes on: run `dreamcheck dream next`."
             return
         packet.proposals.append(entry)
-        cycle.shown.append(entry.id)
+        cycle.shown.append(key)
 
 
-def _budget_warning(workspace: Workspace, entries: list[PlanEntry]) -> Iterator[str]:
+def _budget_warning(workspace: Workspace, entries: Iterable[PlanEntry]) -> Iterator[str]:
     added = sum(entry.tokens for entry in entries if entry.kind == NEW_FACT)
     total, budget = workspace.project.index_load.tokens + added, workspace.settings.budget.index
     if added and total > budget:
@@ -187,7 +195,7 @@ def _packet(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResult] | N
         rigor=cycle.rigor(),
         narrate=workspace.settings.dream.narrate,
         verdicts=_fitted_verdicts(workspace, cycle, verdicts or []),
-        proposals=[] if cycle.is_terse else [_entry(workspace, proposal) for proposal in pending[:_MAX_BESIDE_TASKS]],
+        proposals=[] if cycle.is_terse else [_entry(workspace, cycle, p) for p in pending[:_MAX_BESIDE_TASKS]],
         pending=len(pending),
         statements=count_statements(workspace, pages.checked_run(workspace, cycle)),
         next=_ANSWER,
@@ -208,7 +216,7 @@ def _packet(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResult] | N
     on_offer = sum(len(curate.offered(task)) for task in cycle.tasks if task.id in cycle.shown and not task.answered)
     packet.signals_waiting = max(0, sum(episodes.count_pending(db)) - on_offer)
     if not due and not packet.tasks:
-        _add_plan(workspace, cycle, packet, goes_on)
+        _add_plan(workspace, cycle, packet, goes_on or (is_submit and cycle.is_terse))
     packet.notices = _fitted_notices(workspace, known)
     cycle.shown = list(dict.fromkeys([*cycle.shown, *map(digest, workspace.notices)]))
     cycle.printed += paging.size(packet) if cycle.is_terse else 0

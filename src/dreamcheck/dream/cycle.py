@@ -44,7 +44,7 @@ class Cycle(Struct):
     # If set, this is no dream but a check of every statement: in these notes, or in all if the list is empty.
     checked_notes: list[str] | None = None
     is_terse: bool = False  # The agent remembers what it was shown, so no packet repeats any of it.
-    shown: list[str] = []  # The ids of the tasks and planned proposals, the kinds and the notices that were printed.
+    shown: list[str] = []  # The tasks and kinds that were printed, and digests of the plan's entries and the notices.
     due: list[str] = []  # The tasks of the latest page. A terse dream prints the next page when all are answered.
     printed: int = 0  # Characters so far. Unless the dream is terse, only those of its tasks count, and each once.
 
