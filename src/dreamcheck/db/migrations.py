@@ -237,6 +237,7 @@ CREATE TABLE guards (
 
 # Transcripts are read again, for what release 0.1 left out. That could bring back words which a user has purged, so in
 # such a project the `reread` row keeps those additions out. `turns.withdrawn` is the position of the rewind, or 0.
+# Signals are scored again from the stored turns and calls, and one that no longer counts as a signal ranks last.
 _EPISODES = """
 ALTER TABLE projects ADD COLUMN gathered_report INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE transcripts ADD COLUMN expired_at TEXT NOT NULL DEFAULT '';
@@ -265,6 +266,7 @@ ALTER TABLE signals ADD COLUMN session TEXT;
 ALTER TABLE signals ADD COLUMN episode TEXT NOT NULL DEFAULT '';
 CREATE INDEX signals_by_episode ON signals (project, episode);
 UPDATE signals SET episode = id, session = json_extract(data, '$.session_id');
+UPDATE signals SET score = -10 WHERE source != 'commit';
 UPDATE turns SET withdrawn = 1
     WHERE text GLOB 'Another Claude session sent a message:*' OR text GLOB '<state_snapshot>*';
 UPDATE transcripts SET position = 0, fingerprint = '';

@@ -100,7 +100,8 @@ def add(db: Database, signal: Signal, episode: str) -> None:
         return
     sql = """INSERT INTO signals (project, id, source, score, at, state, data, read_at, session, episode)
              VALUES (:project, :id, :source, :score, :at, 'new', :data, :now, :session_id, :episode)
-             ON CONFLICT DO UPDATE SET score = :score, data = :data, episode = :episode WHERE :score >= score"""
+             ON CONFLICT DO UPDATE SET score = :score, data = :data, episode = :episode
+             WHERE :score >= score OR json_extract(data, '$.key') IS NULL"""
     data = msgspec.json.encode(signal).decode()
     db.run(sql, **msgspec.structs.asdict(signal), data=data, now=clock.now(), episode=episode)
 
