@@ -2,7 +2,7 @@
 
 import re
 
-from ahocorasick_rs import AhoCorasick
+from ahocorasick_rs import AhoCorasick, MatchKind
 
 _MAX_LINES, _MAX_LINE_CHARS = 12, 300
 _MAX_SCANNED_CHARS = 6000  # From each end, where compilers and test runners put their verdicts.
@@ -19,7 +19,8 @@ _FAILURE = re.compile(
 )
 # Each such line has one of these, or a position. Most output has neither, and is passed over at once.
 _WORDS = AhoCorasick(
-    "rror|ERR|fatal|FATAL|panic|Exception|FAIL|✖|✗|⨯|×|not found|No such|denied|no matches|(HTTP".split("|")
+    "rror|ERR|fatal|FATAL|panic|Exception|FAIL|✖|✗|⨯|×|not found|No such|denied|no matches|(HTTP".split("|"),
+    matchkind=MatchKind.LeftmostFirst,  # Only this kind is searched with SIMD, which is over ten times as fast.
 )
 _POSITION = re.compile(r":\d+:\d+:? ")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
@@ -29,16 +30,12 @@ _DISPLAYS = re.compile(
 )
 
 
-def is_failure(line: str) -> bool:
-    return bool(_FAILURE.match(line))
-
-
 def failure_lines(command: str, output: str) -> list[str]:
     """Returns the first few lines that report a failure, whole. Of those that differ only in numbers, one is kept."""
     if len(output) > 2 * _MAX_SCANNED_CHARS:
         start, end = output[:_MAX_SCANNED_CHARS].rpartition("\n")[0], output[-_MAX_SCANNED_CHARS:].partition("\n")[2]
         output = f"{start}\n{end}"
-    if not (_WORDS.find_matches_as_indexes(output) or _POSITION.search(output)) or _DISPLAYS.match(command):
+    if not (_WORDS.find_matches_as_strings(output) or _POSITION.search(output)) or _DISPLAYS.match(command):
         return []
     lines = (line.strip() for line in _COLOUR.sub("", output).splitlines() if len(line) <= _MAX_LINE_CHARS)
-    return list({re.sub(r"\d+", "", line): line for line in lines if is_failure(line)}.values())[:_MAX_LINES]
+    return list({re.sub(r"\d+", "", line): line for line in lines if _FAILURE.match(line)}.values())[:_MAX_LINES]

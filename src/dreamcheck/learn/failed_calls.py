@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -24,12 +25,12 @@ _ANY_FAILURE = frozenset(recurrence.terms("error failed failure fatal test file 
 # Programs that only surround the command that matters: "cd app && make | tail".
 _INCIDENTAL = frozenset("cd echo printf sleep head tail cat grep wc sort tee true export set source ls".split())
 # Errors that say that the call was wrong, not the code: "pytest: command not found".
-_ENVIRONMENT = re.compile(
-    r"command not found|permission denied|no rule to make|missing script|unknown (?:flag|option|command)|unrecognized"
-    r"|not installed|no module named|connection refused|is not set|externally.managed|illegal option|invalid option",
-    re.I,
-)
-_ERROR_WORD = re.compile(r"error|fail|fatal|denied|not found|cannot|unknown|invalid|no such|no rule", re.I)
+_ENVIRONMENT = (
+    "command not found|permission denied|no rule to make|missing script|unknown flag|unknown option|unknown command|"
+    "unrecognized|not installed|no module named|connection refused|is not set|externally-managed|illegal option|"
+    "invalid option"
+).split("|")
+_ERROR_WORDS = "error|fail|fatal|denied|not found|cannot|unknown|invalid|no such|no rule".split("|")
 
 # The rule that a linter names after a position: "a.go:1:2: unused (errcheck)", "3:1  error  Unexpected any  no-any".
 _LINT_RULE = re.compile(r"\d:\d+:? +(?:([A-Z]{1,4}\d{3}|lint/\S+) |.*(?: \(|  | \[)([@a-z][\w/-]+)[)\]]?$)")
@@ -56,6 +57,7 @@ class _Fix(NamedTuple):
     call: Entry | None = None  # The changed call that worked.
 
 
+@lru_cache(maxsize=256)  # An agent runs the same few commands again and again.
 def _main_command(line: str) -> tuple[str, ...]:
     commands = [command.words for command in shell.commands(line)]
     return next((words for words in commands if words[0] not in _INCIDENTAL), commands[-1] if commands else ("",))
@@ -65,9 +67,14 @@ def _short(text: str) -> str:
     return clipped(" ".join(text.split()), _MAX_QUOTE_CHARS)
 
 
+def _mentioned(phrases: list[str], text: str) -> list[str]:
+    return list(filter(text.lower().__contains__, phrases))
+
+
 def _cause(error: str) -> str:
     lines = [line for line in error.splitlines() if line.strip() and not line.startswith("Exit code")]
-    causes = list(filter(_ENVIRONMENT.search, lines)) or list(filter(_ERROR_WORD.search, lines))
+    telling = _mentioned(_ENVIRONMENT, error) or _mentioned(_ERROR_WORDS, error)
+    causes = [line for line in lines if _mentioned(telling, line)]
     return _short(" ".join(list(dict.fromkeys(causes or lines or [error]))[:2]))
 
 
@@ -113,7 +120,7 @@ def _shell_fix(failure: Entry, later: list[Entry]) -> _Fix:
     """Returns what fixed a command."""
     failed = _main_command(failure.text)
     edited: dict[str, None] = {}
-    was_wrong = _ENVIRONMENT.search(failure.error or failure.output)
+    was_wrong = _mentioned(_ENVIRONMENT, failure.error or failure.output)
     for distance, call in enumerate(later):
         if call.error is None and call.tool == EDIT:
             edited[PurePath(call.text).name] = None
@@ -186,7 +193,7 @@ def sightings(call: Entry, after: list[Entry]) -> Iterator[Sighting]:
     what = f"`{_short(call.text)}`" if call.tool == SHELL else tool
     for key, cause in causes:
         diagnosis = _diagnosis(cause, after)
-        score = fix.score + 0.5 * len(diagnosis) + (1.5 if _ENVIRONMENT.search(cause) else 0.5)
+        score = fix.score + 0.5 * len(diagnosis) + (1.5 if _mentioned(_ENVIRONMENT, cause) else 0.5)
         score -= _ROUTINE_PENALTY * bool(_WORK_IN_PROGRESS.search(cause) or _VERDICT.search(cause))
         excerpts = [
             call_excerpt(call, shortened(cause, _MAX_CAUSE_CHARS)),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ahocorasick_rs import AhoCorasick
+from ahocorasick_rs import AhoCorasick, Implementation
 
 from dreamcheck.history.sentences import shortened
 from dreamcheck.history.timeline import Entry
@@ -41,8 +41,8 @@ _SIGNS = (
     (-1.0, "test expect|tests expect|my change|my fix|stale comment|i need to update|at line|on line|not been read"),
     (0.5, "fail|error|broke|crash|corrupt|hang|wrong|missing"),
 )  # fmt: skip
-_PHRASES = [(phrase, kind) for kind, (_, phrases) in enumerate(_SIGNS) for phrase in phrases.split("|")]
-_SCANNER = AhoCorasick([phrase for phrase, _ in _PHRASES])
+_KINDS = {phrase: kind for kind, (_, phrases) in enumerate(_SIGNS) for phrase in phrases.split("|")}
+_SCANNER = AhoCorasick(_KINDS, implementation=Implementation.DFA)
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.S)
 # A paragraph, or an item of a list with the items below it.
 _PASSAGE_BREAK = re.compile(r"(?<![:!])\n\n+|\n(?= {0,3}(?:[-*]|\d+\.) )(?<!:\n)")
@@ -55,7 +55,7 @@ _ERRORS_SECTION = re.compile(
 
 
 def score(text: str) -> float:
-    kinds = {_PHRASES[hit[0]][1] for hit in _SCANNER.find_matches_as_indexes(text.lower().replace("’", "'"))}
+    kinds = {_KINDS[phrase] for phrase in _SCANNER.find_matches_as_strings(text.lower().replace("’", "'"))}
     return sum(_SIGNS[kind][0] for kind in kinds)
 
 
@@ -78,7 +78,10 @@ def _best_passage(text: str) -> tuple[float, str]:
 
 def passage_about(terms: set[str], text: str, min_shared: int) -> str:
     """Returns the passage that best explains something with these terms, or nothing if none has enough of them."""
-    shared = ((len(terms.intersection(recurrence.terms(passage).split())), passage) for passage in _passages(text, 0))
+    if sum(map(text.lower().__contains__, terms)) < min_shared:
+        return ""  # This test is far cheaper than stemming.
+    likely = (passage for passage in _passages(text, 0) if sum(map(passage.lower().__contains__, terms)) >= min_shared)
+    shared = ((len(terms.intersection(recurrence.terms(passage).split())), passage) for passage in likely)
     scored = ((min(count, 3) + score(passage), passage) for count, passage in shared if count >= min_shared)
     points, passage = max(scored, default=(0, ""))
     return _shown(passage) if points >= _MIN_SCORE else ""

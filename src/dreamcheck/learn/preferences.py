@@ -122,7 +122,7 @@ def _statement(sentence: str) -> tuple[str, FactType] | None:
     lead = _FROM_NOW_ON.match(plain) or _REMEMBER.match(plain)
     if lead:
         text, plain = text[lead.end() :], plain[lead.end() :]
-    if is_temporary(plain) or not 4 <= len(text) <= _MAX_SENTENCE_CHARS:
+    if not 4 <= len(text) <= _MAX_SENTENCE_CHARS:
         return None
     if _ORDER.match(plain) or _OTHER_LANGUAGES.match(plain) or _is_choice(plain):
         return text, "feedback"
@@ -178,7 +178,7 @@ def candidates(signal: Signal) -> list[Candidate]:
     while sentences:
         quote = sentences.pop(0)
         stated = _statement(quote)
-        if not stated:
+        if not stated or is_temporary(stated[0].replace("’", "'")):
             is_specification |= bool(_TASK_REQUEST.match(quote))
             continue
         if is_specification and _title(quote) == _ANY_OCCASION and not _FROM_NOW_ON.match(without_opener(quote)):
@@ -201,6 +201,6 @@ def is_exhausted(signal: Signal, facts: list[Candidate]) -> bool:
 def likely_type(text: str) -> FactType:
     """Returns the likeliest type for a statement that the user asked to keep."""
     first = next(iter(own_sentences(text)), text)
-    if stated := _statement(first):
+    if (stated := _statement(first)) and not is_temporary(stated[0]):
         return stated[1]
     return "feedback" if _STARTS_AS_ORDER.match(first) else "project"

@@ -1,6 +1,7 @@
 """Makes a signal of each thing that the user said, with the call that they rejected or the words that they reversed."""
 
 import re
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -37,7 +38,7 @@ _SIGN_WEIGHTS = {
     r"#\d|https?://|\w\(\)|\blines? \d|\.\w+:\d": -1,
     r"\b(?:for now|this time|right now|for this (?:one|pr|task))\b": -1.5,
 }
-_SIGNS = [(re.compile(sign, re.M), weight) for sign, weight in _SIGN_WEIGHTS.items()]
+_SIGNS = [(re.compile(sign), weight) for sign, weight in _SIGN_WEIGHTS.items()]
 # A turn that only agrees: "ok, go ahead".
 _ACKNOWLEDGEMENT = re.compile(
     r"(?:(?:yes|yeah|yep|y|ok|okay|sure|thanks?|thank you|please|go|go ahead|continue|do it|great|\d+)\W*)+", re.I
@@ -68,9 +69,11 @@ def is_acknowledgement(text: str) -> bool:
     return len(text) < 30 and bool(_ACKNOWLEDGEMENT.fullmatch(text))
 
 
-def _weight(stated: str, asked: str) -> float:
-    stated, asked = (text.replace("’", "'").lower() for text in (stated, asked))
-    return sum(weight * (1 if sign.search(stated) else 0.5 if sign.search(asked) else 0) for sign, weight in _SIGNS)
+@lru_cache(maxsize=_MAX_SENTENCES)  # Choosing the excerpt and scoring each ask about the same sentences.
+def _signs(sentence: str) -> dict[re.Pattern[str], float]:
+    """Returns the signs in a sentence, with their weights."""
+    plain, share = sentence.replace("’", "'").lower(), 0.5 if sentence.endswith("?") else 1
+    return {sign: weight * share for sign, weight in _SIGNS if sign.search(plain)}
 
 
 def _is_correction(turn: Entry, before: list[Entry], after: list[Entry]) -> bool:
@@ -79,25 +82,24 @@ def _is_correction(turn: Entry, before: list[Entry], after: list[Entry]) -> bool
     return bool(_rejected_call(turn, before, after) or _CONCESSION.search(reply))
 
 
-def _score(turn: Entry, is_correction: bool) -> float:
-    sentences = own_sentences(turn.text, _MAX_SENTENCES)
-    stated = "\n".join(sentence for sentence in sentences if not sentence.endswith("?"))
-    asked = "\n".join(sentence for sentence in sentences if sentence.endswith("?"))
-    total = 1 + _weight(stated, asked) + is_correction + {"interjected": 0.5, "headless": -0.5}.get(turn.form, 0)
-    if _DOUBT.search(asked):
+def _score(turn: Entry, sentences: list[str], is_correction: bool) -> float:
+    asked = [sentence for sentence in sentences if sentence.endswith("?")]
+    in_order = sorted(sentences, key=lambda sentence: sentence not in asked)  # So a statement's weight is the one kept.
+    signs = {sign: weight for sentence in in_order for sign, weight in _signs(sentence).items()}
+    total = 1 + sum(signs.values()) + is_correction + {"interjected": 0.5, "headless": -0.5}.get(turn.form, 0)
+    if any(map(_DOUBT.search, asked)):
         total += 0.5
-    elif asked and not stated:
+    elif asked == sentences:
         total -= 0.5
     # The longer a turn, the likelier that it was pasted or generated, and that a sign is there by chance.
     length = sum(map(len, own_lines(turn.text)))
     return round(total * float(min(1, _TYPED_CHARS / max(length, 1)) ** 0.6), 2)
 
 
-def _words(turn: Entry) -> list[Excerpt]:
+def _words(turn: Entry, sentences: list[str]) -> list[Excerpt]:
     """Returns the user's own sentences. Of a long turn, they start near the one with the most signs."""
-    sentences = own_sentences(turn.text, _MAX_SENTENCES)
     if len(" ".join(sentences)) > _MAX_CHARS:
-        best = sentences.index(max(sentences, key=lambda sentence: _weight(sentence, "")))
+        best = sentences.index(max(sentences, key=lambda sentence: sum(_signs(sentence).values())))
         start = next((n for n in range(best) if len(" ".join(sentences[n : best + 1])) <= _MAX_CHARS), best)
         sentences = sentences[start:]
     # One long sentence is shown whole, since its reason comes last.
@@ -119,16 +121,17 @@ def _context(turn: Entry, before: list[Entry], after: list[Entry]) -> list[Excer
         return [failed_calls.call_excerpt(rejected)]
     if _REVERSAL.search(turn.text[:_MAX_CHARS]):
         spoken = (entry for entry in reversed(before) if entry.speaker == "user" and not is_acknowledgement(entry.text))
-        return next(map(_words, spoken), [])
+        return next((_words(entry, own_sentences(entry.text, _MAX_SENTENCES)) for entry in spoken), [])
     return []
 
 
 def to_sighting(turn: Entry, before: list[Entry], after: list[Entry]) -> Sighting | None:
     """Returns the signal of a turn, given the entries around it. Mere agreement, or only pasted text, makes none."""
-    words = [] if is_acknowledgement(turn.text) else _words(turn)
-    if not words:
+    sentences = [] if is_acknowledgement(turn.text) else own_sentences(turn.text, _MAX_SENTENCES)
+    if not sentences:
         return None
+    words = _words(turn, sentences)
     key, excerpts = recurrence.terms(words[0].text), [*_context(turn, before, after), *words]
-    score = _score(turn, _is_correction(turn, before, after))
+    score = _score(turn, sentences, _is_correction(turn, before, after))
     signal = sighting("request", turn, (turn.turn,), turn.text, score, key, excerpts)
     return replace(signal, score=signal.score + RULE_BONUS) if preferences.candidates(signal) else signal

@@ -24,7 +24,7 @@ from dreamcheck.clients.base import (
 from dreamcheck.text import digest
 
 
-class _Input(Struct):
+class _Input(Struct, gc=False):
     command: Any = None
     file_path: Any = None
     notebook_path: Any = None
@@ -33,7 +33,7 @@ class _Input(Struct):
     query: Any = None
 
 
-class _Block(Struct):
+class _Block(Struct, gc=False):
     type: str = ""
     text: str = ""
     id: str = ""
@@ -44,7 +44,7 @@ class _Block(Struct):
     content: Raw = Raw(b'""')  # This is most of a transcript, so it is decoded only where it is needed.
 
 
-class _Message(Struct):
+class _Message(Struct, gc=False):
     content: str | list[_Block] = ""
 
 
@@ -80,7 +80,7 @@ class _Answers(Struct):
     answers: dict[str, str] = {}
 
 
-class _Row(Struct, rename="camel"):
+class _Row(Struct, rename="camel", gc=False):
     type: str = ""
     uuid: str = ""
     parent_uuid: str | UnsetType | None = UNSET
