@@ -51,7 +51,7 @@ def test_a_trap_comes_first_with_its_count_and_its_cure_can_be_cited(shop, trap)
         {"kind": "call", "quote": "make docs FAST=1"},
     ]
     [entry] = submit(shop, task["id"], {"supported": True})["proposals"]
-    assert "the agent's finding; checked by a model; seen in 3 sessions" in entry["reason"]
+    assert "the agent's finding; checked by a model; the like came up in 3 sessions" in entry["reason"]
     shop.json("dream", "finish", "--yes")
     assert shop.facts() == []
     assert shown(shop) == []

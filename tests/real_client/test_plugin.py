@@ -139,7 +139,8 @@ def test_a_dream_ends_with_a_verified_fact_in_the_next_session(box, api):
         return request.tool_results()[-1]["content"]
 
     def submit(task, answer):
-        answers = json.dumps({"answers": [{"task": task, "answer": answer}]})
+        # As long as the skill allows, and on several lines as its example is.
+        answers = json.dumps({"answers": [{"task": task, "answer": answer}]}, indent=1).ljust(7960)
         return tool("Bash", command=f"dreamcheck dream submit - <<< '{answers}'")
 
     def curate(request):

@@ -111,7 +111,7 @@ def fact_proposal(
     if candidate.agent_quotes and not candidate.user_quotes:
         proof = f"the agent's finding; {proof}"
     if candidate.sessions > 1:
-        proof = f"{proof}; seen in {candidate.sessions} sessions"
+        proof = f"{proof}; the like came up in {candidate.sessions} sessions"
     if candidate.description and (candidate.by == "model" or candidate.repeats):
         remarks = [f'loads as "{candidate.description}"', *remarks]
     is_proved = candidate.checked_by in ("user", "code") and not candidate.needs_review

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from dreamcheck import clock
 from dreamcheck.clients.base import EDIT, READ, SHELL, Turn
@@ -15,19 +14,6 @@ _TURN = "uuid, session, at, form, text"
 _OUR_COMMAND = re.compile(r"dreamcheck\W*\s+(?:dream|review|check|consolidate|why)\b")
 _OUR_COMMAND_S = 1800  # How long an agent is taken to work on such a command, unless its dream finishes sooner.
 _FACT_NAME = re.compile(r"([\w.-]+)\.md\b|\[\[([\w.-]+)\]\]")  # "deploys.md" or "[[deploys]]".
-
-
-class FinishedCall(NamedTuple):
-    seq: int
-    uuid: str
-    session: str
-    at: str
-    tool: str
-    input: str
-    error: str | None
-
-
-_CALL = ", ".join(FinishedCall._fields)
 
 
 def turns_after(db: Database, after: int, human_only: bool = False) -> Iterator[tuple[int, Turn]]:
@@ -74,19 +60,6 @@ def latest_turn_containing(db: Database, quote: str) -> str | None:
     sql = """SELECT uuid FROM turns WHERE project = :project AND form != 'assistant' AND instr(text, :quote)
              AND NOT withdrawn ORDER BY seq DESC LIMIT 1"""
     return db.one(sql, quote=quote) if quote else None
-
-
-def reply_before(db: Database, uuid: str) -> str:
-    """Returns what the agent last said before a turn."""
-    sql = """SELECT reply.text FROM turns AS turn JOIN turns AS reply USING (project, session)
-             WHERE project = :project AND turn.uuid = :uuid AND reply.seq < turn.seq AND reply.form = 'assistant'
-             ORDER BY reply.seq DESC LIMIT 1"""
-    return db.one(sql, uuid=uuid) or ""
-
-
-def call_by_uuid(db: Database, uuid: str) -> FinishedCall | None:
-    rows = db.run(f"SELECT {_CALL} FROM calls WHERE project = :project AND uuid = :uuid", uuid=uuid).fetchall()
-    return FinishedCall(*rows[0]) if rows else None
 
 
 def turn_by_seq(db: Database, seq: int) -> tuple[Turn, Path] | None:
