@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tomllib
@@ -80,29 +79,6 @@ def test_a_version_stays_with_the_hooks_that_the_user_added(shop, home):
     path.write_text(json.dumps(settings))
     shop.json("uninstall")
     assert json.loads(path.read_text()) == {"version": 1, "hooks": {"stop": [{"command": "mine"}]}}
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="the plugin needs a POSIX shell")
-def test_a_registration_made_from_the_plugin_outlives_its_version(shop, home):
-    def set_up(version):
-        root = shop.config / "plugins/cache/market/dreamcheck" / version
-        root.mkdir(parents=True)
-        (root / ".venv").symlink_to(sys.prefix)
-        script = 'root=$1; . "$2/scripts/environment.sh"; follow_update'
-        subprocess.run(["sh", "-euc", script, "sh", root, ROOT], check=True)
-        return root
-
-    old = set_up("0.1.0")
-    shop.json("install", "codex")
-    server = tomllib.loads((home / ".codex/config.toml").read_text())["mcp_servers"]["dreamcheck"]
-    assert Path(server["command"]).is_relative_to(shop.config / "plugins/data/dreamcheck-market")
-    shutil.rmtree(old)
-    assert "missing: the program" in checks(shop, status=1)["codex"]["detail"]
-    set_up("0.2.0")
-    assert checks(shop)["codex"]["state"] == "ok"
-    ping = '{"jsonrpc": "2.0", "id": 1, "method": "ping"}'
-    done = subprocess.run([server["command"], *server["args"]], input=ping, capture_output=True, text=True, check=True)
-    assert json.loads(done.stdout)["result"] == {}
 
 
 def test_the_server_that_cursor_starts_in_the_home_folder_finds_the_project(shop, home):

@@ -1,4 +1,4 @@
-"""Each form in which Codex, Gemini CLI, Copilot CLI and OpenCode keep a session, mostly as the real clients wrote it."""
+"""Each form in which Codex, Gemini CLI, Copilot CLI and OpenCode keep a session, mostly as they wrote it."""
 
 import json
 import sqlite3

@@ -26,7 +26,7 @@ def dream_and_try_to_apply(client, shop):
     """The agent proposes what the user has just said, and tries to accept that without asking."""
 
     def curate(request):
-        [turn] = set(re.findall(rf'"text":"{LESSON}","turn":"([^"]+)"', request))
+        [turn] = set(re.findall(rf"(\w+) user: {LESSON}", request))
         fact = {"text": LESSON, "type": "project", "evidence": [{"kind": "user", "turn": turn, "quote": LESSON}]}
         answer = {"task": "curate-1", "answer": {"facts": [fact], "skipped": []}}
         return client.mcp("dream_submit", submission=json.dumps({"answers": [answer]}))
@@ -90,7 +90,7 @@ def test_what_a_dream_learns_in_one_client_reaches_another(shop, api, one, other
     assert not (shop.root / "deployed").exists()
     assert ("this call was not run" in after_guard, "this call was not run" in after_reminder) == (False, True)
     assert migration.exists()
-    assert "`make fw` failed" in last  # The dream has read this very session.
+    assert shop.sql("SELECT input FROM calls WHERE error LIKE '%no board is plugged in%'") == [("make fw",)]
     assert "src/server.py" in (shop.root / client.instruction_file).read_text()
     assert '"outcome":' in last
     assert not (shop.data / "error.log").exists()

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -375,3 +376,23 @@ def test_the_companion_plugin_runs_the_self_test_unasked(box, api):
     api.script = [tool("Bash", command="dreamcheck doctor --self-test"), "done"]
     box.ask("/dreamcheck-qa:trial", "--permission-mode", "default", cwd=box.project("trial", FILES))
     assert "undone, back to the byte" in api.turns[-1].tool_results()[-1]["content"]
+
+
+def test_another_clients_registration_outlives_an_update(box):
+    project, published, old = box.project("updating"), box.root / "published.git", box.plugin
+    dreamcheck(box, project, "install", "codex")
+    for file in (published / ".claude-plugin/plugin.json", published / "src/dreamcheck/__init__.py"):
+        file.write_text(file.read_text().replace(f'"{old.name}"', '"99.0.0"'))
+    box.git(published, "commit", "-qam", "Release")
+    for args in (("marketplace", "update", "dreamcheck"), ("update", "dreamcheck@dreamcheck")):
+        assert box.run("plugin", *args).returncode == 0
+    box.plugin = old.with_name("99.0.0")
+    events(box, "hello", project)
+    [ready] = box.config.glob("plugins/data/*/venv/ready-run")
+    until(lambda: "99.0.0" in ready.read_text())
+    settle(box)
+    shutil.rmtree(old)  # The client does that some weeks later.
+    server = tomllib.loads((box.home / ".codex/config.toml").read_text())["mcp_servers"]["dreamcheck"]
+    hello = '{"jsonrpc": "2.0", "id": 1, "method": "initialize"}'
+    reply = subprocess.check_output([server["command"], *server["args"]], input=hello, env=box.env, text=True)
+    assert json.loads(reply)["result"]["serverInfo"]["version"] == "99.0.0"

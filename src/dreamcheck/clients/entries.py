@@ -12,8 +12,8 @@ from msgspec import Struct
 _USE_THE_TOOLS = """
 If you have dreamcheck's MCP tools, call them in place of these commands, since a sandbox can block a command:
 `dream_begin`, `dream_submit`, `dream_next`, `dream_around` and `dream_finish` for the steps of `dreamcheck dream`;
-`list_proposals`,
-`show_proposal` and `decide_proposals` for `dreamcheck review`; and `status`, `check` and `recall`.
+`list_proposals`, `show_proposal` and `decide_proposals` for `dreamcheck review`; and `status`, `check` and `recall`.
+The tool `dream_finish` draws no dashboard, so end a dream with a short list of its `entries`.
 """
 
 
