@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 from support.other_tools import THEN, canonical, enrol, insert, left_out, registry, texts
 from support.sandbox import made_up_password, snapshot, write
 
@@ -123,3 +124,31 @@ def test_a_stack_is_matched_in_any_spelling_as_pull_matches_it(shop):
     canonical(shop, "local", "Only one project cares.", scope="project-local", applies_any="[python]")
     shop.json("import", "--domain", "work")
     assert texts(shop) == ["Sessions last a day."]
+
+
+def test_an_imported_fact_brings_no_guard(shop):
+    with registry(shop) as db:
+        enrol(db, shop)
+    canonical(shop, "force", "Never force-push.", guard="g0123456789ab", before_command="[git push --force]")
+    shop.json("import")
+    shop.json("import", "--accept")
+    assert ("guard" in (shop.memory / "force.md").read_text(), shop.sql("SELECT * FROM guards")) == (False, [])
+
+
+@pytest.mark.parametrize("has_groups", [True, False])
+def test_a_fact_with_recipients_comes_only_to_a_member_of_its_group(shop, has_groups):
+    with registry(shop) as db:
+        enrol(db, shop)
+        insert(db, "holders", fact_id="f_theirs", project_id="p_1")
+        if has_groups:
+            db.executescript("CREATE TABLE groups (group_id, name, domain_id, created_at)")
+            db.executescript("CREATE TABLE group_members (group_id, project_id)")
+            for name, member, year in (("client-a", "p_2", 2025), ("client-b", "p_1", 2025), ("anew", "p_1", 2026)):
+                insert(db, "groups", group_id=f"g_{name}", name=name, created_at=f"{year}-06-01T00:00:00Z")
+                insert(db, "group_members", group_id=f"g_{name}", project_id=member)
+    written = {"content_modified": "2026-03-04T05:06:07Z"}
+    canonical(shop, "theirs", "Invoices go out monthly.", recipients="[client-a]", **written)
+    canonical(shop, "ours", "Releases need a ticket.", recipients="[client-a, client-b]", **written)
+    canonical(shop, "older", "Backups run at night.", recipients="[anew]", **written)
+    assert left_out(shop.json("import")) == {"for groups that this project is not in": 3 - has_groups}
+    assert texts(shop) == ["Releases need a ticket."] * has_groups

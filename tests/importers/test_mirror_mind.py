@@ -1,6 +1,8 @@
 """Importing Mirror Mind's database."""
 
-from support.other_tools import insert, memory, mirror, texts
+import json
+
+from support.other_tools import insert, left_out, memory, mirror, texts
 
 
 def test_mirror_keeps_journey_layer_and_state(shop, home):
@@ -47,3 +49,25 @@ def test_a_long_identity_comes_in_parts(shop, home):
     shop.json("import", "--accept")
     assert shop.facts() == ["ego-behavior", "ego-behavior-2"]
     assert "Principle 11 holds" in (shop.memory / "ego-behavior-2.md").read_text()
+
+
+def test_a_journey_is_found_by_its_folder_and_what_is_left_out_is_named(shop, home):
+    greeting = "# About The User\n\nYou are speaking with Ana Lima. Address them by their first name.\n"
+    with mirror(home) as db:
+        for key, folder in (("relaunch", shop.root / "src"), ("shop", home)):
+            metadata = json.dumps({"project_path": str(folder)})
+            insert(db, "identity", layer="journey", key=key, content=f"The {key} journey.", metadata=metadata)
+            insert(db, "tasks", id=key, journey=key, title="Call the bank")
+            insert(db, "conversations", id=key, journey=key, title="Kick-off")
+        memory(db, "Prices are in cents.", journey="relaunch", tags='["money"]')
+        memory(db, "The other shop sells tea.")
+        insert(db, "identity", layer="user", key="identity", content=greeting, metadata="[")
+        insert(db, "identity", layer="self", key="soul", content=f"{greeting}\n## Added\n\nI value candour.")
+    assert left_out(shop.json("import")) == {
+        "templates that came with Mirror Mind": 1,
+        "the tags of memories that do come in": 1,
+        "tasks, which are no facts": 1,
+        "conversations, which are no facts": 1,
+        "of other journeys, or of none": 2,
+    }
+    assert texts(shop) == ["I value candour.", "Prices are in cents.", "The relaunch journey."]

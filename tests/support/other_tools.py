@@ -56,8 +56,11 @@ class Onlooker:
 
 MIRROR = """
 CREATE TABLE memories (id TEXT, conversation_id TEXT, memory_type TEXT, layer TEXT DEFAULT 'ego', title TEXT,
-    content TEXT, context TEXT, journey TEXT, created_at TEXT, embedding BLOB, readiness_state TEXT DEFAULT 'observed');
-CREATE TABLE identity (id TEXT, layer TEXT, key TEXT, content TEXT, version TEXT, updated_at TEXT);
+    content TEXT, context TEXT, journey TEXT, created_at TEXT, embedding BLOB, readiness_state TEXT DEFAULT 'observed',
+    tags TEXT);
+CREATE TABLE tasks (id TEXT, journey TEXT, title TEXT);
+CREATE TABLE conversations (id TEXT, journey TEXT, title TEXT);
+CREATE TABLE identity (id TEXT, layer TEXT, key TEXT, content TEXT, version TEXT, updated_at TEXT, metadata TEXT);
 CREATE TABLE consolidations (id TEXT, action TEXT, proposal TEXT, source_memory_ids TEXT, target_layer TEXT,
     target_key TEXT, status TEXT, created_at TEXT);
 """

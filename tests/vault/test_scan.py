@@ -101,3 +101,21 @@ def test_damaged_obsidian_settings_are_a_notice(empty, settings):
     empty.write({".obsidian/app.json": settings})
     (notice,) = empty.json("vault", "insights")["notices"]
     assert notice.endswith("app.json: is not a JSON object")
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        'categories:\n  - "[[{}]]"\n  - "[[Other]]"\ntype: []',
+        "category: [[{}]]",
+        'type: ["[[Lists/{}|x]]", UI]',
+        "Type: {}",
+    ],
+)
+def test_notes_may_be_classified_by_linked_properties(empty, field):
+    empty.add(f"---\n{field.format('Books')}\n---", 3)
+    empty.write({"Theme.md": f'---\n{field.format("Projects")}\nstatus:\n  - "[[On hold]]"\n---\n'})
+    empty.distill()
+    assert "Common note type: books" in empty.confidences()
+    empty.projects("update", "Theme", "--decision", "Ship it dark")
+    assert "status: on-hold" in (empty.folder / "project-theme.md").read_text()

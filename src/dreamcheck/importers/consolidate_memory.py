@@ -41,8 +41,14 @@ class _Registry:
     project_id: str = ""
     domain: str = ""
     held: set[str] = field(default_factory=set)  # The ids of the facts that this project holds.
+    groups: dict[str, str] = field(default_factory=dict)  # When each group of this project was created, by name.
     facts: list[Row] = field(default_factory=list)
     tombstones: list[Row] = field(default_factory=list)
+
+    def may_receive(self, fact: Fact) -> bool:
+        """Tells whether a fact is for all, or for a group of this project. A newer group is only a namesake."""
+        recipients, written = fact.get_list("recipients"), clock.past(fact.get("content_modified"))
+        return not recipients or any(self.groups[name] <= written for name in recipients if name in self.groups)
 
     def entries(self, domain: str) -> dict[str, Row]:
         """Returns the rows of a domain's facts, each under both its id and its file's stem."""
@@ -72,6 +78,10 @@ def _load_registry(project: Project, path: Path) -> _Registry:
                 registry.domain = row["domain_id"] if is_member else ""
         holders = database.rows("holders", "fact_id project_id")
         registry.held = {row["fact_id"] for row in holders if row["project_id"] == registry.project_id}
+        members = database.rows("group_members", "group_id project_id")
+        joined = {row["group_id"] for row in members if row["project_id"] == registry.project_id}
+        groups = (row for row in database.rows("groups", "group_id name", "created_at") if row["group_id"] in joined)
+        registry.groups = {row["name"]: clock.past(row["created_at"]) for row in groups}
         registry.facts = list(database.rows("facts", "fact_id stem domain_id status", "sensitivity"))
         required, optional = ("fact_id", "stem") if "fact_id" in database.columns("tombstones") else ("stem", "fact_id")
         registry.tombstones = list(database.rows("tombstones", required, f"{optional} domain_id"))
@@ -231,6 +241,8 @@ def _read_domain(request: ImportRequest, config: Path, batch: ImportBatch) -> No
             workspace.notices.add(f"skipped {fact.path}: has no frontmatter to say how sensitive it is")
         elif fact.get("domain") not in ("", domain):
             batch.left_out["of another domain"] += 1
+        elif not registry.may_receive(fact):
+            batch.left_out["for groups that this project is not in"] += 1
         elif statuses[fact.name] != "active" or fact.get("fact_id") in registry.held or applies:
             _add_fact(fact, batch, entry, domain)
         else:

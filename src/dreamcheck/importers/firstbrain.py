@@ -1,4 +1,4 @@
-"""Imports from Firstbrain: a vault's insights, and the memories of its projects."""
+"""Imports from Firstbrain: a vault's insights and preferences, and the memories of its projects."""
 
 import re
 from pathlib import Path
@@ -6,10 +6,14 @@ from pathlib import Path
 from dreamcheck import clock
 from dreamcheck.importers import readers
 from dreamcheck.importers.base import ImportBatch, Importer, ImportRequest
+from dreamcheck.notes import note
+from dreamcheck.notes.fact import Fact
 from dreamcheck.paths import VAULT_MEMORY
+from dreamcheck.redact import redact
 from dreamcheck.vault import formats, scan
 
-_INSIGHTS = "insights.md"
+_INSIGHTS, _PREFERENCES, _PROJECTS = "insights.md", "preferences.md", "projects.md"
+_TOPICS = (_INSIGHTS, _PREFERENCES, _PROJECTS)
 
 
 def _memory_files(request: ImportRequest, folder: Path) -> list[Path]:
@@ -18,11 +22,17 @@ def _memory_files(request: ImportRequest, folder: Path) -> list[Path]:
 
 def locate(request: ImportRequest, path: Path | None) -> list[Path]:
     if path and path.is_file():
-        return [path.parent] if path.name == _INSIGHTS or path in _memory_files(request, path.parent) else []
+        return [path.parent] if path.name in _TOPICS or path in _memory_files(request, path.parent) else []
     folders = [(path or scan.find_root(request.workspace.project, ())) / VAULT_MEMORY]
     if path and not (path / "MEMORY.md").exists():  # A store of facts may hold `project-…` files too, but has an index.
         folders.append(path)
-    return [folder for folder in folders if (folder / _INSIGHTS).is_file() or _memory_files(request, folder)][:1]
+    return [folder for folder in folders if _holds_memory(request, folder)][:1]
+
+
+def _holds_memory(request: ImportRequest, folder: Path) -> bool:
+    """Tells whether a folder is Firstbrain's. A `preferences.md` alone may be any tool's."""
+    has_topics = (folder / _PREFERENCES).is_file() and (folder / _PROJECTS).is_file()
+    return has_topics or (folder / _INSIGHTS).is_file() or bool(_memory_files(request, folder))
 
 
 def read(request: ImportRequest, path: Path, batch: ImportBatch) -> None:
@@ -51,6 +61,20 @@ def read(request: ImportRequest, path: Path, batch: ImportBatch) -> None:
         batch.remarks.append(f"--journey NAME takes a project that belongs here: {', '.join(others[:12])}.")
     any_name = re.compile(rf"(?<![\w-])(?:{'|'.join(map(re.escape, names))})(?![\w-])", re.I)
     _read_insights(request, path / _INSIGHTS, None if is_own else any_name, batch)
+    for other in readers.list_folder(request.workspace, path, ".md"):
+        if other.name == _PREFERENCES and is_own:
+            _read_preferences(request, other, batch)
+        elif other.name != _INSIGHTS and not other.name.startswith("project-"):
+            batch.left_out[f"{redact(other.name)}, which stays in the vault"] += 1
+
+
+def _read_preferences(request: ImportRequest, path: Path, batch: ImportBatch) -> None:
+    """Adds each list item. The prose around them describes the file, and an item in parentheses is a placeholder."""
+    if found := note.read_or_skip(path, request.workspace.settings.limits, request.workspace.notices):
+        modified = clock.past(Fact(found).get("updated"))
+        for block in found.blocks:
+            if block.kind == "text" and block.depth and not re.fullmatch(r"[*_]*\(.*\)[*_]*", block.text):
+                batch.add_fact(block.text, "user", modified=modified)
 
 
 def _read_insights(request: ImportRequest, path: Path, about: re.Pattern[str] | None, batch: ImportBatch) -> None:

@@ -3,16 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from dreamcheck import clock
+from dreamcheck.clients.base import project_root
 from dreamcheck.errors import StorageError
 from dreamcheck.importers import readers
 from dreamcheck.importers.base import ImportBatch, Importer, ImportRequest, description_of
 from dreamcheck.importers.readers import ForeignDatabase, Row
 from dreamcheck.notes import fact
 from dreamcheck.redact import redact
-from dreamcheck.text import first_few
+from dreamcheck.text import digest, first_few, load_json
 
 _FILE = "memory.db"
 _NO_JOURNEY = "none"  # What `--journey` calls the memories that have none.
@@ -20,6 +22,19 @@ _LAYERS = ("self", "ego", "shadow")
 _PERSONAL_TYPES = ("pattern", "reflection", "tension", "commitment")
 _IDENTITY_TYPES = {"organization": "reference", "persona": "reference", "journey": "project", "journey_path": "project"}
 _MAX_VALUE_CHARS = 200_000
+_UNREAD_TABLES = {"tasks": "journey", "conversations": "journey", "attachments": "journey_id"}  # With their columns.
+_PARAGRAPH_END = re.compile(r"\n\s*\n|^(?:#{1,6} .*|---+)$", re.M)
+_USER_NAME = re.compile(r"^I am (.{1,80}?)'s mirror|^You are speaking with (.{1,80}?)\. Address", re.M)
+
+
+def _without_template(text: str) -> str:
+    """Returns what the user has added to an identity document, or changed in it, since Mirror Mind was installed."""
+    stock = Path(__file__).with_name("mirror_templates.txt").read_text("ascii").split()
+    name = "".join(found.groups("")) if (found := _USER_NAME.search(text)) else "{{user_name}}"
+    named = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
+    paragraphs = list(filter(None, map(str.strip, _PARAGRAPH_END.split(text))))
+    own = [p for p in paragraphs if digest(*named.sub("{{user_name}}", p).split(), length=8) not in stock]
+    return text if own == paragraphs else "\n\n".join(own)
 
 
 def _databases(request: ImportRequest, folder: Path) -> list[Path]:
@@ -46,7 +61,8 @@ def read(request: ImportRequest, path: Path, batch: ImportBatch) -> None:
         if not (database.columns("memories") or database.columns("identity")):
             raise StorageError(f"{path}: has neither memories nor identity; is it from a newer version?")
         reader = _Reader(request, database, batch)
-        for read_table in (reader.read_memories, reader.read_identity, reader.read_consolidations):
+        steps = reader.read_memories, reader.read_identity, reader.read_consolidations
+        for read_table in (reader.find_folders, *steps, reader.count_rest):
             try:
                 read_table()
             except StorageError as error:
@@ -61,6 +77,7 @@ class _Reader:
     def __init__(self, request: ImportRequest, database: ForeignDatabase, batch: ImportBatch) -> None:
         self._request, self._database, self._batch = request, database, batch
         self._journey_by_memory: dict[str, str] = {}
+        self._is_here: dict[str, bool] = {}  # For each journey with a folder on this machine, whether it is this one.
         self.other_journeys: Counter[str] = Counter()
 
     def _rows(self, table: str, required: str, optional: str) -> Iterator[Row]:
@@ -70,8 +87,27 @@ class _Reader:
             else:
                 yield row
 
+    def find_folders(self) -> None:
+        project = self._request.workspace.project
+        for row in self._database.rows("identity", "layer key", "metadata"):
+            with suppress(ValueError, LookupError, TypeError, OSError, RuntimeError):
+                folder = Path(load_json(row["metadata"])["project_path"]).expanduser()
+                if row["layer"] == "journey" and folder.is_absolute() and folder.is_dir():
+                    self._is_here[row["key"]] = project_root(folder.resolve()) == project.main_root
+
+    def _is_wanted(self, journey: str) -> bool:
+        """Tells whether a journey was asked for, or is this project's: by its folder, or without one by its name."""
+        if journey in self._is_here and journey not in self._request.journeys:
+            return self._is_here[journey]
+        return self._request.wants_journey(journey or _NO_JOURNEY)
+
+    def count_rest(self) -> None:
+        for table, column in _UNREAD_TABLES.items():
+            if rows := sum(self._is_wanted(row[column]) for row in self._database.rows(table, "id", column)):
+                self._batch.left_out[f"{table}, which are no facts"] += rows
+
     def _belongs_here(self, journey: str) -> bool:
-        if self._request.wants_journey(journey or _NO_JOURNEY):
+        if self._is_wanted(journey):
             return True
         self.other_journeys[journey or _NO_JOURNEY] += 1
         return False
@@ -84,7 +120,7 @@ class _Reader:
             self._batch.add_fact(text, type, journey=journey, layer=layer if layer in _LAYERS else "", **fields)
 
     def read_memories(self) -> None:
-        optional = "title context memory_type layer journey created_at readiness_state"
+        optional = "title context memory_type layer journey created_at readiness_state tags"
         for row in self._rows("memories", "id content", optional):
             self._journey_by_memory[row["id"]] = row["journey"]
             if not self._belongs_here(row["journey"]):
@@ -92,6 +128,8 @@ class _Reader:
             if row["readiness_state"] == "integrated":
                 self._batch.left_out["merged into another memory"] += 1
                 continue
+            if row["tags"] not in ("", "[]", "null"):
+                self._batch.left_out["the tags of memories that do come in"] += 1
             text, title, layer = row["content"], row["title"].removeprefix("[merged] "), row["layer"] or "ego"
             if row["context"] and title == row["title"]:  # The context of a merged memory only lists ids.
                 text += f"\n\n**Context:** {row['context']}"
@@ -105,10 +143,13 @@ class _Reader:
         for row in self._rows("identity", "layer key content", "updated_at"):
             type = _IDENTITY_TYPES.get(row["layer"], "user")
             journey = row["key"] if type == "project" else ""
-            if not journey or self._belongs_here(journey):
+            text = _without_template(row["content"])
+            if not text:
+                self._batch.left_out["templates that came with Mirror Mind"] += 1
+            elif not journey or self._belongs_here(journey):
                 name = fact.name_for(redact(f"{row['layer']} {row['key']}"))
                 modified = clock.past(row["updated_at"])
-                self._add(row["content"], type, row["layer"], journey, name=name, modified=modified)
+                self._add(text, type, row["layer"], journey, name=name, modified=modified)
 
     def read_consolidations(self) -> None:
         """Adds the pending consolidations. An accepted one is among the memories or in the identity already."""

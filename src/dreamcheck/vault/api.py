@@ -71,7 +71,8 @@ def _scan(workspace: Workspace, vault: Vault, writes: bool) -> tuple[VaultScan, 
     """Scans the vault and makes it known, unless the user only looks at a folder with no sign of being a vault."""
     record = records.load(workspace.db, vault.root, InsightsRecord)
     scanned = scan_vault(vault, record.notes)
-    is_vault = writes or (vault.root / ".obsidian").is_dir() or any(n.state.tags or n.state.type for n in scanned.notes)
+    is_classified = any(note.state.tags or note.state.types for note in scanned.notes)
+    is_vault = writes or (vault.root / ".obsidian").is_dir() or is_classified
     with workspace.db.transaction():
         if is_vault and records.load(workspace.db, vault.root, ProjectsRecord).notes is None:
             # Later work on a project's note is measured from this first state.

@@ -299,7 +299,7 @@ def slug_of(name: str) -> str:
 
 def normalize_status(text: str) -> str:
     """Returns a status in its usual spelling: "On hold" is "on-hold", and "Done" is "completed"."""
-    status = re.sub(r"[\s_]+", "-", text.lower())[:40]
+    status = re.sub(r"[\s_]+", "-", text.strip("[]").lower())[:40]
     return COMPLETED if status in ("complete", "done", "finished", ARCHIVED) else status
 
 

@@ -19,10 +19,11 @@ from dreamcheck.vault.scan import Vault, VaultNote, clean, text_field
 
 _MIN_LESSON_CHARS = {formats.DECISIONS: 6, formats.CONTEXT: 11}  # A shorter item, such as "Ok", teaches nothing.
 _MAX_TITLE_CHARS = 60
+_PROJECT_TRAITS = {"type:project", "type:projects"}
 
 
 class ProjectNote(NamedTuple):
-    """A note with `type: project`. Its `source` is its path within the vault."""
+    """A note of the type or category `project`. Its `source` is its path within the vault."""
 
     path: Path
     id: str
@@ -215,7 +216,7 @@ def read_projects(vault: Vault, notes: list[VaultNote], record: ProjectsRecord) 
     for copy in formats.read_memories(vault, vault.archive):
         by_slug.setdefault(copy.slug, VaultProject()).copies.append(copy)
     states = record.notes or {}
-    unpaired = {note.id: _read_note(vault, note) for note in notes if note.state.type == "project"}
+    unpaired = {note.id: _read_note(vault, note) for note in notes if note.traits & _PROJECT_TRAITS}
     moved = {state.content_digest: state for id, state in states.items() if id not in unpaired}
     stored = {id: states.get(id) or moved.get(note.content_digest) for id, note in unpaired.items()}
     # A note may have been renamed or moved since its memory was made. These keys pair them, the surest first.

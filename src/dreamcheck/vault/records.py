@@ -27,6 +27,7 @@ class NoteState(Struct, array_like=True):
     type: str
     counted: list[str] = []  # Every tag, type and folder that the note has been evidence for.
     is_gone: bool = False
+    types: list[str] | None = None  # All its types and categories. Release 0.1 stored only the one `type`.
 
 
 class WrittenInsight(Struct, omit_defaults=True):
@@ -103,6 +104,7 @@ def scrubbed_rows(db: Database, root: Path, matches: Callable[[str], bool]) -> d
             for note in (record.notes or {}).values():
                 note.tags = [tag for tag in note.tags if not matches(tag)]
                 note.counted = [key for key in note.counted if not matches(key)]
+                note.types = note.types and [name for name in note.types if not matches(name)]
                 note.type = "" if matches(note.type) else note.type
         elif isinstance(record, ProjectsRecord) and record.notes:
             record.notes = {id: note for id, note in record.notes.items() if not matches(f"{note.slug} {note.status}")}

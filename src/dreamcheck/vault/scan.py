@@ -24,6 +24,7 @@ from dreamcheck.textfile import TextFile, readable
 from dreamcheck.vault.records import NoteState
 
 _MAX_TYPE_CHARS = 60
+_TYPE_KEYS = ("type", "types", "category", "categories")
 _TEMPLATE_FOLDER = re.compile(r"[\W\d_]*templates?", re.I)  # `Templates`, `_templates`, `05 - Templates`
 _INSTRUCTION_FILES = (*registry.instruction_names(), "MEMORY.md")
 # The files under .obsidian, and the key in each, that name template folders and excluded files.
@@ -100,8 +101,8 @@ class VaultNote(NamedTuple):
     @property
     def traits(self) -> set[str]:
         """Returns the keys of all that the note is evidence for: `tag:soup`, `type:recipe`, `folder:Kitchen`."""
-        others = {"type": self.state.type, "folder": self.top_folder}
-        return {f"tag:{tag}" for tag in self.state.tags} | {f"{kind}:{name}" for kind, name in others.items() if name}
+        names = {"tag": self.state.tags, "type": self.state.types or [], "folder": [self.top_folder]}
+        return {f"{kind}:{name}" for kind in names for name in names[kind] if name}
 
 
 class VaultScan(NamedTuple):
@@ -129,6 +130,16 @@ def _is_note(name: str) -> bool:
 def _strings(value: Any) -> list[str]:
     items = value if isinstance(value, list) else [value]
     return [item for item in items if isinstance(item, str)]
+
+
+def _types(value: Any) -> Iterator[str]:
+    """Yields the names in a property such as `categories: ["[[Books]]", "[[Lists/Projects|work]]"]`."""
+    for item in value if isinstance(value, list) else []:
+        yield from _types(item)  # YAML reads an unquoted `[[Books]]` as a list in a list.
+    if isinstance(value, str) and not _REDACTED.search(value):
+        for name in [link.rpartition("/")[2] for link in markdown.WIKI_LINK.findall(value)] or [value]:
+            if 0 < len(name) <= _MAX_TYPE_CHARS:
+                yield clean(name).lower()
 
 
 def clean(text: str) -> str:
@@ -186,19 +197,18 @@ def _read_state(vault: Vault, path: Path, stored: NoteState | None) -> NoteState
         vault.notices.add(f"skipped {storage_error(error, path)}")
         return None
     stat_digest = digest(status.st_mtime_ns, status.st_ctime_ns, status.st_size, length=10)
-    file = None if stored and stored.stat_digest == stat_digest else vault.read_or_skip(path)
+    is_current = stored and stored.types is not None and stored.stat_digest == stat_digest
+    file = None if is_current else vault.read_or_skip(path)
     if file is None:
         return stored
-    if stored and stored.content_digest == digest(file.text):
+    if stored and stored.types is not None and stored.content_digest == digest(file.text):
         return replace(stored, stat_digest=stat_digest)
     lines = redact(file.text).split("\n")
     parsed = frontmatter.parse(lines, vault.settings.limits.nesting)
     if parsed.problem:
         vault.notices.add(f"{path}:{parsed.problem_line}: {parsed.problem}, so some of its tags may be missed")
-    type = text_field(parsed, "type").strip("[]").lower()
-    if len(type) > _MAX_TYPE_CHARS or "redacted" in type:
-        type = ""
-    return NoteState(stat_digest, digest(file.text), digest(path.name), tags_of(lines, parsed), type)
+    types = sorted(set(_types([value for key, value in parsed.fields.items() if key.lower() in _TYPE_KEYS])))
+    return NoteState(stat_digest, digest(file.text), digest(path.name), tags_of(lines, parsed), "", types=types)
 
 
 def _read_notes(vault: Vault, known: dict[str, NoteState]) -> Iterator[VaultNote]:
