@@ -1,12 +1,15 @@
 """Safe file operations: atomic replacement, private files and locks.
 
 A file is replaced by staging the new bytes beside it and renaming, so a reader or a crash never meets half of it.
+Only a file that would lose its owner or a hard link in that way is overwritten in place.
 """
 
 import errno
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 
 from dreamcheck import paths
@@ -29,6 +32,20 @@ def read(path: Path) -> bytes | None:
         return None
 
 
+def broken_link(path: Path) -> str:
+    """Returns a message if the path leads through a link to nothing, as to a drive that is not mounted, or else ""."""
+    for link in takewhile(lambda part: not os.path.exists(part), (path, *path.parents)):  # noqa: PTH110 - never raises
+        if os.path.islink(link):  # noqa: PTH114
+            return f"{link}: is a link to {link.readlink()}, which is missing or offline"
+    return ""
+
+
+def require_reachable(path: Path) -> None:
+    """Raises StorageError if writing there would create a stand-in for something that is offline."""
+    if problem := broken_link(path):
+        raise StorageError(f"{problem}; bring that back, or remove the link")
+
+
 def require_writable(path: Path) -> None:
     """Raises StorageError if the file is read-only. A rename would get around its permissions."""
     if path.exists() and not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
@@ -39,6 +56,8 @@ def stage(path: Path, content: bytes, mtime: int | None = None, mode: int | None
     """Writes a file's new bytes to disk beside it, for `publish` to put in place."""
     staged = staging_path(path)
     try:
+        new_folders = list(takewhile(lambda folder: not folder.exists(), path.parents))
+        nearest = (path if path.exists() else path.parents[len(new_folders)]).stat()
         path.parent.mkdir(parents=True, exist_ok=True)
         staged.unlink(missing_ok=True)
         with staged.open("xb") as file:
@@ -49,6 +68,11 @@ def stage(path: Path, content: bytes, mtime: int | None = None, mode: int | None
             os.fsync(file.fileno())
         if mtime is not None:
             os.utime(staged, ns=(mtime, mtime))
+        # A file keeps its owner. What root creates goes to the owner of the folder.
+        if sys.platform != "win32" and (path.exists() or os.geteuid() == 0):
+            for created in (staged, *new_folders):
+                with suppress(OSError):
+                    os.chown(created, nearest.st_uid, nearest.st_gid)
     except OSError as error:
         unstage(path)
         raise storage_error(error, path) from error
@@ -59,11 +83,39 @@ def unstage(path: Path) -> None:
         staging_path(path).unlink()
 
 
+def _needs_overwriting(path: Path) -> bool:
+    """Tells whether renaming the staged file over this one would break a hard link, or change its owner or group."""
+    if not path.is_file() or path.is_symlink():
+        return False
+    old, new = path.stat(), staging_path(path).stat()
+    return old.st_nlink > 1 or (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid)
+
+
+def _overwrite(path: Path) -> None:
+    staged = staging_path(path)
+    content, mtime = staged.read_bytes(), staged.stat().st_mtime_ns
+    staged.unlink()  # This frees the space, and tells a roll-back that the file may have been touched.
+    with path.open("r+b") as file:
+        file.write(content)
+        file.truncate()
+        os.fsync(file.fileno())
+    with suppress(PermissionError):  # Only its owner may set a file's time.
+        os.utime(path, ns=(mtime, mtime))
+
+
+def is_half_overwritten(current: bytes, before: bytes, after: bytes) -> bool:
+    """Tells whether a file starts with its new bytes and goes on with its old ones."""
+    written = len(os.path.commonprefix([current, after]))  # noqa: RUF071 - these are no paths
+    return written > 0 and len(current) >= len(before) > 0 and current[written:] == before[written:]
+
+
 def publish(path: Path, remove: bool = False) -> None:
     """Puts the staged file in place, or removes the file."""
     try:
         if remove:
             path.unlink(missing_ok=True)
+        elif _needs_overwriting(path):
+            _overwrite(path)
         else:
             staging_path(path).replace(path)
     except OSError as error:

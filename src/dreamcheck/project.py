@@ -4,7 +4,7 @@ import os
 from functools import cached_property
 from pathlib import Path
 
-from dreamcheck import config, git
+from dreamcheck import config, fs, git
 from dreamcheck.clients import registry
 from dreamcheck.clients.base import Client, SessionFolder
 from dreamcheck.clients.claude import ClaudeCode, loading, locations
@@ -209,7 +209,8 @@ class Project:
         return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else str(path)
 
     def require_own_store(self) -> None:
-        """Raises if a cloned repo's settings moved the store. The client allows that, but we only read there."""
+        """Raises if the store is offline, or a cloned repo's settings moved it: then we only read there."""
+        fs.require_reachable(self.memory_dir)
         source = self._memory_chosen_in
         if source is None or source.parent == self.config_dir:
             return

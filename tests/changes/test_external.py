@@ -54,11 +54,42 @@ def test_a_dream_checks_external_changes_and_asks_once_about_a_removal(shop, sho
     assert (record["external"]["removed"], record["proposed"], shop.facts()) == ([], [], ["listen", "make"])
 
 
-def test_a_snapshot_holds_no_credential(shop, short):
+@pytest.mark.parametrize("route", ["undo", "review", "undo of an edit"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_note_with_a_secret_comes_back_byte_for_byte(shop, short, route, encoding):
     secret = made_up_password()
-    shop.fact("db", f"The password is {secret}")
-    assert "added db.md" in external(shop)
-    assert not any(secret.encode() in path.read_bytes() for path in shop.data.rglob("*") if path.is_file())
+    content = f"Ask ops@example.org.\r\nThe password is {secret}\r\n".encode(encoding)
+    path = write(shop.memory / "db.md", content)
+    external(shop)
+    write(path, "Ask nobody.\n") if route == "undo of an edit" else path.unlink()
+    shown = shop.json("dream"), shop.proposals(), shop.sql("SELECT * FROM proposals"), external(shop)
+    if route == "review":
+        done = shop.json("review", "accept", next(p["id"] for p in shown[1] if p["kind"] == "removed"))
+    else:
+        done = shop.json("undo", shown[3].get("removed db.md") or shown[3]["edited db.md"])
+    assert (path.read_bytes(), done["notices"], secret in str(shown)) == (content, [], False)
+
+
+def test_purge_erases_the_copy_of_a_secret(shop, short):
+    secret = made_up_password()
+    path = shop.fact("db", f"The password is {secret}")
+    shop.json("dream")
+    path.unlink()
+    shop.json("dream")
+    shop.json("purge", "--pattern", secret, "--force")
+    assert secret.encode() not in shop.stored_bytes()
+
+
+@pytest.mark.parametrize("is_read_again", [True, False])
+def test_a_redacted_copy_from_an_earlier_release_is_replaced_or_named(shop, short, is_read_again):
+    path = write(shop.memory / "db.md", content := f"The password is {made_up_password()}\r\n".encode())
+    external(shop)
+    shop.sql("UPDATE snapshots SET content = ? WHERE path = ?", b"The password is [REDACTED:password]\n", str(path))
+    if is_read_again:
+        assert "edited db.md" not in external(shop)
+    path.unlink()
+    notices = shop.json("undo", external(shop)["removed db.md"])["notices"]
+    assert (path.read_bytes() == content, "may not be as it was" not in str(notices)) == (is_read_again, is_read_again)
 
 
 @pytest.mark.parametrize("listing", ["MEMORY.md", "index-style.md"])

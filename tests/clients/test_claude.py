@@ -196,6 +196,7 @@ def test_a_missing_index_costs_what_the_client_would_write(shop):
 def test_memory_left_behind_by_a_rename_is_found_by_its_marker_alone(shop, home):
     shop.fact("port", "It is 8080.")
     shop.json("dream")
-    (shop.data / "state.db").unlink()
+    for path in shop.data.glob("state.*"):
+        path.unlink()
     renamed = Sandbox(shop.root.rename(home / "store"))
     assert str(shop.memory) in renamed.json("status")["notices"][0]

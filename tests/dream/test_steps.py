@@ -57,7 +57,7 @@ def test_a_secret_in_a_note_is_taken_out_on_accept(shop):
     shop.json("dream", "--yes")
     [proposal] = shop.proposals()
     assert password not in json.dumps(proposal)
-    assert password.encode() not in (shop.data / "state.db").read_bytes()
+    assert password not in str(shop.sql("SELECT * FROM proposals"))
     shop.json("review", "accept", proposal["id"])
     assert fact.read_text().endswith("Ask ops@example.org; the password is [REDACTED:password] there.\n")
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support.fleet import kinds, share
+from support.hooks import start
 from support.sandbox import Sandbox, project, write
 
 from dreamcheck.fleet.remote import Clone
@@ -51,6 +52,19 @@ def test_no_command_elsewhere_shows_the_groups_facts_sessions_or_projects(boxes,
         shown.append((home / "report.html").read_text())
         assert [text for text in shown if "Zanzibar" in text or "acme-vault" in text or "acme/vault" in text] == []
         assert "vault" not in json.dumps(box.json("tokens"))
+
+
+def test_hooks_remind_only_the_groups_own_projects(boxes, home):
+    vault, site, app, shop = boxes
+    vault.git("init", "-q", "--bare", home / "acme.git")
+    (home / "clone").mkdir()
+    Clone(str(home / "acme.git"), home / "clone").push(
+        {"groups/acme/new": "---\nscope: user-global\n---\nHi.\n"}, "Add"
+    )
+    vault.json("sync", "--remote", home / "acme.git")
+    told = start(site)
+    assert ("1 shared fact behind" in told, "awaits review" in told) == (True, True)
+    assert (start(app, "s2"), start(shop, "s3")) == ("", "")
 
 
 def test_what_another_group_has_learned_is_no_reason_to_promote(boxes):

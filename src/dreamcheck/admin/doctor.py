@@ -74,6 +74,9 @@ def _data(project: Project) -> Iterator[DoctorCheck]:
         with database.connect() as db:
             if journal.unfinished(db):
                 yield DoctorCheck("data", "note", "a change was interrupted", "The next command rolls it back.")
+            if recovery.is_behind_backup(db):
+                detail = f"{database.location()} holds less than {recovery.backup_name()}, so that is not replaced"
+                yield DoctorCheck("data", "problem", detail, "Delete the one that you do not want.")
     history = f"kept for {project.settings.history.keep_days} days" if ingest.is_enabled(project) else "off"
     yield DoctorCheck("data", "ok", f"{paths.data_dir()}; history is {history}")
 
@@ -186,13 +189,10 @@ _CHECKS = {
 def repair_database() -> Diagnosis:
     if not recovery.is_damaged():
         return Diagnosis([DoctorCheck("data", "ok", "there is nothing to repair")])
-    backup = recovery.backup_location()
-    source = "there was no backup"
-    if backup.exists():
-        source = f"the backup of {clock.iso(backup.stat().st_mtime)[:16]}Z filled in"
+    source = f"{recovery.backup_name()} filled in" if database.backup_location().exists() else "there was no backup"
     partial = recovery.repair()
     outcome = f"{count(len(partial), 'table')} could not be read whole; {source}" if partial else "every row was saved"
-    remedy = f"The damaged file is now {recovery.damaged_location()}."
+    remedy = f"The damaged file is now {recovery.damaged_location()}." if recovery.damaged_location().exists() else ""
     return Diagnosis([DoctorCheck("data", "note" if partial else "ok", f"repaired: {outcome}", remedy)])
 
 

@@ -13,7 +13,7 @@ from dreamcheck import clock, errorlog, fs, paths
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.transaction import take_snapshot, transaction
 from dreamcheck.clients.base import EDIT, READ, SHELL
-from dreamcheck.db import projects, recovery
+from dreamcheck.db import database, projects, recovery
 from dreamcheck.db import tables as db_tables
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history import filters, ingest, queries
@@ -287,7 +287,7 @@ def _erase(workspace: Workspace, selection: PurgeFilter) -> PurgeResult:
 
 def _rebuild_backup_and_caches(workspace: Workspace) -> None:
     """Replaces the copies of the data, which may hold text that has since aged out or been edited out of a note."""
-    had_backup = recovery.backup_location().exists()
+    had_backup = database.backup_location().exists()
     recovery.delete_copies()
     for path in (*paths.cache_dir().glob("*.db*"), *paths.cached_reports()):
         path.unlink(missing_ok=True)

@@ -203,13 +203,14 @@ def restore_proposal(workspace: Workspace, removal: external.ExternalChange) -> 
         return None
     fact = Fact.from_bytes(store.folder / step.path.relative_to(store.folder.resolve()), step.before)
     file, line = fact.note.file, store.pointer_line(fact)
+    text = "\n".join([*fact.note.lines, ""]) if fact.note.secrets else file.raw
     return Proposal(
         id=queue.id_for(workspace, REMOVED, removal.change.id),
         kind=REMOVED,
         name=fact.name,
         reason=f'a program removed "{description_for(fact.statement)}"; accept to restore it, reject if it was meant',
         value=URGENT if fact.is_preference else HIGH,
-        edits=[Revive(str(fact.path), file.raw, file.encoding, file.mark, step.before_mtime, line)],
+        edits=[Revive(str(fact.path), text, file.encoding, file.mark, step.before_mtime, line, removal.change.id)],
         declines=fact.statement,
     )
 

@@ -14,11 +14,12 @@ from typing import NamedTuple, Self
 
 from msgspec import Struct
 
-from dreamcheck import textfile
+from dreamcheck import fs, textfile
 from dreamcheck.clients.claude.loading import IndexLoad, index_load, text_as_loaded
 from dreamcheck.errors import Conflict, Refused
-from dreamcheck.notes import index
+from dreamcheck.notes import index, markdown
 from dreamcheck.notes.note import Note
+from dreamcheck.notes.store import ARCHIVE
 from dreamcheck.paths import VAULT_MEMORY
 from dreamcheck.project import Project
 from dreamcheck.redact import redact
@@ -127,6 +128,9 @@ class Draft:
     def _require_allowed(self, path: Path, file: TextFile | None) -> None:
         """Raises Refused unless the path is in a store, a new skill, a vault's memory or an existing repo file."""
         project, real = self.project, path.resolve()
+        fs.require_reachable(path)
+        if file and path.parent.name != ARCHIVE and markdown.conflict_line(file.lines):
+            raise Refused(f"{path}: has merge conflict markers; resolve them first")
         if real == (project.config_dir / "CLAUDE.md").resolve():
             raise Refused(f"{path}: your global CLAUDE.md is only ever read")
         if file is None and path.is_symlink():

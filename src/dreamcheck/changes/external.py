@@ -5,7 +5,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from dreamcheck import clock, redact, textfile
+from dreamcheck import clock, fs, redact, textfile
 from dreamcheck.changes import journal
 from dreamcheck.changes.draft import FileStep
 from dreamcheck.changes.journal import Change
@@ -14,17 +14,11 @@ from dreamcheck.errors import StorageError
 from dreamcheck.notes import index, shared_fields
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.store import TOPIC_PREFIX, markdown_files
-from dreamcheck.textfile import TextFile
 from dreamcheck.workspace import Workspace
 
 _HAS_SNAPSHOT = Path()  # A row for this path records that a snapshot was taken, even of an empty store.
 
 Action = Literal["added", "edited", "removed", "moved"]
-
-
-def _without_credentials(file: TextFile) -> bytes:
-    text, secrets = redact.scan(file.text, credentials_only=True)
-    return TextFile(text).encode() if any(secret.is_credential for secret in secrets) else file.encode()
 
 
 def _store_row(db: Database, path: Path, mtime: int, size: int, content: bytes | None) -> None:
@@ -38,7 +32,9 @@ def _store_row(db: Database, path: Path, mtime: int, size: int, content: bytes |
 def _differences(workspace: Workspace) -> list[FileStep]:
     """Updates the snapshot, and returns how the store differed from it. Only files with a new size or time are read."""
     db, limits = workspace.db, workspace.settings.limits
-    rows = db.run("SELECT path, mtime, size FROM snapshots WHERE project = :project")
+    # Release 0.1 kept a note that holds a secret in redacted form. Its length differs, so it is read again.
+    sql = "SELECT path, mtime, iif(length(content) IN (0, size), size, -1) FROM snapshots WHERE project = :project"
+    rows = db.run(sql)
     known = {path_from_column(path): (mtime, size) for path, mtime, size in rows}
     listed = markdown_files(workspace.project.memory_dir.resolve(), limits.facts, workspace.notices)
     steps = []
@@ -46,14 +42,14 @@ def _differences(workspace: Workspace) -> list[FileStep]:
         try:
             status = path.stat() if path.exists() else None
             stamp = (status.st_mtime_ns, status.st_size) if status else (0, 0)
-            if stamp == known.get(path):
+            if stamp == known.get(path) or (status is None and fs.broken_link(path)):
                 continue
             file = textfile.read(path, limits.note_bytes)
         except (OSError, StorageError):
             continue  # Loading the store reports an unreadable note.
         sql = "SELECT content FROM snapshots WHERE project = :project AND path = :path"
         before = db.one(sql, path=path_to_column(path))
-        after = _without_credentials(file) if file else None
+        after = file.encode() if file else None
         _store_row(db, path, *stamp, after)
         if before not in (after, b""):  # A purge leaves the content empty.
             mtime = known[path][0] if path in known and known[path][0] > 0 else None
@@ -105,6 +101,8 @@ def _is_restamp(step: FileStep) -> bool:
 def record(workspace: Workspace) -> None:
     """Journals what other programs have done to the store. Every transaction starts with this."""
     db, batch = workspace.db, journal.new_id()
+    if fs.broken_link(workspace.project.memory_dir):
+        return  # Its notes are out of reach, and not removed.
     with db.transaction():
         steps = [step for step in _differences(workspace) if not _is_restamp(step)]
         arrivals = _arrivals(steps)
@@ -132,12 +130,18 @@ def removed_facts(db: Database) -> list[ExternalChange]:
     return [r for r in removals if r.step.path.name != index.NAME and not r.step.path.name.startswith(TOPIC_PREFIX)]
 
 
+def note_if_redacted(workspace: Workspace, path: Path, content: bytes | None) -> None:
+    """Adds a notice if a restored note may lack a secret, since release 0.1 kept none in its snapshots."""
+    if redact.MARK.encode() in (content or b""):
+        cause = f"its copy has {redact.MARK}…] marks, and what they stand for was not kept"
+        workspace.notices.add(f"{path.name} may not be as it was: {cause}")
+
+
 def update_snapshot(workspace: Workspace, steps: list[FileStep]) -> None:
     """Adds our own change to the snapshot, so that it is not taken for another program's."""
     folder = workspace.project.memory_dir.resolve()
     for step in steps:
         is_note = step.path.is_relative_to(folder) and step.path.suffix.lower() == ".md"
         if is_note and not any(part.startswith(".") for part in step.path.relative_to(folder).parts):
-            content = None if step.after is None else _without_credentials(TextFile.decode(step.after))
             # The size and time are left unknown so that it is read again: another program may be writing it now.
-            _store_row(workspace.db, step.path, -1, -1, content)
+            _store_row(workspace.db, step.path, -1, -1, step.after)

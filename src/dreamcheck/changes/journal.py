@@ -62,6 +62,11 @@ def steps(db: Database, change: Change) -> list[FileStep]:
     return [FileStep(path_from_column(path), *rest) for path, *rest in rows]
 
 
+def removed_bytes(db: Database, id: str) -> bytes:
+    """Returns the file that a change removed, or nothing if the journal no longer has it."""
+    return db.one("SELECT before FROM steps WHERE change = :id AND after IS NULL", id=id) or b""
+
+
 def _select(db: Database, where: str, **values: object) -> list[Change]:
     return [Change(*row) for row in db.run(f"SELECT {_COLUMNS} FROM changes WHERE {where} ORDER BY seq", **values)]
 

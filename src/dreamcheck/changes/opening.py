@@ -9,7 +9,7 @@ from pathlib import Path
 from dreamcheck import fs, paths
 from dreamcheck.changes import journal
 from dreamcheck.changes.transaction import recover
-from dreamcheck.db import database
+from dreamcheck.db import database, recovery
 from dreamcheck.db.database import Database
 from dreamcheck.errors import StorageError, storage_error
 from dreamcheck.project import Project
@@ -48,6 +48,8 @@ def open_workspace(directory: str | Path, mode: Mode) -> Iterator[Workspace]:
 
 
 def _database(stack: ExitStack, project: Project, mode: Mode) -> Database:
+    if mode is not Mode.DRY_RUN:
+        recovery.restore_if_lost(project.notices)
     if mode is Mode.WRITE:
         return stack.enter_context(database.connect())
     if mode is Mode.DRY_RUN:
@@ -73,6 +75,7 @@ def note_checked(project: Project) -> None:
 def known_projects(viewer: Project) -> list[Path]:
     """Returns the root of each project of a fleet that dreamcheck has worked in or checked, and that still exists."""
     roots = {Path(os.fsdecode(file.read_bytes())) for file in paths.cache_dir().glob("project-*.txt")}
+    recovery.restore_if_lost(viewer.notices)
     if database.location().exists():
         with database.connect() as db:
             roots.update(db.known_projects())

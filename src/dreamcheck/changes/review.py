@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dreamcheck import progress
-from dreamcheck.changes import edits, gate, queue
+from dreamcheck.changes import edits, external, gate, journal, queue
 from dreamcheck.changes.draft import Draft, TokenCost, cost_of
 from dreamcheck.changes.edits import Create, Point, Restate, SetLine
 from dreamcheck.changes.journal import Change
@@ -97,7 +97,7 @@ def apply(tx: Transaction, proposal: Proposal, batch: str, automatic: bool = Fal
     workspace = tx.workspace
 
     def plan() -> Draft:
-        draft = edits.draft_edits(workspace.project, proposal.edits)
+        draft = edits.draft_edits(workspace.project, (_with_bytes(workspace, edit) for edit in proposal.edits))
         _require_index_space(workspace, proposal, cost_of(draft, proposal.files), automatic)
         return draft
 
@@ -114,6 +114,15 @@ def apply(tx: Transaction, proposal: Proposal, batch: str, automatic: bool = Fal
                 projects.adopt(workspace.db, edit.path.parent)
 
     return tx.commit(plan, f"{proposal.name}: {proposal.reason}", batch, proposal.id, record_acceptance)
+
+
+def _with_bytes(workspace: Workspace, edit: edits.Edit) -> edits.Edit:
+    """Gives the edit that restores a removed fact the bytes that the journal holds of it."""
+    if not isinstance(edit, edits.Revive):
+        return edit
+    content = journal.removed_bytes(workspace.db, edit.change)
+    external.note_if_redacted(workspace, edit.path, content or edit.text.encode(errors="replace"))
+    return replace(edit, content=content)
 
 
 def _require_index_space(workspace: Workspace, proposal: Proposal, cost: TokenCost, automatic: bool) -> None:

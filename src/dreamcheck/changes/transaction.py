@@ -118,7 +118,9 @@ def _roll_back(workspace: Workspace, change: Change, quietly: bool = False) -> N
         never_published = step.after is not None and fs.read(fs.staging_path(step.path)) == step.after
         try:
             with fs.keeping_appends(step.path) as current:
-                if not never_published and (earlier := revert_step(step, current)) != current:
+                is_torn = fs.is_half_overwritten(current or b"", step.before or b"", step.after or b"")
+                written = step.after if is_torn else current
+                if not never_published and (earlier := revert_step(step, written)) != current:
                     fs.write(step.path, earlier, step.before_mtime, step.mode)
         except Conflict:
             has_conflict = True

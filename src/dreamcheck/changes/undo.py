@@ -1,7 +1,7 @@
 """Undoes changes from the journal."""
 
 from dreamcheck import fs
-from dreamcheck.changes import journal, queue
+from dreamcheck.changes import external, journal, queue
 from dreamcheck.changes.draft import Draft
 from dreamcheck.changes.journal import Change
 from dreamcheck.changes.revert import revert_step
@@ -62,4 +62,7 @@ def undo(workspace: Workspace, prefix: str | None) -> list[Change]:
         tx.commit(plan, f"undid {', '.join(change.id for change in chosen)}", journal.new_id(), then=record_undo)
         for step in steps:
             fs.remove_empty_folders(step.path, step.new_folders)
+        for change in (change for change in chosen if change.status == "reverted"):
+            for step in journal.steps(db, change):
+                external.note_if_redacted(workspace, step.path, step.before)
     return chosen

@@ -13,10 +13,20 @@ from dreamcheck.db.migrations import STEPS
 from dreamcheck.errors import NewerFormat, StorageError
 
 _TIMEOUT_S = 60  # How long to wait for another process.
+_SMALLEST_BYTES = 512  # Of a database with one page.
 
 
 def location() -> Path:
     return paths.data_dir() / "state.db"
+
+
+def backup_location() -> Path:
+    return location().with_name("state.backup.db")
+
+
+def is_lost() -> bool:
+    """Tells whether the database is gone or was cut to nothing, though it had a backup. SQLite would begin anew."""
+    return backup_location().exists() and (not location().exists() or location().stat().st_size < _SMALLEST_BYTES)
 
 
 class Database:
@@ -128,9 +138,11 @@ def _as_storage_errors() -> Iterator[None]:
 
 
 @contextmanager
-def connect() -> Iterator[Database]:
-    """Opens the real database, and creates or migrates it first if needed."""
-    path = location()
+def connect(path: Path | None = None) -> Iterator[Database]:
+    """Opens the real database, or one that will replace it, and creates or migrates it first if needed."""
+    if path is None and is_lost():
+        raise StorageError(f"{location()}: is empty or missing; `dreamcheck doctor --repair` restores its backup")
+    path = path or location()
     fs.create_private(path)
     with _as_storage_errors(), closing(_connect(path)) as connection:
         if _version(connection) < len(STEPS):

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dreamcheck import clock, paths, triggers
+from dreamcheck import clock, fs, paths, triggers
 from dreamcheck.changes import edits, gate, proposal, queue
 from dreamcheck.changes.edits import Edit, Hold, Put
 from dreamcheck.changes.proposal import Candidate, GateRejection, Proposal
@@ -230,7 +230,8 @@ class MirrorPlanner:
     def orphans(self) -> list[Proposal]:
         """Returns proposals for the mirrors whose shared fact is gone, or no longer applies here."""
         project = self.project
-        if self.mirrors and not (project.group or project.global_dir.is_dir()):  # A new group has no folder yet.
+        is_new_group = project.group and not fs.broken_link(project.global_dir)  # It has no folder yet.
+        if self.mirrors and not (project.global_dir.is_dir() or is_new_group):
             project.notices.add(f"there is no {project.global_dir}, so no mirror is treated as orphaned")
             return []
         unreadable = {p.stem for p in project.global_store.unread}

@@ -23,7 +23,7 @@ from dreamcheck.fleet.mirrors import revision_of, shared_metadata
 from dreamcheck.fleet.remote import Clone
 from dreamcheck.fleet.synced import OwnStore, SharedStore
 from dreamcheck.git import GitError
-from dreamcheck.notes import fact, index, shared_fields
+from dreamcheck.notes import fact, index, markdown, shared_fields
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
 from dreamcheck.text import count, digest
@@ -122,6 +122,7 @@ class SyncPlanner:
         gone = {name for name, base in bases.items() if self._agreed(base) and name not in remote}
         self._staying = [f for f in store.facts if name_of(f.path) not in gone]
         skipped = {*map(name_of, store.unread), *(name_of(f.path) for f in store.facts if f.note.frontmatter.problem)}
+        skipped |= {name for name, f in local.items() if markdown.conflict_line(f.note.lines)}
         for name in sorted(skipped):
             self._workspace.notices.add(f"left {name} out: it cannot be read here")
         skipped |= {name for name, f in local.items() if shared_fields.is_private(f)}
@@ -282,6 +283,7 @@ def _plan_and_push(workspace: Workspace, planner: SyncPlanner, url: str) -> Sync
 
 def _exchange(workspace: Workspace, side: SharedStore, url: str, is_own: bool, batch: str) -> Exchanged:
     """Sends one store's changes, and applies or queues the remote's."""
+    fs.require_reachable(side.store.folder)
     planner = SyncPlanner(workspace, side, url, is_own)
     plan = _plan_and_push(workspace, planner, url)
     planner.save(plan)

@@ -58,6 +58,15 @@ def blocks(lines: list[str], skip: int = 0) -> list[Block]:
     return result
 
 
+def conflict_line(lines: list[str]) -> int:
+    """Returns the line on which an unresolved merge conflict starts, or 0. One that a code block shows is none."""
+    starts = [number for number, line in enumerate(lines, 1) if re.match(r"<{7}(?: |$)", line)]
+    if not starts or not any(re.match(r">{7}(?: |$)", line) for line in lines[starts[0] :]):
+        return 0
+    code = [range(b.line, b.line + b.text.count("\n")) for b in blocks(lines) if b.kind == "code"]
+    return next((number for number in starts if not any(number in span for span in code)), 0)
+
+
 def top_blocks(lines: list[str], skip: int = 0) -> list[tuple[str, range]]:
     """Returns the outermost blocks and list items, each with its HTML tag and its lines, counted from 0.
 

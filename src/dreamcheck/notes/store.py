@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from dreamcheck import fs
 from dreamcheck.config import Limits
 from dreamcheck.errors import DreamcheckError, NewerFormat, Notices, StorageError, ambiguous, storage_error
 from dreamcheck.notes import index, markdown
@@ -20,6 +21,14 @@ ARCHIVE = ".archive"
 TOPIC_PREFIX = "index-"
 MARKER = ".consolidation-state.json"
 CYCLE_LOG = ".consolidation-log.jsonl"
+# The losing version that a file sync service or merge tool leaves: "a (Ana's conflicted copy 2026-03-01).md",
+# "a.sync-conflict-20260301-….md", "a_conflict-20260301.md", "a_BASE_123.md", "MEMORY 2.md", "MEMORY-LAPTOP.md".
+_CONFLICT_COPY = re.compile(
+    r"[(\[][^()\[\]]*(?:conflict(?:ed|o|\b)|konflikt|conflit|競合|冲突)[^()\[\]]*[)\]]"
+    r"|[._](?:sync-)?conflict-\d{4}|_\d{4}_\w*conflict\.md$|(?-i:_(?:BACKUP|BASE|LOCAL|REMOTE)_\d+)\.md$"
+    r"|(?-i:^MEMORY)(?: \d+| ?\(\d+\)|(?: -)? copy(?: \d+)?|-(?:desktop|laptop|[\w’' ]*macbook)[\w -]*)\.md$",
+    re.I,
+)
 
 
 class NoSuchFact(DreamcheckError):
@@ -142,6 +151,11 @@ class Store:
         raise NoSuchFact(f"no fact named {name} in {self.folder}")
 
 
+def _is_conflict_copy(name: str, beside: list[str]) -> bool:
+    numbered = re.fullmatch(r"(\S+) (?:\(\d+\)|\d)(\.md)", name)  # "a (1).md" and "a 2.md" count only beside "a.md".
+    return bool(_CONFLICT_COPY.search(name) or (numbered and numbered[1] + numbered[2] in beside))
+
+
 def markdown_files(folder: Path, limit: int, notices: Notices) -> list[Path]:
     """Returns the markdown files in and below a folder, apart from hidden ones."""
 
@@ -153,10 +167,12 @@ def markdown_files(folder: Path, limit: int, notices: Notices) -> list[Path]:
     for parent, folders, names in os.walk(folder, onerror=report):
         folders[:] = [name for name in folders if not name.startswith(".")]
         for name in (name for name in names if name.lower().endswith(".md") and not name.startswith(".")):
-            if readable(name) == name:
-                files.append(Path(parent, name))
-            else:
+            if readable(name) != name:
                 notices.add(f"skipped {Path(parent, readable(name))}: its name is not valid UTF-8")
+            elif _is_conflict_copy(name, names):
+                notices.add(f"skipped {Path(parent, name)}: is a conflicting copy; merge it by hand, and delete it")
+            else:
+                files.append(Path(parent, name))
         if len(files) > limit + 1:
             raise StorageError(f"{folder}: holds more than {limit:,} facts (limits.facts)")
     return sorted(files)
@@ -165,10 +181,14 @@ def markdown_files(folder: Path, limit: int, notices: Notices) -> list[Path]:
 def load(folder: Path, limits: Limits, notices: Notices) -> Store:
     """Reads a store. A file that cannot be read, or has a newer format, is skipped with a notice."""
     main_index, facts, sub_indexes, unread = None, [], [], []
+    if problem := fs.broken_link(folder):
+        notices.add(f"skipped {problem}")
     for path in markdown_files(folder, limits.facts, notices):
         note = read_or_skip(path, limits, notices)
         version = Fact(note).get("dreamcheck_format") if note else ""
         if note is None:
+            if problem := fs.broken_link(path):
+                notices.add(f"skipped {problem}")
             unread.append(path)
         elif path == folder / index.NAME:
             main_index = note

@@ -28,16 +28,22 @@ class Create(FileEdit, frozen=True):
 
 
 class Revive(Create, frozen=True):
-    """Restores a removed fact with its age, and gives it an index line unless an index still links to it."""
+    """Restores a removed fact with its age, and gives it an index line unless an index still links to it.
+
+    The queue holds only its redacted text. `review.apply` takes the real one from the journal, by the id in `change`.
+    """
 
     encoding: str
     mark: bytes
     mtime: int | None
     line: str
+    change: str = ""
+    content: bytes = b""
 
     def apply(self, draft: Draft) -> None:
         super().apply(draft)
-        draft.restore(self.path, TextFile(self.text, self.encoding, self.mark), self.mtime, None)
+        file = TextFile.decode(self.content) if self.content else TextFile(self.text, self.encoding, self.mark)
+        draft.restore(self.path, file, self.mtime, 0o600 if file.raw != self.text else None)
         home = draft.project.store_at(self.path)
         if not home.listing(self.path):
             Point(str(home.index_path), home.target(self.path), self.line, must_load=True).apply(draft)

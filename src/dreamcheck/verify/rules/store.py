@@ -16,7 +16,10 @@ from dreamcheck.verify.rules.base import Kind, Problem, Rule
 
 
 def _check_note(note: Note, view: RepoView) -> Iterator[Problem]:
-    if note.frontmatter.problem:
+    if line := markdown.conflict_line(note.lines):
+        message = "has merge conflict markers; dreamcheck edits nothing in it until you resolve them"
+        yield Problem("merge_conflict", note.path, line, note.lines[line - 1][:80], message)
+    elif note.frontmatter.problem:
         line = note.frontmatter.problem_line
         yield Problem("bad_frontmatter", note.path, line, note.lines[line - 1].strip()[:80], note.frontmatter.problem)
     for kind, line, _ in dict.fromkeys(secret for secret in note.secrets if secret.is_credential):
@@ -25,10 +28,11 @@ def _check_note(note: Note, view: RepoView) -> Iterator[Problem]:
 
 
 def _check_store(store: Store, view: RepoView) -> Iterator[Problem]:
-    yield from _broken_pointers(store)
-    yield from _orphans(store)
+    if not any(markdown.conflict_line(note.lines) for note in store.indexes):  # Which side will stay is not known.
+        yield from _broken_pointers(store)
+        yield from _orphans(store)
+        yield from _overflow(store, view.settings.cutoff)
     yield from _dangling_links(store)
-    yield from _overflow(store, view.settings.cutoff)
     for fact in store.facts:
         if fact.type and fact.type not in TYPES:
             message = f"the type {fact.type} is none of {', '.join(TYPES)}"
@@ -97,6 +101,7 @@ _KINDS = (
     Kind("orphaned_memory", "No index line points to a fact"),
     Kind("dangling_link", "A link points to no fact"),
     Kind("index_overflow", "The client cuts the index"),
+    Kind("merge_conflict", "A note has an unresolved merge conflict"),
     Kind("bad_frontmatter", "A note's frontmatter cannot be read"),
     Kind("secret", "A note holds a credential", is_sensitive=True),
 )
