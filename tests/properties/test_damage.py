@@ -105,3 +105,12 @@ def test_an_edit_keeps_the_owner(shop, monkeypatch, may_give_away):
     paths = shop.memory.rglob("*") if may_give_away else [shop.index]
     assert {(path.stat().st_uid, path.stat().st_gid) for path in paths} == {(4321, 8765)}
     assert "a.md" not in shop.index.read_text()
+
+
+def test_a_shared_fact_with_conflict_markers_is_not_pulled_and_stops_no_other(shop):
+    write(
+        shop.config / "memory/a.md", "---\nscope: user-global\n---\n<<<<<<< HEAD\nTabs.\n=======\nSpaces.\n>>>>>>> b\n"
+    )
+    write(shop.config / "memory/b.md", "---\nscope: user-global\n---\nKeep replies short.\n")
+    result = shop.json("pull")
+    assert (result["pulled"], "conflict markers" in result["notices"][0]) == (["b"], True)

@@ -9,7 +9,7 @@ from dreamcheck.changes import edits, journal, marker, proposal, queue, review
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import Proposal
 from dreamcheck.changes.transaction import Transaction, transaction
-from dreamcheck.errors import Conflict, DreamcheckError, Refused
+from dreamcheck.errors import DreamcheckError, Refused
 from dreamcheck.fleet import projects, scopes, stats
 from dreamcheck.fleet.mirrors import Held, MirrorPlanner
 from dreamcheck.notes import shared_fields
@@ -83,7 +83,7 @@ def _write_mirrors(tx: Transaction, wanted: list[Proposal], batch: str) -> list[
         try:
             review.apply(tx, change, batch)
             written.append(change)
-        except Conflict as error:
+        except Refused as error:
             tx.workspace.notices.add(f"skipped {change.name}: {error}")
     return written
 
