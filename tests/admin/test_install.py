@@ -159,6 +159,8 @@ def test_no_skill_approves_a_command_that_changes_a_note():
         "dream finish",
         "review list",
         "status",
+        "status --verbose",
+        "list",
         "check",
         "log",
         "doctor",

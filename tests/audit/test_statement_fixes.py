@@ -21,6 +21,12 @@ REMOVALS = {
     "command": ("```sh\nmake check\npython src/billing.py\n```\n", "```sh\nmake check\n```\n"),
     "long command": ("```sh\npython \\\n  src/billing.py \\\n  -v\nmake check\n```\n", "```sh\nmake check\n```\n"),
     "folder of a tree": (TREE.format("├── jobs/\n│   ├── a.py\n│   └── b.py\n"), TREE.format("")),
+    "answer to a question": (f"- Be kind.\n- Billing? {GONE}\n", "- Be kind.\n"),
+    "last item under a label": (f"Be kind.\n\n**Key files:**\n- {GONE}\n\nBe brief.\n", "Be kind.\n\nBe brief.\n"),
+    "one of several": ("See `src/app.py` and `src/billing.py`.\n", "See `src/app.py` and ~~`src/billing.py`~~.\n"),
+    "one of several links": ("See [a](src/app.py), [b](src/billing.py).\n", "See [a](src/app.py), ~~b~~.\n"),
+    "label of a list": ("**Pay (`src/billing.py`):**\n- Be kind.\n", "**Pay (~~`src/billing.py`~~):**\n- Be kind.\n"),
+    "cited commit": ("Run it again, as commit 9f8e7d6 does.\n", "Run it again, as commit ~~9f8e7d6~~ does.\n"),
     "chinese": ("先运行测试。账单在 `src/billing.py`。不要推送。\n", "先运行测试。不要推送。\n"),
 }
 

@@ -27,6 +27,13 @@ def shop(shop):
     return shop
 
 
+def test_a_folder_of_records_is_not_searched_as_code(shop):
+    records = {f"data/{number}.json": "{}" for number in range(501)}
+    shop.commit("Records", records | {"data/0.json": '{"invoices": "sent for each order total"}'}, days_ago=21)
+    shop.commit("Edit a record", {"data/0.json": "{}"})
+    assert not any("data/" in suspect["reason"] for suspect in shop.json("check", "--suspects")["suspects"])
+
+
 def suspects(box, *args):
     return {suspect["text"]: suspect for suspect in box.json("check", "--suspects", *args)["suspects"]}
 

@@ -14,6 +14,7 @@ from dreamcheck.audit.findings import CurrentFindings, repair_obstacles
 from dreamcheck.changes import journal, queue
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import REMOVED, Proposal
+from dreamcheck.changes.review import INDEX_IS_CUT
 from dreamcheck.changes.transaction import take_snapshot
 from dreamcheck.workspace import Workspace
 
@@ -71,8 +72,9 @@ def fix(directory: Path, takes: Literal["safe", "known"] | None, reviewer: Revie
         for refused in {d.refused for d in decisions if takes and d.refused and d.id not in done}:
             workspace.notices.add(f"left for you: {refused}")
         after = _health(workspace, reconcile.check_project(workspace)) if decisions else before
+        notices = [notice for notice in workspace.notices if notice != INDEX_IS_CUT or after.cut_lines]
         waiting = [question_view(workspace, question) for question in pending()]
-        return FixResult(before, after, fixed, waiting, batch if fixed else None, workspace.notices)
+        return FixResult(before, after, fixed, waiting, batch if fixed else None, notices)
 
 
 def _health(workspace: Workspace, current: CurrentFindings) -> Health:

@@ -1,6 +1,7 @@
 """Works out the edits that take a false statement out of a note, or put a model's correction in its place."""
 
 import re
+from itertools import takewhile
 
 from dreamcheck.changes.edits import Restate
 from dreamcheck.changes.edits.lines import substituted
@@ -14,7 +15,9 @@ from dreamcheck.verify.findings import Finding
 from dreamcheck.verify.tally import statement_of, tally
 
 _LONG_CHARS = 160  # A statement of this length says more than that a thing exists.
-_NAMES_WHAT_IS_GONE = ("stale_path", "stale_symbol", "stale_command", "stale_dependency", "stale_commit")
+_ASIDES = ("stale_commit", "stale_line")  # A statement only cites these, and does not rest on them.
+_NAMES_WHAT_IS_GONE = ("stale_path", "stale_symbol", "stale_command", "stale_dependency", *_ASIDES)
+_LIST_SEPARATOR = re.compile(r",? (?:and|or) |, ")
 
 
 def is_safe_rename(finding: Finding) -> bool:
@@ -81,7 +84,8 @@ def _cue(note: Note, run: CheckRun) -> str:
     false = [finding.text for finding in run.findings if finding.is_stale and finding.file == str(note.path)]
     own = next((statement.text for statement in note.statements if statement.kind == "description"), "")
     rest = " ".join(text for _, text in markdown.sentences(own) if not any(f in text or text in f for f in false))
-    sound = (description_for(s.joined) for s in tally(note, run.findings).others if s.kind == "sentence")
+    claims = takewhile(lambda statement: not statement.is_reason, tally(note, run.findings).others)
+    sound = (description_for(statement.joined) for statement in claims if statement.kind == "sentence")
     return rest or next(sound, "")
 
 
@@ -92,25 +96,29 @@ def survives_its_repair(finding: Finding, run: CheckRun) -> bool:
 
 
 def _with_names_struck_out(statement: Statement, findings: list[Finding]) -> str | None:
-    """Returns a long statement with only what is gone struck out, since its other words may well be true."""
-    text = statement.text
-    if len(text) < _LONG_CHARS or statement.kind not in ("sentence", "row"):
-        return None
-    spans = set()
+    """Returns a statement with only what is gone struck out, if its other words may well be true."""
+    text, spans = statement.text, set()
+    marked = [match.span() for pattern in (markdown.LINK, markdown.CODE_SPAN) for match in pattern.finditer(text)]
     for finding in findings:
         places = [match.span() for match in re.finditer(rf"(?<![\w/.-]){re.escape(finding.text)}(?![\w/-])", text)]
         if finding.kind not in _NAMES_WHAT_IS_GONE or not places:
             return None
-        for start, end in places:
-            if any(link.start() <= start < link.end() for link in markdown.LINK.finditer(text)):
-                return None
-            around = (span.span() for span in markdown.CODE_SPAN.finditer(text) if span.start() <= start < span.end())
-            spans.add(next(around, (start, end)))
-    if any(text[:start].count("~~") % 2 for start, _ in spans):
+        spans |= {next((span for span in marked if span[0] <= place[0] < span[1]), place) for place in places}
+    if statement.kind not in ("sentence", "row") or any(text[:start].count("~~") % 2 for start, _ in spans):
+        return None
+    is_an_aside = all(finding.kind in _ASIDES for finding in findings)
+    beside = (text[a[1] : b[0]] for a in marked for b in marked if a[1] < b[0] and (a in spans) != (b in spans))
+    is_in_a_list = any(map(_LIST_SEPARATOR.fullmatch, beside))
+    if not (len(text) >= _LONG_CHARS or is_an_aside or is_in_a_list or _leads_a_list(statement)):
         return None
     for start, end in sorted(spans, reverse=True):
-        text = f"{text[:start]}~~{text[start:end]}~~{text[end:]}"
+        link = markdown.LINK.fullmatch(text[start:end])
+        text = f"{text[:start]}~~{link[1] if link else text[start:end]}~~{text[end:]}"
     return text
+
+
+def _leads_a_list(statement: Statement) -> bool:
+    return statement.text.rstrip("*_ ").endswith(":")
 
 
 def _new_text(note: Note, statement: Statement, findings: list[Finding], cue: str) -> str | None:

@@ -87,7 +87,7 @@ def _offered(question: QuestionView) -> list[str]:
         "reject": not (only and only.kind == PRUNE),
         "keep them all": bool(only and only.kind == PRUNE),
         "individually": only is None,
-        "view all": len(question.changes) > _limit(question) or (not only and len(question.reasons) > _SHOWN_REASONS),
+        "view all": bool(question.changes) or len(question.reasons) > _SHOWN_REASONS,
         "ok as it is": only is None or bool(only.findings),
         **dict.fromkeys(("prune", "type"), bool(only and only.is_about_a_fact)),
     }

@@ -9,6 +9,8 @@ from dreamcheck.notes.statements import Statement
 from dreamcheck.textfile import TextFile
 
 _MARKERS = re.compile(r"[\s>]*(?P<own>(?:(?:[-*+]|\d+[.)]|#+)\s+)*)")  # What comes before the text of a line.
+_LIST_ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])\s")
+_LABEL = re.compile(r"[*_]{0,2}\w[\w ]{0,40}[*_]{0,2}:[*_]{0,2}\s*")
 _TABLE_RULE = re.compile(r"[\s>|:]*-[\s|:-]*")
 
 
@@ -46,7 +48,7 @@ def restated(note: Note, statement: Statement, text: str) -> TextFile:
         new = "\n".join([head + opening, *(indent + line for line in more)]) + tail
     elif tail.strip():
         new = head + tail.lstrip()
-    elif head != markers[0]:
+    elif head != markers[0] and not _is_only_a_question(head[markers.end() :], markers):
         new = head.rstrip()
     elif head and statement.kind == "sentence" and _goes_on(note, statement):
         new, end = head + note.lines[end].lstrip(" \t>"), end + 1
@@ -70,6 +72,11 @@ def _around(note: Note, statement: Statement) -> tuple[str, str]:
     return note.lines[statement.line - 1][:start], note.lines[statement.end_line - 1][end:]
 
 
+def _is_only_a_question(text: str, markers: re.Match[str]) -> bool:
+    """Tells whether a list item has nothing left but the question that was answered: "- Deploying? Read `x.md`"."""
+    return bool(markers["own"] and re.fullmatch(r"[^.?!]+\?\s*", text))
+
+
 def _goes_on(note: Note, statement: Statement) -> bool:
     return any(other.block == statement.block and other.line > statement.end_line for other in note.statements)
 
@@ -88,6 +95,11 @@ def _without_lines(note: Note, statement: Statement, markers: re.Match[str]) -> 
     second = re.match(r"([\s>]*)2([.)] .*)", "".join(file.lines[first : first + 1]))
     if second and markers["own"].startswith("1"):
         return file.splice(first, first + 1, [f"{second[1]}1{second[2]}"])
+    # A label, "**Key files:**", goes with the last item of its list.
+    before, after = file.lines[max(0, first - 2) : first], [line for line in file.lines[first:] if line.strip()][:1]
+    is_list_over = markers["own"] and not any(_LIST_ITEM.match(line) for line in after)
+    if is_list_over and before and _LABEL.fullmatch(before[-1]) and not "".join(before[:-1]).strip():
+        file, first = file.splice(first - 1, first, []), first - 1
     # Of the blank lines on both sides, one is enough.
     if not "".join(file.lines[max(0, first - 1) : first + 1]).strip():
         first = min(first, len(file.lines) - 1)

@@ -1,11 +1,17 @@
 """Tells how the code has changed since a time or a commit: which files, which lines, and in which commit."""
 
+from collections import Counter
+from collections.abc import Iterable
 from functools import cache, lru_cache
+from posixpath import splitext
 from typing import NamedTuple
 
 from dreamcheck.repo.history import UNCOMMITTED, CommitRef, GitHistory
 from dreamcheck.repo.syntax import SourceFile
 from dreamcheck.repo.worktree import is_code, is_vendored
+
+_DATA_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml", ".csv", ".tsv", ".xml", ".svg", ".html", ".txt", ".snap")
+_MAX_DATA_FILES = 500
 
 Moment = float | str  # A time, or a commit's id.
 
@@ -15,9 +21,15 @@ class FileVersion(NamedTuple):
     blob: str = ""  # It is empty for the file in the work tree.
 
 
-def is_own_code(path: str) -> bool:
-    """Tells whether a file is the project's code. An agent's settings repeat what notes say, and show nothing."""
-    return is_code(path) and not is_vendored(path) and not path.startswith(".claude/settings")
+def _own_code(paths: Iterable[str]) -> set[str]:
+    """Returns the files that are the project's code. An agent's settings repeat what notes say, and show nothing."""
+    own = [
+        path for path in paths if is_code(path) and not is_vendored(path) and not path.startswith(".claude/settings")
+    ]
+    # Many files of one format below one top-level folder, in a language that defines nothing, are records.
+    formats = {path: (path.partition("/")[0], splitext(path)[1]) for path in own if path.endswith(_DATA_SUFFIXES)}
+    crowds = Counter[tuple[str, str] | None](formats.values())
+    return {path for path in own if crowds[formats.get(path)] <= _MAX_DATA_FILES}
 
 
 class CodeChanges:
@@ -25,6 +37,7 @@ class CodeChanges:
 
     def __init__(self, history: GitHistory) -> None:
         self._history, self._tree = history, history.tree
+        self.code = _own_code({*self._tree.paths.files, *(history.revisions if history.repo else ())})
         self._former_names: dict[str, str] = {}
         self._blobs_in = cache(self._list_blobs)
         self.since = cache(self._find_changed)
@@ -47,12 +60,12 @@ class CodeChanges:
         if isinstance(moment, str):
             then = dict(self._blobs_in(moment))
         else:
-            then = {path: history.blob_at(path, moment) for path in history.revisions}
-        for path in sorted(path for path in history.removals if then.get(path) and is_own_code(path)):
+            then = {path: history.blob_at(path, moment) for path in history.revisions if path in self.code}
+        for path in sorted(path for path in history.removals if then.get(path) and path in self.code):
             new = history.renamed_to(path)
             if new and not then.get(new):
                 then[new], self._former_names[new] = then.pop(path), path
-        now, paths = self._blobs_in(history.head), sorted(filter(is_own_code, {*tree.paths.files, *then}))
+        now, paths = self._blobs_in(history.head), sorted(self.code & {*tree.paths.files, *then})
         return {p: then.get(p, "") for p in paths if then.get(p, "") != now.get(p) or p in tree.maybe_edited}
 
     def commit_of(self, path: str, line: bytes, is_removed: bool, moment: Moment) -> CommitRef | None:

@@ -26,6 +26,7 @@ _NAMED_VERSION = re.compile(
     r"(?:(?:version|from|of|upToNextM\w+|Java\w*Version|VERSION_?|>(?:net)?|v)[^\w\n~^>]{0,6}+)*+"
     r"((?:[~^>]+=? ?)?\d+(?:[._]\d+)*)"
 )
+_COMMENT = re.compile(r"^[ \t]*(?:#|//(?! ?swift-tools)|/?\* ).*|<!--[^<]*?-->", re.M)
 _OWN_VERSION = re.compile(
     r"""^[ \t]*["<@]?(?:version|version_?name|MARKETING_VERSION)[\s"'=:>]{1,5}(\d+\.\d+\.\d+)""", re.M | re.I
 )
@@ -80,7 +81,7 @@ def has_versions(path: str) -> bool:
 @lru_cache(maxsize=256)
 def declared(path: str, content: bytes) -> dict[str, list[str]]:
     """Returns the versions or ranges that one file gives for each key."""
-    text = re.sub(r"(?m)^[ \t]*(?:#|//(?! ?swift-tools)).*", "", TextFile.decode(content).text)
+    text = _COMMENT.sub("", TextFile.decode(content).text)
     listed = manifests.declared(path, content) if manifests.is_manifest(path) else {}
     pairs = [(name, version) for name, versions in listed.items() for version in versions]
     if is_image_file(path):

@@ -12,7 +12,7 @@ from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from dreamcheck import progress
-from dreamcheck.repo.changes import CodeChanges, FileVersion, Moment, is_own_code
+from dreamcheck.repo.changes import CodeChanges, FileVersion, Moment
 from dreamcheck.repo.history import CommitRef
 from dreamcheck.repo.symbols import is_test
 from dreamcheck.repo.view import RepoView
@@ -92,7 +92,7 @@ class CodeSearch:
         self._versions_with: dict[str, list[FileVersion]] = defaultdict(list)
         self._sizes: dict[FileVersion, int] = {}
         self._lines = lru_cache(maxsize=512)(self._read_lines)
-        present = sorted(filter(is_own_code, view.tree.paths.files))
+        present = sorted(self.changes.code.intersection(view.tree.paths.files))
         for done, path in enumerate(present):
             progress.report("Reading the code", done, len(present))
             self._add(FileVersion(path), view.tree.read(path) or b"")

@@ -67,6 +67,7 @@ _GONE_AFTER = re.compile(
     rf"|(?: \w+)? (?:(?:is|are|was|were|be|been|got|has|have|will|should|can|to|\w+ly|since|now) )+{_REMOVED}"
     r"(?! (?:when|on|at|after|automatically|if|per)\b)"
     r"|\W*(?:(?:is |are )?no longer|became|used to|(?:renamed|moved) to|(?:removed|deleted) in|(?:is )?going away"
+    r"|(?:as|is) an? (?:dangling|dead|broken|stale) \w+"
     r"|(?:does|do|did)(?: not|n['’]t) exist)\b|[*\s]*(?:→|->)\s*_)",
     re.I,
 )

@@ -224,7 +224,7 @@ class _Page:
     def _code(self, item: Assessment) -> list[str]:
         """Returns the lines that bear most on a statement, and the files in which rules found what it names."""
         related = item.related
-        ranked = sorted(related.lines, key=lambda line: -line.score * _weight(line, item))
+        ranked = sorted(related.lines, key=lambda line: (-line.score * _weight(line, item), line.number))
         close = list(islice((line for line in ranked if _bears_on(line, item)), 3))
         best = [line for line in close if line.fate != "removed"]
         # A definition shows the parameters, and where to read on. A statement with a number needs the line that has it.

@@ -1,6 +1,7 @@
 """Checks the health of a store and its notes: the index, links, frontmatter and secrets."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -68,8 +69,11 @@ def _orphans(store: Store) -> Iterator[Problem]:
         new = {note.path: note for note in store.linked_from(pending.pop()) if note.path not in reached}
         reached.update(new)
         pending += new.values()
+    # A session can also open a note that the index only names, as `old-plan` or `old-plan.md`.
+    spans = markdown.CODE_SPAN.finditer(store.index.file.text if store.index else "")
+    named = {span[0].strip("`").removesuffix(".md") for span in spans}
     for fact in store.facts:
-        if fact.path not in reached:
+        if fact.path not in reached and not (fact.path.stem in named and re.search("[-_]", fact.path.stem)):
             message = f"no line of {index.NAME} points to it, so no session will find it"
             yield Problem("orphaned_memory", fact.path, 1, store.target(fact.path), message)
 

@@ -87,6 +87,8 @@ def _was_made_up(
 def _expected(reference: PathReference, view: RepoView) -> list[str]:
     """Returns where a missing path was, or else where it would most likely be."""
     gone = [place for place in reference.places if place in view.history.gone]
+    if reference.is_bare and not gone:
+        gone = view.history.gone.ending_in(reference.path)[:1]
     return [place for place in gone or reference.places[:1] if place not in view.tree.paths]
 
 

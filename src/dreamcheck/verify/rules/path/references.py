@@ -63,7 +63,7 @@ def find(mentions: list[Mention], view: RepoView) -> Iterator[PathReference]:
         if is_command and text.startswith("cd "):
             bases = (*bases, *source.bases)  # These are for the argument of `cd` itself.
         for part in _arguments(mention) if is_command else [mention]:
-            written = unquote(part.text) if form == "link" else part.text.replace("\\", "/")
+            written = (unquote(part.text) if form == "link" else part.text).replace("\\", "/")
             for path in _expanded(_POSITION.sub("", written)):
                 if reference := _located(part, path, bases, rooted, view):
                     yield _with_implied_suffix(reference, view)
