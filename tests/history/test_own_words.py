@@ -52,6 +52,15 @@ def test_what_was_rewound_is_not_learned(shop, is_read_between):
     assert "squash" not in str(episodes(shop))
 
 
+def test_a_waiting_proposal_goes_when_its_turn_is_rewound(shop):
+    shop.say("Always squash commits.", parentUuid="start")
+    assert len(shop.json("dream")["proposed"]) == 1
+    shop.say("Look at the cart.", parentUuid="start")
+    shop.json("dream", "--yes")
+    assert not shop.facts()
+    assert not shop.proposals()
+
+
 @pytest.mark.parametrize(
     ("text", "own"),
     [

@@ -33,7 +33,7 @@ def _private_texts(workspace: Workspace) -> Iterator[str]:
     project = workspace.project
     yield from (note.file.text for note in (*project.store.notes, *project.global_store.notes))
     yield from (item.note.file.text for item in project.instructions)
-    yield from (turn.text for _, turn in queries.human_turns(workspace.db, after=0))
+    yield from (turn.text for turn in queries.human_turns(workspace.db, with_withdrawn=True))
     if project.repo and project.head:
         yield from (commit.message for commit in project.repo.commits("-500", "HEAD", "--"))
 

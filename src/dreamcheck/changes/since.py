@@ -49,8 +49,7 @@ def code_about(workspace: Workspace, candidates: Sequence[Candidate]) -> list[li
 def later_words(workspace: Workspace, candidates: Sequence[Candidate]) -> list[list[str]]:
     """Returns, for each candidate, the sentences on its subject that the user typed after its latest evidence."""
     start = min(filter(None, map(_seen_at, candidates)), default="")
-    standing = (turn for _, turn in queries.turns_after(workspace.db, 0) if turn.form != "assistant")
-    turns = [turn for turn in standing if turn.at > start] if start else []
+    turns = [turn for turn in queries.human_turns(workspace.db) if start and turn.at > start]
     said = [(turn.at, sentence, terms(sentence)) for turn in turns for sentence in own_sentences(turn.text, 12)]
     frequency = Counter(term for _, _, found in said for term in found)
 

@@ -16,16 +16,17 @@ _OUR_COMMAND_S = 1800  # How long an agent is taken to work on such a command, u
 _FACT_NAME = re.compile(r"([\w.-]+)\.md\b|\[\[([\w.-]+)\]\]")  # "deploys.md" or "[[deploys]]".
 
 
-def turns_after(db: Database, after: int, human_only: bool = False) -> Iterator[tuple[int, Turn]]:
+def turns_after(db: Database, after: int) -> Iterator[tuple[int, Turn]]:
     """Yields the turns stored after a sequence number, each with its own number."""
-    sql = f"""SELECT seq, {_TURN} FROM turns WHERE +project = :project AND seq > :after
-              AND NOT (:human_only AND form = 'assistant') AND (:human_only OR NOT withdrawn) ORDER BY seq"""
-    for seq, *fields in db.run(sql, after=after, human_only=human_only):
+    sql = f"SELECT seq, {_TURN} FROM turns WHERE +project = :project AND seq > :after AND NOT withdrawn ORDER BY seq"
+    for seq, *fields in db.run(sql, after=after):
         yield seq, Turn(*fields)
 
 
-def human_turns(db: Database, after: int) -> Iterator[tuple[int, Turn]]:
-    return turns_after(db, after, human_only=True)
+def human_turns(db: Database, with_withdrawn: bool = False) -> Iterator[Turn]:
+    sql = f"""SELECT {_TURN} FROM turns WHERE project = :project AND form != 'assistant' AND (:all OR NOT withdrawn)
+              ORDER BY seq"""
+    return (Turn(*row) for row in db.run(sql, all=with_withdrawn))
 
 
 def human_turn(db: Database, uuid: str) -> Turn | None:

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from dreamcheck import clock
+from dreamcheck.changes import queue
 from dreamcheck.changes.proposal import Candidate, GateRejection, Proposal
 from dreamcheck.db import projects
 from dreamcheck.db.database import Database
@@ -101,6 +102,15 @@ def _store(db: Database, found: list[Sighting]) -> None:
     signals.join_released(db, found)
 
 
+def _take_back(db: Database, session: str, turns: list[str]) -> None:
+    """Drops the signals of turns that the user rewound, and the waiting proposals that rest on those alone."""
+    signals.drop_turns(db, session, turns)
+    for proposal in queue.with_status(db, "pending", "deferred"):
+        evidence = proposal.candidate.evidence if proposal.candidate else []
+        if evidence and all(cited.turn in turns for cited in evidence):
+            queue.set_status(db, proposal, "expired")
+
+
 def collect(workspace: Workspace, commits: list[Signal]) -> str | None:
     """Brings the stored signals up to date. Returns the privacy notice if no transcript was stored before."""
     db = workspace.db
@@ -112,7 +122,7 @@ def collect(workspace: Workspace, commits: list[Signal]) -> str | None:
             _store(db, batch)
         for session, _ in news:
             if withdrawn := timeline.withdrawn_turns(db, session):
-                signals.drop_turns(db, session, withdrawn)
+                _take_back(db, session, withdrawn)
         for signal in commits:
             signals.add(db, signal, signal.id)
         for column, end in zip(_POSITIONS, timeline.ends(db), strict=True):

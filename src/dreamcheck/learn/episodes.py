@@ -26,7 +26,6 @@ class Episode(Struct):
     first: str
     last: str
     score: float
-    returned: bool  # A dream has handled it before, and it has happened again.
     excerpts: list[Excerpt]
 
 
@@ -64,7 +63,7 @@ def _instances(members: list[Sighting]) -> list[Sighting]:
     return sorted(chosen, key=lambda member: member.at)
 
 
-def _episode(id: str, score: float, everything: list[Sighting], shown: list[Sighting], returned: bool) -> Episode:
+def _episode(id: str, score: float, everything: list[Sighting], shown: list[Sighting]) -> Episode:
     excerpts: dict[str, Excerpt] = {}
     for instance in _instances(shown):
         # The user's words need what they answer. Of other instances, only the best comes with its diagnosis and cure.
@@ -73,7 +72,7 @@ def _episode(id: str, score: float, everything: list[Sighting], shown: list[Sigh
             excerpts.setdefault(excerpt.text, excerpt)
     days = sorted(member.at[:10] for member in everything)
     sessions = len({member.session_id for member in everything} - {None})
-    return Episode(id, shown[0].kind, sessions, days[0], days[-1], score, returned, list(excerpts.values()))
+    return Episode(id, shown[0].kind, sessions, days[0], days[-1], score, list(excerpts.values()))
 
 
 def pending(db: Database) -> Iterator[Episode]:
@@ -81,7 +80,7 @@ def pending(db: Database) -> Iterator[Episode]:
     for score, id in _ranked(db, signals.UNHANDLED):
         members = signals.of_episode(db, id)
         unhandled = [member for member, state in members if state in signals.UNHANDLED]
-        yield _episode(id, score, [member for member, _ in members], unhandled, len(unhandled) < len(members))
+        yield _episode(id, score, [member for member, _ in members], unhandled)
 
 
 def of_session(db: Database, session: str) -> list[Episode]:
@@ -89,7 +88,7 @@ def of_session(db: Database, session: str) -> list[Episode]:
     episodes = []
     for score, id in _ranked(db, (*signals.UNHANDLED, "passed", "done"), session):
         members = [member for member, _ in signals.of_episode(db, id)]
-        episodes.append(_episode(id, score, members, [m for m in members if m.session_id == session], False))
+        episodes.append(_episode(id, score, members, [m for m in members if m.session_id == session]))
     return episodes
 
 
