@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from dreamcheck.changes import gate, journal, marker, queue, review
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import Candidate, GateRejection, Proposal
-from dreamcheck.changes.transaction import take_snapshot
 from dreamcheck.db import recovery
 from dreamcheck.history import queries
 from dreamcheck.learn import episodes, signals, takeaways
@@ -67,15 +66,6 @@ def extract(directory: Path, limit: int) -> Extraction:
         total = signals.count(workspace.db, signals.UNHANDLED)
         pending = list(islice(episodes.pending(workspace.db), limit))
         return Extraction(pending, best, _candidates(workspace), total, workspace.notices)
-
-
-def snapshot(directory: Path) -> None:
-    """Records what other programs have done to the store, if the project has one."""
-    with open_workspace(directory, Mode.READ) as workspace:
-        if not workspace.project.memory_enabled or not workspace.project.memory_dir.is_dir():
-            return
-    with open_workspace(directory, Mode.WRITE) as workspace:
-        take_snapshot(workspace)
 
 
 def _capture_takeaways(workspace: Workspace, batch: str) -> None:

@@ -1,5 +1,6 @@
 """The background process: it does the jobs that are waiting, writes the hooks' caches, and ends."""
 
+import gc
 import json
 import os
 import sqlite3
@@ -9,6 +10,8 @@ from pathlib import Path
 import filelock
 
 from dreamcheck import paths
+from dreamcheck.changes.opening import Mode, open_workspace
+from dreamcheck.changes.transaction import take_snapshot
 from dreamcheck.errorlog import log_traceback
 from dreamcheck.errors import StorageError
 from dreamcheck.hooks import briefing, cache
@@ -25,6 +28,23 @@ def _save(file: Path, result: briefing.Briefing) -> None:
     staged.replace(file)
 
 
+def _snapshot(directory: Path) -> None:
+    """Records what other programs have done to the store, if the project has one."""
+    with open_workspace(directory, Mode.READ) as workspace:
+        if not workspace.project.memory_enabled or not workspace.project.memory_dir.is_dir():
+            return
+    with open_workspace(directory, Mode.WRITE) as workspace:
+        take_snapshot(workspace)
+
+
+def _gather(directory: Path) -> None:
+    from dreamcheck.api.learn import gather  # It is slow to import, and a refresh does without it.
+
+    if notice := gather(directory):
+        with closing(SentLog()) as sent:
+            sent.set(*PENDING_NOTICE, f"dreamcheck: {notice}")
+
+
 def _run_job(file: Path) -> None:
     job = json.loads(file.read_text("utf-8"))
     for name in cache.STORE_VARIABLES:
@@ -39,19 +59,15 @@ def _run_job(file: Path) -> None:
         old.close()
     else:  # The first check is the slow one, and facts are given meanwhile.
         _save(location, briefing.unchecked(cwd, client))
-    # These are slow to import.
-    from dreamcheck.api.learn import gather, snapshot
-    from dreamcheck.search.api import index_words
-
-    notice = gather(directory) if job["kind"] == "gather" else None
-    if notice:
-        with closing(SentLog()) as sent:
-            sent.set(*PENDING_NOTICE, f"dreamcheck: {notice}")
+    if job["kind"] == "gather":
+        _gather(directory)
     # The cache is written after gathering too, so that it is ready for the next session.
     _save(location, briefing.checked(cwd, client))
     with suppress(StorageError):  # A damaged database is for `doctor` to report, and must not keep the job alive.
-        snapshot(directory)
+        _snapshot(directory)
         if job["kind"] == "gather":
+            from dreamcheck.search.api import index_words
+
             index_words(directory)
 
 
@@ -65,6 +81,7 @@ def _untried(folder: Path, tried: set[Request]) -> list[Request]:
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # A check makes many small objects that live to its end.
     folder = Path(paths.cache_dir_for_hooks())
     tried: set[Request] = set()
     # The jobs are listed again after the lock is released, since a worker that started meanwhile has given up.
@@ -87,3 +104,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    gc.freeze()
