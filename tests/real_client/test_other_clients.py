@@ -75,7 +75,7 @@ def test_what_a_dream_learns_in_one_client_reaches_another(shop, api, one, other
     first, after_failure, after_guard, after_reminder, *_, last = client.ask(
         "Does the staging cluster sleep at weekends, and does the pager wake it?",
         *(client.shell("make fw"), client.shell("make deploy"), client.create(migration), client.create(migration)),
-        *(client.mcp("dream_begin"), accept_the_repair, client.mcp("dream_finish")),
+        *(client.mcp("dream_begin"), accept_the_repair, client.mcp("dream_finish"), "All is mended."),
         consents=True,
     )
     hooks.settle(shop)
@@ -93,6 +93,7 @@ def test_what_a_dream_learns_in_one_client_reaches_another(shop, api, one, other
     assert shop.sql("SELECT input FROM calls WHERE error LIKE '%no board is plugged in%'") == [("make fw",)]
     assert "src/server.py" in (shop.root / client.instruction_file).read_text()
     assert '"outcome":' in last
+    assert ("All is mended.",) in shop.sql("SELECT text FROM turns")  # Only the hook at the session's end can read it.
     assert not (shop.data / "error.log").exists()
 
 

@@ -254,6 +254,16 @@ def test_a_session_that_ends_leaves_its_preference_for_review(box, api):
     assert "1 memory proposal awaits review" in api.turns[-1].text
 
 
+def test_what_was_said_in_codex_is_in_the_next_session(box, api):
+    project = box.project("with-codex", FILES)
+    [sample] = (ROOT / "tests/samples/codex").iterdir()
+    write(box.home / ".codex/sessions" / sample.name, sample.read_text().replace("/home/dev/shop", str(project)))
+    [proposal] = dreamcheck(box, project, "dream")["proposed"]
+    dreamcheck(box, project, "review", "accept", proposal["id"])
+    events(box, "hello", project)
+    assert "never use make test" in api.turns[-1].text.lower()
+
+
 def test_a_decision_is_back_after_a_compaction(box, api):
     project = box.project("compacting", FILES)
     told_before, said_last = "We decided to keep invoices in one table.", "We decided to round totals to cents."

@@ -166,7 +166,7 @@ class OpenCode(RealClient):
         self.env["npm_config_registry"] = self.model.url
         options = {"baseURL": f"{self.model.url}/v1", "apiKey": DUMMY_KEY}
         provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"scripted": {}}}
-        settings = {"provider": {"mock": provider}, "model": "mock/scripted", "snapshot": False}
+        settings = {"provider": {"mock": provider}, "model": "mock/scripted", "snapshot": False, "permission": "allow"}
         write(self.home / ".config/opencode/opencode.json", json.dumps(settings))
 
     def arguments(self, prompt, consents):
