@@ -23,7 +23,6 @@ from dreamcheck.workspace import Workspace
 
 _MAX_FACTS = 25
 _MAX_TASK_CHARS = 7000  # With its instructions and answer, a task then fits a small local model.
-_ENTRY_CHARS, _EXCERPT_CHARS = 30, 20  # What an episode and an excerpt take besides their text.
 _OPENED_CHARS, _NEIGHBOUR_CHARS = 700, 260
 _MAX_BATCHES = 4  # Of `dream.packet_signals` episodes. After the first, only those that are worth reading count.
 _MIN_SHARED_TERMS = 0.4  # Of a stored fact's terms, for it to be shown beside an episode.
@@ -122,19 +121,20 @@ def _alike(statements: dict[str, str], batch: list[Episode]) -> dict[str, str]:
     return alike
 
 
-def _batches(workspace: Workspace) -> Iterator[list[Episode]]:
-    """Yields the episodes that this dream offers, best first, in lists that each fit a task."""
+def _batches(workspace: Workspace, is_terse: bool) -> Iterator[list[tuple[Episode, object]]]:
+    """Yields the episodes that this dream offers, each with what is shown of it, in lists that each fit a task."""
     limit = workspace.settings.dream.packet_signals
-    batch: list[Episode] = []
+    batch: list[tuple[Episode, object]] = []
     size = 0
     for rank, episode in enumerate(islice(episodes.pending(workspace.db), limit * _MAX_BATCHES)):
         if rank >= limit and not episodes.is_worth_reading(episode):
             break
-        chars = _ENTRY_CHARS + sum(_EXCERPT_CHARS + len(excerpt.text) for excerpt in episode.excerpts)
+        shown = _lines(workspace, episode, episode.excerpts, is_terse) if is_terse else _as_signal(workspace, episode)
+        chars = len(f"{episode.id}{shown}")
         if batch and size + chars > _MAX_TASK_CHARS:
             yield batch
             batch, size = [], 0
-        batch.append(episode)
+        batch.append((episode, shown))
         size += chars
     if batch:
         yield batch
@@ -146,12 +146,9 @@ def _inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
     stored = {fact.name: fact.statement for fact in workspace.project.store.facts}
     waiting = {p.name: p.candidate.text for p in queue.with_status(workspace.db, *OPEN) if p.candidate}
     waiting = {name: text for name, text in waiting.items() if name not in stored}
-    for batch in _batches(workspace):
-        fields: dict[str, Any]
-        if cycle.is_terse:
-            fields = {"episodes": {item.id: _lines(workspace, item, item.excerpts, is_terse=True) for item in batch}}
-        else:
-            fields = {"signals": [_as_signal(workspace, item) for item in batch]}
+    for pairs in _batches(workspace, cycle.is_terse):
+        batch, shown = [episode for episode, _ in pairs], {episode.id: entry for episode, entry in pairs}
+        fields: dict[str, Any] = {"episodes": shown} if cycle.is_terse else {"signals": list(shown.values())}
         fields |= {"known": _alike(stored, batch), "proposed": list(_alike(waiting, batch).values())}
         yield {key: value for key, value in fields.items() if value}
 
