@@ -97,7 +97,7 @@ def _while_busy(run, box):
         run("dream submit _", write(box.data / "answers.json", json.dumps(answers)))
     run("dream around _", turn)
     run.each("dream next; dream finish; check --fix; check --since HEAD~3; check --format json")
-    run.each("check --suspects; dream begin --check")
+    run.each("check --suspects; dream begin --check; fix")
     _decide(run, box)
     run.each("import --list; import --accept --match spring; import --reject; import --dry-run")
     run("vault projects update Relaunch --decision _ --blocker _ --next _ --context _", "Go.", "Ink.", "Ask.", "Old.")

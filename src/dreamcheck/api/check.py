@@ -40,7 +40,7 @@ class CheckResult(Struct):
     suspects: list[Suspect] | UnsetType = UNSET
 
 
-class Checked(NamedTuple):
+class CheckWithCauses(NamedTuple):
     result: CheckResult
     causes: list[Cause]
 
@@ -66,7 +66,7 @@ def check(files: Iterable[str | Path] = (), *, directory: str | Path = ".") -> C
     return run(directory, [files] if isinstance(files, str | Path) else files, CheckOptions()).result
 
 
-def run(directory: str | Path, files: Iterable[str | Path], options: CheckOptions) -> Checked:
+def run(directory: str | Path, files: Iterable[str | Path], options: CheckOptions) -> CheckWithCauses:
     """Checks one project with the command line's options."""
     with open_workspace(directory, Mode.WRITE if options.fix or options.deep else Mode.READ) as workspace:
         project = workspace.project
@@ -97,7 +97,7 @@ def run(directory: str | Path, files: Iterable[str | Path], options: CheckOption
             result.suspects = statements.suspects(workspace, current.run, options.since)
         if options.fix:
             _fix(workspace, current, options.yes, result)
-        return Checked(result, causes_of(result.findings, project))
+        return CheckWithCauses(result, causes_of(result.findings, project))
 
 
 def combine_results(results: list[CheckResult]) -> CheckResult:

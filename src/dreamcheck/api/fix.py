@@ -22,7 +22,7 @@ from dreamcheck.workspace import Workspace
 _NEVER_UNSEEN = ("secret", REMOVED, "evidence_changed")
 
 
-class Health(Struct):
+class ProblemCounts(Struct):
     """How many problems each step of `fix` has, and what the index costs."""
 
     problems: dict[str, int]
@@ -32,8 +32,8 @@ class Health(Struct):
 
 
 class FixResult(Struct):
-    before: Health
-    after: Health
+    before: ProblemCounts
+    after: ProblemCounts
     fixed: list[review.Decision]
     waiting: list[QuestionView]  # The decisions that are left, in order.
     undo: str | None  # The id that takes back all that was changed.
@@ -77,14 +77,14 @@ def fix(directory: Path, takes: Literal["safe", "known"] | None, reviewer: Revie
         return FixResult(before, after, fixed, waiting, batch if fixed else None, notices)
 
 
-def _health(workspace: Workspace, current: CurrentFindings) -> Health:
+def _health(workspace: Workspace, current: CurrentFindings) -> ProblemCounts:
     by_step = {step: [f for f in current.reported if causes.step_of(f) == step] for step in causes.STEPS}
     problems: dict[str, int] = {
         step: causes.problem_count(findings) for step, findings in by_step.items() if step != "size"
     }
     load = workspace.project.index_load
     obstacles = repair_obstacles(workspace.project, current.run.with_findings(current.reported))
-    return Health(problems, load.tokens, len(load.cut), Counter(obstacles.values()))
+    return ProblemCounts(problems, load.tokens, len(load.cut), Counter(obstacles.values()))
 
 
 def _next_to_take(workspace: Workspace, questions: list[Question], takes: str, tried: set[str]) -> list[Proposal]:

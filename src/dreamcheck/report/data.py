@@ -21,7 +21,7 @@ from dreamcheck.errors import Notices
 from dreamcheck.fleet import stats
 from dreamcheck.notes.fact import Verdict
 from dreamcheck.report.notes import NoteRow, loaded_index, note_rows
-from dreamcheck.report.proposals import QuestionView, question_views
+from dreamcheck.report.proposals import QuestionCard, question_views
 from dreamcheck.text import count
 from dreamcheck.textfile import TextFile
 from dreamcheck.workspace import Workspace
@@ -69,7 +69,7 @@ class Report(Struct, kw_only=True):
     cutoff: config.Cutoff
     history: DreamHistory
     pending: list[Proposal]
-    questions: list[QuestionView]
+    questions: list[QuestionCard]
     costs: stats.Costs
     graph: stats.Graph
     notices: list[str]

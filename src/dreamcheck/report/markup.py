@@ -23,7 +23,7 @@ _MARKED = re.compile(f"([{''.join(_STYLES)}])(.*?){_CLOSER}", re.S)
 _GAP = "<gap>"  # The note's own angle brackets are escaped, so it cannot hold this.
 
 
-class Passage(NamedTuple):
+class RenderedPart(NamedTuple):
     """A stretch of a rendered note, and the lines whose remarks follow it. It may end inside a list."""
 
     html: Markup
@@ -70,7 +70,7 @@ def _marked(match: re.Match[str]) -> str:
     return re.sub(r"(?:^|(?<=>))[^<\n]+", rf'<mark class="{_STYLES[match[1]]}">\g<0></mark>', match[2])
 
 
-def passages(note: Note, marks: dict[Statement, str], remarked: set[int], limit: int) -> list[Passage]:
+def passages(note: Note, marks: dict[Statement, str], remarked: set[int], limit: int) -> list[RenderedPart]:
     """Renders the first `limit` lines, in pieces that each end after a block which holds a `remarked` line."""
     waiting, tokens, gaps, end = deque(sorted(remarked)), [], [], 0
     for token in _without_attributes(_PARSER.parse(without_controls("\n".join(_source(note, marks)[:limit])))):
@@ -86,4 +86,4 @@ def passages(note: Note, marks: dict[Statement, str], remarked: set[int], limit:
                 tokens.append(Token("html_block", "", 0, content=_GAP))
     page = _MARKED.sub(_marked, _PARSER.renderer.render(tokens, _PARSER.options, {}))
     pieces = page.translate(dict.fromkeys(_NO_SIGNS)).split(_GAP)  # Signs are left where one mark lay inside another.
-    return [Passage(Markup(html), lines) for html, lines in zip(pieces, [*gaps, list(waiting)], strict=True)]
+    return [RenderedPart(Markup(html), lines) for html, lines in zip(pieces, [*gaps, list(waiting)], strict=True)]

@@ -25,7 +25,7 @@ from dreamcheck.workspace import Workspace
 MAX_LINES = 1_000  # Of one note.
 
 
-class FactDetails(NamedTuple):
+class FactCard(NamedTuple):
     name: str
     gist: str
     checked_by: str
@@ -46,11 +46,11 @@ class NoteRow(Struct, kw_only=True):
     is_always_loaded: bool
     tokens: int
     lines: int
-    passages: list[markup.Passage]
+    passages: list[markup.RenderedPart]
     findings: dict[int, list[Finding]]  # These and the suspects are by line.
     suspects: dict[int, list[Suspect]]
     holding: list[str]  # Its claims that code found true.
-    fact: FactDetails | None = None
+    fact: FactCard | None = None
 
 
 def loaded_index(workspace: Workspace) -> Note | None:
@@ -117,7 +117,7 @@ def note_rows(workspace: Workspace, current: CurrentFindings, summary: Summary) 
         )
         if fact := project.store.by_path.get(item.path):
             row.title, row.type = fact.get("name") or fact.name, fact.type
-            row.fact = FactDetails(
+            row.fact = FactCard(
                 name=fact.name,
                 gist=fact.description or fact.statement,
                 checked_by=fact.get("checked_by") if row.verdict == "confirmed" else "",

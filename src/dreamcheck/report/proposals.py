@@ -41,7 +41,7 @@ class Preview(NamedTuple):
         return not self.lines or drops_a_fact(self.proposal)
 
 
-class QuestionView(NamedTuple):
+class QuestionCard(NamedTuple):
     question: Question
     previews: list[Preview]
     tokens: int  # What accepting it adds to every session, once those before it are accepted.
@@ -85,13 +85,13 @@ class _Rehearsal:
         self._edited_by |= {edit.file: number for edit in proposal.edits}
         return Preview(proposal, "accept", lines, text, "", 0)
 
-    def view(self, question: Question, number: int) -> QuestionView:
+    def view(self, question: Question, number: int) -> QuestionCard:
         previews = [self._preview(proposal, question, number) for proposal in question.proposals[: self._limit]]
         before, self._tokens = self._tokens, cost_of(self._draft, list(self._edited_by)).tokens
-        return QuestionView(question, previews, self._tokens - before)
+        return QuestionCard(question, previews, self._tokens - before)
 
 
-def question_views(workspace: Workspace, pending: list[Proposal]) -> list[QuestionView]:
+def question_views(workspace: Workspace, pending: list[Proposal]) -> list[QuestionCard]:
     questions, rehearsal, views = questions_of(pending, workspace.project)[:MAX_QUESTIONS], _Rehearsal(workspace), []
     for number, question in enumerate(questions, 1):
         progress.report("Previewing proposals", number - 1, len(questions))
