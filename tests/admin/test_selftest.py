@@ -7,7 +7,7 @@ from support.doctor import problems, with_stale_notes
 from support.sandbox import snapshot, write
 
 from dreamcheck.changes import undo
-from dreamcheck.history import ingest
+from dreamcheck.history import batch
 
 
 @pytest.mark.parametrize("moved", [False, True])
@@ -25,5 +25,5 @@ def test_the_self_test_passes_touches_nothing_and_quotes_nothing(shop, home, mov
 def test_the_self_test_can_fail(shop, monkeypatch):
     with_stale_notes(shop)
     monkeypatch.setattr(undo, "undo", lambda *_: None)
-    monkeypatch.setattr(ingest, "redact", lambda text: text)
+    monkeypatch.setattr(batch, "redact", lambda text: text)
     assert problems(shop, "--self-test") == ["secrecy", "undoing"]
