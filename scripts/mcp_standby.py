@@ -95,5 +95,5 @@ def main(launcher):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[1] + (".cmd" if os.name == "nt" else ""))
     os._exit(0)  # A thread is still blocked on standard input.

@@ -2,11 +2,14 @@
 
 import atexit
 import gc
+import os
 import sys
 
 
 def main() -> None:
     arguments = sys.argv[1:]
+    if sys.platform == "win32":  # Or Windows would look for an editor, or what a script starts, in the project first.
+        os.environ["NODEFAULTCURRENTDIRECTORYINEXEPATH"] = "1"
     if arguments == ["mcp"]:
         from dreamcheck.mcp.server import serve
 

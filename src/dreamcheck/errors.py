@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterable
 from itertools import islice
 
+from dreamcheck import system
+
 
 class DreamcheckError(Exception):
     """A failure that the user can act on. Its message is one line that names the cause."""
@@ -45,6 +47,8 @@ def storage_error(error: OSError, path: object = None) -> StorageError:
     """Returns an error for the user that names the file and the cause."""
     causes = {errno.ENOSPC: "the disk is full", errno.EROFS: "the file system is read-only"}
     cause = causes.get(error.errno or 0) or (error.strerror or str(error)).lower()
+    if system.is_in_use(error):
+        cause = "another program has it open, or access to it is denied"
     where = path or (os.fsdecode(error.filename) if isinstance(error.filename, str | bytes) else None)
     return StorageError(f"{where}: {cause}" if where else cause)
 

@@ -9,14 +9,22 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
-from dreamcheck import paths
-from dreamcheck.errors import StorageError, storage_error
+from dreamcheck import paths, system
+from dreamcheck.errors import Conflict, StorageError, storage_error
 from dreamcheck.text import digest
 
 _LOCK_TIMEOUT_S = 60
+
+
+class ConcurrentWrite(Conflict):
+    """The client, or another program that takes no lock of ours, wrote a file before we could replace it."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path}: another program keeps changing it")
 
 
 def staging_path(path: Path) -> Path:
@@ -109,15 +117,29 @@ def is_half_overwritten(current: bytes, before: bytes, after: bytes) -> bool:
     return written > 0 and len(current) >= len(before) > 0 and current[written:] == before[written:]
 
 
+def _version(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_size, status.st_mtime_ns
+    return None
+
+
 def publish(path: Path, remove: bool = False) -> None:
-    """Puts the staged file in place, or removes the file."""
-    try:
+    """Puts the staged file in place, or removes the file. Raises ConcurrentWrite if it changes while that waits."""
+    seen = _version(path)
+
+    def attempt() -> None:
+        if _version(path) != seen:  # The program that had it open was writing to it.
+            raise ConcurrentWrite(path)
         if remove:
             path.unlink(missing_ok=True)
         elif _needs_overwriting(path):
             _overwrite(path)
         else:
             staging_path(path).replace(path)
+
+    try:
+        system.when_free(attempt)
     except OSError as error:
         raise storage_error(error, path) from error
     with suppress(OSError):  # Windows cannot open a folder, and does not need this.
@@ -150,7 +172,10 @@ def write(path: Path, content: bytes | None, mtime: int | None = None, mode: int
     require_writable(path)
     if content is not None:
         stage(path, content, mtime, mode)
-    publish(path, remove=content is None)
+    try:
+        publish(path, remove=content is None)
+    finally:
+        unstage(path)
 
 
 def remove_empty_folders(path: Path, depth: int) -> None:
@@ -172,7 +197,7 @@ def erase_cache(path: Path) -> None:
     """Deletes a database that can be rebuilt, with its journal."""
     try:
         for suffix in ("-journal", ""):
-            Path(f"{path}{suffix}").unlink(missing_ok=True)
+            system.when_free(partial(Path(f"{path}{suffix}").unlink, missing_ok=True))
     except OSError as error:
         raise storage_error(error) from error
 

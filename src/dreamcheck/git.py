@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from dreamcheck import system
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.redact import redact
 
@@ -110,9 +111,12 @@ def _start(folder: Path, args: Iterable[str], errors: int, online: bool = False)
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(kept)}
     protocols = {"GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"} if online else {}
     options = [part for setting in _SAFE_CONFIG for part in ("-c", setting)]
+    program = system.find_program("git")
+    if program is None:
+        raise GitError("git could not be started (it is not on the PATH); is it installed?")
     try:
         return subprocess.Popen(
-            ["git", "--no-pager", *options, *args],
+            [program, "--no-pager", *options, *args],
             cwd=folder,
             env=inherited | _SAFE_VARIABLES | protocols,
             stdin=subprocess.PIPE,
@@ -185,7 +189,7 @@ class BlobReader:
             self._process = _start(self._root, ("cat-file", "--batch"), subprocess.DEVNULL)
             self._starts += 1
         if names and self._process and self._process.stdin:
-            with suppress(BrokenPipeError):  # It shows as a missing answer.
+            with suppress(OSError):  # If git has died, that shows as a missing answer.
                 os.write(self._process.stdin.fileno(), b"".join(os.fsencode(name) + b"\n" for name in names))
         return self._process is not None
 

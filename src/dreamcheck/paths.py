@@ -91,7 +91,7 @@ def short_path(path: str | Path, base: Path | None = None) -> str:
     """Returns a path for display: relative to `base` if it is inside, or else with `~` for the home folder."""
     path = _path(path)
     if base and path.is_relative_to(base):
-        return str(path.relative_to(base))
+        return path.relative_to(base).as_posix()
     if path.is_relative_to(path.home()) and len(path.home().parts) > 1:
-        return f"~/{path.relative_to(path.home())}"
+        return f"~/{path.relative_to(path.home()).as_posix()}"
     return str(path)

@@ -107,6 +107,13 @@ def test_hooks_on_windows_need_no_posix_shell(monkeypatch):
     assert hooks["copilot"]["powershell"] == f"{start} 'copilot'"
 
 
+def test_a_plain_hook_command_suits_both_shells_that_codex_may_use_on_windows(monkeypatch):
+    monkeypatch.setattr("sys.platform", "win32")
+    entries = registry.installable()["codex"].config_entries(["C:\\py-3.11\\python.exe", "-P"])
+    commands = {entry.value["hooks"][0]["command"] for entry in entries if entry.is_item}
+    assert commands == {"C:\\py-3.11\\python.exe -P hook --client codex"}
+
+
 @pytest.mark.parametrize("text", ["{ # a comment\n}", '{"hooks": []}', '{"mcpServers": {"dreamcheck": {}}}', "[]"])
 def test_settings_that_cannot_be_added_to_are_left_alone(shop, home, text):
     path = write(home / ".gemini/settings.json", text)
@@ -131,6 +138,7 @@ def test_the_plugins_files_agree_with_the_package():
     assert json.loads((ROOT / ".claude-plugin/plugin.json").read_text())["version"] == dreamcheck.__version__
     hooks = json.loads((ROOT / "hooks/hooks.json").read_text())["hooks"]
     assert {event: groups[0].get("matcher") for event, groups in hooks.items()} == HOOK_EVENTS
+    assert {groups[0]["hooks"][0]["shell"] for groups in hooks.values()} == {"bash"}  # PowerShell cannot run them.
     assert (ROOT / "skills/dream/SKILL.md").stat().st_size < 8000
 
 

@@ -23,10 +23,8 @@ reads CLAUDE.md from every ancestor of its working directory.
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
-import pty
 import re
 import select
 import shlex
@@ -37,12 +35,16 @@ import struct
 import subprocess
 import sys
 import tempfile
-import termios
 import threading
 import time
 import uuid
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+if sys.platform != "win32":  # The scripted API needs none of these.
+    import fcntl
+    import pty
+    import termios
 from pathlib import Path
 
 TESTED_WITH = "2.1.358"

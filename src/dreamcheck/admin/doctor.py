@@ -1,7 +1,6 @@
 """Reports which store, settings, backend and hooks are in use, and what is wrong with them."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from dreamcheck import clock, config, errorlog, git, paths
+from dreamcheck import clock, config, errorlog, git, paths, system
 from dreamcheck.admin import client_config, install
 from dreamcheck.changes import journal, marker
 from dreamcheck.clients import registry
@@ -124,7 +123,7 @@ def _registration(name: str, entries: list[ConfigEntry]) -> DoctorCheck:
 
 
 def _command(_: Project) -> Iterator[DoctorCheck]:
-    program, link = shutil.which("dreamcheck"), install.link_location()
+    program, link = system.find_program("dreamcheck", or_script=True), install.link_location()
     if link.is_symlink() and not link.exists():
         remedy = "Remove it, and run `dreamcheck install path`."
         yield DoctorCheck("command", "problem", f"{link} points to nothing", remedy)
@@ -140,7 +139,7 @@ def _suggest_backend() -> str:
     keyed = [name for name, backend in client.BACKENDS.items() if os.environ.get(backend.key_variable)]
     if keyed:
         return f"`dreamcheck config backend.name {keyed[0]}` would use your key."
-    if shutil.which("claude"):
+    if system.find_program("claude", or_script=True):
         cost = "It needs no key, but spends your Claude quota."
         return f"`dreamcheck config backend.name claude` has `claude -p` judge unattended dreams. {cost}"
     return ""

@@ -1,8 +1,9 @@
 """Registers dreamcheck with clients, and keeps receipts so that `uninstall` removes exactly that."""
 
 import os
-import shutil
 import sys
+import sysconfig
+import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from dreamcheck import fs, paths, textfile
+from dreamcheck import fs, paths, system, textfile
 from dreamcheck.admin import client_config
 from dreamcheck.clients import registry
 from dreamcheck.clients.claude import ClaudeCode, locations
@@ -93,34 +94,47 @@ def plugin_is_enabled(layers: list[locations.SettingsLayer]) -> bool:
 
 
 def link_location() -> Path:
-    return Path.home() / ".local/bin/dreamcheck"
+    return Path.home() / ".local/bin" / ("dreamcheck.exe" if sys.platform == "win32" else "dreamcheck")
 
 
 def _program() -> Path:
     """Returns a checkout's launcher, which keeps its environment up to date, or else the installed script."""
     checkout = Path(__file__).parents[3]
-    if (checkout / "bin/dreamcheck").is_file() and (checkout / "pyproject.toml").is_file():
-        return checkout / "bin/dreamcheck"
-    return Path(sys.executable).with_name("dreamcheck")
+    launchers = [str(checkout / "bin")] if (checkout / "pyproject.toml").is_file() else []
+    scripts = [sysconfig.get_path("scripts"), sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))]
+    for folder in (*launchers, *scripts):
+        if (program := Path(folder, link_location().name)).is_file():
+            return program
+    raise DreamcheckError(f"{sys.executable} has no `dreamcheck` command; install dreamcheck with its pip")
+
+
+def _leads_to(link: Path, target: Path) -> bool:
+    """Tells whether a file is a link to a program, or a copy of it. On Windows a link needs special rights."""
+    return link.readlink() == target if link.is_symlink() else link.is_file() and fs.read(link) == fs.read(target)
 
 
 def _install_link(consent: Consent, notices: Notices) -> InstallResult:
     link, target = link_location(), _program()
-    if link.is_symlink() and link.readlink() == target:
+    if _leads_to(link, target):
         return InstallResult([], False, notices)
     if os.path.lexists(link):
         raise DreamcheckError(f"{link}: exists already; remove it first")
-    changes = [InstallChange(PATH_LINK, str(link), "a link", str(target))]
+    what = "a copy" if sys.platform == "win32" else "a link"
+    changes = [InstallChange(PATH_LINK, str(link), what, str(target))]
     if not consent(changes):
         return InstallResult(changes, False, notices)
     with fs.lock("install"):
         receipts = load_receipts()
-        receipts.clients[PATH_LINK] = [ConfigEntry(str(link), "a link", text=str(target), made_file=True)]
+        receipts.clients[PATH_LINK] = [ConfigEntry(str(link), what, text=str(target), made_file=True)]
         _save(receipts)
         link.parent.mkdir(parents=True, exist_ok=True)
-        link.symlink_to(target)
-    if str(link.parent) not in os.get_exec_path():
-        notices.add(f"{link.parent} is not on your PATH yet; add it in your shell's profile")
+        if sys.platform == "win32":
+            fs.write(link, target.read_bytes())
+        else:
+            link.symlink_to(target)
+    if link.parent not in map(Path, os.get_exec_path()):
+        where = "Windows' environment variables" if sys.platform == "win32" else "your shell's profile"
+        notices.add(f"{link.parent} is not on your PATH yet; add it in {where}")
     return InstallResult(changes, True, notices)
 
 
@@ -205,7 +219,7 @@ def install(client: str | None, consent: Consent) -> InstallResult:
             for file, text in plan.texts.items():
                 _write(file, text)
     notices += [known[name].install_notice for name in plans if known[name].install_notice]
-    if plans and not shutil.which("dreamcheck"):
+    if plans and not system.find_program("dreamcheck", or_script=True):
         notices.add("the skills run `dreamcheck`, which is not on your PATH; run `dreamcheck install path`")
     return InstallResult(changes, True, notices)
 
@@ -213,11 +227,13 @@ def install(client: str | None, consent: Consent) -> InstallResult:
 def _remove_link(entry: ConfigEntry) -> bool:
     """Removes the link if it is still ours, since pipx and uv put theirs in the same place."""
     link = Path(entry.file)
-    target = str(link.readlink()) if link.is_symlink() else ""
     # The launcher points the link at the new version when the plugin is updated.
-    is_ours = target == entry.text or "/plugins/cache/" in target
+    is_ours = _leads_to(link, Path(entry.text)) or (link.is_symlink() and "/plugins/cache/" in str(link.readlink()))
     if is_ours:
-        link.unlink()
+        try:
+            link.unlink()
+        except PermissionError:  # Windows can move the program that is running, but not delete it.
+            link.replace(Path(tempfile.mkdtemp(prefix="dreamcheck-"), link.name))
     return is_ours
 
 

@@ -170,7 +170,8 @@ def _dangling_link(workspace: Workspace, findings: list[Finding], run: CheckRun)
 def _broken_pointer(workspace: Workspace, findings: list[Finding], run: CheckRun) -> Proposal:
     finding, relink = findings[0], _relinked(workspace, findings[0], run)
     if relink.target and all(p.target != relink.target for p in index.pointers(run.by_file[finding.file])):
-        return _proposal(workspace, findings, [relink], proposal.NORMAL, f"link to {relink.target}")
+        is_same_name = relink.target.casefold() == _dead_target(finding, run).casefold()
+        return _proposal(workspace, findings, [relink], proposal.NORMAL, f"link to {relink.target}", safe=is_same_name)
     edit = DropLink(finding.file, _dead_target(finding, run))
     return _proposal(workspace, findings, [edit], proposal.NORMAL, "drop the link")
 

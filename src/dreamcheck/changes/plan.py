@@ -139,7 +139,7 @@ def free_name(workspace: Workspace, candidate: Candidate, corrected: list[Fact])
     """Returns a file name that no note has. A name that the user chose is never changed."""
     store = workspace.project.store
     # Names are compared in lower case, since macOS and Windows take `A.md` and `a.md` for one file.
-    taken = {path.stem.lower() for path in (*store.unread, *(note.path for note in store.notes))}
+    taken = {path.stem.lower() for path in (store.index_path, *store.unread, *(note.path for note in store.notes))}
     taken -= {old.name.lower() for old in corrected if old.name == candidate.name}
     if candidate.by == "user" and candidate.name.lower() in taken:
         raise GateRejection("duplicate", f"a fact named {candidate.name} exists; choose another name, or forget it")

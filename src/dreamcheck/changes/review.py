@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from dreamcheck import progress
+from dreamcheck import progress, system
 from dreamcheck.changes import edits, external, gate, journal, queue
 from dreamcheck.changes.draft import Draft, TokenCost, cost_of
 from dreamcheck.changes.edits import Create, Point, Restate, SetLine
@@ -158,7 +158,7 @@ def _require_findings_unchanged(workspace: Workspace, proposal: Proposal, found:
     if not {(f.id, f.rewrite or f.correction) for f in proposal.findings if f.verdict} <= found:
         raise Conflict(f"what proposal {proposal.id} would fix has changed since it was proposed")
     for finding in proposal.findings:
-        if finding.kind == "broken_index" and (Path(finding.file).parent / finding.text).exists():
+        if finding.kind == "broken_index" and system.exists_as_spelled(Path(finding.file).parent, finding.text):
             raise Conflict(f"{finding.text} exists again")
         if finding.kind == "orphaned_memory" and not Path(finding.file).exists():
             raise Conflict(f"{finding.file}: is gone since this was proposed")

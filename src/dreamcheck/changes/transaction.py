@@ -21,10 +21,6 @@ from dreamcheck.workspace import Workspace
 _MAX_ATTEMPTS = 10
 
 
-class _ConcurrentWrite(Conflict):
-    """The client, which takes no lock of ours, wrote a file between our reading and replacing it."""
-
-
 class Transaction:
     """The right to change notes. Only `transaction()` creates one, and it is valid while that holds the lock."""
 
@@ -60,7 +56,7 @@ class Transaction:
             except BaseException as error:
                 _roll_back(workspace, change, quietly=True)
                 attempts += 1
-                if not isinstance(error, _ConcurrentWrite) or attempts == _MAX_ATTEMPTS:
+                if not isinstance(error, fs.ConcurrentWrite) or attempts == _MAX_ATTEMPTS:
                     raise
 
 
@@ -104,7 +100,7 @@ def _put_in_place(steps: list[FileStep]) -> None:
     for step in steps:
         with fs.keeping_appends(step.path) as current:
             if current != step.before:
-                raise _ConcurrentWrite(f"{step.path}: another program keeps changing it")
+                raise fs.ConcurrentWrite(step.path)
             fs.publish(step.path, remove=step.after is None)
 
 

@@ -3,6 +3,7 @@
 Only the module of the chosen command is imported, so `--help`, `--version` and a mistyped command load no feature.
 """
 
+import errno
 import importlib
 import json
 import os
@@ -119,7 +120,7 @@ def main(context: click.Context, verbose: bool) -> None:
 
 def run(arguments: list[str]) -> int:
     """Runs a command line and returns its exit status. Every error ends here."""
-    terminal.use_ascii_fallback()
+    terminal.prepare_output()
     try:
         status = main.main(arguments, "dreamcheck", standalone_mode=False)
         sys.stdout.flush()
@@ -130,10 +131,11 @@ def run(arguments: list[str]) -> int:
         return _fail(arguments, "interrupted", "interrupted; no change was left half done", 130)
     except DreamcheckError as error:
         return _fail(arguments, error.kind, str(error), error.exit_status)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Otherwise Python complains as it exits.
-        return 0
     except OSError as error:
+        is_closed_on_windows = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
+        if isinstance(error, BrokenPipeError) or is_closed_on_windows:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Otherwise Python complains as it exits.
+            return 0
         return _fail(arguments, "storage", str(storage_error(error)), 2)
     except Exception as error:  # noqa: BLE001 - this is the boundary
         from dreamcheck import errorlog

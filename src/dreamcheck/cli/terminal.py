@@ -5,6 +5,7 @@
 
 import codecs
 import io
+import os
 import sys
 import threading
 from collections.abc import Iterable, Iterator
@@ -26,11 +27,16 @@ def _replace_with_ascii(error: UnicodeError) -> tuple[str, int]:
     return "".join(_ASCII.get(character, "?") for character in error.object[error.start : error.end]), error.end
 
 
-def use_ascii_fallback() -> None:
-    """Makes both output streams write ASCII for a symbol that their encoding lacks, such as "->" for "→"."""
+def prepare_output() -> None:
+    """Makes pipes and files get UTF-8, unless PYTHONIOENCODING says otherwise. Windows would use its old code page.
+
+    A symbol that a stream's encoding lacks is written in ASCII, such as "->" for "→".
+    """
     codecs.register_error("dreamcheck", _replace_with_ascii)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
+            if not stream.isatty() and not os.environ.get("PYTHONIOENCODING"):
+                stream.reconfigure(encoding="utf-8", newline="\n")
             stream.reconfigure(errors="dreamcheck")
 
 

@@ -45,7 +45,11 @@ def powershell_line(words: list[str]) -> str:
 
 def shell_line(words: list[str]) -> str:
     """Quotes a command for the shell in which clients run hooks on this system."""
-    return powershell_line(words) if sys.platform == "win32" else shlex.join(words)
+    if sys.platform != "win32":
+        return shlex.join(words)
+    # That is usually PowerShell, but Codex can fall back on cmd. Words that need no quotes suit both.
+    is_plain = all(re.fullmatch(r"[\w:.\\-]+", word) for word in words)
+    return " ".join(words) if is_plain else powershell_line(words)
 
 
 def hook_entries(file: Path, hook: dict[str, Any], events: dict[str, str | None]) -> list[ConfigEntry]:

@@ -1,11 +1,12 @@
 """Backs up the database, and rebuilds a damaged one."""
 
+import functools
 import sqlite3
 import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from dreamcheck import clock, fs
+from dreamcheck import clock, fs, system
 from dreamcheck.db import database
 from dreamcheck.db.database import Database, backup_location
 from dreamcheck.db.tables import TABLES
@@ -47,7 +48,7 @@ def back_up(db: Database, unless_newer_than_days: float = 0) -> None:
         fs.create_private(staged)
         try:
             db.run("VACUUM INTO :path", path=str(staged))
-            staged.replace(path)
+            system.when_free(lambda: staged.replace(path))
         finally:
             staged.unlink(missing_ok=True)
 
@@ -113,8 +114,8 @@ def _replace_database() -> list[str]:
     for suffix in _FILE_SUFFIXES:
         old, kept = Path(f"{real}{suffix}"), Path(f"{damaged_location()}{suffix}")
         if old.exists() and old.stat().st_size:
-            old.replace(kept)
-    new.replace(real)
+            system.when_free(functools.partial(old.replace, kept))
+    system.when_free(lambda: new.replace(real))
     return partial
 
 

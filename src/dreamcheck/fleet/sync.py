@@ -130,7 +130,7 @@ class SyncPlanner:
             plan.bases[name] = bases.get(name, _Base())
             file = remote.get(name, TextFile())
             theirs = self._fact(name, file) if file else None
-            if name in skipped or file is None or f"{name}.md" == index.NAME:
+            if name in skipped or file is None or f"{name}.md".lower() == index.NAME.lower():
                 continue
             if not all(map(fact.is_name, name.split("/"))) or (theirs and not self._is_readable(theirs)):
                 if name in local or (theirs and theirs.note.frontmatter.end):

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import sqlite3
+import sys
 import zlib
 
 from dreamcheck import paths
@@ -105,6 +106,12 @@ def load(cwd: str, client: str) -> HookCache | None:
         return None
     connection = sqlite3.connect(path)
     try:
+        if sys.platform == "win32":  # The worker could not replace a file that a waiting hook has open.
+            on_disk, connection = connection, sqlite3.connect(":memory:")
+            try:
+                on_disk.backup(connection)
+            finally:
+                on_disk.close()
         if connection.execute("PRAGMA user_version").fetchall()[0][0] == FORMAT:
             return HookCache(connection)
     except (sqlite3.DatabaseError, LookupError, ValueError):

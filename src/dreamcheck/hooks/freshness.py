@@ -4,6 +4,7 @@ import json
 import os
 import time
 
+from dreamcheck import system
 from dreamcheck.hooks import cache, jobs
 from dreamcheck.hooks.cache import HookCache
 from dreamcheck.hooks.dialects import HookEvent
@@ -31,7 +32,7 @@ class Drift:
             if cache.stamp(os.fsencode(path))[0] == was:
                 continue
             self.changed.append(name)
-            if not os.path.lexists(path):
+            if not system.exists_as_spelled(cached.meta["tree"], name):
                 self.losses.append(f"{name} is gone")
             elif os.path.isfile(path) and (lost := _missing_words(path, words)):
                 self.losses.append(f"{name} no longer has {first_few(lost, 2)}")

@@ -6,6 +6,7 @@ import sqlite3
 import sys
 import time
 
+from dreamcheck import system
 from dreamcheck.hooks import cache
 from dreamcheck.hooks.cache import HookCache
 from dreamcheck.hooks.dialects import HookEvent
@@ -33,11 +34,12 @@ def request(kind: str, event: HookEvent) -> None:
     environment = {name: os.environ.get(name) for name in cache.STORE_VARIABLES}
     with open(f"{job}.{os.getpid()}", "w", encoding="utf-8") as file:
         json.dump({"kind": kind, "cwd": event.cwd, "client": event.client, "environment": environment}, file)
-    os.replace(file.name, job)
+    system.when_free(lambda: os.replace(file.name, job))
     import subprocess  # A hook whose cache is fresh must not wait for this to load.
 
     # The worker is detached, since the client kills a hook's process group as the session ends. -P keeps the
-    # project's own folder off the import path.
+    # project's own folder off the import path. On Windows it gets a hidden console, since with none each git that it
+    # starts would open a window.
     subprocess.Popen(
         [sys.executable, "-P", "-W", "ignore", "-m", "dreamcheck.hooks.worker"],
         cwd=folder,
@@ -45,7 +47,7 @@ def request(kind: str, event: HookEvent) -> None:
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
-        creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     ).returncode = 0  # Or Python would warn that it is still running.
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import filelock
 
-from dreamcheck import paths
+from dreamcheck import paths, system
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.transaction import take_snapshot
 from dreamcheck.errorlog import log_traceback
@@ -25,7 +25,7 @@ def _save(file: Path, result: briefing.Briefing) -> None:
     staged.unlink(missing_ok=True)
     with closing(sqlite3.connect(staged)) as db:
         briefing.write(db, result)
-    staged.replace(file)
+    system.when_free(lambda: staged.replace(file))
 
 
 def _snapshot(directory: Path) -> None:
@@ -99,7 +99,7 @@ def main() -> None:
                         log_traceback()
                         continue
                     if job.stat().st_mtime_ns == requested_at:
-                        job.unlink()
+                        system.when_free(job.unlink)
 
 
 if __name__ == "__main__":

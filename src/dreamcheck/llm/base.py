@@ -2,13 +2,12 @@
 
 import importlib.util
 import os
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
 from typing import Any, Literal, NamedTuple
 
-from dreamcheck import config
+from dreamcheck import config, system
 
 FailureClass = Literal[
     "setup", "auth", "request", "rate_limit", "server", "connection", "timeout", "invalid_reply", "cap"
@@ -50,7 +49,7 @@ class Backend(NamedTuple):
         """Lists what the user must still install or set."""
         needs_key = self.key_variable and not (self.has_local_servers and settings.base_url)
         is_missing = {
-            f"`{self.program}` on the PATH": self.program and not shutil.which(self.program),
+            f"`{self.program}` on the PATH": self.program and not system.find_program(self.program, or_script=True),
             f"dreamcheck's [{self.package}] extra": self.package and not importlib.util.find_spec(self.package),
             "backend.model": not settings.model,
             f"the variable {settings.api_key_env}": needs_key and not api_key(settings),

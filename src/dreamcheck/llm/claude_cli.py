@@ -2,12 +2,11 @@
 
 import json
 import os
-import shutil
 import subprocess
 import tempfile
 from typing import Any
 
-from dreamcheck import config
+from dreamcheck import config, system
 from dreamcheck.llm.base import SYSTEM, Backend, BackendFailure, Reply, classify_status, timed_out
 from dreamcheck.text import decode, load_json
 
@@ -21,7 +20,7 @@ _SWITCHES = {f"CLAUDE_CODE_DISABLE_{name}": "1" for name in ("ATTACHMENTS", "AUT
 
 
 def _run(settings: config.BackendSettings, prompt: str, schema: dict[str, Any]) -> subprocess.CompletedProcess[bytes]:
-    program = shutil.which("claude")
+    program = system.find_program("claude", or_script=True)
     if program is None:
         raise BackendFailure("setup", "there is no `claude` on the PATH")
     options = ["--json-schema", json.dumps(schema), "--system-prompt", SYSTEM, "--model", settings.model]

@@ -171,6 +171,8 @@ def markdown_files(folder: Path, limit: int, notices: Notices) -> list[Path]:
                 notices.add(f"skipped {Path(parent, readable(name))}: its name is not valid UTF-8")
             elif _is_conflict_copy(name, names):
                 notices.add(f"skipped {Path(parent, name)}: is a conflicting copy; merge it by hand, and delete it")
+            elif name.lower() == index.NAME.lower() and index.NAME not in names and Path(parent, index.NAME).exists():
+                files.append(Path(parent, index.NAME))  # This disk ignores case, so the client loads it as the index.
             else:
                 files.append(Path(parent, name))
         if len(files) > limit + 1:

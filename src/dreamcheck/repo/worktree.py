@@ -14,6 +14,7 @@ from functools import cache, cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
+from dreamcheck import system
 from dreamcheck.git import Repo, find_checkout
 from dreamcheck.paths import BASELINE_FILE
 from dreamcheck.repo.memo import Memo, kept, observed, shared
@@ -287,7 +288,7 @@ class WorkTree:
 
     @observed
     def _is_on_disk(self, path: str) -> bool:
-        return os.path.lexists(f"{self.root}/{path}")
+        return system.exists_as_spelled(self.root, f"./{path}")
 
     @observed
     def holds_only_caches(self, folder: str) -> bool:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from dreamcheck import system
 from dreamcheck.changes.draft import Draft, FileEdit
 from dreamcheck.changes.edits.index import drop_dead_links, movable_items
 from dreamcheck.clients.claude.loading import index_load
@@ -57,7 +58,8 @@ class Refit(FileEdit, frozen=True):
 
     def apply(self, draft: Draft) -> None:
         before = draft.expect(self.path)
-        drop_dead_links(draft, self.path, {target for target in self.dead if not (self.path.parent / target).exists()})
+        dead = {target for target in self.dead if not system.exists_as_spelled(self.path.parent, target)}
+        drop_dead_links(draft, self.path, dead)
         file = self._move_topics(draft, self._shortened(draft.expect(self.path)))
         file = self._move_overflow(draft, file) if self.spills else file
         if file == before:

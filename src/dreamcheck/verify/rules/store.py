@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from dreamcheck import system
 from dreamcheck.clients.claude.loading import index_load
 from dreamcheck.config import Cutoff
 from dreamcheck.notes import index, markdown
@@ -51,12 +52,16 @@ def _broken_pointers(store: Store) -> Iterator[Problem]:
         is_fact = note.path in store.by_path
         for pointer in index.pointers(note):
             target = _target(store, note, pointer)
-            if target in present or os.path.lexists(store.folder / target) or pointer.target.startswith(("~", "../")):
+            if target in present or pointer.target.startswith(("~", "../")):
+                continue
+            if system.exists_as_spelled(store.folder, target):
                 continue
             # A fact's link with a folder in it may be meant from the repo's root.
             if not is_fact or "/" not in pointer.target:
                 kind = "dangling_link" if is_fact else "broken_index"
-                yield Problem(kind, note.path, pointer.line, pointer.written, f"{pointer.target} does not exist")
+                twin = next((name for name in sorted(present) if name.casefold() == target.casefold()), None)
+                state = f"differs in case from {twin}" if twin else "does not exist"
+                yield Problem(kind, note.path, pointer.line, pointer.written, f"{pointer.target} {state}")
 
 
 def _orphans(store: Store) -> Iterator[Problem]:
@@ -72,7 +77,10 @@ def _orphans(store: Store) -> Iterator[Problem]:
     # A session can also open a note that the index only names, as `old-plan` or `old-plan.md`.
     spans = markdown.CODE_SPAN.finditer(store.index.file.text if store.index else "")
     named = {span[0].strip("`").removesuffix(".md") for span in spans}
-    for fact in store.facts:
+    # A link in another case is reported as broken, and its repair is all that the fact needs.
+    listed = {_target(store, note, pointer) for note in store.indexes for pointer in index.pointers(note)}
+    miscased = set(map(str.casefold, listed - {store.target(note.path) for note in store.notes}))
+    for fact in (fact for fact in store.facts if store.target(fact.path).casefold() not in miscased):
         if fact.path not in reached and not (fact.path.stem in named and re.search("[-_]", fact.path.stem)):
             message = f"no line of {index.NAME} points to it, so no session will find it"
             yield Problem("orphaned_memory", fact.path, 1, store.target(fact.path), message)
