@@ -1,0 +1,105 @@
+"""Finds secrets in text and takes them out, leaving the sentence around them."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from ahocorasick_rs import AhoCorasick, MatchKind
+
+from dreamcheck.redact import labels, shapes
+from dreamcheck.redact.values import Form, Span, form_of, is_sample
+
+MARK = "[REDACTED"
+REDACTED_PATTERN = re.compile(r"\[REDACTED:[\w-]+\]")
+
+_KEYWORDS = [*labels.LABELS, *map(str.lower, shapes.PREFIXES)]
+_PLURAL = re.compile(r"s(?![a-z])")
+_REST = re.compile(r"[\w+/=.%-]*[\w+/=-]", re.A)  # Only the start of a long value is judged.
+_MAX_KNOWN = 500  # How many of a session's latest credentials are looked for in its later texts.
+
+
+class Secret(NamedTuple):
+    kind: str
+    line: int
+    is_credential: bool  # Not an address, a sample such as `sk-...`, or a default such as `postgres`.
+
+
+@lru_cache(maxsize=4)
+def _finder(words: tuple[str, ...]) -> AhoCorasick:
+    return AhoCorasick(words, matchkind=MatchKind.LeftmostLongest)
+
+
+_KEYWORD_FINDER = _finder(tuple(_KEYWORDS))
+
+
+def _is_credential(text: str, span: Span) -> bool:
+    value = text[span.start : span.end]
+    if span.kind == "private-key":
+        return bool(re.search(r"[\w+/]{40}", value))
+    if span.kind in ("email", "card"):
+        return span.kind == "card" and len(set(value)) > 5  # Test cards repeat a few digits.
+    is_made_up = form_of(value) >= Form.ID or bool(re.search(r"\d", value))
+    return is_made_up and len(value) >= 7 and not is_sample(value) and not text.startswith(("..", "…"), span.end)
+
+
+def _spans(text: str, known: dict[str, str]) -> list[Span]:
+    """Returns each secret and each echo of a credential, in order, with overlapping ones joined."""
+    spans = shapes.unlabelled(text)
+    for keyword, start, end in _KEYWORD_FINDER.find_matches_as_indexes(text.replace("İ", "I").lower()):
+        if keyword >= len(labels.LABELS):
+            spans += shapes.prefixed(text, start, end)
+        elif not "a" <= text[end : end + 1] <= "z" or _PLURAL.match(text, end) or not text[start].isascii():
+            spans += labels.labelled(text, start, end)
+    if not spans and not known:
+        return []
+    known |= {text[s.start : s.end]: s.kind for s in spans if _is_credential(text, s)}
+    if known:
+        values = tuple(known)
+        spans += (Span(*at, known[values[n]]) for n, *at in _finder(values).find_matches_as_indexes(text))
+    joined: list[Span] = []
+    for span in sorted(spans, key=lambda span: span.start):
+        if span.end - span.start > 190 and (not joined or span.end > joined[-1].end):
+            span = span._replace(end=match.end()) if (match := _REST.match(text, span.end)) else span
+        if not joined or span.start >= joined[-1].end:
+            joined.append(span)
+        elif span.kind != "email":  # In a URL, the password and the host only look like an address.
+            joined[-1] = joined[-1]._replace(end=max(span.end, joined[-1].end))
+    return joined
+
+
+def scan(
+    text: str, credentials_only: bool = False, known: dict[str, str] | None = None, hints: bool = False
+) -> tuple[str, list[Secret]]:
+    """Returns the text without its secrets, on as many lines as before, and what was taken out.
+
+    `known` holds the credentials of earlier texts, with their kinds. They are taken out too, and this text's are added.
+    With `hints`, each mark tells a credential's length and how it starts. Lone surrogates, which no database or
+    terminal takes, become "?".
+    """
+    text = text if text.isascii() else text.encode(errors="replace").decode()
+    known = {} if known is None else known
+    if not (spans := _spans(text, known)):
+        return text, []
+    pieces, secrets, position, line = [], [], 0, 1
+    for span in spans:
+        value, is_credential = text[span.start : span.end], _is_credential(text, span)
+        if credentials_only and not is_credential:
+            continue
+        line += text.count("\n", position, span.start)
+        secrets.append(Secret(span.kind, line, is_credential))
+        hint = f" {value[: min(4, len(value) // 8)]}…, {len(value)} characters" if hints and is_credential else ""
+        pieces += [text[position : span.start], f"{MARK}:{span.kind}{hint}]", "\n" * value.count("\n")]
+        position, line = span.end, line + value.count("\n")
+    for value in list(known)[:-_MAX_KNOWN]:
+        del known[value]
+    return "".join([*pieces, text[position:]]), secrets
+
+
+def redact(text: str, known: dict[str, str] | None = None) -> str:
+    return scan(text, known=known)[0]
+
+
+def join_lines(text: str) -> str:
+    """Joins redacted text into one line. That can put a value next to its label, so it is redacted again."""
+    line = " ".join(text.split())
+    return redact(line) if "\n" in text else line

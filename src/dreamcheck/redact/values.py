@@ -1,0 +1,115 @@
+"""Judges by its form whether a value can be a secret."""
+
+import re
+from enum import IntEnum
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple, cast
+
+
+class Form(IntEnum):
+    """How much a value looks like a secret. The clearer its label, the lower the form that is enough."""
+
+    HARMLESS = 0  # A placeholder, a path, code or a quantity.
+    WORD = 1  # `swordfish`
+    CHOSEN = 2  # `hunter2`
+    ID = 3  # A UUID, what may be a commit's hash, or a short random value.
+    RANDOM = 4  # Or with letters, digits and a sign, as rules for passwords demand: `Summer2024!`
+    NEVER = 5  # No value has this form.
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    kind: str
+
+
+class _LazyPattern:
+    def __init__(self, source: str, flags: int) -> None:
+        self._arguments = source, flags
+
+    def __getattr__(self, name: str) -> object:
+        setattr(self, name, getattr(re.compile(*self._arguments), name))
+        return getattr(self, name)
+
+
+def lazy_pattern(source: str, flags: int = 0) -> re.Pattern[str]:
+    """Returns a pattern that is compiled when it is first used, since a hook has no time to compile them all."""
+    return cast(re.Pattern[str], _LazyPattern(source, flags))
+
+
+# A value without quotes, or the start of a long one. It ends before the next parameter, a closing tag, an escape and
+# the sentence's punctuation.
+BARE = (
+    r"(?:(?![&;,][\w -]{2,30}=|</|\]\(|\\[nrt\"]|\[REDACTED)[!#-&(-_a-~À-ÿ]){1,200}"
+    r"(?<![.,;:)\]}>*|\\])"
+)
+# Each letter, with the letters that commonly follow it in English words and in names in code.
+_FOLLOWERS = (
+    "a:bcdgiklmnprstuvy b:aeijlorsuy c:aehiklortu d:abdeilorsu e:acdefglmnpqrstvwxy f:aefiloru g:aehilnrsu h:aeiot"
+    " i:abcdefglmnoprstvxz j:es k:eis l:adefilostuy m:abeilmopsu n:acdefgiklnostuv o:bcdfgiklmnoprstuvw p:aehiloprstuy"
+    " q:lu r:acdegikmnorstuy s:acehilopqstuy t:acdehiloprstuy u:abcefilmnprst v:aei w:aehior x:cpt y:pst z:e"
+)
+_COMMON_PAIRS = frozenset(group[0] + letter for group in _FOLLOWERS.split() for letter in group[2:])
+_SEPARATORS = frozenset("-_./:()[]{}\\")
+_ID = lazy_pattern(r"(?=.*[a-f])(?=.*\d)(?:[\da-f]{7,12}|[\da-f]{40}|[\w-]{0,20}[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})", re.I)
+_GROUPS = lazy_pattern(r"(?=.*\d)(?=.*[A-Z])[A-Z\d]{4,6}(?:-[A-Z\d]{4,6}){3,}")  # As in a licence key.
+_RESOURCE = lazy_pattern(r"(?=.*\d)[a-z]{2,}(?:-[a-z\d]{1,10}){2,}|[A-Z]+-\d+")  # `shop-tls-2024`, or a ticket.
+_MIXED = lazy_pattern(r"(?=.{8})(?=.*[a-z]{3})(?=.*\d)[A-Za-z][A-Za-z\d]*(?:!|\d[#$*@]|[#$@](?![\dLv]))[\w!#$*@]*")
+_NEVER_SECRET = lazy_pattern(
+    r"\[?REDACTED|pk_|AAAA[BCE]|0x\w{40}$|<\||[a-z]+:[\da-f-]{36}$|(?:Ctrl|Cmd|Alt)\+|[a-z][a-z_-]+(?:/[a-z\d_.-]{1,20}){2,}/?$"
+    r"|\w+://|(?:arn|urn|sha\d+|h1|vault|ENC)[-:\[]|\$\{|\$\(|\{\{|[\d.,:+TZ-]{14,}$|.*(?:\.\.\.|…|[xX*•]{5}|=xxx)"
+    r"|(?:~|\.\.?|[A-Z]:|\$\w+)?[/\\][a-z._-]{3,}[/\\]|\S*\.(?:[a-z]{2,5}|p12)(?::\d+)*$|\^[\[(\\]|\(\?"
+    r"|#[\da-fA-F]{6}$|.*(?:\\[xubd.]|&#|\w\[\w{0,9}\]|<\w+>)|(?:\d+[hms]){2,}$"
+)
+_ALGORITHM = lazy_pattern(
+    r"(?:[a-z]+-){0,3}(?:sha|md|aes|argon|pbkdf|base|utf|u?int|float|oauth|rsa|ed|secp|[ehr]s|x|pkcs|fido|tls|rfc|iso|v|i|u)"
+    r"-?\d{1,5}(?:[a-z]\d?|id|array)?(?:-\w{1,6}){0,3}",
+    re.I,
+)
+_HARMLESS = lazy_pattern(
+    r"[$<{%\[(*@#/\\~!&.:+-]|.*(?:[(\[{<]$|[(\[][\w'\"$]*[)\]]?$|\w(?:::|->|\?\.)\w|_\D*_|=\d+$|\|\w+[:|]|\b(?:your|my|the|some|an?)[-_ ])"
+    r"|[A-Za-z_]\w*(?:[./:][A-Za-z_][\w-]*)+(?:[(\[!?].*)?$|\D*(?:pass|pw|secret|token|key|cred)\D*$|[A-Za-z]+_\w+$"
+    r"|v?\d+(?:[.,:/x-]\d+)+\w{0,3}$|[\d.]+(?:[%+]|-?[a-z]{1,10})(?:/\w+)?$"
+    r"|(?:true|false|yes|none|null|nil|undefined|required|optional|string|bool\w*|text|changeme|example|redacted"
+    r"|placeholder|value|hidden|empty|test|\w+ed)$",
+    re.I,
+)
+_SAMPLE = lazy_pattern(r"(?i:your|example|sample|change.?me|dummy|fake|\btest|xxxx|abc.?123|abcdef)|12345|(.)\1{5}")
+
+
+def is_sample(value: str) -> bool:
+    return bool(_SAMPLE.search(value))
+
+
+def is_word_and_number(value: str) -> bool:
+    """Tells whether a value has the commonest form of a chosen password: `Summer2024`."""
+    return bool(re.fullmatch(r"[A-Z][a-z]{3,}\d{2,4}", value)) and form_of(value) >= Form.CHOSEN
+
+
+def _is_random(value: str) -> bool:
+    """Tells whether many of a value's neighbouring characters would be unusual in a word, a name or a path."""
+    pairs = [a + b for a, b in pairwise(value[:200]) if not (a + b).isdigit()]
+    joined = filter(_SEPARATORS.isdisjoint, pairs)
+    unusual = sum(pair.lower() not in _COMMON_PAIRS or (pair[0].islower() and pair[1].isupper()) for pair in joined)
+    is_name = re.fullmatch(r"[A-Za-z][a-z]{0,13}(?:[-_./A-Z][a-z]+)*|[A-Z]+(?:[-_][A-Z#]+)+", value)
+    return len(value) >= 8 and unusual >= max(4, (0.65 if is_name else 0.55 if len(value) < 12 else 0.4) * len(pairs))
+
+
+@lru_cache(maxsize=4096)
+def form_of(value: str) -> Form:
+    if len(value) < 4 or _NEVER_SECRET.match(value) or _ALGORITHM.fullmatch(value):
+        return Form.HARMLESS
+    if _ID.fullmatch(value) or _GROUPS.fullmatch(value):
+        return Form.ID
+    if value.isdigit():
+        return Form.CHOSEN
+    if _RESOURCE.fullmatch(value):
+        return Form.WORD
+    if _MIXED.fullmatch(value):
+        return Form.RANDOM
+    if " " not in value and _is_random(value):
+        return Form.RANDOM if len(value) >= 12 else Form.ID
+    if len(value) > 80 or _HARMLESS.match(value) or (" " in value and not re.fullmatch(r"[a-z ]+|\w+ \S+\d\S*", value)):
+        return Form.HARMLESS
+    return Form.CHOSEN if re.search(r"\d|[!@#$%^&*+].|^[a-z]+(?:[- ][a-z]{3,}){3,}$", value) else Form.WORD
