@@ -1,12 +1,18 @@
 """Which texts count as secrets, and what is left around them."""
 
+import runpy
 import secrets
 import string
+from pathlib import Path
+from random import Random
 
 import pytest
 from support.sandbox import made_up_password
 
 from dreamcheck.redact import redact, scan
+
+_BENCHMARK = Path(__file__).parents[1] / "benchmarks/redaction"
+_SCORE = runpy.run_path(str(_BENCHMARK / "score.py"))
 
 
 def random(length, alphabet=string.ascii_letters + string.digits):
@@ -108,3 +114,82 @@ def test_one_enormous_word_is_untouched():
 def test_a_value_that_is_no_secret_does_not_hide_the_next():
     secret = made_up_password()
     assert secret not in redact(f"[Password=REDACTED:password](password={secret}.md)")
+
+
+@pytest.mark.parametrize("batch", sorted(_BENCHMARK.glob("*.txt")), ids=lambda path: path.stem)
+def test_few_forms_are_kept_and_few_look_alikes_mangled(batch):
+    for cases, are_secrets in zip(_SCORE["read_batch"](batch), (True, False), strict=True):
+        failed = _SCORE["failures"](cases, are_secrets, redact)
+        assert len(failed) <= 0.05 * len(cases) * _SCORE["ROUNDS"], dict(failed)
+
+
+def test_the_first_batch_holds_no_form_that_always_fails():
+    forms, look_alikes = _SCORE["read_batch"](_BENCHMARK / "1.txt")
+    kept = [case for case, _ in _SCORE["failures"](forms, True, redact)]
+    assert [case for case in kept if kept.count(case) > 3] == []
+    assert _SCORE["failures"](look_alikes, False, redact) == []
+
+
+def test_redacting_again_changes_nothing_and_lines_keep_their_numbers():
+    chance = Random(1)
+    cases = [case for path in sorted(_BENCHMARK.glob("*.txt")) for part in _SCORE["read_batch"](path) for case in part]
+    for _ in range(1000):
+        text = chance.choice([" ", "\n"]).join(_SCORE["fill"](case, chance)[0] for case in chance.choices(cases, k=3))
+        once = redact(text)
+        assert redact(once) == once
+        assert once.count("\n") == text.count("\n")
+
+
+def test_a_very_long_value_goes_whole():
+    assert redact(f"client-key-data: {random(5000)}==\nnext") == "client-key-data: [REDACTED:secret]\nnext"
+
+
+def test_a_default_password_is_not_looked_for_elsewhere():
+    assert redact("DB_PASSWORD=postgres for postgres") == "DB_PASSWORD=[REDACTED:password] for postgres"
+
+
+def test_an_echo_goes_even_if_the_session_is_read_in_parts(shop):
+    typed, printed = made_up_password(), made_up_password()
+    shop.call("Bash", command=f"export DEPLOY_TOKEN={typed}; ./go", error=f"bad {typed}\nusing password={printed}")
+    shop.row("assistant", [{"type": "text", "text": f"It printed {printed}."}])
+    shop.json("extract")
+    for attempt in ("second", "third"):
+        shop.say(f"For the {attempt} time, try {typed} and {printed}.")
+        shop.json("extract")
+    assert "For the third time, try [REDACTED:secret] and [REDACTED:password]." in str(shop.sql("SELECT text FROM turns"))
+    assert typed.encode() not in shop.stored_bytes()
+    assert printed.encode() not in shop.stored_bytes()
+
+
+def test_remember_says_what_it_left_out(shop):
+    said = str(shop.run("remember", f"The wifi password is {made_up_password()} in the\u202e office"))
+    assert 'withheld a secret (password) after "The wifi password is"' in said
+    assert "left out control characters" in said
+
+
+def test_a_repair_shows_which_secret_goes_and_waits_to_be_seen(shop):
+    password = made_up_password()
+    shop.fact("staging", f"Staging has password={password} and a default of DB_PASSWORD=postgres.")
+    for command in (["fix", "--yes"], ["check", "--fix", "--yes"], ["dream", "--yes"]):
+        shop.run(*command)
+    assert password in (shop.memory / "staging.md").read_text()
+    [id] = [proposal["id"] for proposal in shop.proposals() if proposal["kind"] == "secret"]
+    shown = str(shop.run("review", "show", id))
+    assert "password=[REDACTED:password Zq…, 17 characters]" in shown
+    assert password not in shown
+
+
+def test_a_sample_in_a_note_is_no_finding(shop):
+    shop.fact("setup", f"Set API_KEY=sk-test-{random(20)}, and pay with {'4' + '1' * 15}.")
+    assert shop.findings() == []
+
+
+@pytest.mark.parametrize("quoted", ["MAX_TOKEN=[REDACTED:secret]", "define('DB_PASSWORD', '{}');"])
+def test_a_quote_holds_whether_its_release_redacted_more_or_less(shop, quoted):
+    password = made_up_password()
+    shop.commit("Add settings", {"settings.txt": f"MAX_TOKEN=4096\ndefine('DB_PASSWORD', '{password}');\nDEBUG=1\n"})
+    path = Path(shop.json("remember", "The limits are set once, because of cost.", "--cite", "settings.txt:3")["file"])
+    path.write_text(path.read_text().replace("DEBUG=1", quoted.format(password)))
+    assert "evidence_changed" not in str(shop.findings())
+    shop.commit("Look them up", {"settings.txt": "MAX_TOKEN=$LIMIT\ndefine('DB_PASSWORD', env('DB'));\n"})
+    assert "evidence_changed" in str(shop.findings())

@@ -57,6 +57,21 @@ def locate_all(quote: str, text: str, partly: bool = False) -> list[tuple[int, i
     return places
 
 
+def as_written(quote: str, text: str) -> str:
+    """Returns the lines of a text that a quote was made from, with a value in the place of each redaction mark.
+
+    Another release may have redacted more or less of them than this one does.
+    """
+    first, *rest = (
+        r"\s+".join(map(re.escape, re.split(r"\s+", part))) for part in re.split(r"\[REDACTED:[\w-]+\]", quote)
+    )
+    if not rest:
+        return quote
+    rest[-1] += r"[ \t]*$"
+    lines = re.search(rf"^[ \t]*+{first}" + "".join(rf"(?>(?!\$)[^\n({{]+?{part})" for part in rest), text, re.M)
+    return lines[0] if lines else quote
+
+
 def overlaps(quote: str, replaced: str) -> bool:
     """Tells whether the text that an edit replaced is part of the quote, or holds one of its lines."""
     lines = [line for line in quote.split("\n") if len("".join(line.split())) > 3]  # A lone `});` is in any edit.

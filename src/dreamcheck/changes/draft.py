@@ -22,7 +22,7 @@ from dreamcheck.notes.note import Note
 from dreamcheck.notes.store import ARCHIVE
 from dreamcheck.paths import VAULT_MEMORY
 from dreamcheck.project import Project
-from dreamcheck.redact import redact
+from dreamcheck.redact import scan
 from dreamcheck.text import estimate_tokens
 from dreamcheck.textfile import TextFile
 
@@ -178,15 +178,20 @@ class Draft:
         """Returns a unified diff for people to read, with secrets taken out."""
         lines: list[str] = []
         for _, entry in self._changed():
-            before, after = (redact(f.text).splitlines() if f else [] for f in (entry.before, entry.after))
+            before, after = (text.splitlines() for text in shown_texts(entry.before, entry.after))
             if entry.before is None and ".archive/" in entry.label:
                 lines.append(f"+++ {entry.label} (archived copy)")
-            elif before == after:
-                lines.append(f"+++ {entry.label} (only secrets, which are never shown, are taken out)")
             else:
                 old, new = (entry.label if file else "/dev/null" for file in (entry.before, entry.after))
                 lines += [f"--- {old}", f"+++ {new}", *diff_lines(before, after)]
         return "\n".join(lines)
+
+
+def shown_texts(before: TextFile | None, after: TextFile | None) -> list[str]:
+    """Returns a file's two versions without secrets. If only secrets differ, their marks tell which they are."""
+    texts = [file.text if file else "" for file in (before, after)]
+    old, new = (scan(text)[0] for text in texts)
+    return [old, new] if old != new else [scan(text, hints=True)[0] for text in texts]
 
 
 class TokenCost(NamedTuple):

@@ -62,11 +62,20 @@ SYNCED = Policy(tests_claims=False, may_be_long=True)
 
 
 def cleaned(workspace: Workspace, text: str) -> str:
-    """Returns a text without control characters and secrets, and adds a notice for each secret."""
+    """Returns a text without control characters and secrets, and adds a notice for each thing that it takes out."""
+    if _CONTROL.search(text.replace("\r", "")):
+        workspace.notices.add("left out control characters, which could hide words from a reader")
     text, secrets = redact.scan(_CONTROL.sub("", text))
-    for secret in secrets:
-        workspace.notices.add(f"withheld a secret ({secret.kind}); the words around it are kept")
+    lines = text.split("\n")
+    for kind, line, _ in secrets:
+        before = lines[line - 1].partition(f"{redact.MARK}:{kind}]")[0][-40:].lstrip()
+        place = f' after "{before.rstrip()}"' if before else ""
+        workspace.notices.add(f"withheld a secret ({kind}){place}; the words around it are kept")
     return text.strip()
+
+
+def _cleaned_line(workspace: Workspace, text: str) -> str:
+    return cleaned(workspace, " ".join(cleaned(workspace, text).split()))  # Joining can put a value by its label.
 
 
 def admit_text(workspace: Workspace, text: str, policy: Policy) -> str:
@@ -149,8 +158,8 @@ def admit(workspace: Workspace, candidate: Candidate) -> Admitted:
 def _without_secrets(workspace: Workspace, candidate: Candidate) -> Candidate:
     """Redacts every field of a candidate, and puts each but its text on one line."""
     names = ("title", "description", "why", "section", "journey")
-    fields = {name: redact.join_lines(cleaned(workspace, getattr(candidate, name))) for name in names}
-    carried = {key: redact.join_lines(cleaned(workspace, value)) for key, value in candidate.carried.items()}
+    fields = {name: _cleaned_line(workspace, getattr(candidate, name)) for name in names}
+    carried = {key: _cleaned_line(workspace, value) for key, value in candidate.carried.items()}
     lists = {key: [cleaned(workspace, item) for item in items] for key, items in candidate.triggers.items()}
     redacted = replace(candidate, text=cleaned(workspace, candidate.text), carried=carried, **fields, **lists)
     # A secret is recognised by its label ("password: ..."), so a copy of it in another field would go unnoticed.

@@ -7,14 +7,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from dreamcheck.changes.draft import Draft, equal_start
+from dreamcheck.changes.draft import Draft, equal_start, shown_texts
 from dreamcheck.notes import frontmatter
-from dreamcheck.redact import redact
 from dreamcheck.textfile import TextFile
 
 Piece = tuple[Literal["same", "old", "new"], str]
 
-_WORD = re.compile(r"\s+|~~|[\w@.][\w./@-]*\w|.", re.A)
+_WORD = re.compile(r"\[REDACTED:[^\]]*\]|\s+|~~|[\w@.][\w./@-]*\w|.", re.A)
 _STAMP = re.compile(r"^ +modified: '?\d{4}-[\d:.TZ+-]+'?", re.M)  # Every edit of a fact renews it.
 _CONTEXT_CHARS = 24
 _MAX_LINE_CHARS = 5000  # Comparing longer lines word by word is slow.
@@ -37,7 +36,7 @@ def changed_lines(draft: Draft) -> list[ChangedLine]:
 def lines_between(changes: Iterable[tuple[str, TextFile | None, TextFile | None]]) -> list[ChangedLine]:
     """Returns the changed lines of some files, each given as its label, and its text before and after."""
     lines: list[ChangedLine] = []
-    every = [(label, _lines(before), _lines(after)) for label, before, after in changes]
+    every = [(label, *_lines(before, after)) for label, before, after in changes]
     # What goes to the archive is shown as removed, since no agent reads it there.
     texts = [(label, old, new) for label, old, new in every if ".archive/" not in label]
     gone = {line.strip() for _, old, new in texts for line in set(old or ()) - set(new or ())}
@@ -46,7 +45,11 @@ def lines_between(changes: Iterable[tuple[str, TextFile | None, TextFile | None]
     for label, old, new in texts:
         if new is None or old == new:
             lines.append(
-                ChangedLine(label, 0, [("old", "the whole note, to the archive" if new is None else "a secret")])
+                ChangedLine(
+                    label,
+                    0,
+                    [("old", "the whole note, to the archive" if new is None else "only its date or line endings")],
+                )
             )
             continue
         taken_in = sum(bool(line.strip()) and line.strip() in moved for line in set(new) - set(old or ()))
@@ -59,8 +62,9 @@ def lines_between(changes: Iterable[tuple[str, TextFile | None, TextFile | None]
     return lines
 
 
-def _lines(file: TextFile | None) -> list[str] | None:
-    return None if file is None else _STAMP.sub("", redact(file.text)).splitlines()
+def _lines(before: TextFile | None, after: TextFile | None) -> tuple[list[str] | None, list[str] | None]:
+    old, new = (_STAMP.sub("", text).splitlines() for text in shown_texts(before, after))
+    return None if before is None else old, None if after is None else new
 
 
 def _in_file(label: str, old: list[str], new: list[str], moved: set[str]) -> Iterator[ChangedLine]:

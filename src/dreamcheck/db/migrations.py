@@ -274,4 +274,19 @@ UPDATE projects SET gathered_turn = 0, gathered_call = 0;
 INSERT OR IGNORE INTO purged SELECT project, 'reread', strftime('%Y-%m-%dT%H:%M:%SZ') FROM purged WHERE kind = 'id'
 """
 
-STEPS = (_FIRST, _LEDGER, _FLEET, _AUDIT, _SESSIONS, _WORKFLOWS, _VAULTS, _IMPORTS, _VERDICTS, _GUARDS, _EPISODES)
+_ECHOES = "ALTER TABLE transcripts ADD COLUMN secret_rows TEXT NOT NULL DEFAULT ''"
+
+STEPS = (
+    _FIRST,
+    _LEDGER,
+    _FLEET,
+    _AUDIT,
+    _SESSIONS,
+    _WORKFLOWS,
+    _VAULTS,
+    _IMPORTS,
+    _VERDICTS,
+    _GUARDS,
+    _EPISODES,
+    _ECHOES,
+)

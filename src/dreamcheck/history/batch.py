@@ -15,17 +15,31 @@ _IN_SESSION = "project = :project AND session = :session"
 _COMPLETE = "UPDATE SET position = excluded.position, {0} = excluded.{0} WHERE position IS NULL"
 
 
-def _scrub(text: str, limit: int) -> str:
+def _scrub(text: str, limit: int, known: dict[str, str]) -> str:
     """Redacts and then shortens a text. In that order, the cut cannot leave half a secret."""
-    text = redact(text)
+    text = redact(text, known)
     return text if len(text) <= limit else f"{text[: limit // 2]}\n[…]\n{text[-limit // 2 :]}"
+
+
+def note_credentials(event: Event, known: dict[str, str]) -> None:
+    """Adds the credentials in an event's words, input or error to those that are known."""
+    if not isinstance(event, Rewind):
+        redact(
+            event.text
+            if isinstance(event, Turn)
+            else event.input
+            if isinstance(event, ToolCall)
+            else event.error or "",
+            known,
+        )
 
 
 class EventBatch:
     """Events that are stored in one transaction, with each tool call joined to its result."""
 
-    def __init__(self, history_filter: HistoryFilter) -> None:
+    def __init__(self, history_filter: HistoryFilter, known: dict[str, str]) -> None:
         self._filter = history_filter
+        self._known = known  # The credentials that the session has shown so far, so that their echoes go too.
         self._turns: list[tuple[str | int, ...]] = []
         self._reports: list[tuple[str | int, ...]] = []
         self._open: dict[str, tuple[str, str]] = {}
@@ -38,10 +52,12 @@ class EventBatch:
             self._rewinds.append((event, position))
         elif isinstance(event, ToolCall):
             if self._filter.passes(event):
-                self._open[event.id] = (event.tool, _scrub(event.input, _MAX_INPUT_CHARS))
+                self._open[event.id] = (event.tool, _scrub(event.input, _MAX_INPUT_CHARS, self._known))
         elif isinstance(event, ToolResult):
             if not self._filter.passes(event):
                 event = event._replace(ran=False, rejected=False)
+            if event.error:
+                note_credentials(event, self._known)
             self._results.append((event, self._open.pop(event.call, None), position))
         elif event.form in ("summary", "report"):
             self._add_report(event, position)
@@ -49,11 +65,13 @@ class EventBatch:
             if event.parent:
                 self._rewinds.append((event, position))
             if self._filter.passes(event):
-                self._turns.append((*event[:4], _scrub(event.text, _MAX_TURN_CHARS), event.parent, position))
+                self._turns.append(
+                    (*event[:4], _scrub(event.text, _MAX_TURN_CHARS, self._known), event.parent, position)
+                )
 
     def _add_report(self, report: Turn, position: int) -> None:
         if report.text and self._filter.passes_report(report):
-            self._reports.append((*report[:4], _scrub(report.text, _MAX_TURN_CHARS), position))
+            self._reports.append((*report[:4], _scrub(report.text, _MAX_TURN_CHARS, self._known), position))
 
     def _take_open_call(self, db: Database, id: str) -> tuple[str, str] | None:
         """Removes and returns the tool and input of a call that an earlier batch read."""
@@ -65,7 +83,8 @@ class EventBatch:
         whole = result.error or result.output
         if not failure_lines(command, whole) or not self._filter.passes_output(result.at, whole):
             return ""
-        return "\n".join(failure_lines(command, redact(whole)))  # A secret's label may be on a line that is dropped.
+        whole = redact(whole, self._known)  # A secret's label may be on a line that is dropped.
+        return "\n".join(failure_lines(command, whole))
 
     def store(self, db: Database) -> None:
         calls: list[tuple[object, ...]] = []
@@ -73,7 +92,9 @@ class EventBatch:
             call = opened or self._take_open_call(db, result.call)
             if not call or not (result.ran or result.rejected):
                 continue
-            error = _REJECTED if result.rejected else result.error and _scrub(result.error, _MAX_ERROR_CHARS)
+            error = (
+                _REJECTED if result.rejected else result.error and _scrub(result.error, _MAX_ERROR_CHARS, self._known)
+            )
             output = self._kept_output(result, call[1]) if call[0] == SHELL and result.ran else ""
             calls.append((*result[:4], *call, error, output, result.rejected, position))
             if call[0] == SUBAGENT:

@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -12,9 +12,10 @@ from dreamcheck.clients.base import BadRow, Client, UnreadableTranscript
 from dreamcheck.db import tables as db_tables
 from dreamcheck.db.database import Database, location, path_to_column
 from dreamcheck.errors import storage_error
-from dreamcheck.history.batch import EventBatch
+from dreamcheck.history.batch import EventBatch, note_credentials
 from dreamcheck.history.filters import HistoryFilter
 from dreamcheck.project import Project
+from dreamcheck.redact import MAX_KNOWN
 from dreamcheck.text import count
 
 _BATCH_BYTES = 8_000_000
@@ -129,21 +130,36 @@ def _skip_line(file: BinaryIO) -> int:
     return size
 
 
+def _credentials_in(file: BinaryIO, part: _Unread, rows: list[int]) -> dict[str, str]:
+    """Reads again the rows that showed a credential. Only their places are stored, so that no trace of it is."""
+    known: dict[str, str] = {}
+    parse = part.client.parser(part.path)
+    for position in rows:
+        file.seek(position)
+        with suppress(BadRow):
+            for event in parse(file.readline()):
+                note_credentials(event, known)
+    return known
+
+
 def _read(project: Project, db: Database, part: _Unread, history_filter: HistoryFilter) -> Iterator[int]:
     """Stores a transcript's events in batches, yielding the position after each."""
     path, position, parse = part.path, part.start, part.client.parser(part.path)
     limit, key = project.settings.limits.transcript_line_bytes, path_to_column(path)
     skipping = "SELECT skipping FROM transcripts WHERE project = :project AND path = :path"
     history_filter.is_skipping = bool(position and db.one(skipping, path=key))
-    save = """INSERT INTO transcripts (project, path, position, fingerprint, skipping)
-              VALUES (:project, :path, :position, :fingerprint, :skipping)
-              ON CONFLICT DO UPDATE SET position = :position, fingerprint = :fingerprint, skipping = :skipping"""
+    saved = "SELECT secret_rows FROM transcripts WHERE project = :project AND path = :path"
+    secret_rows = [int(row) for row in db.one(saved, path=key).split()] if position else []
+    save = """INSERT INTO transcripts (project, path, position, fingerprint, skipping, secret_rows)
+              VALUES (:project, :path, :position, :fingerprint, :skipping, :rows) ON CONFLICT DO UPDATE
+              SET position = :position, fingerprint = :fingerprint, skipping = :skipping, secret_rows = :rows"""
     bad = oversized = 0
     more = True
     with part.client.open(path) as file:
+        known = _credentials_in(file, part, secret_rows)
         while more:
             file.seek(position)
-            batch, batch_end = EventBatch(history_filter), position + _BATCH_BYTES
+            batch, batch_end = EventBatch(history_filter, known), position + _BATCH_BYTES
             while data := file.readline(limit + 1):
                 size = len(data)
                 if size > limit:
@@ -151,8 +167,11 @@ def _read(project: Project, db: Database, part: _Unread, history_filter: History
                     size += 0 if data.endswith(b"\n") else _skip_line(file)
                 elif not data.isspace():
                     try:
+                        latest = next(reversed(known), None)
                         for number, event in enumerate(parse(data)):
                             batch.add(event, position + number)
+                        if next(reversed(known), None) != latest:
+                            secret_rows.append(position)
                     except BadRow:
                         if not data.endswith(b"\n"):
                             project.notices.add(f"{path}: the last line is cut short; it is read once it is whole")
@@ -165,7 +184,8 @@ def _read(project: Project, db: Database, part: _Unread, history_filter: History
             fingerprint = part.fingerprint(file, position, is_at_end=not more)
             with db.transaction():
                 batch.store(db)
-                db.run(save, path=key, position=position, fingerprint=fingerprint, skipping=history_filter.is_skipping)
+                state = {"skipping": history_filter.is_skipping, "rows": " ".join(map(str, secret_rows[-MAX_KNOWN:]))}
+                db.run(save, path=key, position=position, fingerprint=fingerprint, **state)
             yield position
     if bad:
         project.notices.add(f"{path}: skipped {count(bad, 'line')} that could not be read as a transcript row")

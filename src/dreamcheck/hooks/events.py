@@ -67,14 +67,16 @@ def _citing(cached: HookCache, path: str, replaced: list[str]) -> list[tuple[str
     # The worker has asked the decoder for the encoding, since loading it takes several times as long as a hook.
     with open(path, encoding=rows[0][0], errors="replace") as source:
         content = source.read(_MAX_FILE_CHARS)
+    redacted = ""
     if any("[REDACTED:" in quote for _, quote, _, _ in rows):
         from dreamcheck.redact import redact
 
-        content = redact(content)
+        redacted = redact(content)
     return [
         (file, text)
         for _, quote, file, text in rows
-        if any(quotes.overlaps(quote, old) for old in replaced) or not quotes.locate(quote, content)
+        if any(quotes.overlaps(quote, old) for old in replaced)
+        or not (quotes.locate(quotes.as_written(quote, content), content) or quotes.locate(quote, redacted))
     ]
 
 

@@ -22,6 +22,7 @@ from dreamcheck.notes.store import CYCLE_LOG
 from dreamcheck.redact import redact
 from dreamcheck.text import digest
 from dreamcheck.textfile import TextFile
+from dreamcheck.workspace import Workspace
 
 _MAX_PROPOSALS = 5_000  # For one import, since each new fact is compared with all that wait.
 _MAX_PART_CHARS = 9_000  # The gate takes 10,000 characters.
@@ -83,11 +84,15 @@ class BatchWriter:
 
     def _key(self, kind: str, text: str) -> str:
         """Returns an item's digest. It is stored, so the name of a kind must never change."""
-        return digest(self._report.system, kind, " ".join(redact(text).split()))
+        whole, redacted = (digest(self._report.system, kind, " ".join(item.split())) for item in (text, redact(text)))
+        return whole if whole != redacted and self._holds(whole) else redacted  # An earlier release redacted less.
+
+    def _holds(self, key: str) -> bool:
+        return bool(self._db.one("SELECT 1 FROM imported WHERE project = :project AND key = :key", key=key))
 
     def _is_known(self, key: str) -> bool:
         """Tells whether an item was imported before, and if so counts it in the report."""
-        is_known = bool(self._db.one("SELECT 1 FROM imported WHERE project = :project AND key = :key", key=key))
+        is_known = self._holds(key)
         self._report.known += is_known
         return is_known
 
@@ -131,7 +136,7 @@ class BatchWriter:
             if takeaway.pinned:
                 takeaways.pin(self._db, takeaway.id, pinned=True)
                 self._report.pinned += 1
-        events = EventBatch(self._request.history_filter)
+        events = EventBatch(self._request.history_filter, {})
         for position, turn in enumerate(batch.turns):
             if self._remember_if_new("turn", turn.uuid):
                 events.add(turn, position)
@@ -165,7 +170,7 @@ class BatchWriter:
         waiting = queue.with_status(self._db, *OPEN)
         for done, (whole, identity) in enumerate(self._batch.facts):
             progress.report(f"Checking facts of {self._report.title}", done, len(self._batch.facts))
-            for part in _split(replace(whole, origin=self._report.title)):
+            for part in _split(self._workspace, replace(whole, origin=self._report.title)):
                 key = self._key("fact", identity or part.text)
                 if self._is_known(key):
                     continue
@@ -218,13 +223,13 @@ class BatchWriter:
         self._report.cycles = len(records)
 
 
-def _split(whole: Candidate) -> Iterator[Candidate]:
+def _split(workspace: Workspace, whole: Candidate) -> Iterator[Candidate]:
     """Splits a long text between paragraphs into several facts. It redacts first, so that no secret is cut in two."""
     if len(whole.text) <= _MAX_PART_CHARS:
         yield whole
         return
     texts = [""]
-    for paragraph in redact(whole.text).split("\n\n"):
+    for paragraph in gate.cleaned(workspace, whole.text).split("\n\n"):
         if texts[-1] and len(texts[-1]) + len(paragraph) > _MAX_PART_CHARS:
             texts.append("")
         texts[-1] += f"{paragraph}\n\n"

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dreamcheck import clock, progress
-from dreamcheck.changes import edits, queue
+from dreamcheck.changes import edits, gate, queue
 from dreamcheck.clients.base import Turn
 from dreamcheck.history import ingest, queries
 from dreamcheck.history.takeaways import Kind, Takeaway
@@ -188,7 +188,7 @@ def _read_artifacts(request: ImportRequest, folder: Path, proposed: set[str], ba
             if not request.may_keep(session, at, " ".join([text, *(artifact.files or ())])):
                 batch.left_out[FILTERED_OUT] += 1
                 continue
-            short = clipped(join_lines(redact(text)), _MAX_TAKEAWAY_CHARS)
+            short = clipped(join_lines(gate.cleaned(request.workspace, text)), _MAX_TAKEAWAY_CHARS)
             takeaway_id, files = digest(session, short, length=8), artifact.files or []
             batch.takeaways.append(Takeaway(takeaway_id, session, "", at, kind, short, files, "model", id in pins.ids))
             is_durable = len(detail) >= _MIN_DETAIL_CHARS and _DURABLE.search(text) and not _TEMPORARY.search(text)

@@ -12,10 +12,14 @@ from dreamcheck.redact.values import Form, Span, form_of, is_sample
 MARK = "[REDACTED"
 REDACTED_PATTERN = re.compile(r"\[REDACTED:[\w-]+\]")
 
+# The first kind that fits names a mark. Stored digests are made from marks, so these names and their order stay.
+_KINDS = ("private-key", "token", "password", "secret", "email", "card")
 _KEYWORDS = [*labels.LABELS, *map(str.lower, shapes.PREFIXES)]
 _PLURAL = re.compile(r"s(?![a-z])")
+_KEYWORD_FINDER = AhoCorasick(_KEYWORDS, matchkind=MatchKind.LeftmostLongest)
 _REST = re.compile(r"[\w+/=.%-]*[\w+/=-]", re.A)  # Only the start of a long value is judged.
-_MAX_KNOWN = 500  # How many of a session's latest credentials are looked for in its later texts.
+_MAX_PASSES = 4  # A mark can be shorter than its secret, and so bring another value within a label's reach.
+MAX_KNOWN = 500  # How many of a session's latest credentials are looked for in its later texts.
 
 
 class Secret(NamedTuple):
@@ -27,9 +31,6 @@ class Secret(NamedTuple):
 @lru_cache(maxsize=4)
 def _finder(words: tuple[str, ...]) -> AhoCorasick:
     return AhoCorasick(words, matchkind=MatchKind.LeftmostLongest)
-
-
-_KEYWORD_FINDER = _finder(tuple(_KEYWORDS))
 
 
 def _is_credential(text: str, span: Span) -> bool:
@@ -55,9 +56,9 @@ def _spans(text: str, known: dict[str, str]) -> list[Span]:
     known |= {text[s.start : s.end]: s.kind for s in spans if _is_credential(text, s)}
     if known:
         values = tuple(known)
-        spans += (Span(*at, known[values[n]]) for n, *at in _finder(values).find_matches_as_indexes(text))
+        spans += (Span(a, b, known[values[n]]) for n, a, b in _finder(values).find_matches_as_indexes(text))
     joined: list[Span] = []
-    for span in sorted(spans, key=lambda span: span.start):
+    for span in sorted(spans, key=lambda span: (span.start, _KINDS.index(span.kind))):
         if span.end - span.start > 190 and (not joined or span.end > joined[-1].end):
             span = span._replace(end=match.end()) if (match := _REST.match(text, span.end)) else span
         if not joined or span.start >= joined[-1].end:
@@ -78,21 +79,23 @@ def scan(
     """
     text = text if text.isascii() else text.encode(errors="replace").decode()
     known = {} if known is None else known
-    if not (spans := _spans(text, known)):
-        return text, []
-    pieces, secrets, position, line = [], [], 0, 1
-    for span in spans:
-        value, is_credential = text[span.start : span.end], _is_credential(text, span)
-        if credentials_only and not is_credential:
-            continue
-        line += text.count("\n", position, span.start)
-        secrets.append(Secret(span.kind, line, is_credential))
-        hint = f" {value[: min(4, len(value) // 8)]}…, {len(value)} characters" if hints and is_credential else ""
-        pieces += [text[position : span.start], f"{MARK}:{span.kind}{hint}]", "\n" * value.count("\n")]
-        position, line = span.end, line + value.count("\n")
-    for value in list(known)[:-_MAX_KNOWN]:
-        del known[value]
-    return "".join([*pieces, text[position:]]), secrets
+    secrets: list[Secret] = []
+    for _ in range(_MAX_PASSES):
+        spans = [span for span in _spans(text, known) if not credentials_only or _is_credential(text, span)]
+        if not spans:
+            break
+        pieces, position, line = [], 0, 1
+        for span in spans:
+            value, is_credential = text[span.start : span.end], _is_credential(text, span)
+            line += text.count("\n", position, span.start)
+            secrets.append(Secret(span.kind, line, is_credential))
+            hint = f" {value[: min(4, len(value) // 8)]}…, {len(value)} characters" if hints and is_credential else ""
+            pieces += [text[position : span.start], f"{MARK}:{span.kind}{hint}]", "\n" * value.count("\n")]
+            position, line = span.end, line + value.count("\n")
+        text = "".join([*pieces, text[position:]])
+        for value in list(known)[:-MAX_KNOWN]:
+            del known[value]
+    return text, secrets
 
 
 def redact(text: str, known: dict[str, str] | None = None) -> str:

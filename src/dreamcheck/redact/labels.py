@@ -25,7 +25,7 @@ class _Label(NamedTuple):
 _PASSWORD = _Label("password", Form.WORD, Form.CHOSEN, Form.RANDOM)
 _SHORT_PASSWORD = _Label("password", Form.CHOSEN, Form.CHOSEN, Form.RANDOM)
 _SECRET = _Label("secret", Form.CHOSEN, Form.ID, Form.RANDOM)
-_TOKEN = _Label("token", Form.CHOSEN, Form.ID, Form.RANDOM)
+_HEADER = _Label("token", Form.ID, Form.ID, Form.RANDOM)
 _KEY = _Label("secret", Form.ID, Form.ID, Form.NEVER)
 _HINT = _Label("secret", Form.RANDOM, Form.RANDOM, Form.RANDOM)
 _WEAK = _Label("secret", Form.RANDOM, Form.RANDOM, Form.NEVER)
@@ -33,9 +33,9 @@ _WORDS = {
     _PASSWORD: "password passwd passphrase passcode passwort kennwort wachtwoord contraseña senha hasło lösenord"
     " пароль Пароль 密码 密碼 口令 パスワード 비밀번호 mot+de+passe identified+by",
     _SHORT_PASSWORD: "pass pwd pw psk",
-    _SECRET: "secret credential creds 密钥 秘钥",
-    _TOKEN: "token bearer authorization jwt 令牌 トークン 토큰 токен",
-    _HINT: "auth login log+in logon sign+in cookie securestring identified add_user adduser /user getconnection"
+    _SECRET: "secret token jwt credential creds 密钥 秘钥 令牌 トークン 토큰 токен",
+    _HEADER: "bearer authorization cookie",
+    _HINT: "auth login log+in logon sign+in securestring identified add_user adduser /user getconnection"
     " community",
     _WEAK: "key pat sig signature salt pepper hmac seed _session sessionid sessid sid schlüssel clave clé ключ キー",
 }
@@ -59,23 +59,32 @@ _PUBLIC = frozenset(
 # Any of these may follow the label in a name, which still names the secret: `SECRET_KEY_BASE`.
 _SAME_KIND = frozenset("s value data base b hex raw plain text string str prod production staging dev old new".split())
 
+_INSIDE = lazy_pattern(r"\[REDACTED:[\w-]*$|arn:aws:\S*$")  # A word in one of these labels nothing.
+
 _QUOTE = r"""\\?["'`]"""
 # What stands between a label and its value in code: `"] = `, `', `, `>`, `: str = `, `\n  value: `.
 _LINK = lazy_pattern(
     rf"""(?:{_QUOTE})?[\]*)]{{0,2}}(?::[ ]?&?\w+(?=[ ]=[ ])|["']?,?\s{{1,40}}["']?value["']?)?"""
-    rf"""(?P<sign>[ \t]{{0,40}}(?::=|=>|:-|\?=|[:=：](?![:=])|>(?=\S+</)|\|(?=[ ])|[,(](?=[ ]?{_QUOTE}))|[ \t](?![(\[]|[\w-]{1,30}=\w)|(?=[^ -~\n]))"""
+    rf"""(?P<sign>[ \t]{{0,40}}(?::=|=>|:-|\?=|[:=：](?![:=])|>(?=\S+</)|\|(?=[ ])"""
+    rf"""|[,(](?=[ ]?{_QUOTE}))|[ \t](?![(\[]|[\w-]{{1,30}}=\w)|(?=[^ -~\n]))"""
     rf"""(?:[ \t*]|[^\x00-\u024f]){{0,40}}(?:[bur@]?(?P<quote>{_QUOTE})(?P<quoted>[^\n]{{0,200}}?)(?P=quote)(?!\w)"""
     rf"""|(?:{_QUOTE})?(?P<bare>{BARE}))"""
 )
-_WORD = lazy_pattern(rf"(?:[-/<]{{0,2}}[A-Za-z_.]{{1,30}}[:=(\[>](?![/=])){{0,9}}+(?![(\[{{<>*|,;:=])(?P<value>{BARE})|\[REDACTED")
+_WORD = lazy_pattern(
+    rf"(?:[-/<]{{0,2}}[A-Za-z_.]{{1,30}}[:=(\[>](?![/=])){{0,9}}+(?![(\[{{<>*|,;:=])(?P<value>{BARE})|\[REDACTED"
+)
 # A sentence, a line or an entry ends, unless what follows goes on to give the value.
 _END = lazy_pattern(
     r"""[.!?] |。|&&|(?:[,&] ?|;)["']?(?!\w{0,20}[vV]alue|default|data)[\w-]+["']? ?[:=]"""
     r"""|(?<![:=|>(\\\r\n`-])(?<! is)(?<! to)\r?\n(?!\s*(?:["'<]?(?:value|default|string)\b|\S+\s*(?:\n|$)))"""
 )
-_SAYS_VALUE = lazy_pattern(rf"(?:\b(?:is|was|to|now|ist|lautet|es|est|be|é)\s|[:→—=]|->|[^ -\u2fff])\s*(?:{_QUOTE}|\*\*)?$")
+_SAYS_VALUE = lazy_pattern(
+    rf"(?:\b(?:is|was|to|now|ist|lautet|es|est|be|é)\s|[:→—=]|->|[^ -\u2fff])\s*(?:{_QUOTE}|\*\*)?$"
+)
 # The value comes first: "use ... as the password", `echo ... | docker login --password-stdin`.
-_BEFORE = lazy_pattern(rf"""["'`);,]{{0,3}}(?: (?:as|is|was|for) (?:[\w'-]+ ){{0,3}}| ?(?:[|#>]|//) [\w ,./~-]{{0,60}}| \()$""")
+_BEFORE = lazy_pattern(
+    r"""["'`);,]{0,3}(?: (?:as|is|was|for) (?:[\w'-]+ ){0,3}| ?(?:[|#>]|//) [\w ,./~-]{0,60}| \()$"""
+)
 # Most labels have no such word near them, and are in no table, so these save the slower searches.
 _ODD_WORD = lazy_pattern(r"[0-9A-Z](?:(?<=[A-Za-z]\d)|(?<=\d)[A-Za-z]|(?<=[a-z].)[a-z]{0,2}[A-Z])")
 _CELL_END = lazy_pattern(r"""[`*"]{0,2}(?: [\w()]{1,12})?(?: {0,60}[|│\t]|\r?\n|[,;]\S|  )""")
@@ -108,7 +117,7 @@ def labelled(text: str, start: int, end: int) -> Iterator[Span]:
         before = text[max(0, start - 40) : start]
         head = before[len(before.removesuffix(" ").rstrip(_NAME_CHARS)) :]
         tail = match[0] if (match := _NAME_END.match(text, end)) else ""
-    if not (label := _label_of(head, word, tail)) or "arn:aws:" in text[max(0, start - 70) : start].rpartition(" ")[2]:
+    if not (label := _label_of(head, word, tail)) or _INSIDE.search(text, max(0, start - 70), start):
         return
     if word.lower() == "pass" and head[-1:] in ("", " ") and not re.match(r"[\"'=]|:\S", text[end : end + 2]):
         label = _WEAK._replace(kind="password")  # The verb, or a test's result.
@@ -148,7 +157,7 @@ def _following(text: str, at: int, label: _Label) -> Iterator[Span]:
         before = text[max(at, start - 30) : start]
         names = [name for name in _NAME_PART.findall(before) if name not in ("is", "was")]
         is_said = _SAYS_VALUE.search(before) and (label.kind == "password" or len(value) > 12)
-        if is_word_and_number(value) and label is not _TOKEN:
+        if is_word_and_number(value):
             form = Form.RANDOM
         if form >= (label.adjacent if is_said else label.nearby) and not (names and names[-1].lower() in _PUBLIC):
             yield Span(start, word.end(), label.kind)

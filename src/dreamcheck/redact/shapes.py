@@ -10,12 +10,12 @@ from dreamcheck.redact.values import BARE, Form, Span, form_of, is_word_and_numb
 
 # How vendors' tokens start. One with a slash is an address that the token follows.
 PREFIXES = (
-    "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glrt- gldt- glptt- glsa_ glc_ xoxb- xoxp- xoxa- xoxc- xoxe- xoxr- xoxs-"
-    " xapp- AKIA ASIA AIza ya29. GOCSPX- npm_ pypi- hf_ sk- sk_ rk_live_ rk_test_ xai- gsk_ pplx- r8_ nvapi- tvly- lsv2_"
-    " whsec_ SG. dop_v1_ doo_v1_ shpat_ shpss_ shpca_ lin_api_ hvs. hvb. AGE-SECRET-KEY- eyJ dckr_pat_ ATATT dapi dp.pt."
-    " dp.st. PMAK- NRAK- sntrys_ sntryu_ sbp_ sb_secret_ ntn_ figd_ pul- pscale_ tskey- rubygems_ sq0atp- sq0csp- nfp_"
-    " xkeysib- hooks.slack.com/services/ hooks.slack.com/workflows/ hooks.slack.com/triggers/ /api/webhooks/"
-    " api.telegram.org/bot"
+    "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glrt- gldt- glptt- glsa_ glc_ xoxb- xoxp- xoxa- xoxc- xoxe- xoxr-"
+    " xoxs- xapp- AKIA ASIA AIza ya29. GOCSPX- npm_ pypi- hf_ sk- sk_ rk_live_ rk_test_ xai- gsk_ pplx- r8_ nvapi-"
+    " tvly- lsv2_ whsec_ SG. dop_v1_ doo_v1_ shpat_ shpss_ shpca_ lin_api_ hvs. hvb. AGE-SECRET-KEY- eyJ dckr_pat_"
+    " ATATT dapi dp.pt. dp.st. PMAK- NRAK- sntrys_ sntryu_ sbp_ sb_secret_ ntn_ figd_ pul- pscale_ tskey- rubygems_"
+    " sq0atp- sq0csp- nfp_ xkeysib- hooks.slack.com/services/ hooks.slack.com/workflows/ hooks.slack.com/triggers/"
+    " /api/webhooks/ api.telegram.org/bot"
 ).split()
 _TOKEN = lazy_pattern(r"[\w-]{8,4000}(?:[.:][\w-]{8,4000}){0,4}={0,2}", re.A)
 _URL_PATH = lazy_pattern(r"[\w/:-]{20,400}", re.A)
@@ -36,22 +36,31 @@ _OPTION = lazy_pattern(
 # After these, even a plain word is a password. After another program's option, only a random value is.
 _PASSWORD_OPTION = lazy_pattern(
     r"\b(?:(?:mysql|mariadb)[^\n|;&]* -p|(?:sshpass|login|mongo\w*)(?: [^\n|;&]*)? -p ?|redis-cli[^\n|;&]* -a "
-    r"|(?:sqlcmd|bcp|ipmitool|mosquitto_\w+|(?:un)?zip)[^\n|;&]* -P ?|ldap[^\n|;&]* -w ?|(?:curl|http|smb)[^\n|;&]*[:%])$"
+    r"|(?:sqlcmd|bcp|ipmitool|mosquitto_\w+|(?:un)?zip)[^\n|;&]* -P ?|ldap[^\n|;&]* -w ?"
+    r"|(?:curl|http|smb)[^\n|;&]*[:%])$"
 )
 _HOST = lazy_pattern(r"@(?:(?P<domain>(?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,24})\b(?P<path>:\S)?|\w)")
 _ACCOUNT = lazy_pattern(r"[!#$]?[\w.+-]{1,64}(?:[!#$]\w{1,64})?", re.A)
-_LOGIN = lazy_pattern(r"\b(?:ssh|scp|sftp|rsync|mosh|autossh)\b(?![ -]key)(?:(?! -C | (?:to|and|or) )[^\n,])*$|(?:://|host\w*\W{1,3})$", re.I)
+_LOGIN = lazy_pattern(
+    r"\b(?:ssh|scp|sftp|rsync|mosh|autossh)\b(?![ -]key)(?:(?! -C | (?:to|and|or) )[^\n,])*$|(?:://|host\w*\W{1,3})$",
+    re.I,
+)
 _NO_PERSON = lazy_pattern(
-    r"(?:git|root|deploy|ubuntu|ec2-user|[^@]*no-?reply)@|.*@\dx\.|.*\.(?:md|py|js|ts|json|service|local|internal)$", re.I
+    r"(?:git|root|deploy|ubuntu|ec2-user|[^@]*no-?reply)@|.*@\dx\.|.*\.(?:md|py|js|ts|json|service|local|internal)$",
+    re.I,
 )
 _DIGIT_CLASSES = bytes.maketrans(b"123456789 ", b"000000000-")
-_CARD = lazy_pattern(r"[3-6](?<![\w./-].)(?:(?<=[456])\d{3}(?:[ -]?\d{4}){3}|(?<=3)[47]\d\d[ -]?\d{6}[ -]?\d{5})\b(?!-)")
+_CARD = lazy_pattern(
+    r"[3-6](?<![\w./-].)(?:(?<=[456])\d{3}(?:[ -]?\d{4}){3}|(?<=3)[47]\d\d[ -]?\d{6}[ -]?\d{5})\b(?!-)"
+)
 
 
 def prefixed(text: str, start: int, end: int) -> Iterator[Span]:
     """Yields the token whose vendor's prefix is at this place."""
     is_address = "/" in text[start:end]
-    if text[start:end] not in PREFIXES or (not is_address and re.match(r"[^n]?[\w-]$", text[max(0, start - 1) : start])):
+    if text[start:end] not in PREFIXES or (
+        not is_address and re.match(r"[^n]?[\w-]$", text[max(0, start - 1) : start])
+    ):
         return
     rest = (_URL_PATH if is_address else _TOKEN).match(text, end)
     if rest and len(rest[0]) >= 16 and form_of(rest[0]) >= Form.CHOSEN and re.search(r"[^\W_]{12}", rest[0]):
@@ -66,7 +75,11 @@ def unlabelled(text: str) -> list[Span]:
     for option in _OPTION.finditer(text) if " -" in text else ():
         group, end = "bare" if option["bare"] else "quoted", option.end("option")
         form = form_of(option[group])
-        if form is Form.RANDOM or is_word_and_number(option[group]) or (form and _PASSWORD_OPTION.search(text, max(0, end - 200), end)):
+        if (
+            form is Form.RANDOM
+            or is_word_and_number(option[group])
+            or (form and _PASSWORD_OPTION.search(text, max(0, end - 200), end))
+        ):
             spans.append(Span(*option.span(group), "password"))
     for host in _HOST.finditer(text) if "@" in text else ():
         spans += _account(text, host)

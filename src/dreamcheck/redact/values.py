@@ -52,28 +52,36 @@ _FOLLOWERS = (
 )
 _COMMON_PAIRS = frozenset(group[0] + letter for group in _FOLLOWERS.split() for letter in group[2:])
 _SEPARATORS = frozenset("-_./:()[]{}\\")
-_ID = lazy_pattern(r"(?=.*[a-f])(?=.*\d)(?:[\da-f]{7,12}|[\da-f]{40}|[\w-]{0,20}[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})", re.I)
+_ID = lazy_pattern(
+    r"(?=.*[a-f])(?=.*\d)(?:[\da-f]{7,12}|[\da-f]{40}|[\w-]{0,20}[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})", re.I
+)
 _GROUPS = lazy_pattern(r"(?=.*\d)(?=.*[A-Z])[A-Z\d]{4,6}(?:-[A-Z\d]{4,6}){3,}")  # As in a licence key.
 _RESOURCE = lazy_pattern(r"(?=.*\d)[a-z]{2,}(?:-[a-z\d]{1,10}){2,}|[A-Z]+-\d+")  # `shop-tls-2024`, or a ticket.
 _MIXED = lazy_pattern(r"(?=.{8})(?=.*[a-z]{3})(?=.*\d)[A-Za-z][A-Za-z\d]*(?:!|\d[#$*@]|[#$@](?![\dLv]))[\w!#$*@]*")
+# These are harmless however random they look.
 _NEVER_SECRET = lazy_pattern(
-    r"\[?REDACTED|pk_|AAAA[BCE]|0x\w{40}$|<\||[a-z]+:[\da-f-]{36}$|(?:Ctrl|Cmd|Alt)\+|[a-z][a-z_-]+(?:/[a-z\d_.-]{1,20}){2,}/?$"
-    r"|\w+://|(?:arn|urn|sha\d+|h1|vault|ENC)[-:\[]|\$\{|\$\(|\{\{|[\d.,:+TZ-]{14,}$|.*(?:\.\.\.|…|[xX*•]{5}|=xxx)"
-    r"|(?:~|\.\.?|[A-Z]:|\$\w+)?[/\\][a-z._-]{3,}[/\\]|\S*\.(?:[a-z]{2,5}|p12)(?::\d+)*$|\^[\[(\\]|\(\?"
-    r"|#[\da-fA-F]{6}$|.*(?:\\[xubd.]|&#|\w\[\w{0,9}\]|<\w+>)|(?:\d+[hms]){2,}$"
+    r"""(?x) \[?REDACTED | .*(?:\.\.\.|…|[xX*•]{5}|=xxx)                                # Already hidden
+    | \$[{(] | \{\{ | <\| | \^[\[(\\] | \(\? | .*(?:\\[xubd.]|&\#|\w\[\w{0,9}\]|<\w+>)  # Templates and code
+    | \w+:// | (?:arn|urn|sha\d+|h1|vault|ENC)[-:\[] | [a-z]+:[\da-f-]{36}$             # Addresses and digests
+    | pk_ | AAAA[BCE] | 0x\w{40}$                                                       # Public keys
+    | (?:~|\.\.?|[A-Z]:|\$\w+)?[/\\][a-z._-]{3,}[/\\] | [a-z][a-z_-]+(?:/[a-z\d_.-]{1,20}){2,}/?$  # Folders
+    | (?=.*[-_/]|.{0,16}$|\D*$)\S*\.(?:[a-z]{2,5}|p12|7z)(?::\d+)*$                                    # Files and hosts
+    | [\d.,:+TZ-]{14,}$ | (?:\d+[hms]){2,}$ | \#[\da-fA-F]{6}$ | (?:Ctrl|Cmd|Alt)\+     # Times, colours and keys"""
 )
 _ALGORITHM = lazy_pattern(
     r"(?:[a-z]+-){0,3}(?:sha|md|aes|argon|pbkdf|base|utf|u?int|float|oauth|rsa|ed|secp|[ehr]s|x|pkcs|fido|tls|rfc|iso|v|i|u)"
     r"-?\d{1,5}(?:[a-z]\d?|id|array)?(?:-\w{1,6}){0,3}",
     re.I,
 )
+# These are harmless unless they look random.
 _HARMLESS = lazy_pattern(
-    r"[$<{%\[(*@#/\\~!&.:+-]|.*(?:[(\[{<]$|[(\[][\w'\"$]*[)\]]?$|\w(?:::|->|\?\.)\w|_\D*_|=\d+$|\|\w+[:|]|\b(?:your|my|the|some|an?)[-_ ])"
-    r"|[A-Za-z_]\w*(?:[./:][A-Za-z_][\w-]*)+(?:[(\[!?].*)?$|\D*(?:pass|pw|secret|token|key|cred)\D*$|[A-Za-z]+_\w+$"
-    r"|v?\d+(?:[.,:/x-]\d+)+\w{0,3}$|[\d.]+(?:[%+]|-?[a-z]{1,10})(?:/\w+)?$"
-    r"|(?:true|false|yes|none|null|nil|undefined|required|optional|string|bool\w*|text|changeme|example|redacted"
-    r"|placeholder|value|hidden|empty|test|\w+ed)$",
-    re.I,
+    r"""(?xi) [$<{%\[(*@\#/\\~!&.:+-] | .*\b(?:your|my|the|some|an?)[-_ ]               # Placeholders
+    | .*(?:[(\[{<]$|[(\[][\w'"$]*[)\]]?$|\w(?:::|->|\?\.)\w|=\d+$|\|\w+[:|])            # Code
+    | [a-z_]\w*(?:[./:][a-z_][\w-]*)+(?:[(\[!?].*)?$ | [a-z]+_\w+$ | .*_\D*_            # Names
+    | \D*(?:pass|pw|secret|token|key|cred)\D*$                                          # Names of secrets
+    | v?\d+(?:[.,:/x-]\d+)+\w{0,3}$ | [\d.]+(?:[%+]|-?[a-z]{1,10})(?:/\w+)?$            # Versions and quantities
+    | (?:true|false|yes|none|null|nil|optional|string|bool\w*|text|changeme|example|placeholder|value|hidden|empty
+    |test|\w+ed)$"""
 )
 _SAMPLE = lazy_pattern(r"(?i:your|example|sample|change.?me|dummy|fake|\btest|xxxx|abc.?123|abcdef)|12345|(.)\1{5}")
 

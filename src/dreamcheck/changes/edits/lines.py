@@ -80,7 +80,11 @@ class Restate(_LineEdit, frozen=True):
     def apply(self, draft: Draft) -> None:
         file = draft.expect(self.path)
         stored = replace(Note.parse(self.path, file, 0), lines=file.lines)  # A secret beside it stays as it is.
-        texts = [(s.line, redact.redact(identity(s)) if stored.secrets else identity(s)) for s in stored.statements]
+        known: dict[str, str] = {}
+        redact.scan(file.text, known=known)  # A statement may only echo a secret that another one labels.
+        texts = [
+            (s.line, redact.redact(identity(s), known) if stored.secrets else identity(s)) for s in stored.statements
+        ]
         draft.write(self.path, restated(stored, stored.statements[self._nearest(file, texts)], self.text))
 
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from dreamcheck import quotes
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.notes.fact import Evidence, Fact
-from dreamcheck.redact import redact
+from dreamcheck.redact import MARK, redact
 from dreamcheck.repo.view import RepoView
 from dreamcheck.repo.worktree import WorkTree, join
 from dreamcheck.text import count
@@ -36,7 +36,11 @@ def file_text(content: bytes | None) -> str:
 
 
 def _locate(quote: str, content: bytes | None) -> str | None:
-    return quotes.locate(quote, file_text(content))
+    if lines := quotes.locate(quote, file_text(content)):
+        return lines
+    written = TextFile.decode(content or b"").text
+    is_redacted = MARK in quote or MARK in file_text(content)
+    return quotes.locate(quotes.as_written(quote, written), written) if is_redacted else None
 
 
 def read_citable(path: str, tree: WorkTree) -> tuple[str, str]:
