@@ -156,7 +156,9 @@ def test_an_echo_goes_even_if_the_session_is_read_in_parts(shop):
     for attempt in ("second", "third"):
         shop.say(f"For the {attempt} time, try {typed} and {printed}.")
         shop.json("extract")
-    assert "For the third time, try [REDACTED:secret] and [REDACTED:password]." in str(shop.sql("SELECT text FROM turns"))
+    assert "For the third time, try [REDACTED:secret] and [REDACTED:password]." in str(
+        shop.sql("SELECT text FROM turns")
+    )
     assert typed.encode() not in shop.stored_bytes()
     assert printed.encode() not in shop.stored_bytes()
 

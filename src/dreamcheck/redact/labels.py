@@ -35,8 +35,7 @@ _WORDS = {
     _SHORT_PASSWORD: "pass pwd pw psk",
     _SECRET: "secret token jwt credential creds 密钥 秘钥 令牌 トークン 토큰 токен",
     _HEADER: "bearer authorization cookie",
-    _HINT: "auth login log+in logon sign+in securestring identified add_user adduser /user getconnection"
-    " community",
+    _HINT: "auth login log+in logon sign+in securestring identified add_user adduser /user getconnection community",
     _WEAK: "key pat sig signature salt pepper hmac seed _session sessionid sessid sid schlüssel clave clé ключ キー",
 }
 LABELS = {word.lower().replace("+", " "): label for label, words in _WORDS.items() for word in words.split()}
@@ -141,6 +140,8 @@ def _linked(text: str, at: int, label: _Label) -> Span | None:
     is_set = link["sign"] == "=" or (group == "quoted" and link["sign"].strip() not in ("", ",", "(", "|"))
     lowest = label.assigned if is_set else max(label.assigned, Form.CHOSEN) if link["sign"].strip() == ":" else None
     is_count = link[group].isdigit() and (label.kind != "password" or not link["sign"].strip())
+    if label.kind != "password" and len(link[group]) < 20 and text.startswith("...", link.end(group)):
+        return None  # Only the start of a sample.
     is_secret = form_of(link[group]) >= (lowest or label.adjacent) and not is_count
     return Span(*link.span(group), label.kind) if is_secret else None
 

@@ -61,7 +61,7 @@ _MIXED = lazy_pattern(r"(?=.{8})(?=.*[a-z]{3})(?=.*\d)[A-Za-z][A-Za-z\d]*(?:!|\d
 # These are harmless however random they look.
 _NEVER_SECRET = lazy_pattern(
     r"""(?x) \[?REDACTED | .*(?:\.\.\.|…|[xX*•]{5}|=xxx)                                # Already hidden
-    | \$[{(] | \{\{ | <\| | \^[\[(\\] | \(\? | .*(?:\\[xubd.]|&\#|\w\[\w{0,9}\]|<\w+>)  # Templates and code
+    | \$[{(] | \{\{ | <\| | \^[\[(\\] | \(\? | .*(?:\\[xubd.|]|&\#|\w\[\w{0,9}\]|<\w+>)  # Templates and code
     | \w+:// | (?:arn|urn|sha\d+|h1|vault|ENC)[-:\[] | [a-z]+:[\da-f-]{36}$             # Addresses and digests
     | pk_ | AAAA[BCE] | 0x\w{40}$                                                       # Public keys
     | (?:~|\.\.?|[A-Z]:|\$\w+)?[/\\][a-z._-]{3,}[/\\] | [a-z][a-z_-]+(?:/[a-z\d_.-]{1,20}){2,}/?$  # Folders
@@ -92,7 +92,7 @@ def is_sample(value: str) -> bool:
 
 def is_word_and_number(value: str) -> bool:
     """Tells whether a value has the commonest form of a chosen password: `Summer2024`."""
-    return bool(re.fullmatch(r"[A-Z][a-z]{3,}\d{2,4}", value)) and form_of(value) >= Form.CHOSEN
+    return bool(re.fullmatch(r"[A-Z](?:[a-z]{3,}|[A-Za-z]{3,}[#@])\d{2,4}", value)) and form_of(value) >= Form.CHOSEN
 
 
 def _is_random(value: str) -> bool:
