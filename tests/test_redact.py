@@ -100,6 +100,7 @@ def test_a_private_key_goes_and_later_lines_keep_their_numbers():
         "docker run -p 8080:80 shop && mkdir -p out",
         "at 1798188745789000 ms",
         "install pkg@1.2.3",
+        '"password": "パスワードを入力してください"',
     ],
 )
 def test_what_only_looks_secret_is_untouched(text):

@@ -25,5 +25,5 @@ def test_the_self_test_passes_touches_nothing_and_quotes_nothing(shop, home, mov
 def test_the_self_test_can_fail(shop, monkeypatch):
     with_stale_notes(shop)
     monkeypatch.setattr(undo, "undo", lambda *_: None)
-    monkeypatch.setattr(batch, "redact", lambda text: text)
+    monkeypatch.setattr(batch, "redact", lambda text, known: text)
     assert problems(shop, "--self-test") == ["secrecy", "undoing"]

@@ -4,7 +4,6 @@ Each search looks at a bounded stretch of text, or at a table once, so the time 
 """
 
 import re
-import string
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
@@ -31,7 +30,7 @@ _HINT = _Label("secret", Form.RANDOM, Form.RANDOM, Form.RANDOM)
 _WEAK = _Label("secret", Form.RANDOM, Form.RANDOM, Form.NEVER)
 _WORDS = {
     _PASSWORD: "password passwd passphrase passcode passwort kennwort wachtwoord contraseña senha hasło lösenord"
-    " пароль Пароль 密码 密碼 口令 パスワード 비밀번호 mot+de+passe identified+by",
+    " пароль 密码 密碼 口令 パスワード 비밀번호 mot+de+passe identified+by",
     _SHORT_PASSWORD: "pass pwd pw psk",
     _SECRET: "secret token jwt credential creds 密钥 秘钥 令牌 トークン 토큰 токен",
     _HEADER: "bearer authorization cookie",
@@ -40,7 +39,7 @@ _WORDS = {
 }
 LABELS = {word.lower().replace("+", " "): label for label, words in _WORDS.items() for word in words.split()}
 
-_NAME_CHARS = string.ascii_letters + string.digits + "_-."
+_NAME_CHARS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 _NAME_END = lazy_pattern(r"[\w-]{0,60}", re.A)
 _NAME_PART = lazy_pattern(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SECRET_KEY = lazy_pattern(r"(?:api|access|private|secret|crypt\w*|signing|master|licen[sc]e|auth|shared|deploy)\W?$")
@@ -93,7 +92,7 @@ _REACH, _MAX_WORDS, _MAX_HEADER_CHARS = 160, 9, 400
 @lru_cache(maxsize=4096)
 def _label_of(head: str, word: str, tail: str) -> _Label | None:
     """Returns what a name labels. It holds one of the words, between its head and its tail."""
-    label, after = LABELS[word.lower().replace("İ", "i")], [part.lower() for part in _NAME_PART.findall(tail)]
+    label, after = LABELS[word.replace("İ", "I").lower()], [part.lower() for part in _NAME_PART.findall(tail)]
     is_joined = head[-1:].isalpha() and (word.islower() or (word.isupper() and head[-1].isupper()))
     if (word + tail[:1]).isupper() and tail[:1].isalpha() and after[0] != "s":
         return None
@@ -137,13 +136,14 @@ def _linked(text: str, at: int, label: _Label) -> Span | None:
     if not (link := _LINK.match(text, at)):
         return None
     group = "bare" if link["bare"] else "quoted"
-    is_set = link["sign"] == "=" or (group == "quoted" and link["sign"].strip() not in ("", ",", "(", "|"))
-    lowest = label.assigned if is_set else max(label.assigned, Form.CHOSEN) if link["sign"].strip() == ":" else None
-    is_count = link[group].isdigit() and (label.kind != "password" or not link["sign"].strip())
-    if label.kind != "password" and len(link[group]) < 20 and text.startswith("...", link.end(group)):
-        return None  # Only the start of a sample.
-    is_secret = form_of(link[group]) >= (lowest or label.adjacent) and not is_count
-    return Span(*link.span(group), label.kind) if is_secret else None
+    value, sign, lowest = link[group], link["sign"].strip(), label.adjacent
+    if link["sign"] == "=" or (group == "quoted" and sign not in ("", ",", "(", "|")):
+        lowest = label.assigned
+    elif sign == ":":  # Prose has colons too, so a plain word is not enough.
+        lowest = max(label.assigned, Form.CHOSEN)
+    is_count = value.isdigit() and (label.kind != "password" or not sign)
+    is_sample = label.kind != "password" and len(value) < 20 and text.startswith("...", link.end(group))
+    return Span(*link.span(group), label.kind) if form_of(value) >= lowest and not (is_count or is_sample) else None
 
 
 def _following(text: str, at: int, label: _Label) -> Iterator[Span]:
@@ -190,9 +190,11 @@ def _column(text: str, start: int, end: int, label: _Label) -> Iterator[Span]:
         return
     for row in re.compile(r"[^\n]*\n?").finditer(text, line_end + 1):
         cells = list(cell.finditer(row[0]))
-        if len(cells) != len(titles) and (re.search(r"\w", row[0]) or not row[0].strip()):
+        if not re.search(r"\w", row[0]) and row.start() == line_end + 1 and row[0].strip():
+            continue  # The rule under the header.
+        if len(cells) != len(titles) or not re.search(r"\w", row[0]):
             return
-        value = cells[column][0].strip(" \r\n`*\"'") if len(cells) == len(titles) else ""
+        value = cells[column][0].strip(" \r\n`*\"'")
         if form_of(value) >= label.adjacent:
             at = row.start() + row[0].index(value, cells[column].start())
             yield Span(at, at + len(value), label.kind)

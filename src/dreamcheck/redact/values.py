@@ -63,6 +63,7 @@ _NEVER_SECRET = lazy_pattern(
     r"""(?x) \[?REDACTED | .*(?:\.\.\.|…|[xX*•]{5}|=xxx)                                # Already hidden
     | \$[{(] | \{\{ | <\| | \^[\[(\\] | \(\? | .*(?:\\[xubd.|]|&\#|\w\[\w{0,9}\]|<\w+>)  # Templates and code
     | \w+:// | (?:arn|urn|sha\d+|h1|vault|ENC)[-:\[] | [a-z]+:[\da-f-]{36}$             # Addresses and digests
+    | .*[^\x00-\u024f]                                                                  # Words in another script
     | pk_ | AAAA[BCE] | 0x\w{40}$                                                       # Public keys
     | (?:~|\.\.?|[A-Z]:|\$\w+)?[/\\][a-z._-]{3,}[/\\] | [a-z][a-z_-]+(?:/[a-z\d_.-]{1,20}){2,}/?$  # Folders
     | (?=.*[-_/]|.{0,16}$|\D*$)\S*\.(?:[a-z]{2,5}|p12|7z)(?::\d+)*$                                    # Files and hosts
