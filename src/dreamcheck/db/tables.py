@@ -84,7 +84,7 @@ COPIES = {
 TABLES = HISTORY | DERIVED | COPIES | {
     "projects": Table("db.projects", "history.queries search.index search.ranking hooks.prompt",
         own="root memory_dir identity remote landmark", scope="", adoption="stay"),
-    "transcripts": Table(_HISTORY, own="path fingerprint expired_at", cleared_with="turns calls reports"),
+    "transcripts": Table(_HISTORY, own="path fingerprint expired_at secret_rows", cleared_with="turns calls reports"),
     "purged": Table("history.filters", "history.queries", own="kind value"),
     "steps": Table("changes.journal", text="path before after", own="change", scope="", purge="parent",
         adoption="stay"),

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from ahocorasick_rs import AhoCorasick, MatchKind
+from ahocorasick_rs import AhoCorasick, BytesAhoCorasick, MatchKind
 
 from dreamcheck.redact import labels, shapes
 from dreamcheck.redact.values import Form, Span, form_of, is_sample
@@ -14,9 +14,10 @@ REDACTED_PATTERN = re.compile(r"\[REDACTED:[\w-]+\]")
 
 # The first kind that fits names a mark. Stored digests are made from marks, so these names and their order stay.
 _KINDS = ("private-key", "token", "password", "secret", "email", "card")
-_KEYWORDS = [*labels.LABELS, *map(str.lower, shapes.PREFIXES)]
-_PLURAL = re.compile(r"s(?![a-z])")
-_KEYWORD_FINDER = AhoCorasick(_KEYWORDS, matchkind=MatchKind.LeftmostLongest)
+# Lowering bytes is fast, but leaves capitals outside ASCII as they are.
+_KEYWORDS = [*labels.LABELS, *map(str.capitalize, labels.LABELS), *shapes.PREFIXES]
+_WORD_GOES_ON = re.compile(rb"[a-rt-z]|s[a-z]")  # As "pat" does in "path", unlike a plural.
+_KEYWORD_FINDER = BytesAhoCorasick([word.encode().lower() for word in _KEYWORDS], MatchKind.LeftmostLongest)
 _REST = re.compile(r"[\w+/=.%-]*[\w+/=-]", re.A)  # Only the start of a long value is judged.
 _MAX_PASSES = 4  # A mark can be shorter than its secret, and so bring another value within a label's reach.
 MAX_KNOWN = 500  # How many of a session's latest credentials are looked for in its later texts.
@@ -45,12 +46,13 @@ def _is_credential(text: str, span: Span) -> bool:
 
 def _spans(text: str, known: dict[str, str]) -> list[Span]:
     """Returns each secret and each echo of a credential, in order, with overlapping ones joined."""
-    spans = shapes.unlabelled(text)
-    for keyword, start, end in _KEYWORD_FINDER.find_matches_as_indexes(text.replace("İ", "I").lower()):
-        if keyword >= len(labels.LABELS):
-            spans += shapes.prefixed(text, start, end)
-        elif not "a" <= text[end : end + 1] <= "z" or _PLURAL.match(text, end) or not text[start].isascii():
-            spans += labels.labelled(text, start, end)
+    data = text.encode()
+    spans, start, last_byte = shapes.unlabelled(text, data), 0, 0
+    for number, first_byte, end_byte in _KEYWORD_FINDER.find_matches_as_indexes(data.lower()):
+        word, is_prefix = _KEYWORDS[number], number >= 2 * len(labels.LABELS)
+        if is_prefix or not (word.isascii() and word[-1] != ":" and _WORD_GOES_ON.match(data, end_byte)):
+            start, last_byte = start + len(data[last_byte:first_byte].decode()), first_byte
+            spans += (shapes.prefixed if is_prefix else labels.labelled)(text, start, start + len(word))
     if not spans and not known:
         return []
     known |= {text[s.start : s.end]: s.kind for s in spans if _is_credential(text, s)}
@@ -81,7 +83,9 @@ def scan(
     known = {} if known is None else known
     secrets: list[Secret] = []
     for _ in range(_MAX_PASSES):
-        spans = [span for span in _spans(text, known) if not credentials_only or _is_credential(text, span)]
+        spans = _spans(text, known)
+        if credentials_only:
+            spans = [span for span in spans if _is_credential(text, span)]
         if not spans:
             break
         pieces, position, line = [], 0, 1

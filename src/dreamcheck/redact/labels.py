@@ -34,7 +34,7 @@ _WORDS = {
     _SHORT_PASSWORD: "pass pwd pw psk",
     _SECRET: "secret token jwt credential creds 密钥 秘钥 令牌 トークン 토큰 токен",
     _HEADER: "bearer authorization cookie",
-    _HINT: "auth login log+in logon sign+in securestring identified add_user adduser /user getconnection community",
+    _HINT: "auth login log+in logon sign+in securestring identified add_user adduser /user: getconnection community",
     _WEAK: "key pat sig signature salt pepper hmac seed _session sessionid sessid sid schlüssel clave clé ключ キー",
 }
 LABELS = {word.lower().replace("+", " "): label for label, words in _WORDS.items() for word in words.split()}
@@ -92,7 +92,7 @@ _REACH, _MAX_WORDS, _MAX_HEADER_CHARS = 160, 9, 400
 @lru_cache(maxsize=4096)
 def _label_of(head: str, word: str, tail: str) -> _Label | None:
     """Returns what a name labels. It holds one of the words, between its head and its tail."""
-    label, after = LABELS[word.replace("İ", "I").lower()], [part.lower() for part in _NAME_PART.findall(tail)]
+    label, after = LABELS[word.lower()], [part.lower() for part in _NAME_PART.findall(tail)]
     is_joined = head[-1:].isalpha() and (word.islower() or (word.isupper() and head[-1].isupper()))
     if (word + tail[:1]).isupper() and tail[:1].isalpha() and after[0] != "s":
         return None
@@ -123,7 +123,7 @@ def labelled(text: str, start: int, end: int) -> Iterator[Span]:
     if value := _linked(text, end, label):
         yield value
         return
-    if _ODD_WORD.search(text, end, end + _REACH):
+    if _ODD_WORD.search(text, end, end + (_REACH if label.nearby is Form.RANDOM else _REACH // 4)):
         yield from _following(text, end, label)
     if label.nearby is Form.RANDOM and _ODD_WORD.search(text, max(0, start - _REACH // 2), start):
         yield from _preceding(text, start, label)

@@ -67,8 +67,8 @@ def prefixed(text: str, start: int, end: int) -> Iterator[Span]:
         yield Span(end if is_address else start, rest.end(), "token")
 
 
-def unlabelled(text: str) -> list[Span]:
-    """Returns the secrets that a sign gives away. Testing for the sign is much faster than starting its pattern."""
+def unlabelled(text: str, data: bytes) -> list[Span]:
+    """Returns the secrets that a sign gives away in a text, whose bytes are `data`. A test for the sign saves time."""
     spans = [Span(*key.span(), "private-key") for key in _PRIVATE_KEY.finditer(text)] if "-----B" in text else []
     for pattern, lowest in _POSITIONS if ":" in text else ():
         spans += [Span(*found.span(1), "password") for found in pattern.finditer(text) if form_of(found[1]) >= lowest]
@@ -83,7 +83,7 @@ def unlabelled(text: str) -> list[Span]:
             spans.append(Span(*option.span(group), "password"))
     for host in _HOST.finditer(text) if "@" in text else ():
         spans += _account(text, host)
-    digits = text.encode().translate(_DIGIT_CLASSES)
+    digits = data.translate(_DIGIT_CLASSES)
     if b"0000" in digits and (b"0" * 15 in digits or b"0000-0000" in digits):
         spans += [Span(*card.span(), "card") for card in _CARD.finditer(text) if _is_card_number(card[0])]
     return spans
