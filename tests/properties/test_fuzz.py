@@ -241,7 +241,7 @@ def test_a_damaged_transcript_row_is_stored_or_refused(folder, parser, tmp_path)
     data = opencode_rows(path, tmp_path / "opencode.db") if path.suffix == ".sql" else path.read_bytes()
     lines = [line for line in data.splitlines() if parse(line)]
     with database.temporary(copied=False) as db:
-        batch = EventBatch(HistoryFilter(db, ["secret/**"]))
+        batch = EventBatch(HistoryFilter(db, ["secret/**"]), {})
         for position, line in enumerate(rows(random.Random(folder), lines)):
             with contextlib.suppress(BadRow):
                 for event in parse(line):
