@@ -88,3 +88,19 @@ def test_clean_up_proposals_keep_their_released_ids(shop, tool):
         for fact in Project(shop.root).store.facts
     }
     assert {proposal["id"] for proposal in shop.proposals() if proposal["kind"] == "tidy"} == expected
+
+
+def test_a_secret_in_a_long_text_is_not_dropped_silently(shop, home):
+    with mirror(home) as db:
+        memory(db, f"Backups use password={made_up_password()} each night.\n\n" + "They take an hour.\n\n" * 500)
+    assert "withheld a secret (password)" in str(shop.json("import", "--journey", "none"))
+
+
+def test_a_fact_stays_known_if_an_earlier_release_redacted_less_of_it(shop, tool, monkeypatch):
+    tool.proposal(f"Staging needs define('DB_PASSWORD', '{made_up_password()}') to start.", type="project")
+    with monkeypatch.context() as earlier:
+        earlier.setattr("dreamcheck.importers.apply.redact", lambda text: text)
+        shop.json("import")
+    known = shop.sql("SELECT key FROM imported")
+    shop.json("import")
+    assert shop.sql("SELECT key FROM imported") == known
