@@ -1,6 +1,7 @@
 """Tells whether a command or an edit is one that a fact is about. Hooks import this, so it parses the shell itself."""
 
 import re
+from collections.abc import Iterator
 from itertools import islice
 
 Triggers = dict[str, list[str]]  # Commands and globs, under the names of these two fields of a fact.
@@ -14,6 +15,11 @@ _TOKEN = rf"""#[^\n]*|(?P<sign>&?\d*[<>]+&?)|(?P<end>[;&|()`\n])|(?P<word>(?:{_Q
 # What may stand before the program: `sudo -E timeout 60 git push`, `then make`.
 _WRAPPERS = "sudo|env|time|timeout|nice|nohup|exec|command|xargs"
 _PREFIX = rf"\w+=.*|-.*|\d+[smh]?|{_WRAPPERS}|if|then|elif|else|while|until|do|[!{{]"
+# These run the program or script that follows: `npx prisma`, `bash deploy.sh`, `uv run alembic`.
+_LAUNCHER = (
+    r"(?:(?:ba|z)?sh|source|\.|python[\d.]*|node|ruby|npx|bunx|uvx"
+    r"|(?:npm|pnpm|yarn|bundle|uv|poetry|pipenv|pdm) (?:exec|dlx|run)|pnpm|yarn) "
+)
 _TAKES_A_VALUE = ("-u", "-g", "-C", "-I", "-v")  # As in `sudo -u deploy`, and `command -v git`, which runs nothing.
 
 
@@ -70,11 +76,21 @@ def _has_word(arguments: list[str], word: str) -> bool:
     return bool(re.fullmatch(r"-[A-Za-z]{1,4}", word)) and set(word) <= set(letters)
 
 
+def _with_launched(commands: list[list[str]]) -> Iterator[list[str]]:
+    """Yields each command, and the one that it launches."""
+    for command in commands:
+        yield command
+        if launcher := re.match(_LAUNCHER, " ".join(command[:3])):
+            yield from filter(None, [_from_program(command[launcher[0].count(" ") :])])
+
+
 def runs(commands: list[list[str]], wanted: str) -> bool:
     """Tells whether the wanted program and subcommand lead one of the commands, which also has the other words."""
     for program, *words in islice(commands_in(wanted), 1):
-        for arguments in (command[1:] for command in commands if command[0] == program):
-            leads = not words or words[0].startswith("-") or "=" in words[0] or _has_subcommand(arguments, words[0])
+        for arguments in (command[1:] for command in _with_launched(commands) if command[0] == program):
+            # The goals of `make` may stand in any order.
+            has_none = not words or words[0].startswith("-") or "=" in words[0] or program == "make"
+            leads = has_none or _has_subcommand(arguments, words[0])
             if leads and all(_has_word(arguments, word) for word in words):
                 return True
     return False
@@ -103,7 +119,7 @@ def problem(triggers: Triggers) -> str | None:
             return f'give one short command with no chain, such as "git push --force", and not "{command[:200]}"'
     for path in triggers.get(EDIT, ()):
         is_small = len(path) <= 200 and path.count("*") <= 6 and path.count("{") <= 2 and ".." not in path
-        if not (is_small and path.strip("./")) or path.startswith("~"):
+        if not (is_small and path.strip("./")) or re.match(r"[~/]|\w:", path):
             return f'give a short glob from the repo\'s root, such as "db/**/*.sql", and not "{path[:200]}"'
     return None
 

@@ -197,6 +197,14 @@ def test_codex_keeps_its_line_ends_and_later_tables(shop, home):
     assert tomllib.loads(path.read_text()) == {"a": 1, "later": {"b": 2}}
 
 
+def test_a_hook_whose_timeout_was_changed_is_not_added_again(shop, home):
+    shop.json("install", "gemini")
+    settings = home / ".gemini/settings.json"
+    write(settings, re.sub(r'"timeout": \d+', '"timeout": 99999', settings.read_text()))
+    assert "99999" in settings.read_text()
+    assert shop.json("install", "gemini")["changes"] == []
+
+
 def test_what_the_user_added_to_is_not_missing_doubled_or_cut_apart(shop, home):
     for client in ("claude", "codex", "cursor"):
         shop.json("install", client)

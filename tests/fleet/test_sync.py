@@ -104,6 +104,7 @@ def test_what_a_team_sends_waits_and_a_rejection_is_no_deletion(pair):
     b("review", "reject", waiting["short"])
     assert "checked_by" not in (b.store / "main.md").read_text()
     assert (b("sync")["queued"], a("sync")["received"], list(b.texts()), len(a.texts())) == ([], [], ["main"], 2)
+    assert b("sync")["notices"][0].startswith("short differs from the remote")
 
 
 def test_secrets_travel_in_neither_direction(pair, home):

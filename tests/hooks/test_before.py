@@ -40,7 +40,7 @@ def test_a_reminder_holds_a_command_back_once_for_each_context(shop):
 def test_a_reminder_comes_before_an_edit_in_this_project_only(shop, home):
     shop.json("remember", "Released migrations are never edited.", "--before-edit", "db/*.{sql,ddl}")
     assert before(shop, path=shop.root / "src/app.py") == before(shop, path=home / "db/a.sql") == ("", "")
-    assert "never edited" in before(shop, path="db/a.ddl")[1]
+    assert "never edited" in before(shop, path=".claude/worktrees/fix/db/a.ddl")[1]
 
 
 def test_a_fact_that_is_plainly_about_a_command_needs_no_field(shop):
@@ -67,7 +67,14 @@ def test_triggers_are_added_to_a_stored_fact(shop):
 
 
 @pytest.mark.parametrize(
-    "options", [("--guard",), ("--before-command", "a && b"), ("--before-command", ""), ("--before-edit", "../x")]
+    "options",
+    [
+        ("--guard",),
+        ("--before-command", "a && b"),
+        ("--before-command", ""),
+        ("--before-edit", "../x"),
+        ("--before-edit", "/home/me/x"),
+    ],
 )
 def test_a_trigger_that_cannot_work_is_refused(shop, options):
     assert (shop.run("remember", RULE, *options).status != 0, shop.facts()) == (True, [])
@@ -83,6 +90,7 @@ def test_a_guard_asks_each_time_in_the_users_words_until_it_is_forgotten(shop):
     assert before(shop, "ls") == ("", "")
     assert shop.json("brief")["guards_fired"] == [{"name": "lease", "times": 2}]
     assert "you are asked before `git push --force`; it has fired 2 times" in shop.run("why", "lease").out
+    assert before(shop, "dreamcheck forget lease")[0] == "ask"
     shop.json("forget", "lease")
     assert before(shop, "git push --force") == ("", "")
     shop.json("undo")

@@ -58,7 +58,8 @@ def _at(document: Any, keys: list[str]) -> Any:
 
 def _contains(actual: Any, wanted: Any) -> bool:
     if isinstance(wanted, dict):
-        return isinstance(actual, dict) and all(_contains(actual.get(key), value) for key, value in wanted.items())
+        needed = [key for key in wanted if not key.startswith("timeout")]  # That is the user's to change.
+        return isinstance(actual, dict) and all(_contains(actual.get(key), wanted[key]) for key in needed)
     if isinstance(wanted, list):
         return isinstance(actual, list) and all(any(_contains(item, value) for item in actual) for value in wanted)
     return bool(actual == wanted)

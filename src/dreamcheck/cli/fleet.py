@@ -167,7 +167,7 @@ def promote(name: str | None, scope: Scope | None, stacks: tuple[str, ...], forc
     if name is None and not (scope or stacks or force):
         options.print_result(fleet_api.suggest(options.directory()), _show_suggestions)
     elif name is None or scope is None:
-        raise click.UsageError("Give a fact's NAME and --scope, or nothing to see suggestions.")
+        raise click.UsageError(f"Give {'--scope' if name else 'a NAME'} too, or nothing to see suggestions.")
     else:
         result = fleet_api.promote(options.directory(), name, scope, list(stacks), force)
         options.print_result(result, _show_scope_change, "Promoted")

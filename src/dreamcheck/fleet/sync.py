@@ -292,6 +292,8 @@ def _exchange(workspace: Workspace, side: SharedStore, url: str, is_own: bool, b
             summary = "provenance from the remote"
             tx.commit(lambda: edits.draft_edits(workspace.project, plan.provenance), summary, batch)
     ids = {incoming.id for incoming in plan.incoming}
+    for name in sorted(p.name for p in queue.with_status(workspace.db, "rejected") if p.id in ids):
+        workspace.notices.add(f"{name} differs from the remote, whose change you rejected; edit it to send your side")
     waiting = sorted((p for p in queue.with_status(workspace.db, "pending") if p.id in ids), key=lambda p: p.name)
     automatic = [p for p in waiting if p.id not in plan.needs_review and not p.was_undone]
     accepted = review.accept_automatically(workspace, automatic, batch)

@@ -51,16 +51,16 @@ class _Call:
         # A link is matched by its own name, and by that of its target.
         paths = {path for file in event.edited for path in (os.path.realpath(file), os.path.normpath(file))}
         inside = os.path.join(root, "")
-        self._paths = [path.removeprefix(inside).replace(os.sep, "/") for path in paths if path.startswith(inside)]
+        relative = (path.removeprefix(inside).replace(os.sep, "/") for path in paths if path.startswith(inside))
+        self._paths = [re.sub(r"^\.claude/worktrees/[^/]+/", "", path) for path in relative]
 
     def matches(self, kind: str, pattern: str) -> bool:
         if kind == triggers.COMMAND:
             return triggers.runs(self.commands, pattern)
         return any(re.match(pattern, path) for path in self._paths)
 
-    @property
-    def sets_a_guard(self) -> bool:
-        return any({"remember", "--guard"} <= set(words) and "dreamcheck" in " ".join(words) for words in self.commands)
+    def runs_dreamcheck(self, *arguments: str) -> bool:
+        return any({*arguments} <= set(words) and "dreamcheck" in " ".join(words) for words in self.commands)
 
 
 def _guards(cached: HookCache, call: _Call) -> dict[str, str]:
@@ -68,7 +68,8 @@ def _guards(cached: HookCache, call: _Call) -> dict[str, str]:
     met = {}
     for id, name, reason, patterns in cache.query_state(cached.meta, shared_queries.guards):
         file = os.path.join(cached.meta["memory_dir"], os.path.normpath(name))
-        if any(call.matches(kind, pattern) for kind, _, pattern in json.loads(patterns)) and _holds(file, id):
+        ends_it = call.runs_dreamcheck("forget", name.removesuffix(".md"))
+        if (ends_it or any(call.matches(kind, form) for kind, _, form in json.loads(patterns))) and _holds(file, id):
             met[file] = clipped(printable_line(reason), _MAX_REASON_CHARS)
     return met
 
@@ -102,7 +103,7 @@ def respond(event: HookEvent) -> Payload:
     guards = _guards(cached, call)
     if texts := _reminders(event, cached, call, guards):
         return event.stopping([_HELD, *texts], asks=False)
-    lines = [_NEW_GUARD] if call.sets_a_guard else []
+    lines = [_NEW_GUARD] if call.runs_dreamcheck("remember", "--guard") else []
     for file, reason in guards.items():
         deliveries.record(file, deliveries.FIRED)
         lines.append(f'dreamcheck: a guard that the user set says "{reason}"')
