@@ -79,15 +79,46 @@ def test_the_agents_finding_supports_a_project_fact_and_never_a_preference(shop)
         propose(shop, text, ("user", found, CAUSE)),
         propose(shop, text, ("agent", said, "why is the build red?")),
         propose(shop, text, cited, type="feedback"),
-        propose(shop, text, cited, ("user", said, "why is the build red?"), type="feedback"),
     ]
-    assert [packet["verdicts"][0]["check"] for packet in refused] == ["evidence"] * 4
+    assert [packet["verdicts"][0]["check"] for packet in refused] == ["evidence"] * 3
     assert propose(shop, text, ("agent", found, "Root cause"))["verdicts"][0]["check"] == "claims"
     proposal = propose(shop, text, cited, name="pragmas")["verdicts"][0]["proposal"]
     submit(shop, "verify-1", {"supported": True})
     assert not shop.proposals()[0]["safe"]
     shop.json("review", "accept", proposal)
     assert "the agent said" in shop.run("why", "pragmas").out
+
+
+def test_a_preference_keeps_the_users_quotes_and_the_plan_shows_all_of_it(shop):
+    words, reply = "also add a line to the changelog", "I will update the changelog too."
+    cited = ("user", shop.say(words), words), ("agent", shop.row("assistant", reply), reply)
+    text = f"Add a changelog line with each change. {'Support reads it to answer customers. ' * 4}Put it at the top."
+    begin(shop, "--terse")
+    [task] = propose(shop, text, *cited, type="feedback")["tasks"]
+    assert [quote["kind"] for quote in task["input"]["quotes"]] == ["user"]
+    packet = submit(shop, task["id"], {"supported": True})
+    [entry] = packet["proposals"]
+    assert entry["reason"] == f'"{text}" (from what you said; checked by a model)'
+    assert f"add about {entry['tokens']} tokens" in packet["next"]
+
+
+def test_an_unknown_stack_is_reported_at_once(shop, trap):
+    schema = begin(shop)["kinds"]["curate"]["answer_schema"]
+    assert "terraform" in schema["$defs"]["NewFact"]["properties"]["stacks"]["description"]
+    cited = ("error", trap[0], "unrecognized option")
+    packet = propose(shop, "Pass FAST=1 to make, and not --fast.", cited, scope="stack-general", stacks=["gnu"])
+    assert "a fact for the unknown stack gnu stays in this project" in packet["notices"]
+    shop.json("review", "accept", packet["verdicts"][0]["proposal"])
+    assert "unknown stack" not in shop.run("dream", "finish").err
+
+
+def test_a_fact_counts_the_sessions_of_its_own_error_in_a_shared_output(shop):
+    common, rare = "app.go:1:1: value is not checked (errcheck)", "app.go:2:1: file inclusion via variable (gosec)"
+    for session, output in zip("abcd", (common, common, f"{common}\n{rare}", f"{common}\n{rare}"), strict=True):
+        turn = run(shop, "golangci-lint run", f"Exit code 1\n{output}", True, session)
+    begin(shop, "--terse")
+    [task] = propose(shop, "The linter rejects opening a variable path.", ("error", turn, rare))["tasks"]
+    assert task["input"]["sessions"] == 2
 
 
 def test_the_rest_is_left_once_it_shows_little_sign_of_a_lesson(shop):

@@ -73,6 +73,7 @@ def test_only_an_instruction_file_over_its_budget_is_trimmed(shop):
     assert shop.tasks("reword") == []
     shop.json("dream", "finish")
     shop.configure("[budget]\nclaude_md = 100\n")
+    shop.answer(*shop.tasks("curate"))
     [task] = shop.tasks("reword")
     assert len(json.dumps(task["input"])) < 10_000
     for text in ("- Always lint all 412 files.", f"{WORDY} Always.", "- Always read @secrets.md"):

@@ -73,7 +73,7 @@ def test_a_quote_that_exists_confirms_nothing(shop):
     result = propose(shop, "`TODO.md` has 4 of 5 items done.", {"kind": "file", "path": "TODO.md", "lines": "1-5"})
     assert result["verdicts"][0]["verdict"] == "unverified"
     assert (
-        submit(shop, "verify-1", {"supported": False, "reason": "two are done"})["verdicts"][0]["verdict"] == "refused"
+        submit(shop, "verify-1", {"supported": False, "reason": "two are done"})["verdicts"][0]["verdict"] == "skipped"
     )
     record = shop.json("dream", "finish", "--yes")
     assert (record["verification"]["confirmed"], record["pending"], shop.facts()) == (0, 0, [])

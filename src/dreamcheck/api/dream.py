@@ -22,12 +22,11 @@ from dreamcheck.dream.tasks import KINDS, curate, pages
 from dreamcheck.dream.tasks.base import AnswerResult
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.learn import episodes
-from dreamcheck.notes.fact import description_for
 from dreamcheck.text import count, digest, first_few, one_line
 from dreamcheck.workspace import Workspace
 
 _MAX_LISTED, _MAX_BESIDE_TASKS = 30, 7
-_VERDICTS_CHARS, _NOTICES_CHARS, _REASON_CHARS, _ECHO_CHARS = 4000, 1500, 450, 30
+_VERDICTS_CHARS, _NOTICES_CHARS, _REASON_CHARS, _ECHO_CHARS = 6000, 1500, 1200, 30
 _ANSWER = 'Answer with `dreamcheck dream submit`: {"answers": [{"task": ID, "answer": {...}}]}'
 _CLOSE = "Run `dreamcheck review accept ID...` for what the user accepts, then `dreamcheck dream finish`."
 
@@ -94,8 +93,9 @@ def dream(
 
 
 def _fitted_verdicts(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResult]) -> list[AnswerResult]:
-    if cycle.is_terse:  # The agent knows what it has just written.
-        verdicts = [replace(verdict, text=one_line(verdict.text, _ECHO_CHARS)) for verdict in verdicts]
+    if cycle.is_terse or paging.size(verdicts) > _VERDICTS_CHARS:  # The agent knows what it has just written.
+        single = {task.id for task in cycle.tasks if task.kind == "verify"}  # Its id says which fact it is about.
+        verdicts = [replace(v, text="" if v.task in single else one_line(v.text, _ECHO_CHARS)) for v in verdicts]
     if paging.size(verdicts) > _VERDICTS_CHARS:
         verdicts = sorted(verdicts, key=lambda verdict: verdict.verdict != "refused")
     return paging.shortened(workspace, "the verdicts", verdicts, list[AnswerResult], _VERDICTS_CHARS)
@@ -133,11 +133,8 @@ def _room(packet: Struct) -> int:
     return paging.PACKET_CHARS - paging.size(packet) - _NOTICES_CHARS
 
 
-def _entry(workspace: Workspace, cycle: Cycle, proposal: Proposal) -> PlanEntry:
-    reason, new = proposal.reason, proposal.candidate
-    if cycle.is_terse and new and new.by == "model" and proposal.cycle == cycle.id:  # The agent wrote it itself.
-        reason = reason.replace(description_for(new.text), one_line(new.text, 2 * _ECHO_CHARS), 1)
-    reason, tokens = one_line(reason, _REASON_CHARS), proposal_view(workspace, proposal).tokens
+def _entry(workspace: Workspace, proposal: Proposal) -> PlanEntry:
+    reason, tokens = one_line(proposal.reason, _REASON_CHARS), proposal_view(workspace, proposal).tokens
     return PlanEntry(proposal.id, proposal.kind, one_line(proposal.name, 200), reason, proposal.is_safe, tokens)
 
 
@@ -146,10 +143,10 @@ def _add_plan(workspace: Workspace, cycle: Cycle, packet: Packet, goes_on: bool)
     best = workspace.settings.review.limit
     pending = queue.with_status(workspace.db, "pending")
     planned = [p for rank, p in enumerate(pending) if rank < best or p.id in cycle.proposals]
-    entries = {digest(entry.id, entry.reason): entry for entry in (_entry(workspace, cycle, p) for p in planned)}
+    entries = {digest(entry.id, entry.reason): entry for entry in (_entry(workspace, p) for p in planned)}
     if not goes_on:
         cycle.shown = [key for key in cycle.shown if key not in entries]
-    remarks = [*_left_for_later(workspace, cycle, packet), *_budget_warning(workspace, entries.values()), _CLOSE]
+    remarks = [*_left_for_later(workspace, cycle, packet), *_cost(workspace, entries.values()), _CLOSE]
     if not entries.keys().isdisjoint(cycle.shown):
         remarks.insert(0, "The proposals that were listed before are part of the plan too.")
     packet.proposals, packet.next = [], " ".join(remarks)
@@ -165,12 +162,13 @@ def _add_plan(workspace: Workspace, cycle: Cycle, packet: Packet, goes_on: bool)
         cycle.shown.append(key)
 
 
-def _budget_warning(workspace: Workspace, entries: Iterable[PlanEntry]) -> Iterator[str]:
+def _cost(workspace: Workspace, entries: Iterable[PlanEntry]) -> Iterator[str]:
     added = sum(entry.tokens for entry in entries if entry.kind == NEW_FACT)
     total, budget = workspace.project.index_load.tokens + added, workspace.settings.budget.index
+    if added:
+        yield f"All the new facts add about {added:,} tokens to every session, and take the index to {total:,}."
     if added and total > budget:
-        over = f"All the new facts would take the index to about {total:,} tokens, over its budget of {budget:,}"
-        yield f"{over}: the user can choose among them, or raise it with `dreamcheck config budget.index N`."
+        yield f"That is over its budget of {budget:,}: choose among them, or run `dreamcheck config budget.index N`."
 
 
 def _left_for_later(workspace: Workspace, cycle: Cycle, packet: Packet) -> Iterator[str]:
@@ -195,7 +193,7 @@ def _packet(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResult] | N
         rigor=cycle.rigor(),
         narrate=workspace.settings.dream.narrate,
         verdicts=_fitted_verdicts(workspace, cycle, verdicts or []),
-        proposals=[] if cycle.is_terse else [_entry(workspace, cycle, p) for p in pending[:_MAX_BESIDE_TASKS]],
+        proposals=[] if cycle.is_terse else [_entry(workspace, p) for p in pending[:_MAX_BESIDE_TASKS]],
         pending=len(pending),
         statements=count_statements(workspace, pages.checked_run(workspace, cycle)),
         next=_ANSWER,

@@ -140,11 +140,11 @@ def admit(workspace: Workspace, candidate: Candidate) -> Admitted:
         cited = list(dict.fromkeys(citations.verify_citation(workspace, item) for item in candidate.evidence))
     except DreamcheckError as error:
         raise GateRejection("evidence", str(error)) from error
+    if candidate.type in PREFERENCES:  # The agent's words may support a project fact, but not a preference.
+        cited = [item for item in cited if item.kind != "agent"]
     admitted = replace(Admitted(**asdict(candidate)), evidence=cited)
     if admitted.by not in ("user", "import") and admitted.type in PREFERENCES and not admitted.user_quotes:
         raise GateRejection("evidence", "a preference needs a quote of the user's own words")
-    if admitted.type in PREFERENCES and any(item.kind == "agent" for item in cited):
-        raise GateRejection("evidence", "the agent's words may support a project fact, but not a preference")
     results = _test_claims(workspace, admitted)
     checked_by = _confirmed_by(workspace, admitted, results)
     is_all_proved = checked_by == "code" and not _adds_words(admitted, admitted.description)

@@ -18,7 +18,7 @@ from dreamcheck.notes.fact import PREFERENCES, Fact
 from dreamcheck.project import Project
 from dreamcheck.similarity.context import line_stating
 from dreamcheck.similarity.statements import is_opposite, is_same, parse_statement, resembles
-from dreamcheck.text import digest, estimate_tokens
+from dreamcheck.text import digest, estimate_tokens, one_line
 from dreamcheck.workspace import Workspace
 
 # A number that the next commit may change, as in "the suite has 412 tests".
@@ -28,6 +28,7 @@ _DRIFTING_COUNT = re.compile(
 # What would break out of a plain line: a line break, a heading, a comment, a code fence or an `@import`.
 _NOT_A_PLAIN_LINE = re.compile(r"\n|^(?:#|<!--|```)|(?<!\S)@\S")
 _MAX_WARNINGS = 3  # Past this many, a fact that is only similar is not mentioned.
+_SHOWN_CHARS = 800
 _PROOF = {"user": "in your own words", "code": "confirmed by code", "model": "checked by a model", None: "unverified"}
 
 
@@ -110,6 +111,8 @@ def fact_proposal(
         proof = "from a headless prompt, which a program may have written"
     if candidate.agent_quotes and not candidate.user_quotes:
         proof = f"the agent's finding; {proof}"
+    elif candidate.user_quotes and candidate.checked_by != "user":
+        proof = f"from what you said; {proof}"
     if candidate.sessions > 1:
         proof = f"{proof}; the like came up in {candidate.sessions} sessions"
     if candidate.description and (candidate.by == "model" or candidate.repeats):
@@ -123,11 +126,13 @@ def fact_proposal(
         value += 15  # A wrong fact does harm in every session, so its correction goes before new facts.
     if candidate.origin:  # An import goes after what this project's sessions gave, and does not expire.
         proof, value = f"from {candidate.origin}; {proof}", proposal.WEAK
+    # The user has yet to read what a model wrote, so all of it is shown.
+    shown = one_line(candidate.body, _SHOWN_CHARS) if candidate.by == "model" else fact.description_for(candidate.text)
     return Proposal(
         id=queue.id_for(workspace, candidate.target, candidate.text, *(e.turn for e in candidate.evidence[:1])),
         kind=proposal.CORRECTION if replaces else proposal.NEW_FACT,
         name=name,
-        reason=f'"{fact.description_for(candidate.text)}" ({"; ".join([proof, *remarks])})',
+        reason=f'"{shown}" ({"; ".join([proof, *remarks])})',
         value=value,
         edits=planned,
         safe=is_proved and not replaces and candidate.target == "memory" and not candidate.takeaway,

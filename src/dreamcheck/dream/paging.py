@@ -21,7 +21,7 @@ PACKET_CHARS = 24_000  # Claude Code gives a model only the start of an output t
 LEARNING = ("curate", "verify")
 
 _DREAM_CHARS = 134_000  # For all packets. The last page's overhead, the accepting and the dashboard stay within 16,000.
-_PLAN_ENTRY_CHARS, _VERIFY_TASK_CHARS = 380, 950  # What is set aside for each, the task with its verdict.
+_PLAN_ENTRY_CHARS, _VERIFY_TASK_CHARS = 500, 900  # What is set aside for each, the task with its verdict.
 _CURATE_FACTOR = 1.3  # The facts that a `curate` task yields take room too.
 _SHORTEST_CUT = 40
 

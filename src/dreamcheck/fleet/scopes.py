@@ -43,10 +43,9 @@ def _tags(planner: MirrorPlanner, scope: Scope, requested: list[str], subject: F
     if not tags:
         in_use = ", ".join(tag for tag in stacks.KNOWN_STACKS if tag in planner.stacks)
         raise DreamcheckError(f"say which stack with --stack: {in_use}, or any dependency that this project declares")
-    for tag in tags:
-        if tag not in planner.stacks and tag not in stacks.KNOWN_STACKS:
-            known = ", ".join(stacks.KNOWN_STACKS)
-            raise DreamcheckError(f"unknown stack: {tag}; use one of {known}, or a dependency declared here")
+    if unknown := stacks.unknown(tags, planner.stacks):
+        known = ", ".join(stacks.KNOWN_STACKS)
+        raise DreamcheckError(f"unknown stack: {unknown[0]}; use one of {known}, or a dependency declared here")
     return tags
 
 

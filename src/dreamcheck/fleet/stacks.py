@@ -92,6 +92,11 @@ def detect_stacks(view: RepoView) -> frozenset[str]:
     return frozenset(tags | {_PLATFORMS.get(sys.platform, sys.platform)})
 
 
+def unknown(tags: list[str], in_use: frozenset[str]) -> list[str]:
+    """Returns the tags that are neither a known stack nor a dependency of this project."""
+    return [tag for tag in tags if normalize_name(tag) not in {*in_use, *KNOWN_STACKS}]
+
+
 def named_in(text: str, in_use: frozenset[str]) -> list[str]:
     """Returns the stacks in use that a text mentions. Most packages count only if they are written as code."""
     words = {normalize_name(word) for word in re.findall(r"\w+(?:[.-]\w+)*", text)}
