@@ -106,7 +106,7 @@ def test_with_only_an_older_python_it_gets_uv_and_says_so(machine):
         ("error: Failed to fetch: dns error", "could not reach the package index"),
         ("Failed to fetch: invalid peer certificate: UnknownIssuer", "certificate is not trusted"),
         ("No solution found when resolving dependencies", "lacks a pinned version"),
-        ("Failed to build `google-re2`", "has no wheel for this system"),
+        ("Failed to build `ahocorasick-rs`", "has no wheel for this system"),
         ("Failed to download python-build-standalone/cpython-3.14", "uv could not download a Python"),
         ("because ensurepip is not available", "sudo apt install python3-venv"),
         ("No space left on device", "is full"),

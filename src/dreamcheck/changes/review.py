@@ -28,7 +28,8 @@ _Claim = tuple[str, str | None]  # A finding's id, and the words that would mend
 # Besides a stale claim, the findings that the user can fix by giving a new text.
 _REWORDABLE = ("evidence_changed", "date_decayed", "contradiction", "duplicate", "lapsed_reason", "unused")
 
-INDEX_IS_CUT = "this pushed an index line past the client's cut-off; `dreamcheck fix` offers to make room"
+# It is always the same, so that `fix` can withdraw it once a later repair has made room.
+INDEX_IS_CUT = "a repair pushed an index line past the client's cut-off; `dreamcheck fix` makes room"
 
 
 def _require_open(workspace: Workspace, proposal: Proposal) -> None:
@@ -137,10 +138,10 @@ def _require_index_space(workspace: Workspace, proposal: Proposal, cost: TokenCo
             raise Refused(f"{proposal.name} {over}; after a HEAVY dream, make room or forget a fact first")
         workspace.notices.add(f"the index is over its budget of {budget:,} tokens; `dreamcheck fix` offers a plan")
     if cost.newly_cut:
+        lost = f"the index line of {', '.join(cost.newly_cut[:3])} past the client's cut-off"
         if automatic:
-            lost = ", ".join(cost.newly_cut[:3])
-            raise Refused(f"{proposal.name} would push the index line of {lost} past the client's cut-off")
-        workspace.notices.add(INDEX_IS_CUT)
+            raise Refused(f"{proposal.name} would push {lost}")
+        workspace.notices.add(INDEX_IS_CUT if proposal.findings else f"this pushed {lost}; `dreamcheck fix` makes room")
 
 
 def _still_found(workspace: Workspace, proposals: list[Proposal]) -> set[_Claim]:
