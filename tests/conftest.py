@@ -36,6 +36,18 @@ def home(tmp_path, monkeypatch):
     return home
 
 
+@pytest.fixture(autouse=os.name == "nt")
+def utf_8_by_default(monkeypatch):
+    """Tests write and read text as on POSIX. The product always names its encoding, which a source rule holds."""
+    read, write = Path.read_text, Path.write_text
+    monkeypatch.setattr(Path, "read_text", lambda path, encoding="utf-8", **more: read(path, encoding, **more))
+
+    def write_text(path, text, encoding=None, **more):
+        return write(path, text, encoding, **more) if encoding else write(path, text, "utf-8", newline="\n")
+
+    monkeypatch.setattr(Path, "write_text", write_text)
+
+
 @pytest.fixture
 def model():
     """The folder of the real embedding model. A test gets to use it only by naming it in `semantic.model`."""

@@ -53,6 +53,14 @@ def test_only_one_module_works_out_an_encoding():
     assert lines_matching(GUESSES_AN_ENCODING, allowed=["text.py"]) == []
 
 
+def test_text_files_are_never_opened_in_the_systems_own_encoding():
+    assert lines_matching(re.compile(r"\.read_text\(\)|\.write_text\((?!.*utf-8)|text=True")) == []
+
+
+def test_no_program_is_looked_for_in_the_current_folder():
+    assert lines_matching(re.compile(r"shutil\.which|shell=True")) == []
+
+
 def test_no_module_hides_a_public_function():
     assert {name.partition("/")[0].removesuffix(".py") for name in SOURCES}.isdisjoint(dreamcheck.__all__)
 

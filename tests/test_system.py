@@ -31,6 +31,13 @@ def test_git_is_never_taken_from_the_project(shop, home, entry):
     assert (done.status, (home / "ran").exists()) == (0, False)
 
 
+@posix_only("shell scripts")
+def test_a_git_that_lacks_an_option_is_called_too_old(shop, home):
+    program(home / "old/git", "#!/bin/sh\nprintf 'error: unknown option\\nusage: git\\n' >&2\nexit 129\n")
+    done = shop.spawn("check", env={"PATH": str(home / "old")})
+    assert "error: unknown option; dreamcheck needs git 2.24 or later" in done.err
+
+
 def test_a_windows_script_counts_only_where_it_is_allowed_and_there_is_no_program(home, monkeypatch):
     script, _ = program(home / "a/claude.cmd"), program(home / "claude.exe")
     monkeypatch.chdir(home)

@@ -28,6 +28,7 @@ _SAFE_CONFIG = (
 )
 _KEPT_VARIABLES = ("GIT_CONFIG_", "GIT_EXEC_PATH")
 _TRANSPORT_VARIABLES = ("GIT_SSH", "GIT_ASKPASS", "GIT_SSL_", "GIT_AUTHOR_", "GIT_COMMITTER_")
+_OLDEST_GIT = "2.24"
 _ONLINE_TIMEOUT_S = 120
 _SAFE_VARIABLES = {
     "GIT_OPTIONAL_LOCKS": "0",
@@ -141,6 +142,8 @@ def run(folder: Path, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)
     if process.returncode not in ok:
         lines = errors.decode(errors="replace").strip().splitlines() or [f"exit {process.returncode}"]
         cause = next((line for line in lines if line.startswith(("fatal:", " ! "))), lines[-1])
+        if process.returncode == 129:  # git shows its usage, of which the last line would say nothing.
+            cause = f"{lines[0]}; dreamcheck needs git {_OLDEST_GIT} or later"
         where = f"git {args[0]}" if online else f"{folder}: git"
         raise GitError(f"{where} failed: {redact(cause.removeprefix('fatal: ').strip())}")
     return output

@@ -62,9 +62,9 @@ class Sandbox:
 
     def git(self, *args, env=None):
         command = ["git", *map(str, args)]
-        done = subprocess.run(command, cwd=self.root, env=os.environ | (env or {}), capture_output=True, text=True)
+        done = subprocess.run(command, cwd=self.root, env=os.environ | (env or {}), capture_output=True)
         assert done.returncode == 0, done.stderr
-        return done.stdout.strip()
+        return os.fsdecode(done.stdout).strip()
 
     def write(self, files):
         """None removes a file."""
