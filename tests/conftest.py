@@ -37,8 +37,13 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=os.name == "nt")
-def utf_8_by_default(monkeypatch):
-    """Tests write and read text as on POSIX. The product always names its encoding, which a source rule holds."""
+def on_windows(monkeypatch):
+    """Skips a test that makes a link or a named pipe, and has the others write and read text as on POSIX.
+
+    The product always names its encoding, which a source rule holds.
+    """
+    monkeypatch.setattr(Path, "symlink_to", lambda *_, **__: pytest.skip("needs symbolic links"))
+    monkeypatch.setattr(os, "mkfifo", lambda *_: pytest.skip("needs named pipes"), raising=False)
     read, write = Path.read_text, Path.write_text
     monkeypatch.setattr(Path, "read_text", lambda path, encoding="utf-8", **more: read(path, encoding, **more))
 
