@@ -48,3 +48,13 @@ def test_the_brief(shop):
     ]
     assert week["cost"]["tokens_per_session"] == shop.json("status")["index"]["tokens"]
     assert "1. Fix 1 finding" in shop.run("brief").out
+
+
+def test_a_title_stands_alone_and_ends_with_a_clause(shop):
+    shop.say(
+        "Especially for large video previews. Could you stream the shared previews (all kinds) from the gateway,"
+        " because the browser runs out of memory?"
+    )
+    shop.row("assistant", "Large video previews now stream.")
+    [session] = shop.json("sessions", "list")["sessions"]
+    assert session["title"] == "Stream the shared previews from the gateway"

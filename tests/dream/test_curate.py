@@ -193,3 +193,31 @@ def test_a_rule_that_was_repeated_reaches_the_model_for_a_trigger(shop, is_store
     [proposal] = shop.proposals()
     assert "before `make deploy`" in proposal["reason"]
     assert not proposal["safe"]
+
+
+def test_the_plan_and_the_record_agree_on_what_is_left(shop):
+    shop.configure("[dream]\npacket_signals = 1\n")
+    for subject in ("tabs", "refunds", "invoices", "banks", "queues", "emails"):
+        shop.say(f"usually {subject}", session=subject)
+    shop.say("open the billing page")
+    begin(shop, "--terse", "--rigor", "heavy", "--reason", "a test")
+    packet = submit(shop, "curate-1", {})
+    record = shop.json("dream", "finish")
+    assert "goes on with 2 episodes" in packet["next"]
+    assert packet["signals_waiting"] == record["scope"]["signals_waiting"] == 2
+    assert record["uncovered_total"] == 4
+
+
+def test_a_failed_hook_is_shown_by_the_rule_that_it_names(shop):
+    rule = "docs/a.md:12 MD040/fenced-code-language Fenced code blocks should have a language specified"
+    run(shop, "git commit -m docs", f"Exit code 1\n✖ markdownlint --fix:\n{rule}", True, "a")
+    [line] = [line for lines in shown(shop) for line in lines if "git commit" in line]
+    assert line.endswith(rule)
+
+
+def test_a_dream_judges_the_notes_that_always_load_first(shop):
+    shop.configure("[dream]\npacket_facts = 1\n")
+    others = "".join(f"- `src/app.py` retries {number} times by default.\n" for number in range(70))
+    shop.commit("Add notes", {".github/copilot-instructions.md": others, "CLAUDE.md": "Refunds are sent in batches.\n"})
+    [task] = shop.tasks("statements")
+    assert task["input"]["notes"][0]["note"] == "CLAUDE.md"

@@ -1,6 +1,7 @@
 """A new fact is checked against today's code and the user's later words before it is confirmed."""
 
-from support.dreams import begin, submit
+import pytest
+from support.dreams import actions, begin, submit
 
 from dreamcheck import clock
 
@@ -71,3 +72,32 @@ def test_a_new_fact_in_any_language_cannot_rest_on_a_deleted_name(shop):
     text = "Der Dienst wird immer mit `start_server()` gestartet, sonst fehlt die Verbindung."
     assert shop.run("remember", text).status == 1
     assert shop.run("remember", text, "--unverified").status == 0
+
+
+@pytest.mark.parametrize(("line", "is_shown"), [("skip: pnpm-lock.yaml", False), ("skip: index.lock", True)])
+def test_a_line_that_only_shares_words_is_not_shown(shop, line, is_shown):
+    shop.commit("Ignore locks", {"ignore.yaml": f"{line}\n"}, days_ago=20)
+    text = "Retry when git reports `index.lock`, and skip the pnpm step."
+    [task] = propose(shop, text, said(shop, "just retry when git is locked", 10))["tasks"]
+    assert task["input"].get("code") == ([f"ignore.yaml:1 {line}"] if is_shown else None)
+
+
+def test_a_request_that_is_sent_again_to_a_new_session_counts_once(shop):
+    words = "go through the browser tests locally, without pushing and waiting for the checks. That shortens the loop"
+    turn = shop.say(words, session="a", timestamp=clock.now(-2))
+    shop.say(words, session="b", timestamp=clock.now(-2 + 1 / 1440))
+    cited = {"kind": "user", "turn": turn, "quote": words}
+    [task] = propose(shop, "Go through the browser tests locally, without pushing and waiting.", cited)["tasks"]
+    assert task["input"].keys().isdisjoint(("sessions", "later"))
+
+
+def test_a_fact_that_was_narrowed_counts_once(shop):
+    cited = said(shop, "tickets for refunds go on the Falcon board", 10)
+    propose(shop, "Every ticket of any team is filed in Falcon.", cited, name="tickets")
+    submit(shop, "verify-1", {"supported": False})
+    propose(shop, "Refund tickets go to Falcon.", cited | {"quote": "never said"}, name="tickets")
+    propose(shop, "Refund tickets go to Falcon.", cited, name="tickets")
+    shop.json("review", "accept", submit(shop, "verify-2", {"supported": True})["verdicts"][0]["proposal"])
+    record = shop.json("dream", "finish")
+    assert actions(record) == [("added", "tickets")]
+    assert (record["verification"]["confirmed"], record["verification"]["unverifiable"]) == (1, 0)

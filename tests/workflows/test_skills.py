@@ -108,3 +108,16 @@ def test_the_writer_may_create_a_skill_and_nothing_else_there(shop):
             draft.write(path, TextFile("Ours."))
     draft.write(skill_path(shop), TextFile("Ours."))
     assert [step.path for step in draft.steps()] == [skill_path(shop)]
+
+
+def test_a_script_does_not_cover_a_run_of_it_with_options(shop):
+    shop.write({"package.json": '{"scripts": {"build": "pnpm -r build"}}'})
+    record_runs(shop, "pnpm --filter @shop/crypto build")
+    assert dream_verdict(shop).startswith("create nothing: pnpm build --filter")
+    assert "covered" not in dream_verdict(shop)
+
+
+def test_workflows_that_no_model_judged_are_not_called_decided(shop):
+    record_runs(shop, "git fetch origin && git rebase origin/main && git push --force")
+    assert shop.tasks("workflow")
+    assert shop.json("dream", "finish")["distill"]["verdict"].startswith("not decided")

@@ -200,7 +200,7 @@ def _packet(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResult] | N
     )
     unanswered = [task for task in cycle.tasks if not task.answered]
     if is_submit and not cycle.is_terse and cycle.rigor() == "HEAVY" and all(t.kind != "curate" for t in unanswered):
-        packet.uncovered = metrics.uncovered_signals(workspace)[0]
+        packet.uncovered = metrics.uncovered_signals(workspace, cycle)[0]
     due = [task.id for task in unanswered if task.id in cycle.due] if is_submit and cycle.is_terse else []
     if due:
         packet.next = f"Answer {first_few(due, _MAX_LISTED)}."
@@ -212,7 +212,7 @@ def _packet(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResult] | N
         cycle.due = [task.id for task in packet.tasks]
         cycle.shown += [*cycle.due, *packet.kinds]
     on_offer = sum(len(curate.offered(task)) for task in cycle.tasks if task.id in cycle.shown and not task.answered)
-    packet.signals_waiting = max(0, sum(episodes.count_pending(db)) - on_offer)
+    packet.signals_waiting = max(0, metrics.episodes_waiting(workspace, cycle) - on_offer)
     if not due and not packet.tasks:
         _add_plan(workspace, cycle, packet, goes_on or (is_submit and cycle.is_terse))
     packet.notices = _fitted_notices(workspace, known)

@@ -10,6 +10,7 @@ from dreamcheck.changes.proposal import Candidate
 from dreamcheck.history import queries
 from dreamcheck.history.sentences import own_sentences
 from dreamcheck.notes.note import Note
+from dreamcheck.redact import join_lines
 from dreamcheck.similarity.statements import is_same
 from dreamcheck.text import one_line
 from dreamcheck.textfile import TextFile
@@ -65,7 +66,7 @@ def later_words(workspace: Workspace, candidates: Sequence[Candidate]) -> list[l
             if seen_at
             and at > seen_at
             and len(wanted & found) > 1
-            and not any(is_same(sentence, text) for text in quoted)
+            and not any(join_lines(sentence) in text or is_same(sentence, text) for text in quoted)
         ]
         best = sorted(alike, reverse=True)[:_MAX_LATER]
         return [f"{at[:10]} {one_line(text, _LATER_CHARS)}" for likeness, at, text in best if likeness >= _MIN_LIKENESS]

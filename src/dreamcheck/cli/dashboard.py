@@ -44,7 +44,7 @@ def _show_summary(screen: Screen, record: Record) -> None:
     scope, checks, rigor = record.scope, record.verification, record.rigor
     commits, candidates = count(scope.git_commits, "commit"), count(scope.session_candidates, "candidate")
     git_range = scope.git_range and f"git {scope.git_range}"
-    screen.row("SCOPE", _joined(git_range, commits, candidates, f"{scope.memories_reviewed} reviewed"))
+    screen.row("SCOPE", _joined(git_range, commits, candidates, count(scope.memories_reviewed, "earlier fact")))
     if scope.signals or scope.signals_waiting:
         waiting = scope.signals_waiting and f"{scope.signals_waiting} waiting for a model"
         withheld = scope.secrets_withheld and f"{count(scope.secrets_withheld, 'secret')} withheld"
@@ -105,7 +105,7 @@ def _show_decisions(screen: Screen, record: Record) -> None:
             screen.line(f"and {rest} more" if listed else f"{count(rest, 'proposal')} from earlier dreams", indent=4)
     if record.uncovered:
         signals = count(record.uncovered_total, "signal")
-        screen.heading("NOT COVERED", f"{signals} with no candidate; the most promising")
+        screen.heading("NOT COVERED", f"{signals} read and not kept; the most promising")
         commits = [item for item in record.uncovered if item.source == "commit"]
         for item in commits[:3] + [item for item in record.uncovered if item not in commits][:3]:
             screen.line((f"{item.source:<7}{item.citation[:7]}  ", "dim"), one_line(item.text, 56), indent=4, hang=16)

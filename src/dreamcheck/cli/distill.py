@@ -17,7 +17,7 @@ def _show_table(screen: Screen, title: str, rows: Sequence[tuple[str, Recurrence
     screen.line(("days   runs", "dim"), indent=2)
     for text, usage in rows:
         numbers = f"{usage.days:>4} {usage.count:>6}  "
-        screen.line(numbers, (text, "bold"), (f"   {usage.standing}", "dim"), indent=2, hang=13)
+        screen.line(numbers, (text, "bold"), (usage.standing and f"   ({usage.standing})", "dim"), indent=2, hang=13)
         if usage.command:
             screen.line((one_line(usage.command), "dim"), indent=17)
 
@@ -29,6 +29,8 @@ def _show_workflows(screen: Screen, result: Distillation, everywhere: bool) -> N
         screen.line((f"Secrets were left out of {count(result.secrets_omitted, 'command')}.", "dim"))
     if not result.recurring:
         screen.line(f"No command recurs across {'projects' if everywhere else 'days'}.")
+    else:
+        screen.line(("Each is shown with its options last, and without their values.", "dim"))
     chains = [(" → ".join(chain.templates), chain) for chain in result.chains]
     _show_table(screen, "CHAINS", chains, result.total_chains)
     _show_table(screen, "COMMANDS", [(row.template, row) for row in result.recurring], result.total_recurring)

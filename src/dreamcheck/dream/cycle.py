@@ -56,6 +56,11 @@ class Cycle(Struct):
     def is_check(self) -> bool:
         return self.checked_notes is not None
 
+    @property
+    def was_curated(self) -> bool:
+        """Tells whether a model has read episodes. What then waits is only those that are worth reading."""
+        return any(task.kind == "curate" and task.answered for task in self.tasks)
+
     def add_task(self, kind: str, task_input: dict[str, Any], after: Task | None = None) -> None:
         prefix = CHECK_PREFIX if self.is_check and kind == "statements" else kind
         number = 1 + sum(task.kind == kind for task in self.tasks)
@@ -94,7 +99,8 @@ class Cycle(Struct):
             proposal, is_new = gate.propose(workspace, candidate, self.id, self.rigor(more_candidates))
         except GateRejection as error:
             turn = next((item.turn for item in candidate.evidence if item.turn), "")
-            self.skip(fact.name_for(redact(candidate.text)), str(error), redact(turn))
+            name = candidate.name if error.check in ("evidence", "claims") else ""  # Others may be about the name.
+            self.skip(name or fact.name_for(redact(candidate.text)), str(error), redact(turn))
             raise
         if is_new:
             self.adopt(proposal)

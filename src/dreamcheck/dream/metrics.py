@@ -12,7 +12,7 @@ from dreamcheck.clients.claude.loading import text_as_loaded
 from dreamcheck.dream.cycle import Cycle, left_waiting
 from dreamcheck.dream.record import External, Health, ProposalEntry, Record, RecordEntry, SharedEntry, Uncovered
 from dreamcheck.fleet import stats
-from dreamcheck.learn import signals
+from dreamcheck.learn import episodes, signals
 from dreamcheck.notes import index
 from dreamcheck.project import Project
 from dreamcheck.verify.engine import CheckRun
@@ -102,9 +102,14 @@ def external(workspace: Workspace, since: str, run: CheckRun) -> External:
     return External(**names, faulty=sorted(faulty))
 
 
-def uncovered_signals(workspace: Workspace) -> tuple[list[Uncovered], int]:
-    """Returns the best signals that this dream read but made no candidate or decision of, and how many there are."""
-    unused = signals.top_scoring(workspace.db, ["taken", "passed"])
+def episodes_waiting(workspace: Workspace, cycle: Cycle) -> int:
+    worth_reading, rest = episodes.count_pending(workspace.db)
+    return worth_reading if cycle.was_curated else worth_reading + rest
+
+
+def uncovered_signals(workspace: Workspace, cycle: Cycle) -> tuple[list[Uncovered], int]:
+    """Returns the best signals that a model read, or else the rules, and made nothing of, and how many there are."""
+    unused = signals.top_scoring(workspace.db, ["passed"] if cycle.was_curated else ["taken"])
     commits = [signal for signal in unused if signal.source == "commit"]
     others = [signal for signal in unused if signal.source != "commit"]
     listed = [
@@ -114,8 +119,8 @@ def uncovered_signals(workspace: Workspace) -> tuple[list[Uncovered], int]:
     return listed, len(unused)
 
 
-def _record_skills(record: Record, proposals: list[Proposal], applied_ids: list[str]) -> None:
-    distilled, skills = record.distill, [item for item in proposals if item.kind == proposal.SKILL]
+def _record_skills(cycle: Cycle, proposals: list[Proposal], applied_ids: list[str]) -> None:
+    distilled, skills = cycle.record.distill, [item for item in proposals if item.kind == proposal.SKILL]
     distilled.created = [skill.name for skill in skills if skill.id in applied_ids]
     distilled.proposed = [skill.name for skill in skills if skill.status in OPEN or skill.id in applied_ids]
     rejected = [skill.name for skill in skills if skill.status == "rejected"]
@@ -123,6 +128,8 @@ def _record_skills(record: Record, proposals: list[Proposal], applied_ids: list[
         distilled.verdict = f"created {', '.join(distilled.created)}"
     elif rejected:
         distilled.verdict = f"{NO_SKILL}: you declined {', '.join(rejected)}"
+    elif not distilled.proposed and any(task.kind == "workflow" and not task.answered for task in cycle.tasks):
+        distilled.verdict = "not decided: the workflows wait for the next dream"
 
 
 def _record_sharing(workspace: Workspace, record: Record, applied: list[Proposal]) -> None:
@@ -146,6 +153,9 @@ def complete(workspace: Workspace, cycle: Cycle, findings: list[Finding]) -> Non
     applied_ids = [c.proposal for c in journal.changes(db) if c.batch == cycle.id and c.status == "done"]
     ids = dict.fromkeys([*applied_ids, *cycle.proposals])
     proposals = list(filter(None, (queue.get(db, id) for id in ids)))
+    # A fact that was turned down, and then proposed in other words under its name, counts once.
+    standing = {p.name for p in proposals if p.candidate and p.status != "closed"}
+    proposals = [p for p in proposals if p.status != "closed" or p.name not in standing]
     entries = []
     for item in proposals:
         if item.id in applied_ids:
@@ -155,7 +165,7 @@ def complete(workspace: Workspace, cycle: Cycle, findings: list[Finding]) -> Non
             entries += _entries(project, item, "skipped", reason)
         elif item.status == "closed" and item.candidate:
             entries += _entries(project, item, "skipped", item.reason)
-    record.entries = [*entries, *record.entries]
+    record.entries = [*entries, *(entry for entry in record.entries if entry.name not in standing)]
     record.proposed = [ProposalEntry.from_proposal(p) for p in queue.with_status(db, *OPEN) if p.id in cycle.proposals]
     record.pending = len(queue.with_status(db, "pending"))
 
@@ -166,7 +176,8 @@ def complete(workspace: Workspace, cycle: Cycle, findings: list[Finding]) -> Non
 
     record.rigor.phase, record.rigor.applied = "final", cycle.rigor()
     if cycle.rigor() == "HEAVY":
-        record.uncovered, record.uncovered_total = uncovered_signals(workspace)
+        record.uncovered, record.uncovered_total = uncovered_signals(workspace, cycle)
+    record.scope.signals_waiting = episodes_waiting(workspace, cycle)
     _measure_after(project, record)
     broken = [finding.text for finding in findings if finding.kind == "broken_index"]
     dangling = [finding.text.strip("[]") for finding in findings if finding.kind == "dangling_link"]
@@ -174,5 +185,5 @@ def complete(workspace: Workspace, cycle: Cycle, findings: list[Finding]) -> Non
     record.health = Health(not broken, broken, list(dict.fromkeys(dangling)), dict(by_kind))
     record.health.left_waiting = [item.id for item in left_waiting(db)]
     record.health.weak_cues = len(list(checks.weak_descriptions(project.store)))
-    _record_skills(record, proposals, applied_ids)
+    _record_skills(cycle, proposals, applied_ids)
     _record_sharing(workspace, record, [item for item in proposals if item.id in applied_ids])

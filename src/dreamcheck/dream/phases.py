@@ -12,7 +12,7 @@ from dreamcheck.db import recovery
 from dreamcheck.dream import metrics, steps
 from dreamcheck.dream.cycle import Cycle, close, open_cycle, record_rule_sweep
 from dreamcheck.dream.record import External, MarkerStamp, Record, append_to_log
-from dreamcheck.learn import collect, episodes, signals
+from dreamcheck.learn import collect, signals
 from dreamcheck.workflows import counts
 from dreamcheck.workspace import Workspace
 
@@ -77,9 +77,6 @@ def finish(workspace: Workspace, cycle: Cycle) -> Record:
         cycle.save(db)
     record_rule_sweep(workspace)
     metrics.complete(workspace, cycle, current.reported)
-    worth_reading, rest = episodes.count_pending(db)
-    was_read = any(task.kind == "curate" and task.answered for task in cycle.tasks)
-    record.scope.signals_waiting = worth_reading if was_read else worth_reading + rest
     record.dry_run = not db.is_persistent
     last = marker.read(project)
     has_news = record.magnitude or record.scope.signals or record.external != External()

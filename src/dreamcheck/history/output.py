@@ -10,6 +10,7 @@ _MAX_SCANNED_CHARS = 6000  # From each end, where compilers and test runners put
 # What a program prints only when something is wrong, whatever exit code a pipe into `tail` then leaves.
 _FAILURE = re.compile(
     r"\s*(?:[\w./@\[\]()-]+\.\w+(?::\d+:\d+:? |:\d+: (?:error|warning)|\(\d+,\d+\): )\S"  # app.go:3:1: unused
+    r"|\S+\.\w+:\d+ (?:error )?[A-Z]{1,4}\d{3}\b"  # README.md:3 MD040/fenced-code-language
     r"|\d+:\d+ +error "  # ESLint
     r"|(?:\[?[\w./@-]+\]?:? )?(?:error|fatal|panic|Error|ERROR|FATAL)(?:\[\w+\]| [A-Z]+\d+)?: \S"
     r"|(?:E +)?[\w.]+(?:Error|Exception)(?: \[\w+\])?: \S"
@@ -22,7 +23,7 @@ _WORDS = AhoCorasick(
     "rror|ERR|fatal|FATAL|panic|Exception|FAIL|✖|✗|⨯|×|not found|No such|denied|no matches|(HTTP".split("|"),
     matchkind=MatchKind.LeftmostFirst,  # Only this kind is searched with SIMD, which is over ten times as fast.
 )
-_POSITION = re.compile(r":\d+:\d+:? ")
+_POSITION = re.compile(r":\d+(?::\d+:? | [A-Z]{1,4}\d{3})")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # A command that only displays files or history shows errors that are not its own: "git log | head".
 _DISPLAYS = re.compile(

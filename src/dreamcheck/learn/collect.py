@@ -98,7 +98,8 @@ def _store(db: Database, found: list[Sighting]) -> None:
         if new := [sighting for sighting in found if sighting.kind == kind and sighting.id not in episodes]:
             episodes |= recurrence.assign(kind, signals.episode_keys(db, kind), new)
     for sighting in found:
-        signals.add(db, sighting, episodes[sighting.id])
+        if not signals.is_resent(db, sighting, episodes[sighting.id]):
+            signals.add(db, sighting, episodes[sighting.id])
     signals.join_released(db, found)
 
 

@@ -33,7 +33,9 @@ _ENVIRONMENT = (
 _ERROR_WORDS = "error|fail|fatal|denied|not found|cannot|unknown|invalid|no such|no rule".split("|")
 
 # The rule that a linter names after a position: "a.go:1:2: unused (errcheck)", "3:1  error  Unexpected any  no-any".
-_LINT_RULE = re.compile(r"\d:\d+:? +(?:([A-Z]{1,4}\d{3}|lint/\S+) |.*(?: \(|  | \[)([@a-z][\w/-]+)[)\]]?$)")
+_LINT_RULE = re.compile(
+    r":\d+:? +(?:error )?([A-Z]{1,4}\d{3}|lint/\S+)[ /]|\d:\d+:? +.*(?: \(|  | \[)([@a-z][\w/-]+)[)\]]?$"
+)
 # What differs between two sightings of one error: paths, positions, hashes and other numbers.
 _VARYING = re.compile(r"[^\s'\"`]*(?:/|\.\w{1,4}[:(]\d)[^\s'\"`]*|\b[0-9a-f]{7,}\b|\d+")
 _MISSING = re.compile(r"does not exist|not found|no such file", re.I)
@@ -44,7 +46,9 @@ _WORK_IN_PROGRESS = re.compile(
 )
 # A runner's last word, which says that something failed but not what: 'script "test" exited with code 1'.
 _VERDICT = re.compile(
-    r"task failed|exited with code|exit (?:code|status) \d|ELIFECYCLE|\d+ problems?|\] Error \d|issues found", re.I
+    r"task failed|exited with code|exit (?:code|status) \d|ELIFECYCLE|\d+ problems?|\] Error \d|issues found"
+    r"|^✖ .*(?::|\[FAILED\])$",
+    re.I,
 )
 # The agent misused one of the client's own tools, which says nothing about the project.
 _MISUSE = re.compile(r"InputValidationError|No such tool available|No task found")

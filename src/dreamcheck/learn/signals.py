@@ -21,6 +21,7 @@ _PLAIN: dict[Source, tuple[Kind, Speaker]] = {
     "error": ("failure", "tool"),
     "commit": ("commit", "commit"),
 }
+_MIN_RESENT_CHARS = 80
 _MAX_PLAIN_CHARS = 400
 
 # new: no dream has read it. taken: in the open dream. passed: a model saw it there and made no fact of it.
@@ -104,6 +105,14 @@ def add(db: Database, signal: Signal, episode: str) -> None:
              WHERE :score >= score OR json_extract(data, '$.key') IS NULL"""
     data = msgspec.json.encode(signal).decode()
     db.run(sql, **msgspec.structs.asdict(signal), data=data, now=clock.now(), episode=episode)
+
+
+def is_resent(db: Database, new: Sighting, episode: str) -> bool:
+    """Tells whether a long request went to another session within minutes, as when the user starts afresh with it."""
+    sql = """SELECT 1 FROM signals WHERE project = :project AND episode = :episode AND session != :session
+             AND json_extract(data, '$.text') = :text AND abs(julianday(at) - julianday(:at)) * 24 * 60 < 10"""
+    is_long = new.kind == "request" and len(new.text) >= _MIN_RESENT_CHARS
+    return is_long and bool(db.one(sql, episode=episode, session=new.session_id, text=new.text, at=new.at))
 
 
 def drop_turns(db: Database, session: str, turns: list[str]) -> None:

@@ -9,23 +9,36 @@ from dreamcheck.history.sentences import own_sentences, shortened, without_opene
 from dreamcheck.learn import recurrence
 
 _MAX_CHARS, _MIN_TERMS, _MAX_TURNS = 80, 3, 12
-_LATER_TURN_WEIGHT = 0.75  # Each request counts this much of the one before it.
+_LATER_WEIGHT = 0.75  # Each request, and each sentence in it, counts this much of the one before it.
 # Words that only make a request polite: "can you please", "I think we should".
 _POLITENESS = re.compile(
     r"(?:(?:(?:can|could|would) (?:you|we)|let'?s|i (?:think|want to|would like to)|we (?:need to|should)|please|now"
     r"|it seems(?: that| like)?|think (?:harder )?about),? )*",
     re.I,
 )
+# A start that needs what was said before: "Especially for PDFs", "This was in scope", "3 but on this branch".
+_GOES_ON = re.compile(r"(?:especially|like|also|or|because|which|it|this|that|they|\d+)\s", re.I)
+_ASIDE = re.compile(r" \([^()]*\)")
+_CLAUSE_END = re.compile(r",? (?:-+>?|—|but|and then|so that|since|because) |; ")
 
 
 def _best_sentence(turns: list[Turn], mentions: Counter[str]) -> str:
-    scored = [
-        (sum(math.log(2 + mentions[term]) for term in terms) / len(terms) ** 0.75 * _LATER_TURN_WEIGHT**rank, sentence)
-        for rank, turn in enumerate(turns[:_MAX_TURNS])
-        for sentence in own_sentences(turn.text, 3)
-        if len(terms := recurrence.terms(sentence[: 2 * _MAX_CHARS]).split()) >= _MIN_TERMS
-    ]
-    return max(scored, default=(0, ""))[1]
+    scored = []
+    for rank, turn in enumerate(turns[:_MAX_TURNS]):
+        for place, sentence in enumerate(own_sentences(turn.text, 3)):
+            terms = recurrence.terms(sentence[: 2 * _MAX_CHARS]).split()
+            if len(terms) >= _MIN_TERMS:
+                score = sum(math.log(2 + mentions[term]) for term in terms) / len(terms) ** 0.75
+                stands_alone = not _GOES_ON.match(without_opener(sentence))
+                scored.append((stands_alone, score * _LATER_WEIGHT ** (rank + place), sentence))
+    return max(scored)[-1] if scored else ""
+
+
+def _fitted(words: str) -> str:
+    """Shortens a long sentence by its asides and last clauses, and only then at a word."""
+    words = _ASIDE.sub("", words) if len(words) > _MAX_CHARS else words
+    ends = [end.start() for end in _CLAUSE_END.finditer(words) if _MAX_CHARS // 2 <= end.start() <= _MAX_CHARS]
+    return words[: ends[-1]] if ends and len(words) > _MAX_CHARS else shortened(words, _MAX_CHARS)
 
 
 def title(turns: list[Turn]) -> str:
@@ -34,5 +47,7 @@ def title(turns: list[Turn]) -> str:
     replies = [turn for turn in turns if turn.form == "assistant"]
     mentions = Counter(term for reply in replies for term in recurrence.terms(reply.text[:1000]).split())
     sentence = _best_sentence(asked, mentions) or _best_sentence(replies, mentions)
-    words = _POLITENESS.sub("", without_opener(sentence), 1).replace("**", "").rstrip(".:")
-    return shortened(words[:1].upper() + words[1:], _MAX_CHARS)
+    whole = without_opener(sentence).replace("**", "")
+    words = _POLITENESS.sub("", whole, 1)
+    words = words.rstrip(".:?" if re.match(r"(?:can|could|would) (?:you|we) ", whole, re.I) else ".:")
+    return _fitted(words[:1].upper() + words[1:])

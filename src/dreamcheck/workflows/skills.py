@@ -103,13 +103,13 @@ class Coverage:
         jobs = [templates.job(step) for step in steps]
         options: set[str] = set()
         if len(steps) == 1:
-            if own := next((runnable for runnable in self._runnables if runnable.job == jobs[0]), None):
+            # A single command is worth a skill only for its options, so a cover must have those too.
+            options = templates.options(steps[0])
+            if not options and (own := next((item for item in self._runnables if item.job == jobs[0]), None)):
                 return own.label
             program = jobs[0].partition(" ")[0]
             if program in self._tree.paths.files:
                 return f"the script {program}"
-            # A single command is worth a skill only for its options, so a cover must have those too.
-            options = templates.options(steps[0])
         for label, reached in self._jobs_reached:
             if all(job in reached for job in jobs) and options <= reached[jobs[0]]:
                 return label

@@ -83,6 +83,9 @@ def inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
     assessed = assess(
         run, {p: claims for p, claims in due.items() if key_of(p[1]) not in asked}, workspace.verifier.view
     )
+    if not cycle.is_check:  # A dream has room for few pages, so those go to what every session reads.
+        loaded = {note.path for note in run.notes if workspace.project.is_always_loaded(note.path)}
+        assessed.sort(key=lambda item: item.note.path not in loaded)
     limit = _PAGES_AT_A_TIME if cycle.is_check else workspace.settings.dream.packet_facts
     pages = list(islice(_pages(assessed, workspace.verifier.view), limit))
     if len(pages) < limit or not cycle.is_check:

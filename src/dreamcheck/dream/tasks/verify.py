@@ -1,5 +1,6 @@
 """Asks a model whether a new fact follows from its quotes, and whether today's code and later turns bear it out."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -15,6 +16,7 @@ from dreamcheck.errors import DreamcheckError
 from dreamcheck.notes.fact import Checker
 from dreamcheck.redact import redact
 from dreamcheck.verify.proofs import Proof
+from dreamcheck.verify.related import terms
 from dreamcheck.verify.rules.evidence import cite_quote
 from dreamcheck.verify.suspects import Assessment
 from dreamcheck.workspace import Workspace
@@ -39,14 +41,27 @@ class Judgment(Struct, forbid_unknown_fields=True):
     proof: Annotated[list[statements.Cited], Meta(max_length=10)] = []
 
 
+def _bears_on(shown: str, statement: str) -> bool:
+    """Tells whether a line has a name that the statement quotes, or is a change that is mostly in its words."""
+    place, _, line = shown.partition(" ")
+    names = [
+        name.removesuffix("()") for name in re.findall(r"`([^`]+)`", statement) if not re.fullmatch("[a-z]+", name)
+    ]
+    shared = terms(line) & terms(statement)
+    if any(name in line or (shared and name == place.partition(":")[0]) for name in names):
+        return True
+    return line.startswith(("+ ", "- ")) and len(shared) > 1 and 2 * len(shared) >= len(terms(line))
+
+
 def _input(workspace: Workspace, candidate: Admitted, assessed: list[Assessment], later: list[str]) -> dict[str, Any]:
+    code = pages.code_lines(assessed, workspace.verifier.view)
     fields = {
         "statement": candidate.body,
         "description": candidate.description,
         "quotes": [replace(item, session="", turn="", at="") for item in candidate.evidence],
         "sessions": candidate.sessions if candidate.sessions > 1 else 0,
         "doubts": list(dict.fromkeys(doubt for item in assessed for doubt in item.doubts))[:2],
-        "code": pages.code_lines(assessed, workspace.verifier.view)[:_MAX_CODE_LINES],
+        "code": [line for line in code if _bears_on(line, candidate.body)][:_MAX_CODE_LINES],
         "later": later,
     }
     return {key: to_builtins(value) for key, value in fields.items() if value}
