@@ -3,6 +3,7 @@
 import pytest
 from support.doctor import checks, problems, with_stale_notes
 from support.hooks import start
+from support.platforms import posix_only
 from support.sandbox import Sandbox, snapshot, write
 
 
@@ -56,6 +57,7 @@ def test_what_is_said_after_a_repair_is_gathered_though_later_turns_were_gone(sh
     assert len(shop.json("sessions", "show")["takeaways"]) == 1
 
 
+@posix_only("a program with no suffix")
 def test_the_doctor_names_what_is_missing(shop, home, monkeypatch):
     write(home / "tools/claude", "").chmod(0o755)
     monkeypatch.setenv("PATH", f"{home / 'tools'}:/usr/bin:/bin")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from support.doctor import checks
+from support.platforms import posix_only
 from support.sandbox import write
 
 import dreamcheck
@@ -127,6 +128,7 @@ def test_the_plugin_is_not_installed_twice(shop):
     assert checks(shop)["hooks"]["state"] == "ok"
 
 
+@posix_only("symbolic links")
 def test_the_link_on_the_path(shop, home):
     assert "not on your PATH" in shop.json("install", "path")["notices"][0]
     assert (home / ".local/bin/dreamcheck").resolve() == (ROOT / "bin/dreamcheck").resolve()
@@ -242,6 +244,7 @@ def test_install_replaces_what_an_earlier_version_registered(shop, home, monkeyp
     assert contents(home) == before
 
 
+@posix_only("file modes")
 def test_one_clients_broken_file_does_not_hold_up_the_others(shop, home):
     write(home / ".gemini/settings.json", "{,")
     (home / ".cursor").mkdir()
@@ -259,6 +262,7 @@ def test_one_clients_broken_file_does_not_hold_up_the_others(shop, home):
     assert not path.exists()
 
 
+@posix_only("symbolic links")
 def test_a_link_that_another_installer_has_taken_over_stays(shop, home):
     shop.json("install", "path")
     link = home / ".local/bin/dreamcheck"

@@ -1,6 +1,7 @@
 """The `config` command."""
 
 import pytest
+from support.platforms import posix_only
 from support.sandbox import made_up_password, write
 
 
@@ -33,6 +34,7 @@ def test_a_bad_value_gets_its_cause_and_is_not_saved(shop, key, value, cause):
     assert not (shop.data / "config.toml").exists()
 
 
+@posix_only("file modes")
 def test_config_fixes_a_bad_value_and_keeps_the_files_form(shop):
     path = write(shop.data / "config.toml", "")
     path.write_bytes(b"\xef\xbb\xbf[budget]\r\nindex = -1\r\n")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from support.platforms import posix_only
 from support.sandbox import made_up_password, write
 
 ROOT = Path(__file__).parents[2]
@@ -210,6 +211,7 @@ def test_samples_of_secrets_are_no_finding(shop):
     assert shop.findings() == []
 
 
+@posix_only("shell scripts")
 def test_the_commit_hook_stops_a_commit_that_breaks_a_note(shop):
     [hook] = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     shop.commit("Docs", {"CLAUDE.md": STALE})
@@ -221,6 +223,7 @@ def test_the_commit_hook_stops_a_commit_that_breaks_a_note(shop):
         shop.commit("Move")
 
 
+@posix_only("shell scripts")
 def test_the_action_annotates_what_a_pull_request_breaks(shop, home):
     [step] = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
     write(home / "action/bin/dreamcheck", f"#!/bin/sh\nexec '{sys.executable}' -m dreamcheck \"$@\"\n").chmod(0o755)

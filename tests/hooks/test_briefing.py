@@ -1,6 +1,7 @@
 """Hooks agree with the commands: they warn of what `check` reports, and count what `status` counts."""
 
 import re
+from pathlib import Path
 
 import pytest
 from support.hooks import hook, start, warm
@@ -40,12 +41,12 @@ def warned(box, session):
     for name in box.facts():
         given = {"file_path": str(box.memory / f"{name}.md")}
         context += hook(box, "PostToolUse", session=session, tool_name="Read", tool_input=given)
-    return {(name, int(line)) for name, line in re.findall(r"dreamcheck: (?:\S*/)?(\w+\.md):(\d+)", context)}
+    return {(name, int(line)) for name, line in re.findall(r"dreamcheck: (?:\S*[/\\])?(\w+\.md):(\d+)", context)}
 
 
 def reported(box):
     spoken = [finding for finding in box.findings() if finding["kind"].startswith(SPOKEN_KINDS)]
-    return {(finding["file"].rpartition("/")[2], finding["line"]) for finding in spoken}
+    return {(Path(finding["file"]).name, finding["line"]) for finding in spoken}
 
 
 def acknowledge(box, name):
