@@ -20,9 +20,9 @@ Value = TypeVar("Value")
 PACKET_CHARS = 24_000  # Claude Code gives a model only the start of an output that is longer than 30,000.
 LEARNING = ("curate", "verify")
 
-_DREAM_CHARS = 134_000  # For all packets. The last page's overhead, the accepting and the dashboard stay within 16,000.
+_DREAM_CHARS = 128_000  # For all packets. The last task's facts, the accepting and the dashboard take up to 22,000.
 _PLAN_ENTRY_CHARS, _VERIFY_TASK_CHARS = 500, 900  # What is set aside for each, the task with its verdict.
-_CURATE_FACTOR = 1.3  # The facts that a `curate` task yields take room too.
+_CURATE_FACTOR = 3  # The facts that a `curate` task yields may take twice its own room.
 _SHORTEST_CUT = 40
 
 
@@ -73,7 +73,7 @@ def next_tasks(workspace: Workspace, cycle: Cycle, room: int, known: Container[s
             if task.id in known:
                 continue
             is_new = task.id not in cycle.shown
-            cost = int(size(task) * (_CURATE_FACTOR if kind == "curate" else 1)) if is_new and kind != "verify" else 0
+            cost = size(task) if is_new and kind != "verify" else 0
             if cost and cost > left:
                 if kind == "pair":
                     make_sweep_due(workspace.db)
@@ -83,7 +83,7 @@ def next_tasks(workspace: Workspace, cycle: Cycle, room: int, known: Container[s
             if page and size(task) >= room:
                 return page
             page.append(shortened(workspace, task.id, task, OpenTask, room))
-            room, left = room - size(page[-1]) - 1, left - cost
+            room, left = room - size(page[-1]) - 1, left - cost * (_CURATE_FACTOR if kind == "curate" else 1)
             if kind == pages.KIND:
                 break  # What a model leaves out of one page comes back before the next.
     return page
