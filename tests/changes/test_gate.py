@@ -104,7 +104,7 @@ def test_a_new_fact_is_never_the_line_that_is_cut(shop):
         shop.fact(f"f{number}", f"Text {number}.")
     result = shop.json("remember", "Never push to main.")
     assert "Never push to main" in shop.index.read_text().splitlines()[0]
-    assert any("past the client's cut-off" in notice for notice in result["notices"])
+    assert any("f199.md past the client's cut-off" in notice for notice in result["notices"])
 
 
 def test_a_correction_takes_only_its_sentence_out_of_a_fact_that_says_more(shop):

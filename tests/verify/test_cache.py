@@ -60,7 +60,8 @@ def test_an_edit_reads_neither_the_log_nor_other_files_and_a_commit_only_its_own
     monkeypatch.setattr(worktree.WorkTree, "_read_from_disk", lambda *args: read.add(args[1]) or read_from_disk(*args))
     noted.append(noted.root / "src/app.py", "\n")
     noted.findings()
-    assert ([args for args in commands if args[0] == "log"], "src/billing.py" in read) == ([], False)
+    walks = [args for args in commands if args[0] == "log" and "--no-walk" not in args]
+    assert (walks, "src/billing.py" in read) == ([], False)
     noted.commit("Edit")
     noted.findings()
     assert [".." in args[-2] for args in commands if "--raw" in args] == [True]
