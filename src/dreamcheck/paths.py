@@ -94,4 +94,4 @@ def short_path(path: str | Path, base: Path | None = None) -> str:
         return path.relative_to(base).as_posix()
     if path.is_relative_to(path.home()) and len(path.home().parts) > 1:
         return f"~/{path.relative_to(path.home()).as_posix()}"
-    return str(path)
+    return str(path) if path.is_absolute() else path.as_posix()

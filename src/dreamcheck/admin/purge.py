@@ -1,6 +1,7 @@
 """Finds everything that dreamcheck keeps of a session, a period or a text, and erases it for good."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -106,7 +107,7 @@ class PurgeSearch:
             return False
         project = self._workspace.project
         for folder in (project.memory_dir, project.global_dir, project.root):
-            text = text.removeprefix(f"{folder}/")  # Otherwise the project's name would match every proposal.
+            text = text.removeprefix(f"{folder}{os.sep}")  # Otherwise the project's name would match every proposal.
         if len(self._pattern) < _MIN_UUID_PATTERN_CHARS:
             text = _UUID.sub("\0", text)
         return self._pattern in _normalize(text)
@@ -116,7 +117,7 @@ class PurgeSearch:
         if key == "key":
             return text.partition(" ")[2] in self._fact_names
         folder = self._workspace.project.memory_dir
-        return any(f"]({name}.md)" in text or text == f"{folder}/{name}.md" for name in self._fact_names)
+        return any(f"]({name}.md)" in text or text == str(folder / f"{name}.md") for name in self._fact_names)
 
     def _matches(self, value: object, key: str = "") -> bool:
         """Tells whether a value contains the pattern, or refers to something that is erased."""
