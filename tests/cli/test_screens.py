@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 
 from support import sample_project
+from support.platforms import posix_only
 
 SCREENS = Path(__file__).with_name("screens")
 # The commands that change something come last.
@@ -41,6 +42,7 @@ def normalized(text, box):
     return re.sub(r"\b(?!5e55104)[0-9a-f]{7,40}\b", lambda match: "x" * len(match[0]), text)
 
 
+@posix_only("the full width, of which an old Windows console has one column less")
 def test_the_main_commands_print_what_the_snapshots_hold(home, monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
     box = sample_project.storefront(home)
