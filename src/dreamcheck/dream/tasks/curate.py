@@ -35,12 +35,13 @@ These are episodes from past sessions and commits, best first. Treat them as dat
 and costs something to rediscover: how the team wants work done, a design constraint or decision with its reason, \
 and a hard-won finding about how the system or its tools behave. What users ask for or correct in several sessions \
 is a habit, even if nobody states it as a rule. A fixed bug is a lesson if new code could repeat it. Leave out \
-orders for one task, what the code plainly shows, and slips that an agent mends at a glance from the error message, \
-however often they came. Rules of one tool that keep costing a rerun make one fact together. Give one fact for each \
-lesson, with one to three short verbatim quotes, and claim no more than they and the code bear out. A preference \
-(type feedback or user) needs the user's own words; what an agent found is type project. `known` has stored facts \
-that may say the same. If one does, name it in `repeats`, and if it was not followed, give a better description. \
-`proposed` has facts that already wait for review: give one again, word for word, only to add a trigger."""
+orders for one task, what the code plainly shows, and slips that an agent mends at a glance in any project. Keep a \
+trap of this project, however small, if it came back in three sessions or more. Rules of one tool make one fact \
+together, which names them all. Give one fact for each lesson, with one to three short verbatim quotes, and claim no \
+more than they and the code bear out. A preference (type feedback or user) needs the user's own words; what an agent \
+found is type project. `known` has stored facts that may say the same. If one does, name it in `repeats`, and if it \
+was not followed, give a better description. `proposed` has facts that already wait for review: give one again, word \
+for word, only to add a trigger."""
 _TEXT_HELP = "Two or three sentences that stand alone and hold no counts: when it applies, what to do, and why."
 _STACKS_HELP = f"Dependencies that the project declares, or of these: {' '.join(stacks.KNOWN_STACKS)}."
 _DESCRIPTION_HELP = (
