@@ -106,7 +106,7 @@ def test_proposals_are_grouped_and_can_be_accepted_in_the_order_listed(depot, vi
     steps = [text.partition(" ")[2] for text in page.locator("#proposals .kind").all_text_contents()]
     assert list(dict.fromkeys(steps)) == ["dead links", "renames", "false statements", "orphans", "size"]
     expect(page.locator("#decision-1 .gist")).to_have_text("12 dead links in the index")
-    assert page.locator("#decision-2 :is(del, ins)").all_text_contents() == ["routes", "paths"]
+    assert page.locator("#decision-2 :is(del, ins)").all_text_contents() == ["src/routes.py", "src/paths.py"]
     expect(page.locator("#proposals .row").last).to_contain_text("It overlaps decision")
 
     for arguments in commands(page, "#proposals .commands"):

@@ -197,7 +197,7 @@ def test_search_and_filters(storefront, visit):
     assert listed(page, ".gist") == ["CLAUDE.md"]
     page.fill("#search", "payments/invoices.py")
     assert [page.locator(f"#{section} .row:visible").count() for section in ("notes", "proposals")] == [1, 1]
-    page.fill("#search", "name: use-uv")  # Only a diff holds that.
+    page.fill("#search", "](use-uv-not-pip.md)")  # Only a diff holds that.
     assert page.locator("#dreams .row:visible summary .name").all_inner_texts() == ["use-uv-not-pip"]
 
 
@@ -253,7 +253,7 @@ def test_a_dream_shows_what_it_led_to(shop, visit):
     shop.json("remember", "Never push to main.")
     shop.json("undo")
     dream, other = visit(shop).locator("#dreams .row").all()
-    assert dream.locator(".diff del, .diff ins").all_text_contents() == ["billing", "invoices"]
+    assert dream.locator(".diff del, .diff ins").all_text_contents() == ["src/billing.py", "src/invoices.py"]
     assert "Never push to main." in other.locator("ins").all_text_contents()
     expect(other.locator(".aside")).to_have_text("undone")
 
