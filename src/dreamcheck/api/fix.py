@@ -46,7 +46,7 @@ def fix(directory: Path, takes: Literal["safe", "known"] | None, reviewer: Revie
         take_snapshot(workspace)
         batch = journal.current_batch(workspace.db)
         current = reconcile.update_queue(workspace, batch)
-        before, hidden = _health(workspace, current), {finding.id for finding in current.baselined}
+        before, hidden = _count_problems(workspace, current), {finding.id for finding in current.baselined}
 
         def questions(proposals: list[Proposal]) -> list[Question]:
             wanted = [p for p in proposals if causes.is_repair(p) and not (p.findings and p.findings[0].id in hidden)]
@@ -71,13 +71,13 @@ def fix(directory: Path, takes: Literal["safe", "known"] | None, reviewer: Revie
         done = {decision.id for decision in fixed}
         for refused in {d.refused for d in decisions if takes and d.refused and d.id not in done}:
             workspace.notices.add(f"left for you: {refused}")
-        after = _health(workspace, reconcile.check_project(workspace)) if decisions else before
+        after = _count_problems(workspace, reconcile.check_project(workspace)) if decisions else before
         notices = [notice for notice in workspace.notices if notice != INDEX_IS_CUT or after.cut_lines]
         waiting = [question_view(workspace, question) for question in pending()]
         return FixResult(before, after, fixed, waiting, batch if fixed else None, notices)
 
 
-def _health(workspace: Workspace, current: CurrentFindings) -> ProblemCounts:
+def _count_problems(workspace: Workspace, current: CurrentFindings) -> ProblemCounts:
     by_step = {step: [f for f in current.reported if causes.step_of(f) == step] for step in causes.STEPS}
     problems: dict[str, int] = {
         step: causes.problem_count(findings) for step, findings in by_step.items() if step != "size"

@@ -107,14 +107,19 @@ def _with_names_struck_out(statement: Statement, findings: list[Finding]) -> str
     if statement.kind not in ("sentence", "row") or any(text[:start].count("~~") % 2 for start, _ in spans):
         return None
     is_an_aside = all(finding.kind in _ASIDES for finding in findings)
-    beside = (text[a[1] : b[0]] for a in marked for b in marked if a[1] < b[0] and (a in spans) != (b in spans))
-    is_in_a_list = any(map(_LIST_SEPARATOR.fullmatch, beside))
-    if not (len(text) >= _LONG_CHARS or is_an_aside or is_in_a_list or _leads_a_list(statement)):
+    is_long = len(text) >= _LONG_CHARS
+    if not (is_long or is_an_aside or _leads_a_list(statement) or _is_one_of_several(text, spans, marked)):
         return None
     for start, end in sorted(spans, reverse=True):
         link = markdown.LINK.fullmatch(text[start:end])
         text = f"{text[:start]}~~{link[1] if link else text[start:end]}~~{text[end:]}"
     return text
+
+
+def _is_one_of_several(text: str, gone: set[tuple[int, int]], marked: list[tuple[int, int]]) -> bool:
+    """Tells whether a name that is gone is listed beside one that is not: "see `a.py` and `b.py`"."""
+    gaps = (text[a[1] : b[0]] for a in marked for b in marked if a[1] < b[0] and (a in gone) != (b in gone))
+    return any(map(_LIST_SEPARATOR.fullmatch, gaps))
 
 
 def _leads_a_list(statement: Statement) -> bool:
