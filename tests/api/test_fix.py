@@ -44,6 +44,15 @@ def test_each_cause_is_one_question_in_order_and_one_undo_takes_the_sitting_back
     assert contents(messy) == before
 
 
+def test_undoing_many_repairs_is_reported_in_one_line(shop):
+    for number in range(11):
+        shop.fact(f"topic-{number}", f"Topic {number} matters.")
+    shop.index.write_text("")
+    assert len(shop.json("fix", "--yes")["fixed"]) == 11
+    assert shop.run("undo").out == "Undid 11 changes. `dreamcheck log` lists them.\n"
+    assert shop.index.read_text() == ""
+
+
 def test_outside_a_terminal_it_only_shows_the_plan(messy):
     before = snapshot(messy.memory)
     steps = [question["step"] for question in messy.json("fix")["waiting"]]

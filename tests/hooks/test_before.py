@@ -1,5 +1,7 @@
 """Reminders and guards, through a real hook process."""
 
+import shutil
+
 import pytest
 from support.hooks import fire, hook, settle, warm
 from support.sandbox import project, write
@@ -116,6 +118,17 @@ def test_a_guard_does_not_travel_with_its_file_or_as_a_shared_fact(shop, home):
     for other in (copied, pulled):
         assert [before(other, "git push --force")[0] for _ in range(2)] == ["deny", ""]
         assert other.json("why", "lease")["guard"] == {}
+
+
+def test_a_guard_does_not_arrive_through_import(shop, home):
+    shop.json("remember", RULE, *FORCE, "--guard")
+    other = project(home / "other")
+    shutil.copytree(shop.memory, home / "exported", ignore=shutil.ignore_patterns(".*"))
+    other.json("import", home / "exported")
+    other.json("import", "--accept")
+    assert other.facts() == ["lease"]
+    assert "ask" not in [before(other, "git push --force")[0] for _ in range(2)]
+    assert other.json("why", "lease")["guard"] == {}
 
 
 def test_a_guard_does_not_arrive_through_sync(shop, home, monkeypatch):
