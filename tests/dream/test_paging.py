@@ -89,3 +89,13 @@ def test_a_late_answer_does_not_print_the_plan_again(shop):
     assert [entry["name"] for entry in late["proposals"]] == ["bank-slow-mondays"]
     assert "listed before" in late["next"]
     assert len(begin(shop, "--terse")["proposals"]) == 2
+
+
+def test_the_plan_gives_the_tokens_that_the_dashboard_then_shows(shop):
+    for rule in ("Never deploy on Fridays.", "Always sign your commits.", "Keep replies short.", "We use pnpm."):
+        shop.say(rule)
+    plan = drive(shop, "--terse")[-1].json
+    index = shop.json("dream", "finish", "--yes")["budget"]["index"]
+    assert len(shop.facts()) == 4
+    added, total = index["after_tokens"] - index["before_tokens"], index["after_tokens"]
+    assert f"add about {added} tokens to every session, and take the index to {total}." in plan["next"]

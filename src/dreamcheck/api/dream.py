@@ -146,7 +146,7 @@ def _add_plan(workspace: Workspace, cycle: Cycle, packet: Packet, goes_on: bool)
     entries = {digest(entry.id, entry.reason): entry for entry in (_entry(workspace, p) for p in planned)}
     if not goes_on:
         cycle.shown = [key for key in cycle.shown if key not in entries]
-    remarks = [*_left_for_later(workspace, cycle, packet), *_cost(workspace, entries.values()), _CLOSE]
+    remarks = [*_left_for_later(workspace, cycle, packet), *_cost(workspace, planned), _CLOSE]
     if not entries.keys().isdisjoint(cycle.shown):
         remarks.insert(0, "The proposals that were listed before are part of the plan too.")
     packet.proposals, packet.next = [], " ".join(remarks)
@@ -162,9 +162,9 @@ def _add_plan(workspace: Workspace, cycle: Cycle, packet: Packet, goes_on: bool)
         cycle.shown.append(key)
 
 
-def _cost(workspace: Workspace, entries: Iterable[PlanEntry]) -> Iterator[str]:
-    added = sum(entry.tokens for entry in entries if entry.kind == NEW_FACT)
-    total, budget = workspace.project.index_load.tokens + added, workspace.settings.budget.index
+def _cost(workspace: Workspace, planned: list[Proposal]) -> Iterator[str]:
+    _, cost = sitting.draft_together(workspace, [proposal for proposal in planned if proposal.kind == NEW_FACT])
+    added, total, budget = cost.tokens, cost.index_after.loaded_tokens, workspace.settings.budget.index
     if added:
         yield f"All the new facts add about {added:,} tokens to every session, and take the index to {total:,}."
     if added and total > budget:

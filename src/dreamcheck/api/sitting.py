@@ -13,7 +13,7 @@ from dreamcheck.api.review import Decision, ProposalView, Verb
 from dreamcheck.audit import reconcile
 from dreamcheck.audit.causes import Question, is_repair, questions_of, step_of
 from dreamcheck.changes import journal, queue
-from dreamcheck.changes.draft import Draft, Rewrite, cost_of, draft_rewrites
+from dreamcheck.changes.draft import Draft, Rewrite, TokenCost, cost_of, draft_rewrites
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import Proposal
 from dreamcheck.changes.transaction import transaction
@@ -51,19 +51,24 @@ class Reviewer(Protocol):
     def tell(self, decided: list[Decision]) -> None: ...
 
 
-def question_view(workspace: Workspace, question: Question) -> QuestionView:
-    project, proposals = workspace.project, question.proposals
-    ids, is_safe = [proposal.id for proposal in proposals], all(proposal.is_safe for proposal in proposals)
-    view = QuestionView(step=question.step, title=question.title, proposals=ids, safe=is_safe)
-    draft = Draft(project)
+def draft_together(workspace: Workspace, proposals: list[Proposal]) -> tuple[Draft, TokenCost]:
+    """Returns what these proposals would do if all were accepted, and its cost."""
+    draft = Draft(workspace.project)
     for proposal in proposals:
         try:
             for edit in [] if proposal.needs_wording else proposal.edits:
                 edit.apply(draft)
         except DreamcheckError:
             continue  # It overlaps an earlier one, and is planned again once that is applied.
-    view.changes = changed_lines(draft)
-    view.tokens = cost_of(draft, list(dict.fromkeys(file for proposal in proposals for file in proposal.files))).tokens
+    return draft, cost_of(draft, list(dict.fromkeys(file for proposal in proposals for file in proposal.files)))
+
+
+def question_view(workspace: Workspace, question: Question) -> QuestionView:
+    proposals = question.proposals
+    ids, is_safe = [proposal.id for proposal in proposals], all(proposal.is_safe for proposal in proposals)
+    view = QuestionView(step=question.step, title=question.title, proposals=ids, safe=is_safe)
+    draft, cost = draft_together(workspace, proposals)
+    view.changes, view.tokens = changed_lines(draft), cost.tokens
     # A replacement or a dead link speaks for itself, but the removal of a statement does not.
     removals = (f for p in proposals for f in p.findings if not p.edits or step_of(f) not in _SELF_EVIDENT)
     view.reasons = [message for message, _ in Counter(finding.message for finding in removals).most_common()]
