@@ -3,10 +3,12 @@
 import json
 import os
 import sqlite3
+import sys
 from contextlib import closing
 
-from support.dreams import actions
-from support.sandbox import snapshot, write
+import pytest
+from support.dreams import actions, begin
+from support.sandbox import project, snapshot, write
 
 
 def test_a_whole_dream_a_second_run_and_undo(shop):
@@ -138,3 +140,17 @@ def test_the_dashboard_counts_the_findings_that_check_reports(shop):
     assert shop.json("dream")["health"]["findings"] == {"stale_path": 1}
     shop.json("review", "acknowledge", shop.proposals()[0]["id"])
     assert (shop.findings(), shop.json("dream")["health"]["findings"]) == ([], {})
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a disk that takes any bytes as a name")
+def test_a_dream_in_a_folder_whose_name_is_not_utf_8(home):
+    box = project(home / os.fsdecode(b"caf\xe9"), {"src/old.py": "A = 1\n", "CLAUDE.md": "Start at `src/old.py`.\n"})
+    box.move("src/old.py", "src/new.py")
+    box.say("Never push to main.")
+    begin(box)
+    box.json("review", "accept", *(proposal["id"] for proposal in box.proposals()))
+    assert [action for action, _ in sorted(actions(box.json("dream", "finish")))] == ["added", "corrected"]
+    assert (box.root / "CLAUDE.md").read_text() == "Start at `src/new.py`.\n"
+    assert box.json("log")["notices"] == []
+    box.json("undo")
+    assert (box.root / "CLAUDE.md").read_text() == "Start at `src/old.py`.\n"

@@ -13,6 +13,7 @@ import msgspec
 
 from dreamcheck import clock
 from dreamcheck.changes.proposal import OPEN, WEAK, Proposal, Status
+from dreamcheck.db import json_column
 from dreamcheck.db.database import Database
 from dreamcheck.db.shared_queries import PROPOSAL_IN_PROJECT, PROPOSAL_STATUS
 from dreamcheck.errors import DreamcheckError, ambiguous
@@ -20,7 +21,6 @@ from dreamcheck.similarity.statements import resembles
 from dreamcheck.text import digest
 from dreamcheck.workspace import Workspace
 
-_DECODER = msgspec.json.Decoder(Proposal)
 _HASHED = "sha256:"  # Starts the text of a tombstone of which only the hash is known.
 
 
@@ -32,7 +32,7 @@ def id_for(workspace: Workspace, *identity: object) -> str:
 def save(db: Database, proposal: Proposal) -> None:
     sql = "REPLACE INTO proposals (id, project, status, since, data) VALUES (:id, :owner, :status, :since, :data)"
     owner = db.fleet if proposal.is_global else db.project
-    data = msgspec.json.encode(proposal).decode()
+    data = json_column.encode(proposal)
     db.run(sql, id=proposal.id, owner=owner, status=proposal.status, since=proposal.since, data=data)
 
 
@@ -43,13 +43,13 @@ def set_status(db: Database, proposal: Proposal, status: Status, days: int = 0) 
 
 def get(db: Database, id: str) -> Proposal | None:
     data = db.one(f"SELECT data FROM proposals WHERE {PROPOSAL_IN_PROJECT} AND id = :id", id=id)
-    return _DECODER.decode(data) if data else None
+    return json_column.decode(data, Proposal) if data else None
 
 
 def find(db: Database, prefix: str) -> Proposal:
     """Returns the proposal whose id starts with a prefix. An open one is preferred to one that is decided."""
     sql = f"SELECT data FROM proposals WHERE {PROPOSAL_IN_PROJECT} AND instr(id, :prefix) = 1"
-    proposals = [_DECODER.decode(data) for (data,) in db.run(sql, prefix=prefix.lower())] if prefix else []
+    proposals = [json_column.decode(data, Proposal) for (data,) in db.run(sql, prefix=prefix.lower())] if prefix else []
     proposals = [proposal for proposal in proposals if proposal.status in OPEN] or proposals
     if len(proposals) > 1:
         raise ambiguous(prefix, (proposal.id for proposal in proposals))
@@ -63,7 +63,7 @@ def with_status(db: Database, *statuses: Status) -> list[Proposal]:
     sql = f"""SELECT data, {PROPOSAL_STATUS} AS current FROM proposals
               WHERE {PROPOSAL_IN_PROJECT} AND current IN (SELECT value FROM json_each(:wanted)) ORDER BY id"""
     rows = db.run(sql, now=time.time(), wanted=msgspec.json.encode(statuses).decode())
-    proposals = [msgspec.structs.replace(_DECODER.decode(data), status=status) for data, status in rows]
+    proposals = [msgspec.structs.replace(json_column.decode(data, Proposal), status=status) for data, status in rows]
     return sorted(proposals, key=lambda p: (p.value, p.candidate.said_at if p.candidate else ""), reverse=True)
 
 

@@ -5,12 +5,12 @@ A sweep is the part of a dream, once a week by default, in which a model reads o
 
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from dreamcheck import clock
 from dreamcheck.changes import gate, queue
 from dreamcheck.changes.proposal import OPEN, Candidate, GateRejection, Proposal, Rigor
+from dreamcheck.db import json_column
 from dreamcheck.db.database import Database
 from dreamcheck.dream.record import Record, RecordEntry
 from dreamcheck.notes import fact
@@ -110,23 +110,23 @@ class Cycle(Struct):
     def save(self, db: Database) -> None:
         """Stores the dream, and gives its proposals the rigor so far, which applies whenever they are accepted."""
         if self.is_check:
-            db.run("REPLACE INTO open_checks VALUES (:project, :data)", data=msgspec.json.encode(self).decode())
+            db.run("REPLACE INTO open_checks VALUES (:project, :data)", data=json_column.encode(self))
             return
         for proposal in queue.with_status(db, *OPEN):
             if (self.override or proposal.id in self.proposals) and proposal.rigor != self.rigor():
                 proposal.rigor = self.rigor()
                 queue.save(db, proposal)
-        db.run("REPLACE INTO open_cycles VALUES (:project, :data)", data=msgspec.json.encode(self).decode())
+        db.run("REPLACE INTO open_cycles VALUES (:project, :data)", data=json_column.encode(self))
 
 
 def open_cycle(db: Database) -> Cycle | None:
     data = db.one("SELECT data FROM open_cycles WHERE project = :project")
-    return msgspec.json.decode(data, type=Cycle) if data else None
+    return json_column.decode(data, Cycle) if data else None
 
 
 def open_check(db: Database) -> Cycle | None:
     data = db.one("SELECT data FROM open_checks WHERE project = :project")
-    return msgspec.json.decode(data, type=Cycle) if data else None
+    return json_column.decode(data, Cycle) if data else None
 
 
 def close(db: Database) -> None:

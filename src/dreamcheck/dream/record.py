@@ -11,6 +11,7 @@ from msgspec import Struct, field
 from dreamcheck import config, fs, textfile
 from dreamcheck.changes.proposal import Proposal, Rigor
 from dreamcheck.changes.transaction import Transaction
+from dreamcheck.db import json_column
 from dreamcheck.dream.rigor import suggested_rigor
 from dreamcheck.errors import DreamcheckError, NewerFormat
 from dreamcheck.fleet.stats import Costs
@@ -278,4 +279,4 @@ def append_to_log(tx: Transaction, record: Record) -> None:
     with suppress(DreamcheckError):  # A last line that cannot be read is not ours, and stays.
         if file.lines and parse_record(file.lines[-1], str(path)).cycle_id == record.cycle_id:
             start -= 1
-    fs.write(path.resolve(), file.splice(start, end, [msgspec.json.encode(record).decode()]).encode())
+    fs.write(path.resolve(), file.splice(start, end, [json_column.encode(record)]).encode())

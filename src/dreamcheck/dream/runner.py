@@ -18,6 +18,7 @@ from dreamcheck.llm.base import BackendFailure
 from dreamcheck.llm.client import LlmClient, schema_of, settings_for
 from dreamcheck.redact import redact
 from dreamcheck.text import load_json
+from dreamcheck.textfile import readable
 from dreamcheck.workspace import Workspace
 
 
@@ -100,7 +101,7 @@ def answer_tasks(
         task = min(tasks, key=lambda task: (task.kind != "verify", task.kind != "curate"))
         kind = KINDS[task.kind]
         progress.report(f"Asking {backend}: {task.id}", len(cycle.tasks) - len(tasks), len(cycle.tasks))
-        schema, data = json.dumps(schema_of(kind.answer)), json.dumps(task.input, ensure_ascii=False)
+        schema, data = json.dumps(schema_of(kind.answer)), readable(json.dumps(task.input, ensure_ascii=False))
         try:
             answer = client.ask(task.id, f"{kind.instructions}\n\nSchema: {schema}\n\nInput: {data}", kind.answer)
         except BackendFailure as failure:
