@@ -130,3 +130,18 @@ def test_two_rules_that_say_one_thing_in_other_words_are_found(shop):
     shop.fact("c", "Keep replies to the user short.", "feedback")
     [found] = shop.json("consolidate", "scan")["proposals"]
     assert found["name"] and not found["safe"]
+
+
+@pytest.mark.parametrize(
+    ("named", "orphans"),
+    [
+        ("`p6a-*` and `*-notes.md`", ["p11-plan.md", "p160-plan.md", "p16b-plan.md"]),
+        ("`p6a-*`…`p16-*`", ["old-notes.md", "p160-plan.md"]),
+        ("`*.md`, `*` and `p*`", ["old-notes.md", "p11-plan.md", "p160-plan.md", "p16b-plan.md", "p6a-plan.md"]),
+    ],
+)
+def test_facts_that_the_index_names_by_a_glob_are_no_orphans(shop, named, orphans):
+    for name in ("p6a-plan", "p11-plan", "p16b-plan", "p160-plan", "old-notes"):
+        shop.fact(name, f"This is about {name}.", indexed=False)
+    write(shop.index, f"Earlier plans, which are not listed: {named}\n")
+    assert shop.flagged() == [("orphaned_memory", name) for name in orphans]

@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
@@ -29,6 +30,8 @@ _CONFLICT_COPY = re.compile(
     r"|(?-i:^MEMORY)(?: \d+| ?\(\d+\)|(?: -)? copy(?: \d+)?|-(?:desktop|laptop|[\w’' ]*macbook)[\w -]*)\.md$",
     re.I,
 )
+# Two globs that span a numbered series: "`p6-*`…`p16-*`".
+_GLOB_RANGE = re.compile(r"`([^\d\s`*]+)(\d{1,3})[\w-]*\*(?:\.md)?` ?(?:…|\.{2,3}|–|to|through) ?`\1(\d{1,3})[\w-]*\*")
 
 
 class NoSuchFact(DreamcheckError):
@@ -117,6 +120,17 @@ class Store:
         by_path = (self._by_target.get(index.normalize_target((note.path.parent / t).as_posix())) for t in targets)
         keys = map(link_key, markdown.WIKI_LINK.findall(note.body))
         return [*filter(None, by_path), *(linked for key in keys for linked in self.by_link_key.get(key, []))]
+
+    def named_by_index(self) -> set[Path]:
+        """Returns the facts that a session can open though the index only names them: `old-plan`, or `old-*`."""
+        text = self.index.file.text if self.index else ""
+        names = (span[0].strip("`").removesuffix(".md") for span in markdown.CODE_SPAN.finditer(text))
+        # A plain word such as `deploy` may be a command, and `*.md` names nothing in particular.
+        globs = {name for name in names if re.search(r"[^\W_][-_]|[-_][^\W_]", name)}
+        for prefix, first, last in _GLOB_RANGE.findall(text):
+            globs.update(f"{prefix}{number}[!0-9]*" for number in range(int(first), int(last) + 1))
+        patterns = [glob for glob in globs if "*" in glob]
+        return {f.path for f in self.facts if f.name in globs or any(fnmatchcase(f.name, glob) for glob in patterns)}
 
     @property
     def archive_folder(self) -> Path:

@@ -1,7 +1,6 @@
 """Checks the health of a store and its notes: the index, links, frontmatter and secrets."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -74,14 +73,12 @@ def _orphans(store: Store) -> Iterator[Problem]:
         new = {note.path: note for note in store.linked_from(pending.pop()) if note.path not in reached}
         reached.update(new)
         pending += new.values()
-    # A session can also open a note that the index only names, as `old-plan` or `old-plan.md`.
-    spans = markdown.CODE_SPAN.finditer(store.index.file.text if store.index else "")
-    named = {span[0].strip("`").removesuffix(".md") for span in spans}
+    reached |= store.named_by_index()
     # A link in another case is reported as broken, and its repair is all that the fact needs.
     listed = {_target(store, note, pointer) for note in store.indexes for pointer in index.pointers(note)}
     miscased = set(map(str.casefold, listed - {store.target(note.path) for note in store.notes}))
     for fact in (fact for fact in store.facts if store.target(fact.path).casefold() not in miscased):
-        if fact.path not in reached and not (fact.path.stem in named and re.search("[-_]", fact.path.stem)):
+        if fact.path not in reached:
             message = f"no line of {index.NAME} points to it, so no session will find it"
             yield Problem("orphaned_memory", fact.path, 1, store.target(fact.path), message)
 
