@@ -160,3 +160,52 @@ def test_a_mirror_keeps_its_other_statements_and_the_shared_fact_is_left_alone(b
     box.json("dream", "--yes")
     assert (box.memory / "commits.md").read_text().endswith(f"\n{RULE}\n")
     assert "make check" in (box.config / "memory/commits.md").read_text()
+
+
+@pytest.mark.parametrize("route", ["statement", "whole fact", "instruction file"])
+def test_new_words_are_refused_only_for_what_they_make_false(box, route):
+    text = "Since commit 9f8e7d6, see `{}`."
+    old = text.format("src/billing.py")
+    if route == "instruction file":
+        note = box.root / "CLAUDE.md"
+    else:
+        note = box.fact("notes", f"{old} Be kind." if route == "statement" else old)
+    [proposal] = break_and_fix(box, {"CLAUDE.md": old} if route == "instruction file" else None)
+    for refused in (old, text.format("jobs/a.py")):
+        assert "not true of the repo" in box.run("review", "edit", proposal["id"], "--content", refused).err
+    box.json("review", "edit", proposal["id"], "--content", text.format("src/app.py"))
+    assert text.format("src/app.py") in note.read_text()
+    assert box.flagged() == [("stale_commit", "9f8e7d6")]
+
+
+def test_a_name_is_struck_out_beside_a_false_claim_that_has_its_own_repair(box):
+    fact = box.fact("notes", "Be kind. See `src/app.py`, `Makefile` and `src/billing.py`.")
+    box.move("src/app.py", "src/main.py")
+    accept(box, [proposal for proposal in break_and_fix(box) if not proposal["safe"]])
+    assert fact.read_text().endswith("See `src/app.py`, `Makefile` and ~~`src/billing.py`~~.\n")
+
+
+def test_duplicates_are_merged_though_a_reason_of_theirs_is_false(box):
+    for name in "ab":
+        box.fact(name, "Invoices go out monthly by post.\n\n**Why:** Commit 9f8e7d6 made it so.")
+    accept(box, [proposal for proposal in break_and_fix(box) if proposal["kind"] == "duplicate"])
+    assert box.facts() == ["invoices-go-out-monthly-by-post"]
+
+
+@pytest.mark.parametrize("verb", [["accept"], ["prune"], ["edit", "--content", "See `src/app.py`."]], ids=str)
+def test_a_repair_of_a_renamed_note_says_so_and_is_proposed_anew(box, verb):
+    fact = box.fact("notes", f"{GONE} Be kind.")
+    [proposal] = break_and_fix(box)
+    before = fact.read_bytes()
+    renamed = fact.rename(box.memory / "other.md")
+    assert "notes.md: has been renamed or removed" in box.run("review", *verb, proposal["id"]).err
+    assert renamed.read_bytes() == before
+    assert [p["name"] for p in box.proposals() if p["kind"] == "stale_path"] == ["other"]
+
+
+def test_a_refusal_among_accepted_repairs_is_reported(box):
+    renamed, _ = (box.fact(name, f"{GONE} Ask {name}.") for name in ("ana", "bob"))
+    ids = [proposal["id"] for proposal in break_and_fix(box)]
+    renamed.rename(box.memory / "other.md")
+    decided = box.run("review", "accept", *ids, "--json").json["proposals"]
+    assert {d["name"]: "renamed" in d.get("refused", "") for d in decided} == {"ana": True, "bob": False}

@@ -1,5 +1,7 @@
 """Undoing changes, also after others have edited the same files."""
 
+from pathlib import Path
+
 import pytest
 from support.sandbox import snapshot, write
 
@@ -55,3 +57,16 @@ def test_undo_of_the_first_index_hides_no_fact(shop):
     shop.fact("theirs", "Text.")
     shop.json("undo")
     assert shop.findings() == []
+
+
+@pytest.mark.parametrize("names", [["brief"], ["brief", "terse"]], ids=str)
+def test_undo_names_a_rename_and_works_once_that_is_taken_back(shop, names):
+    path = first = Path(shop.json("remember", "Keep replies short.")["file"])
+    for name in names:
+        path = path.rename(path.with_stem(name))
+        before = snapshot(shop.memory)
+        assert f"has been renamed to {name}.md" in shop.json("undo", status=1)["error"]["message"]
+        assert snapshot(shop.memory) == before
+    path.rename(first)
+    shop.json("undo")
+    assert shop.facts() == []

@@ -176,14 +176,16 @@ def accept_all(workspace: Workspace, proposals: list[Proposal], batch: str, auto
     while proposals:
         outcomes = accept_each(workspace, proposals, batch, automatic)
         _replan_after_conflict(workspace, proposals, outcomes.values(), batch)
-        has_progress = any(isinstance(outcome, Change) for outcome in outcomes.values())
+        edited = {edit.path.resolve() for p in proposals if isinstance(outcomes[p.id], Change) for edit in p.edits}
         pending, again = queue.with_status(workspace.db, "pending"), []
         for proposal in proposals:
-            is_overtaken = has_progress and proposal.findings and isinstance(outcomes[proposal.id], Conflict)
-            if is_overtaken:
-                again += [other for other in pending if _is_replanned(proposal, other) and other not in again]
-            else:
-                decisions.append(_decision(workspace, proposal, outcomes[proposal.id]))
+            if edited and isinstance(outcomes[proposal.id], Conflict):
+                replanned = [other for other in pending if _is_replanned(proposal, other)]
+                again += [other for other in replanned if other not in again]
+                places = (place for finding in proposal.findings for place in (finding, finding.other) if place)
+                if replanned or any(Path(place.file).resolve() in edited for place in places):
+                    continue  # An earlier repair has overtaken it.
+            decisions.append(_decision(workspace, proposal, outcomes[proposal.id]))
         proposals = again
     return decisions
 

@@ -1,6 +1,6 @@
 """Notices what other programs do to the store, by comparing it with a snapshot, and journals each difference."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -66,28 +66,22 @@ class ExternalChange(NamedTuple):
     change: Change
     step: FileStep
     action: Action
+    moved_to: Path | None
 
 
 def _body_hash(path: Path, content: bytes) -> str:
     return shared_fields.wording_key(Fact.from_bytes(path, content))[0]
 
 
-def _arrivals(steps: Iterable[FileStep]) -> dict[str, str]:
-    """Returns the names of the files that some steps add, by a hash of their text."""
-    return {_body_hash(step.path, step.after): step.path.name for step in steps if step.after and not step.before}
-
-
-def _moved_to(step: FileStep, arrivals: dict[str, str]) -> str | None:
-    """Returns the new name of a note that is gone, if a file with its text arrived at the same time."""
-    return arrivals.get(_body_hash(step.path, step.before)) if step.before and step.after is None else None
-
-
-def _action(step: FileStep, arrivals: dict[str, str]) -> Action:
-    if step.before is None:
-        return "added"
-    if step.after is not None:
-        return "edited"
-    return "moved" if _moved_to(step, arrivals) else "removed"
+def _actions(steps: list[FileStep]) -> Iterator[tuple[Action, Path | None]]:
+    """Yields what each step did, and where to. A note has moved if a file with its text arrived at the same time."""
+    arrivals = {_body_hash(step.path, step.after): step.path for step in steps if step.after and not step.before}
+    for step in steps:
+        if step.after is not None:
+            yield "added" if step.before is None else "edited", None
+        else:
+            moved_to = arrivals.get(_body_hash(step.path, step.before)) if step.before else None
+            yield "moved" if moved_to else "removed", moved_to
 
 
 def _is_restamp(step: FileStep) -> bool:
@@ -105,11 +99,8 @@ def record(workspace: Workspace) -> None:
         return  # Its notes are out of reach, and not removed.
     with db.transaction():
         steps = [step for step in _differences(workspace) if not _is_restamp(step)]
-        arrivals = _arrivals(steps)
-        for step in steps:
-            summary = f"{_action(step, arrivals)} {step.path.name}"
-            if new_name := _moved_to(step, arrivals):
-                summary += f" to {new_name}"
+        for step, (action, moved_to) in zip(steps, _actions(steps), strict=True):
+            summary = f"{action} {step.path.name}" + (f" to {moved_to.name}" if moved_to else "")
             journal.start(db, Change(journal.new_id(), batch, "", summary, clock.now(), "external"), [step])
         journal.forget_external(db, clock.now(-workspace.settings.history.keep_days))
 
@@ -118,10 +109,19 @@ def changes(db: Database) -> list[ExternalChange]:
     """Returns what other programs have done to the store, oldest first."""
     result = []
     for _, batch in groupby(journal.external(db), key=lambda change: change.batch):
-        steps = [(change, step) for change in batch for step in journal.steps(db, change)]
-        arrivals = _arrivals(step for _, step in steps)
-        result += [ExternalChange(change, step, _action(step, arrivals)) for change, step in steps]
+        pairs = [(change, step) for change in batch for step in journal.steps(db, change)]
+        actions = _actions([step for _, step in pairs])
+        result += [ExternalChange(*pair, *action) for pair, action in zip(pairs, actions, strict=True)]
     return result
+
+
+def renamed_to(db: Database, path: Path) -> Path | None:
+    """Returns where a note that is missing from its path lives now, if another program has only renamed it."""
+    now = path
+    for item in changes(db):
+        if item.moved_to and item.step.path == now:
+            now = item.moved_to
+    return now if now != path and now.exists() else None
 
 
 def removed_facts(db: Database) -> list[ExternalChange]:

@@ -47,6 +47,7 @@ class Policy(NamedTuple):
     must_exist_in_preference: Container[str] = ()
     may_replace: bool = False  # Whether it replaces a fact that it contradicts, instead of being rejected.
     may_be_long: bool = False
+    excused: Container[tuple[str, str]] = ()  # The kind and text of each false claim that the old words held too.
 
 
 # A preference may well name a library's function, but a path that it names should be there.
@@ -102,7 +103,7 @@ def _require_length(text: str) -> None:
 def require_true(results: list[ClaimResult], policy: Policy, is_preference: bool = False, hint: str = "") -> None:
     """Raises GateRejection if a claim is false, or names something that the policy requires and the repo lacks."""
     for result in results:
-        if result.state == "false":
+        if result.state == "false" and (result.kind, result.text) not in policy.excused:
             statement = result.mention.statement.joined
             is_all = all(other.joined == statement for other in result.mention.source.note.statements)
             subject = "it" if is_all else f'its statement "{clipped(statement, 120)}"'
@@ -121,7 +122,7 @@ def _is_gone_unexplained(result: ClaimResult) -> bool:
     return result.state == "doubtful" and bool(result.breakage.by) and not (is_explained or is_readable)
 
 
-def admit(workspace: Workspace, candidate: Candidate) -> Admitted:
+def admit(workspace: Workspace, candidate: Candidate, excused: Container[tuple[str, str]] = ()) -> Admitted:
     """Returns the candidate without secrets, with checked evidence and who confirmed it, or raises GateRejection."""
     if candidate.repeats:  # What its evidence has to support is the stored statement.
         stored = plan.named_fact(workspace.project, candidate.repeats, "repeats: ")
@@ -145,7 +146,7 @@ def admit(workspace: Workspace, candidate: Candidate) -> Admitted:
     admitted = replace(Admitted(**asdict(candidate)), evidence=cited)
     if admitted.by not in ("user", "import") and admitted.type in PREFERENCES and not admitted.user_quotes:
         raise GateRejection("evidence", "a preference needs a quote of the user's own words")
-    results = _test_claims(workspace, admitted)
+    results = _test_claims(workspace, admitted, excused)
     checked_by = _confirmed_by(workspace, admitted, results)
     is_all_proved = checked_by == "code" and not _adds_words(admitted, admitted.description)
     if checked_by and not is_all_proved and _needs_judgment(workspace, admitted, results):
@@ -184,7 +185,9 @@ def readmit(workspace: Workspace, candidate: Admitted) -> Admitted:
     return candidate
 
 
-def _test_claims(workspace: Workspace, candidate: Candidate) -> list[ClaimResult]:
+def _test_claims(
+    workspace: Workspace, candidate: Candidate, excused: Container[tuple[str, str]] = ()
+) -> list[ClaimResult]:
     results = workspace.verifier.check_text(f"{candidate.body}\n\n{candidate.description}")
     policy = REWORDING if candidate.unverified or candidate.by == "rules" else NEW_FACT
     hint = "; --unverified keeps it anyway" if candidate.by == "user" and not candidate.revises else ""
@@ -193,7 +196,9 @@ def _test_claims(workspace: Workspace, candidate: Candidate) -> list[ClaimResult
     # A trap is often about a name from outside the repo. If the agent met it, a model judges it in place of the rules.
     met = " ".join(item.quote for item in candidate.agent_quotes)
     tested = [result for result in results if not (result.state == "absent" and result.text.rstrip("()") in met)]
-    require_true(tested, policy, candidate.type in PREFERENCES or bool(candidate.revises), hint)
+    require_true(
+        tested, policy._replace(excused=excused), candidate.type in PREFERENCES or bool(candidate.revises), hint
+    )
     return results
 
 

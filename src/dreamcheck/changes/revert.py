@@ -22,7 +22,7 @@ def revert_step(step: FileStep, current: bytes | None) -> bytes | None:
         # An index that we started holds others' lines by now, so it stays. Only its last line was our edit.
         before = b"".join(step.after.splitlines(keepends=True)[:-1])
     if current is None:
-        raise Conflict(f"{step.path}: has been removed since, and undoing would lose that")
+        raise Conflict(f"{step.path}: has been removed or renamed since; put it back to undo this")
     if before is None or step.after is None:
         happened = "created again" if step.after is None else "edited"
         raise Conflict(f"{step.path}: has been {happened} since, and undoing would lose that")

@@ -39,6 +39,12 @@ def _require_open(workspace: Workspace, proposal: Proposal) -> None:
         raise Refused(f"proposal {proposal.id} is already {status}")
 
 
+def _require_notes_in_place(proposal: Proposal) -> None:
+    for finding in proposal.findings:
+        if not Path(finding.file).exists():
+            raise Conflict(f"{finding.file}: has been renamed or removed since this was proposed")
+
+
 def accept(
     workspace: Workspace, proposal: Proposal, batch: str, content: str | None = None, automatic: bool = False
 ) -> Change:
@@ -56,6 +62,7 @@ def _accept(
     workspace = tx.workspace
     if proposal.status not in ("rejected", "acknowledged", "expired"):
         _require_open(workspace, proposal)
+    _require_notes_in_place(proposal)
     final = _rechecked(workspace, proposal, found) if content is None else _reworded(workspace, proposal, content)
     if not final.edits or final.needs_wording:
         raise Refused(f"proposal {proposal.id} has no edit yet; give the new text with --content, or reject it")
@@ -161,17 +168,16 @@ def _require_findings_unchanged(workspace: Workspace, proposal: Proposal, found:
     for finding in proposal.findings:
         if finding.kind == "broken_index" and system.exists_as_spelled(Path(finding.file).parent, finding.text):
             raise Conflict(f"{finding.text} exists again")
-        if finding.kind == "orphaned_memory" and not Path(finding.file).exists():
-            raise Conflict(f"{finding.file}: is gone since this was proposed")
 
 
 def _rechecked(workspace: Workspace, proposal: Proposal, found: set[_Claim]) -> Proposal:
     """Returns the proposal as it applies now. A new fact that would now edit other notes goes back to the user."""
     if proposal.candidate is None:
         _require_findings_unchanged(workspace, proposal, found)
-        if proposal.wording and proposal.kind != SYNC and not proposal.is_global:  # Its reason names a false claim.
+        # The reason of a sync names any false claim, and a merge of duplicates only keeps the words that they had.
+        if proposal.wording and proposal.kind != SYNC and not (proposal.is_global or proposal.findings):
             gate.require_true(workspace.verifier.check_text(proposal.wording), gate.REWORDING)
-        planned = [_admitted(workspace, edit) if isinstance(edit, Restate) else edit for edit in proposal.edits]
+        planned = [_admitted(workspace, proposal, e) if isinstance(e, Restate) else e for e in proposal.edits]
         return replace(proposal, edits=planned)
     if proposal.candidate.revises:
         gate.readmit(workspace, proposal.candidate)
@@ -192,9 +198,26 @@ def _rechecked(workspace: Workspace, proposal: Proposal, found: set[_Claim]) -> 
     return updated
 
 
-def _admitted(workspace: Workspace, edit: Restate) -> Restate:
-    """Returns the edit without any secret in its text, or raises GateRejection if code finds that text false."""
-    return replace(edit, text=gate.admit_text(workspace, edit.text, gate.REWORDING)) if edit.text.strip() else edit
+def _repair_policy(workspace: Workspace, proposal: Proposal, old: str, new: str) -> gate.Policy:
+    """Returns the policy for a repair's new words: what was false before may stay, if they mend something."""
+
+    def false_claims(text: str) -> set[tuple[str, str]]:
+        return {(result.kind, result.text) for result in workspace.verifier.check_text(text) if result.state == "false"}
+
+    left = false_claims(new)
+    if not left or all((finding.kind, finding.text) in left for finding in proposal.findings):
+        return gate.REWORDING
+    return gate.REWORDING._replace(excused=false_claims(old))
+
+
+def _admitted(workspace: Workspace, proposal: Proposal, edit: Restate) -> Restate:
+    """Returns the edit without any secret in its text, or raises GateRejection if it would make a note false."""
+    if not edit.text.strip():
+        return edit
+    old = "\n\n".join(dict.fromkeys(finding.statement for finding in proposal.findings))
+    return replace(
+        edit, text=gate.admit_text(workspace, edit.text, _repair_policy(workspace, proposal, old, edit.text))
+    )
 
 
 def _notes_changed_by(proposal: Proposal) -> set[tuple[str, str]]:
@@ -224,6 +247,7 @@ def acknowledge(workspace: Workspace, proposal: Proposal) -> None:
 
 
 def _fact_of(workspace: Workspace, proposal: Proposal) -> Fact:
+    _require_notes_in_place(proposal)
     stored = workspace.project.store.by_path.get(Path(proposal.findings[0].file)) if proposal.findings else None
     if stored is None:
         raise DreamcheckError(f"proposal {proposal.id} is not about one stored fact")
@@ -290,9 +314,8 @@ def _is_about_one_statement(workspace: Workspace, proposal: Proposal) -> bool:
 def _new_statement(workspace: Workspace, proposal: Proposal, content: str) -> Proposal:
     """Returns the proposal with the user's text for its statement. Its edits of the description and index stay."""
     first = proposal.findings[0]
-    if Path(first.file) not in workspace.project.store.by_path and "\n" not in (
-        current_text(workspace, proposal) or ""
-    ):
+    is_one_line = "\n" not in (current_text(workspace, proposal) or "")
+    if is_one_line and Path(first.file) not in workspace.project.store.by_path:
         _require_one_line(first.file, content)
     planned = proposal.edits
     if planned and isinstance(planned[0], Restate):
@@ -302,7 +325,7 @@ def _new_statement(workspace: Workspace, proposal: Proposal, content: str) -> Pr
         others = [edit for edit in planned if edit.file != first.file]
     else:
         raise Conflict(f"{first.file}: line {first.line} has changed since this was proposed")
-    return replace(proposal, edits=[_admitted(workspace, replace(own, text=content.strip())), *others])
+    return replace(proposal, edits=[_admitted(workspace, proposal, replace(own, text=content.strip())), *others])
 
 
 def _statement_now(workspace: Workspace, finding: Finding) -> Statement | None:
@@ -317,7 +340,8 @@ def _reworded(workspace: Workspace, proposal: Proposal, content: str) -> Proposa
     if current_text(workspace, proposal) is None:
         raise DreamcheckError(f"proposal {proposal.id} has no text that --content could replace")
     if proposal.wording:
-        text = gate.admit_text(workspace, content, gate.GLOBAL if proposal.is_global else gate.REWORDING)
+        policy = gate.GLOBAL if proposal.is_global else _repair_policy(workspace, proposal, proposal.wording, content)
+        text = gate.admit_text(workspace, content, policy)
         planned = [edit.reworded(proposal.wording, text) for edit in proposal.edits]
         return replace(proposal, edits=planned, wording=text, needs_wording=False)
     if proposal.candidate:
@@ -352,7 +376,8 @@ def _new_wording(workspace: Workspace, proposal: Proposal, content: str) -> Admi
         revises=str(old.path),
     )
     cited = (evidence.closest_match(item, workspace.verifier.view) for item in old.evidence if item.kind == "file")
-    return replace(gate.admit(workspace, candidate), evidence=list(filter(None, cited)))
+    excused = _repair_policy(workspace, proposal, old.note.body, content).excused
+    return replace(gate.admit(workspace, candidate, excused), evidence=list(filter(None, cited)))
 
 
 def _require_one_line(file: str, content: str) -> None:
@@ -365,8 +390,9 @@ def _new_line(workspace: Workspace, proposal: Proposal, content: str) -> Proposa
     finding = proposal.findings[0]
     _require_one_line(finding.file, content)
     text = content[: len(content) - len(content.lstrip(" \t"))] + gate.cleaned(workspace, content)
-    gate.require_true(workspace.verifier.check_text(text.strip()), gate.REWORDING)
     line = "".join(Draft(workspace.project).expect(Path(finding.file)).lines[finding.line - 1 : finding.line])
     if finding.text[:20] not in line:
         raise Conflict(f"{finding.file}: line {finding.line} has changed since this was proposed")
+    policy = _repair_policy(workspace, proposal, line.strip(), text.strip())
+    gate.require_true(workspace.verifier.check_text(text.strip()), policy)
     return replace(proposal, edits=[SetLine(finding.file, finding.line, digest(line), text if text.strip() else "")])

@@ -6,7 +6,7 @@ from dreamcheck.changes.draft import Draft
 from dreamcheck.changes.journal import Change
 from dreamcheck.changes.revert import revert_step
 from dreamcheck.changes.transaction import transaction
-from dreamcheck.errors import DreamcheckError, Refused, ambiguous
+from dreamcheck.errors import Conflict, DreamcheckError, Refused, ambiguous
 from dreamcheck.textfile import TextFile
 from dreamcheck.workspace import Workspace
 
@@ -43,6 +43,8 @@ def undo(workspace: Workspace, prefix: str | None) -> list[Change]:
             draft = Draft(workspace.project)
             for step in steps:
                 file = draft.read(step.path)
+                if file is None and step.after is not None and (moved := external.renamed_to(db, step.path)):
+                    raise Conflict(f"{step.path}: has been renamed to {moved.name} since; rename it back to undo this")
                 current = None if file is None else file.encode()
                 earlier = revert_step(step, current)
                 mtime = step.before_mtime if earlier == step.before else step.path.stat().st_mtime_ns

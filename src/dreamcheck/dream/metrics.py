@@ -94,7 +94,7 @@ def _entries(project: Project, decided: Proposal, action: str, reason: str) -> l
 def external(workspace: Workspace, since: str, run: CheckRun) -> External:
     """Returns which facts other programs have added, edited or removed since a time."""
     names: dict[str, list[str]] = {"added": [], "edited": [], "removed": []}
-    for change, step, action in external_changes(workspace.db):
+    for change, step, action, _ in external_changes(workspace.db):
         name = step.path.name
         if change.at > since and action in names and name != index.NAME and name not in names[action]:
             names[action].append(name)
