@@ -101,6 +101,8 @@ def test_a_private_key_goes_and_later_lines_keep_their_numbers():
         "at 1798188745789000 ms",
         "install pkg@1.2.3",
         '"password": "パスワードを入力してください"',
+        "数据库密码改好了;~~同步到 21/22~~",
+        "~~rotate the password: v2.1~~",
     ],
 )
 def test_what_only_looks_secret_is_untouched(text):

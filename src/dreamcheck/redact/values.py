@@ -38,10 +38,10 @@ def lazy_pattern(source: str, flags: int = 0) -> re.Pattern[str]:
     return cast(re.Pattern[str], _LazyPattern(source, flags))
 
 
-# A value without quotes, or the start of a long one. It ends before the next parameter, a closing tag, an escape and
-# the sentence's punctuation.
+# A value without quotes, or the start of a long one. It ends before the next parameter, a closing tag, the end of
+# struck-out text, an escape and the sentence's punctuation.
 BARE = (
-    r"(?:(?![&;,][\w -]{2,30}=|</|\]\(|\\[nrt\"]|\[REDACTED)[!#-&(-_a-~À-ÿ]){1,200}"
+    r"(?:(?![&;,][\w -]{2,30}=|</|\]\(|~~|\\[nrt\"]|\[REDACTED)[!#-&(-_a-~À-ÿ]){1,200}"
     r"(?<![.,;:)\]}>*|\\])"
 )
 # Each letter, with the letters that commonly follow it in English words and in names in code.
