@@ -103,6 +103,15 @@ def test_a_private_key_goes_and_later_lines_keep_their_numbers():
         '"password": "パスワードを入力してください"',
         "数据库密码改好了;~~同步到 21/22~~",
         "~~rotate the password: v2.1~~",
+        "pub token_cap: Option<i32>,",
+        "sharedKey = HKDF-SHA256(ikm, salt)",
+        "input_cost_per_token: Some(3e-6),",
+        "DB_PASSWORD: ${{ secrets.DB }}\n    steps:\n      - uses: actions/checkout@v4",
+        '"jsonwebtoken": "^9.0.2",',
+        'errors: { password: "must not be blank" }',
+        "Reset the password on Windows2019, or on Basalt42.",
+        "Das Passwort ist abgelaufen.",
+        "password: mandatory",
     ],
 )
 def test_what_only_looks_secret_is_untouched(text):
@@ -141,6 +150,24 @@ def test_redacting_again_changes_nothing_and_lines_keep_their_numbers():
         once = redact(text)
         assert redact(once) == once
         assert once.count("\n") == text.count("\n")
+
+
+@pytest.mark.parametrize(
+    ("template", "parts"),
+    [
+        ("Ann: what is the router's password?\nBo: {}", ["Maple", "Otter", "42"]),
+        ("$ {}\nOops, that was my password.", ["M4ple", "_0tt3r"]),
+        ('smtp.login("ann", "{}")', ["otter", "4271"]),
+        ("db:\n  password: {}\n  pool: 5", ["maple", "otter"]),
+        ('The passphrase for the disk is "{}".', ["maple ", "otter ", "violet ", "harbor"]),
+        ("gpg --passphrase {0} -d a.gpg\nIt worked with {0}.", ["maple-", "otter-", "violet-", "harbor"]),
+        ("The PIN for the card is {}.", ["427", "195"]),
+    ],
+)
+def test_a_password_that_a_person_chose_goes(template, parts):
+    assert redact(template.format("".join(parts))).replace("secret]", "password]") == template.format(
+        "[REDACTED:password]"
+    )
 
 
 def test_a_very_long_value_goes_whole():

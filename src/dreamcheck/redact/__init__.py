@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from ahocorasick_rs import AhoCorasick, BytesAhoCorasick, MatchKind
 
-from dreamcheck.redact import labels, shapes
-from dreamcheck.redact.values import Form, Span, form_of, is_sample
+from dreamcheck.redact import context, labels, shapes
+from dreamcheck.redact.values import Form, Span, form_of, is_passphrase, is_sample
 
 MARK = "[REDACTED"
 REDACTED_PATTERN = re.compile(r"\[REDACTED:[\w-]+\]")
@@ -41,6 +41,7 @@ def _is_credential(text: str, span: Span) -> bool:
     if span.kind in ("email", "card"):
         return span.kind == "card" and len(set(value)) > 5  # Test cards repeat a few digits.
     is_made_up = form_of(value) >= Form.ID or bool(re.search(r"\d", value))
+    is_made_up = is_made_up or (span.kind == "password" and is_passphrase(value))
     return is_made_up and len(value) >= 7 and not is_sample(value) and not text.startswith(("..", "…"), span.end)
 
 
@@ -52,7 +53,7 @@ def _spans(text: str, known: dict[str, str]) -> list[Span]:
         word, is_prefix = _KEYWORDS[number], number >= 2 * len(labels.LABELS)
         if is_prefix or not (word.isascii() and word[-1] != ":" and _WORD_GOES_ON.match(data, end_byte)):
             start, last_byte = start + len(data[last_byte:first_byte].decode()), first_byte
-            spans += (shapes.prefixed if is_prefix else labels.labelled)(text, start, start + len(word))
+            spans += (shapes.prefixed if is_prefix else context.labelled)(text, start, start + len(word))
     if not spans and not known:
         return []
     known |= {text[s.start : s.end]: s.kind for s in spans if _is_credential(text, s)}

@@ -6,7 +6,7 @@ Each pattern starts at a fixed sign, and either is bounded or cannot backtrack, 
 import re
 from collections.abc import Iterator
 
-from dreamcheck.redact.values import BARE, Form, Span, form_of, is_word_and_number, lazy_pattern
+from dreamcheck.redact.values import BARE, Form, Span, form_of, is_typical, lazy_pattern
 
 # How vendors' tokens start. One with a slash is an address that the token follows.
 PREFIXES = (
@@ -29,17 +29,20 @@ _POSITIONS = (
     (lazy_pattern(r"://([\w-]{16,200})@\w"), Form.ID),
     (lazy_pattern(rf":(?:\d{{4,5}}|\*):(?:[A-Za-z][\w-]{{0,60}}|\*):[A-Za-z][\w.@-]{{0,60}}:({BARE})"), Form.CHOSEN),
 )
+# A PIN is known by its capitals, since "pin" is a common verb.
+_PIN = lazy_pattern(r"PIN\b(?:[ a-z]{0,40} is|[ a-z]{0,9}[:=(])? ?[\"'`]?(\d{4,8})\b")
 _OPTION = lazy_pattern(
-    rf""" (?P<option>(?:-[uUa] ?|--(?:proxy-)?user[ =])["']?[\w.@\\$-]{{0,60}}[:%]|-[pPwWaAkKN] ?|/[pP][ :])"""
+    r""" (?P<option>(?:-[sSkLf]{0,3}[uUa] ?|--(?:proxy-)?user[ =])["']?[\w.@\\$-]{0,60}[:%]"""
+    r"|-[pPwWaAkKN] ?|/[pP][ :])"
     rf"""(?:(?P<quote>["'])(?P<quoted>[^\n]{{1,200}}?)(?P=quote)|(?P<bare>{BARE}))"""
 )
 # After these, even a plain word is a password. After another program's option, only a random value is.
 _PASSWORD_OPTION = lazy_pattern(
-    r"\b(?:(?:mysql|mariadb)[^\n|;&]* -p|(?:sshpass|login|mongo\w*)(?: [^\n|;&]*)? -p ?|redis-cli[^\n|;&]* -a "
+    r"\b(?:(?:mysql|mariadb|7z|rar)[^\n|;&]* -p|(?:sshpass|login|mongo\w*)(?: [^\n|;&]*)? -p ?|redis-cli[^\n|;&]* -a "
     r"|(?:sqlcmd|bcp|ipmitool|mosquitto_\w+|(?:un)?zip)[^\n|;&]* -P ?|ldap[^\n|;&]* -w ?"
-    r"|(?:curl|http|smb)[^\n|;&]*[:%])$"
+    r"|ssh-keygen[^\n|;&]* -[NP] ?|(?:curl|http|smb)[^\n|;&]*[:%])$"
 )
-_HOST = lazy_pattern(r"@(?:(?P<domain>(?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,24})\b(?P<path>:\S)?|\w)")
+_HOST = lazy_pattern(r"@(?:(?P<domain>(?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,24})\b(?P<path>:\S)?|[\w/])")
 _ACCOUNT = lazy_pattern(r"[!#$]?[\w.+-]{1,64}(?:[!#$]\w{1,64})?", re.A)
 _LOGIN = lazy_pattern(
     r"\b(?:ssh|scp|sftp|rsync|mosh|autossh)\b(?![ -]key)(?:(?! -C | (?:to|and|or) )[^\n,])*$|(?:://|host\w*\W{1,3})$",
@@ -63,7 +66,12 @@ def prefixed(text: str, start: int, end: int) -> Iterator[Span]:
     ):
         return
     rest = (_URL_PATH if is_address else _TOKEN).match(text, end)
-    if rest and len(rest[0]) >= 16 and form_of(rest[0]) >= Form.CHOSEN and re.search(r"[^\W_]{12}", rest[0]):
+    if (
+        rest
+        and len(rest[0]) >= 16
+        and form_of(rest[0]) >= Form.CHOSEN
+        and (form_of(rest[0]) is Form.RANDOM or re.search(r"[^\W_]{12}", rest[0]))
+    ):
         yield Span(end if is_address else start, rest.end(), "token")
 
 
@@ -72,12 +80,14 @@ def unlabelled(text: str, data: bytes) -> list[Span]:
     spans = [Span(*key.span(), "private-key") for key in _PRIVATE_KEY.finditer(text)] if "-----B" in text else []
     for pattern, lowest in _POSITIONS if ":" in text else ():
         spans += [Span(*found.span(1), "password") for found in pattern.finditer(text) if form_of(found[1]) >= lowest]
-    for option in _OPTION.finditer(text) if " -" in text else ():
+    if "PIN" in text:
+        spans += [Span(*pin.span(1), "password") for pin in _PIN.finditer(text)]
+    for option in _OPTION.finditer(text) if " -" in text or " /p" in text else ():
         group, end = "bare" if option["bare"] else "quoted", option.end("option")
         form = form_of(option[group])
         if (
             form is Form.RANDOM
-            or is_word_and_number(option[group])
+            or (is_typical(option[group]) and not option[group].islower())
             or (form and _PASSWORD_OPTION.search(text, max(0, end - 200), end))
         ):
             spans.append(Span(*option.span(group), "password"))
@@ -96,7 +106,7 @@ def _account(text: str, host: re.Match[str]) -> Iterator[Span]:
         return
     start, before = host.start() - name.end(), before[: -name.end()]
     value = text[start : host.start()]
-    if re.search(r"\w[:/]$", before) and (form_of(value) is Form.RANDOM or is_word_and_number(value)):
+    if re.search(r"\w[:/]$", before) and (form_of(value) is Form.RANDOM or is_typical(value)):
         yield Span(start, host.start(), "password")
     elif host["domain"] and not (host["path"] or _LOGIN.search(before) or _NO_PERSON.match(text, start, host.end())):
         yield Span(start, host.end(), "email")
