@@ -99,6 +99,17 @@ def test_a_guard_asks_each_time_in_the_users_words_until_it_is_forgotten(shop):
     assert before(shop, "git push --force")[0] == "ask"
 
 
+def test_the_user_is_asked_under_each_name_by_which_forget_finds_a_guard(shop):
+    shop.json("remember", RULE, *FORCE, "--guard")
+    shop.fact("other", "The port is fixed.")
+    note = shop.memory / "lease.md"
+    write(note, note.read_text().replace("name: lease", "name: Push with care"))
+    for name in ("lease.md", "LEASE", "'push with care'", f"'{note}'", "--json -- lease"):
+        assert before(shop, f"dreamcheck forget {name}")[0] == "ask", name
+    for name in ("other", "missing", ""):
+        assert before(shop, f"dreamcheck forget {name}") == ("", "")
+
+
 def test_a_guard_is_set_once_undone_and_holds_in_every_worktree(shop, home):
     shop.json("remember", RULE, *FORCE)
     shop.json("remember", RULE, *FORCE, "--guard")

@@ -59,17 +59,23 @@ class _Call:
             return triggers.runs(self.commands, pattern)
         return any(re.match(pattern, path) for path in self._paths)
 
-    def runs_dreamcheck(self, *arguments: str) -> bool:
-        return any({*arguments} <= set(words) and "dreamcheck" in " ".join(words) for words in self.commands)
+    def given_to(self, subcommand: str) -> list[str]:
+        """Returns the words that follow one of dreamcheck's commands."""
+        ours = (words for words in self.commands if subcommand in words and "dreamcheck" in " ".join(words))
+        return [word for words in ours for word in words[words.index(subcommand) + 1 :]]
 
 
-def _guards(cached: HookCache, call: _Call) -> dict[str, str]:
-    """Returns the user's words for each guard that the call meets, by its fact's file."""
-    met = {}
-    for id, name, reason, patterns in cache.query_state(cached.meta, shared_queries.guards):
+def _guards(event: HookEvent, cached: HookCache, call: _Call) -> dict[str, str]:
+    """Returns the user's words for each guard that the call meets or would end, by its fact's file."""
+    guards, forgotten, met = cache.query_state(cached.meta, shared_queries.guards), [], {}
+    if guards and (names := call.given_to("forget")):
+        from dreamcheck.hooks.briefing import facts_named
+
+        forgotten = facts_named(event.cwd, names)
+    for id, name, reason, patterns in guards:
         file = os.path.join(cached.meta["memory_dir"], os.path.normpath(name))
-        ends_it = call.runs_dreamcheck("forget", name.removesuffix(".md"))
-        if (ends_it or any(call.matches(kind, form) for kind, _, form in json.loads(patterns))) and _holds(file, id):
+        is_met = any(call.matches(kind, form) for kind, _, form in json.loads(patterns))
+        if (is_met or file in forgotten) and _holds(file, id):
             met[file] = clipped(printable_line(reason), _MAX_REASON_CHARS)
     return met
 
@@ -100,10 +106,10 @@ def respond(event: HookEvent) -> Payload:
         cached = jobs.read_now(event) if cached is None or _may_have_new_triggers(cached) else cached
         jobs.request("refresh", event)
     call = _Call(event, cached.meta["tree"])
-    guards = _guards(cached, call)
+    guards = _guards(event, cached, call)
     if texts := _reminders(event, cached, call, guards):
         return event.stopping([_HELD, *texts], asks=False)
-    lines = [_NEW_GUARD] if call.runs_dreamcheck("remember", "--guard") else []
+    lines = [_NEW_GUARD] if "--guard" in call.given_to("remember") else []
     for file, reason in guards.items():
         deliveries.record(file, deliveries.FIRED)
         lines.append(f'dreamcheck: a guard that the user set says "{reason}"')

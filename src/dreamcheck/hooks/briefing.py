@@ -6,6 +6,7 @@ import re
 import sqlite3
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import CONFLICT
 from dreamcheck.clients import registry
 from dreamcheck.db import database, shared_queries
+from dreamcheck.errors import DreamcheckError
 from dreamcheck.hooks import cache, loading
 from dreamcheck.notes import index, markdown, shared_fields
 from dreamcheck.notes.fact import Fact
@@ -133,6 +135,17 @@ def warnings_for(cwd: str, file: str) -> list[str]:
                 scope = CheckScope([folder / Path(file).relative_to(folder.resolve())], depth="notes")
                 return [text for _, text in _warnings(project, current_findings(workspace, scope))]
     return []
+
+
+def facts_named(cwd: str, names: list[str]) -> list[str]:
+    """Returns the files of the facts that a command such as `forget` would take these names for."""
+    files = []
+    with suppress(DreamcheckError):  # If the store cannot be read, that command fails too.
+        store = Project(Path(cwd)).store
+        for name in names:
+            with suppress(DreamcheckError):
+                files.append(str(store.find(name).path))
+    return files
 
 
 def _meta(project: Project, client: str, started: int) -> dict[str, Any]:
