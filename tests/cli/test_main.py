@@ -223,6 +223,8 @@ def test_an_argument_that_mentions_json_gets_a_text_error(shop, args):
         "review list --limit many --json",
         "mcp --json",
         "dream begin --nope",
+        "dream next",
+        "dream around",
         "dream --yes begin",
         "dream -C missing begin",
         "dream src submit missing.json",

@@ -78,7 +78,7 @@ SECTIONS = {
 }
 _COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
 _HELP_FLAGS = ["-h", "--help"]
-_JSON_ONLY_COMMANDS = ("dream begin", "dream submit")
+_JSON_ONLY_COMMANDS = ("dream begin", "dream submit", "dream next", "dream around")
 
 
 class _LazyCommands(UserDict[str, Any]):
