@@ -60,6 +60,14 @@ def test_config_and_the_doctor_show_no_secret(shop):
         assert key not in shown
 
 
+@pytest.mark.parametrize("setting", ['own_remotes = ["URL"]', 'group_remotes = {acme = "URL"}'])
+def test_config_shows_no_secret_in_a_list_or_table(shop, setting):
+    password = made_up_password()
+    shop.configure("[fleet]\n" + setting.replace("URL", f"https://me:{password}@git.example.org/memory.git"))
+    shown = shop.run("config").out
+    assert ("memory.git" in shown, password in shown) == (True, False)
+
+
 def test_changing_the_backend_points_out_what_is_left_of_the_old_one(shop):
     shop.configure('[backend]\nname = "openai"\nmodel = "local"')
     assert "backend.model is still local" in shop.json("config", "backend.name", "claude")["notices"][0]

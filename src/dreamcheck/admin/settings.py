@@ -53,6 +53,14 @@ def _groups_with(directory: Path, name: str) -> dict[str, str]:
     return {other: group for other, group in groups.items() if paths.real(other) != folder} | added
 
 
+def _redacted(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _redacted(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_redacted(item) for item in value]
+    return redact(value) if isinstance(value, str) else value
+
+
 def show_or_set(directory: Path, key: str | None, value: str | None) -> EffectiveSettings:
     """Returns one setting or all of them, after saving `value` if it is given."""
     if key and key not in config.keys():  # noqa: SIM118 - not a dict
@@ -62,7 +70,7 @@ def show_or_set(directory: Path, key: str | None, value: str | None) -> Effectiv
         parsed = _groups_with(directory, value) if key == "fleet.group" else _parse_value(key, value)
         before = config.write_setting(key, parsed)
     with closing(Project(directory)) as project:
-        values = {k: redact(v) if isinstance(v, str) else v for k, v in config.as_values(project.settings).items()}
+        values = {name: _redacted(item) for name, item in config.as_values(project.settings).items()}
     if key == "backend.name" and before not in (None, "none", value) and value != "none":
         for other in filter(values.get, _BACKEND_SPECIFIC):
             project.notices.add(f'{other} is still {values[other]}; `dreamcheck config {other} ""` clears it')
