@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 from mcp import Client, StdioServerParameters
-from support.sandbox import write
+from support.fleet import share
+from support.platforms import posix_only
+from support.sandbox import Sandbox, made_up_password, project, write
 
 STANDBY = Path(__file__).parent.parent / "scripts/mcp_standby.py"
 
@@ -64,6 +66,42 @@ def test_the_tools(shop, mode):
     for result, cause in zip(results[4:6], ("user's own words", "missing.md: no such file"), strict=True):
         assert result.is_error
         assert cause in result.content[0].text
+
+
+def test_recall_across_projects_stays_in_the_group(shop, home):
+    vault, site, app = (project(home / name) for name in ("acme/vault", "acme/site", "globex/app"))
+    for group in ("acme", "globex"):
+        Sandbox(home / group).json("config", "fleet.group", group)
+    share(vault, "approval", "Always ask Zanzibar before a release.")
+    vault.say("Zanzibar wants the release on Tuesday.")
+    for box, name in ((vault, "keys"), (site, "pages"), (app, "users"), (shop, "carts")):
+        box.fact(name, f"The {name} are checked at each release.")
+        box.json("dream")
+
+    def recalled(box):
+        hits = call(box, "recall", query="release", all_projects=True, limit=20)["results"]
+        return sorted(hit["id"] if hit["kind"] == "fact" else "a turn" for hit in hits)
+
+    assert recalled(site) == ["a turn", "approval", "keys", "pages"]
+    assert (recalled(app), recalled(shop)) == (["users"], ["carts"])
+
+
+def test_remember_withholds_a_secret_and_says_so(shop):
+    password = made_up_password()
+    queued = call(shop, "remember", text=f"The nightly job signs in to staging with DB_PASSWORD={password} set.")
+    assert "withheld" in " ".join(queued["notices"])
+    shown = call(shop, "show_proposal", id=queued["proposal"])
+    assert "DB_PASSWORD=[REDACTED:" in shown["diff"]
+    assert password not in json.dumps([queued, shown])
+    call(shop, "decide_proposals", decision="accept", ids=[queued["proposal"]])
+    assert len(shop.facts()) == 1
+    assert password.encode() not in shop.stored_bytes()
+
+
+@posix_only("names that are not Unicode")
+def test_a_folder_whose_name_is_not_utf8(home):
+    box = project(home / os.fsdecode(b"caf\xe9"))
+    assert call(box, "status")["project"] == "caf\ufffd"
 
 
 def test_a_dream_changes_no_note_until_a_proposal_is_decided(shop):

@@ -18,6 +18,7 @@ from dreamcheck.errors import DreamcheckError, storage_error
 from dreamcheck.mcp import tools
 from dreamcheck.redact import redact
 from dreamcheck.text import load_json
+from dreamcheck.textfile import readable
 
 Message = dict[str, Any]
 
@@ -61,8 +62,9 @@ def _call(name: str, given: object) -> Message:
         if name not in _TOOLS:
             raise DreamcheckError(f"there is no tool called {name}")
         arguments = msgspec.convert(given, _arguments_type(_TOOLS[name]), strict=False)
-        result = msgspec.json.encode(_TOOLS[name](**msgspec.structs.asdict(arguments)))
-        return {"content": [{"type": "text", "text": result.decode()}]}
+        result = msgspec.to_builtins(_TOOLS[name](**msgspec.structs.asdict(arguments)))
+        text = json.dumps(result, ensure_ascii=False, separators=(",", ":"))
+        return {"content": [{"type": "text", "text": readable(text)}]}
     except (DreamcheckError, msgspec.ValidationError) as error:
         failure = str(error)
     except OSError as error:
@@ -72,7 +74,7 @@ def _call(name: str, given: object) -> Message:
 
         errorlog.log_traceback()
         failure = f"internal error ({type(error).__name__}); see `dreamcheck doctor`"
-    return {"content": [{"type": "text", "text": redact(failure)}], "isError": True}
+    return {"content": [{"type": "text", "text": readable(redact(failure))}], "isError": True}
 
 
 def _error(code: int, message: str, **more: object) -> Message:
