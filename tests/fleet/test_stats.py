@@ -40,3 +40,11 @@ def test_five_projects_form_the_network_and_nothing_leaks(home):
     record = box.json("dream")
     assert (record["cross_project"]["edges"], record["network"]["totals"]) == (4, costs["totals"])
     assert all(box.findings() == [] for box in boxes.values())
+
+
+def test_a_mirrors_index_line_counts_however_its_link_is_written(shop):
+    share(shop, "short", "Keep replies short.")
+    for link in ("short.md#why", 'short.md "Replies"', "<./short.md>"):
+        shop.index.write_text(f"- [Short]({link}) - keep replies short\n")
+        [node] = shop.json("tokens")["nodes"]
+        assert node["mirror_index_tokens"] == node["always_loaded_tokens"] > 0, link

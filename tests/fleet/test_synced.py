@@ -225,3 +225,13 @@ def test_the_remote_does_not_lift_a_guard_unseen(pair):
     a.json("remember", "Never force-push.", "--name", "force", "--before-command", "git push --force", "--guard")
     a.sync(), b.sync(), b.json("forget", "force"), b.sync()
     assert (a.sync()["queued"], is_stopped(a, "git push --force")) == (["force"], True)
+
+
+def test_a_project_that_the_settings_name_from_the_home_folder_is_synced_until_that_is_stopped(homes):
+    first, _ = homes
+    first.fact("port", "The port is fixed.")
+    remote = first.remote.as_posix()
+    first.configure(f'[fleet]\nremote = "{remote}"\n[fleet.project_remotes]\n"~/a/shop" = \'{first.remote}\'')
+    assert first.sync() == {"sent": ["port"]}
+    first.json("sync", "--no-project")
+    assert first.json("sync")["project"] is None

@@ -12,7 +12,6 @@ from dreamcheck.changes import proposal, queue
 from dreamcheck.changes.edits import Adopt
 from dreamcheck.changes.proposal import Proposal
 from dreamcheck.db import projects
-from dreamcheck.errors import StorageError
 from dreamcheck.notes import index, shared_fields, store
 from dreamcheck.notes.shared_fields import Holder
 from dreamcheck.project import Project
@@ -43,11 +42,7 @@ class Member:
         return self.root.name if self.root else self.folder.parent.name
 
     def read(self, path: Path) -> TextFile | None:
-        try:
-            return textfile.read(path, self.viewer.settings.limits.note_bytes)
-        except StorageError as error:
-            self.viewer.notices.add(f"skipped {error}")
-            return None
+        return textfile.read_or_skip(path, self.viewer.settings.limits.note_bytes, self.viewer.notices)
 
     @property
     def facts(self) -> list[StoredFact]:

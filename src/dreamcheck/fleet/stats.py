@@ -5,7 +5,6 @@ import re
 from collections import Counter, defaultdict
 from contextlib import suppress
 from itertools import combinations
-from urllib.parse import unquote
 
 from msgspec import Struct, field
 
@@ -13,15 +12,13 @@ from dreamcheck import progress
 from dreamcheck.clients.claude.loading import Cost, LoadedCost, index_load
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.fleet import projects
-from dreamcheck.notes import index, shared_fields
+from dreamcheck.notes import index, markdown, shared_fields
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.shared_fields import Holder
 from dreamcheck.project import Project
 from dreamcheck.text import digest, estimate_tokens
 from dreamcheck.textfile import TextFile
 from dreamcheck.workspace import Workspace
-
-_LINK_TARGET = re.compile(r"\]\(<?([^)>]+)")
 
 
 class Node(Struct):
@@ -84,8 +81,8 @@ def _labels(projects: list[Holder]) -> list[str]:
 
 
 def _link_target(line: str) -> str:
-    link = _LINK_TARGET.search(line)
-    return index.normalize_target(unquote(link[1])) if link else ""
+    link = markdown.LINK.search(line)
+    return index.normalize_target(markdown.local_target(link) or "") if link else ""
 
 
 def _cost(workspace: Workspace, member: projects.Member, index_file: TextFile | None) -> Cost:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, structs
 
-from dreamcheck import config, fs, redact
+from dreamcheck import config, fs, paths, redact
 from dreamcheck.changes import edits, gate, journal, proposal, queue, review
 from dreamcheck.changes.edits import Edit, Hold, Put
 from dreamcheck.changes.opening import Mode, open_workspace
@@ -310,18 +310,20 @@ def _remember_remote(workspace: Workspace, url: str, own: bool, with_project: bo
     if own and url not in fleet.own_remotes:
         config.write_setting("fleet.own_remotes", [*fleet.own_remotes, url])
     if with_project is not None:
-        others = {root: remote for root, remote in fleet.project_remotes.items() if root != str(project.main_root)}
-        config.write_setting("fleet.project_remotes", others | ({str(project.main_root): url} if with_project else {}))
+        root = str(project.main_root)
+        others = {folder: remote for folder, remote in fleet.project_remotes.items() if paths.real(folder) != root}
+        config.write_setting("fleet.project_remotes", others | ({root: url} if with_project else {}))
 
 
-def sync(directory: Path, remote: str | None, own: bool, with_project: bool | None = None) -> SyncResult:
+def sync(directory: Path, remote: str | None, own: bool, with_project: bool | None) -> SyncResult:
     """Exchanges the shared facts, and the project's own store if the user has chosen this remote for it.
 
     `own` says that only this user writes to the remote. `with_project` makes that choice, or takes it back.
     """
     with open_workspace(directory, Mode.WRITE) as workspace, fs.lock("sync"):
         url, fleet = _remote_url(workspace, remote), workspace.settings.fleet
-        was_chosen = fleet.project_remotes.get(str(workspace.project.main_root)) == url
+        chosen = {paths.real(folder): address for folder, address in fleet.project_remotes.items()}
+        was_chosen = chosen.get(str(workspace.project.main_root)) == url
         own_store = OwnStore(workspace) if with_project or (with_project is None and was_chosen) else None
         batch, is_own = journal.new_id(), own or url in fleet.own_remotes
         shared = _exchange(workspace, SharedStore(workspace), url, is_own, batch)
