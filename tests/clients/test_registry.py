@@ -22,7 +22,6 @@ each_client = pytest.mark.parametrize("client", registry.CLIENTS, ids=lambda cli
 class Acme(Client):
     name = "acme"
     title = "Acme Agent"
-    env_prefix = "ACME"
     instruction_names = ("ACME.md",)
     private_notes = (".acme/notes/*.md",)
     skill_folders = (".acme",)

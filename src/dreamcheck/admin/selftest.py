@@ -30,7 +30,7 @@ _StepResult = tuple[int, str]  # How often the promise was broken, and what was 
 @contextmanager
 def temporary_home() -> Iterator[Path]:
     """Points the environment at an empty home, which hides the user's client, git and dreamcheck settings."""
-    prefixes = ("GIT_", "XDG_", *(client.env_prefix for client in registry.CLIENTS if client.env_prefix))
+    prefixes = ("GIT_", "XDG_", *map(str.upper, registry.installable()))
     saved = dict(os.environ)
     with tempfile.TemporaryDirectory(prefix="dreamcheck-", ignore_cleanup_errors=True) as name:
         home = Path(name).resolve()

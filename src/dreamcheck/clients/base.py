@@ -111,9 +111,8 @@ class SessionFolder(NamedTuple):
 class Client:
     """A coding agent. A subclass sets `name` and `title`, and overrides only what dreamcheck supports for it."""
 
-    name: str  # On the command line, in JSON and in receipts.
+    name: str  # On the command line, in JSON and in receipts. In capitals, it starts its environment variables.
     title: str  # In messages.
-    env_prefix = ""  # How the names of its environment variables start.
     instruction_names: tuple[str, ...] = ()  # Its general instruction files, in any folder of a repo.
     rule_patterns: tuple[str, ...] = ()  # Regexes for the paths of its other instruction files, below any folder.
     scope_key = ""  # The frontmatter key that limits a rule to certain files.

@@ -11,17 +11,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from dreamcheck.clients import base, entries
-from dreamcheck.clients.base import (
-    Client,
-    Event,
-    LoadedFile,
-    NoteReader,
-    Parser,
-    SessionFolder,
-    ToolCall,
-    Turn,
-    TurnForm,
-)
+from dreamcheck.clients.base import Client, Event, LoadedFile, NoteReader, Parser, SessionFolder, Turn, TurnForm
 from dreamcheck.notes.note import Note
 from dreamcheck.text import digest
 from dreamcheck.textfile import TextFile
@@ -46,7 +36,6 @@ _VARIABLES += ["XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"]
 class Codex(Client):
     name = "codex"
     title = "Codex"
-    env_prefix = "CODEX"
     instruction_names = ("AGENTS.override.md", "AGENTS.md")
     private_notes = ("AGENTS.override.md",)
     skill_folders = (".agents", ".codex")
@@ -181,12 +170,12 @@ def _item_events(item: Any, session: str, at: str, form: TurnForm | None) -> Ite
         result = base.outcome(
             id, session, at, f"Exit code {code}\n{output}" if code else output, bool(code), code is not None
         )
-        yield ToolCall(id, base.SHELL, _command_line(item["command"]))
+        yield base.ToolCall(id, base.SHELL, _command_line(item["command"]))
         yield from base.rejection(id, session, at) if is_declined else [result]
     elif item["type"] == "FileChange":
         for number, file in enumerate(item["changes"]):
             result = base.outcome(f"{id}/{number}", session, at, item.get("stderr") or "", item["status"] == "failed")
-            yield ToolCall(result.call, base.EDIT, str(file))
+            yield base.ToolCall(result.call, base.EDIT, str(file))
             yield from base.rejection(result.call, session, at) if is_declined else [result]
 
 
@@ -200,7 +189,7 @@ def _legacy_events(payload: Any, session: str, at: str, form: TurnForm | None) -
         yield from _item_events(item | {"type": "FileChange", "id": payload["call_id"]}, session, at, form)
     elif kind == "function_call" and payload["name"] in _SHELL_TOOLS:
         given = base.load_row(payload["arguments"].encode())
-        yield ToolCall(id, base.SHELL, _command_line(given.get("cmd") or given["command"]))
+        yield base.ToolCall(id, base.SHELL, _command_line(given.get("cmd") or given["command"]))
     elif kind == "function_call_output":
         output = str(payload["output"])
         code = _EXIT_CODE.search(output)

@@ -19,7 +19,6 @@ _FOR_SOME_FILES = re.compile(r"""^applyTo:(?!\s*["']?\*\*(?:/\*)?["']?\s*$)""", 
 class Copilot(Client):
     name = "copilot"
     title = "Copilot"
-    env_prefix = "COPILOT"
     rule_patterns = (r"\.github/copilot-instructions\.md", r"\.github/instructions/.+\.instructions\.md")
     scope_key = "applyTo"
     skill_folders = (".github",)

@@ -36,7 +36,6 @@ _HOOK_EVENTS = {
 class GeminiCli(Client):
     name = "gemini"
     title = "Gemini CLI"
-    env_prefix = "GEMINI"
     instruction_names = ("GEMINI.md",)
     skill_folders = (".gemini",)
     can_install = True

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from dreamcheck.clients import claude, codex, copilot, cursor, gemini, opencode, others, serena
+from dreamcheck.clients import claude, codex, copilot, cursor, gemini, opencode, others
 from dreamcheck.clients.base import Client, rule_globs
 from dreamcheck.notes.note import Note
 
@@ -15,7 +15,6 @@ CLIENTS: list[Client] = [
     cursor.Cursor(),
     copilot.Copilot(),
     opencode.OpenCode(),
-    serena.Serena(),
     others.Others(),
 ]
 

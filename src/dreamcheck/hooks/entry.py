@@ -18,7 +18,7 @@ _DEFERRED = "owed"  # The key for the time of a session's start, if a later even
 def _review_reminder(cached: HookCache, sent: SentLog) -> list[str]:
     """Returns the line on waiting proposals, if one of them has not been announced yet."""
     project = cached.meta["memory_dir"]
-    ids = cache.query_state(cached.meta, shared_queries.waiting_proposal_ids, cached.meta.get("fleet", 0))
+    ids = cache.query_state(cached.meta, shared_queries.waiting_proposal_ids, cached.meta["fleet"])
     if set(ids) <= set((sent.get(project, "review") or "").split()):
         return []
     sent.set(project, "review", " ".join(ids))

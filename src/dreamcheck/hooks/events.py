@@ -32,7 +32,7 @@ def takeaways(cached: HookCache, session_id: str) -> list[str]:
 
 def on_read(event: HookEvent, cached: HookCache | None, path: str) -> list[str]:
     """Returns the warnings for a fact that the agent has read. One that the cache has never checked is checked now."""
-    if cached and "/.claude/agent-memory" not in path:
+    if cached and os.path.join(os.sep, ".claude", "agent-memory") not in path:
         if not path.startswith(os.path.realpath(cached.meta["memory_dir"]) + os.sep):
             return []
         cached, drift = freshness.assess(event, cached, path)

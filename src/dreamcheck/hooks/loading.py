@@ -37,8 +37,7 @@ def loaded_by(project: Project, name: str) -> Loaded:
         paths = [item.note.path for item in project.instructions if item.owner == "project"]
         watched += [*paths, *(folder / name for folder in project.place.folders for name in PROJECT_PATHS)]
     else:
-        clients = [client for client in registry.CLIENTS if client.name == name]
-        files = [file for client in clients for file in client.loaded(project.place, read) or ()]
+        files = registry.installable()[name].loaded(project.place, read) or []
         texts, paths = [file.text for file in files], [file.path for file in files]
     own = [path for path in paths if path.is_relative_to(project.root) or path in project.other_memory]
     notes = [path for path in own if path.suffix in (".md", ".mdc")]

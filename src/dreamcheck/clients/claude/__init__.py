@@ -23,7 +23,6 @@ HOOK_EVENTS = {
 class ClaudeCode(Client):
     name = "claude"
     title = "Claude Code"
-    env_prefix = "CLAUDE"
     instruction_names = ("CLAUDE.md", "CLAUDE.local.md")
     rule_patterns = (r"\.claude/(?:rules|memory|agent-memory|projects/[^/]+/memory)/.+\.md",)
     scope_key = "paths"

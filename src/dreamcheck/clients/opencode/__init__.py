@@ -36,7 +36,6 @@ class OpenCode(Client):
 
     name = "opencode"
     title = "OpenCode"
-    env_prefix = "OPENCODE"
     instruction_names = ("AGENTS.md",)
     skill_folders = (".opencode",)
     procedure_folders = (*Client.procedure_folders, "skill", "command", "agent")
