@@ -97,12 +97,14 @@ def _show_cause(screen: Screen, cause: Cause, base: Path) -> None:
         screen.line((f"… and {len(rest):,} more in {count(len({f.file for f in rest}), 'note')}", "dim"), indent=2)
 
 
-def _show_check_result(screen: Screen, result: CheckResult, base: Path, causes: list[Cause] | None, scope: str) -> None:
-    if causes is not None:
+def _show_text(screen: Screen, result: CheckResult, causes: list[Cause] | None, since: str | None) -> None:
+    base = options.directory().resolve()
+    if causes is None:
+        for finding in result.findings:
+            show_finding(screen, finding, short_path(finding.file, base))
+            screen.line()
+    else:
         _show_causes(screen, causes, base)
-    for finding in result.findings if causes is None else ():
-        show_finding(screen, finding, short_path(finding.file, base))
-        screen.line()
     _show_suspects(screen, result.suspects or [], base)
     totals = f"{count(result.claims, 'claim')} tested in {count(result.notes, 'note')}"
     if result.fixed:
@@ -114,6 +116,7 @@ def _show_check_result(screen: Screen, result: CheckResult, base: Path, causes: 
         if causes is not None and len(causes) < len(result.findings):
             screen.line(("--verbose lists each of them.", "dim"))
     elif result.notes:
+        scope = f" for what changed since {since}" if since else ""
         screen.line((f"All checks passed{scope} ({totals}).", "green"))
     else:
         screen.line(("No memory or instruction file to check.", "green"))
@@ -159,7 +162,7 @@ def _sarif_result(finding: Finding, root: str) -> dict[str, Any]:
     }
 
 
-def _sarif(result: CheckResult) -> dict[str, Any]:
+def _show_sarif(_: Screen, result: CheckResult) -> None:
     titles = KIND_TITLES | ({"suspect": "A statement may be false"} if result.suspects else {})
     advice = {"text": "Run `dreamcheck fix` to mend it, or add `<!-- dreamcheck: ignore -->` if the line is right."}
     rules = [
@@ -175,14 +178,15 @@ def _sarif(result: CheckResult) -> dict[str, Any]:
         "columnKind": "unicodeCodePoints",
         "results": [_sarif_result(finding, result.root) for finding in result.findings] + suspects,
     }
-    return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [sarif_run]}
+    schema = "https://json.schemastore.org/sarif-2.1.0.json"
+    options.print_json({"$schema": schema, "version": "2.1.0", "runs": [sarif_run]})
 
 
 def _github_escape(text: str, also: str = "") -> str:
     return "".join(f"%{ord(c):02X}" if c in f"%\r\n{also}" else c for c in without_controls(text))
 
 
-def _print_github_annotations(result: CheckResult) -> None:
+def _show_github_annotations(_: Screen, result: CheckResult) -> None:
     for finding in result.findings:
         file = _github_escape(_relative(finding, result.root) or finding.file, ":,")
         place = f"file={file},line={finding.line},col={finding.column or 1}"
@@ -191,19 +195,6 @@ def _print_github_annotations(result: CheckResult) -> None:
         file = _github_escape(_relative(suspect, result.root) or suspect.file, ":,")
         place = f"file={file},line={suspect.line},endLine={suspect.end_line}"
         click.echo(f"::notice title=dreamcheck (may be false),{place}::{_github_escape(suspect.reason)}")
-
-
-def _show_in_format(
-    screen: Screen, result: CheckResult, output_format: str, causes: list[Cause] | None, since: str | None
-) -> None:
-    if output_format == "sarif":
-        options.print_json(_sarif(result))
-    elif output_format == "github":
-        _print_github_annotations(result)
-    else:
-        _show_check_result(
-            screen, result, options.directory().resolve(), causes, f" for what changed since {since}" if since else ""
-        )
 
 
 @click.command("check", cls=options.CliCommand)
@@ -245,6 +236,8 @@ def check_command(files: tuple[str, ...], output_format: str, everywhere: bool, 
     causes = [cause for one in checked for cause in one.causes] if sys.stdout.isatty() and not verbose else None
     if output_format == "json":
         options.print_json(result)
+    elif is_annotation:
+        options.print_result(result, _show_sarif if output_format == "sarif" else _show_github_annotations)
     else:
-        options.print_result(result, _show_in_format, output_format, causes, chosen.since)
+        options.print_result(result, _show_text, causes, chosen.since)
     return int(bool(result.findings))

@@ -24,11 +24,6 @@ def _show_conflicts(screen: Screen, conflicts: list[QueuedProposal]) -> None:
         _show_item(screen, "⚠ conflict", "yellow", conflict.name, f"{conflict.reason} (dreamcheck review)")
 
 
-def _show_undo_hint(screen: Screen, change: str | None) -> None:
-    if change:
-        screen.line((f"undo: dreamcheck undo {change}", "dim"))
-
-
 def _show_pulled(screen: Screen, results: list[PullResult], several: bool) -> None:
     for result in results:
         if several:
@@ -43,7 +38,7 @@ def _show_pulled(screen: Screen, results: list[PullResult], several: bool) -> No
             screen.line(f"{count(result.orphans, 'orphaned mirror')}; `dreamcheck gc` says why.")
         if not (result.change or result.held or result.conflicts or result.orphans):
             screen.line("Nothing to pull.")
-        _show_undo_hint(screen, result.change)
+        screen.undo_hint(result.change)
     if not results:
         screen.line("No project is known yet. Run `dreamcheck` in one first.")
 
@@ -53,7 +48,7 @@ def _show_scope_change(screen: Screen, result: ScopeChange, verb: str) -> None:
         screen.line((f"{verb} ", "green"), (result.name, "bold"), f": {result.reason}.")
     else:
         screen.line(f"{result.name} is {result.scope} already.")
-    _show_undo_hint(screen, result.change)
+    screen.undo_hint(result.change)
 
 
 def _show_suggestions(screen: Screen, result: Suggestions) -> None:
@@ -76,7 +71,7 @@ def _show_collected(screen: Screen, result: GcResult) -> None:
         screen.line("No orphaned mirrors.")
     elif not result.removed:
         screen.line(("--apply archives them.", "dim"))
-    _show_undo_hint(screen, result.change)
+    screen.undo_hint(result.change)
 
 
 def show_costs(screen: Screen, result: Costs, indent: int = 0, limit: int | None = None) -> None:

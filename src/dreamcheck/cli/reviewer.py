@@ -39,7 +39,7 @@ _ONLY_IN_HELP = ("ok as it is", "defer", "prune", "type")
 _SYNONYMS = {"y": "a", "yes": "a", "n": "s", "no": "s"}
 
 
-def show_changes(screen: Screen, changes: list[ChangedLine], limit: int | None) -> None:
+def _show_changes(screen: Screen, changes: list[ChangedLine], limit: int | None) -> None:
     """Prints changed lines under their files. With a limit, each added or removed passage is cut to one row."""
     file, room = "", max(40, screen.width - 12)
     for change in changes[:limit]:
@@ -70,13 +70,9 @@ def show_question(screen: Screen, question: QuestionView, position: str, limit: 
     reasons = [] if only else question.reasons[: _SHOWN_REASONS if limit and question.changes else limit]
     for reason in reasons:
         screen.line(one_line(reason, 2 * screen.width - 12) if limit else reason, indent=2, hang=2)
-    show_changes(screen, question.changes, limit)
+    _show_changes(screen, question.changes, limit)
     if only and not question.changes and only.text is not None and not only.sources:
         screen.quote(only.text.split("\n")[:limit])
-
-
-def _limit(question: QuestionView) -> int:
-    return _SHOWN_OF_ONE if question.only else _SHOWN_OF_MANY
 
 
 def _offered(question: QuestionView) -> list[str]:
@@ -107,7 +103,8 @@ class TerminalReviewer:
             self._activity.stop()
         if question != self._last_shown:
             self._screen.line()
-            show_question(self._screen, question, f"[{number}/{total}] ", _limit(question))
+            limit = _SHOWN_OF_ONE if question.only else _SHOWN_OF_MANY
+            show_question(self._screen, question, f"[{number}/{total}] ", limit)
             self._last_shown = question
         words = _offered(question)
         keys = ", ".join(f"[{word[0]}]{word[1:]}" for word in words if word not in _ONLY_IN_HELP)
@@ -125,16 +122,12 @@ class TerminalReviewer:
 
     def _choice(self, word: str, question: QuestionView) -> ReviewChoice | None:
         only = question.only
+        opens_note = self._in_place and only and only.findings and not only.sources
         if word == "view all":
             show_question(self._screen, question, "", None)
         elif word == "type":
             return ReviewChoice("reclassify", click.prompt("New type", type=options.TYPES))
-        elif (
-            word == "edit"
-            and only
-            and only.text is not None
-            and (only.sources or not (self._in_place and only.findings))
-        ):
+        elif word == "edit" and only and only.text is not None and not opens_note:
             text = self.edit(only.text, 0)
             return None if text is None else ReviewChoice("accept", text)
         return _ANSWERS[word][0]

@@ -103,6 +103,10 @@ class Screen:
         self.line()
         self.line((title, "bold"), (f"   · {aside}" if aside else "", "dim"), indent=2)
 
+    def undo_hint(self, change: str | None) -> None:
+        if change:
+            self.line((f"undo: dreamcheck undo {change}", "dim"))
+
     def notices(self, notices: Iterable[str]) -> None:
         for notice in notices:
             self.line(("note: ", "yellow"), one_line(notice), hang=6)

@@ -17,11 +17,6 @@ from dreamcheck.vault.summary import ProjectMemory
 _STATUSES = click.Choice(["active", "on-hold", "blocked", "completed"])
 
 
-def _show_undo_hint(screen: Screen, change: str | None) -> None:
-    if change:
-        screen.line((f"`dreamcheck undo {change}` reverses this.", "dim"))
-
-
 def _show_categories(screen: Screen, result: InsightsResult) -> None:
     for category, insights in groupby(result.insights, lambda insight: insight.category):
         screen.heading(category)
@@ -37,7 +32,7 @@ def _show_insights(screen: Screen, result: InsightsResult) -> None:
     if result.distilled:
         counts = f"{result.added} new, {result.reinforced} reinforced, {result.decayed} decayed, {result.pruned} pruned"
         screen.line(("Distilled insights: ", "green"), f"{counts}. Total: {result.total}")
-        _show_undo_hint(screen, result.change)
+        screen.undo_hint(result.change)
     elif result.insights:
         screen.line((count(result.total, "insight"), "bold"), (f"  {short_path(result.file)}", "dim"), wrap=False)
         _show_categories(screen, result)
@@ -78,7 +73,7 @@ def _show_project_changes(screen: Screen, result: ProjectsResult, in_full: bool)
         if names:
             lessons = f", with {count(result.lessons, 'lesson')}" if verb == "Archived" else ""
             screen.line((f"{verb} ", "green"), f"the memory of {', '.join(names)}{lessons}.")
-    _show_undo_hint(screen, result.change)
+    screen.undo_hint(result.change)
     if result.projects:
         screen.line("" if result.change else "Nothing to change.\n")
     _show_projects(screen, result, in_full)
