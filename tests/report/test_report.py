@@ -63,6 +63,12 @@ def test_the_file_is_private_and_outside_the_repo(shop):
         assert [stat.S_IMODE(path.stat().st_mode) for path in (file, file.parent)] == [0o600, 0o700]
 
 
+def test_a_quote_of_the_agent_is_labelled_as_such(shop):
+    evidence = "evidence: [{kind: agent, session: s1, quote: It drops the pragma.}]"
+    shop.append(shop.memory / "pragma.md", f"---\nmetadata:\n  {evidence}\n---\nThe formatter drops pragmas.\n")
+    assert "The agent said, in session s1" in html(shop)
+
+
 def test_output_cannot_replace_a_note(shop):
     note = shop.fact("port", "The port is fixed.")
     before = note.read_bytes()

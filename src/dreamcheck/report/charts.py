@@ -7,7 +7,6 @@ import math
 from collections import Counter
 from typing import NamedTuple
 
-from dreamcheck.clients.claude.loading import Cost
 from dreamcheck.dream.record import Record
 from dreamcheck.fleet.stats import Costs, Graph, Node
 from dreamcheck.redact import redact
@@ -70,7 +69,7 @@ def _point_after(record: Record) -> ChartPoint:
 
 def _point_now(report: Report) -> ChartPoint:
     status = report.status
-    tokens = {kind: Cost(status.always_loaded).of(kind) for kind in status.budgets}
+    tokens = {kind: report.cost.of(kind) for kind in status.budgets}
     return ChartPoint("now", {**tokens, "budget": status.budgets["index"]}, status.facts)
 
 

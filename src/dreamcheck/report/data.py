@@ -15,13 +15,14 @@ from dreamcheck.changes.journal import Change
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import Proposal
 from dreamcheck.changes.word_diff import ChangedLine, lines_between
+from dreamcheck.clients.claude.loading import Cost
 from dreamcheck.dream import record
 from dreamcheck.dream.record import Record
 from dreamcheck.errors import Notices
 from dreamcheck.fleet import stats
 from dreamcheck.notes.fact import Verdict
 from dreamcheck.report.notes import NoteRow, loaded_index, note_rows
-from dreamcheck.report.proposals import QuestionCard, question_views
+from dreamcheck.report.proposals import QuestionCard, question_cards
 from dreamcheck.text import count
 from dreamcheck.textfile import TextFile
 from dreamcheck.workspace import Workspace
@@ -61,6 +62,7 @@ class DreamHistory(Struct):
 class Report(Struct, kw_only=True):
     created_at: str
     status: Status
+    cost: Cost
     summary: Summary
     next_step: NextStep
     verdicts: dict[Verdict, int]  # These count every fact, listed or not.
@@ -130,6 +132,7 @@ def gather(directory: Path) -> Report:
         return Report(
             created_at=clock.now(),
             status=status,
+            cost=Cost(status.always_loaded),
             next_step=next_step(workspace, status, current, summary),
             summary=summary,
             verdicts={name: verdicts[name] for name in VERDICTS},
@@ -138,7 +141,7 @@ def gather(directory: Path) -> Report:
             cutoff=workspace.settings.cutoff,
             history=_dream_history(workspace),
             pending=pending,
-            questions=question_views(workspace, pending),
+            questions=question_cards(workspace, pending),
             costs=stats.costs(workspace),
             graph=stats.graph(workspace.project.global_store.facts, _MAX_EDGES, with_universal=True),
             notices=workspace.notices,

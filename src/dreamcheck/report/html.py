@@ -6,14 +6,12 @@ import re
 import shlex
 from importlib import resources
 from pathlib import Path
-from typing import NamedTuple
 
 import jinja2
 from markupsafe import Markup
 from msgspec import Struct
 
 from dreamcheck import __version__, fs, paths
-from dreamcheck.clients.claude.loading import Cost
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.notes.fact import Verdict
 from dreamcheck.paths import short_path
@@ -24,19 +22,7 @@ from dreamcheck.report.proposals import FIX
 from dreamcheck.text import count, digest, without_controls
 from dreamcheck.verify.findings import KIND_TITLES
 
-_GROUPS = {"index": "Memory index", "project": "Project instructions", "user": "Your own instructions"}
 _CODE_SPAN = re.compile(r"`([^`\n]+)`")
-
-
-class Gauge(NamedTuple):
-    kind: str
-    label: str
-    used: int
-    budget: int
-
-    @property
-    def percent(self) -> float:
-        return min(100, round(100 * self.used / max(1, self.budget), 1))
 
 
 class ReportResult(Struct):
@@ -47,11 +33,6 @@ class ReportResult(Struct):
     dreams: int
     pending: int
     notices: list[str]
-
-
-def _gauges(report: Report) -> list[Gauge]:
-    cost, budgets = Cost(report.status.always_loaded), report.status.budgets
-    return [Gauge(kind, label, cost.of(kind), budgets[kind]) for kind, label in _GROUPS.items()]
 
 
 def _remedies(report: Report) -> dict[tuple[str, int], tuple[str, int]]:
@@ -119,8 +100,7 @@ def _render(report: Report) -> str:
         report=report,
         status=report.status,
         root=short_path(report.status.root),
-        loaded_tokens=Cost(report.status.always_loaded).total,
-        gauges=_gauges(report),
+        loaded_tokens=report.cost.total,
         remedies=_remedies(report),
         titles=KIND_TITLES,
         max_lines=notes.MAX_LINES,

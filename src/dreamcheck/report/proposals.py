@@ -85,17 +85,17 @@ class _Rehearsal:
         self._edited_by |= {edit.file: number for edit in proposal.edits}
         return Preview(proposal, "accept", lines, text, "", 0)
 
-    def view(self, question: Question, number: int) -> QuestionCard:
+    def card(self, question: Question, number: int) -> QuestionCard:
         previews = [self._preview(proposal, question, number) for proposal in question.proposals[: self._limit]]
         before, self._tokens = self._tokens, cost_of(self._draft, list(self._edited_by)).tokens
         return QuestionCard(question, previews, self._tokens - before)
 
 
-def question_views(workspace: Workspace, pending: list[Proposal]) -> list[QuestionCard]:
-    questions, rehearsal, views = questions_of(pending, workspace.project)[:MAX_QUESTIONS], _Rehearsal(workspace), []
+def question_cards(workspace: Workspace, pending: list[Proposal]) -> list[QuestionCard]:
+    questions, rehearsal, cards = questions_of(pending, workspace.project)[:MAX_QUESTIONS], _Rehearsal(workspace), []
     for number, question in enumerate(questions, 1):
         progress.report("Previewing proposals", number - 1, len(questions))
-        views.append(rehearsal.view(question, number))
-    if (listed := sum(len(view.previews) for view in views)) < len(pending):
+        cards.append(rehearsal.card(question, number))
+    if (listed := sum(len(card.previews) for card in cards)) < len(pending):
         workspace.notices.add(f"the report holds {listed:,} of {len(pending):,} proposals; `dreamcheck fix` has all")
-    return views
+    return cards
