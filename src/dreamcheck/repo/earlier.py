@@ -41,7 +41,7 @@ def search(
         is_cut_short |= is_likely and not is_whole
         for version in [version for version in versions if version not in seen]:
             seen.add(version)
-            file = syntax.source_file(version.path, history.read(version.blob), name)
+            file = syntax.source_file(version.path, history.read(version.blob))
             offsets = file.offsets(name)
             if offsets and name.isidentifier() and defines(name, file, offsets):
                 return version, registered

@@ -53,17 +53,17 @@ def registers(name: str, file: SourceFile, offsets: list[int]) -> bool:
 
 
 def content_registers(name: str, path: str, content: bytes | None) -> bool:
-    file = source_file(path, content, name)
+    file = source_file(path, content)
     return registers(name, file, file.offsets(name))
 
 
 def content_defines(name: str, path: str, content: bytes | None) -> bool:
-    file = source_file(path, content, name)
+    file = source_file(path, content)
     return defines(name, file, file.offsets(name))
 
 
 def _content_names(name: str, path: str, content: bytes | None) -> bool:
-    return bool(source_file(path, content, name).offsets(name))
+    return bool(source_file(path, content).offsets(name))
 
 
 def ending_edit(name: str, version: BlobRef, history: GitHistory) -> tuple[str, Revision] | None:
@@ -111,14 +111,13 @@ def change_since(time: float, path: str, holds: ContentTest, history: GitHistory
 
 def renamed_to(name: str, path: str, edit: Revision, history: GitHistory) -> str | None:
     """Returns the new name, if the edit put it where the old one stood and left what follows much as it was."""
-    old = SourceFile(path, history.read(edit.before) or b"").as_utf8
+    old = source_file(path, history.read(edit.before))
     start = next((offset for offset in old.offsets(name) if defines(name, old, [offset])), None)
     if start is None:
         return None
     end = start + len(name)
     before, after, body = old.before(start), old.after(end), old.content[end : end + 300].split(b"\n\n")[0]
-    content = history.read(edit.after) if edit.by.commit else history.tree.read(path)
-    new = SourceFile(path, content or b"").as_utf8.content
+    new = (history.read(edit.after) if edit.by.commit else history.tree.read(path)) or b""
     # `LIMIT = 3` has too little body to be recognised by, so there the names must be alike.
     is_distinctive = not name.isupper() and (b"\n" in body.strip() or len(after) > 25 or before.strip(b" \t"))
     candidates = set()

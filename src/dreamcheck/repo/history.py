@@ -18,7 +18,7 @@ from dreamcheck.repo.log import COMMIT_MARK, CommitLog
 from dreamcheck.repo.memo import kept, observed, shared
 from dreamcheck.repo.recorded import RecordedRepo
 from dreamcheck.repo.words import Found, Versions, WordIndex
-from dreamcheck.repo.worktree import SUBMODULE_MODE, Lookup, PathIndex, PathSet, WorkTree
+from dreamcheck.repo.worktree import SUBMODULE_MODE, Lookup, PathIndex, PathSet, WorkTree, narrowed
 
 _SAMPLES = 12  # This many versions of a file are tried when looking for one in which a claim held.
 _EMPTY_BLOBS = (  # In a SHA-1 and in a SHA-256 repository.
@@ -218,12 +218,14 @@ class GitHistory:
         return any(blob_among(self.revisions.get(file, []), time) for file in files)
 
     def read(self, blob: str) -> bytes | None:
-        return self._report_if_missing(self._repo.blobs.read(blob)) if self._repo and blob else None
+        """Returns a blob's content in the form that `WorkTree.read` gives, or None if there is no such blob."""
+        content = self._report_if_missing(self._repo.blobs.read(blob)) if self._repo and blob else None
+        return content and narrowed(content)
 
     def read_all(self, blobs: Iterable[str]) -> Generator[bytes, None, None]:
         if self._repo:
             with closing(self._repo.blobs.read_all(blobs)) as contents:
-                yield from (self._report_if_missing(content) or b"" for content in contents)
+                yield from (narrowed(self._report_if_missing(content) or b"") for content in contents)
 
     def _report_if_missing(self, content: bytes | None) -> bytes | None:
         if content is None:

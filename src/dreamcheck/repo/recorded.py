@@ -7,7 +7,7 @@ from functools import partial
 
 from dreamcheck.git import BlobReader, Repo
 from dreamcheck.repo.memo import observed
-from dreamcheck.repo.worktree import WorkTree
+from dreamcheck.repo.worktree import WorkTree, narrowed
 
 # What these print depends only on commits and refs. Any other command may look at the index or the work tree.
 _READS_COMMITS = (
@@ -39,7 +39,7 @@ class _RecordedBlobs(BlobReader):
         content = self._blobs.read(name)
         if content is None or not _STARTS_WITH_ID.match(name):
             self._refs()
-        return content
+        return content and narrowed(content)
 
 
 class RecordedRepo(Repo):

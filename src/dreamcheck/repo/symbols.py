@@ -12,7 +12,6 @@ from dreamcheck.repo.definitions import Definition
 from dreamcheck.repo.memo import kept, shared
 from dreamcheck.repo.syntax import SourceFile
 from dreamcheck.repo.worktree import WorkTree, is_code
-from dreamcheck.text import decode
 
 VARIABLE = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")  # `SHOP_MODE`
 
@@ -98,7 +97,7 @@ class Code:
         self._tree = tree
 
     def file(self, path: str) -> SourceFile:
-        return syntax.cached_file(path, self._tree.read(path) or b"")
+        return syntax.source_file(path, self._tree.read(path))
 
     def files_with(
         self, names: Collection[str], among: Callable[[str], bool] = bool
@@ -111,11 +110,9 @@ class Code:
                 names_by_path[path].append(name)
         for path in sorted(names_by_path, key=_likeliest_first):
             file = self.file(path)
-            for name in names_by_path[path]:
-                file = file.spelling(name)
             matches = {name: offsets for name in names_by_path[path] if (offsets := file.offsets(name))}
             # `bin/tool` may be a script or a compiled program.
-            if matches and ("." in path.rpartition("/")[2] or "\0" not in decode(file.content)):
+            if matches and ("." in path.rpartition("/")[2] or b"\0" not in file.content):
                 yield file, matches
 
     def _paths_with(self, name: str) -> set[str]:

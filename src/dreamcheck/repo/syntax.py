@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Literal
 
 from dreamcheck.repo import definitions
 from dreamcheck.repo.definitions import Definition
-from dreamcheck.text import decode
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser, Query
@@ -74,12 +73,6 @@ def is_data(path: str) -> bool:
     return path.rpartition(".")[2] in _DATA or ".env." in path
 
 
-def utf16_spelling(word: str) -> bytes:
-    """Returns the bytes of an ASCII word that both byte orders of UTF-16 have in common."""
-    spelled = word.encode("utf-16-le")
-    return spelled[:-1] if len(word) > 1 else spelled
-
-
 @lru_cache(maxsize=2**14)
 def _whole_word(name: str) -> re.Pattern[bytes]:
     word = re.escape(name.encode())
@@ -93,10 +86,6 @@ class SourceFile:
         self.path, self.content = path, content
         self.grammar = _GRAMMARS.get(posixpath.splitext(path)[1].lower())
         self._offsets: dict[str, list[int]] = {}
-
-    @cached_property
-    def as_utf8(self) -> "SourceFile":
-        return SourceFile(self.path, decode(self.content).encode())
 
     @cached_property
     def _root(self) -> "Node | None":
@@ -133,14 +122,6 @@ class SourceFile:
             matches = _whole_word(name).finditer(self.content, start) if start >= 0 else ()
             self._offsets[name] = [match.start() for match in matches]
         return self._offsets[name]
-
-    def spelling(self, name: str) -> "SourceFile":
-        """Returns the file in which to look for a name. It is decoded only if it holds the name in UTF-16."""
-        return self.as_utf8 if self._has_zeros and utf16_spelling(name) in self.content else self
-
-    @cached_property
-    def _has_zeros(self) -> bool:
-        return b"\0" in self.content
 
     def definitions(self, name: str) -> list[int]:
         return [offset for offset in self.offsets(name) if self.role(offset) == "definition"]
@@ -226,9 +207,7 @@ def _words(node: "Node | None") -> list[str]:
     return re.findall(r"\w+", (node.text or b"")[:200].decode(errors="replace")) if node else []
 
 
-cached_file = lru_cache(maxsize=1024)(SourceFile)
-
-
-def source_file(path: str, content: bytes | None, word: str) -> SourceFile:
-    """Returns a file in which to look for a word. Several claims often ask about one version, which is parsed once."""
-    return cached_file(path, content or b"").spelling(word)
+@lru_cache(maxsize=1024)
+def source_file(path: str, content: bytes | None) -> SourceFile:
+    """Returns one version of a file. Several claims often ask about the same one, which is parsed once."""
+    return SourceFile(path, content or b"")

@@ -33,7 +33,7 @@ def of_name(name: str) -> list[str]:
 
 
 def _spaced(content: bytes) -> bytes:
-    """Returns a file's words with spaces around them. Dropping zero bytes lets UTF-16 be searched too."""
+    """Returns a file's words with spaces around them. Dropping zero bytes lets UTF-16 and UTF-32 be searched too."""
     return b" %b %b " % (_IN_EVERY_FILE, content.translate(_SEPARATORS, b"\0"))
 
 

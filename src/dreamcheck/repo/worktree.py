@@ -8,9 +8,10 @@ import stat
 import time
 import zlib
 from bisect import bisect_left
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Set
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
@@ -19,7 +20,7 @@ from dreamcheck.git import Repo, find_checkout
 from dreamcheck.paths import BASELINE_FILE
 from dreamcheck.repo.memo import Memo, kept, observed, shared
 from dreamcheck.repo.words import Versions, WordIndex
-from dreamcheck.text import digest
+from dreamcheck.text import decode_with_encoding, digest
 
 SUBMODULE_MODE = "160000"
 _MAX_FILE_BYTES = 5_000_000
@@ -72,6 +73,17 @@ def join(base: str, path: str) -> str | None:
     if joined == ".." or joined.startswith(("../", "/")):
         return None
     return "" if joined == "." else joined
+
+
+def narrowed(content: bytes) -> bytes:
+    """Returns UTF-16 and UTF-32 as UTF-8, and drops a byte order mark, so that patterns for ASCII match any text."""
+    return _as_utf8(content) if b"\0" in content or content.startswith(BOM_UTF8) else content
+
+
+@lru_cache(maxsize=64)
+def _as_utf8(content: bytes) -> bytes:
+    text, encoding = decode_with_encoding(content)
+    return text.encode() if encoding.startswith(("utf-16", "utf-32", "utf-8-sig")) else content
 
 
 class PathIndex:
@@ -341,6 +353,11 @@ class WorkTree:
         return "" if content is None else hashlib.sha256(content).hexdigest()
 
     def read(self, path: str) -> bytes | None:
+        """Returns a file's content in the form that rules search, which is `narrowed`."""
+        content = self.read_as_saved(path)
+        return content and narrowed(content)
+
+    def read_as_saved(self, path: str) -> bytes | None:
         """Returns a regular file's bytes, or None. A link that leaves the project is not followed.
 
         A file that a sparse checkout leaves out is read from git.

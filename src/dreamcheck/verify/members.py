@@ -45,10 +45,7 @@ def losses(references: list[SymbolReference], view: RepoView) -> dict[SymbolRefe
 
 def _owner_files(owners: set[str], view: RepoView) -> dict[str, list[SourceFile]]:
     """Returns the files that define or extend each type, and those that bear the name of each module."""
-    return {
-        owner: [source_file(path, view.tree.read(path), owner) for path in owner_paths(view, owner)]
-        for owner in sorted(owners)
-    }
+    return {owner: [view.code.file(path) for path in owner_paths(view, owner)] for owner in sorted(owners)}
 
 
 @kept
@@ -80,7 +77,7 @@ def _left_owner(member: SymbolReference, files: list[SourceFile], view: RepoView
     for path in (*(file.path for file in files), *(p for p in gone if history.blob_at(p, written_at))):
         holds = partial(_member_in, member, path)
         if edit := history.breaking_edit(path, holds, written_at):
-            old = source_file(path, history.read(edit.before), name)
+            old = source_file(path, history.read(edit.before))
             overrode = not is_closed and _overrides(old, holds(old.content))
             is_proved = not overrode and not any(_PASSES_ALL_ON.search(file.content) for file in files)
             message = f"{owner} in {path} lost {name}{member.mark} in {edit.by}"
@@ -92,7 +89,7 @@ def _left_owner(member: SymbolReference, files: list[SourceFile], view: RepoView
 
 
 def _member_in(member: SymbolReference, path: str, content: bytes) -> Definition | None:
-    file = source_file(path, content, member.name)
+    file = source_file(path, content)
     for offset in file.offsets(member.name):
         item = file.definition(offset) if _MAY_DEFINE.fullmatch(file.before(offset)) else None
         # In Elixir `@limit` is not `limit/0`, and `save!` is not `save`.
@@ -107,7 +104,6 @@ def _member_in(member: SymbolReference, path: str, content: bytes) -> Definition
 
 def _may_have_member(member: SymbolReference, file: SourceFile) -> bool:
     """Tells whether a member is defined, set as `self.name`, made by Ruby's `scope :name`, or passed on by a module."""
-    file = source_file(file.path, file.content, member.name)
     if not is_type(member.owner) and "::" in member.mention.text:
         return _stands_alone(member.name, file) or bool(_member_in(member, file.path, file.content))
     if not is_type(member.owner):  # In `client.send()`, `client` may be an object of one of the module's classes.
@@ -157,12 +153,12 @@ def _left_file(reference: SymbolReference, view: RepoView) -> Loss | None:
     """Decides on a name that a file defined when the line was written, if the line or its heading names that file."""
     mention, name, history = reference.mention, reference.name, view.history
     named = places(mention.statement, view)
-    files = {path: source_file(path, view.tree.read(history.renamed_to(path) or path), name) for path in named}
+    files = {path: source_file(path, view.tree.read(history.renamed_to(path) or path)) for path in named}
     if any(plainly_defines(name, file) for file in files.values()):
         return None
     for path, file in files.items():
         blob = history.blob_at(path, mention.written_at(view))
-        old = source_file(path, history.read(blob), name)
+        old = source_file(path, history.read(blob))
         # While each line that may have defined the name is still there, nothing needs parsing.
         offsets = [at for at in old.offsets(name) if _MAY_DEFINE.fullmatch(old.before(at))]
         if all(old.before(at) + old.after(at) in file.content for at in offsets):

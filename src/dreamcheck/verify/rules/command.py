@@ -7,7 +7,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache, cached_property, partial
 
-from dreamcheck.repo import manifests, shell, syntax, tasks
+from dreamcheck.repo import manifests, shell, tasks
 from dreamcheck.repo.history import Revision
 from dreamcheck.repo.memo import kept
 from dreamcheck.repo.tasks import ANY, PROGRAM, RUNNERS, Invocation, Runner
@@ -62,8 +62,7 @@ class _TaskFiles:
 
     def declares(self, task: str, path: str, content: bytes) -> bool:
         stem = task.partition("-")[0]  # `seed-%:` declares `seed-db`.
-        is_spelled = stem.encode() in content or syntax.utf16_spelling(stem) in content
-        return is_spelled and any(fnmatchcase(task, name) for name in self._tasks(path, content) - {ANY})
+        return stem.encode() in content and any(fnmatchcase(task, name) for name in self._tasks(path, content) - {ANY})
 
     def declaring(self, task: str, paths: list[str]) -> tuple[str, ...]:
         return tuple(path for path in paths if self.declares(task, path, self.present.get(path, b"")))

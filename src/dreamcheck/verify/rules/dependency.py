@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache, partial
 from itertools import starmap
 
-from dreamcheck.repo import earlier, manifests, syntax
+from dreamcheck.repo import earlier, manifests
 from dreamcheck.repo.history import GitHistory
 from dreamcheck.repo.memo import kept
 from dreamcheck.repo.symbols import BlobRef
@@ -131,7 +131,6 @@ def _hints(view: RepoView, time: float) -> dict[str, list[BlobRef]]:
     versions = [BlobRef(path, blob) for path, own in zip(paths, blobs, strict=True) for blob in own if blob]
     seen = {path: set(content.splitlines()) for path, content in view.manifests.contents.items()}
     for version, content in zip(versions, history.read_all(blob for _, blob in versions), strict=False):
-        content = syntax.source_file(version.path, content, "==").content  # PowerShell saves `pip freeze` as UTF-16.
         lines = set(content.splitlines()) - seen.setdefault(version.path, set())
         seen[version.path] |= lines
         written = {token.decode() for token in _DECLARING.findall(b"\n".join(sorted(lines)))}
@@ -154,8 +153,7 @@ def _declared_in(history: GitHistory, name: str, path: str, blob: str) -> bool:
 
 
 def _declares(name: str, path: str, content: bytes) -> bool:
-    is_spelled = name[:3].encode() in content.lower() or syntax.utf16_spelling(name[:3]) in content.lower()
-    return is_spelled and name in manifests.declared(path, content)
+    return name[:3].encode() in content.lower() and name in manifests.declared(path, content)
 
 
 def _decide_dropped(name: str, mention: Mention, blobs: dict[str, str], view: RepoView) -> ClaimResult | None:

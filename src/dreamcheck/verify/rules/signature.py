@@ -87,7 +87,7 @@ def _candidates(call: SymbolReference, file: SourceFile) -> Iterator[Definition]
 
 
 def _accepts(call: SymbolReference, path: str, content: bytes) -> bool:
-    file = source_file(path, content, call.name)
+    file = source_file(path, content)
     return any(_fits(call, item, file.grammar) for item in _candidates(call, file))
 
 

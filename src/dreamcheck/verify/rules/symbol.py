@@ -147,7 +147,7 @@ def _where_else(now: Presence) -> str:
 
 def _became_a_setting(name: str, path: str, edit: Revision, view: RepoView) -> bool:
     """Tells whether a settings class may now read a variable: `DATABASE_URL` into the field `database_url`."""
-    old = source_file(path, view.history.read(edit.before), name)
+    old = source_file(path, view.history.read(edit.before))
     if f'"{name}"'.encode() not in old.content.replace(b"'", b'"'):
         return False
     has_field = view.code.presence([name.lower()])[name.lower()].in_code

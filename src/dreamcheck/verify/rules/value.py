@@ -98,7 +98,7 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
 
 
 def _is_assigned(claim: ValueClaim, path: str, content: bytes) -> bool:
-    values = _values(claim.key, syntax.source_file(path, content, claim.names[0]))
+    values = _values(claim.key, syntax.source_file(path, content))
     return any(value is not None and claim.value.agrees(value) for value in values)
 
 
@@ -120,7 +120,7 @@ def _decide_constant(claim: ValueClaim, assignments: Assignments, is_plain: bool
 
 
 def _places_in(claim: ValueClaim, path: str, content: bytes) -> list[str]:
-    file = syntax.source_file(path, content, claim.names[0])
+    file = syntax.source_file(path, content)
     return list(literals.places(file, claim.names)) if claim.value.may_be_in(file.content) else []
 
 

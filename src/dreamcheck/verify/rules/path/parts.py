@@ -8,7 +8,6 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from dreamcheck import clock
-from dreamcheck.repo.syntax import SourceFile
 from dreamcheck.repo.view import RepoView
 from dreamcheck.text import count
 from dreamcheck.verify.extract import Mention, Passage
@@ -98,7 +97,7 @@ def _decide_moved(
     shift = now.index(marker) - then.index(marker)
     if abs(shift) <= citation.reach:
         return None
-    outline = SourceFile(path, view.tree.read(path) or b"").outline if names else []
+    outline = view.code.file(path).outline if names else []
     if any(item.name in names and item.line <= first <= item.end_line for item in outline):
         return None  # The line is still inside the function that the statement names.
 
