@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support.dreams import begin, statement_ids, submit
+from support.sandbox import Sandbox
 
 SIGNING = "Tokens are signed with an HMAC digest."
 NOTE = f"""# Shop
@@ -131,3 +132,14 @@ def test_a_checklist_in_a_skill_and_an_ordinary_word_are_no_suspects(shop):
     found = suspects(shop)
     assert "Call `fetchLedger` first." in found
     assert found.keys().isdisjoint(["[ ] Thank the reviewers", "Ask Legal about each contract."])
+
+
+def test_suspects_are_ranked_again_once_a_shallow_clone_has_its_history(shop, home):
+    shop.commit("Hash tokens", {"src/tokens.py": "def sign(token):\n    return sha256(token)\n"}, days_ago=10)
+    shop.git("clone", "-q", "--depth=1", shop.root.as_uri(), home / "clone")
+    clone = Sandbox(home / "clone")
+    clone.json("check", "--suspects")
+    clone.git("fetch", "-q", "--unshallow")
+    result = clone.json("check", "--suspects")
+    assert SIGNING in [suspect["text"] for suspect in result["suspects"]]
+    assert "shallow" not in " ".join(result["notices"])

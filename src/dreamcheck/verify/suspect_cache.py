@@ -1,4 +1,4 @@
-"""Keeps each note's suspects until the note, its open statements or any of the code changes."""
+"""Keeps each note's suspects until the note, its open statements or any of the code or its history changes."""
 
 import os
 from collections import defaultdict
@@ -49,6 +49,6 @@ def _keys(run: CheckRun, claims: dict[Place, list[ClaimResult]], view: RepoView)
     said = defaultdict(list)
     for (path, statement), results in claims.items():
         said[path].append((statement.line, statement.joined, [(r.state, r.message, *r.found_in) for r in results]))
-    code = digest(view.history.head, view.tree.code_version()) if said else ""
+    code = digest(view.history.head, view.history.objects(), view.tree.code_version()) if said else ""
     notes = (run.by_file[str(path)] for path in said)
     return {note.path: digest(code, note.file.text, note.mtime, said[note.path]) for note in notes}
