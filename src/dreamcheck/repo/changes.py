@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from posixpath import splitext
-from typing import NamedTuple
 
-from dreamcheck.repo.history import UNCOMMITTED, CommitRef, GitHistory
+from dreamcheck.repo.history import UNCOMMITTED, CommitRef, FileVersion, GitHistory
 from dreamcheck.repo.syntax import SourceFile
 from dreamcheck.repo.worktree import is_code, is_vendored
 
@@ -14,11 +13,6 @@ _DATA_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml", ".csv", ".tsv", ".xml", ".
 _MAX_DATA_FILES = 500
 
 Moment = float | str  # A time, or a commit's id.
-
-
-class FileVersion(NamedTuple):
-    path: str
-    blob: str = ""  # It is empty for the file in the work tree.
 
 
 def _own_code(paths: Iterable[str]) -> set[str]:
@@ -39,7 +33,6 @@ class CodeChanges:
         self._history, self._tree = history, history.tree
         self.code = _own_code({*self._tree.paths.files, *(history.revisions if history.repo else ())})
         self._former_names: dict[str, str] = {}
-        self._blobs_in = cache(self._list_blobs)
         self.since = cache(self._find_changed)
         self.file = lru_cache(maxsize=256)(self._read)
 
@@ -47,25 +40,20 @@ class CodeChanges:
         content = self._history.read(version.blob) if version.blob else self._tree.read(version.path)
         return SourceFile(version.path, content or b"")
 
-    def _list_blobs(self, commit: str) -> dict[str, str]:
-        assert self._history.repo
-        entries = (entry.split(None, 3) for entry in self._history.repo.fields("ls-tree", "-rz", commit))
-        return {path: blob for _, kind, blob, path in entries if kind == "blob"}
-
     def _find_changed(self, moment: Moment) -> dict[str, str]:
         """Returns each file that may have changed, with the blob that it was then, or "" if it is new."""
         history, tree = self._history, self._tree
         if history.repo is None:
             return {}
         if isinstance(moment, str):
-            then = dict(self._blobs_in(moment))
+            then = dict(history.blobs_in(moment))
         else:
             then = {path: history.blob_at(path, moment) for path in history.revisions if path in self.code}
         for path in sorted(path for path in history.removals if then.get(path) and path in self.code):
             new = history.renamed_to(path)
             if new and not then.get(new):
                 then[new], self._former_names[new] = then.pop(path), path
-        now, paths = self._blobs_in(history.head), sorted(self.code & {*tree.paths.files, *then})
+        now, paths = history.committed, sorted(self.code & {*tree.paths.files, *then})
         return {p: then.get(p, "") for p in paths if then.get(p, "") != now.get(p) or p in tree.maybe_edited}
 
     def commit_of(self, path: str, line: bytes, is_removed: bool, moment: Moment) -> CommitRef | None:

@@ -1,16 +1,15 @@
 """Searches earlier versions of the code for names that it no longer holds."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import chain, zip_longest
 from typing import Literal
 
 from dreamcheck import clock
-from dreamcheck.repo import syntax, words
-from dreamcheck.repo.history import GitHistory, blob_among
+from dreamcheck.repo import endings, syntax, words
+from dreamcheck.repo.history import FileVersion, GitHistory, blob_among
 from dreamcheck.repo.memo import kept, shared
-from dreamcheck.repo.symbols import BlobRef, is_test
-from dreamcheck.repo.syntax import SourceFile
+from dreamcheck.repo.symbols import is_test
 from dreamcheck.repo.words import Versions
 from dreamcheck.repo.worktree import is_code, is_vendored
 
@@ -21,20 +20,19 @@ _FALLBACK_DIVISOR = 30  # Versions in which a name is unlikely to be get this fr
 _LONG_SHARE = 2 / 3  # The search of all history leaves out the committed versions, and their share of the budget.
 _DAYS_BACK = (120, 360, 30, 240, 720)  # For a note without a date, the code of these ages is tried first.
 
-NameTest = Callable[[str, SourceFile, list[int]], bool]  # It gets a name, a file, and the name's offsets there.
 # Source files as of a time, tests and data as of a time, the committed versions of edited files, and all of history.
 Stage = Literal["sources", "others", "edited", "all"]
 
 
 def search(
-    history: GitHistory, name: str, dates: list[list[float]], defines: NameTest, registers: NameTest, budget: int
-) -> tuple[BlobRef | None, BlobRef | None]:
+    history: GitHistory, name: str, dates: list[list[float]], budget: int
+) -> tuple[FileVersion | None, FileVersion | None]:
     """Returns a version of a file that defines a name, and one that registers it.
 
     `dates` has the `snapshot_times` of each line that names it. Most such names are a library's and were never here,
     so each stage of the search stops at a budget of bytes.
     """
-    registered, is_cut_short, seen = None, False, set[BlobRef]()
+    registered, is_cut_short, seen = None, False, set[FileVersion]()
     for stage, time, is_likely in _stages(name, dates):
         limit = budget * (_LONG_SHARE if stage == "all" else 1) if is_likely else budget / _FALLBACK_DIVISOR
         versions, is_whole = _naming(history, name, stage, time, int(limit))
@@ -43,9 +41,9 @@ def search(
             seen.add(version)
             file = syntax.source_file(version.path, history.read(version.blob))
             offsets = file.offsets(name)
-            if offsets and name.isidentifier() and defines(name, file, offsets):
+            if offsets and name.isidentifier() and endings.defines(name, file, offsets):
                 return version, registered
-            if offsets and not registered and registers(name, file, offsets):
+            if offsets and not registered and endings.registers(name, file, offsets):
                 registered = version
     if is_cut_short and name.isidentifier():
         history.notices.add("only part of history was searched for names that the code lacks (check.search_bytes)")
@@ -93,11 +91,11 @@ def _last_change(history: GitHistory) -> float:
 
 
 @kept
-def _naming(history: GitHistory, name: str, stage: Stage, time: float, budget: int) -> tuple[list[BlobRef], bool]:
+def _naming(history: GitHistory, name: str, stage: Stage, time: float, budget: int) -> tuple[list[FileVersion], bool]:
     """Returns the versions that hold the longest word of a name, and whether the budget was enough for all."""
     versions = _versions(history, stage, time, budget)
     found = history.with_word(max(words.of_name(name), key=len), versions)
-    return [BlobRef(versions.paths[blob], blob) for blob in found.hits], found.is_whole
+    return [FileVersion(versions.paths[blob], blob) for blob in found.hits], found.is_whole
 
 
 @shared

@@ -5,8 +5,8 @@ import re
 from difflib import SequenceMatcher
 from functools import partial
 
-from dreamcheck.repo.history import ContentTest, GitHistory, Revision
-from dreamcheck.repo.symbols import VARIABLE, BlobRef, is_compound, is_source, is_test
+from dreamcheck.repo.history import ContentTest, FileVersion, GitHistory, Revision
+from dreamcheck.repo.symbols import VARIABLE, is_compound, is_source, is_test
 from dreamcheck.repo.syntax import SourceFile, source_file
 from dreamcheck.repo.worktree import is_example
 
@@ -66,7 +66,7 @@ def _content_names(name: str, path: str, content: bytes | None) -> bool:
     return bool(source_file(path, content).offsets(name))
 
 
-def ending_edit(name: str, version: BlobRef, history: GitHistory) -> tuple[str, Revision] | None:
+def ending_edit(name: str, version: FileVersion, history: GitHistory) -> tuple[str, Revision] | None:
     """Returns the file and edit that ended a definition, following it from file to file where a commit moved it."""
     path, blob = version
     for _ in range(_MAX_MOVES):
@@ -77,8 +77,8 @@ def ending_edit(name: str, version: BlobRef, history: GitHistory) -> tuple[str, 
         if edit is None or not edit.by.commit:
             return edit and (path, edit)
         suffix, edits = posixpath.splitext(path)[1], history.edited_by(edit.by)
-        others = [BlobRef(p, r.after) for p, r in edits.items() if r.after and p.endswith(suffix) and not is_test(p)]
-        others = [other for other in others if other.path != path]
+        others = [FileVersion(p, r.after) for p, r in edits.items() if r.after and p.endswith(suffix)]
+        others = [other for other in others if other.path != path and not is_test(other.path)]
         others.sort(key=lambda other: posixpath.basename(other.path) != posixpath.basename(path))
         moved = next((o for o in others[:_MAX_FILES] if content_defines(name, o.path, history.read(o.blob))), None)
         if moved is None:
@@ -103,9 +103,8 @@ def change_since(time: float, path: str, holds: ContentTest, history: GitHistory
     for source in (*history.gone.ending_in(posixpath.basename(path)), *beside)[:_MAX_FILES]:
         blob = history.blob_at(source, time)
         if (content := history.read(blob) or b"") and holds(content):
-            return content, history.breaking_edit(path, holds) or history.breaking_edit(
-                source, holds, known=blob
-            ) or added
+            edit = history.breaking_edit(path, holds) or history.breaking_edit(source, holds, known=blob)
+            return content, edit or added
     return None
 
 

@@ -53,6 +53,11 @@ class Revision(NamedTuple):
     after: str
 
 
+class FileVersion(NamedTuple):
+    path: str
+    blob: str = ""  # It is empty for the file in the work tree.
+
+
 class Breakage(NamedTuple):
     """Where a claim became false: in which commit, if that is known, and whether only on this branch."""
 
@@ -118,14 +123,14 @@ class GitHistory:
         return self._repo.fields(*args, ok=ok) if self._repo else []
 
     @shared
-    def _blobs_in(self, commit: str) -> dict[str, str]:
+    def blobs_in(self, commit: str) -> dict[str, str]:
+        """Returns the blob id of each file in a commit."""
         entries = (entry.split(None, 3) for entry in self._git("ls-tree", "-rz", commit))
         return {path: blob for mode, _, blob, path in entries if mode != SUBMODULE_MODE}
 
     @property
     def committed(self) -> dict[str, str]:
-        """The blob id of each file in the last commit."""
-        return self._blobs_in(self.head)
+        return self.blobs_in(self.head)
 
     @shared
     def _commits(self) -> dict[str, dict[str, Revision]]:
@@ -240,11 +245,10 @@ class GitHistory:
             self._report_if_missing(None)
         return found
 
-    def samples(self, path: str, times: Iterable[float] = ()) -> list[str]:
-        """Returns blobs from across a file's life, the newest first, with those of the given times among them."""
-        revisions = self.revisions_of(path)
-        earlier = [revision.before for revision in revisions if revision.before]
-        wanted = {*earlier[:: len(earlier) // _SAMPLES + 1], *earlier[:2], *(blob_among(revisions, t) for t in times)}
+    def samples(self, path: str) -> list[str]:
+        """Returns blobs from across a file's life, the newest first."""
+        earlier = [revision.before for revision in self.revisions_of(path) if revision.before]
+        wanted = {*earlier[:: len(earlier) // _SAMPLES + 1], *earlier[:2]}
         return [blob for blob in dict.fromkeys(earlier) if blob in wanted]
 
     def breaking_edit(self, path: str, holds: ContentTest, time: float = 0, known: str = "") -> Revision | None:
@@ -284,7 +288,7 @@ class GitHistory:
 
     @kept
     def _blobs_on_default(self, path: str) -> list[str]:
-        return [self._blobs_in(tip).get(path, "") for tip in self._default_tips()]
+        return [self.blobs_in(tip).get(path, "") for tip in self._default_tips()]
 
     def breakage(self, by: CommitRef | None, path: str, holds: ContentTest = lambda _: True) -> Breakage:
         """Describes a break. It is only on this branch if it has not reached the default one, or was fixed there."""

@@ -41,9 +41,8 @@ class Stated(NamedTuple):
 
     def agrees(self, actual: str) -> bool:
         stated, actual = normalized(self.text), normalized(actual)
-        if self.has_unit and all(
-            re.fullmatch(r"\d{1,18}", number) for number in (stated, actual)
-        ):  # "30 seconds" may be 30000.
+        # "30 seconds" may be 30000.
+        if self.has_unit and all(re.fullmatch(r"\d{1,18}", number) for number in (stated, actual)):
             low, high = sorted((int(stated), int(actual)))
             return high in (low, *(low * factor for factor in _UNIT_FACTORS))
         return stated == actual
@@ -85,8 +84,10 @@ def _continuation(line: str, below: list[str]) -> Iterator[str]:
     return takewhile(re.compile(pattern).match, below)
 
 
-def places(file: SourceFile, names: Sequence[str]) -> Iterator[str]:
-    """Yields each line of code that has one of the names, with the lines that continue it and an attribute above it."""
+@lru_cache(maxsize=512)
+def places(file: SourceFile, names: tuple[str, ...]) -> list[str]:
+    """Returns each line of code that has one of the names, with the lines that continue it and an attribute above."""
+    found = []
     for name in names:
         for offset in file.offsets(name)[:_MAX_PLACES]:
             start = offset - len(file.before(offset))
@@ -96,7 +97,8 @@ def places(file: SourceFile, names: Sequence[str]) -> Iterator[str]:
                 continue
             above = file.before(max(0, start - 1)).decode(errors="replace")
             attribute = [above] if above.lstrip().startswith(("#[", "@")) else []
-            yield "\n".join(map(_without_words, (*attribute, line, *_continuation(line, below[:_MAX_LINES]))))
+            found.append("\n".join(map(_without_words, (*attribute, line, *_continuation(line, below[:_MAX_LINES])))))
+    return found
 
 
 def _shape(rest: str) -> str:

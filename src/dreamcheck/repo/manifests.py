@@ -3,13 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from dreamcheck import config
 from dreamcheck.notes import frontmatter
 from dreamcheck.repo.memo import kept, shared
-from dreamcheck.repo.worktree import WorkTree, is_vendored
+from dreamcheck.repo.worktree import WorkTree, is_vendored, nearest_first
 from dreamcheck.text import load_json
 from dreamcheck.textfile import TextFile
 
@@ -194,21 +194,13 @@ class Declaration(NamedTuple):
     version: str
 
 
-@kept
-def _paths(tree: WorkTree) -> list[str]:
-    return sorted(filter(is_manifest, tree.paths.files), key=lambda path: (path.count("/"), path))
-
-
-@shared
-def _contents(tree: WorkTree) -> dict[str, bytes]:
-    return {path: tree.read(path) or b"" for path in _paths(tree)}
-
-
-@shared
-def _declarations(tree: WorkTree) -> dict[str, list[Declaration]]:
+def declarations(
+    contents: dict[str, bytes], read: Callable[[str, bytes], dict[str, list[str]]]
+) -> dict[str, list[Declaration]]:
+    """Returns, by name, all the versions that `read` finds in some files."""
     by_name: dict[str, list[Declaration]] = defaultdict(list)
-    for path, content in _contents(tree).items():
-        for name, versions in declared(path, content).items():
+    for path, content in contents.items():
+        for name, versions in read(path, content).items():
             by_name[name] += (Declaration(path, version) for version in versions)
     return dict(by_name)
 
@@ -217,23 +209,29 @@ class Manifests:
     """The work tree's manifests, the nearest to the root first."""
 
     def __init__(self, tree: WorkTree) -> None:
-        self._tree = tree
+        self._tree, self.memo = tree, tree.memo
 
-    @cached_property
+    @kept
+    def _paths(self) -> list[str]:
+        return nearest_first(filter(is_manifest, self._tree.paths.files))
+
+    @property
+    @shared
     def contents(self) -> dict[str, bytes]:
-        return _contents(self._tree)
+        return {path: self._tree.read(path) or b"" for path in self._paths()}
 
-    @cached_property
+    @property
+    @shared
     def declared(self) -> dict[str, list[Declaration]]:
-        return _declarations(self._tree)
+        return declarations(self.contents, declared)
 
     def is_unsettled(self, name: str) -> bool:
         """Tells whether a manifest that spells a name cannot be read, as in mid-merge, and so may declare it."""
-        return any(re.sub(r"[\W_]", "", name) in letters for letters in self._unreadable)
+        return any(re.sub(r"[\W_]", "", name) in letters for letters in self._unreadable())
 
-    @cached_property
+    @shared
     def _unreadable(self) -> list[str]:
-        """The letters and digits of each manifest that does not parse."""
+        """Returns the letters and digits of each manifest that does not parse."""
         structured = (item for item in self.contents.items() if item[0].endswith((".json", ".toml", ".yaml")))
         broken = (content for path, content in structured if parse(path, content) is None)
         return [re.sub(r"[\W_]", "", TextFile.decode(content).text.lower()) for content in broken]

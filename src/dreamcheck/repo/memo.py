@@ -1,14 +1,15 @@
 """Records what each answer about the repo was worked out from, so that a later run can tell whether it still holds.
 
-Three decorators mark the functions that take part. The first argument of each is the view, its tree or its history, and
-the others are strings, numbers or booleans. Callers share a result, and must not change it.
+Three decorators mark the functions that take part. The first argument of each is the view or one of its parts, and the
+others are strings, numbers or booleans. Callers share a result, and must not change it.
 
 - `observed` looks at the disk. Every run calls it again.
 - `kept` derives a small answer from other marked functions. It is stored, and is worked out again only if one of their
   answers has changed. If it then comes out the same, whatever rests on it still holds.
 - `shared` derives something that is too large to store, or holds text of the code. It is worked out once in a run.
 
-A function that has no mark is simply part of its caller, so leaving a mark out costs only time.
+A function that has no mark is simply part of its caller, so leaving a mark out costs only time. But the view and its
+parts must keep no answer in another way, such as `cached_property`, since later callers would rest on nothing.
 """
 
 import json
@@ -144,12 +145,12 @@ def _marked(function: F, answer: Callable[[Memo, str, Callable[[], Any]], Any]) 
     first = function.__annotations__.get(function.__code__.co_varnames[0])
     owner = first.__name__ if first else function.__qualname__.partition(".")[0]
 
-    def work_out(memo: Memo, arguments: tuple[object, ...]) -> Any:
-        return answer(memo, _encode([name, *arguments]), lambda: function(memo.parts[owner](), *arguments))
-
     @wraps(function)
     def ask(part: Any, *arguments: object) -> Any:
-        return part.memo.once((name, *arguments), partial(work_out, part.memo, arguments))
+        def work_out() -> Any:
+            return answer(part.memo, _encode([name, *arguments]), partial(function, part, *arguments))
+
+        return part.memo.once((name, *arguments), work_out)
 
     _QUESTIONS[name] = ask, owner
     return cast(F, ask)

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 
 from dreamcheck.git import BlobReader, Repo
@@ -57,6 +57,3 @@ class RecordedRepo(Repo):
             _moment(self._tree)
         output: bytes = self._tree.memo.once(("git", args, stdin, ok), partial(super()._run, args, stdin, ok))
         return output
-
-    def ignored(self, paths: Iterable[str]) -> set[str]:
-        return self._tree.ignored(paths)

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
 
 from dreamcheck.repo import syntax, words
 from dreamcheck.repo.definitions import Definition
@@ -94,7 +93,7 @@ class Code:
     """The source and data files of the work tree."""
 
     def __init__(self, tree: WorkTree) -> None:
-        self._tree = tree
+        self._tree, self.memo = tree, tree.memo
 
     def file(self, path: str) -> SourceFile:
         return syntax.source_file(path, self._tree.read(path))
@@ -131,44 +130,35 @@ class Code:
         places = ((file, offset) for file, matches in self.files_with([name]) for offset in matches[name])
         return [(file, item) for file, offset in places if (item := file.definition(offset))]
 
+    @kept
     def files_named(self, name: str) -> list[str]:
         """Returns the files that are named after something, in any spelling: `cart_item.py` for `CartItem`."""
-        return _files_named(self._tree, plain_spelling(name))
+        return sorted(self._paths_by_stem().get(plain_spelling(name), []), key=_likeliest_first)
 
-    def presence(self, names: Collection[str]) -> dict[str, Presence]:
-        return {name: _presence(self._tree, name) for name in names}
+    @shared
+    def _paths_by_stem(self) -> dict[str, list[str]]:
+        by_stem = defaultdict(list)
+        for path in filter(is_code, self._tree.paths.files):
+            by_stem[stem(path)].append(path)
+        return by_stem
+
+    @kept
+    def presence(self, name: str) -> Presence:
+        """Finds out where a name occurs. Parsing is slow, so it is kept for a name that no plain line settles."""
+        doubtful, uses = [], 0
+        for file, matches in self.files_with([name]):
+            doubtful.append((file, matches[name]))
+            if file.grammar and not is_test(file.path):
+                lines = [file.before(offset) for offset in matches[name][:_ENOUGH_USES]]
+                uses += sum(bool(_PLAINLY_USED.match(line)) for line in lines)
+                is_defined = any(map(_PLAINLY_DEFINED.match, lines))
+                if is_defined or (uses >= _ENOUGH_USES and name.isidentifier()):
+                    return Presence(name, (file.path,) if is_defined else (), in_code=True)
+        return _parsed_presence(name, doubtful)
 
 
 def _likeliest_first(path: str) -> tuple[bool, bool, str]:
     return is_test(path), syntax.is_data(path), path
-
-
-@shared
-def _paths_by_stem(tree: WorkTree) -> dict[str, list[str]]:
-    by_stem = defaultdict(list)
-    for path in filter(is_code, tree.paths.files):
-        by_stem[stem(path)].append(path)
-    return by_stem
-
-
-@kept
-def _files_named(tree: WorkTree, spelling: str) -> list[str]:
-    return sorted(_paths_by_stem(tree).get(spelling, []), key=_likeliest_first)
-
-
-@kept
-def _presence(tree: WorkTree, name: str) -> Presence:
-    """Finds out where a name occurs. Parsing is slow, so it is kept for a name that no plain line settles."""
-    doubtful, uses = [], 0
-    for file, matches in Code(tree).files_with([name]):
-        doubtful.append((file, matches[name]))
-        if file.grammar and not is_test(file.path):
-            lines = [file.before(offset) for offset in matches[name][:_ENOUGH_USES]]
-            uses += sum(bool(_PLAINLY_USED.match(line)) for line in lines)
-            is_defined = any(map(_PLAINLY_DEFINED.match, lines))
-            if is_defined or (uses >= _ENOUGH_USES and name.isidentifier()):
-                return Presence(name, (file.path,) if is_defined else (), in_code=True)
-    return _parsed_presence(name, doubtful)
 
 
 def _parsed_presence(name: str, files: list[tuple[SourceFile, list[int]]]) -> Presence:
@@ -194,10 +184,3 @@ def _parsed_presence(name: str, files: list[tuple[SourceFile, list[int]]]) -> Pr
         if presence.is_alive:
             break
     return presence
-
-
-class BlobRef(NamedTuple):
-    """One version of a file."""
-
-    path: str
-    blob: str

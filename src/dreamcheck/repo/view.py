@@ -1,7 +1,6 @@
 """Everything that claims are checked against: the work tree, its names and manifests, and the history behind it."""
 
-from functools import cache, cached_property
-from typing import Self
+from functools import cached_property
 
 from dreamcheck.notes.note import Note
 from dreamcheck.project import Project
@@ -17,29 +16,24 @@ from dreamcheck.repo.worktree import WorkTree
 class RepoView:
     """One project's code. Each part is read when it is first asked for, and then kept."""
 
-    def __init__(self, project: Project, base: Self | None = None) -> None:
+    def __init__(self, project: Project) -> None:
         self._project, self.settings = project, project.settings
-        self.memo: Memo
-        self.tree: WorkTree
-        if base:
-            self.memo, self.tree = base.memo, base.tree
-        else:
-            history = cache(lambda: GitHistory(project.repo, self.tree, self.settings.check.commits))
-            parts: Parts = {"RepoView": self.fresh, "WorkTree": lambda: self.tree, "GitHistory": history}
-            self.memo = Memo(CacheFiles(project), project.notices, parts)
-            self.tree = WorkTree(project.root, project.repo, self.memo)
+        parts: Parts = {
+            "RepoView": lambda: self,
+            "WorkTree": lambda: self.tree,
+            "Code": lambda: self.code,
+            "Manifests": lambda: self.manifests,
+            "GitHistory": lambda: self.history,
+        }
+        self.memo = Memo(CacheFiles(project), project.notices, parts)
         self.notices = self.memo.notices
+        self.tree = WorkTree(project.root, project.repo, self.memo)
         self.code = Code(self.tree)
         self.manifests = Manifests(self.tree)
 
-    def fresh(self) -> Self:
-        """Returns a view that shares only the tree and the history, so that all else that it learns is recorded."""
-        return type(self)(self._project, self)
-
     @cached_property
     def history(self) -> GitHistory:
-        history: GitHistory = self.memo.parts["GitHistory"]()
-        return history
+        return GitHistory(self._project.repo, self.tree, self.settings.check.commits)
 
     def save(self, roots: list[str], is_changed: bool) -> None:
         """Stores these answers of the memo for later runs, with the searches and the log behind them."""

@@ -75,6 +75,11 @@ def join(base: str, path: str) -> str | None:
     return "" if joined == "." else joined
 
 
+def nearest_first(paths: Iterable[str]) -> list[str]:
+    """Sorts paths by their distance from the root."""
+    return sorted(paths, key=lambda path: (path.count("/"), path))
+
+
 def narrowed(content: bytes) -> bytes:
     """Returns UTF-16 and UTF-32 as UTF-8, and drops a byte order mark, so that patterns for ASCII match any text."""
     return _as_utf8(content) if b"\0" in content or content.startswith(BOM_UTF8) else content

@@ -27,25 +27,21 @@ class ClaimCache:
         self._view, self._memo = view, view.memo
         self._latest: dict[str, str] = {}  # The key of each note that this run checked, by its path.
 
-    def touched(self, sources: list[NoteSource]) -> list[NoteSource]:
-        """Returns the notes that have to be checked again. It runs no rule."""
-        return [source for source in sources if not self._memo.holds(_key(source))]
-
     def results(self, sources: list[NoteSource]) -> list[ClaimResult]:
-        extracted, results = self._extract(self.touched(sources)), []
+        touched = self._extract([source for source in sources if not self._memo.holds(_key(source))])
+        results = []
         for source in sources:
             key = self._latest[str(source.note.path)] = _key(source)
-            check = partial(check_claims, extracted.get(source, Extracted()), self._view.fresh())
+            check = partial(check_claims, touched.get(source, Extracted()), self._view)
             results += self._memo.keep(key, check, partial(_restored, source), _stored)
         return results
 
     def results_of_drafts(self, sources: list[NoteSource]) -> list[ClaimResult]:
         """Checks texts that are not notes yet. They are not stored."""
-        extracted = self._extract(sources).values()
-        return [result for said in extracted for result in check_claims(said, self._view.fresh())]
+        return [result for said in self._extract(sources).values() for result in check_claims(said, self._view)]
 
     def _extract(self, sources: list[NoteSource]) -> dict[NoteSource, Extracted]:
-        extracted = {source: extract([source]) for source in sources}
+        extracted = {source: extract(source) for source in sources}
         if sources:
             self._expect(sources, [mention.text for said in extracted.values() for mention in said.mentions])
         return extracted

@@ -1,4 +1,4 @@
-"""Runs the rules over what notes claim, and settles on one result for each claim.
+"""Runs the rules over what a note claims, and settles on one result for each claim.
 
 A rule says that a thing is gone, and in which commit. Whether that makes the line false is settled here, for every rule
 alike: by the line's date where that can tell, and only otherwise by its words.
@@ -12,7 +12,7 @@ from dreamcheck.repo.history import CommitRef
 from dreamcheck.repo.view import RepoView
 from dreamcheck.textfile import TextFile
 from dreamcheck.verify import procedures, rules, wording
-from dreamcheck.verify.extract import Extracted, Mention, NoteSource
+from dreamcheck.verify.extract import Extracted, Mention
 from dreamcheck.verify.rules import absence
 from dreamcheck.verify.rules.base import ClaimResult
 
@@ -23,10 +23,10 @@ def check_claims(extracted: Extracted, view: RepoView) -> list[ClaimResult]:
     if not extracted.passages and not extracted.mentions:
         return []
     view.history  # noqa: B018 - starts git reading its history
-    decided: dict[tuple[NoteSource, int, str], ClaimResult] = {}
-    for rule in sorted(rules.RULES, key=lambda rule: rule.priority):
+    decided: dict[tuple[int, str], ClaimResult] = {}
+    for rule in rules.RULES:
         for result in filter(None, (_settled(found, view) for found in rule.check_claims(extracted, view))):
-            key = (result.mention.source, result.mention.line, result.text)
+            key = (result.mention.line, result.text)
             if key not in decided or _overrules(result, decided[key]):
                 decided[key] = result
     # A fact or section that says in one place that a thing goes is not wrong to speak of it in another.
@@ -36,10 +36,10 @@ def check_claims(extracted: Extracted, view: RepoView) -> list[ClaimResult]:
     return [r.proved_if(r.kind == absence.KIND or _subject(r.mention) not in excused) for r in results]
 
 
-def _subject(mention: Mention) -> tuple[NoteSource, str | int, str]:
+def _subject(mention: Mention) -> tuple[str | int, str]:
     """Returns a key that is the same for each mention of one thing in a fact, or in one section of another note."""
     statement = mention.statement
-    return mention.source, "" if mention.source.in_store else statement.heading or statement.block, mention.text
+    return "" if mention.source.in_store else statement.heading or statement.block, mention.text
 
 
 def _settled(result: ClaimResult, view: RepoView) -> ClaimResult | None:

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Literal
@@ -146,7 +146,7 @@ class Passage:
 
 @dataclass
 class Extracted:
-    """What a set of notes says. A rule with a wording of its own, such as "`PORT` is 80", searches the passages."""
+    """What one note says. A rule with a wording of its own, such as "`PORT` is 80", searches the passages."""
 
     mentions: list[Mention] = field(default_factory=list)
     passages: list[Passage] = field(default_factory=list)
@@ -157,18 +157,17 @@ class Extracted:
         return {Passage(m.source, m.statement): m.path for m in self.mentions if m.form == "tree" and m.after}
 
 
-def extract(sources: Iterable[NoteSource]) -> Extracted:
+def extract(source: NoteSource) -> Extracted:
     extracted = Extracted()
-    for source in sources:
-        in_code: dict[int, Statement] = {}
-        for statement in source.note.statements:
-            if statement.kind in ("line", "sample"):
-                in_code |= dict.fromkeys(range(statement.line, statement.end_line + 1), statement)
-            else:
-                extracted.passages.append(Passage(source, statement))
-        for block in source.note.blocks:
-            if block.kind == "code":
-                extracted.mentions += _in_tree(source, block, in_code) or _in_code(source, block, in_code)
+    in_code: dict[int, Statement] = {}
+    for statement in source.note.statements:
+        if statement.kind in ("line", "sample"):
+            in_code |= dict.fromkeys(range(statement.line, statement.end_line + 1), statement)
+        else:
+            extracted.passages.append(Passage(source, statement))
+    for block in source.note.blocks:
+        if block.kind == "code":
+            extracted.mentions += _in_tree(source, block, in_code) or _in_code(source, block, in_code)
     extracted.mentions += (mention for passage in extracted.passages for mention in passage.mentions())
     return extracted
 
@@ -224,14 +223,14 @@ def _in_tree(source: NoteSource, block: Block, by_line: dict[int, Statement]) ->
 
 
 class ShellFolders:
-    """Follows `cd` through the lines of shell blocks, read in order."""
+    """Follows `cd` through the lines of a note's shell blocks, read in order."""
 
     def __init__(self) -> None:
-        self._entered: dict[tuple[NoteSource, int], list[str]] = defaultdict(list)
+        self._entered: dict[int, list[str]] = defaultdict(list)  # By block.
 
     def bases(self, mention: Mention) -> tuple[str, ...]:
         """Returns the folders in which a command may run. A line may go on from the last, or start afresh."""
-        earlier = self._entered[mention.source, mention.statement.block] if mention.form == "shell" else []
+        earlier = self._entered[mention.statement.block] if mention.form == "shell" else []
         own = [words[1] for words, _ in commands(mention.text) if words[0] == "cd" and len(words) > 1]
         routes = [[*earlier, *own], [*earlier[-1:], *own], own]
         earlier += own

@@ -34,22 +34,17 @@ class Loss(NamedTuple):
     is_proved: bool = False
 
 
-def losses(references: list[SymbolReference], view: RepoView) -> dict[SymbolReference, Loss | None]:
-    """Returns what became of each name that is not where the note has it."""
-    now = view.code.presence({reference.owner for reference in references if reference.owner})
-    members = [r for r in references if r.owner and r.mention.form in ("code", "sample") and now[r.owner].in_code]
-    files = _owner_files({member.owner for member in members}, view)
-    lost = {member: _left_owner(member, files[member.owner], view) for member in members}
-    return lost | {r: _left_file(r, view) for r in references if not r.owner}
-
-
-def _owner_files(owners: set[str], view: RepoView) -> dict[str, list[SourceFile]]:
-    """Returns the files that define or extend each type, and those that bear the name of each module."""
-    return {owner: [view.code.file(path) for path in owner_paths(view, owner)] for owner in sorted(owners)}
+def loss(reference: SymbolReference, view: RepoView) -> Loss | None:
+    """Returns what became of a name, or None if it may be where the note has it."""
+    if not reference.owner:
+        return _left_file(reference, view)
+    is_member = reference.mention.form in ("code", "sample") and view.code.presence(reference.owner).in_code
+    return _left_owner(reference, view) if is_member else None
 
 
 @kept
 def owner_paths(view: RepoView, owner: str) -> list[str]:
+    """Returns the files that define or extend a type, or those that bear the name of a module."""
     if not is_type(owner):
         named = view.tree.paths.matching(rf"(?:^|/){re.escape(owner)}(?:/[^/]+)?\.[^./]+$")
         return [path for path in named if has_grammar(path) and not is_test(path)]
@@ -64,9 +59,10 @@ def former_paths(view: RepoView, owner: str) -> list[str]:
     return [path for path in view.history.removals if spelling in map(stem, path.split("/")[-2:]) and is_source(path)]
 
 
-def _left_owner(member: SymbolReference, files: list[SourceFile], view: RepoView) -> Loss | None:
-    """Decides on `Cart.add`, where `files` make up `Cart`."""
+def _left_owner(member: SymbolReference, view: RepoView) -> Loss | None:
+    """Decides on `Cart.add`."""
     name, owner, history = member.name, member.owner, view.history
+    files = list(map(view.code.file, owner_paths(view, owner)))
     if not files or any(_may_have_member(member, file) for file in files):
         return None
     bases, is_closed = _bases(owner, files, view)
@@ -137,8 +133,7 @@ def _bases(owner: str, files: list[SourceFile], view: RepoView) -> tuple[list[So
         is_closed &= owner not in names  # `Shop.Repo` may be built on a library's `Repo`.
         names -= seen
         seen |= names
-        by_name = _owner_files(set(filter(is_type, names)), view)
-        level = {name: by_name.get(name, []) for name in names}
+        level = {name: list(map(view.code.file, owner_paths(view, name))) if is_type(name) else [] for name in names}
         found += (file for own in level.values() for file in own)
     return found, is_closed
 

@@ -46,8 +46,7 @@ def references(mentions: list[Mention]) -> Iterator[SymbolReference]:
         if match is None or mention.form in ("link", "shell", "tree"):
             continue
         owner, separator, name, mark, rest = match.groups("")
-        is_on_same_line = last and (last.mention.source, last.mention.line) == (mention.source, mention.line)
-        if last and is_on_same_line and separator and not owner:
+        if last and last.mention.line == mention.line and separator and not owner:
             owner = last.owner  # As in "`Server.tool()` and `.prompt()`".
         call = rest if rest.startswith("(") or (rest.startswith("/") and mention.form == "code") else ""
         is_file = separator == "." and not call and re.fullmatch(r"[a-z0-9]{1,5}", name)

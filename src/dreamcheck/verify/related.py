@@ -12,8 +12,8 @@ from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from dreamcheck import progress
-from dreamcheck.repo.changes import CodeChanges, FileVersion, Moment
-from dreamcheck.repo.history import CommitRef
+from dreamcheck.repo.changes import CodeChanges, Moment
+from dreamcheck.repo.history import CommitRef, FileVersion
 from dreamcheck.repo.symbols import is_test
 from dreamcheck.repo.view import RepoView
 from dreamcheck.similarity import tokens

@@ -59,7 +59,7 @@ _WEIGHTS = {
     "command_or_entry": -0.9,
 }
 _LISTED = 0.5  # A statement that scores less is no suspect, unless the code that it names has changed.
-_LIKELY = 2  # About two in five statements that score this much is false.
+_LIKELY = 2  # About two in five statements that score this much are false.
 _SECTION_WEIGHT = 0.8  # One refactor falsifies its neighbours too, so code removed around a statement also counts.
 
 

@@ -25,7 +25,8 @@ from dreamcheck.verify.rules import (
 )
 from dreamcheck.verify.rules.base import Kind
 
-_OF_CLAIMS = (path, symbol, signature, choices, command, installer, argument, dependency, value, version, count, commit)
+# Where two rules decide on the same words, the one that stands first here decides first.
+_OF_CLAIMS = (symbol, path, argument, installer, command, value, signature, version, choices, dependency, count, commit)
 RULES = tuple(module.RULE for module in (*_OF_CLAIMS, absence, evidence, store, url, deadline))
 
 # These need more than the repo: `audit/` and a dream report them, from other notes, sessions or a model's answer.

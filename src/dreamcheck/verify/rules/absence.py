@@ -47,4 +47,4 @@ def _ended(mention: Mention, message: str, by: CommitRef, path: str, view: RepoV
 
 
 _KINDS = (Kind(KIND, "Something that is said to be missing has been added", "stale"),)
-RULE = Rule(_KINDS, check_claims=_check, priority=70)
+RULE = Rule(_KINDS, check_claims=_check)

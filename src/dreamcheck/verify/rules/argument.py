@@ -190,4 +190,4 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
     return filter(None, (_decide(argument, view) for argument in _unknown(arguments, view)))
 
 
-RULE = Rule((), check_claims=_check, priority=28)
+RULE = Rule((), check_claims=_check)

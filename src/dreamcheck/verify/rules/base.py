@@ -72,7 +72,6 @@ class Rule(NamedTuple):
     kinds: tuple[Kind, ...]
     # Picks its claims from the mentions and passages, looks them up in the repo, and decides on each.
     check_claims: Callable[[Extracted, RepoView], Iterable[ClaimResult]] = lambda *_: ()
-    priority: int = 100  # Where two rules decide on the same words, the one with the lower number decides first.
     # Tells whether a whole sentence, without its full stop, fits one of the rule's templates and is proved true.
     confirms: Callable[[str, RepoView], bool] = lambda *_: False
     check_note: Callable[[Note, RepoView], Iterable[Problem]] = lambda *_: ()

@@ -237,4 +237,4 @@ def _difference(old: Choices, new: Choices) -> str:
     return " and ".join(f"{verb} {', '.join(names)}" for verb, names in (("lost", lost), ("gained", gained)) if names)
 
 
-RULE = Rule((Kind(KIND, "A list or count of members has changed", "stale", is_specific=True),), _check, priority=46)
+RULE = Rule((Kind(KIND, "A list or count of members has changed", "stale", is_specific=True),), _check)

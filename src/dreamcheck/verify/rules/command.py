@@ -222,4 +222,4 @@ def _confirms(sentence: str, view: RepoView) -> bool:
 
 
 _KINDS = (Kind(KIND, "A task or console script is not in its manifest", "stale"),)
-RULE = Rule(_KINDS, check_claims=_check, priority=30, confirms=_confirms)
+RULE = Rule(_KINDS, check_claims=_check, confirms=_confirms)

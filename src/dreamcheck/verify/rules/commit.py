@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 
 from dreamcheck.git import Repo
 from dreamcheck.repo.view import RepoView
@@ -26,12 +25,11 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
     history, repo = view.history, view.history.repo
     if repo is None:
         return
-    resolve, is_reachable = cache(repo.resolve), cache(repo.is_reachable)
     for passage in extracted.passages:
         for match in _SHA.finditer(passage.text):
             mention, written = passage.mention(*match.span(), "code"), match[0]
-            sha = written if history.has_commit(written) else resolve(written)
-            if sha and (history.has_commit(sha) or is_reachable(sha)):
+            sha = written if history.has_commit(written) else repo.resolve(written)
+            if sha and (history.has_commit(sha) or repo.is_reachable(sha)):
                 yield ClaimResult(mention, KIND, "holds", found_in=(sha,))
             elif sha and (new := _rewritten_as(repo, sha)[: len(written)]):
                 message = f"{written} is on no branch; it was rewritten as {new}"
@@ -56,4 +54,4 @@ def _rewritten_as(repo: Repo, sha: str) -> str:
     return copies[0] if len(copies) == 1 else ""
 
 
-RULE = Rule((Kind(KIND, "A commit is on no branch or tag", "stale"),), check_claims=_check, priority=60)
+RULE = Rule((Kind(KIND, "A commit is on no branch or tag", "stale"),), check_claims=_check)

@@ -25,6 +25,9 @@ _COUNT = re.compile(  # "~1,200 lines", "40+ files", "12 个文件". Any other p
 )
 _NAME = re.compile(r"[\w@.-]*(?:/[\w@.\[\]()-]*)+(?<![()])|[\w-]+(?:\.\w+)+|\w*[a-z][A-Z_]\w+", re.A)
 _IS_A_LIMIT = re.compile(r"(?:[<≤]=?|\b(?:under|below|max\w*|limit\w*|than|to|from|was|by))\W*$|(?:→|->)\W*$", re.I)
+# These two mark a report of the past: "we deleted 6 files", "6 files were missing", "80 lines changed."
+_PAST_BEFORE = re.compile(r"\b(?:had|were|took|[a-z]+[a-df-z]ed)[\s*~]*$", re.I)
+_PAST_AFTER = re.compile(r"[\s*]*(?:was|were|had|got|went|ha(?:s|ve) been|failed|changed)\b")
 _TEST = re.compile(rb"(?m)^[ \t]*(?:(?:it|test)[ (]['\"`]|(?:async )?def test_|func [Tt]est|#\[(?:\w+::)?test|@Test\b)")
 _ROUNDING, _DRIFT = 0.1, 0.3  # The shares by which a count may have been off when written, and may be off now.
 _SLACK, _SLACK_LINES = 2, 20  # A difference no greater than this is never worth a finding.
@@ -63,6 +66,8 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
         for match in _COUNT.finditer(passage.words):
             mention = passage.mention(*match.span(), "prose")
             if mention.stance != "asserted" or _IS_A_LIMIT.search(mention.before):
+                continue
+            if _PAST_BEFORE.search(mention.before) or _PAST_AFTER.match(mention.after):
                 continue
             noun = next((noun for noun in ("lines", "tests", "files") if match[noun]), "")
             count = Count(mention, int(match["number"].replace(",", "")), noun, bool(match["open"]))
@@ -113,4 +118,4 @@ def _decide_folder(count: Count, folder: str, view: RepoView) -> ClaimResult | N
 
 
 _KINDS = (Kind(KIND, "A file or folder is far from the size that is stated", "stale"),)
-RULE = Rule(_KINDS, check_claims=_check, priority=60)
+RULE = Rule(_KINDS, check_claims=_check)

@@ -7,10 +7,10 @@ from functools import cache, partial
 from itertools import starmap
 
 from dreamcheck.repo import earlier, manifests
-from dreamcheck.repo.history import GitHistory
+from dreamcheck.repo.history import FileVersion, GitHistory
 from dreamcheck.repo.memo import kept
-from dreamcheck.repo.symbols import BlobRef
 from dreamcheck.repo.view import RepoView
+from dreamcheck.repo.worktree import nearest_first
 from dreamcheck.text import digest
 from dreamcheck.verify.extract import Extracted, Mention, Passage
 from dreamcheck.verify.rules.base import ClaimResult, Kind, Rule
@@ -70,15 +70,17 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
         for mention in filter(None, starmap(_mention, words[name])):
             if mention.form == "code":
                 yield ClaimResult(mention, KIND, "holds", found_in=tuple(item.path for item in declared[name]))
-    dropped = _dropped(words.keys() - declared.keys() - manifests.RUNTIMES, extracted, view)
-    claims = [(name, m) for name in dropped for m in starmap(_mention, words[name]) if m and _is_meant(name, m)]
-    spellings = {mention.text: (mention.text, mention.text.lower().replace("-", "_")) for _, mention in claims}
-    presence = view.code.presence(set().union(*spellings.values()))
-    for name, mention in claims:
-        if any(presence[spelling].in_code for spelling in spellings[mention.text]) or _is_still_run(name, view):
-            continue
-        if result := _decide_dropped(name, mention, dropped[name], view):
-            yield result
+    unknown = words.keys() - declared.keys() - manifests.RUNTIMES
+    dropped = _dropped(unknown, extracted.passages[0].source.written_at, view) if unknown else {}
+    for name, blobs in dropped.items():
+        for mention in filter(None, starmap(_mention, words[name])):
+            is_lost = _is_meant(name, mention) and not _is_in_code(mention.text, view) and not _is_still_run(name, view)
+            if is_lost and (result := _decide_dropped(name, mention, blobs, view)):
+                yield result
+
+
+def _is_in_code(word: str, view: RepoView) -> bool:
+    return any(view.code.presence(spelling).in_code for spelling in (word, word.lower().replace("-", "_")))
 
 
 def _is_meant(name: str, mention: Mention) -> bool:
@@ -102,12 +104,10 @@ def _is_still_run(name: str, view: RepoView) -> bool:
     )
 
 
-def _dropped(names: set[str], extracted: Extracted, view: RepoView) -> dict[str, dict[str, str]]:
+def _dropped(names: set[str], written_at: float, view: RepoView) -> dict[str, dict[str, str]]:
     """Returns, for each name that some manifest once declared, those manifests, each with a blob that does."""
     history, dropped = view.history, defaultdict[str, dict[str, str]](dict)
-    dates = {passage.source.written_at for passage in extracted.passages}
-    times = [0, *(time for date in dates for time in earlier.snapshot_times(history, date, True))] if names else []
-    hints = [_hints(view, time) for time in times]
+    hints = [_hints(view, time) for time in (0, *earlier.snapshot_times(history, written_at, True))]
     for name in sorted(names):
         misses, key = 0, digest(name)
         for path, blob in (version for hinted in hints for version in hinted.get(key, ())):
@@ -120,7 +120,7 @@ def _dropped(names: set[str], extracted: Extracted, view: RepoView) -> dict[str,
 
 
 @kept
-def _hints(view: RepoView, time: float) -> dict[str, list[BlobRef]]:
+def _hints(view: RepoView, time: float) -> dict[str, list[FileVersion]]:
     """Returns the versions of manifests with a line that has since gone and that may declare a name, by its digest.
 
     They are those of a time, or for 0 a sample of all. Parsing is slow, so it is kept for these.
@@ -128,7 +128,7 @@ def _hints(view: RepoView, time: float) -> dict[str, list[BlobRef]]:
     history, hints = view.history, defaultdict(list)
     paths = _paths_ever(history)
     blobs = ([history.blob_at(path, time)] if time else history.samples(path) for path in paths)
-    versions = [BlobRef(path, blob) for path, own in zip(paths, blobs, strict=True) for blob in own if blob]
+    versions = [FileVersion(path, blob) for path, own in zip(paths, blobs, strict=True) for blob in own if blob]
     seen = {path: set(content.splitlines()) for path, content in view.manifests.contents.items()}
     for version, content in zip(versions, history.read_all(blob for _, blob in versions), strict=False):
         lines = set(content.splitlines()) - seen.setdefault(version.path, set())
@@ -143,8 +143,7 @@ def _hints(view: RepoView, time: float) -> dict[str, list[BlobRef]]:
 @kept
 def _paths_ever(history: GitHistory) -> list[str]:
     # What a skill's own scripts needed, in `.claude/skills/x/requirements.txt`, the project never used.
-    paths = (path for path in history.revisions if manifests.is_manifest(path) and "/skills/" not in path)
-    return sorted(paths, key=lambda path: (path.count("/"), path))
+    return nearest_first(path for path in history.revisions if manifests.is_manifest(path) and "/skills/" not in path)
 
 
 @kept
@@ -170,4 +169,4 @@ def _decide_dropped(name: str, mention: Mention, blobs: dict[str, str], view: Re
 
 
 _KINDS = (Kind(KIND, "A dependency is no longer declared, or not at that version", "stale"),)
-RULE = Rule(_KINDS, check_claims=_check, priority=50)
+RULE = Rule(_KINDS, check_claims=_check)

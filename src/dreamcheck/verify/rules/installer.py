@@ -60,4 +60,4 @@ def _decide(
     return None
 
 
-RULE = Rule((), check_claims=_check, priority=29)
+RULE = Rule((), check_claims=_check)

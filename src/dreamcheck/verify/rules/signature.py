@@ -1,7 +1,6 @@
 """Checks the arguments in `add(item, count)`, or their number in `add/2`, against the function's parameters."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
@@ -31,15 +30,12 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
     calls = [r for r in references(extracted.mentions) if r.mention.form == "code" and _arguments(r.call) is not None]
     # `get(url)` may be anyone's.
     calls = [r for r in calls if r.mention.is_claim and (is_compound(r.name) or is_type(r.owner) or "/" in r.call[0])]
-    files = defaultdict(list)
-    for file, matches in view.code.files_with({call.name for call in calls}):
-        for name in matches if file.grammar else ():
-            files[name].append(file)
     for call in calls:
+        files = [file for file, _ in view.code.files_with([call.name]) if file.grammar]
         # "The callbacks of `Transport`: `send/2`" is about that file's definition, whatever others accept.
         named = members.places(call.mention.statement, view) if call.call[0] == "/" else {}
-        meant = [file for file in files[call.name] if file.path in named and any(_candidates(call, file))]
-        candidates = meant or files[call.name]
+        meant = [file for file in files if file.path in named and any(_candidates(call, file))]
+        candidates = meant or files
         if any(_is_written_so(call, file) for file in candidates):
             continue
         defining = [file for file in candidates if _may_define(call.name, file)]
@@ -53,9 +49,8 @@ def _is_written_so(call: SymbolReference, file: SourceFile) -> bool:
     if "=" in call.call or (is_type(call.owner) and call.owner.encode() not in file.content):
         return False
     lines = (file.after(at) for at in file.offsets(call.name) if not _IN_COMMENT.search(file.before(at)))
-    found = (
-        re.match(rf"{call.name}{re.escape(call.mark)}(\([^()]*\))", line.decode(errors="replace")) for line in lines
-    )
+    pattern = rf"{call.name}{re.escape(call.mark)}(\([^()]*\))"
+    found = (re.match(pattern, line.decode(errors="replace")) for line in lines)
     return any(len(_arguments(match[1]) or ()) == len(_arguments(call.call) or ()) > 0 for match in found if match)
 
 
@@ -126,4 +121,4 @@ def _decide(call: SymbolReference, files: list[SourceFile], view: RepoView) -> C
     return doubt
 
 
-RULE = Rule((Kind(KIND, "A function takes other arguments", "stale", is_specific=True),), _check, priority=45)
+RULE = Rule((Kind(KIND, "A function takes other arguments", "stale", is_specific=True),), _check)

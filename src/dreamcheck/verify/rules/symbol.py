@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from dreamcheck.repo import earlier, endings
-from dreamcheck.repo.history import Breakage, Revision
-from dreamcheck.repo.symbols import VARIABLE, BlobRef, Presence, is_compound, is_test, is_type, plain_spelling
+from dreamcheck.repo.history import Breakage, FileVersion, Revision
+from dreamcheck.repo.symbols import VARIABLE, Presence, is_compound, is_test, is_type, plain_spelling
 from dreamcheck.repo.syntax import SourceFile, source_file
 from dreamcheck.repo.view import RepoView
 from dreamcheck.verify import members
@@ -31,55 +31,49 @@ _TEMPLATES = (
 
 
 def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
-    named, strings = list(references(extracted.mentions)), list(string_references(extracted.mentions))
-    # A sample makes names up, so only the members of the project's own types are read from it.
-    named = [r for r in named if r.mention.form != "sample" or members.owner_paths(view, r.owner)]
-    presence = view.code.presence({name for r in (*named, *strings) for name in (r.name, r.owner) if name})
-    alive: list[SymbolReference] = []
-    missing: list[SymbolReference] = []
-    for reference in named:
-        if is_type(reference.owner) and is_compound(reference.owner) and not presence[reference.owner].is_alive:
-            missing.append(SymbolReference(reference.mention, reference.owner))
-        else:
-            (alive if presence[reference.name].is_alive else missing).append(reference)
-    losses = members.losses([reference for reference in alive if reference.mention.is_claim], view)
-    for reference in alive:
-        if loss := losses.get(reference):
+    presence, missing = view.code.presence, []
+    for reference in references(extracted.mentions):
+        mention, name, owner, *_ = reference
+        # A sample makes names up, so only the members of the project's own types are read from it.
+        if mention.form == "sample" and not members.owner_paths(view, owner):
+            continue
+        if is_type(owner) and is_compound(owner) and not presence(owner).is_alive:
+            missing.append(SymbolReference(mention, owner))
+        elif not presence(name).is_alive:
+            missing.append(reference)
+        elif mention.is_claim and (loss := members.loss(reference, view)):
             yield _false_result(reference, loss.message, loss.breakage, loss.new_name).proved_if(loss.is_proved)
-        elif reference.mention.form == "code":
-            yield ClaimResult(reference.mention, KIND, "holds", found_in=presence[reference.name].files)
-    strings = [r for r in strings if not presence[r.name].is_alive and r.mention.stance == "asserted"]
-    yield from _check_missing([r for r in missing if r.mention.is_claim], strings, presence, view)
+        elif mention.form == "code":
+            yield ClaimResult(mention, KIND, "holds", found_in=presence(name).files)
+    strings = (r for r in string_references(extracted.mentions) if r.mention.stance == "asserted")
+    missing = [r for r in missing if r.mention.is_claim] + [r for r in strings if not presence(r.name).is_alive]
+    yield from _check_missing(missing, view)
 
 
-def _check_missing(
-    named: list[SymbolReference], strings: list[SymbolReference], now: dict[str, Presence], view: RepoView
-) -> Iterator[ClaimResult]:
+def _check_missing(missing: list[SymbolReference], view: RepoView) -> Iterator[ClaimResult]:
     """Searches history for the names that the code does not hold."""
-    dates = defaultdict(list)
-    for reference in (*named, *strings):
-        date, in_store = reference.mention.written_at(view), reference.mention.source.in_store
-        dates[reference.name].append(earlier.snapshot_times(view.history, date, in_store))
-    tests, budget = (endings.defines, endings.registers), view.settings.check.search_bytes
-    found = {name: earlier.search(view.history, name, times, *tests, budget) for name, times in dates.items()}
-    for reference in (*named, *strings):
+    dates, budget = defaultdict(list), view.settings.check.search_bytes
+    for mention, name, *_ in missing:
+        dates[name].append(earlier.snapshot_times(view.history, mention.written_at(view), mention.source.in_store))
+    found = {name: earlier.search(view.history, name, times, budget) for name, times in dates.items()}
+    for reference in missing:
         mention, name, result = reference.mention, reference.name, None
-        defined, registered = found[name]
+        now, (defined, registered) = view.code.presence(name), found[name]
         if defined:
-            result = _decide_gone(reference, defined, now[name], view)
+            result = _decide_gone(reference, defined, now, view)
         elif registered:
-            result = _decide_unregistered(reference, registered, now[name], view)
+            result = _decide_unregistered(reference, registered, now, view)
         elif is_type(name) and is_compound(name) and not view.code.files_named(name):
             deleted = [path for path in members.former_paths(view, name) if PurePosixPath(path).stem == name]
-            result = _decide_deleted(reference, deleted[0], now[name], view) if deleted else None
-        is_unknown = not defined and name.isidentifier() and not (now[name].in_tests or now[name].in_strings)
+            result = _decide_deleted(reference, deleted[0], now, view) if deleted else None
+        is_unknown = not defined and name.isidentifier() and not (now.in_tests or now.in_strings)
         if result:
             yield result
         elif is_unknown and mention.form == "code" and mention.stance == "asserted":
             yield ClaimResult(mention, KIND, "absent", f"the code has no name {name}")
 
 
-def _decide_gone(reference: SymbolReference, version: BlobRef, now: Presence, view: RepoView) -> ClaimResult | None:
+def _decide_gone(reference: SymbolReference, version: FileVersion, now: Presence, view: RepoView) -> ClaimResult | None:
     """Decides on a name that the code no longer holds, and that `version` defined."""
     mention, name = reference.mention, reference.name
     is_test_helper = is_test(version.path) and now.in_tests
@@ -109,7 +103,7 @@ def _decide_deleted(reference: SymbolReference, path: str, now: Presence, view: 
 
 
 def _decide_unregistered(
-    reference: SymbolReference, version: BlobRef, now: Presence, view: RepoView
+    reference: SymbolReference, version: FileVersion, now: Presence, view: RepoView
 ) -> ClaimResult | None:
     """Decides on a name that the code no longer holds, and that was a string in `version`."""
     mention, name, history = reference.mention, reference.name, view.history
@@ -150,8 +144,8 @@ def _became_a_setting(name: str, path: str, edit: Revision, view: RepoView) -> b
     old = source_file(path, view.history.read(edit.before))
     if f'"{name}"'.encode() not in old.content.replace(b"'", b'"'):
         return False
-    has_field = view.code.presence([name.lower()])[name.lower()].in_code
-    return has_field and any(loader.in_code for loader in view.code.presence(_SETTINGS_LOADERS).values())
+    has_field = view.code.presence(name.lower()).in_code
+    return has_field and any(view.code.presence(loader).in_code for loader in _SETTINGS_LOADERS)
 
 
 def _false_result(reference: SymbolReference, message: str, breakage: Breakage, new: str | None) -> ClaimResult:
@@ -188,6 +182,4 @@ def _confirms(sentence: str, view: RepoView) -> bool:
     )
 
 
-RULE = Rule(
-    (Kind(KIND, "A name was removed from the code", "stale"),), check_claims=_check, priority=10, confirms=_confirms
-)
+RULE = Rule((Kind(KIND, "A name was removed from the code", "stale"),), check_claims=_check, confirms=_confirms)

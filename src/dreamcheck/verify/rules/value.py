@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 
 from dreamcheck.redact import MARK, redact
 from dreamcheck.repo import literals, manifests, symbols, syntax
@@ -33,7 +33,6 @@ _TEMPLATE = re.compile(  # "`PORT` is 80 in `src/app.py`", "`PORT = 80`".
 )
 
 Assignments = list[tuple[str, str | None]]  # Each file that sets a key, with the value, or None if it is not a literal.
-Places = Callable[[SourceFile, tuple[str, ...]], list[str]]
 
 
 @lru_cache(maxsize=512)
@@ -63,7 +62,8 @@ def _values(key: str, file: SourceFile) -> Iterator[str | None]:
                 yield match and match[1]
 
 
-def _assignments(key: str, files: list[SourceFile]) -> Assignments:
+@lru_cache(maxsize=64)  # A statement may pair one key with several values.
+def _assignments(key: str, files: tuple[SourceFile, ...]) -> Assignments:
     return [(file.path, value) for file in files for value in _values(key, file)] if len(files) <= _MAX_FILES else []
 
 
@@ -73,8 +73,6 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
     for file, names in view.code.files_with({name for claim in claims for name in claim.names}):
         for name in names:
             files_by_name[name].append(file)
-    assignments = cache(lambda key, files: _assignments(key, list(files)))
-    places = cache(lambda file, names: list(literals.places(file, names)))
     for claim in claims:
         everywhere = list({file.path: file for name in claim.names for file in files_by_name[name]}.values())
         named = {
@@ -88,12 +86,12 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
         result = None
         if claim.link != "near":
             is_plain = claim.link == "plain" and bool(named or claim.key.isupper() or "." in claim.key)
-            result = _decide_constant(claim, assignments(claim.key, tuple(files)), is_plain, view)
+            result = _decide_constant(claim, _assignments(claim.key, tuple(files)), is_plain, view)
         # With no history to go by, code that sets that very value, `app.PORT = 80`, may be what the note means.
         as_code = f".{claim.names[0]} = {claim.value.text.strip('`')}".encode()
         if result and not result.breakage.by and any(as_code in file.content for file in everywhere):
             result = None
-        if result := result or _decide_by_place(claim, files, places, view):
+        if result := result or _decide_by_place(claim, files, view):
             yield result
 
 
@@ -120,33 +118,29 @@ def _decide_constant(claim: ValueClaim, assignments: Assignments, is_plain: bool
 
 
 def _places_in(claim: ValueClaim, path: str, content: bytes) -> list[str]:
-    file = syntax.source_file(path, content)
-    return list(literals.places(file, claim.names)) if claim.value.may_be_in(file.content) else []
+    return literals.places(syntax.source_file(path, content), claim.names) if claim.value.may_be_in(content) else []
 
 
 def _is_paired(claim: ValueClaim, path: str, content: bytes) -> bool:
     return any(any(claim.value.found(place)) for place in _places_in(claim, path, content))
 
 
-def _decide_by_place(claim: ValueClaim, files: list[SourceFile], places: Places, view: RepoView) -> ClaimResult | None:
+def _decide_by_place(claim: ValueClaim, files: list[SourceFile], view: RepoView) -> ClaimResult | None:
     """Decides by the lines that have the name. It is false if none has the value, and one has another in its place."""
-    likely = (file for file in files if claim.value.may_be_in(file.content))
-    paired = [file.path for file in likely if any(any(claim.value.found(p)) for p in places(file, claim.names))]
+    paired = [file.path for file in files if _is_paired(claim, file.path, file.content)]
     holding = ClaimResult(claim.mention, KIND, "holds", found_in=tuple(paired)) if paired else None
     if any(not _SAMPLE.search(path) and not is_example(path) for path in paired):
         return holding
     for file in files:
         is_weaker_than_sample = paired and (syntax.is_data(file.path) or is_example(file.path))
-        if not is_weaker_than_sample and (result := _decide_replaced(claim, file, places, len(files) < 4, view)):
+        if not is_weaker_than_sample and (result := _decide_replaced(claim, file, len(files) < 4, view)):
             return result
     return holding
 
 
-def _decide_replaced(
-    claim: ValueClaim, file: SourceFile, places: Places, is_rare: bool, view: RepoView
-) -> ClaimResult | None:
+def _decide_replaced(claim: ValueClaim, file: SourceFile, is_rare: bool, view: RepoView) -> ClaimResult | None:
     """Decides whether a file had the value beside the name when the statement was written, and now has another."""
-    history, path, now = view.history, file.path, places(file, claim.names)
+    history, path, now = view.history, file.path, literals.places(file, claim.names)
     if not any(map(claim.value.pattern.search, now)):
         return None
     # A clear statement about a rare name may have been copied from an older note.
@@ -187,7 +181,7 @@ def _confirms(sentence: str, view: RepoView) -> bool:
         return False
     name = match["key"].rpartition(".")[2]
     files = {file.path: file for file, _ in view.code.files_with([name]) if match["file"] in (None, file.path)}
-    assignments = _assignments(match["key"], list(files.values()))
+    assignments = _assignments(match["key"], tuple(files.values()))
     # A line alone does not prove a value: `X = 3` may go on with `* 60` below, or stand inside an `if`.
     sources = (files[path] for path, _ in assignments if not path.endswith(_STRUCTURED))
     is_certain = all(file.grammar and _is_certainly_meant(match["key"], file) for file in sources)
@@ -203,4 +197,4 @@ def _is_certainly_meant(key: str, file: SourceFile) -> bool:
 
 
 _KINDS = (Kind(KIND, "A constant, key or runtime has another value", "stale", is_specific=True),)
-RULE = Rule(_KINDS, check_claims=_check, priority=40, confirms=_confirms)
+RULE = Rule(_KINDS, check_claims=_check, confirms=_confirms)

@@ -1,18 +1,17 @@
 """Checks claims about the version of a package, a platform or the project: "React 18", "**Go version**: 1.21+"."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from dreamcheck.repo import versions
+from dreamcheck.repo import manifests, versions
 from dreamcheck.repo.history import Revision
 from dreamcheck.repo.manifests import Declaration
 from dreamcheck.repo.memo import kept, shared
 from dreamcheck.repo.versions import OWN, PLATFORMS, floor
 from dreamcheck.repo.view import RepoView
-from dreamcheck.repo.worktree import is_example
+from dreamcheck.repo.worktree import is_example, nearest_first
 from dreamcheck.verify import wording
 from dreamcheck.verify.extract import Extracted, Mention, Passage
 from dreamcheck.verify.rules import dependency, value
@@ -49,9 +48,8 @@ _RELATIVE = re.compile(
     r"|as of|under|than|to|against|vs\.?|(?:when|if|while)(?: \w+){1,2})[\s*`]*$",
     re.I,
 )
-_ONE_OF_SEVERAL = re.compile(
-    r"\W*(?:(?:or|to|through|vs|→|->) _|(?:or|and|to|through|vs|-|,|→|->)[ .v]*\d)"
-)  # "18 or 20"
+# "18 or 20"
+_ONE_OF_SEVERAL = re.compile(r"\W*(?:(?:or|to|through|vs|→|->) _|(?:or|and|to|through|vs|-|,|→|->)[ .v]*\d)")
 # A remark that is about one release, and not about what the package is for: "(Android 14)", "(pinned, buggy)".
 _ON_A_RELEASE = re.compile(
     r"\d|\b(?:pin|bug|broke|late?st|last|old|stable|LTS|beta|because|until|not?\b|only|fix)", re.I
@@ -134,7 +132,7 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
 
 @kept
 def _version_files(view: RepoView) -> list[str]:
-    return sorted(filter(versions.has_versions, view.tree.paths.files), key=lambda path: (path.count("/"), path))
+    return nearest_first(filter(versions.has_versions, view.tree.paths.files))
 
 
 @kept
@@ -144,11 +142,8 @@ def _former_version_files(view: RepoView) -> list[str]:
 
 @shared
 def _declarations(view: RepoView) -> dict[str, list[Declaration]]:
-    known: dict[str, list[Declaration]] = defaultdict(list)
-    for path in _version_files(view):
-        for key, declared in versions.declared(path, view.tree.read(path) or b"").items():
-            known[key] += (Declaration(path, version) for version in declared)
-    return dict(known)
+    contents = {path: view.tree.read(path) or b"" for path in _version_files(view)}
+    return manifests.declarations(contents, versions.declared)
 
 
 def _meant(claim: VersionClaim, declarations: list[Declaration]) -> list[Declaration]:
@@ -170,7 +165,7 @@ def _ending_edit(claim: VersionClaim, paths: list[str], view: RepoView) -> tuple
     history, time = view.history, claim.mention.written_at(view)
     gone = [path for path in _former_version_files(view) if history.blob_at(path, time)]
     gone = [path for path in gone if not is_example(path) and not versions.is_image_file(path)]
-    for path in (*paths[:_MAX_FILES], *sorted(gone, key=lambda path: (path.count("/"), path))[:_MAX_FILES]):
+    for path in (*paths[:_MAX_FILES], *nearest_first(gone)[:_MAX_FILES]):
         if edit := history.breaking_edit(path, partial(_declares, claim, path), time):
             return path, edit
     return None
@@ -251,4 +246,4 @@ def _says_more(claim: VersionClaim) -> bool:
     return wording.is_prose(after) or (claim.is_exact and bool(has_remark or claim.follows_prose))
 
 
-RULE = Rule((), check_claims=_check, priority=45)
+RULE = Rule((), check_claims=_check)

@@ -28,7 +28,7 @@ _TEMPLATE = re.compile(  # "The file `src/app.py` exists", "`src/` is a director
 
 
 def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
-    history, mentions = view.history, extracted.mentions
+    mentions = extracted.mentions
     listed = list(lists.lost_entries(extracted.passages, view))
     labels = {(entry.mention.line, entry.mention.text) for entry in listed}
     others = list(references.find([m for m in mentions if (m.line, m.text) not in labels], view))
@@ -37,37 +37,37 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
     # What git ignores is made on each machine, so its absence says nothing.
     missing = {reference: _expected(reference, view) for reference, result in results if result.state != "holds"}
     asked = {form for places in missing.values() for place in places for form in (place, f"{place}/")}
-    ignored = {path.rstrip("/") for path in history.repo.ignored(asked)} if history.repo else set()
-    # A bare name that the code still spells out can be an input, of which the repo only had a copy.
-    inputs = {reference for reference, result in results if _may_be_an_input(reference, result, view)}
-    presence = view.code.presence({reference.path for reference in inputs})
-    # After `assets/map.dat`, a bare `map.dat` means that file, and not a namesake that is gone.
+    ignored = {path.rstrip("/") for path in view.tree.ignored(asked)}
     broken = {reference for reference, result in results if result.state == "false"}
-    spelled_out = {posixpath.basename(r.path) for r in others if not r.is_bare and r not in broken}
+    unbroken = [reference for reference in others if reference not in broken]
     for reference, result in results:
-        if reference in broken and reference.is_bare and reference.path in spelled_out:
+        if _means_another_file(reference, result, unbroken, view):
             continue
-        is_read_by_code = reference in inputs and presence[reference.path].in_strings
         if result.state == "holds" and result.mention.is_claim:
             in_parts = list(parts.check(result.mention, result.found_in, view))
             yield from in_parts
             if any(part.text == result.text for part in in_parts):
                 continue
-        if result.state == "holds" or (ignored.isdisjoint(missing[reference]) and not is_read_by_code):
+        if result.state == "holds" or ignored.isdisjoint(missing[reference]):
             yield result._replace(state="false") if _was_made_up(reference, result, results, view) else result
     yield from filter(None, (shorthand.decide_module(mention, view) for mention in mentions))
     yield from shorthand.check_names(extracted.passages, mentions, view)
 
 
-def _may_be_an_input(reference: PathReference, result: ClaimResult, view: RepoView) -> bool:
-    """Tells whether a bare name is that of a deleted data file, or was written after its file went."""
-    by = result.breakage.by
-    if not (by and reference.is_bare and SUFFIX.search(reference.path)):
+def _means_another_file(
+    reference: PathReference, result: ClaimResult, unbroken: list[PathReference], view: RepoView
+) -> bool:
+    """Tells whether a bare name may mean something other than the file of that name that is gone."""
+    mention, name, by = reference.mention, reference.path, result.breakage.by
+    if not (by and reference.is_bare):
         return False
-    is_data = (
-        not has_grammar(reference.path) and not reference.path.endswith(".md") and reference.mention.form != "tree"
-    )
-    return (is_data and not result.replacement) or reference.mention.is_newer_than(by, view)
+    # After `assets/map.dat`, a bare `map.dat` means that file.
+    if any(not other.is_bare and posixpath.basename(other.path) == name for other in unbroken):
+        return True
+    # A name that the code still spells out can be an input, of which the repo only had a copy.
+    is_deleted_data = not has_grammar(name) and not name.endswith(".md") and not result.replacement
+    may_be_an_input = SUFFIX.search(name) and (is_deleted_data or mention.is_newer_than(by, view))
+    return bool(may_be_an_input) and view.code.presence(name).in_strings
 
 
 def _was_made_up(
@@ -212,4 +212,4 @@ def _confirms(sentence: str, view: RepoView) -> bool:
 
 
 _KINDS = (Kind(KIND, "A file or folder is gone", "stale"), Kind(parts.LINE_KIND, "Cited lines have moved", "stale"))
-RULE = Rule(_KINDS, check_claims=_check, priority=20, confirms=_confirms)
+RULE = Rule(_KINDS, check_claims=_check, confirms=_confirms)

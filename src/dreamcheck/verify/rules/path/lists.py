@@ -19,14 +19,14 @@ def lost_entries(passages: list[Passage], view: RepoView) -> Iterator[PathRefere
     for passage in passages:
         label = _LABEL.match(passage.text)
         if label and (mention := passage.mention(*label.span(), "tree", label[1])).is_label and mention.is_claim:
-            lists[passage.source, " ".join((passage.statement.heading, *passage.statement.parents))].append(mention)
-    for (source, lead), labels in lists.items():
+            lists[" ".join((passage.statement.heading, *passage.statement.parents))].append(mention)
+    for lead, labels in lists.items():
         # "The handlers in `events/`:" gives the folder. Without that, it takes three labels to tell.
         if named := _FOLDER.findall(lead):
             for folder in view.tree.paths.ending_in(named[-1])[:_MAX_NAMESAKES]:
                 yield from _lost_from(folder, labels, view)
         elif len(labels) > 2:
-            yield from _lost_from(source.bases[0], labels, view)
+            yield from _lost_from(labels[0].source.bases[0], labels, view)
 
 
 def _lost_from(folder: str, labels: list[Mention], view: RepoView) -> list[PathReference]:

@@ -13,7 +13,7 @@ from dreamcheck.repo import shell
 from dreamcheck.repo.memo import observed
 from dreamcheck.repo.view import RepoView
 from dreamcheck.repo.worktree import is_vendored, join
-from dreamcheck.verify.extract import Mention, NoteSource, ShellFolders
+from dreamcheck.verify.extract import Mention, ShellFolders
 
 KIND = "stale_path"
 
@@ -21,9 +21,8 @@ SUFFIX = re.compile(
     r"\.[A-Za-z][A-Za-z0-9]{0,9}$|^(?:Makefile|Dockerfile|Justfile|justfile|Rakefile|Gemfile|Procfile)$"
 )
 WILDCARD = re.compile(r"\*\*/|\*+|<[\w-]+>|\{[\w-]+\}|(?<=/)\.\.\./")  # `src/**/*.ts`, `skills/<name>/`, `src/.../A.kt`
-_POSITION = re.compile(
-    r"(?::+[\w,:.–()-]+|#[\w%-]*|\?[\w=&]+|/\.\.\.)$"
-)  # `a.py:12`, `a.py::name`, `a.md#top`, `pkg/...`
+# `a.py:12`, `a.py::name`, `a.md#top`, `pkg/...`
+_POSITION = re.compile(r"(?::+[\w,:.–()-]+|#[\w%-]*|\?[\w=&]+|/\.\.\.)$")
 _SHAPE = re.compile(r"[\w.@+-]+(?:/[\w.@+$\[\]()-]+)*/?")
 _SPACED = re.compile(r"\w[\w-]*/(?:[\w-]+/)*\w+(?: \w+)+\.\w{1,5}")  # `docs/My Guide.md` is not a command.
 # The arguments of these need not exist: `touch lib/new.py`, `docker pull owner/image`.
@@ -49,7 +48,7 @@ class PathReference(NamedTuple):
 
 def find(mentions: list[Mention], view: RepoView) -> Iterator[PathReference]:
     # A note that lists `/src` means a folder by `/server` too. In any other, that is a route or a slash command.
-    rooted = {m.source for m in mentions if m.text[:1] == "/" and m.text.strip("/") in view.tree.paths.folders}
+    is_rooted = any(m.text[:1] == "/" and m.text.strip("/") in view.tree.paths.folders for m in mentions)
     folders = ShellFolders()
     for mention in mentions:
         source, form, text = mention.source, mention.form, mention.text
@@ -65,7 +64,7 @@ def find(mentions: list[Mention], view: RepoView) -> Iterator[PathReference]:
         for part in _arguments(mention) if is_command else [mention]:
             written = (unquote(part.text) if form == "link" else part.text).replace("\\", "/")
             for path in _expanded(_POSITION.sub("", written)):
-                if reference := _located(part, path, bases, rooted, view):
+                if reference := _located(part, path, bases, is_rooted, view):
                     yield _with_implied_suffix(reference, view)
     yield from _in_trees(mentions, view)
 
@@ -82,7 +81,7 @@ def _is_known(tail: str, view: RepoView) -> bool:
 
 
 def _located(
-    mention: Mention, path: str, bases: tuple[str, ...], rooted: set[NoteSource], view: RepoView
+    mention: Mention, path: str, bases: tuple[str, ...], is_rooted: bool, view: RepoView
 ) -> PathReference | None:
     """Returns the reference that a word makes, or None if it is no path of the project."""
     is_link = mention.form == "link"
@@ -94,7 +93,7 @@ def _located(
             path = rest
     is_from_root = False
     if path.startswith("/"):
-        is_folder = (path.endswith("/") or mention.source in rooted) and not _SYSTEM_FOLDER.match(path)
+        is_folder = (path.endswith("/") or is_rooted) and not _SYSTEM_FOLDER.match(path)
         is_from_root = is_link or is_folder or bool(path.count("/") > 1 and SUFFIX.search(path))
     if is_from_root:
         path, bases = path.lstrip("/"), ("", *bases)
@@ -135,7 +134,7 @@ def _in_trees(mentions: list[Mention], view: RepoView) -> Iterator[PathReference
     drawings = defaultdict(list)
     for mention in mentions:
         if mention.form == "tree" and _SHAPE.fullmatch(mention.path) and mention.text != "...":
-            drawings[mention.source, mention.statement.block].append(mention)
+            drawings[mention.statement.block].append(mention)
     for entries in drawings.values():
         for mention, place in zip(entries, _anchored(entries, view), strict=False):
             if place:

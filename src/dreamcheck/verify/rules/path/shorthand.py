@@ -54,7 +54,7 @@ def _lost(mention: Mention, files: list[str], what: str, view: RepoView) -> Clai
     history = view.history
     own = [file for file in files if not is_vendored(file)]
     last = max(own, key=lambda file: (history.removal(file).time, file), default=None)
-    if last is None or (history.repo and history.repo.ignored([last])) or view.tree.exists(last):
+    if last is None or view.tree.ignored([last]) or view.tree.exists(last):
         return None
     result = removed(mention, last, view)
     return result._replace(message=f"{what}: {result.message}", replacement=None)
@@ -84,15 +84,15 @@ def check_names(passages: list[Passage], mentions: list[Mention], view: RepoView
     """Reports the routes, Gradle modules, commands, skills and agents whose files are gone."""
     marked = [mention for mention in _marked_words(passages, mentions) if mention.is_claim]
     lost = _files_by_name(view, True) if marked else {}
-    named = [(mention, name) for mention in marked if (name := _name(mention.text, lost))]
-    claims = [(mention, name) for mention, name in named if not _has_other_files(name, view)]
-    in_code = _spelled_in_code({name for _, name in claims if name[0] in "/:"}, view)
-    for mention, name in claims:
+    for mention in marked:
+        name = _name(mention.text, lost)
+        if name is None or _has_other_files(name, view):
+            continue
         if result := _lost(mention, lost[name], f"{name} lost its file", view):
             # Under "The commands in `old/`:", the folder's own finding stands for the whole list.
             lead = " ".join(mention.statement.parents)
             is_covered = any(f"`{posixpath.dirname(file)}/`" in lead for file in lost[name])
-            yield result.proved_if(name not in in_code and not is_covered)
+            yield result.proved_if(not is_covered and not _is_spelled_in_code(name, view))
 
 
 def _marked_words(passages: list[Passage], mentions: list[Mention]) -> Iterator[Mention]:
@@ -129,12 +129,11 @@ def _has_other_files(name: str, view: RepoView) -> bool:
     )
 
 
-def _spelled_in_code(names: set[str], view: RepoView) -> set[str]:
-    """Returns the names that open a string. The code may redirect such a route, or have a command of its own."""
-    words = {word for name in names for word in re.findall(r"\w+", name)[-1:]}
-    files = [file for file, _ in view.code.files_with(words) if not is_test(file.path)]
-    quoted = {name: re.compile(rf"""["'`]{re.escape(name)}["'` ]""".encode()) for name in names}
-    return {name for name in names if any(quoted[name].search(file.content) for file in files)}
+def _is_spelled_in_code(name: str, view: RepoView) -> bool:
+    """Tells whether a name opens a string. The code may redirect such a route, or have a command of its own."""
+    quoted = re.compile(rf"""["'`]{re.escape(name)}["'` ]""".encode())
+    files = (file for file, _ in view.code.files_with(re.findall(r"\w+", name)[-1:]) if not is_test(file.path))
+    return name[0] in "/:" and any(quoted.search(file.content) for file in files)
 
 
 def decide_module(mention: Mention, view: RepoView) -> ClaimResult | None:
@@ -147,7 +146,7 @@ def decide_module(mention: Mention, view: RepoView) -> ClaimResult | None:
     gone = _module_files(stem, view.history.gone)
     package, _, name = match[1].rpartition(".")
     # With only two parts it may be an attribute, as `config.settings` is, while that name is still in use.
-    if not gone or ("." not in package and not match.start(1) and view.code.presence([name])[name].in_code):
+    if not gone or ("." not in package and not match.start(1) and view.code.presence(name).in_code):
         return None
     result = removed(replace(mention, text=match[1]), gone[0], view)
     new, root = result.replacement, gone[0].rpartition(stem)[0]
