@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import re
+from codecs import BOM_UTF8
+from functools import lru_cache
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,6 +33,17 @@ def decode_with_encoding(data: bytes) -> tuple[str, str]:
 def decode(data: bytes) -> str:
     """Returns the text that the bytes hold, with its line ends as they are and without a byte order mark."""
     return decode_with_encoding(data)[0]
+
+
+def narrowed(data: bytes) -> bytes:
+    """Returns UTF-16 and UTF-32 as UTF-8, and drops a byte order mark, so that patterns for ASCII match any text."""
+    return _as_utf8(data) if b"\0" in data or data.startswith(BOM_UTF8) else data
+
+
+@lru_cache(maxsize=64)
+def _as_utf8(data: bytes) -> bytes:
+    text, encoding = decode_with_encoding(data)
+    return text.encode() if encoding.startswith(("utf-16", "utf-32", "utf-8-sig")) else data
 
 
 def load_json(text: str | bytes, nesting: int = 100) -> Any:

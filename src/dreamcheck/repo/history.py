@@ -18,7 +18,8 @@ from dreamcheck.repo.log import COMMIT_MARK, CommitLog
 from dreamcheck.repo.memo import kept, observed, shared
 from dreamcheck.repo.recorded import RecordedRepo
 from dreamcheck.repo.words import Found, Versions, WordIndex
-from dreamcheck.repo.worktree import SUBMODULE_MODE, Lookup, PathIndex, PathSet, WorkTree, narrowed
+from dreamcheck.repo.worktree import SUBMODULE_MODE, Lookup, PathIndex, PathSet, WorkTree
+from dreamcheck.text import narrowed
 
 _SAMPLES = 12  # This many versions of a file are tried when looking for one in which a claim held.
 _EMPTY_BLOBS = (  # In a SHA-1 and in a SHA-256 repository.

@@ -7,7 +7,8 @@ from functools import partial
 
 from dreamcheck.git import BlobReader, Repo
 from dreamcheck.repo.memo import observed
-from dreamcheck.repo.worktree import WorkTree, narrowed
+from dreamcheck.repo.worktree import WorkTree
+from dreamcheck.text import narrowed
 
 # What these print depends only on commits and refs. Any other command may look at the index or the work tree.
 _READS_COMMITS = (

@@ -8,10 +8,9 @@ import stat
 import time
 import zlib
 from bisect import bisect_left
-from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Set
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
@@ -20,7 +19,7 @@ from dreamcheck.git import Repo, find_checkout
 from dreamcheck.paths import BASELINE_FILE
 from dreamcheck.repo.memo import Memo, kept, observed, shared
 from dreamcheck.repo.words import Versions, WordIndex
-from dreamcheck.text import decode_with_encoding, digest
+from dreamcheck.text import digest, narrowed
 
 SUBMODULE_MODE = "160000"
 _MAX_FILE_BYTES = 5_000_000
@@ -78,17 +77,6 @@ def join(base: str, path: str) -> str | None:
 def nearest_first(paths: Iterable[str]) -> list[str]:
     """Sorts paths by their distance from the root."""
     return sorted(paths, key=lambda path: (path.count("/"), path))
-
-
-def narrowed(content: bytes) -> bytes:
-    """Returns UTF-16 and UTF-32 as UTF-8, and drops a byte order mark, so that patterns for ASCII match any text."""
-    return _as_utf8(content) if b"\0" in content or content.startswith(BOM_UTF8) else content
-
-
-@lru_cache(maxsize=64)
-def _as_utf8(content: bytes) -> bytes:
-    text, encoding = decode_with_encoding(content)
-    return text.encode() if encoding.startswith(("utf-16", "utf-32", "utf-8-sig")) else content
 
 
 class PathIndex:
