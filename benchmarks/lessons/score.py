@@ -14,44 +14,14 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
-import re
-import subprocess
-import time
+import sys
 from collections import Counter
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from recorded_sessions import extract, lay_out
+
 MIN_COST = 120  # Of an excerpt, so that listing many turns with little of their text gains nothing.
-
-
-def git(repo: Path, *args: str, check: bool = True) -> bytes:
-    return subprocess.run(["git", "-C", repo, *args], capture_output=True, check=check).stdout
-
-
-def lay_out(case: dict, source: Path, home: Path) -> Path:
-    """Write the project and its transcripts, as if the sessions had taken place in it."""
-    home.mkdir(parents=True)
-    project = home / "project"
-    git(home, "clone", "-q", "--shared", "--no-checkout", str(source), "project")
-    git(project, "checkout", "-q", "-B", "main", case["code_commit"], check=False)
-    git(project, "remote", "remove", "origin")
-    folder = home / "claude/projects" / re.sub(r"[^A-Za-z0-9]", "-", str(project))
-    folder.mkdir(parents=True)
-    for path in case["paths"]:
-        lines, session = [], None
-        for line in filter(None, git(source, "show", f"{case['transcripts_commit']}:{path}").split(b"\n")):
-            try:
-                row = json.loads(line)
-            except ValueError:
-                lines.append(line)
-                continue
-            session = row.get("sessionId") or session
-            if "cwd" in row:
-                row["cwd"] = str(project)
-            lines.append(json.dumps(row).encode())
-        with (folder / f"{session}.jsonl").open("ab") as transcript:
-            transcript.write(b"\n".join(lines) + b"\n")
-    return project
 
 
 def turns_shown(found: dict, budget: int) -> set[str]:
@@ -81,12 +51,9 @@ def main() -> None:
         name = case["repo"].replace("/", "+")
         source = next(p for p in (args.sources / name / "repo", args.sources / name) if p.is_dir()).resolve()
         home = args.work.resolve() / name
-        project = lay_out(case, source, home)
-        env = {"PATH": os.environ["PATH"], "HOME": str(home), "CLAUDE_CONFIG_DIR": str(home / "claude")}
-        start = time.monotonic()
-        command = [args.program, "extract", "--json", "--limit", "100000"]
-        found = json.loads(subprocess.run(command, cwd=project, env=env, stdout=subprocess.PIPE, check=True).stdout)
-        n["seconds"] += time.monotonic() - start
+        lay_out(source, home, case["code_commit"], case["transcripts_commit"], case["paths"])
+        seconds, found = extract(args.program, home)
+        n["seconds"] += seconds
         shown = turns_shown(found, args.budget)
         for lesson in case["lessons"]:
             is_shown = not shown.isdisjoint(lesson["turns"])
