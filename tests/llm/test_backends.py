@@ -10,7 +10,7 @@ from typing import get_args, get_type_hints
 import pytest
 from support import claude_harness
 from support.claude_harness import HTTPError, MockAPI
-from support.sandbox import made_up_password
+from support.sandbox import made_up_password, write
 
 from dreamcheck.config import BackendSettings
 from dreamcheck.llm.client import BACKENDS, settings_for
@@ -116,12 +116,21 @@ def test_the_cap_on_calls(shop, api):
 def test_no_model_is_called_unless_the_user_chose_one(shop, api, monkeypatch):
     assert "dry run calls no model" in shop.json("dream", "--dry-run")["notices"][0]
     shop.json("dream", "--backend", "none")
-    assert "backend.model is not set" in shop.json("dream", "--backend", "openai")["notices"][0]
+    assert "setup: it needs backend.model" in shop.json("dream", "--backend", "openai")["notices"][0]
     (shop.data / "config.toml").rename(shop.root / ".dreamcheck.toml")
     shop.json("dream")
     assert api.requests == []
     monkeypatch.delenv("ANTHROPIC_API_KEY")
-    assert "ANTHROPIC_API_KEY is not set" in shop.json("dream", "--backend", "anthropic")["notices"][-1]
+    assert (
+        "auth: it needs the variable ANTHROPIC_API_KEY" in shop.json("dream", "--backend", "anthropic")["notices"][-1]
+    )
+
+
+def test_a_package_that_cannot_be_imported_leaves_the_dream_to_rules(shop, api, tmp_path):
+    write(tmp_path / "anthropic.py", "import a_missing_dependency\n")
+    done = shop.spawn("dream", "--json", prelude=f"import sys\nsys.path.insert(0, {str(tmp_path)!r})")
+    assert "the anthropic package is broken" in done.json["notices"][-1]
+    assert api.requests == []
 
 
 def test_an_openai_compatible_server(shop, monkeypatch):

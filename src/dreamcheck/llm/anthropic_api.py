@@ -3,16 +3,7 @@
 from typing import Any
 
 from dreamcheck import config
-from dreamcheck.llm.base import (
-    MAX_OUTPUT_TOKENS,
-    SYSTEM,
-    Backend,
-    BackendFailure,
-    Reply,
-    api_key,
-    missing_package,
-    sdk_failures,
-)
+from dreamcheck.llm.base import MAX_OUTPUT_TOKENS, SYSTEM, Backend, BackendFailure, Reply, api_key, sdk_failures
 
 _UNFINISHED: dict[str | None, str] = {
     "refusal": "the model refused to answer",
@@ -21,13 +12,9 @@ _UNFINISHED: dict[str | None, str] = {
 
 
 def _complete(settings: config.BackendSettings, prompt: str, schema: dict[str, Any]) -> Reply:
-    try:
-        import anthropic
-    except ImportError as error:
-        raise missing_package("anthropic") from error
+    import anthropic
+
     key, url = api_key(settings), settings.base_url or None
-    if not key:
-        raise BackendFailure("auth", f"{settings.api_key_env} is not set")
     with sdk_failures(anthropic, settings):
         with anthropic.Anthropic(api_key=key, base_url=url, timeout=settings.timeout, max_retries=0) as client:
             message = client.messages.create(

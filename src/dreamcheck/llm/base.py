@@ -45,16 +45,28 @@ class Backend(NamedTuple):
     package: str = ""  # The package that it imports, if any, which is also the name of dreamcheck's extra.
     has_local_servers: bool = False  # If so, a server at `base_url` needs no key.
 
+    def _lacks_key(self, settings: config.BackendSettings) -> bool:
+        return bool(self.key_variable) and not (api_key(settings) or (self.has_local_servers and settings.base_url))
+
     def missing(self, settings: config.BackendSettings) -> list[str]:
         """Lists what the user must still install or set."""
-        needs_key = self.key_variable and not (self.has_local_servers and settings.base_url)
         is_missing = {
             f"`{self.program}` on the PATH": self.program and not system.find_program(self.program, or_script=True),
             f"dreamcheck's [{self.package}] extra": self.package and not importlib.util.find_spec(self.package),
             "backend.model": not settings.model,
-            f"the variable {settings.api_key_env}": needs_key and not api_key(settings),
+            f"the variable {settings.api_key_env}": self._lacks_key(settings),
         }
         return [name for name in is_missing if is_missing[name]]
+
+    def call(self, settings: config.BackendSettings, prompt: str, schema: dict[str, Any]) -> Reply:
+        """Sends one prompt, unless something is missing. Raises BackendFailure if that gives no answer."""
+        if missing := self.missing(settings):
+            lacks_only_key = len(missing) == 1 and self._lacks_key(settings)
+            raise BackendFailure("auth" if lacks_only_key else "setup", f"it needs {' and '.join(missing)}")
+        try:
+            return self.complete(settings, prompt, schema)
+        except ImportError as error:
+            raise BackendFailure("setup", f"the {self.package} package is broken: {error}") from error
 
 
 def classify_status(status: int) -> FailureClass:
@@ -64,10 +76,6 @@ def classify_status(status: int) -> FailureClass:
 
 def api_key(settings: config.BackendSettings) -> str:
     return os.environ.get(settings.api_key_env, "")
-
-
-def missing_package(name: str) -> BackendFailure:
-    return BackendFailure("setup", f"the {name} package is not installed; install dreamcheck with its [{name}] extra")
 
 
 def timed_out(settings: config.BackendSettings) -> BackendFailure:

@@ -21,8 +21,7 @@ _SWITCHES = {f"CLAUDE_CODE_DISABLE_{name}": "1" for name in ("ATTACHMENTS", "AUT
 
 def _run(settings: config.BackendSettings, prompt: str, schema: dict[str, Any]) -> subprocess.CompletedProcess[bytes]:
     program = system.find_program("claude", or_script=True)
-    if program is None:
-        raise BackendFailure("setup", "there is no `claude` on the PATH")
+    assert program
     options = ["--json-schema", json.dumps(schema), "--system-prompt", SYSTEM, "--model", settings.model]
     environment = os.environ | _SWITCHES | {"CLAUDE_CODE_MAX_RETRIES": "0"}
     try:

@@ -88,7 +88,7 @@ class LlmClient:
         settings, start = self._settings, time.monotonic()
         row = self._add_row(task)
         try:
-            reply = BACKENDS[settings.name].complete(settings, prompt, schema_of(answer))
+            reply = BACKENDS[settings.name].call(settings, prompt, schema_of(answer))
         except BackendFailure as failure:
             self._record(row, failure.spent, start, failure.kind)
             raise

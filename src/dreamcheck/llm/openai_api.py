@@ -3,16 +3,7 @@
 from typing import Any
 
 from dreamcheck import config
-from dreamcheck.llm.base import (
-    MAX_OUTPUT_TOKENS,
-    SYSTEM,
-    Backend,
-    BackendFailure,
-    Reply,
-    api_key,
-    missing_package,
-    sdk_failures,
-)
+from dreamcheck.llm.base import MAX_OUTPUT_TOKENS, SYSTEM, Backend, Reply, api_key, sdk_failures
 
 _MAX_SIZE_LIMIT = 1000
 
@@ -31,15 +22,9 @@ def _without_large_limits(schema: Any) -> Any:
 
 
 def _complete(settings: config.BackendSettings, prompt: str, schema: dict[str, Any]) -> Reply:
-    try:
-        import openai
-    except ImportError as error:
-        raise missing_package("openai") from error
-    if not settings.model:
-        raise BackendFailure("setup", "backend.model is not set")
+    import openai
+
     key, url = api_key(settings), settings.base_url or None
-    if not key and not url:
-        raise BackendFailure("auth", f"neither {settings.api_key_env} nor backend.base_url is set")
     schema = _without_large_limits(schema)
     with sdk_failures(openai, settings):
         # A local server needs no key, but the SDK wants one.
