@@ -101,3 +101,11 @@ def test_a_fact_that_was_narrowed_counts_once(shop):
     record = shop.json("dream", "finish")
     assert actions(record) == [("added", "tickets")]
     assert (record["verification"]["confirmed"], record["verification"]["unverifiable"]) == (1, 0)
+
+
+def test_a_changed_line_is_shown_from_a_file_with_a_space_in_its_name(shop):
+    shop.commit("Report use", {"src/app settings.py": "telemetry_on_by_default = True\n"}, days_ago=20)
+    cited = said(shop, DEFAULT, 10)
+    shop.commit("Ask first", {"src/app settings.py": "telemetry_on_by_default = False\n"}, days_ago=5)
+    [task] = propose(shop, DEFAULT, cited)["tasks"]
+    assert "src/app settings.py:1 + telemetry_on_by_default = False" in task["input"]["code"]

@@ -43,18 +43,17 @@ def checked_run(workspace: Workspace, cycle: Cycle) -> CheckRun:
     return current_findings(workspace, CheckScope(files, depth="stores")).run
 
 
-def ids_of(note: Note) -> dict[Statement, str]:
+def _ids_of(note: Note) -> dict[Statement, str]:
     """Returns the id of each statement in a note: "12" for the first on line 12, and "12.2" for the second."""
     ids, seen = {}, defaultdict[int, int](int)
     for statement in note.statements:
-        seen[statement.line] += 1
-        ids[statement] = (
-            str(statement.line) if seen[statement.line] == 1 else f"{statement.line}.{seen[statement.line]}"
-        )
+        line = statement.line
+        seen[line] += 1
+        ids[statement] = str(line) if seen[line] == 1 else f"{line}.{seen[line]}"
     return ids
 
 
-def shown_text(statement: Statement) -> str:
+def _shown_text(statement: Statement) -> str:
     return clipped(statement.text if statement.kind in ("sample", "line") else statement.joined, MAX_STATEMENT_CHARS)
 
 
@@ -63,10 +62,9 @@ def asked_in(task_input: dict[str, Any], workspace: Workspace) -> dict[str, Plac
     asked: dict[str, Place | None] = {}
     for shown_note in task_input["notes"]:
         note = workspace.project.read_note(workspace.project.root / shown_note["note"])
+        statements = note.statements if note else []
         for shown in shown_note["statements"]:
-            same = (
-                [statement for statement in note.statements if shown_text(statement) == shown["text"]] if note else []
-            )
+            same = [statement for statement in statements if _shown_text(statement) == shown["text"]]
             line = int(re.findall(r"\d+", shown["id"])[0])
             asked[shown["id"]] = (note.path, min(same, key=lambda s: abs(s.line - line))) if note and same else None
     return asked
@@ -124,15 +122,6 @@ def _pages(assessed: list[Assessment], view: RepoView) -> Iterator[dict[str, Any
         yield page.input
 
 
-def code_lines(assessed: list[Assessment], view: RepoView) -> list[str]:
-    """Returns the lines of code that a page would show with these statements, each with its whole path."""
-    page = _Page(view)
-    for item in assessed:
-        page.add(item)
-    lines = (line for note in page.input["notes"] for shown in note["statements"] for line in shown.get("code", ()))
-    return [re.sub(r"^f\d+", lambda alias: page.input["files"][alias[0]], line) for line in lines if " " in line]
-
-
 def _runs(assessed: list[Assessment]) -> list[list[Assessment]]:
     """Groups the statements by note, in the note's own order. One that stands in several notes is given once.
 
@@ -184,6 +173,30 @@ def _is_close(line: CodeLine, item: Assessment) -> bool:
     return is_half_of_the_line or (len(shared) > 2 and line.score >= _CLOSE_MATCH * item.related.full_score)
 
 
+def best_lines(item: Assessment) -> tuple[list[CodeLine], list[CodeLine]]:
+    """Returns the lines of today's code that bear most on a statement, and at most one that shows a change."""
+    related = item.related
+    ranked = sorted(related.lines, key=lambda line: (-line.score * _weight(line, item), line.number))
+    close = list(islice((line for line in ranked if _bears_on(line, item)), 3))
+    best = [line for line in close if line.fate != "removed"]
+    # A definition shows the parameters, and where to read on. A statement with a number needs the line that has it.
+    present = [*best[:1], *related.definitions] if item.signs["number"] else [*related.definitions[:1], *best]
+    removed = [line for line in close[:2] if line.fate == "removed" and item.is_touched]
+    edits = [line for edited in related.edited[:1] for line in edited.lines[:1] if item.is_likely]
+    return present[: 2 if item.is_likely else 1], (removed or edits)[:1]
+
+
+def mark_of(line: CodeLine) -> str:
+    """Returns what follows a line's file on a page: its number, and whether it came or went."""
+    return {"kept": f":{line.number}", "added": f":{line.number} +", "removed": " -"}[line.fate]
+
+
+def text_of(line: CodeLine, item: Assessment) -> str:
+    """Returns a line without its secrets, cut to the part that is most like the statement."""
+    lines = file_text(item.search.changes.file(line.file).content).split("\n")
+    return passage("".join(lines[line.number - 1 : line.number]), sorted(terms(item.statement.text)), _LINE_CHARS)
+
+
 class _Page:
     """The input of one task. To keep it short, a file has an alias, and no heading or line of code is repeated."""
 
@@ -206,7 +219,7 @@ class _Page:
             shown["under"] = " > ".join(one_line(part, 50) for part in (statement.heading, *statement.parents) if part)
             self._context = context
         shown |= {
-            "text": shown_text(statement),
+            "text": _shown_text(statement),
             "doubt": first_few([one_line(doubt, 120) for doubt in item.doubts], 2),
             "code": self._code(item),
         }
@@ -222,29 +235,18 @@ class _Page:
         name = path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
         written = clock.iso(float(item.query.since))[:10]
         self.input["notes"].append({"note": name, "written": written, "statements": statements})
-        self._notes[path] = (chr(ord("a") + number % 26) * (number // 26 + 1), ids_of(item.note), statements)
+        self._notes[path] = (chr(ord("a") + number % 26) * (number // 26 + 1), _ids_of(item.note), statements)
 
     def _code(self, item: Assessment) -> list[str]:
         """Returns the lines that bear most on a statement, and the files in which rules found what it names."""
-        related = item.related
-        ranked = sorted(related.lines, key=lambda line: (-line.score * _weight(line, item), line.number))
-        close = list(islice((line for line in ranked if _bears_on(line, item)), 3))
-        best = [line for line in close if line.fate != "removed"]
-        # A definition shows the parameters, and where to read on. A statement with a number needs the line that has it.
-        present = [*best[:1], *related.definitions] if item.signs["number"] else [*related.definitions[:1], *best]
-        present = present[: 2 if item.is_likely else 1]
-        edits = [line for edited in related.edited[:1] for line in edited.lines[:1] if item.is_likely]
-        lines = [*present, *([line for line in close[:2] if line.fate == "removed" and item.is_touched] or edits)[:1]]
-        code = [self._line(line, item) for line in lines if (line.file.path, line.content) not in self._shown]
+        present, changed = best_lines(item)
+        code = []
+        for line in (*present, *changed):
+            if (line.file.path, line.content) not in self._shown:
+                self._shown.add((line.file.path, line.content))
+                code.append(f"{self._alias(line.file.path)}{mark_of(line)} {text_of(line, item)}")
         named = [path for path in item.query.files[:1] if all(line.file.path != path for line in present)]
         return code + list(map(self._alias, named))
-
-    def _line(self, line: CodeLine, item: Assessment) -> str:
-        self._shown.add((line.file.path, line.content))
-        lines = file_text(item.search.changes.file(line.file).content).split("\n")
-        text = passage("".join(lines[line.number - 1 : line.number]), sorted(terms(item.statement.text)), _LINE_CHARS)
-        mark = {"kept": f":{line.number}", "added": f":{line.number} +", "removed": " -"}[line.fate]
-        return f"{self._alias(line.file.path)}{mark} {text}"
 
     def _alias(self, path: str) -> str:
         if path not in self._aliases:

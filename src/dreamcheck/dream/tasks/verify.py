@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, to_builtins
@@ -16,7 +17,7 @@ from dreamcheck.errors import DreamcheckError
 from dreamcheck.notes.fact import Checker
 from dreamcheck.redact import redact
 from dreamcheck.verify.proofs import Proof
-from dreamcheck.verify.related import terms
+from dreamcheck.verify.related import CodeLine, terms
 from dreamcheck.verify.rules.evidence import cite_quote
 from dreamcheck.verify.suspects import Assessment
 from dreamcheck.workspace import Workspace
@@ -41,27 +42,34 @@ class Judgment(Struct, forbid_unknown_fields=True):
     proof: Annotated[list[statements.Cited], Meta(max_length=10)] = []
 
 
-def _bears_on(shown: str, statement: str) -> bool:
+def _bears_on(line: CodeLine, text: str, statement: str) -> bool:
     """Tells whether a line has a name that the statement quotes, or is a change that is mostly in its words."""
-    place, _, line = shown.partition(" ")
-    names = [
-        name.removesuffix("()") for name in re.findall(r"`([^`]+)`", statement) if not re.fullmatch("[a-z]+", name)
-    ]
-    shared = terms(line) & terms(statement)
-    if any(name in line or (shared and name == place.partition(":")[0]) for name in names):
+    quoted = re.findall(r"`([^`]+)`", statement)
+    names = [name.removesuffix("()") for name in quoted if not re.fullmatch("[a-z]+", name)]
+    shared = terms(text) & terms(statement)
+    if any(name in text or (shared and name == line.file.path) for name in names):
         return True
-    return line.startswith(("+ ", "- ")) and len(shared) > 1 and 2 * len(shared) >= len(terms(line))
+    return line.fate != "kept" and len(shared) > 1 and 2 * len(shared) >= len(terms(text))
 
 
-def _input(workspace: Workspace, candidate: Admitted, assessed: list[Assessment], later: list[str]) -> dict[str, Any]:
-    code = pages.code_lines(assessed, workspace.verifier.view)
+def _code(assessed: list[Assessment], statement: str) -> list[str]:
+    shown: dict[tuple[str, bytes], str] = {}
+    for item in assessed:
+        for line in chain(*pages.best_lines(item)):
+            text = pages.text_of(line, item)
+            if _bears_on(line, text, statement):
+                shown.setdefault((line.file.path, line.content), f"{line.file.path}{pages.mark_of(line)} {text}")
+    return list(shown.values())[:_MAX_CODE_LINES]
+
+
+def _input(candidate: Admitted, assessed: list[Assessment], later: list[str]) -> dict[str, Any]:
     fields = {
         "statement": candidate.body,
         "description": candidate.description,
         "quotes": [replace(item, session="", turn="", at="") for item in candidate.evidence],
         "sessions": candidate.sessions if candidate.sessions > 1 else 0,
         "doubts": list(dict.fromkeys(doubt for item in assessed for doubt in item.doubts))[:2],
-        "code": [line for line in code if _bears_on(line, candidate.body)][:_MAX_CODE_LINES],
+        "code": _code(assessed, candidate.body),
         "later": later,
     }
     return {key: to_builtins(value) for key, value in fields.items() if value}
@@ -75,7 +83,7 @@ def _inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
     if candidates:
         code, later = since.code_about(workspace, candidates), since.later_words(workspace, candidates)
         for id, candidate, assessed, words in zip(unproved, candidates, code, later, strict=False):
-            yield {"proposal": id} | _input(workspace, candidate, assessed, words)
+            yield {"proposal": id} | _input(candidate, assessed, words)
 
 
 def _anchored(workspace: Workspace, candidate: Admitted, proofs: list[Proof]) -> Admitted:
