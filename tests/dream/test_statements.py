@@ -318,3 +318,9 @@ def test_a_backend_may_ask_for_more_twice(shop, monkeypatch):
     assert replies["src"] == "app.py billing.py retry.py"
     assert replies["../state.db"] == "../state.db is outside the project"
     assert ([finding["kind"] for finding in result["findings"]], result["unjudged"]) == (["stale_statement"], 1)
+
+
+@pytest.mark.parametrize("path", [".", "./src", "src/", "src/retry.py"])
+def test_a_search_below_a_path_however_it_is_written(shop, path):
+    packet = submit(shop, page(shop)["id"], {"statements": [], "more": [{"search": "attempt", "path": path}]})
+    assert packet["tasks"][0]["input"]["more"] == {f"attempt {path}": "src/retry.py:2 for attempt in range(5):"}

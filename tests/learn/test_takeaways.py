@@ -55,6 +55,7 @@ def test_a_backend_captures_only_if_asked_and_its_quotes_are_checked(shop, monke
         answers = [
             found | {"text": "Mail goes by queue.", "quote": "queue it is"},
             found | {"text": "Something else.", "quote": "never said"},
+            found | {"text": "A third thing entirely.", "quote": "      "},
         ]
         api.script = [json.dumps({"takeaways": answers})]
         end(shop)

@@ -55,8 +55,8 @@ def _apply(workspace: Workspace, cycle: Cycle, task: Task, answer: Account) -> I
     turns = {turn.uuid: turn for turn in queries.session_turns(workspace.db, task.input["session"])}
     for item in answer.takeaways:
         text = join_lines(gate.cleaned(workspace, item.text))
-        turn = turns.get(item.turn)
-        if turn is None or join_lines(item.quote) not in join_lines(turn.text):
+        turn, quote = turns.get(item.turn), join_lines(item.quote)
+        if turn is None or not quote or quote not in join_lines(turn.text):
             yield AnswerResult(task.id, "refused", text, "that turn does not hold the quote", "evidence")
         else:
             takeaways.add(workspace.db, [make_takeaway(workspace, turn, item.kind, text, "model", item.files)])

@@ -20,6 +20,7 @@ from dreamcheck.errors import DreamcheckError
 from dreamcheck.notes.fact import Evidence, Fact
 from dreamcheck.redact import redact
 from dreamcheck.repo.view import RepoView
+from dreamcheck.repo.worktree import join
 from dreamcheck.text import count, one_line
 from dreamcheck.verify import proofs
 from dreamcheck.verify.engine import CheckRun
@@ -218,10 +219,10 @@ def _follow_up(task: Task, left: dict[str, str], requests: list[Request], view: 
         under, statements = "", []
         for shown in note["statements"]:
             under = shown.get("under", under)
-            statements += (
-                [shown | {"under": under, "refused": left[shown["id"]] or "no answer"}] if shown["id"] in left else []
-            )
-        notes += [note | {"statements": statements}] if statements else []
+            if shown["id"] in left:
+                statements.append(shown | {"under": under, "refused": left[shown["id"]] or "no answer"})
+        if statements:
+            notes.append(note | {"statements": statements})
     replies = {redact(f"{r.search} {r.path}".strip()[:200]): _reply(r, task, view)[:_MAX_REPLY_CHARS] for r in requests}
     aliases = {
         re.split("[: ]", line)[0] for note in notes for shown in note["statements"] for line in shown.get("code", ())
@@ -233,14 +234,15 @@ def _follow_up(task: Task, left: dict[str, str], requests: list[Request], view: 
 
 def _reply(request: Request, task: Task, view: RepoView) -> str:
     path, line = _located(request.path, task)
+    place = join("", path.strip("/"))
+    if place is None:
+        return redact(f"{path} is outside the project")
+    if request.search:
+        return "\n".join(islice(_matches(request.search, place, view), _MAX_MATCHES)) or "no match"
+    if place in view.tree.paths.folders:
+        below = (file.removeprefix(f"{place}/") for file in view.tree.paths.below(place))
+        return " ".join(dict.fromkeys(file.partition("/")[0] for file in below))
     try:
-        if request.search:
-            return "\n".join(islice(_matches(request.search, path, view), _MAX_MATCHES)) or "no match"
-        folder = path.strip("/")
-        if folder in view.tree.paths.folders:
-            return " ".join(
-                dict.fromkeys(file[len(folder) + 1 :].split("/")[0] for file in view.tree.paths.below(folder))
-            )
         lines, first = evidence.read_citable(path, view.tree)[1].split("\n"), max(1, line - 5)
         return "\n".join(f"{n} {text.strip()}" for n, text in enumerate(lines[first - 1 :][:_MAX_LINES_READ], first))
     except DreamcheckError as error:
@@ -249,7 +251,7 @@ def _reply(request: Request, task: Task, view: RepoView) -> str:
 
 def _matches(words: str, below: str, view: RepoView) -> Iterator[str]:
     for file, _ in view.code.files_with([words]):
-        if f"{file.path}/".startswith(f"{below.strip('/')}/".lstrip("/")):
+        if not below or f"{file.path}/".startswith(f"{below}/"):
             lines = enumerate(evidence.file_text(file.content).split("\n"), 1)
             yield from islice((f"{file.path}:{n} {one_line(text, 130)}" for n, text in lines if words in text), 3)
 
