@@ -23,15 +23,12 @@ def _scrub(text: str, limit: int, known: dict[str, str]) -> str:
 
 def note_credentials(event: Event, known: dict[str, str]) -> None:
     """Adds the credentials in an event's words, input or error to those that are known."""
-    if not isinstance(event, Rewind):
-        redact(
-            event.text
-            if isinstance(event, Turn)
-            else event.input
-            if isinstance(event, ToolCall)
-            else event.error or "",
-            known,
-        )
+    if isinstance(event, Turn):
+        redact(event.text, known)
+    elif isinstance(event, ToolCall):
+        redact(event.input, known)
+    elif isinstance(event, ToolResult) and event.error:
+        redact(event.error, known)
 
 
 class EventBatch:
@@ -56,8 +53,7 @@ class EventBatch:
         elif isinstance(event, ToolResult):
             if not self._filter.passes(event):
                 event = event._replace(ran=False, rejected=False)
-            if event.error:
-                note_credentials(event, self._known)
+            note_credentials(event, self._known)
             self._results.append((event, self._open.pop(event.call, None), position))
         elif event.form in ("summary", "report"):
             self._add_report(event, position)
@@ -65,9 +61,8 @@ class EventBatch:
             if event.parent:
                 self._rewinds.append((event, position))
             if self._filter.passes(event):
-                self._turns.append(
-                    (*event[:4], _scrub(event.text, _MAX_TURN_CHARS, self._known), event.parent, position)
-                )
+                text = _scrub(event.text, _MAX_TURN_CHARS, self._known)
+                self._turns.append((*event[:4], text, event.parent, position))
 
     def _add_report(self, report: Turn, position: int) -> None:
         if report.text and self._filter.passes_report(report):

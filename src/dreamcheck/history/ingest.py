@@ -146,10 +146,9 @@ def _read(project: Project, db: Database, part: _Unread, history_filter: History
     """Stores a transcript's events in batches, yielding the position after each."""
     path, position, parse = part.path, part.start, part.client.parser(part.path)
     limit, key = project.settings.limits.transcript_line_bytes, path_to_column(path)
-    skipping = "SELECT skipping FROM transcripts WHERE project = :project AND path = :path"
-    history_filter.is_skipping = bool(position and db.one(skipping, path=key))
-    saved = "SELECT secret_rows FROM transcripts WHERE project = :project AND path = :path"
-    secret_rows = [int(row) for row in db.one(saved, path=key).split()] if position else []
+    saved = "SELECT skipping, secret_rows FROM transcripts WHERE project = :project AND path = :path"
+    skipping, rows = db.run(saved, path=key).fetchall()[0] if position else (False, "")
+    history_filter.is_skipping, secret_rows = bool(skipping), [int(row) for row in rows.split()]
     save = """INSERT INTO transcripts (project, path, position, fingerprint, skipping, secret_rows)
               VALUES (:project, :path, :position, :fingerprint, :skipping, :rows) ON CONFLICT DO UPDATE
               SET position = :position, fingerprint = :fingerprint, skipping = :skipping, secret_rows = :rows"""

@@ -51,7 +51,7 @@ def _select(db: Database, where: str, order: str = "ASC", limit: int = -1, **val
     return map(Entry._make, db.run(_ENTRIES.format(where, order), limit=limit, **values))
 
 
-def resolve(db: Database, prefix: str) -> list[str]:
+def _ids_starting_with(db: Database, prefix: str) -> list[str]:
     """Returns the ids that start with a prefix, or only the id that equals it."""
     ids = {entry.turn for entry in _select(db, "uuid >= :prefix AND uuid < :prefix || char(1114111)", prefix=prefix)}
     return [prefix] if prefix in ids else sorted(ids)
@@ -59,22 +59,20 @@ def resolve(db: Database, prefix: str) -> list[str]:
 
 def short_id(db: Database, turn: str) -> str:
     """Returns a start of an id that no other turn's has."""
-    return next((turn[:size] for size in (8, 13) if resolve(db, turn[:size]) in ([], [turn])), turn)
+    return next((turn[:size] for size in (8, 13) if _ids_starting_with(db, turn[:size]) in ([], [turn])), turn)
 
 
 def find(db: Database, prefix: str) -> list[Entry]:
-    """Returns what is stored under the one id that starts with a prefix."""
-    ids = resolve(db, prefix) if prefix else []
+    """Returns what is stored under the one id that starts with a prefix.
+
+    A rejected call shares its id with the user's reason.
+    """
+    ids = _ids_starting_with(db, prefix) if prefix else []
     if len(ids) > 1:
         raise ambiguous(prefix, ids)
     if not ids:
         raise DreamcheckError(f"no turn {prefix} is in this project's history")
-    return lookup(db, ids[0])
-
-
-def lookup(db: Database, turn: str) -> list[Entry]:
-    """Returns what is stored under a turn's id. A rejected call shares its id with the user's reason."""
-    return list(_select(db, "uuid = :turn", turn=turn))
+    return list(_select(db, "uuid = :turn", turn=ids[0]))
 
 
 def starting_at(db: Database, session: str, at: str, position: int = 0, limit: int = -1) -> Iterator[Entry]:
@@ -87,11 +85,8 @@ def leading_up_to(db: Database, session: str, at: str, position: int, limit: int
     return list(_select(db, where, "DESC", limit, session=session, at=at, position=position))[::-1]
 
 
-def around(db: Database, turn: str, before: int = 3, after: int = 3) -> list[Entry]:
-    """Returns a turn with the entries on either side of it, or nothing if it is unknown."""
-    own = lookup(db, turn)
-    if not own:
-        return []
+def around(db: Database, own: list[Entry], before: int, after: int) -> list[Entry]:
+    """Returns the entries of one turn, with those on either side of them."""
     place = own[0].session, own[0].at, own[0].position
     return [*leading_up_to(db, *place, before), *starting_at(db, *place, len(own) + after)]
 

@@ -43,7 +43,7 @@ def _ranked(db: Database, states: Iterable[State], session: str | None = None) -
 
 
 def _adds_words(member: Sighting, chosen: list[Sighting]) -> bool:
-    own, *others = (set(recurrence.terms(one.main_excerpts[-1].text).split()) for one in (member, *chosen))
+    own, *others = (set(recurrence.terms(one.main_excerpts[-1].text)) for one in (member, *chosen))
     return len(own.difference(*others)) > len(own) * _MIN_NEW_TERMS
 
 

@@ -20,7 +20,7 @@ _MAX_QUOTE_CHARS, _MAX_COMMAND_CHARS, _MAX_CAUSE_CHARS = 240, 100, 180
 _DIAGNOSIS_WITHIN = 8  # Entries.
 _MAX_CAUSES = 4
 _ROUTINE_PENALTY = 8  # Such a failure is worth reading only once it has come in about ten sessions.
-_ANY_FAILURE = frozenset(recurrence.terms("error failed failure fatal test file line code exit command run").split())
+_ANY_FAILURE = frozenset(recurrence.terms("error failed failure fatal test file line code exit command run"))
 
 # Programs that only surround the command that matters: "cd app && make | tail".
 _INCIDENTAL = frozenset("cd echo printf sleep head tail cat grep wc sort tee true export set source ls".split())
@@ -168,7 +168,7 @@ def call_excerpt(call: Entry, outcome: str = "", limit: int = _MAX_COMMAND_CHARS
 
 def _diagnosis(cause: str, after: list[Entry]) -> list[Excerpt]:
     """Returns what the agent made of a failure, if it spoke of it soon afterwards."""
-    about = set(recurrence.terms(_VARYING.sub("", cause)).split()) - _ANY_FAILURE
+    about = set(recurrence.terms(_VARYING.sub("", cause))) - _ANY_FAILURE
     replies = [entry for entry in after[:_DIAGNOSIS_WITHIN] if entry.speaker == "agent"]
     for reply in replies[:3]:
         if passage := findings.passage_about(about, reply.text, 1 if reply is after[0] else 2):
@@ -177,7 +177,7 @@ def _diagnosis(cause: str, after: list[Entry]) -> list[Excerpt]:
 
 
 def _rejection(call: Entry) -> Sighting:
-    key = " ".join(_job(_main_command(call.text))) if call.tool == SHELL else call.turn
+    key = " ".join(_job(_main_command(call.text)))
     shown = call_excerpt(call)
     return sighting("rejection", call, (key, call.session, "rejected"), shown.text, 1.0, key, [shown])
 

@@ -81,7 +81,7 @@ def passage_about(terms: set[str], text: str, min_shared: int) -> str:
     if sum(map(text.lower().__contains__, terms)) < min_shared:
         return ""  # This test is far cheaper than stemming.
     likely = (passage for passage in _passages(text, 0) if sum(map(passage.lower().__contains__, terms)) >= min_shared)
-    shared = ((len(terms.intersection(recurrence.terms(passage).split())), passage) for passage in likely)
+    shared = ((len(terms.intersection(recurrence.terms(passage))), passage) for passage in likely)
     scored = ((min(count, 3) + score(passage), passage) for count, passage in shared if count >= min_shared)
     points, passage = max(scored, default=(0, ""))
     return _shown(passage) if points >= _MIN_SCORE else ""
@@ -96,5 +96,5 @@ def sightings(entry: Entry) -> Iterator[Sighting]:
     for points, passage in scored[:_MAX_PER_SUMMARY]:
         if points >= _MIN_SCORE:
             text = _shown(passage)
-            key = recurrence.terms(text)
+            key = " ".join(recurrence.terms(text))
             yield sighting("finding", entry, (entry.turn, text), text, points, key, [excerpt(entry, text)])

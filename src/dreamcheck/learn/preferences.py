@@ -170,7 +170,7 @@ def _title(text: str) -> str:
 def candidates(signal: Signal) -> list[Candidate]:
     """Returns a candidate fact for each standing order in a human's turn."""
     facts = []
-    sentences = _unquoted_sentences(signal.text) if signal.source == "human" else []
+    sentences = _unquoted_sentences(signal.text)
     if any(map(_RETRACTION.search, sentences)):
         return []
     session, turn = signal.session_id or "", signal.turn or ""

@@ -23,10 +23,10 @@ _FILLER = frozenset(
 )
 
 
-def terms(text: str) -> str:
-    """Returns the stems that say what a text is about, as the key of its signal."""
+def terms(text: str) -> list[str]:
+    """Returns the stems that say what a text is about. Joined by spaces, they are the key of its signal."""
     stems = (tokens.stem(word) for word in tokens.content_words(text) if not word.isdigit())
-    return " ".join([stem for stem in dict.fromkeys(stems) if stem not in _FILLER][:_MAX_TERMS])
+    return [stem for stem in dict.fromkeys(stems) if stem not in _FILLER][:_MAX_TERMS]
 
 
 def _by_similarity(known: list[tuple[str, str]], new: list[Sighting], minimum: float) -> Iterator[tuple[str, str]]:

@@ -131,7 +131,7 @@ def to_sighting(turn: Entry, before: list[Entry], after: list[Entry]) -> Sightin
     if not sentences:
         return None
     words = _words(turn, sentences)
-    key, excerpts = recurrence.terms(words[0].text), [*_context(turn, before, after), *words]
+    key, excerpts = " ".join(recurrence.terms(words[0].text)), [*_context(turn, before, after), *words]
     score = _score(turn, sentences, _is_correction(turn, before, after))
     signal = sighting("request", turn, (turn.turn,), turn.text, score, key, excerpts)
     return replace(signal, score=signal.score + RULE_BONUS) if preferences.candidates(signal) else signal

@@ -26,7 +26,7 @@ def _best_sentence(turns: list[Turn], mentions: Counter[str]) -> str:
     scored = []
     for rank, turn in enumerate(turns[:_MAX_TURNS]):
         for place, sentence in enumerate(own_sentences(turn.text, 3)):
-            terms = recurrence.terms(sentence[: 2 * _MAX_CHARS]).split()
+            terms = recurrence.terms(sentence[: 2 * _MAX_CHARS])
             if len(terms) >= _MIN_TERMS:
                 score = sum(math.log(2 + mentions[term]) for term in terms) / len(terms) ** 0.75
                 stands_alone = not _GOES_ON.match(without_opener(sentence))
@@ -45,7 +45,7 @@ def title(turns: list[Turn]) -> str:
     """Returns the user's sentence whose words the agent used most. If the user said too little, it is the agent's."""
     asked = [turn for turn in turns if turn.form != "assistant"]
     replies = [turn for turn in turns if turn.form == "assistant"]
-    mentions = Counter(term for reply in replies for term in recurrence.terms(reply.text[:1000]).split())
+    mentions = Counter(term for reply in replies for term in recurrence.terms(reply.text[:1000]))
     sentence = _best_sentence(asked, mentions) or _best_sentence(replies, mentions)
     whole = without_opener(sentence).replace("**", "")
     words = _POLITENESS.sub("", whole, 1)

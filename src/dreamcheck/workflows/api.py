@@ -140,15 +140,16 @@ def distill(directory: Path, window_days: int | None, limit: int | None, others:
         ingest.catch_up(workspace.project, workspace.db)
         days = window_days or workspace.settings.distill.window_days
         scanned = counts.scan(workspace.db, days, fleet_ids(workspace) if others else ())
-        statuses, commands = (
-            {w.steps: f"ran in {w.projects} projects" for w in (*scanned.chains, *scanned.recurring) if others},
-            {},
-        )
-        for workflow, usages, obstacle, doubt in [] if others else assess_workflows(workspace, scanned):
-            statuses[workflow.steps] = obstacle or (f"needs a model, as {doubt}" if doubt else "could be a skill")
-            commands[workflow.steps] = usages[0].command if usages else ""
-        for waiting in [] if others else open_skill_proposals(workspace):
-            statuses[tuple(waiting.steps)] = f"waits for review as {waiting.id}"
+        statuses: dict[Steps, str] = {}
+        commands: dict[Steps, str] = {}
+        if others:
+            statuses = {w.steps: f"ran in {w.projects} projects" for w in (*scanned.chains, *scanned.recurring)}
+        else:
+            for workflow, usages, obstacle, doubt in assess_workflows(workspace, scanned):
+                statuses[workflow.steps] = obstacle or (f"needs a model, as {doubt}" if doubt else "could be a skill")
+                commands[workflow.steps] = usages[0].command if usages else ""
+            for waiting in open_skill_proposals(workspace):
+                statuses[tuple(waiting.steps)] = f"waits for review as {waiting.id}"
 
         def fields(workflow: Workflow) -> dict[str, Any]:
             about = {"standing": statuses.get(workflow.steps, ""), "command": commands.get(workflow.steps, "")}

@@ -93,10 +93,10 @@ def _lines(workspace: Workspace, episode: Episode, excerpts: list[Excerpt], is_t
 
 def lines_around(workspace: Workspace, prefix: str) -> list[str]:
     """Returns a turn, at greater length than in an episode, with the entries on either side of it."""
-    turn = timeline.find(workspace.db, prefix)[0].turn
+    own = timeline.find(workspace.db, prefix)
     lines = []
-    for entry in timeline.around(workspace.db, turn, before=2, after=4):
-        limit = _OPENED_CHARS if entry.turn == turn else _NEIGHBOUR_CHARS
+    for entry in timeline.around(workspace.db, own, before=2, after=4):
+        limit = _OPENED_CHARS if entry.turn == own[0].turn else _NEIGHBOUR_CHARS
         text = shortened(entry.text, limit)
         if entry.speaker == "tool":
             text = failed_calls.call_excerpt(entry, shortened(entry.output or entry.error or "", limit)).text
@@ -117,10 +117,10 @@ def _as_signal(workspace: Workspace, episode: Episode) -> dict[str, Any]:
 
 def _alike(statements: dict[str, str], batch: list[Episode]) -> dict[str, str]:
     """Returns, by name, the statement that is most like each episode, if one is like it."""
-    terms = {name: set(recurrence.terms(text).split()) for name, text in statements.items()}
+    terms = {name: set(recurrence.terms(text)) for name, text in statements.items()}
     alike = {}
     for episode in batch:
-        said = {term for excerpt in episode.excerpts for term in recurrence.terms(excerpt.text).split()}
+        said = {term for excerpt in episode.excerpts for term in recurrence.terms(excerpt.text)}
         shares = ((len(said & own) / len(own), name) for name, own in terms.items() if len(said & own) > 1)
         share, name = max(shares, default=(0, ""))
         if share >= _MIN_SHARED_TERMS:
@@ -167,9 +167,9 @@ def offered(task: Task) -> list[str]:
 
 def _cited_episode(members: dict[str, list[Sighting]], citation: Citation) -> str:
     """Returns the episode that a quote is from, or "". One turn may be in several, as a linter's output is."""
-    turn, quoted = citation.turn or citation.commit, set(recurrence.terms(citation.quote).split())
+    turn, quoted = citation.turn or citation.commit, set(recurrence.terms(citation.quote))
     matches = [
-        (len(quoted.intersection(recurrence.terms(excerpt.text).split())), -len(instances), id)
+        (len(quoted.intersection(recurrence.terms(excerpt.text))), -len(instances), id)
         for id, instances in members.items()
         for instance in instances
         for excerpt in instance.excerpts

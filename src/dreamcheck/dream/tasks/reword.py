@@ -12,7 +12,6 @@ from dreamcheck.changes import gate, proposal, queue
 from dreamcheck.changes.edits import AddLine, Edit, SetLine
 from dreamcheck.changes.edits.index import movable_items
 from dreamcheck.changes.proposal import GateRejection, Proposal
-from dreamcheck.clients.claude.loading import text_as_loaded
 from dreamcheck.dream.cycle import Cycle, Task, judged, mark_judged
 from dreamcheck.dream.tasks.base import AnswerResult, TaskKind, refusal
 from dreamcheck.notes import markdown, roles, shared_fields
@@ -23,7 +22,7 @@ from dreamcheck.notes.outline import Outline
 from dreamcheck.notes.store import TOPIC_PREFIX
 from dreamcheck.project import Project
 from dreamcheck.redact import join_lines
-from dreamcheck.text import count, digest, estimate_tokens, one_line
+from dreamcheck.text import count, digest, one_line
 from dreamcheck.workspace import Workspace
 
 _MAX_INPUT_CHARS = 9000
@@ -122,8 +121,8 @@ def _inputs(workspace: Workspace, cycle: Cycle) -> Iterator[dict[str, Any]]:
     project, known = workspace.project, judged(workspace.db)
     if project.store.index and not project.shares_store:
         yield from _page(project, project.store.index, _index_lines(project, project.store.index, known))
-    own = [item.note for item in project.instructions if item.owner == "project"]
-    if sum(estimate_tokens(text_as_loaded(note.file)) for note in own) > workspace.settings.budget.claude_md:
+    if project.cost.of("project") > workspace.settings.budget.claude_md:
+        own = [item.note for item in project.instructions if item.owner == "project"]
         editable = [(note, _trimmable_lines(note, known)) for note in own if note.path.is_relative_to(project.root)]
         for note, lines in sorted(editable, key=lambda pair: -len(str(pair[1])))[:1]:
             yield from _page(project, note, lines)
