@@ -7,7 +7,10 @@ import subprocess
 import time
 
 import pytest
-from support.sandbox import age, project
+from support.dreams import statement_ids, submit
+from support.effort import EFFORT
+from support.sandbox import age, project, write
+from support.saved_forms import FORMS
 
 from dreamcheck import clock
 from dreamcheck.changes.opening import Mode, open_workspace
@@ -65,6 +68,7 @@ def note(pick, commits):
         "The SDK is leftlib 6.0.3.",
         "Read [the setup](docs/guide.md#setup).",
         "The library calls `neverHere()`.",
+        f"The {name} store closes all of its orders at night.",
         f"It was fixed in {pick(commits)[:12]}.",
     ]
     return "\n\n".join(pick(sentences) for _ in range(4)) + "\n"
@@ -104,8 +108,25 @@ class Walk:
         if path.exists():
             old, new = self.pick([("load_", "read_"), ("read_", "load_"), ("= 3", "= 5"), ("add_item", "put_item")])
             status = path.stat()
-            path.write_text(path.read_text().replace(old, new))
+            path.write_bytes(path.read_bytes().replace(old.encode(), new.encode()))
             os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+    def save_in_another_form(self):
+        name = self.pick(NAMES)
+        self.box.write({f"src/{name}.py": self.pick([*FORMS.values()])(module(name, self.pick))})
+
+    def judge(self):
+        """Gives each statement on a page a model's verdict, with a proof that may be refused, or may lapse later."""
+        for page in self.box.json("dream", "begin", "--check")["tasks"]:
+            rulings = []
+            for id in statement_ids(page).values():
+                name = self.pick(NAMES)
+                quote = {"path": f"src/{name}.py", "quote": self.pick(["return 1", f"{name.upper()}_LIMIT"])}
+                others = [{"no_text": f"read_{name}"}, {"no_path": f"lib/{name}.py"}, {"path": "src"}]
+                proof = self.pick([quote, quote, *others, {"commit": self.pick(self.commits)}])
+                verdict = self.pick(["false", "false", "holds", "unsure"])
+                rulings.append({"ids": [id], "verdict": verdict, "reason": "see", "correction": "", "proof": [proof]})
+            submit(self.box, page["id"], {"statements": rulings})
 
     def edit_other(self):
         self.box.write(dict([self.pick(list(other_files(self.pick).items()))]))
@@ -146,7 +167,7 @@ class Walk:
 
     def step(self):
         edits = [self.edit_source, self.edit_unseen, self.edit_other, self.commit] * 2
-        rest = [self.edit_fact, self.edit_instructions, self.delete, self.rename, self.stage]
+        rest = [self.edit_fact, self.edit_instructions, self.delete, self.rename, self.stage, self.save_in_another_form]
         for _ in range(self.pick([1, 1, 2, 3])):
             self.pick([*edits, *rest, self.amend, self.switch, self.combine, self.reset])()
 
@@ -159,16 +180,26 @@ def outcome(box):
         return run.findings, workspace.notices, claims
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("CACHE_SEEDS", "4"))))
+def suspects(box):
+    """Returns the findings, the suspects with their reasons, and how many statements have each verdict."""
+    return box.run("check", "--suspects", "--json").json
+
+
+@pytest.mark.parametrize("seed", range(4 * EFFORT))
 def test_a_warm_check_equals_a_cold_one(home, monkeypatch, seed):
-    walk = Walk(home / "shop", seed)
+    walk, has_verdicts = Walk(home / "shop", seed), seed % 4 > 1
     if seed % 2:  # Here no file counts as just written, so its times alone must show that it changed.
         monkeypatch.setattr(worktree, "_TICK_NS", 0)
     for step in range(STEPS):
-        warm = outcome(walk.box)
+        if has_verdicts and step == 2:
+            walk.judge()
+        look = suspects if has_verdicts and step % 5 == 4 else outcome
+        warm = look(walk.box)
         with monkeypatch.context() as patch:
             patch.setenv("DREAMCHECK_HOME", str(home / "cold"))
-            assert warm == outcome(walk.box), f"after step {step}"
+            for database in walk.box.data.glob("state.db"):  # The verdicts are no cache.
+                write(home / "cold/state.db", database.read_bytes())
+            assert warm == look(walk.box), f"after step {step}"
             shutil.rmtree(home / "cold")
         time.sleep(0.02 * (seed % 2))
         walk.step()

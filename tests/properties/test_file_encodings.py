@@ -1,10 +1,13 @@
 """Notes, settings and transcripts as people and their editors save them."""
 
 import json
+import re
 
 import pytest
+from support.effort import EFFORT
 from support.sandbox import snapshot, write
 from support.saved_forms import FORMS, SENTENCES
+from support.vault import VaultBox
 
 from dreamcheck import clock
 
@@ -22,6 +25,32 @@ def test_a_store_and_its_settings(shop, form):
     assert shop.json("status")["marker"]["timestamp"] == "2025-03-02"
     shop.json("check", "--fix", "--yes")
     assert path.read_bytes() == FORMS[form](fact.replace("app.py", "main.py"))
+
+
+# The forms that differ most from the plain one. A harder search takes them all.
+UNUSUAL = list(FORMS) if EFFORT > 1 else ["bom", "latin-1", "cr", "utf-32 crlf"]
+
+
+@pytest.mark.parametrize("form", UNUSUAL)
+def test_a_vault(home, form):
+    vault = VaultBox(home / "vault")
+    notes = {f"n{n}.md": f"---\ntags:\n  - docker\n---\nDas Café öffnet früh, {n}.\n\n#tools\n" for n in range(3)}
+    notes |= {"Forms/t.md": "#docker\n", ".obsidian/templates.json": '{\n"folder": "Forms"\n}\n'}
+    notes["Site.md"] = "---\ntype: project\nstatus: active\n---\nThe plan.\n"
+    vault.write({name: FORMS[form](text) for name, text in notes.items()})
+    vault.distill()
+    vault.projects("update", "site", "--decision", "Host it as static pages")
+    for path in vault.folder.glob("*.md"):
+        write(path, FORMS[form](path.read_text("utf-8").replace("—", "-")))
+    vault.projects("update", "site", "--blocker", "Waiting for DNS")
+    found = vault.json("vault", "insights")["insights"]
+    assert [re.findall(r"#\w+|\d+", insight["observation"]) for insight in found] == [
+        ["#docker", "3"],
+        ["#tools", "3"],
+        ["#docker", "#tools", "3"],
+    ]
+    listed = str(vault.projects("list", "site"))
+    assert ("static pages" in listed, "Waiting for DNS" in listed) == (True, True)
 
 
 @pytest.mark.parametrize("encoding", SENTENCES)

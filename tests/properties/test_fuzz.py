@@ -1,14 +1,23 @@
 """Each parser on damaged copies of good input: it gives a value or one of its own errors, and keeps its promises."""
 
 import contextlib
+import copy
+import io
 import json
 import random
+import secrets
 import sqlite3
+import sys
 from pathlib import Path
 
 import msgspec
 import pytest
-from support.sandbox import SAMPLES
+from support.dreams import some_answer
+from support.effort import EFFORT
+from support.hooks import settle
+from support.sandbox import SAMPLES, age, snapshot, write
+from support.saved_forms import CLIENT_SETTINGS
+from support.transcripts import TRANSCRIPTS, lay_out
 
 from dreamcheck import clock, redact
 from dreamcheck.clients import codex, copilot, gemini, opencode
@@ -20,6 +29,7 @@ from dreamcheck.dream.record import Record
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.history.batch import EventBatch
 from dreamcheck.history.filters import HistoryFilter
+from dreamcheck.hooks.entry import run as run_hook
 from dreamcheck.notes import fact, frontmatter, index, markdown, shared_fields
 from dreamcheck.notes.note import Note
 from dreamcheck.repo import manifests, shell, tasks
@@ -168,6 +178,13 @@ def read_prose(data):
     ]
 
 
+def hide_secret(data):
+    """Whatever stands around a token, it goes, and nothing more goes in a second pass."""
+    text, token = TextFile.decode(data).text, "gh" + "p_" + secrets.token_hex(18)
+    hidden = redact.redact(f"{text} {token} {text}")
+    assert (token[-12:] in hidden, redact.redact(hidden)) == (False, hidden)
+
+
 def read_vault_file(data):
     file = TextFile.decode(data)
     for entry in formats.read_insights(file):
@@ -196,10 +213,11 @@ TARGETS = {
     "note": (read_note, FACT),
     "header": (edit_header, FACT[: FACT.index(b"Freeze")]),
     "prose": (read_prose, FACT[FACT.index(b"Freeze") :]),
+    "secret": (hide_secret, b'curl -u a:b "https://x.org/?token=$T" -H "Key: <k>"\n| password | x |\npwd = "a b"\n'),
     "vault": (read_vault_file, VAULT),
     **{name: (lambda data, name=name: read_manifest(name, data), data) for name, data in MANIFESTS.items()},
 }
-ROUNDS = 100
+ROUNDS = 100 * EFFORT
 
 
 @pytest.mark.parametrize("name", TARGETS)
@@ -248,6 +266,130 @@ def test_a_damaged_transcript_row_is_stored_or_refused(folder, parser, tmp_path)
                     batch.add(event, position)
         batch.store(db)
         assert db.one("SELECT count(*) FROM turns")
+
+
+def spoiled(chance, value):
+    """A copy of a JSON value with one part of another shape, or with one of its texts damaged."""
+    value = copy.deepcopy(value)
+    if chance.random() < 0.5:
+        return retyped(chance, value)
+    parent, key = [value], 0
+    while parent[key] and isinstance(parent[key], dict | list):
+        parent = parent[key]
+        key = chance.choice(list(parent) if isinstance(parent, dict) else range(len(parent)))
+    parent[key] = damaged(chance, str(parent[key]).encode()).decode(errors="replace")
+    return value
+
+
+def test_sessions_that_are_read_in_pieces_give_the_same_episodes_and_damage_stops_nothing(shop, home, monkeypatch):
+    def learned():
+        """Each episode's count, and the history. The order of reading decides which of two like excerpts is shown."""
+        episodes = sorted((episode["kind"], episode["sessions"]) for episode in shop.json("extract")["episodes"])
+        # If it is read in the midst of Gemini's compression, the copies that this makes count as turns.
+        turns = set(shop.sql("SELECT session, form, text FROM turns WHERE form != 'assistant' AND NOT withdrawn"))
+        return episodes, turns, shop.sql("SELECT session, input, error FROM calls ORDER BY session, at, input")
+
+    chance, pieces = random.Random(0), ROUNDS // 25
+    whole = {path: path.read_bytes() for path in (lay_out(shop, c, s.read_bytes()) for c, s in TRANSCRIPTS.items())}
+    at_once = learned()
+    assert ("request", len(whole)) in at_once[0]
+    shop.data = home / "in-pieces"
+    monkeypatch.setenv("DREAMCHECK_HOME", str(shop.data))
+    for piece in range(pieces):
+        for path, data in whole.items():
+            if path.suffix != ".db":  # A database does not grow at its end.
+                write(path, data[: int(len(data) * (piece + chance.random()) / pieces)])
+        learned()
+    for path, data in whole.items():
+        write(path, data)
+    assert learned() == at_once
+    for _ in range(pieces):
+        for path, data in whole.items():
+            write(path, damaged(chance, data))
+        learned()
+
+
+def test_a_damaged_answer_is_taken_or_refused_and_changes_no_note(shop):
+    shop.configure("[budget]\nindex = 40\n")
+    shop.move("src/app.py", "src/main.py")
+    for name, text in {
+        "a": "Database backups of the shop run nightly.",
+        "b": "Database backups of the shop run weekly.",
+    }.items():
+        age(shop.fact(name, text, description=f"When {name} backup fails. {'It takes more words. ' * 12}"), 9)
+    for name in ("retries stop after three tries", "retries stop after 3 tries at most"):
+        shop.fact(name.replace(" ", "-"), f"The {name}.")
+    shop.say("We decided to keep one port, because the firewall allows no more.")
+    shop.json("consolidate", "scan")
+    chance, before, kinds = random.Random(0), snapshot(shop.memory), set()
+    while tasks := [task for task in shop.json("dream", "begin")["tasks"] if task["kind"] not in kinds]:
+        task = tasks[0]
+        kinds.add(task["kind"])
+        answer = some_answer(chance, task)
+        answers = [*(spoiled(chance, answer) for _ in range(ROUNDS // 12)), answer]
+        # An answer that is no object, or half an emoji, would have the whole submission refused.
+        given = [{"task": task["id"], "answer": answer} for answer in answers if isinstance(answer, dict)]
+        file = write(
+            shop.data / "answers.json", json.dumps({"answers": given}, ensure_ascii=False).encode(errors="replace")
+        )
+        assert shop.run("dream", "submit", file).json["verdicts"]
+    shop.json("dream", "finish")
+    assert kinds >= {"curate", "verify", "statements", "reword", "pair", "cluster"}
+    assert snapshot(shop.memory) == before
+    for command in (["check"], ["fix"], *(["review", "show", found["id"]] for found in shop.proposals("--limit", 99))):
+        assert shop.run(*command).status < 2
+
+
+# Each client's names for the events before a tool, after it, and at a prompt.
+HOOK_EVENTS = dict.fromkeys(
+    ["claude", "codex", "copilot", "opencode"], ("PreToolUse", "PostToolUse", "UserPromptSubmit")
+) | {
+    "gemini": ("BeforeTool", "AfterTool", "BeforeAgent"),
+    "cursor": ("preToolUse", "postToolUseFailure", "sessionStart"),
+}
+TOOL_USES = [
+    {"tool_name": "Bash", "tool_input": {"command": "cat CLAUDE.md && git push -f 'a b'"}, "error": "Exit code 2"},
+    {"tool_name": "Bash", "tool_input": {"command": "make fw"}, "tool_response": {"llmContent": "Exit Code: 2"}},
+    {"tool_name": "Read", "tool_input": {"file_path": "CLAUDE.md"}, "prompt": "How is the port set in src/app.py?"},
+    {"tool_name": "MultiEdit", "tool_input": {"file_path": "src/app.py", "edits": [{"old_string": "PORT = 8080"}]}},
+    {"tool_name": "apply_patch", "tool_input": {"command": "*** Update File: src/app.py\n-PORT = 8080\n"}},
+]
+
+
+def test_a_hook_survives_a_damaged_event_and_a_guard_still_stops_its_command(shop, monkeypatch, capsys):
+    def fire(client, event, fields):
+        payload = fields | {"hook_event_name": event, "cwd": str(shop.root)}
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(json.dumps(payload).encode())))
+        run_hook(["--client", client])
+        return capsys.readouterr().out
+
+    shop.commit("Docs", {"CLAUDE.md": "Run `make gone`.\n"})
+    shop.json("remember", "The port is fixed.", "--cite", "src/app.py:1", "--before-edit", "src/*.py")
+    shop.json("remember", "Ask me first.", "--before-command", "make deploy", "--guard")
+    chance = random.Random(0)
+    for client, events in HOOK_EVENTS.items():
+        fire(client, events[1], TOOL_USES[0])
+    settle(shop)
+    for _ in range(ROUNDS * 2):
+        client, session = chance.choice(list(HOOK_EVENTS)), {"session_id": "s", "agent_id": "a", "source": "compact"}
+        fields = spoiled(chance, chance.choice([session, *TOOL_USES]))
+        fields = session | (fields if isinstance(fields, dict) else {})
+        assert '"allow"' not in fire(client, chance.choice(HOOK_EVENTS[client]), fields)
+        deploy = {"tool_name": "Bash", "tool_input": {"command": "make deploy"}}
+        assert "Ask me first." in fire(client, HOOK_EVENTS[client][0], fields | deploy), fields
+    settle(shop)
+    log = shop.data / "error.log"
+    assert not log.exists(), log.read_text()
+
+
+def test_damaged_settings_of_a_client_are_left_alone_or_come_back_byte_for_byte(shop, home):
+    chance = random.Random(0)
+    for _ in range(ROUNDS // 20):
+        before = {home / name: damaged(chance, text.encode()) for name, text in CLIENT_SETTINGS.items()}
+        for path, data in before.items():
+            write(path, data)
+        assert (shop.run("install", "--yes").status, shop.run("uninstall", "--yes").status) == (0, 0)
+        assert {path: path.read_bytes() for path in before} == before
 
 
 def test_a_damaged_cycle_record_is_drawn_or_refused(shop):

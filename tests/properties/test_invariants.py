@@ -1,18 +1,26 @@
 """What holds for any sequence of commands, however it is stopped, and whoever else is writing."""
 
+import json
 import os
 import random
+import re
 import secrets
+import shutil
+import sqlite3
 import subprocess
 import sys
 import time
 import warnings
 from itertools import count
+from pathlib import Path
 
 import pytest
+from support.dreams import some_answer, statement_ids, submit
+from support.effort import EFFORT
 from support.hooks import fire, settle
-from support.sandbox import made_up_password, project, snapshot, write
+from support.sandbox import age, made_up_password, project, snapshot, write
 from support.saved_forms import FORMS
+from support.transcripts import TRANSCRIPTS, lay_out
 
 from dreamcheck import errorlog, fs
 
@@ -20,8 +28,8 @@ RULES = ["Indent with tabs.", "Indent with spaces.", "Use pnpm, not npm.", "Use 
 
 
 def stores(*boxes):
-    """The notes of each store, the global one and the repo's own. A dream's record may keep a folder alive."""
-    folders = [boxes[0].config / "memory", *(box.memory for box in boxes)]
+    """The notes of each store, the global ones and the repo's own. A dream's record may keep a folder alive."""
+    folders = [boxes[0].config / "memory", boxes[0].config / "memory-groups", *(box.memory for box in boxes)]
     found = {(str(folder), name): file for folder in folders for name, file in snapshot(folder).items() if file}
     return found | {"repo": (boxes[0].root / "CLAUDE.md").read_bytes()}
 
@@ -40,6 +48,41 @@ def furnish(box):
     box.move("src/app.py", "src/main.py")
 
 
+def neglect(box):
+    """Adds a case for each further repair of `fix`. Words such as `w1` stand only once, so that a loss shows."""
+    box.commit("Mail", {"src/mail.py": "def mail_order(order):\n    return 1\n"}, days_ago=1)
+    long = "and the totals are rounded once, after tax, " * 4
+    age(box.fact("flow", f"Orders w1 pass through `src/mail.py` {long}and w2.\n\nSee [[Retries]] and [[w3]]."), 0.5)
+    age(box.fact("mail", "Customers like w4.\n\nCall `mail_order()` for w5.\n\nIt is sent at w6."), 0.5)
+    age(box.fact("session-2020-01-05", "Worked on w7."), 400)
+    notes = "".join(f"- **Tile w1{number}**: {'some detail of it, ' * 4}and the end.\n" for number in range(5))
+    box.append(box.index, f"- [Lost w8](lost.md) - on w9\n\n## Maps\n{notes}")
+    box.commit("Drop mail", {"src/mail.py": None})
+
+
+def dream_with_a_model(chance, box):
+    packet = box.json("dream", "begin", *chance.choice([[], ["--terse"], ["--check"]]))
+    for _ in range(2):
+        for task in packet["tasks"]:
+            packet = submit(box, task["id"], some_answer(chance, task))
+    box.run("dream", "next")
+
+
+def edit_on_another_machine(chance, other):
+    """Edits or deletes one of the remote's facts."""
+    other.git("fetch", "-q", "../remote.git", "+refs/heads/*:refs/remotes/all/*")
+    if tip := other.git("for-each-ref", "--count=1", "--format=%(refname:lstrip=3)", "refs/remotes"):
+        other.git("checkout", "-q", f"all/{tip}")
+        path = chance.choice(sorted(other.root.rglob("*.md")))
+        other.commit("Edit", {path: chance.choice([None, path.read_bytes() + b"\nAsk Dana first.\n"])})
+        other.git("push", "-q", "../remote.git", f"HEAD:{tip}")
+
+
+# These may propose a change, but have no consent to make one.
+ASKING = [["fix"], ["check", "--fix"], ["dream"], ["dream", "finish"], ["consolidate", "scan"], ["promote"], ["gc"]]
+SYNC = ["sync", "--project", "--own", "--remote", "../remote.git"]
+
+
 def some_command(chance, box):
     name = chance.choice(box.facts() or ["none"])
     box.say(chance.choice([*RULES, "Never push to main."]))
@@ -47,13 +90,17 @@ def some_command(chance, box):
     commands = [
         ["remember", chance.choice(RULES)],
         ["remember", chance.choice(RULES), "--scope", "user-global"],
+        ["remember", chance.choice(RULES), "--before-command", "make deploy", *chance.choice([[], ["--guard"]])],
         ["forget", name],
         ["promote", name, "--scope", "user-global"],
         ["demote", name],
         ["pull"],
         ["gc", "--apply"],
         ["dream", "--yes"],
-        ["consolidate", "scan"],
+        ["fix", "--yes"],
+        ["fix", "--yes", "--unsafe"],
+        SYNC,
+        *chance.sample(ASKING, 3),
     ]
     return chance.choice(accept if accept and chance.random() < 0.4 else commands)
 
@@ -62,23 +109,54 @@ def latest_change(box):
     return box.sql("SELECT max(seq) FROM changes WHERE status = 'done'")
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_any_sequence_of_changes_undoes_to_the_start(shop, home, seed):
-    chance, web = random.Random(seed), project(home / "web")
+def marked_words(files):
+    """The words of `neglect` that are in these files, in any of the saved forms."""
+    contents = (file[0].replace(b"\0", b"") for place, file in files.items() if place != "repo")
+    return {word.decode() for content in contents for word in re.findall(rb"\bw\d+\b", content)}
+
+
+def shown_before(box, command):
+    """What the user has seen of the text that a command may remove."""
+    if command[0] == "review":
+        return box.json("review", "show", command[2]).get("diff", "")
+    return str(box.findings()) if "--unsafe" in command else ""
+
+
+@pytest.mark.parametrize("seed", range(2 * EFFORT))
+def test_any_sequence_of_changes_loses_no_word_unseen_and_undoes_to_the_start(shop, home, seed):
+    chance, web, other = random.Random(seed), project(home / "web"), project(home / "other")
+    shop.git("init", "-q", "--bare", home / "remote.git")
     furnish(shop)
+    neglect(shop)
     for path in sorted(shop.memory.iterdir()):
+        status = path.stat()
         write(path, chance.choice(list(FORMS.values()))(path.read_text("utf-8").replace("—", "-")))
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    if seed % 2:
+        web.json("config", "fleet.group", "acme")
     shop.json("dream")
     shop.json("consolidate", "scan")
     history = []
-    for _ in range(20):
-        box = chance.choice([shop, shop, web])
-        command, before, latest = some_command(chance, box), stores(shop, web), latest_change(shop)
+    for step in range(20):
+        box, before, latest = chance.choice([shop, shop, web]), stores(shop, web), latest_change(shop)
+        if step == 10 * (seed % 2):
+            dream_with_a_model(chance, shop)
+            shop.run("dream", "finish")
+            assert stores(shop, web) == before
+        command = some_command(chance, box)
+        if command == SYNC:
+            edit_on_another_machine(chance, other)
+        shown = shown_before(box, command)
         box.run(*command)
-        if latest_change(shop) == latest:
-            assert stores(shop, web) == before, command
+        after = stores(shop, web)
+        if latest_change(shop) == latest or command in ASKING:
+            assert after == before, command
         else:
+            assert marked_words(before) - marked_words(after) <= set(re.findall(r"\w+", shown)), command
             history.append((box, command, before, latest))
+        assert not seed % 2 or not re.search(
+            rb"\bw\d|Thing|Retries", b"".join(map(Path.read_bytes, web.memory.rglob("*.md")))
+        ), "a fact has entered another group"
     assert len(history) >= 5
     for box, command, before, latest in reversed(history):
         while latest_change(shop) != latest:
@@ -100,8 +178,8 @@ def command(request, shop, home):
     return ["review", "accept", found["id"], *(["--content", "Three retries."] if request.param == "merge" else [])]
 
 
-def before_each_write(patch, nth, act):
-    """Calls `act` at the nth system call that writes a note."""
+def before_each_write(patch, nth, act, with_commits=False):
+    """Calls `act` at the nth system call that writes a note. `with_commits` also counts the database's commits."""
     calls = count(1)
 
     def wrapped(function):
@@ -112,11 +190,19 @@ def before_each_write(patch, nth, act):
 
         return wrapper
 
+    def connect(*args, real=sqlite3.connect, **options):
+        connection, commit = real(*args, **options), wrapped(lambda: None)
+        connection.set_trace_callback(lambda sql: sql.upper().startswith(("BEGIN", "COMMIT")) and commit())
+        return connection
+
     patch.setattr(os, "fsync", wrapped(os.fsync))
     patch.setattr(fs, "publish", wrapped(fs.publish))
+    if with_commits:
+        patch.setattr(sqlite3, "connect", connect)
+    return calls
 
 
-def killed(box, nth, *command):
+def killed(box, nth, *command, with_commits=False):
     """Whether the command got as far as its nth write, where it died."""
     if not hasattr(os, "fork"):
         pytest.skip("needs fork")
@@ -124,7 +210,7 @@ def killed(box, nth, *command):
         child = os.fork()
     if not child:
         try:
-            before_each_write(pytest.MonkeyPatch(), nth, lambda: os._exit(9))
+            before_each_write(pytest.MonkeyPatch(), nth, lambda: os._exit(9), with_commits)
             os._exit(box.run(*command).status)
         finally:
             os._exit(3)
@@ -141,6 +227,80 @@ def test_a_kill_at_any_write_of_any_change(shop, command):
         assert "interrupted" in shop.json("status")["notices"][0]
         assert stores(shop) == before
     assert (nth > 6, stores(shop) != before) == (True, True)
+
+
+def texts(folder):
+    """The text of each file below a folder, without the times and ids that differ between two runs."""
+    files = ((name, file[0]) for name, file in snapshot(folder).items() if file and not name.endswith(".tmp"))
+    return {name: re.sub(rb"\d{4}-\d\d-\d\dT[\d:.]+Z|guard: \w+", b"", content) for name, content in files}
+
+
+def a_sitting(box, home):
+    age(box.fact("app", "It starts in `src/app.py`."), 1)
+    box.fact("orphan", "Invoices go out monthly.", indexed=False)
+    box.append(box.index, "- [Gone](gone.md) - no file\n")
+    box.move("src/app.py", "src/main.py")
+    return ["fix", "--yes", "--unsafe"], lambda: texts(box.memory)
+
+
+def a_guard(box, home):
+    command = ["remember", "Ask me first.", "--name", "ask", "--before-command", "make deploy", "--guard"]
+    return command, lambda: (texts(box.memory), "guard" in box.run("why", "ask").out, box.json("why", "ask")["guard"])
+
+
+def a_sync(box, home):
+    box.git("init", "-q", "--bare", home / "remote.git")
+    box.fact("bank", "The bank allows three tries.")
+    box.json(*SYNC)
+    edit_on_another_machine(random.Random(0), project(home / "other"))
+    box.fact("freeze", "Releases freeze on Fridays.")
+    published = ["--git-dir", home / "remote.git", "log", "--all", "-1", "--format=%T"]
+    return SYNC, lambda: (texts(box.memory), box.git(*published), box.proposals())
+
+
+def an_answer(box, home):
+    box.commit("Docs", {"CLAUDE.md": "The port is random.\n\nRetries never stop.\n"})
+    [page] = box.json("dream", "begin", "--check")["tasks"]
+    ruling = {"ids": [*statement_ids(page).values()], "verdict": "false", "reason": "it is fixed", "correction": ""}
+    answer = {"statements": [ruling | {"proof": [{"path": "src/app.py", "quote": "PORT = 8080"}]}]}
+    file = write(home / "answers.json", json.dumps({"answers": [{"task": page["id"], "answer": answer}]}))
+    return ["dream", "submit", file], box.flagged
+
+
+def a_first_dream(box, home):
+    for session in "ab":
+        box.call("Bash", command="make docs --fast", error="Exit code 2\nunrecognized option --fast", session=session)
+        box.call("Bash", command="make docs FAST=1", session=session)
+    box.say("Never push to main.")
+    return ["dream", "begin"], lambda: [task["input"] for task in box.json("dream", "begin")["tasks"]]
+
+
+def an_install(box, home):
+    write(home / ".codex/config.toml", 'model = "x"\n')
+
+    def installed_and_then_removed():
+        installed = texts(home / ".codex")
+        box.json("uninstall", "--yes")
+        return installed, texts(home / ".codex")
+
+    return ["install", "codex", "--yes"], installed_and_then_removed
+
+
+@pytest.mark.parametrize("prepare", [a_sitting, a_guard, a_sync, an_answer, a_first_dream, an_install])
+def test_a_command_that_is_killed_and_repeated_ends_as_if_it_had_run_once(shop, home, monkeypatch, prepare):
+    """These commands take many steps, and each step that was done may stay."""
+    command, result = prepare(shop, home)
+    start = shutil.copytree(home, home.with_name("start"))
+    with monkeypatch.context() as patch:
+        writes = before_each_write(patch, 0, None, with_commits=True)
+        assert shop.run(*command).status == 0
+    expected, steps = result(), range(1, next(writes))
+    for nth in random.Random(0).sample(steps, min(len(steps), EFFORT**2)):
+        shutil.rmtree(home)
+        shutil.copytree(start, home)
+        assert killed(shop, nth, *command, with_commits=True)
+        shop.run(*command)
+        assert result() == expected, f"after a kill at step {nth} of {len(steps)}"
 
 
 def test_a_kill_at_any_write_of_the_recovery(shop):
@@ -252,13 +412,20 @@ def test_no_secret_reaches_any_file(shop, home):
     shop.git("remote", "add", "origin", secret("https://dev:{}@example.org/shop.git"))
     shop.git("checkout", "-q", "-b", secret("try/<>"))
     shop.commit(secret("Use redis://:{}@cache\n\nBecause it is faster."), {"env.sh": secret("DB_PASSWORD={}\n")})
-    shop.commit("Docs", {"CLAUDE.md": secret("Run `make gone` with `API_TOKEN={}`.\n")})
+    shop.commit(
+        "Docs",
+        {"CLAUDE.md": secret("Run `make gone` with `API_TOKEN={}`.\n"), "AGENTS.md": "The database has no login.\n"},
+    )
     shop.say(secret("Always deploy with <> as the token."))
     shop.say(secret("We decided to use staging, because its password is {} now."), gitBranch=secret("<>"))
     shop.row("assistant", [{"type": "text", "text": secret("I will run curl -u a:{} next.")}])
     shop.call("Bash", command=secret("mysql -p{} shop"), error=secret("Exit code 1\nBearer {} refused"))
     shop.call("Bash", command=secret("mysql -p{} -h db shop"))
     shop.call("WebFetch", url=secret("https://example.org/?access_token={}"))
+    for client, sample in TRANSCRIPTS.items():
+        text = sample.read_text("utf-8").replace("never use make test here", secret("never log in with <> here"))
+        lay_out(shop, client, text.replace("make check", secret("mysql -p{}")).encode())
+    shop.git("init", "-q", "--bare", home / "remote.git")
     theirs = {path: path.read_bytes() for path in home.rglob("*") if path.is_file()}
     web, shown = project(home / "web"), []
     for box, *command in (
@@ -275,6 +442,12 @@ def test_no_secret_reaches_any_file(shop, home):
         (shop, "recall", secret("deploy <>")),
         (shop, "check"),
         (shop, "check", "--fix"),
+        (shop, "check", "--suspects"),
+        (shop, "fix"),
+        (shop, "extract"),
+        (shop, "remember", secret("Ask before using <> here."), "--before-command", "make deploy", "--guard"),
+        (shop, "remember", "Mind the login.", "--before-command", secret("login --token <>")),
+        (shop, *SYNC),
         (shop, "sessions", "show"),
         (shop, "brief"),
         (shop, "distill"),
@@ -285,12 +458,19 @@ def test_no_secret_reaches_any_file(shop, home):
         (shop, "check", "--write-baseline"),
     ):
         shown.append(box.run(*command))
+    [page] = shop.json("dream", "begin", "--check", "AGENTS.md")["tasks"]
+    ruling = {"verdict": "false", "reason": secret("it is <>"), "correction": secret("The key is <> now.")}
+    ruling |= {"ids": [*statement_ids(page).values()], "proof": [{"path": "env.sh:1"}, {"no_text": secret("<>")}]}
+    shown += [page, submit(shop, page["id"], {"statements": [ruling]}), shop.run("check")]
+    (shop.data / "answers.json").unlink()
+    shown.append(shop.git("--git-dir", home / "remote.git", "log", "-p", "--all"))
     # An edit of the note with a secret would put its earlier bytes in the journal, which is the one exception.
     for found in (found for found in shop.proposals() if "CLAUDE.md" not in str(found["files"])):
         shown.append(shop.run("review", "accept", found["id"], "--content", secret("The new key is <> now.")))
     fire(shop, "SessionStart")
     fire(shop, "UserPromptSubmit", prompt=secret("Deploy with <> please"))
     fire(shop, "PostToolUseFailure", tool_name="Bash", tool_input={"command": secret("x <>")}, error=secret("<>"))
+    shown.append(fire(shop, "PreToolUse", tool_name="Bash", tool_input={"command": secret("make deploy T=<>")}))
     fire(shop, "SessionEnd")
     settle(shop)
     try:

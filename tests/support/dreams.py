@@ -41,3 +41,25 @@ def submit(box, task, answer, **extra):
     done = box.run("dream", "submit", path)
     assert done.status == any(verdict["verdict"] == "refused" for verdict in done.json["verdicts"])
     return done.json
+
+
+def some_answer(chance, task):
+    """Answers a task as a careless model might. dreamcheck may refuse the answer."""
+    given = task["input"]
+    if task["kind"] == "statements":
+        ruling = {"reason": "it is not so", "proof": [{"path": "src/main.py", "quote": "PORT = 8080"}]}
+        verdicts = [{"verdict": "false", "correction": text} for text in ("", "It is otherwise.")]
+        verdicts += [{"verdict": verdict} for verdict in ("holds", "history", "unsure")]
+        return {"statements": [ruling | {"ids": [id]} | chance.choice(verdicts) for id in statement_ids(task).values()]}
+    if task["kind"] == "reword":
+        lines = given["lines"]
+        return {"edits": [{"line": at["line"], "text": at["text"].partition(")")[0] + ") - Billing"} for at in lines]}
+    if task["kind"] == "curate":
+        cited = [{"kind": "file", "path": "src/main.py", "quote": "PORT = 8080"}]
+        fact = {"text": "The server listens on one port.", "type": "project", "evidence": cited}
+        return {"facts": [fact | {"before_command": ["make serve"]}]}
+    if task["kind"] == "pair":
+        return {"pairs": [{"pair": pair["pair"], "verdict": "redundant", "keep": "a"} for pair in given["pairs"]]}
+    return {"cluster": {"action": "merge", "text": "Retries stop."}, "verify": {"supported": True}}.get(
+        task["kind"], {}
+    )
