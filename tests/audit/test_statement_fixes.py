@@ -209,3 +209,13 @@ def test_a_refusal_among_accepted_repairs_is_reported(box):
     renamed.rename(box.memory / "other.md")
     decided = box.run("review", "accept", *ids, "--json").json["proposals"]
     assert {d["name"]: "renamed" in d.get("refused", "") for d in decided} == {"ana": True, "bob": False}
+
+
+def test_striking_out_the_end_of_a_range_is_not_refused_for_its_start(box):
+    box.git("checkout", "-q", "-b", "work")
+    first, last = (box.commit(message) for message in ("One", "Two"))
+    box.git("checkout", "-q", "main")
+    box.git("branch", "-D", "work")
+    fact = box.fact("notes", f"Be kind. It took two commits, `{first}` → `{last}`.")
+    accept(box, break_and_fix(box))
+    assert f"~~`{last}`~~" in fact.read_text()

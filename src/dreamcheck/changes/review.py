@@ -1,6 +1,7 @@
 """The decisions on a proposal: accept it (as it is or reworded), reject it, acknowledge it or defer it."""
 
 from pathlib import Path
+from typing import TypeGuard
 
 from msgspec.structs import replace
 
@@ -177,7 +178,7 @@ def _rechecked(workspace: Workspace, proposal: Proposal, found: set[_Claim]) -> 
         # The reason of a sync names any false claim, and a merge of duplicates only keeps the words that they had.
         if proposal.wording and proposal.kind != SYNC and not (proposal.is_global or proposal.findings):
             gate.require_true(workspace.verifier.check_text(proposal.wording), gate.REWORDING)
-        planned = [_admitted(workspace, proposal, e) if isinstance(e, Restate) else e for e in proposal.edits]
+        planned = [_admitted(workspace, proposal, e) if _brings_words(e, proposal) else e for e in proposal.edits]
         return replace(proposal, edits=planned)
     if proposal.candidate.revises:
         gate.readmit(workspace, proposal.candidate)
@@ -196,6 +197,11 @@ def _rechecked(workspace: Workspace, proposal: Proposal, found: set[_Claim]) -> 
         queue.offer(workspace.db, updated)
         raise Conflict(f"proposal {proposal.id} would now change other notes than it showed; look at it again")
     return updated
+
+
+def _brings_words(edit: edits.Edit, proposal: Proposal) -> TypeGuard[Restate]:
+    """Tells whether an edit gives a statement new words. One in which code only strikes a name out has none."""
+    return isinstance(edit, Restate) and ("~~" not in edit.text or any(f.correction for f in proposal.findings))
 
 
 def _repair_policy(workspace: Workspace, proposal: Proposal, old: str, new: str) -> gate.Policy:
