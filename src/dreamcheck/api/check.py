@@ -125,10 +125,7 @@ def named_note(project: Project, file: str | Path) -> Path:
 
 def _ask_model(workspace: Workspace, backend: str, chosen: list[Path]) -> None:
     """Has the backend judge similar notes, and the statements that have no verdict. Its findings are queued."""
-    from dreamcheck.dream import (
-        cycle,
-        runner,  # A plain check must not wait for these to load.
-    )
+    from dreamcheck.dream import cycle, runner  # A plain check must not wait for these to load.
 
     ingest.catch_up(workspace.project, workspace.db)
     if backend != "none":

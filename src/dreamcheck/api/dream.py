@@ -113,15 +113,14 @@ def _check_packet(workspace: Workspace, cycle: Cycle, verdicts: list[AnswerResul
     run = pages.checked_run(workspace, cycle)
     proved = [f for f in run.findings if f.is_stale and f.checked_by == "code" and f.correction is None and not tasks]
     false = [f"{workspace.project.display_path(f.file)}:{f.line}: {one_line(f.message, 200)}" for f in proved]
+    if len(false) > _MAX_LISTED:
+        false[_MAX_LISTED:] = [f"and {len(false) - _MAX_LISTED} more"]
     packet = CheckPacket(
         verdicts=_fitted_verdicts(workspace, cycle, verdicts),
         tasks=[],
         instructions="" if verdicts or not tasks else KINDS[pages.KIND].instructions,
         statements=count_statements(workspace, run),
-        found_by_rules=[
-            *false[:_MAX_LISTED],
-            *([f"and {len(false) - _MAX_LISTED} more"] if len(false) > _MAX_LISTED else []),
-        ],
+        found_by_rules=false,
         notices=[],
     )
     packet.tasks = [paging.shortened(workspace, task.id, task, OpenTask, _room(packet)) for task in tasks]

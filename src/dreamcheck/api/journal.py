@@ -85,9 +85,8 @@ class Undone(Struct):
 def undo(directory: Path, id: str | None) -> Undone:
     """Undoes the change or dream with this id, or without one the latest."""
     with open_workspace(directory, Mode.WRITE) as workspace:
-        for removal in removed_facts(workspace.db):
-            if not (id and len(id) > 3 and removal.change.id.startswith(id)):
-                continue
+        removals = [r for r in removed_facts(workspace.db) if r.change.id.startswith(id)] if id and len(id) > 3 else []
+        for removal in removals:
             with transaction(workspace) as tx:
                 # This restores the fact's index line too, which a plain reversal would leave out.
                 if restoring := reconcile.restore_proposal(workspace, removal):

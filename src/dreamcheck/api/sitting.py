@@ -13,7 +13,8 @@ from dreamcheck.api.review import Decision, ProposalView, Verb
 from dreamcheck.audit import reconcile
 from dreamcheck.audit.causes import Question, is_repair, questions_of, step_of
 from dreamcheck.changes import journal, queue
-from dreamcheck.changes.draft import Draft, Rewrite, TokenCost, cost_of, draft_rewrites
+from dreamcheck.changes.draft import Draft, Rewrite, TokenCost, cost_of
+from dreamcheck.changes.edits import draft_edits
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import Proposal
 from dreamcheck.changes.transaction import transaction
@@ -148,9 +149,7 @@ class Sitting:
             edit = Rewrite(Path(finding.file), file, file.splice(0, len(file.lines), text.split("\n")), is_fresh=False)
             with transaction(workspace) as tx:
                 summary = f"{proposal.name}: you edited it"
-                decision.change = tx.commit(
-                    lambda: draft_rewrites(workspace.project, None, [edit]), summary, self._batch
-                ).id
+                decision.change = tx.commit(lambda: draft_edits(workspace.project, [edit]), summary, self._batch).id
         except Refused as error:
             decision.refused = str(error)
         return [decision]

@@ -8,7 +8,7 @@ from dreamcheck import clock
 from dreamcheck.clients import registry
 from dreamcheck.db import deliveries
 from dreamcheck.history import ingest, queries
-from dreamcheck.notes import index, shared_fields
+from dreamcheck.notes import shared_fields
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.store import Store
 from dreamcheck.similarity.statements import parse_statement
@@ -101,11 +101,8 @@ def weak_descriptions(store: Store) -> Iterator[Finding]:
     """Yields a finding for each fact whose index line says no more than its name does."""
     if store.index is None:
         return
-    for pointer in index.pointers(store.index):
-        fact = store.by_path.get(store.folder / pointer.target)
-        if fact is None:
-            continue
-        description = description_of(store.index.lines[pointer.line - 1])
+    for number, fact in store.listed:
+        description = description_of(store.index.lines[number - 1])
         name = parse_statement(re.sub(r"[-_]", " ", fact.name)).words | parse_statement(fact.name).words
         if parse_statement(description).words <= VAGUE_WORDS | name and parse_statement(fact.statement).words - name:
             problem = f'"{description}" does not say when to open it' if description else "is empty"

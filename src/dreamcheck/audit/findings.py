@@ -136,11 +136,7 @@ def _store_around(project: Project, folder: Path) -> Path | None:
 
 def _audit(workspace: Workspace, run: CheckRun, scope: CheckScope) -> list[Finding]:
     """Returns the findings that come from comparing notes with each other, with history and with the repo's files."""
-    from dreamcheck.audit import (
-        checks,
-        conflicts,  # A hook that checks one note must not wait for these to load.
-        links,
-    )
+    from dreamcheck.audit import checks, conflicts, links  # A hook that checks one note must not wait for these.
 
     project = workspace.project
     loose = [note for note in run.notes if not note.path.is_relative_to(project.memory_dir)]

@@ -1,7 +1,6 @@
 """Builds the proposal that fixes each kind of finding."""
 
 import os
-import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -117,14 +116,12 @@ def _section_for(store: Store, fact: Fact) -> str:
     outline = Outline(store.index) if store.index and has_headings else None
     if outline is None or not outline.headings:
         return ""
-    if named := [
-        h.text for h in outline.headings if fact.type and re.fullmatch(rf"{re.escape(fact.type)}s?", h.text, re.I)
-    ]:
-        return named[0]
+    for heading in outline.headings:
+        if fact.type and heading.text.lower() in (fact.type, f"{fact.type}s"):
+            return heading.text
     types = defaultdict(list)
-    for pointer in index.pointers(outline.note):
-        other, above = store.by_path.get(store.folder / pointer.target), outline.above(pointer.line - 1)
-        if other and above:
+    for line, other in store.listed:
+        if above := outline.above(line - 1):
             types[above[-1].text].append(other.type)
     # The last section is taken only if it is a list of all sorts, such as "See also".
     last = outline.headings[-1].text

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dreamcheck.audit.checks import description_of
-from dreamcheck.notes import index, markdown, roles, shared_fields
+from dreamcheck.notes import markdown, roles, shared_fields
 from dreamcheck.notes.fact import TYPES, Fact
 from dreamcheck.notes.store import Store, link_key
 from dreamcheck.project import Project
@@ -69,11 +69,10 @@ def _named_in(store: Store, old: Fact, labels: list[str]) -> Fact | None:
 
 def superseded(store: Store) -> Iterator[Finding]:
     """Yields a finding for each fact that is marked as superseded. Its `replacement` is the successor's name."""
-    pointers = index.pointers(store.index) if store.index else []
-    cues = {p.target: description_of(store.index.lines[p.line - 1]) for p in pointers if store.index}
+    cues = {fact.path: description_of(store.index.lines[line - 1]) for line, fact in store.listed if store.index}
     newer = {name: fact for fact in store.facts for name in fact.get_list("supersedes") if name != fact.name}
     for fact in store.facts:
-        labels = _labels(fact, cues.get(store.target(fact.path), ""))
+        labels = _labels(fact, cues.get(fact.path, ""))
         marks = list(filter(roles.says_superseded, labels))
         successor = newer.get(fact.name)
         if successor and fact.written_at > successor.written_at:  # The name has been given to a new fact since.
@@ -85,9 +84,6 @@ def superseded(store: Store) -> Iterator[Finding]:
         below = [block.text for block in fact.note.blocks[1:2] if fact.note.blocks[0].text in marks]
         successor = successor or _named_in(store, fact, marks + below)
         line = fact.note.line_of(marks[0].partition("\n")[0]) if marks else 1
+        message += f"; its successor is {successor.name}" if successor else ""
         finding = Finding.at("superseded", fact.path, line, fact.name, message)
-        if successor:
-            finding = replace(
-                finding, message=f"{message}; its successor is {successor.name}", replacement=successor.name
-            )
-        yield finding
+        yield replace(finding, replacement=successor.name) if successor else finding

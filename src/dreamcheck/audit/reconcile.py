@@ -13,9 +13,8 @@ from dreamcheck.audit.statement_fixes import by_statement, is_safe_rename, survi
 from dreamcheck.changes import external, queue
 from dreamcheck.changes.edits import Revive, SetLine
 from dreamcheck.changes.proposal import HIGH, OPEN, PRUNE, REMOVED, REWORD, TRIM, URGENT, Proposal, basis_of
-from dreamcheck.notes import index, shared_fields
+from dreamcheck.notes import shared_fields
 from dreamcheck.notes.fact import Fact, description_for
-from dreamcheck.notes.store import Store
 from dreamcheck.project import Project
 from dreamcheck.text import digest
 from dreamcheck.verify.engine import CheckRun
@@ -124,7 +123,7 @@ def _fix_proposals(workspace: Workspace, run: CheckRun) -> Iterator[Proposal]:
     """Yields one proposal for each false statement, and otherwise for each kind of fix in a fact or on a line."""
     project = workspace.project
     groups: dict[tuple[str, str, int | str], list[Finding]] = defaultdict(list)
-    linked_facts = _facts_by_index_line(project.store)
+    linked_facts = {(str(project.store.index_path), line): str(fact.path) for line, fact in project.store.listed}
     fixable = _fixable(workspace, run)
     wholly_false = _wholly_false(project, fixable)
     for finding in fixable.findings:
@@ -187,13 +186,6 @@ def _fix_kind(finding: Finding, false_fact: Fact | None) -> str:
     if finding.is_stale:
         return "fact" if false_fact else "statement"
     return finding.kind
-
-
-def _facts_by_index_line(store: Store) -> dict[tuple[str, int], str]:
-    """Returns the file of each fact that the index links to, by the index's file and line."""
-    pointers = index.pointers(store.index) if store.index else []
-    targets = {(str(store.index_path), pointer.line): store.folder / pointer.target for pointer in pointers}
-    return {place: str(path) for place, path in targets.items() if path in store.by_path}
 
 
 def restore_proposal(workspace: Workspace, removal: external.ExternalChange) -> Proposal | None:

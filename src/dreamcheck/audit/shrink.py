@@ -39,9 +39,9 @@ def held_tokens(workspace: Workspace) -> int:
 class _IndexPlanner:
     """Tries out what the index would cost without its dead links, and with more and more of it moved."""
 
-    def __init__(self, workspace: Workspace, dead: set[str], keeps_headings: bool) -> None:
+    def __init__(self, workspace: Workspace, dead: set[str]) -> None:
         self.workspace, self.store = workspace, workspace.project.store
-        self.dead, self.keeps_headings = tuple(sorted(dead)), keeps_headings
+        self.dead, self.keeps_headings = tuple(sorted(dead)), True
         self.items = topics.items_of(self.store)
         self._used = queries.last_uses(workspace.db, self.store.folder)
         free = [item for item in self.items if not item.is_pinned]
@@ -122,7 +122,7 @@ def fit_proposal(workspace: Workspace, dead: set[str]) -> Proposal | None:
     budget = workspace.settings.budget.index - held_tokens(workspace)
     if project.store.index is None or not (before.cut or before.tokens > budget):
         return None
-    planner = _IndexPlanner(workspace, dead, keeps_headings=True)
+    planner = _IndexPlanner(workspace, dead)
     if planner.is_cut(planner.unpinned):  # A heading gives way before a rule does.
         planner.keeps_headings = False
     steps = planner.steps_for(budget)

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from msgspec import Struct
 
-from dreamcheck.notes import markdown, shared_fields
+from dreamcheck.notes import markdown, restate, shared_fields
 from dreamcheck.notes.fact import Fact
 from dreamcheck.notes.note import Note
 from dreamcheck.notes.statements import Statement
@@ -18,7 +18,6 @@ from dreamcheck.verify.tally import tallies
 from dreamcheck.verify.verdicts import KIND, Place
 from dreamcheck.workspace import Workspace
 
-_TABLE_RULE = re.compile(r"[\s>]*[|:-][\s|:-]*")  # The line below a table's header.
 _LABEL = re.compile(r"[^\d`]{0,30}[:：]\**")  # It only leads into a list: "**Key files:**".
 
 
@@ -91,7 +90,7 @@ def _needs_judgment(note: Note, statement: Statement, claims: list[ClaimResult])
     if statement.kind == "heading":  # "Tests (153)" and a long "Rename to X in progress" say something.
         return bool(re.search(r"\D \W?\d|[a-z][A-Z]|`", text)) or (describes_open_work(text) and text.count(" ") > 5)
     if statement.kind == "row":
-        return not _TABLE_RULE.fullmatch("".join(note.lines[statement.line : statement.line + 1]))
+        return not restate.is_table_header(note, statement)
     return bool(claims) or not (statement.kind == "line" and text.startswith("#"))
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dreamcheck.audit import checks
 from dreamcheck.changes.edits.index import movable_items
 from dreamcheck.changes.edits.refit import Topic
-from dreamcheck.notes import index, markdown, roles
+from dreamcheck.notes import markdown, roles
 from dreamcheck.notes.fact import Fact, name_for
 from dreamcheck.notes.generated import generated_lines
 from dreamcheck.notes.outline import Outline
@@ -69,7 +69,7 @@ def items_of(store: Store) -> list[Item]:
         return []
     note, outline, items = store.index, Outline(store.index), []
     links, generated = movable_items(note), generated_lines(note)
-    facts = {p.line - 1: store.by_path.get(store.folder / p.target) for p in index.pointers(note)}
+    facts = {line - 1: fact for line, fact in store.listed}
     for span, key in outline.chunks:
         if any(line + 1 in generated for line in span):
             continue
@@ -78,7 +78,7 @@ def items_of(store: Store) -> list[Item]:
         own = [start for start in span if start in links and not links[start][0].startswith(("~", "../", "/"))]
         for start in own:
             target, end = links[start]
-            if fact := facts[start]:
+            if fact := facts.get(start):
                 text = " ".join(note.lines[start:end])
                 cue = checks.description_of(text)
                 is_pinned = is_under_rules or _is_pinned(fact) or roles.is_rule(cue)
@@ -103,7 +103,7 @@ def _own_title(item: Item) -> str:
     return item.retired_to if is_one_of_many else heading or (item.fact.get("journey") if item.fact else "")
 
 
-def _groups(moving: list[Item], most_by_word: int) -> dict[str, list[Item]]:
+def _groups(moving: list[Item]) -> dict[str, list[Item]]:
     """Groups items by the user's labels, and else by the commonest word that does not fit nearly all."""
     spread = Counter(word for item in moving for word in item.words)
     distinctive = {word for word, times in spread.items() if times <= max(0.6 * len(moving), _MIN_ITEMS)}
@@ -113,10 +113,8 @@ def _groups(moving: list[Item], most_by_word: int) -> dict[str, list[Item]]:
         groups[_own_title(item) or word.capitalize()].append(item)
     by_word = sorted((t for t in groups if not _own_title(groups[t][0])), key=lambda t: (-len(groups[t]), t))
     too_small = [title for title, members in groups.items() if not is_worth_a_topic(members)]
-    others = [
-        item for title in dict.fromkeys(("", *by_word[most_by_word:], *too_small)) for item in groups.pop(title, [])
-    ]
-    if others:
+    dissolved = dict.fromkeys(("", *by_word[_MAX_WORD_TOPICS:], *too_small))
+    if others := [item for title in dissolved for item in groups.pop(title, [])]:
         groups[_OTHER] += others
     return groups
 
@@ -151,7 +149,7 @@ def _file_for(store: Store, title: str, members: list[Item], taken: set[str]) ->
 def topics_for(store: Store, moving: list[Item], keeps_headings: bool) -> tuple[Topic, ...]:
     """Returns the topics that these items move to. With `keeps_headings`, each link stands where its text did."""
     topics: list[Topic] = []
-    for title, members in _groups(moving, _MAX_WORD_TOPICS).items():
+    for title, members in _groups(moving).items():
         file = _file_for(store, title, members, {topic.file for topic in topics})
         targets = tuple(item.key for item in members if item.fact)
         chunks = tuple(item.key for item in members if not item.fact)

@@ -6,7 +6,7 @@ An edit is anything that applies itself to a draft. The kinds that can wait in t
 import difflib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
@@ -252,10 +252,3 @@ class Rewrite(NamedTuple):
             raise Conflict(f"{self.path}: changed while it was being read; run this again")
         if self.after != self.before:
             draft.write(self.path, self.after, self.is_fresh)
-
-
-def draft_rewrites(project: Project, vault: Path | None, edits: Iterable[Rewrite]) -> Draft:
-    draft = Draft(project, vault)
-    for edit in edits:
-        edit.apply(draft)
-    return draft

@@ -9,7 +9,7 @@ from pathlib import Path
 from dreamcheck import fs, paths
 from dreamcheck.changes import journal
 from dreamcheck.changes.transaction import recover
-from dreamcheck.db import database, recovery
+from dreamcheck.db import database, projects, recovery
 from dreamcheck.db.database import Database
 from dreamcheck.errors import StorageError, storage_error
 from dreamcheck.project import Project
@@ -78,7 +78,7 @@ def known_projects(viewer: Project) -> list[Path]:
     recovery.restore_if_lost(viewer.notices)
     if database.location().exists():
         with database.connect() as db:
-            roots.update(db.known_projects())
+            roots.update(known.root for known in projects.list_known(db))
     present = sorted(root for root in roots if root.is_absolute() and root.is_dir())
     ours = list(filter(viewer.is_in_fleet, present))
     if others := len(present) - len(ours):

@@ -44,13 +44,8 @@ def lines_between(changes: Iterable[tuple[str, TextFile | None, TextFile | None]
     moved = (gone & arrived) | {""}
     for label, old, new in texts:
         if new is None or old == new:
-            lines.append(
-                ChangedLine(
-                    label,
-                    0,
-                    [("old", "the whole note, to the archive" if new is None else "only its date or line endings")],
-                )
-            )
+            remark = "the whole note, to the archive" if new is None else "only its date or line endings"
+            lines.append(ChangedLine(label, 0, [("old", remark)]))
             continue
         taken_in = sum(bool(line.strip()) and line.strip() in moved for line in set(new) - set(old or ()))
         if taken_in:

@@ -89,9 +89,6 @@ class Database:
         other.select_project(root, memory_dir, register=False)
         return other
 
-    def known_projects(self) -> list[Path]:
-        return [path_from_column(root) for (root,) in self.run("SELECT DISTINCT root FROM projects ORDER BY root")]
-
 
 def among(ids: Sequence[int]) -> str:
     """Returns the SQL that tests for one of these ids."""

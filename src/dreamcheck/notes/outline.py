@@ -31,7 +31,6 @@ class Outline:
     """A note's headings and chunks. A heading that is the title of the whole note starts no section."""
 
     def __init__(self, note: Note) -> None:
-        self.note = note
         self.lines = note.file.lines
         self._parts = markdown.top_blocks(self.lines, note.frontmatter.end)
         texts = {block.line - 1: block.text for block in note.blocks if block.kind == "heading"}

@@ -26,10 +26,14 @@ def entries_below(note: Note, entry: Statement) -> list[Statement]:
     return list(takewhile(lambda other: len(other.parents) > len(entry.parents), later))
 
 
+def is_table_header(note: Note, row: Statement) -> bool:
+    return bool(_TABLE_RULE.fullmatch("".join(note.lines[row.line : row.line + 1])))
+
+
 def is_removable(note: Note, statement: Statement) -> bool:
     """Tells whether the rest keeps its form without it. It does not without a heading, or half of a bold passage."""
     if statement.kind == "row":
-        return not _TABLE_RULE.fullmatch("".join(note.lines[statement.line : statement.line + 1]))
+        return not is_table_header(note, statement)
     return statement.text.count("**") % 2 == 0 if statement.kind == "sentence" else statement.kind != "heading"
 
 

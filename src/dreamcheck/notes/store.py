@@ -82,6 +82,13 @@ class Store:
         return {fact.path: fact for fact in self.facts}
 
     @cached_property
+    def listed(self) -> list[tuple[int, Fact]]:
+        """Returns the facts that the main index links to, each with the number of its line."""
+        facts = {self.target(fact.path): fact for fact in self.facts}
+        pointers = index.pointers(self.index) if self.index else []
+        return [(pointer.line, facts[pointer.target]) for pointer in pointers if pointer.target in facts]
+
+    @cached_property
     def by_link_key(self) -> dict[str, list[Note]]:
         """Returns the notes that each `[[link]]` may mean, by their file names and titles."""
         notes = defaultdict(list)

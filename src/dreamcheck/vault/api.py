@@ -9,7 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dreamcheck.changes import journal
-from dreamcheck.changes.draft import Rewrite, draft_rewrites
+from dreamcheck.changes.draft import Rewrite
+from dreamcheck.changes.edits import draft_edits
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.transaction import Transaction, transaction
 from dreamcheck.errors import DreamcheckError
@@ -92,7 +93,7 @@ def _commit(tx: Transaction, vault: Vault, edits: list[Rewrite], message: str, *
     if not edits:
         save("")
         return None
-    draft = partial(draft_rewrites, tx.workspace.project, vault.root, edits)
+    draft = partial(draft_edits, tx.workspace.project, edits, vault.root)
     return tx.commit(draft, message, journal.new_id(), then=lambda change: save(change.id)).id
 
 

@@ -6,8 +6,9 @@ its class name, so those names never change.
 """
 
 from collections.abc import Iterable
+from pathlib import Path
 
-from dreamcheck.changes.draft import Draft
+from dreamcheck.changes.draft import Draft, Rewrite
 from dreamcheck.changes.edits.facts import (
     Adopt,
     Archive,
@@ -34,9 +35,9 @@ _TextEdit = Relink | MendLink | Restate | Strike | Substitute | SetLine | AddLin
 Edit = _FactEdit | _TextEdit | Point | Unpoint | DropLink | Refit
 
 
-def draft_edits(project: Project, edits: Iterable[Edit]) -> Draft:
+def draft_edits(project: Project, edits: Iterable[Edit | Rewrite], vault: Path | None = None) -> Draft:
     """Returns the draft that results from applying edits in order."""
-    draft = Draft(project)
+    draft = Draft(project, vault)
     for edit in edits:
         edit.apply(draft)
     return draft
