@@ -181,6 +181,15 @@ def test_proof_is_not_taken_on_trust(shop, ruling, reason):
     assert (shop.findings(), asked(shop)) == ([], [CLAIM])
 
 
+def test_a_proof_of_several_lines_rests_on_all_of_them(shop):
+    table = "".join(f"step {n}: wait {n} seconds\n" for n in range(1, 31))
+    shop.commit("List the waits", {"waits.txt": table})
+    judge(shop, CLAIM, FALSE | {"proof": [{"path": "waits.txt:2-28"}]})
+    assert len(shop.findings()) == 1
+    shop.commit("Wait less", {"waits.txt": table.replace("wait 27 seconds", "give up")})
+    assert shop.findings() == []
+
+
 def test_a_correction_that_code_proves_false_is_dropped(shop):
     packet = judge(shop, CLAIM, FALSE | {"correction": "`MAX_RETRIES` is 9."})
     assert "was dropped" in packet["notices"][0]

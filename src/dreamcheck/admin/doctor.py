@@ -117,7 +117,7 @@ def _registration(name: str, entries: list[ConfigEntry]) -> DoctorCheck:
     if missing:
         return DoctorCheck(name, "problem", f"missing: {', '.join(missing)}", remedy)
     if {e.text for e in install.wanted_entries(name) if e.is_skill} - {e.text for e in entries}:
-        return DoctorCheck(name, "problem", "its skills are those of another version", remedy)
+        return DoctorCheck(name, "problem", "another version registered it", remedy)
     files = dict.fromkeys(e.file for e in entries if not e.is_skill)
     return DoctorCheck(name, "ok", f"registered in {', '.join(files)}")
 

@@ -106,11 +106,12 @@ def tested_proof(cited: Cited, note: Path | None, near: list[tuple[str, int]], t
         raise DreamcheckError("a proof needs a path other than the note's own")
     if cited.quote:
         return proofs.quoted(path, cited.quote, line or next((at for file, at in near if file == path), 0), view)
-    return _line_as_proof(path, line, view) if line else proofs.existing(path, view)
+    return _lines_as_proof(path, cited.path.rpartition(":")[2], view) if line else proofs.existing(path, view)
 
 
-def _line_as_proof(path: str, line: int, view: RepoView) -> Proof:
-    return proofs.quoted(path, evidence.cite_lines(path, str(line), view.tree).quote, line, view)
+def _lines_as_proof(path: str, lines: str, view: RepoView) -> Proof:
+    """Returns the proof that `12` or `12-20` cites in a file."""
+    return proofs.quoted(path, evidence.cite_lines(path, lines, view.tree).quote, int(lines.partition("-")[0]), view)
 
 
 def _rests_on(ruling: Ruling, place: Place, shown: dict[str, Any], task: Task, view: RepoView) -> list[Proof]:
@@ -120,7 +121,7 @@ def _rests_on(ruling: Ruling, place: Place, shown: dict[str, Any], task: Task, v
         return [tested_proof(cited, place[0], near, task, view) for cited in ruling.proof]
     for path, line in near if ruling.verdict == "unsure" else ():
         with suppress(DreamcheckError):  # It has changed meanwhile.
-            rests_on.append(_line_as_proof(path, line, view))
+            rests_on.append(_lines_as_proof(path, str(line), view))
     return rests_on
 
 
