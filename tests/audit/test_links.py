@@ -145,3 +145,10 @@ def test_facts_that_the_index_names_by_a_glob_are_no_orphans(shop, named, orphan
         shop.fact(name, f"This is about {name}.", indexed=False)
     write(shop.index, f"Earlier plans, which are not listed: {named}\n")
     assert shop.flagged() == [("orphaned_memory", name) for name in orphans]
+
+
+def test_a_fact_whose_name_is_stored_decomposed_is_repaired_with_its_index_line(shop):
+    shop.fact("cafe\u0301", "See `src/billing.py`. Be kind.", description="See `src/billing.py`.")
+    shop.commit("Drop", {"src/billing.py": None})
+    shop.run("check", "--fix")
+    assert len(shop.proposals()) == 1

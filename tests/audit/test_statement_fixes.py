@@ -219,3 +219,19 @@ def test_striking_out_the_end_of_a_range_is_not_refused_for_its_start(box):
     fact = box.fact("notes", f"Be kind. It took two commits, `{first}` → `{last}`.")
     accept(box, break_and_fix(box))
     assert f"~~`{last}`~~" in fact.read_text()
+
+
+def test_repairs_that_overlap_on_a_line_are_both_made(box):
+    fact = box.fact("notes", f"`MAX_RETRIES` is 3 in `src/app.py`. {GONE} Be kind.")
+    box.commit("Raise", {"src/app.py": (box.root / "src/app.py").read_text().replace("= 3", "= 5")})
+    accept(box, sorted(break_and_fix(box), key=lambda proposal: proposal["kind"] != "stale_path"))
+    assert fact.read_text().endswith("\n`MAX_RETRIES` is 5 in `src/app.py`. Be kind.\n")
+
+
+def test_a_line_of_an_instruction_file_takes_new_words_and_may_keep_a_false_claim(box):
+    text = "- The freeze lasts until {}. It began with commit 9f8e7d6.\n"
+    proposals = break_and_fix(box, {"CLAUDE.md": text.format("2020-03-01")})
+    [id] = [proposal["id"] for proposal in proposals if proposal["kind"] == "date_decayed"]
+    box.json("review", "edit", id, "--content", text.format("`jobs/a.py` is ready, as commit 1a2b3c4 says"), status=1)
+    box.json("review", "edit", id, "--content", text.format("the release"))
+    assert (box.root / "CLAUDE.md").read_text() == text.format("the release")

@@ -70,3 +70,15 @@ def test_undo_names_a_rename_and_works_once_that_is_taken_back(shop, names):
     path.rename(first)
     shop.json("undo")
     assert shop.facts() == []
+
+
+@pytest.mark.parametrize("cause", ["removed or renamed", "the same lines"])
+def test_undo_of_a_repair_refuses_and_says_what_became_of_the_file(shop, cause):
+    shop.commit("Notes", {"CLAUDE.md": "See `src/billing.py`. Be kind.\n"})
+    shop.commit("Drop", {"src/billing.py": None})
+    shop.run("check", "--fix")
+    shop.json("review", "accept", shop.proposals()[0]["id"])
+    shop.write({"CLAUDE.md": "Be very kind.\n"}) if cause == "the same lines" else shop.move("CLAUDE.md", "AGENTS.md")
+    before = snapshot(shop.root)
+    assert cause in shop.json("undo", status=1)["error"]["message"]
+    assert snapshot(shop.root) == before
