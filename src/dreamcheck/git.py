@@ -299,8 +299,6 @@ class Repo:
     def ignored(self, paths: Iterable[str]) -> set[str]:
         """Returns those of the paths that git's ignore rules match."""
         stdin = b"".join(os.fsencode(f"./{path}") + b"\0" for path in paths)
-        if not stdin:
-            return set()
         matches = self.fields("check-ignore", "--no-index", "-z", "--stdin", stdin=stdin, ok=(0, 1, 128))
         return {path.removeprefix("./") for path in matches}
 
