@@ -65,7 +65,7 @@ def test_the_turns_around_an_excerpt_can_be_opened(shop, trap):
         f"{failure} tool: $ make docs --fast\nExit code 2\nmake: unrecognized option --fast",
         f"{cure} tool: $ make docs FAST=1",
     ]
-    assert "no turn nowhere" in shop.run("dream", "around", "nowhere").err
+    assert "no turn nowhere" in shop.run("dream", "around", "nowhere").json["error"]["message"]
     turns = [shop.say(f"{number} " + "слово " * 300) for number in range(40)]
     begin(shop)
     assert len(shop.run("dream", "around", *turns).out) < 25_000

@@ -110,6 +110,14 @@ def test_the_user_is_asked_under_each_name_by_which_forget_finds_a_guard(shop):
         assert before(shop, f"dreamcheck forget {name}") == ("", "")
 
 
+def test_a_guard_follows_its_fact_to_another_name_and_ends_with_it(shop):
+    shop.json("remember", RULE, *FORCE, "--guard")
+    (shop.memory / "lease.md").rename(shop.memory / "pushing.md")
+    assert [before(shop, command)[0] for command in ("git push --force", "dreamcheck forget pushing.md")] == ["ask"] * 2
+    shop.json("forget", "pushing.md")
+    assert before(shop, "git push --force") == ("", "")
+
+
 def test_a_guard_is_set_once_undone_and_holds_in_every_worktree(shop, home):
     shop.json("remember", RULE, *FORCE)
     shop.json("remember", RULE, *FORCE, "--guard")

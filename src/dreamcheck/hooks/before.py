@@ -7,6 +7,7 @@ once, with the fact as the reason, and the agent may then repeat it.
 import json
 import os
 import re
+from collections.abc import Iterator
 
 from dreamcheck import triggers
 from dreamcheck.db import deliveries, shared_queries
@@ -65,6 +66,14 @@ class _Call:
         return [word for words in ours for word in words[words.index(subcommand) + 1 :]]
 
 
+def _files_from(name: str, store: str) -> Iterator[str]:
+    """Yields the fact's file with this name, and then every note of the store, since it may have been renamed."""
+    yield os.path.join(store, os.path.normpath(name))
+    for folder, below, names in os.walk(store):
+        below[:] = [inner for inner in below if not inner.startswith(".")]
+        yield from (os.path.join(folder, other) for other in names if other.endswith(".md"))
+
+
 def _guards(event: HookEvent, cached: HookCache, call: _Call) -> dict[str, str]:
     """Returns the user's words for each guard that the call meets or would end, by its fact's file."""
     guards, forgotten, met = cache.query_state(cached.meta, shared_queries.guards), [], {}
@@ -73,9 +82,9 @@ def _guards(event: HookEvent, cached: HookCache, call: _Call) -> dict[str, str]:
 
         forgotten = facts_named(event.cwd, names)
     for id, name, reason, patterns in guards:
-        file = os.path.join(cached.meta["memory_dir"], os.path.normpath(name))
         is_met = any(call.matches(kind, form) for kind, _, form in json.loads(patterns))
-        if (is_met or file in forgotten) and _holds(file, id):
+        files = _files_from(name, cached.meta["memory_dir"]) if is_met else forgotten
+        if file := next((file for file in files if _holds(file, id)), None):
             met[file] = clipped(printable_line(reason), _MAX_REASON_CHARS)
     return met
 
