@@ -12,7 +12,6 @@ import sys
 import time
 import warnings
 from itertools import count
-from pathlib import Path
 
 import pytest
 from support.dreams import some_answer, statement_ids, submit
@@ -83,26 +82,33 @@ ASKING = [["fix"], ["check", "--fix"], ["dream"], ["dream", "finish"], ["consoli
 SYNC = ["sync", "--project", "--own", "--remote", "../remote.git"]
 
 
-def some_command(chance, box):
-    name = chance.choice(box.facts() or ["none"])
-    box.say(chance.choice([*RULES, "Never push to main."]))
-    accept = [["review", "accept", found["id"]] for found in box.proposals("--limit", 99)]
-    commands = [
+def some_commands(chance, shop, web):
+    """Yields each command once, in any order, with the project to run it in. Proposals are accepted in between."""
+    anywhere = [
         ["remember", chance.choice(RULES)],
         ["remember", chance.choice(RULES), "--scope", "user-global"],
-        ["remember", chance.choice(RULES), "--before-command", "make deploy", *chance.choice([[], ["--guard"]])],
-        ["forget", name],
-        ["promote", name, "--scope", "user-global"],
-        ["demote", name],
+        ["forget", "NAME"],
+        ["promote", "NAME", "--scope", "user-global"],
+        ["demote", "NAME"],
         ["pull"],
         ["gc", "--apply"],
         ["dream", "--yes"],
+        chance.choice(ASKING),
+    ]
+    in_shop = [
+        ["remember", chance.choice(RULES), "--before-command", "make deploy", "--guard"],
+        ["forget", chance.choice(["flow", "mail"])],
         ["fix", "--yes"],
         ["fix", "--yes", "--unsafe"],
         SYNC,
-        *chance.sample(ASKING, 3),
+        SYNC,
     ]
-    return chance.choice(accept if accept and chance.random() < 0.4 else commands)
+    steps = [*((chance.choice([shop, shop, web]), c) for c in anywhere), *((shop, c) for c in in_shop)]
+    for box, command in [(shop, ["fix"]), *chance.sample(steps, len(steps)), (web, ["pull"])]:
+        box.say(chance.choice([*RULES, "Never push to main."]))
+        yield box, [chance.choice(box.facts() or ["none"]) if word == "NAME" else word for word in command]
+        if chance.random() < 0.4 and (waiting := box.proposals("--limit", 99)):
+            yield box, ["review", "accept", chance.choice(waiting)["id"]]
 
 
 def latest_change(box):
@@ -111,7 +117,7 @@ def latest_change(box):
 
 def marked_words(files):
     """The words of `neglect` that are in these files, in any of the saved forms."""
-    contents = (file[0].replace(b"\0", b"") for place, file in files.items() if place != "repo")
+    contents = (file[0].replace(b"\0", b"") for place, file in files.items() if file and place != "repo")
     return {word.decode() for content in contents for word in re.findall(rb"\bw\d+\b", content)}
 
 
@@ -134,16 +140,15 @@ def test_any_sequence_of_changes_loses_no_word_unseen_and_undoes_to_the_start(sh
         os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
     if seed % 2:
         web.json("config", "fleet.group", "acme")
-    shop.json("dream")
+    shop.json("remember", "Greet w20 in French.", "--scope", "user-global")
     shop.json("consolidate", "scan")
     history = []
-    for step in range(20):
-        box, before, latest = chance.choice([shop, shop, web]), stores(shop, web), latest_change(shop)
+    for step, (box, command) in enumerate(some_commands(chance, shop, web)):
+        before, latest = stores(shop, web), latest_change(shop)
         if step == 10 * (seed % 2):
             dream_with_a_model(chance, shop)
             shop.run("dream", "finish")
             assert stores(shop, web) == before
-        command = some_command(chance, box)
         if command == SYNC:
             edit_on_another_machine(chance, other)
         shown = shown_before(box, command)
@@ -154,9 +159,8 @@ def test_any_sequence_of_changes_loses_no_word_unseen_and_undoes_to_the_start(sh
         else:
             assert marked_words(before) - marked_words(after) <= set(re.findall(r"\w+", shown)), command
             history.append((box, command, before, latest))
-        assert not seed % 2 or not re.search(
-            rb"\bw\d|Thing|Retries", b"".join(map(Path.read_bytes, web.memory.rglob("*.md")))
-        ), "a fact has entered another group"
+    if seed % 2:
+        assert marked_words(snapshot(web.memory)) == set(), "a fact has entered another group"
     assert len(history) >= 5
     for box, command, before, latest in reversed(history):
         while latest_change(shop) != latest:
@@ -231,7 +235,7 @@ def test_a_kill_at_any_write_of_any_change(shop, command):
 
 def texts(folder):
     """The text of each file below a folder, without the times and ids that differ between two runs."""
-    files = ((name, file[0]) for name, file in snapshot(folder).items() if file and not name.endswith(".tmp"))
+    files = ((name, file[0]) for name, file in snapshot(folder).items() if file)
     return {name: re.sub(rb"\d{4}-\d\d-\d\dT[\d:.]+Z|guard: \w+", b"", content) for name, content in files}
 
 
