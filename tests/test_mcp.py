@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from mcp import Client, StdioServerParameters
 from support.fleet import share
-from support.platforms import posix_only
+from support.platforms import any_bytes_in_names, posix_only
 from support.sandbox import Sandbox, made_up_password, project, write
 
 STANDBY = Path(__file__).parent.parent / "scripts/mcp_standby.py"
@@ -98,7 +98,7 @@ def test_remember_withholds_a_secret_and_says_so(shop):
     assert password.encode() not in shop.stored_bytes()
 
 
-@posix_only("names that are not Unicode")
+@any_bytes_in_names
 def test_a_folder_whose_name_is_not_utf8(home):
     box = project(home / os.fsdecode(b"caf\xe9"))
     assert call(box, "status")["project"] == "caf\ufffd"
@@ -150,6 +150,7 @@ def test_the_server_outlives_bad_requests_and_lists_its_tools_without_loading_a_
     ]
 
 
+@posix_only("a shell script as the launcher")
 def test_the_stand_in_answers_during_a_slow_set_up_and_then_hands_over(shop, home):
     waits = f"until [ -e {home}/done ]; do sleep 0.05; done"
     launcher = write(home / "launcher", f"#!/bin/sh\n{waits}\nexec '{sys.executable}' -m dreamcheck \"$@\"\n")

@@ -116,6 +116,17 @@ def test_the_worker_gets_a_hidden_console_for_git_to_inherit(shop, monkeypatch):
     assert flags == [0x08000000]
 
 
+def test_a_path_with_backslashes_is_the_same_path(shop):
+    shop.configure("[history]\nnever_paths = ['clients/acme', 'tax\\2025']\n")
+    for text in ("open clients\\acme\\plan.md", 'read "clients\\\\acme"', "see tax/2025", "fix the invoices"):
+        shop.say(text)
+    shop.call("Edit", file_path=str(shop.root / "src/billing.py").replace("/", "\\"))
+    assert shop.json("sessions", "show")["files"] == ["src/billing.py"]
+    assert shop.sql("SELECT text FROM turns") == [("fix the invoices",)]
+    folder = str(shop.root).replace("/", "\\")
+    assert "this project's folder" in shop.run("remember", f"Work in {folder} only.", "--scope", "user-global").err
+
+
 def test_install_path_on_windows_copies_the_program(home, monkeypatch):
     monkeypatch.setattr("sysconfig.get_path", lambda *_: str(home / "Scripts"))
     monkeypatch.setattr(install, "sys", type("Windows", (), {"platform": "win32", "executable": sys.executable}))

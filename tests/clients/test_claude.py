@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import pytest
 from support.sandbox import Sandbox, write
@@ -25,7 +25,7 @@ def test_slug(name, tail):
 
 def test_a_long_slug_is_cut_and_hashed():
     assert slug(Path("/" + "a" * 199)) == "-" + "a" * 199
-    assert slug(Path("/w/" + "é😀" * 110)) == "-w" + "-" * 198 + "-59t2d5"
+    assert slug(PurePosixPath("/w/" + "é😀" * 110)) == "-w" + "-" * 198 + "-59t2d5"
 
 
 def test_subdirectories_and_worktrees_share_the_store_and_pool_their_sessions(shop, home):

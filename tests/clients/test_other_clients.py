@@ -1,6 +1,7 @@
 """What is learned from the other clients' sessions, and what each of them loads."""
 
 import json
+from pathlib import Path
 
 from support.sandbox import SAMPLES, write
 
@@ -11,14 +12,14 @@ def signals(box):
 
 def loaded(box, name):
     client = next(client for client in box.json("status")["other_clients"] if client["name"] == name)
-    return [(item["path"].removeprefix(f"{box.root.parent}/"), item["tokens"]) for item in client["always_loaded"]]
+    return [(Path(f["path"]).relative_to(box.root.parent).as_posix(), f["tokens"]) for f in client["always_loaded"]]
 
 
 def test_codex_sessions_of_this_project_are_signals(shop, home):
     [sample] = (SAMPLES / "codex").iterdir()
     day = home / ".codex/sessions/2026/12/25"
     write(day / "rollout-other.jsonl", sample.read_text().replace("Run the tests.", "Another project."))
-    write(day / sample.name, sample.read_text().replace("/home/dev/shop", str(shop.root / "src")))
+    write(day / sample.name, sample.read_text().replace("/home/dev/shop", (shop.root / "src").as_posix()))
     assert signals(shop) == [
         "No, never use make test here.",
         "Run the tests.",

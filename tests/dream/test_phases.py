@@ -3,11 +3,10 @@
 import json
 import os
 import sqlite3
-import sys
 from contextlib import closing
 
-import pytest
 from support.dreams import actions, begin
+from support.platforms import any_bytes_in_names
 from support.sandbox import project, snapshot, write
 
 
@@ -129,6 +128,7 @@ def test_a_commit_made_while_a_dream_is_open_is_not_lost(shop):
     assert shop.json("dream")["scope"]["git_commits"] == 1
 
 
+@any_bytes_in_names
 def test_a_file_name_that_is_not_text_is_skipped(shop):
     write(shop.memory / os.fsdecode(b"caf\xe9.md"), "Text.")
     assert "not valid UTF-8" in shop.json("dream")["notices"][0]
@@ -142,7 +142,7 @@ def test_the_dashboard_counts_the_findings_that_check_reports(shop):
     assert (shop.findings(), shop.json("dream")["health"]["findings"]) == ([], {})
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs a disk that takes any bytes as a name")
+@any_bytes_in_names
 def test_a_dream_in_a_folder_whose_name_is_not_utf_8(home):
     box = project(home / os.fsdecode(b"caf\xe9"), {"src/old.py": "A = 1\n", "CLAUDE.md": "Start at `src/old.py`.\n"})
     box.move("src/old.py", "src/new.py")

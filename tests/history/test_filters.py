@@ -44,7 +44,7 @@ def test_a_subagents_calls_in_a_marked_exchange_are_not_kept(shop, is_read_betwe
 
 
 def test_a_listed_path_is_matched_by_whole_names(shop, home):
-    shop.configure(f'[history]\nnever_paths = [".env", "*.key", "{home}/tax"]\n')
+    shop.configure(f'[history]\nnever_paths = [".env", "*.key", "{home.as_posix()}/tax"]\n')
     kept = ["use os.environ", "use process.env", "loop over d.keys()", "fix the syntax"]
     for text in (*kept, "cat app/.env.local", "看.env文件", "load tls.key", "open ~/tax/2025.md"):
         shop.say(text)

@@ -7,6 +7,7 @@ import tracemalloc
 from contextlib import closing
 
 import pytest
+from support.platforms import posix_only
 from support.sandbox import made_up_password, write
 from support.sessions import signals
 
@@ -85,6 +86,11 @@ def test_the_first_run_says_what_is_kept_and_how_to_stop_it(shop):
     [notice] = shop.json("extract")["notices"]
     assert "180 days" in notice
     assert "enabled = false" in notice
+
+
+@posix_only("permission bits")
+def test_only_the_user_can_read_the_history(shop):
+    shop.json("extract")
     assert (shop.data / "state.db").stat().st_mode & 0o077 == shop.data.stat().st_mode & 0o077 == 0
 
 

@@ -111,8 +111,8 @@ def why_project_specific(workspace: Workspace, fact: Fact, claims: list[ClaimRes
     text = f"{fact.description}\n{fact.note.body}"
     if redact.MARK in text:
         return "it holds a secret or a personal detail, or a placeholder for one"
-    expanded = re.sub(r"(?:~|\$HOME)(?=/)", lambda _: str(Path.home().resolve()), text)
-    if re.search(rf"{re.escape(str(workspace.project.main_root))}(?![\w-])", expanded):
+    expanded = re.sub(r"(?:~|\$HOME)(?=/)", lambda _: Path.home().resolve().as_posix(), text.replace("\\", "/"))
+    if re.search(rf"{re.escape(workspace.project.main_root.as_posix())}(?![\w-])", expanded):
         return "it names this project's folder"
     return next((f"it names {name}, {what}" for name, what in own_names(workspace, claims).items()), "")
 

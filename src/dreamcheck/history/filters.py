@@ -18,14 +18,15 @@ def block(db: Database, kind: str, values: Iterable[str]) -> None:
 
 def _path_pattern(path: str) -> str:
     """Returns a regex that finds a path written in full or from the home folder. `*` stands for any part of it."""
-    path = path.removeprefix(f"{Path.home()}/").removeprefix("~/").removeprefix("./")
+    path = path.replace("\\", "/").removeprefix(f"{Path.home().as_posix()}/").removeprefix("~/").removeprefix("./")
     inner = path.strip("*")
     if not inner:
         return ""
     # A name is matched whole, or `.env` would also match `os.environ`.
     start = r"(?<!\w)" if re.match(r"[\w.]", path) else ""
     end = r"(?!\w)" if re.search(r"\w$", path) else ""
-    return start + r"\S*".join(re.escape(part) for part in re.split(r"\*+", inner)) + end
+    pattern = r"\S*".join(re.escape(part) for part in re.split(r"\*+", inner))
+    return start + pattern.replace("/", r"[/\\]{1,2}") + end  # Windows' backslash is doubled in a quoted string.
 
 
 class HistoryFilter:

@@ -56,8 +56,8 @@ _DURABLE_DAYS, _MIN_DURABLE_CHARS = 14, 40
 
 def repo_files(workspace: Workspace, written: Iterable[str]) -> list[str]:
     """Returns the paths, from the repo's root, of the names that each stand for exactly one of its files."""
-    tree, root = workspace.verifier.view.tree, f"{workspace.project.root}/"
-    inside = filter(None, (join("", name.removeprefix(root)) for name in written))
+    tree, root = workspace.verifier.view.tree, f"{workspace.project.root.as_posix()}/"
+    inside = filter(None, (join("", name.replace("\\", "/").removeprefix(root)) for name in written))
     matches = ([path] if path in tree.paths.files else tree.paths.ending_in(path) for path in inside)
     return list(dict.fromkeys(paths[0] for paths in matches if len(paths) == 1))
 
