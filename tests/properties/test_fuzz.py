@@ -340,6 +340,39 @@ def test_a_damaged_answer_is_taken_or_refused_and_changes_no_note(shop):
         assert shop.run(*command).status < 2
 
 
+TOOL_CALLS = {
+    "check": {"files": ["CLAUDE.md"]},
+    "recall": {"query": 'the "port"', "all_projects": False, "limit": 5},
+    "remember": {"text": "The port is fixed.", "description": "Port", "cite": ["src/app.py:1"], "user_said": "port"},
+    "show_proposal": {"id": "a1b2"},
+    "decide_proposals": {"decision": "defer", "ids": ["a1b2"], "content": "x"},
+    "dream_begin": {"check": True, "files": ["CLAUDE.md"]},
+    "dream_submit": {"submission": '{"answers": [{"task": "curate-1", "answer": {}}]}'},
+    "dream_around": {"turns": ["a1b2"]},
+}
+
+
+def test_the_mcp_server_answers_each_damaged_request_once_and_changes_no_note(shop):
+    shop.commit("Docs", {"CLAUDE.md": "The port is random.\n"})
+    shop.fact("port", "It is 8080.")
+    chance, before = random.Random(0), snapshot(shop.memory)
+    requests = [{"id": "dream", "method": "tools/call", "params": {"name": "dream_begin"}}]
+    for id in range(ROUNDS // 3):
+        name = chance.choice(list(TOOL_CALLS))
+        call = {"method": "tools/call", "params": {"name": name, "arguments": spoiled(chance, TOOL_CALLS[name])}}
+        meta = {"io.modelcontextprotocol/protocolVersion": "2026-07-28"}
+        other = {"method": chance.choice(["initialize", "ping"]), "params": {"protocolVersion": "x", "_meta": meta}}
+        requests += [call | {"id": id}, other | {"id": f"{id}", "params": spoiled(chance, other["params"])}]
+    lines = [json.dumps(request).encode() for request in requests]
+    noise = [damaged(chance, b'{"method": "notifications/cancelled", "params": {}}') for _ in lines]
+    done = shop.spawn("mcp", stdin=b"\n".join(line for pair in zip(noise, lines, strict=True) for line in pair))
+    answered = [id for id in (json.loads(line)["id"] for line in done.out.splitlines()) if id is not None]
+    assert (done.status, sorted(answered, key=repr)) == (0, sorted((r["id"] for r in requests), key=repr))
+    log = shop.data / "error.log"
+    assert not log.exists(), log.read_text()
+    assert snapshot(shop.memory) == before
+
+
 # Each client's names for the events before a tool, after it, and at a prompt.
 HOOK_EVENTS = dict.fromkeys(
     ["claude", "codex", "copilot", "opencode"], ("PreToolUse", "PostToolUse", "UserPromptSubmit")
@@ -384,8 +417,8 @@ def test_a_hook_survives_a_damaged_event_and_a_guard_still_stops_its_command(sho
 
 def test_damaged_settings_of_a_client_are_left_alone_or_come_back_byte_for_byte(shop, home):
     chance = random.Random(0)
-    for _ in range(ROUNDS // 20):
-        before = {home / name: damaged(chance, text.encode()) for name, text in CLIENT_SETTINGS.items()}
+    for number in range(ROUNDS // 20):  # In the first round, all are empty.
+        before = {home / name: damaged(chance, text.encode()) * bool(number) for name, text in CLIENT_SETTINGS.items()}
         for path, data in before.items():
             write(path, data)
         assert (shop.run("install", "--yes").status, shop.run("uninstall", "--yes").status) == (0, 0)

@@ -158,7 +158,12 @@ def add_entry(entry: ConfigEntry, text: str) -> str:
         if text.strip():
             raise DreamcheckError(f"{entry.file}: already has {entry.what} in another form; remove that first")
         return entry.text
-    return _with_value(entry, text if text.strip() else entry.blank)
+    if text.strip():
+        return _with_value(entry, text)
+    document = _with_value(entry, entry.blank)
+    if not entry.made_file:  # The file was empty, and is to be empty again once the entry is removed.
+        entry.text = document
+    return text + document
 
 
 def remove_entry(entry: ConfigEntry, text: str) -> str:

@@ -126,11 +126,14 @@ def serve() -> None:
     os.dup2(2, 1)
     with requests, replies, ThreadPoolExecutor(1) as worker:
         for line in filter(bytes.strip, requests):
+            message = None
             try:
-                request = msgspec.convert(load_json(line), _Request)
+                message = load_json(line)
+                request = msgspec.convert(message, _Request)
             except ValueError as error:
                 code = _INVALID_REQUEST if isinstance(error, msgspec.ValidationError) else _PARSE_ERROR
-                send(None, _error(code, str(error)))
+                id = message.get("id") if isinstance(message, dict) and "method" in message else None
+                send(id if isinstance(id, int | str) else None, _error(code, str(error)))
                 continue
             if request.id is not None and request.method == "tools/call":
                 worker.submit(reply, request)
