@@ -194,7 +194,7 @@ def as_values(settings: Settings) -> dict[str, Any]:
 
 
 def nearest_key(key: str) -> str:
-    return difflib.get_close_matches(key, keys(), n=1, cutoff=0)[0]
+    return difflib.get_close_matches(key.lower(), keys(), n=1, cutoff=0)[0]
 
 
 def keys() -> list[str]:

@@ -1,5 +1,6 @@
 """The one place that runs git. In a project it only reads, and runs nothing that the repo or its config names."""
 
+import codecs
 import os
 import re
 import subprocess
@@ -305,9 +306,16 @@ class Repo:
     def is_tracked(self, path: Path) -> bool:
         return bool(self.text("ls-files", *literal_paths([str(path)]), ok=(0, 128)))
 
-    def blame(self, path: str, revision: str) -> dict[str, tuple[str, int]]:
+    def blame(self, path: str, revision: str, encoding: str) -> dict[str, tuple[str, int]]:
         """Returns the commit and time at which each line of a file was written, keyed by its stripped text."""
         options = ("-w", "-M", "--line-porcelain", "--no-textconv", "--ignore-revs-file=")
-        output = self.text("blame", *options, revision, "--", path, ok=(0, 128))
-        lines = re.findall(r"^(\w{40,}) (?:.*\n)+?committer-time (\d+)\n(?:[^\t].*\n)*\t(.*)", output, re.M)
-        return {text.strip(): (sha, int(time)) for sha, time, text in sorted(lines, key=lambda line: -int(line[1]))}
+        output = self._run(("blame", *options, revision, "--", path), b"", (0, 128))
+        rows = re.findall(rb"^(\w{40,}) (?:.*\n)+?committer-time (\d+)\n(?:[^\t].*\n)*\t(.*\n)", output, re.M)
+        # git ends a line at the byte 10, which in UTF-16 is only half of a character.
+        decode = codecs.getincrementaldecoder(encoding)(errors="replace").decode
+        lines = [
+            (text.strip(), (sha.decode(), int(time)))
+            for sha, time, data in rows
+            for text in re.split("[\r\n]", decode(data).removeprefix("\ufeff"))
+        ]
+        return dict(sorted(lines, key=lambda line: -line[1][1]))

@@ -36,8 +36,12 @@ def decode(data: bytes) -> str:
 
 
 def narrowed(data: bytes) -> bytes:
-    """Returns UTF-16 and UTF-32 as UTF-8, and drops a byte order mark, so that patterns for ASCII match any text."""
-    return _as_utf8(data) if b"\0" in data or data.startswith(BOM_UTF8) else data
+    """Returns any text in a form that patterns for ASCII match.
+
+    UTF-16 and UTF-32 become UTF-8, a byte order mark is dropped, and each line ends in a bare newline.
+    """
+    data = _as_utf8(data) if b"\0" in data or data.startswith(BOM_UTF8) else data
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
 @lru_cache(maxsize=64)

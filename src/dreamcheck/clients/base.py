@@ -11,6 +11,7 @@ from dreamcheck.clients.entries import ConfigEntry
 from dreamcheck.git import Checkout, find_checkout
 from dreamcheck.notes import markdown
 from dreamcheck.notes.note import Note
+from dreamcheck.text import decode
 
 SHELL, READ, EDIT, SUBAGENT = "shell", "read", "edit", "subagent"
 _IMPORT = re.compile(r"(?<!\S)@(\S+\.md)\b")
@@ -208,8 +209,8 @@ def read_object(path: Path, *keys: str) -> dict[str, Any]:
             data = file.readline(2**22) if path.suffix == ".jsonl" else file.read(2**24)
         try:
             value = load_row(data)
-        except ValueError:  # Settings may have comments, and a comma after the last item.
-            value = load_row(re.sub(r",(?=\s*[\]}])", "", blank_comments(data.decode(errors="replace"))).encode())
+        except ValueError:  # Settings may have comments, a comma after the last item, or another encoding.
+            value = load_row(re.sub(r",(?=\s*[\]}])", "", blank_comments(decode(data))).encode())
         for key in keys:
             value = value[key]
     except (OSError, ValueError, LookupError, TypeError, RecursionError):

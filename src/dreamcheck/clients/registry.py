@@ -28,12 +28,28 @@ def instruction_names() -> list[str]:
     return list(dict.fromkeys(name for client in CLIENTS for name in client.instruction_names))
 
 
+def _instruction_pattern() -> re.Pattern[str]:
+    patterns = [*map(re.escape, instruction_names()), *(rule for client in CLIENTS for rule in client.rule_patterns)]
+    return re.compile(rf"(?:^|/)(?:{'|'.join(patterns)})$")
+
+
 def instruction_files(root: Path, repo_files: Iterable[str]) -> list[Path]:
     """Returns the instruction files among `repo_files`, which are relative to `root`, and the private notes on disk."""
-    patterns = [*map(re.escape, instruction_names()), *(rule for client in CLIENTS for rule in client.rule_patterns)]
-    is_instruction = re.compile(rf"(?:^|/)(?:{'|'.join(patterns)})$").search
     private = (path for client in CLIENTS for glob in client.private_notes for path in root.glob(glob))
-    return sorted({*(root / path for path in repo_files if is_instruction(path)), *private})
+    return sorted({*(root / path for path in filter(_instruction_pattern().search, repo_files)), *private})
+
+
+def miscased_files(root: Path, repo_files: Iterable[str]) -> dict[Path, Path]:
+    """Returns the files that would be instruction files in another letter case, by the names that clients look for.
+
+    Below the root only the extension counts, since `docs/agents.md` is more likely a page about agents.
+    """
+    names = {name.lower(): name for name in instruction_names()}
+    usual = {
+        path: names.get(path.lower()) or re.sub(r"\.\w+$", lambda end: end[0].lower(), path) for path in repo_files
+    }
+    others = {name: path for path, name in usual.items() if name != path}
+    return {root / name: root / others[name] for name in filter(_instruction_pattern().search, others)}
 
 
 def subagent_stores(root: Path) -> list[Path]:

@@ -30,7 +30,7 @@ _NEW_GUARD = "dreamcheck: this sets a guard, which is for the user alone to deci
 def _may_have_new_triggers(cached: HookCache) -> bool:
     """Tells whether a fact that was written after the cache names a command or an edit."""
     folder = cached.meta["memory_dir"]
-    notes = (entry for entry in os.scandir(folder) if entry.name.endswith(".md")) if os.path.isdir(folder) else ()
+    notes = (file for file in os.scandir(folder) if file.name.lower().endswith(".md")) if os.path.isdir(folder) else ()
     return any(
         _holds(n.path, "before_") for n in notes if n.is_file() and n.stat().st_ctime_ns >= cached.meta["started"]
     )
@@ -39,7 +39,7 @@ def _may_have_new_triggers(cached: HookCache) -> bool:
 def _holds(path: str, word: str) -> bool:
     try:
         with open(path, "rb") as file:
-            return word.encode() in file.read(100_000).replace(b"\0", b"")  # UTF-16 has a NUL for each letter.
+            return word.encode() in file.read(100_000).lower().replace(b"\0", b"")  # UTF-16 has a NUL for each letter.
     except OSError:
         return False
 
@@ -71,7 +71,7 @@ def _files_from(name: str, store: str) -> Iterator[str]:
     yield os.path.join(store, os.path.normpath(name))
     for folder, below, names in os.walk(store):
         below[:] = [inner for inner in below if not inner.startswith(".")]
-        yield from (os.path.join(folder, other) for other in names if other.endswith(".md"))
+        yield from (os.path.join(folder, other) for other in names if other.lower().endswith(".md"))
 
 
 def _guards(event: HookEvent, cached: HookCache, call: _Call) -> dict[str, str]:

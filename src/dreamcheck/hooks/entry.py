@@ -72,7 +72,7 @@ def _on_start(event: HookEvent, sent: SentLog) -> Payload:
 
 
 def _on_tool(event: HookEvent, sent: SentLog) -> list[str]:
-    read = [path for path in event.read if path.endswith(".md")]
+    read = [path for path in event.read if path.lower().endswith(".md")]
     edited = [path for path in event.edited if not path.endswith("MEMORY.md")]
     if not (read or edited or event.has_failed or event.output):
         return []

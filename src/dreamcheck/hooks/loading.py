@@ -40,7 +40,7 @@ def loaded_by(project: Project, name: str) -> Loaded:
         files = registry.installable()[name].loaded(project.place, read) or []
         texts, paths = [file.text for file in files], [file.path for file in files]
     own = [path for path in paths if path.is_relative_to(project.root) or path in project.other_memory]
-    notes = [path for path in own if path.suffix in (".md", ".mdc")]
+    notes = [path for path in own if path.suffix.lower() in (".md", ".mdc")]
     return Loaded(notes, watched, " ".join(" ".join(texts).split()), name == "claude")
 
 

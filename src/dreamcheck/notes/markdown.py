@@ -98,7 +98,8 @@ def local_target(link: re.Match[str]) -> str | None:
 def is_within_store(target: str, note: Path) -> bool:
     """Tells whether a link in a store's note means another note. `docs/setup.md` may be a page of the repo."""
     path = unquote(target.partition("#")[0]).removeprefix("./")
-    return path.endswith(".md") and ("/" not in path or note.name == "MEMORY.md" or os.path.lexists(note.parent / path))
+    is_markdown = path.lower().endswith(".md")
+    return is_markdown and ("/" not in path or note.name == "MEMORY.md" or os.path.lexists(note.parent / path))
 
 
 def find_in_prose(pattern: re.Pattern[str], note_blocks: list[Block]) -> Iterator[tuple[int, re.Match[str]]]:

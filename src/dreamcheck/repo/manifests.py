@@ -41,10 +41,10 @@ def parse(path: str, content: bytes | None) -> dict[str, Any] | None:
     """Parses JSON, YAML or TOML, or returns None. Numbers with a point stay as written, so that 3.10 is not 3.1."""
     source = TextFile.decode(content or b"").text
     try:
-        if path.endswith((".json", ".jsonc")):
+        if path.lower().endswith((".json", ".jsonc")):
             strict = _JSON_EXTRAS.sub(lambda match: f'"{match[2]}"' if match[2] else match[1] or "", source)
             value = load_json(strict)
-        elif path.endswith((".yaml", ".yml")):
+        elif path.lower().endswith((".yaml", ".yml")):
             value = frontmatter.load_yaml(source.split("\n"))
         else:
             value = config.parse_toml(source, parse_float=str)
@@ -169,17 +169,17 @@ _ENDINGS = tuple(
     ".json .toml file .txt .in .mod .gemspec .gradle .kts .xml .csproj .props .yaml -versions -version .nvmrc"
     " .kt .exs .swift .gitmodules".split()
 )
-_MANIFEST_PATH = re.compile(rf"(?:^|/)(?:{'|'.join(_READERS)})$")
+_MANIFEST_PATH = re.compile(rf"(?:^|/)(?:{'|'.join(_READERS)})$", re.I)
 
 
 def is_manifest(path: str) -> bool:
-    return path.endswith(_ENDINGS) and bool(_MANIFEST_PATH.search(path)) and not is_vendored(path)
+    return path.lower().endswith(_ENDINGS) and bool(_MANIFEST_PATH.search(path)) and not is_vendored(path)
 
 
 @lru_cache(maxsize=256)
 def declared(path: str, content: bytes) -> dict[str, list[str]]:
     """Returns the versions or ranges that one manifest gives for each name."""
-    reader = next(reader for names, reader in _READERS.items() if re.search(rf"(?:^|/)(?:{names})$", path))
+    reader = next(reader for names, reader in _READERS.items() if re.search(rf"(?:^|/)(?:{names})$", path, re.I))
     versions = defaultdict(list)
     for name, version in reader(path, content):
         # mise writes `npm:prettier` and `aqua:owner/tool`.

@@ -70,7 +70,7 @@ def has_grammar(path: str) -> bool:
 
 
 def is_data(path: str) -> bool:
-    return path.rpartition(".")[2] in _DATA or ".env." in path
+    return path.rpartition(".")[2].lower() in _DATA or ".env." in path
 
 
 @lru_cache(maxsize=2**14)

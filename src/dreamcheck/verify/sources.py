@@ -38,7 +38,10 @@ def project_notes(
     distinct = {path.resolve(): path for path in sorted([*paths, *also], key=lambda path: path == path.resolve())}
     folders = [folder for store in stores for folder in (store.folder, store.folder.resolve())]
     loose = [path for path in distinct.values() if not any(map(path.is_relative_to, folders))]
-    notes = filter(None, map(project.read_note, loose))
+    notes = list(filter(None, map(project.read_note, loose)))
+    for usual, path in registry.miscased_files(root, own_files).items():
+        if not any(note.path in (usual, path) for note in notes):
+            project.notices.add(f"skipped {path}: clients look for {usual.name}, in just that letter case")
     return [note for note in notes if note.path not in project.other_memory or note.body], stores
 
 

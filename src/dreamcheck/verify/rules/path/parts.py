@@ -59,7 +59,7 @@ def check(mention: Mention, paths: tuple[str, ...], view: RepoView) -> Iterator[
         citation = _Citation(place, paths[0], first, max(first, last), names) if len(paths) == 1 else None
         if citation and (result := _decide_lines(citation, view)):
             yield result
-    elif len(paths) == 1 and paths[0].endswith((".md", ".mdx", ".mdc", ".rst")):
+    elif len(paths) == 1 and paths[0].lower().endswith((".md", ".mdx", ".mdc", ".rst")):
         yield from _check_sections(mention, paths[0], view)
 
 
