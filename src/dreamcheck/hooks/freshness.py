@@ -23,7 +23,8 @@ class Drift:
     def __init__(self, cached: HookCache, note: str) -> None:
         rows = cached.connection.execute("SELECT stamp, basis FROM notes WHERE file = ?", (note,)).fetchall()
         stamp, basis = rows[0] if rows else (None, "[]")
-        self.is_same_note = stamp == cache.stamp(os.fsencode(note))[0]
+        # A note that was removed while the worker read it has the stamp of a missing file.
+        self.is_same_note = os.path.exists(note) and stamp == cache.stamp(os.fsencode(note))[0]
         self.is_checked = self.is_same_note and cached.meta["is_checked"] and cached.has_judgments()
         self.changed: list[str] = []
         self.losses: list[str] = []  # Signs that it is now false.
