@@ -253,7 +253,8 @@ def hooks(box):
     for client, file in (("claude", box.config / "settings.json"), ("gemini", Path.home() / ".gemini/settings.json")):
         box.json("install", client)
         for event, groups in json.loads(file.read_text("utf-8"))["hooks"].items():
-            lines = [hook["command"].rpartition(" -m dreamcheck ")[2] for group in groups for hook in group["hooks"]]
+            commands = (" ".join([hook["command"], *hook.get("args", ())]) for g in groups for hook in g["hooks"])
+            lines = [command.rpartition(" -m dreamcheck ")[2] for command in commands]
             found[f"{client} {event}"] = {f"runs {line.split()[0]}" for line in lines}
             found[f"{client} {event}"] |= {f"matches {m}" for g in groups for m in g.get("matcher", "*").split("|")}
     return found

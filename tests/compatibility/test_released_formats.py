@@ -7,11 +7,15 @@ from pathlib import Path
 
 import pytest
 from support.formats import answers, places
+from support.hooks import fire, settle
+from support.platforms import posix_only
 from support.sandbox import Sandbox, write
 
 from dreamcheck import __version__
 
 RELEASES = sorted(Path(__file__).parents[1].joinpath("formats").glob("*.json"))
+
+pytestmark = posix_only("the paths that were recorded")
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.stem)
@@ -50,6 +54,20 @@ def test_work_goes_on_where_it_stopped(stored, home):
     assert {"pins", "cold0", "identity-ego-behavior"} <= set(stored.facts())
     stored.json("uninstall", "cursor")
     assert (home / ".cursor/mcp.json").read_text() == '{"mcpServers": {}}\n'
+
+
+@pytest.mark.parametrize("stored", RELEASES[1:], ids=lambda path: path.stem, indirect=True)
+def test_groups_guards_and_verdicts_hold_from_release_0_2(stored, home):
+    site = Sandbox(home / "acme/site")
+    site.git("init", "-q", "-b", "main")
+    site.commit("Start")
+    assert [(finding["kind"], finding["checked_by"]) for finding in site.findings()] == [("stale_statement", "model")]
+    shared = [[fact["name"] for fact in box.json("network")["universal"]] for box in (site, stored)]
+    assert shared == [["monthly"], ["commits"]]
+    for command, decision in (("git tag v2", "ask"), ("git push --force", "deny")):
+        answer = fire(site, "PreToolUse", "s", tool_name="Bash", tool_input={"command": command})
+        assert answer["hookSpecificOutput"]["permissionDecision"] == decision
+    settle(site)
 
 
 def test_every_change_can_still_be_undone(stored):

@@ -5,7 +5,10 @@ import hashlib
 import pytest
 from compatibility import stored_home, surface
 from compatibility.busy_project import import_everything, waiting
+from support.platforms import posix_only
 from support.sessions import episodes
+
+pytestmark = posix_only("the paths that were recorded")
 
 
 @pytest.fixture(params=surface.recordings("home"), ids=lambda path: path.parent.name)

@@ -1,9 +1,8 @@
 """Recognising a project in a clone or a renamed folder."""
 
-import shutil
-
 import pytest
 from support.fleet import RULE, share
+from support.platforms import remove_tree
 from support.sandbox import Sandbox, project, snapshot, write
 
 
@@ -26,7 +25,7 @@ def test_two_folders_of_one_name_are_two_projects_and_clones_are_one(home):
 @pytest.mark.parametrize("with_git", [True, False])
 def test_memory_survives_a_rename(shop, home, with_git):
     if not with_git:
-        shutil.rmtree(shop.root / ".git")
+        remove_tree(shop.root / ".git")
     share(shop)
     shop.fact("port", "It is 8080.")
     shop.json("forget", shop.json("remember", "Indent with tabs.")["name"])

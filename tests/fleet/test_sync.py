@@ -36,7 +36,8 @@ class Machine:
         self("review", verb, waiting["id"], *args)
 
     def texts(self):
-        return {p.stem: p.read_text().rpartition("---\n")[2].strip() for p in self.store.glob("[a-z]*.md")}
+        files = (path for path in self.store.glob("*.md") if path.name != "MEMORY.md")
+        return {path.stem: path.read_text().rpartition("---\n")[2].strip() for path in files}
 
 
 @pytest.fixture

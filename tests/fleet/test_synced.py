@@ -37,7 +37,7 @@ class Home(Sandbox):
         self.json("review", verb, waiting["id"], *args)
 
     def texts(self):
-        files = (path for path in self.memory.rglob("[a-z]*.md") if ".archive" not in path.parts)
+        files = (path for path in self.memory.rglob("*.md") if {".archive", "MEMORY.md"}.isdisjoint(path.parts))
         return {path.stem: frontmatter.body_of(path.read_text()).strip() for path in files}
 
     def published(self):

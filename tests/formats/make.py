@@ -11,6 +11,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+from support.dreams import begin, statement_ids, submit
 from support.formats import ANSWERS, answers, places
 from support.sandbox import age, project, write
 
@@ -47,6 +48,20 @@ def _talk(shop):
     shop.json("purge", "--session", "gone", "--force")
 
 
+def _work_for_a_customer(home):
+    """Makes a project in a group, with a guard, a reminder, a model's verdict and a synced store."""
+    site = project(home / "acme/site", {"retry.py": "TRIES = 5\n", "CLAUDE.md": "A failed call is given up at once.\n"})
+    site.json("config", "fleet.group", "acme")
+    [task] = begin(site, "--check")["tasks"]
+    ruling = {"verdict": "false", "reason": "it tries again", "proof": [{"path": "retry.py", "quote": "TRIES = 5"}]}
+    submit(site, task["id"], {"statements": [ruling | {"ids": list(statement_ids(task).values())}]})
+    site.json("remember", "Ask me before a release.", "--before-command", "git tag", "--guard")
+    site.json("remember", "Others push to our branches.", "--before-command", "git push --force")
+    site.json("remember", "Invoices go out monthly.", "--name", "monthly", "--scope", "user-global")
+    site.git("init", "-q", "--bare", home / "acme.git")
+    site.json("sync", "--project", "--remote", home / "acme.git", "--own")
+
+
 def test_make(shop, home):
     shop.configure("[history]\nkeep_days = 36500\n[review]\nexpire_days = 36500\n[budget]\nindex = 250\n")
     note = "---\ntags: [tools, cli]\n---\nText.\n"
@@ -73,6 +88,7 @@ def test_make(shop, home):
     shop.json("import", "--from", "firstbrain")
     write(home / ".cursor/mcp.json", '{"mcpServers": {}}\n')
     shop.json("install", "cursor")
+    _work_for_a_customer(home)
     shop.json("dream", "begin")
     shop.sql(
         "INSERT INTO model_calls VALUES (NULL, 1, ?, 'claude', 'sonnet', 'curate-1', 900, 40, 0.01, 2.5, 'ok')",

@@ -5,6 +5,7 @@ import pkgutil
 import shutil
 
 import pytest
+from support.platforms import is_private, remove_tree
 from support.sandbox import made_up_password, project
 
 import dreamcheck
@@ -30,7 +31,7 @@ def test_it_catches_up_and_shows_source_and_date(shop):
     assert found(shop, "queue lock", "--limit", 1) == [second]
     assert f"you  session monday · {result['date'][:10]}" in shop.run("recall", "invoice", "queue").out
     assert "Nothing matches" in shop.run("recall", "zebra").out
-    assert index.location().stat().st_mode & 0o077 == 0
+    assert is_private(index.location())
 
 
 def test_an_answer_is_found_by_its_question_but_not_across_sessions(shop):
@@ -112,7 +113,7 @@ def test_other_projects_only_with_all_and_a_shared_fact_once(shop, home):
     assert sorted(found(shop, "changelog")) == sorted(["terse", here])
     assert sorted(found(shop, "changelog", "--all")) == sorted(["terse", here, there])
     assert shop.json("sessions", "index", "--all")["search"]["indexed"] == 2
-    shutil.rmtree(blog.root)
+    remove_tree(blog.root)
     assert found(shop, "blog", "--all") == [there]
 
 

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.platforms import is_private
 from support.sandbox import age, made_up_password, write
 
 from dreamcheck import git
@@ -109,7 +110,7 @@ def test_it_holds_no_secret_and_no_code_and_purge_erases_it(noted):
     noted.findings()
     stored = b"".join(path.read_bytes() for path in files(noted))
     assert (b"src/db.py" in stored, secret.encode() in stored, b"unmentioned" in stored) == (True, False, False)
-    assert {path.stat().st_mode & 0o077 for path in files(noted)} == {0}
+    assert {is_private(path) for path in files(noted)} == {True}
     noted.json("purge", "--all", "--force")
     assert files(noted) == []
 
