@@ -5,7 +5,7 @@ The names in `__all__` are the public API. Every module below this one is privat
 
 import importlib
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 TYPE_CHECKING = False  # Importing `typing` would slow every start.
 if TYPE_CHECKING:

@@ -119,11 +119,13 @@ def _answer_tasks(box, cited):
     box.answer(tasks["cluster"], action="identity_update", text="Test first.", target="ego/behavior")
     box.answer(tasks["reason"], facts=[{"fact": "carrier.md", "verdict": "lapsed", "reason": "The strike ended."}])
     for task in packet["tasks"]:
+        if task["kind"] == "recheck" and task["input"]["fact"] == "support.md":
+            box.answer(task, verdict="obsolete", reason="Support has moved.")
+    later = box.json("dream", "begin")
+    for task in later["tasks"]:
         if task["kind"] == "pair":
             box.answer(task, pairs=[{"pair": p["pair"], "verdict": "complement"} for p in task["input"]["pairs"]])
-        elif task["kind"] == "recheck" and task["input"]["fact"] == "support.md":
-            box.answer(task, verdict="obsolete", reason="Support has moved.")
-    return [packet, box.json("dream", "begin")]
+    return [packet, later]
 
 
 def build(home):

@@ -52,13 +52,13 @@ def _decide_some(box):
     box.json("dream", "finish")
     queue = waiting(box)
     box.json("review", "prune", one(queue, "stale_symbol"))
-    box.json("review", "acknowledge", one(queue, "stale_command", "make lint"))
     box.json("review", "accept", one(queue, "new_fact", "tabs"))
     box.json("review", "reject", one(queue, "new_fact", "Never push"))
     box.json("dream")
     # An undone rewording waits again, with the edit that sets a line.
-    box.json("review", "edit", one(queue, "stale_command", "make bench"), "--content", "- Run `make check`.")
+    box.json("review", "edit", one(queue, "stale_command", "no target bench"), "--content", "- Run `make check`.")
     box.json("undo")
+    box.json("review", "acknowledge", one(queue, "stale_command", "no target lint"))
 
 
 @pytest.fixture

@@ -54,7 +54,8 @@ def _work_for_a_customer(home):
     site.json("config", "fleet.group", "acme")
     [task] = begin(site, "--check")["tasks"]
     ruling = {"verdict": "false", "reason": "it tries again", "proof": [{"path": "retry.py", "quote": "TRIES = 5"}]}
-    submit(site, task["id"], {"statements": [ruling | {"ids": list(statement_ids(task).values())}]})
+    submit(site, task["id"], {"statements": [ruling | {"ids": list(statement_ids(task).values()), "correction": ""}]})
+    assert site.findings()
     site.json("remember", "Ask me before a release.", "--before-command", "git tag", "--guard")
     site.json("remember", "Others push to our branches.", "--before-command", "git push --force")
     site.json("remember", "Invoices go out monthly.", "--name", "monthly", "--scope", "user-global")

@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.platforms import is_private
+from support.platforms import is_private, posix_only
 from support.sandbox import age, made_up_password, write
 
 from dreamcheck import git
@@ -53,6 +53,7 @@ def test_only_the_notes_that_a_change_touches_are_checked_again(noted, checked):
     assert checked == ["app", "billing"]
 
 
+@posix_only("file times that tell writes a moment apart")
 def test_an_edit_reads_neither_the_log_nor_other_files_and_a_commit_only_its_own_log(noted, monkeypatch):
     monkeypatch.setattr(worktree, "_TICK_NS", 0)
     noted.findings()

@@ -21,7 +21,7 @@ def drop_script(box):
 
 
 def files(box, *args):
-    return sorted(os.path.relpath(finding["file"], box.root) for finding in box.findings(*args))
+    return sorted(os.path.relpath(finding["file"], box.root).replace(os.sep, "/") for finding in box.findings(*args))
 
 
 def test_every_note_that_a_client_loads_is_read(shipped):
