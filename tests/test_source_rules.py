@@ -57,6 +57,11 @@ def test_text_files_are_never_opened_in_the_systems_own_encoding():
     assert lines_matching(re.compile(r"\.read_text\(\)|\.write_text\((?!.*utf-8)|text=True")) == []
 
 
+def test_no_group_in_a_pattern_is_possessive():
+    """Python before 3.11.5, such as Debian 12's, matches those wrongly and so kept passwords. `(?>...)` works there."""
+    assert lines_matching(re.compile(r"(?<!\\)\)(?:[*+?]|\{+[\d,]+\}+)\+")) == []
+
+
 def test_no_program_is_looked_for_in_the_current_folder():
     assert lines_matching(re.compile(r"shutil\.which|shell=True")) == []
 

@@ -9,9 +9,9 @@ COMMAND, EDIT = FIELDS = ("before_command", "before_edit")
 
 _HERE_DOCUMENT = r"(?<!<)<<-?[ \t]*['\"\\]?([A-Za-z_][\w-]{0,80}+)[^\n]{0,500}+\n"
 _MAX_HERE_DOCUMENTS = 50
-_QUOTED = r"""'([^']*)'?|"((?:\\.|[^"\\])*+)"?|\\(.)"""
+_QUOTED = r"""'([^']*)'?|"((?>(?:\\.|[^"\\]++)*))"?|\\(.)"""
 # A comment, a redirection's sign, the end of a command, or a word. A quote that is never closed runs to the end.
-_TOKEN = rf"""#[^\n]*|(?P<sign>&?\d*[<>]+&?)|(?P<end>[;&|()`\n])|(?P<word>(?:{_QUOTED}|[^\s;&|()`<>'"\\]++)++)"""
+_TOKEN = rf"""#[^\n]*|(?P<sign>&?\d*[<>]+&?)|(?P<end>[;&|()`\n])|(?P<word>(?>(?:{_QUOTED}|[^\s;&|()`<>'"\\]++)+))"""
 # What may stand before the program: `sudo -E timeout 60 git push`, `then make`.
 _WRAPPERS = "sudo|env|time|timeout|nice|nohup|exec|command|xargs"
 _PREFIX = rf"\w+=.*|-.*|\d+[smh]?|{_WRAPPERS}|if|then|elif|else|while|until|do|[!{{]"

@@ -46,7 +46,7 @@ def snapshot(folder):
 
 
 def made_up_password():
-    return f"Zq9{secrets.token_hex(7)}"
+    return f"Zq9x7K{secrets.token_hex(5)}w"  # It looks random even if chance gives only digits.
 
 
 class Sandbox:

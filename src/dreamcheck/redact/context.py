@@ -29,7 +29,8 @@ _LINK = lazy_pattern(
     rf"""|(?:{_QUOTE})?(?P<bare>{BARE}))"""
 )
 _WORD = lazy_pattern(
-    rf"(?:[-/<]{{0,2}}[A-Za-z_.]{{1,30}}[:=(\[>](?![/=])){{0,9}}+(?![(\[{{<>*|,;:=])(?P<value>{BARE})|\[REDACTED"
+    r"(?>(?:[-/<]{0,2}[A-Za-z_.]{1,30}[:=(\[>](?![/=])){0,9})"
+    rf"(?![(\[{{<>*|,;:=])(?P<value>{BARE})|\[REDACTED"
 )
 # A sentence, a line or an entry ends, unless what follows goes on to give the value.
 _END = lazy_pattern(

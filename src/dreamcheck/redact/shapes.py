@@ -20,8 +20,8 @@ PREFIXES = (
 _TOKEN = lazy_pattern(r"[\w-]{8,4000}(?:[.:][\w-]{8,4000}){0,4}={0,2}", re.A)
 _URL_PATH = lazy_pattern(r"[\w/:-]{20,400}", re.A)
 _PRIVATE_KEY = lazy_pattern(
-    r"-----BEGIN [A-Z\d ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----(?:(?:[^-]|-(?!----))*+-----END [A-Z\d ]{0,40}-----"
-    r"|(?:(?:\s|\\n)++[A-Za-z0-9+/=]{16,}+)++)"
+    r"-----BEGIN [A-Z\d ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----(?:(?>(?:[^-]++|-(?!----))*)-----END [A-Z\d ]{0,40}-----"
+    r"|(?>(?:(?>(?:\s|\\n)+)[A-Za-z0-9+/=]{16,}+)+))"
 )
 # Where a password stands by position, and the lowest form that counts: in a URL, and in a line of `.pgpass`.
 _POSITIONS = (

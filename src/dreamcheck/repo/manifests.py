@@ -32,7 +32,7 @@ _GEM_LINE = r"""^[ \t]*(?:gem|\w+\.add_\w*dependency)[ (]+["']([\w.-]+)["'](?:, 
 _SWIFT_PACKAGE = r'^(?![ \t]*//).*?(?:url: *"[^"]*/|id: *"[\w-]+\.)([\w.-]+?)(?:\.git)?"(?:,\s*[^"\n]*"(\d[\d.]*))?'
 # Matches a string, a number with a point, or what `tsconfig.json` adds to JSON: a comment or a trailing comma.
 _JSON_EXTRAS = re.compile(
-    r'("(?:[^"\\\n]|\\.)*+"?)|((?<![\d.])-?\d++(?=[.eE])[\d.eE+-]+)|//[^\n]*|/\*.*?(?:\*/|\Z)|,(?=\s*[}\]])', re.S
+    r'("(?>(?:[^"\\\n]++|\\.)*)"?)|((?<![\d.])-?\d++(?=[.eE])[\d.eE+-]+)|//[^\n]*|/\*.*?(?:\*/|\Z)|,(?=\s*[}\]])', re.S
 )
 
 

@@ -22,8 +22,8 @@ _BUILD_FILE = re.compile(
     r"|build\.sbt|Gemfile)$"
 )
 _NAMED_VERSION = re.compile(
-    r"(?<![\w.])\.?([A-Za-z][\w.]*+(?:-[A-Za-z][\w.]*+)*+)[^\w\n~^>]{0,6}+"
-    r"(?:(?:version|from|of|upToNextM\w+|Java\w*Version|VERSION_?|>(?:net)?|v)[^\w\n~^>]{0,6}+)*+"
+    r"(?<![\w.])\.?([A-Za-z][\w.]*+(?>(?:-[A-Za-z][\w.]*+)*))[^\w\n~^>]{0,6}+"
+    r"(?>(?:(?:version|from|of|upToNextM\w+|Java\w*Version|VERSION_?|>(?:net)?|v)[^\w\n~^>]{0,6}+)*)"
     r"((?:[~^>]+=? ?)?\d+(?:[._]\d+)*)"
 )
 _COMMENT = re.compile(r"^[ \t]*(?:#|//(?! ?swift-tools)|/?\* ).*|<!--[^<]*?-->", re.M)

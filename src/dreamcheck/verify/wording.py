@@ -57,12 +57,12 @@ _GONE_BEFORE = re.compile(
     rf"(?:(?<!-){_REMOVED}(?:了|旧的)?|\b(?:(?:remov|delet|renam|mov|replac|retir|deprecat)(?:e|ing)|drop|rid of"
     r"|formerly|previously|no longer \w+|replaces|supersedes|there (?:is|are) no|(?:was|were)(?: in| at)?"
     r"|(?:migrat|switch|port|mov|renam|extract)(?:ed|ing) (?:away |over )?(?:from|off)))"
-    r"(?:[\s*:：,、_|]|\b(?:the|old|legacy|unused|dead|files?|folder|script|class|and|or|el|l[ae]|die|das)\b)*+$",
+    r"(?>(?:[\s*:：,、_|]|\b(?:the|old|legacy|unused|dead|files?|folder|script|class|and|or|el|l[ae]|die|das)\b)*)$",
     re.I,
 )
 # "`a.py` will be deleted", "`a.py` 삭제" and "`a.py` → `b.py`", but not "`tmp/` is deleted on exit".
 _GONE_AFTER = re.compile(
-    r"(?:[\s,、*]*+(?:and |or )?_++)*+"
+    r"(?>(?:[\s,、*]*+(?:and |or )?_++)*)"
     rf"(?:\W*(?:[\wé]+ ){{0,2}}[^\W_a-z]{{0,3}} ?{_REMOVED}[^\W_a-z]{{0,5}}(?:\s*$|\s*[^\w\s])"
     rf"|(?: \w+)? (?:(?:is|are|was|were|be|been|got|has|have|will|should|can|to|\w+ly|since|now) )+{_REMOVED}"
     r"(?! (?:when|on|at|after|automatically|if|per)\b)"
