@@ -15,6 +15,7 @@ from typing import NamedTuple
 from dreamcheck import system
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.redact import redact
+from dreamcheck.text import decode_with_encoding
 
 # Each of these could otherwise start a program, reach the network or reshape the output. No command
 # that compares the work tree (status, diff) is used at all, since those run a repo's clean filters.
@@ -306,12 +307,13 @@ class Repo:
     def is_tracked(self, path: Path) -> bool:
         return bool(self.text("ls-files", *literal_paths([str(path)]), ok=(0, 128)))
 
-    def blame(self, path: str, revision: str, encoding: str) -> dict[str, tuple[str, int]]:
+    def blame(self, path: str, revision: str) -> dict[str, tuple[str, int]]:
         """Returns the commit and time at which each line of a file was written, keyed by its stripped text."""
         options = ("-w", "-M", "--line-porcelain", "--no-textconv", "--ignore-revs-file=")
         output = self._run(("blame", *options, revision, "--", path), b"", (0, 128))
         rows = re.findall(rb"^(\w{40,}) (?:.*\n)+?committer-time (\d+)\n(?:[^\t].*\n)*\t(.*\n)", output, re.M)
         # git ends a line at the byte 10, which in UTF-16 is only half of a character.
+        encoding = decode_with_encoding(b"".join(data for _, _, data in rows))[1]
         decode = codecs.getincrementaldecoder(encoding)(errors="replace").decode
         lines = [
             (text.strip(), (sha.decode(), int(time)))

@@ -16,7 +16,10 @@ REMOVALS = {
     "first step": (f"Steps:\n1. {GONE}\n2. Be brief.\n", "Steps:\n1. Be brief.\n"),
     "paragraph": (f"Be kind.\n\n{GONE}\n\nBe brief.\n", "Be kind.\n\nBe brief.\n"),
     "last paragraph": (f"Be kind.\r\n\r\n{GONE}\r\n", "Be kind.\r\n"),
-    "parent": (f"- One\n- {GONE}\n  - Two\n    - Three\n- Four\n", "- One\n- Two\n  - Three\n- Four\n"),
+    "parent": (
+        f"- One\n- {GONE}\n  - Two\n    - Three\n- Four\n",
+        "- One\n- See ~~`src/billing.py`~~.\n  - Two\n    - Three\n- Four\n",
+    ),
     "row": ("| A | B |\n|-|-|\n| `src/billing.py` | x |\n| y | z |\n", "| A | B |\n|-|-|\n| y | z |\n"),
     "command": ("```sh\nmake check\npython src/billing.py\n```\n", "```sh\nmake check\n```\n"),
     "long command": ("```sh\npython \\\n  src/billing.py \\\n  -v\nmake check\n```\n", "```sh\nmake check\n```\n"),
@@ -93,6 +96,12 @@ def test_a_description_and_index_line_go_with_the_statement_that_they_repeat(box
     assert box.index.read_text() == "- [notes](notes.md) — Invoices go out monthly.\n"
     assert fact.read_text().count("Invoices go out monthly.") == 2
     assert box.findings() == []
+
+
+def test_the_label_of_a_list_is_no_description(box):
+    age(box.fact("pay", f"{GONE}\n\n**Traps:**\n- Refunds take a week.", description=GONE), 3)
+    accept(box, break_and_fix(box))
+    assert "— Refunds take a week" in box.index.read_text()
 
 
 def test_a_fact_is_archived_only_if_every_statement_is_false(box):

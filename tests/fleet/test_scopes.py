@@ -16,6 +16,11 @@ def test_a_promotion_undoes_to_the_byte(shop):
     assert snapshot(shop.config) == before
 
 
+def test_sharing_with_a_stack_that_the_project_lacks_is_pointed_out(shop):
+    shop.fact("commits", RULE, "feedback")
+    assert "does not use rust" in shop.run("promote", "commits", "--scope", "stack-general", "--stack", "rust").err
+
+
 def test_a_stack_must_be_a_real_one(shop):
     for args in (["--stack", "pyhton"], []):
         assert "python" in shop.json("remember", RULE, "--scope", "stack-general", *args, status=2)["error"]["message"]

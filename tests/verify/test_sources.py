@@ -51,6 +51,14 @@ def test_ignored_and_linked_notes_are_read_once(shipped, home):
     assert sorted(Path(file).name for file in files(shipped)) == ["MEMORY.md", "SKILL.md", "ship.md"]
 
 
+def test_a_skills_table_of_keywords_names_no_dependency(shop):
+    skill = "| Topic | Queries |\n|-|-|\n| Web | react, tailwind |\n\nStyle it with `tailwind`.\n"
+    manifest = '{"dependencies": {"tailwind": "4.0.0"}}'
+    shop.commit("Skill", {".claude/skills/x/SKILL.md": skill, "package.json": manifest}, days_ago=20)
+    shop.commit("Drop it", {"package.json": "{}"}, days_ago=10)
+    assert [finding["line"] for finding in shop.findings()] == [5]
+
+
 def test_a_skills_paths_may_start_from_its_own_folder(shipped):
     skill = {"SKILL.md": CITES, "references/steps.md": CITES + "Or `scripts/pack.sh`.\n"}
     skill |= {"scripts/ship.sh": "echo mine\n", "scripts/pack.sh": "echo pack\n"}

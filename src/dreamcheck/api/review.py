@@ -239,6 +239,8 @@ def _of_kind(workspace: Workspace, kind: str, batch: str) -> list[Proposal]:
         raise DreamcheckError(f"there is no kind of proposal called {kind}; the kinds that wait are: {waiting}")
     same = [proposal for proposal in pending if proposal.kind == kind]
     planned = [proposal for proposal in same if proposal.edits and not proposal.needs_wording]
-    if len(planned) < len(same):
+    if not same:
+        workspace.notices.add(f"no proposal of the kind {kind} waits")
+    elif len(planned) < len(same):
         workspace.notices.add(f"left {count(len(same) - len(planned), 'proposal')} for which no edit is known")
     return planned

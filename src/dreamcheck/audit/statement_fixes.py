@@ -85,17 +85,18 @@ def _cue(note: Note, run: CheckRun) -> str:
     own = next((statement.text for statement in note.statements if statement.kind == "description"), "")
     rest = " ".join(text for _, text in markdown.sentences(own) if not any(f in text or text in f for f in false))
     claims = takewhile(lambda statement: not statement.is_reason, tally(note, run.findings).others)
-    sound = (description_for(statement.joined) for statement in claims if statement.kind == "sentence")
+    sound = (description_for(s.joined) for s in claims if s.kind == "sentence" and not _leads_a_list(note, s))
     return rest or next(sound, "")
 
 
 def survives_its_repair(finding: Finding, run: CheckRun) -> bool:
     """Tells whether a false statement is corrected or has a name struck out, and so is not removed."""
-    statement = statement_of(run.by_file[finding.file], finding) if finding.is_stale else None
-    return bool(finding.rewrite or finding.correction or (statement and _with_names_struck_out(statement, [finding])))
+    note = run.by_file[finding.file]
+    statement = statement_of(note, finding) if finding.is_stale else None
+    return bool(finding.rewrite or finding.correction or (statement and _struck_out(note, statement, [finding])))
 
 
-def _with_names_struck_out(statement: Statement, findings: list[Finding]) -> str | None:
+def _struck_out(note: Note, statement: Statement, findings: list[Finding]) -> str | None:
     """Returns a statement with only what is gone struck out, if its other words may well be true."""
     text, spans = statement.text, set()
     marked = [match.span() for pattern in (markdown.LINK, markdown.CODE_SPAN) for match in pattern.finditer(text)]
@@ -108,7 +109,7 @@ def _with_names_struck_out(statement: Statement, findings: list[Finding]) -> str
         return None
     is_an_aside = all(finding.kind in _ASIDES for finding in findings)
     is_long = len(text) >= _LONG_CHARS
-    if not (is_long or is_an_aside or _leads_a_list(statement) or _is_one_of_several(text, spans, marked)):
+    if not (is_long or is_an_aside or _leads_a_list(note, statement) or _is_one_of_several(text, spans, marked)):
         return None
     for start, end in sorted(spans, reverse=True):
         link = markdown.LINK.fullmatch(text[start:end])
@@ -122,15 +123,18 @@ def _is_one_of_several(text: str, gone: set[tuple[int, int]], marked: list[tuple
     return any(map(_LIST_SEPARATOR.fullmatch, gaps))
 
 
-def _leads_a_list(statement: Statement) -> bool:
-    return statement.text.rstrip("*_ ").endswith(":")
+def _leads_a_list(note: Note, statement: Statement) -> bool:
+    """Tells whether other statements continue this one, as the items below a label or within an item do."""
+    below = (other for other in note.statements if other.line > statement.end_line)
+    has_children = statement.kind == "sentence" and statement.joined in next(below, statement).parents
+    return has_children or statement.text.rstrip("*_ ").endswith(":")
 
 
 def _new_text(note: Note, statement: Statement, findings: list[Finding], cue: str) -> str | None:
     """Returns what takes a false statement's place: "" for nothing, or None if someone has to word it."""
     if correction := next((finding.correction for finding in findings if finding.correction), None):
         return correction
-    if struck := _with_names_struck_out(statement, findings):
+    if struck := _struck_out(note, statement, findings):
         return struck
     if statement.kind == "description":
         return cue or None

@@ -98,6 +98,8 @@ def promotion(planner: MirrorPlanner, local: Fact, scope: Scope, requested: list
         raise GateRejection("form", f"{local.name} cannot be a file name in every store; rename it")
     examples = _require_general(planner, local, force)
     tags = _tags(planner, scope, requested, local)
+    if tags and set(tags).isdisjoint(planner.stacks):
+        planner.workspace.notices.add(f"this project does not use {' or '.join(tags)}, so `gc` would archive its copy")
     shared = _shared_original(planner, local)
     source = local
     if shared and shared_fields.is_mirror(local) and shared_fields.has_pulled_wording(local, local):

@@ -8,14 +8,14 @@ _MIN_MOVED_CHARS = 30  # A shorter line may leave one file and appear in another
 _MAX_SOURCES, _MAX_MOVES = 30, 3
 
 
-def line_commit(history: GitHistory, path: str, text: str, encoding: str) -> CommitRef | None:
+def line_commit(history: GitHistory, path: str, text: str) -> CommitRef | None:
     """Returns the commit that wrote a line of a file, without its subject, or None if the line is not committed."""
     line = digest(text.strip())  # The text itself is not stored, since it may hold a secret.
-    commit = _blame(history, path, "HEAD", encoding).get(line)
+    commit = _blame(history, path, "HEAD").get(line)
     # git's own search for moved lines reads every file of each commit, which takes several times as long.
     for _ in range(_MAX_MOVES):
         source = _moved_from(history, commit.commit, line) if commit else None
-        earlier = _blame(history, source, f"{commit.commit}^", encoding).get(line) if commit and source else None
+        earlier = _blame(history, source, f"{commit.commit}^").get(line) if commit and source else None
         if earlier is None:
             break
         commit = earlier
@@ -23,13 +23,13 @@ def line_commit(history: GitHistory, path: str, text: str, encoding: str) -> Com
 
 
 @kept
-def _blame(history: GitHistory, path: str, revision: str, encoding: str) -> dict[str, CommitRef]:
+def _blame(history: GitHistory, path: str, revision: str) -> dict[str, CommitRef]:
     """Returns the commit of each line, by its digest. Only a commit to the file changes that."""
     history.objects()
     if history.repo is None or not history.revisions_of(path):
         return {}
     with history.memo.apart():
-        lines = history.repo.blame(path, revision, encoding)
+        lines = history.repo.blame(path, revision)
     return {digest(text): CommitRef(sha, float(time)) for text, (sha, time) in lines.items()}
 
 

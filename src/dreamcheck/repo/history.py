@@ -21,6 +21,7 @@ from dreamcheck.repo.words import Found, Versions, WordIndex
 from dreamcheck.repo.worktree import SUBMODULE_MODE, Lookup, PathIndex, PathSet, WorkTree
 from dreamcheck.text import narrowed
 
+_SPLIT_S = 3 * 86_400
 _SAMPLES = 12  # This many versions of a file are tried when looking for one in which a claim held.
 _EMPTY_BLOBS = (  # In a SHA-1 and in a SHA-256 repository.
     "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391",
@@ -330,8 +331,12 @@ class GitHistory:
         renames = self._renames(commit.commit) if commit.commit else self._staged_renames()
         if path in self.removals:
             return renames.get(path)
-        # A folder has moved if most of the files that left with it kept their places below one new folder.
+        # A folder has moved if most of the files that left with it kept their places below one new folder. A split
+        # often takes several commits, so what moved out just before counts too.
         left = [file for file in self.gone.below(path) if self.removals[file] == commit]
+        earlier = [f for f in self.gone.below(path) if 0 < commit.time - self.removals[f].time < _SPLIT_S]
+        renames = renames | {file: new for file in earlier if (new := self._next_name(file))}
+        left += [file for file in earlier if file in renames]
         tails = {file: file[len(path) :] for file in left if file in renames or not file.endswith("__init__.py")}
         kept = [file for file, tail in tails.items() if renames.get(file, "").endswith(tail)]
         folders = Counter(renames[file].removesuffix(tails[file]) for file in kept)

@@ -49,7 +49,7 @@ class RepoView:
     def line_commit(self, note: Note, line: int) -> CommitRef | None:
         """Returns the commit that wrote a line of a note, without its subject, or None if the line is not committed."""
         path, text = self.tree.listed_path(note.path), "".join(note.file.lines[line - 1 : line])
-        return blame.line_commit(self.history, path, text, note.file.encoding) if path else None
+        return blame.line_commit(self.history, path, text) if path else None
 
     def line_time(self, note: Note, line: int) -> float | None:
         """Returns when git says that a line of a note was written, or None if it is not committed."""

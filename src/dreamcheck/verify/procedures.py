@@ -62,6 +62,8 @@ def is_about_this_repo(result: ClaimResult, view: RepoView) -> bool:
         return True
     if _WORKING_FILE.fullmatch(result.text):
         return False
+    if result.kind == "stale_dependency" and mention.form == "prose" and mention.statement.kind == "row":
+        return False  # Such a table lists what the procedure can work with: "react, tailwind, css".
     held_when_written = cause is not None and cause.time >= mention.written_at(view)
     # A file with its folder, `scripts/ship.sh`, is seldom a coincidence. `scripts/`, `Input` and `build` often are.
     folder, name = posixpath.split(result.text)

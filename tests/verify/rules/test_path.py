@@ -126,6 +126,7 @@ def padded(lines):
         ("`parse_titles` is at `src/work.py:3`.", "src/work.py:43"),
         ("标题在 `work.py:3-4` 解析。", "work.py:43-44"),
         ("See [the parser](src/work.py#L3-L4).", "src/work.py#L43-L44"),
+        ("See [work.py:3](src/work.py#L3).", "work.py:43](src/work.py#L43"),
         ("Titles are read in `src/work.py` (line 3).", "line 43"),
     ],
 )
@@ -139,6 +140,29 @@ def test_cited_lines_that_moved_far(shop, note, rewrite):
     shop.json("review", "accept", *(proposal["id"] for proposal in shop.proposals()))
     assert rewrite in (shop.root / "CLAUDE.md").read_text()
     assert shop.findings() == []
+
+
+def test_of_several_cited_lines_none_is_guessed(shop):
+    shop.commit("Add", {"src/work.py": TITLES, "CLAUDE.md": "See `src/work.py` lines 3 and 4."}, days_ago=20)
+    shop.commit("Grow", {"src/work.py": padded(40)}, days_ago=10)
+    assert [(f["text"], f.get("rewrite")) for f in shop.findings()] == [("lines 3 and 4", None)]
+
+
+def test_a_note_that_is_saved_in_another_encoding_keeps_its_dates(shop):
+    note = "Titles are read in `src/work.py` (line 3).\n"
+    shop.commit("Add", {"src/work.py": TITLES, "CLAUDE.md": note}, days_ago=20)
+    shop.commit("Grow", {"src/work.py": padded(40)}, days_ago=10)
+    shop.write({"CLAUDE.md": note.encode("utf-16")})
+    assert shop.flagged() == [("stale_line", "line 3")]
+
+
+def test_a_folder_that_was_split_over_two_commits_was_not_renamed(shop):
+    files = {f"lib/{name}.py": f"{name} = {name!r} * 100\n" for name in ("alpha", "beta", "gamma")}
+    shop.commit("Add", files | {"CLAUDE.md": "The code is in `lib/`."}, days_ago=20)
+    for days, moves in ((10, {"alpha": "core", "beta": "tools"}), (9, {"gamma": "web"})):
+        moved = {f"{folder}/{name}.py": files[f"lib/{name}.py"] for name, folder in moves.items()}
+        shop.commit("Move", moved | {f"lib/{name}.py": None for name in moves}, days_ago=days)
+    assert [(f["text"], f.get("replacement")) for f in shop.findings()] == [("lib/", None)]
 
 
 def test_a_name_at_the_cited_line_dates_a_fact(shop):

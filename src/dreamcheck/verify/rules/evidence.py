@@ -65,7 +65,9 @@ def cite_lines(path: str, lines: str, tree: WorkTree) -> Evidence:
         length = count(len(file_lines), "line")
         raise DreamcheckError(f"{path} has {length}, so {lines or 'nothing'} is not a range in it")
     quote = "\n".join(file_lines[first - 1 : last]).strip()
-    if last - first >= _MAX_LINES or not quotes.tokens(quote) or len(quote) > _MAX_LINES * 200:
+    if not quotes.tokens(quote):
+        raise DreamcheckError(f"{path}:{lines} has no words to quote; cite lines that do")
+    if last - first >= _MAX_LINES or len(quote) > _MAX_LINES * 200:
         raise DreamcheckError(f"{path}:{lines}: cite between 1 and {_MAX_LINES} lines of text")
     return Evidence(kind="file", path=path, lines=quotes.line_range(first, last), quote=quote)
 

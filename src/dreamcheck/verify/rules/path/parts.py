@@ -21,7 +21,9 @@ _NEARBY = 10  # A reader still finds what has shifted by this many lines.
 _MAX_NAMESAKES = 20
 _NUMBERS = r"(?P<first>[1-9]\d{0,6})(?:[-–]L?(?P<last>\d{1,7}))?"
 _LINES = re.compile(rf"(?::|#L){_NUMBERS}$")  # `a.py:12-20`, `a.py#L12`
-_LINES_AFTER = re.compile(rf"[ ,(]+(?:at |on )?(?P<text>(?:[Ll]ines? |L){_NUMBERS})\b")  # "`a.py` (line 12)"
+_MORE = r"(?P<more>(?:(?:,|,? and) \d{1,7}(?:[-–]\d{1,7})?(?=[,.;:)]| and |\s*$))*)"
+# "`a.py` (line 12)", "`a.py`, lines 12 and 40"
+_LINES_AFTER = re.compile(rf"[ ,(]+(?:at |on )?(?P<text>(?:[Ll]ines? |L){_NUMBERS}{_MORE})\b")
 # A title in quotes, after a section sign or an arrow, or in "the Setup section".
 _TITLE = re.compile(
     r'["“„「«]([^"“”「」«»\0]{3,80})["”“」»]|(?:§|(?<=\0) [>→]) ?([^\W\d][\w -]{2,80})'
@@ -113,7 +115,12 @@ def _decide_moved(
     # A repair keeps a note's mtime. With nothing else to go by, the new numbers would be taken for old ones.
     if not citation.has_name(then) and not view.line_commit(mention.source.note, mention.line):
         return result
-    rewrite = re.sub(r"\d+(?=(?:[-–]L?\d+)?$)", lambda number: str(int(number[0]) + shift), mention.text)
+    if re.search(r"(?:,| and) \d", mention.text):
+        return result  # The other lines may have moved by another distance.
+    # A link often has the numbers in its label too.
+    label = re.search(rf"[^\s\[`]*\b{first}(?:[-–]L?\d+)?`?\]\({re.escape(mention.text)}", mention.statement.text)
+    result = result._replace(mention=replace(mention, text=label[0])) if label else result
+    rewrite = re.sub(r"\d+(?=(?:[-–]L?\d+)?(?:$|`?\]))", lambda number: str(int(number[0]) + shift), result.text)
     return result._replace(replacement=f"{path}:{first + shift}", rewrite=rewrite)
 
 
