@@ -72,6 +72,10 @@ def fields(value, path=""):
             # Some objects are keyed by a label or by a note's name, which is no field.
             is_data = path.endswith((".left_out", ".found")) or re.search(r"[ -]|\.md$", key)
             yield from fields(item, f"{path}.{'*' if is_data else key}")
+        if path.endswith(".pairs[]") and {"a", "b"} <= value.keys():
+            # Which note of a pair comes first depends on a digest of its path, so either could be on either side.
+            yield from fields(value["a"], f"{path}.b")
+            yield from fields(value["b"], f"{path}.a")
     elif isinstance(value, list):
         for item in value:
             yield from fields(item, f"{path}[]")
