@@ -1,6 +1,5 @@
 """The one place that runs git. In a project it only reads, and runs nothing that the repo or its config names."""
 
-import codecs
 import os
 import re
 import subprocess
@@ -15,7 +14,7 @@ from typing import NamedTuple
 from dreamcheck import system
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.redact import redact
-from dreamcheck.text import decode_with_encoding
+from dreamcheck.text import decode_pieces
 
 # Each of these could otherwise start a program, reach the network or reshape the output. No command
 # that compares the work tree (status, diff) is used at all, since those run a repo's clean filters.
@@ -313,11 +312,10 @@ class Repo:
         output = self._run(("blame", *options, revision, "--", path), b"", (0, 128))
         rows = re.findall(rb"^(\w{40,}) (?:.*\n)+?committer-time (\d+)\n(?:[^\t].*\n)*\t(.*\n)", output, re.M)
         # git ends a line at the byte 10, which in UTF-16 is only half of a character.
-        encoding = decode_with_encoding(b"".join(data for _, _, data in rows))[1]
-        decode = codecs.getincrementaldecoder(encoding)(errors="replace").decode
+        pieces = decode_pieces([data for _, _, data in rows])
         lines = [
             (text.strip(), (sha.decode(), int(time)))
-            for sha, time, data in rows
-            for text in re.split("[\r\n]", decode(data).removeprefix("\ufeff"))
+            for (sha, time, _), piece in zip(rows, pieces, strict=True)
+            for text in re.split("[\r\n]", piece)
         ]
         return dict(sorted(lines, key=lambda line: -line[1][1]))

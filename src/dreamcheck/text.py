@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, getincrementaldecoder
 from functools import lru_cache
 
 TYPE_CHECKING = False
@@ -33,6 +33,12 @@ def decode_with_encoding(data: bytes) -> tuple[str, str]:
 def decode(data: bytes) -> str:
     """Returns the text that the bytes hold, with its line ends as they are and without a byte order mark."""
     return decode_with_encoding(data)[0]
+
+
+def decode_pieces(pieces: list[bytes]) -> list[str]:
+    """Returns the text of each piece of one file. A character that two pieces share goes to the later one."""
+    decoder = getincrementaldecoder(decode_with_encoding(b"".join(pieces))[1])(errors="replace")
+    return [decoder.decode(piece).removeprefix("\ufeff") for piece in pieces]
 
 
 def narrowed(data: bytes) -> bytes:
