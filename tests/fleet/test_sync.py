@@ -81,8 +81,7 @@ def test_two_homes_converge_after_concurrent_edits_and_a_deletion(pair):
     assert str(a.folder.parent) not in history
 
 
-@pytest.mark.parametrize("missing", ["details", "is_conflict"], ids=["by its flag", "as 0.1.0 stored it"])
-def test_rejecting_a_conflict_keeps_and_sends_ones_own(pair, missing):
+def test_rejecting_a_conflict_keeps_and_sends_ones_own(pair):
     a, b = pair
     b.sync("--own")
     a("demote", "short")
@@ -90,7 +89,6 @@ def test_rejecting_a_conflict_keeps_and_sends_ones_own(pair, missing):
     a("sync")
     b("sync")
     b.decide("reject")
-    b.box.sql("UPDATE proposals SET data = json_remove(data, ?)", f"$.{missing}")
     b("sync")
     a("sync")
     assert a.texts()["short"] == "From B."

@@ -126,7 +126,6 @@ class Proposal(Struct, omit_defaults=True, kw_only=True):
     target: str = ""  # Where the consolidated text goes: a fact's name, or a layer and key.
     basis: str = ""  # A digest of the notes that its findings are about. An edit of them reopens it.
     is_deep: bool = False  # A plain check cannot find it again, so it stays open until its basis changes.
-    is_conflict: bool = False  # It offers a remote's side of a fact. Rejecting it sends the local side.
     is_global: bool = False  # It concerns only the global store, so every project offers it and one decides it.
     steps: list[str] = []  # The command templates that a skill packages.
     quoted_turn: str = ""  # The tool call that a skill's command is from, so that a purge of that call erases it too.

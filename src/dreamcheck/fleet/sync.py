@@ -68,8 +68,8 @@ class SyncPlan:
 
 
 def _is_conflict(incoming: Proposal | None) -> bool:
-    """Tells whether a stored proposal is a choice between two sides. Version 0.1.0 marked those by `details`."""
-    return incoming is not None and (incoming.is_conflict or bool(incoming.details))
+    """Tells whether a stored proposal is a choice between two sides. No other sync proposal has `details`."""
+    return incoming is not None and bool(incoming.details)
 
 
 class SyncPlanner:
@@ -195,7 +195,6 @@ class SyncPlanner:
             # The repository was more likely created anew. That doubt stays after other facts have been sent to it.
             conflict = "so is every other fact; reject this to keep it and send it again"
         if conflict:
-            incoming.is_conflict = True
             incoming.details, incoming.value = [conflict], proposal.HIGH
             incoming.reason += f"; {conflict}"
         if doubt := self._doubt(ours, theirs):
