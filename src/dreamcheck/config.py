@@ -272,7 +272,7 @@ def write_setting(key: str, value: object) -> object:
     path = paths.settings_file().resolve()
     section, _, name = key.partition(".")
     with fs.lock("settings"):
-        file = textfile.read(path, 10 * _MAX_FILE_BYTES) or textfile.TextFile()
+        file = textfile.read(path, 10 * _MAX_FILE_BYTES, is_fixed=True) or textfile.TextFile()
         try:
             document = tomlkit.parse(file.raw)
         except tomlkit.exceptions.TOMLKitError as error:

@@ -92,14 +92,18 @@ class TextFile:
         return replace(self, raw="".join(line + e for line, e in zip(lines, new_ends, strict=True)))
 
 
-def read(path: Path, limit: int) -> TextFile | None:
-    """Returns the file, or None if there is none. Raises StorageError if it is too large, unreadable or not text."""
+def read(path: Path, limit: int, is_fixed: bool = False) -> TextFile | None:
+    """Returns the file, or None if there is none. Raises StorageError if it is too large, unreadable or not text.
+
+    The limit is the setting `limits.note_bytes`, unless it `is_fixed`.
+    """
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise StorageError(f"{path}: is not a regular file")
         if status.st_size > limit:
-            raise StorageError(f"{path}: is {status.st_size:,} bytes, over the limit of {limit:,} (limits.note_bytes)")
+            setting = "" if is_fixed else " (limits.note_bytes)"
+            raise StorageError(f"{path}: is {status.st_size:,} bytes, over the limit of {limit:,}{setting}")
         file = TextFile.decode(path.read_bytes(), str(path))
     except (FileNotFoundError, NotADirectoryError):
         return None
@@ -110,10 +114,10 @@ def read(path: Path, limit: int) -> TextFile | None:
     return file
 
 
-def read_or_skip(path: Path, limit: int, notices: Notices) -> TextFile | None:
+def read_or_skip(path: Path, limit: int, notices: Notices, is_fixed: bool = False) -> TextFile | None:
     """Returns the file, or None. An unreadable one adds a notice, so that the work on the others goes on."""
     try:
-        return read(path, limit)
+        return read(path, limit, is_fixed)
     except StorageError as error:
         notices.add(f"skipped {error}")
         return None

@@ -287,6 +287,13 @@ def test_a_link_is_removed_whatever_its_receipt_calls_it(shop, home, what):
     assert not link.is_symlink()
 
 
+def test_settings_that_are_too_large_blame_no_setting_of_ours(shop, home):
+    write(home / ".gemini/settings.json", "")
+    os.truncate(home / ".gemini/settings.json", 2**30)
+    error = shop.run("install", "gemini").err
+    assert ("over the limit" in error, "limits.note_bytes" in error) == (True, False)
+
+
 def test_settings_that_nest_too_deep_are_left_alone(shop, home):
     path = write(home / ".cursor/mcp.json", '{"a":' * 5000 + "1" + "}" * 5000)
     assert shop.json("install", "cursor", status=2)["error"]["message"].startswith(f"{path}: is not valid JSON")

@@ -74,12 +74,12 @@ def _save(receipts: Receipts) -> None:
 
 
 def read_text(file: str) -> str | None:
-    content = textfile.read(Path(file), _MAX_CONFIG_BYTES)
+    content = textfile.read(Path(file), _MAX_CONFIG_BYTES, is_fixed=True)
     return content.raw if content else None
 
 
 def _write(file: str, text: str | None) -> None:
-    path, old = Path(file).resolve(), textfile.read(Path(file), _MAX_CONFIG_BYTES)
+    path, old = Path(file).resolve(), textfile.read(Path(file), _MAX_CONFIG_BYTES, is_fixed=True)
     mode = path.stat().st_mode & 0o7777 if old else 0o600  # A client later puts API keys into these files.
     fs.write(path, None if text is None else replace(old or TextFile(), raw=text).encode(), mode=mode)
     if text is None and path.name == "SKILL.md":

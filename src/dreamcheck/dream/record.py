@@ -258,7 +258,7 @@ def parse_record(text: str, where: str) -> Record:
 def read_log(project: Project) -> list[Record]:
     """Returns the project's records, oldest first. A line that cannot be read is skipped with a notice."""
     path = project.memory_dir / CYCLE_LOG
-    file = textfile.read(path, _MAX_LOG_BYTES) or TextFile()
+    file = textfile.read(path, _MAX_LOG_BYTES, is_fixed=True) or TextFile()
     records = []
     for number, line in enumerate(file.text.split("\n"), 1):
         try:
@@ -274,7 +274,7 @@ def append_to_log(tx: Transaction, record: Record) -> None:
     project = tx.workspace.project
     project.require_own_store()
     path = project.memory_dir / CYCLE_LOG
-    file = textfile.read(path, _MAX_LOG_BYTES) or TextFile()
+    file = textfile.read(path, _MAX_LOG_BYTES, is_fixed=True) or TextFile()
     start = end = len(file.lines)
     with suppress(DreamcheckError):  # A last line that cannot be read is not ours, and stays.
         if file.lines and parse_record(file.lines[-1], str(path)).cycle_id == record.cycle_id:
