@@ -13,7 +13,8 @@ from dreamcheck.changes.draft import cost_of
 from dreamcheck.changes.journal import Change
 from dreamcheck.changes.opening import Mode, open_workspace
 from dreamcheck.changes.proposal import KINDS, OPEN, PRUNE, Proposal, Status
-from dreamcheck.changes.review import accept, accept_each, acknowledge, current_text, defer, prune, reclassify, reject
+from dreamcheck.changes.review import accept, accept_each, acknowledge, defer, prune, reclassify, reject
+from dreamcheck.changes.rewording import current_text
 from dreamcheck.changes.transaction import transaction
 from dreamcheck.errors import Conflict, DreamcheckError, Refused
 from dreamcheck.notes.fact import Evidence, Fact, FactType

@@ -114,6 +114,11 @@ def require_true(results: list[ClaimResult], policy: Policy, is_preference: bool
             raise GateRejection("claims", f"{result.message}{hint}")
 
 
+def false_claims(workspace: Workspace, text: str) -> set[tuple[str, str]]:
+    """Returns the kind and text of each false claim, in the form in which a policy excuses them."""
+    return {(result.kind, result.text) for result in workspace.verifier.check_text(text) if result.state == "false"}
+
+
 def _is_gone_unexplained(result: ClaimResult) -> bool:
     """Tells whether a thing is gone, and only the language of the sentence kept the rules from calling it false."""
     mention = result.mention

@@ -6,28 +6,19 @@ from typing import TypeGuard
 from msgspec.structs import replace
 
 from dreamcheck import progress, system
-from dreamcheck.changes import edits, external, gate, journal, queue
+from dreamcheck.changes import edits, external, gate, journal, queue, rewording
 from dreamcheck.changes.draft import Draft, TokenCost, cost_of
-from dreamcheck.changes.edits import Create, Point, Restate, SetLine
+from dreamcheck.changes.edits import Create, Point, Restate
 from dreamcheck.changes.journal import Change
-from dreamcheck.changes.proposal import OPEN, SYNC, Admitted, Candidate, GateRejection, Proposal, basis_of
+from dreamcheck.changes.proposal import OPEN, SYNC, GateRejection, Proposal, basis_of
 from dreamcheck.changes.transaction import Transaction, transaction
 from dreamcheck.db import projects
 from dreamcheck.errors import Conflict, DreamcheckError, Refused
-from dreamcheck.notes import fact, shared_fields
-from dreamcheck.notes.fact import Fact, FactType
-from dreamcheck.notes.restate import identity
-from dreamcheck.notes.statements import Statement
-from dreamcheck.text import digest
-from dreamcheck.verify.findings import Finding
-from dreamcheck.verify.rules import evidence
-from dreamcheck.verify.tally import tally
+from dreamcheck.notes import shared_fields
+from dreamcheck.notes.fact import FactType
 from dreamcheck.workspace import Workspace
 
 _Claim = tuple[str, str | None]  # A finding's id, and the words that would mend it.
-
-# Besides a stale claim, the findings that the user can fix by giving a new text.
-_REWORDABLE = ("evidence_changed", "date_decayed", "contradiction", "duplicate", "lapsed_reason", "unused")
 
 # It is always the same, so that `fix` can withdraw it once a later repair has made room.
 INDEX_IS_CUT = "a repair pushed an index line past the client's cut-off; `dreamcheck fix` makes room"
@@ -38,12 +29,6 @@ def _require_open(workspace: Workspace, proposal: Proposal) -> None:
     status = (queue.get(workspace.db, proposal.id) or proposal).status
     if status not in OPEN:
         raise Refused(f"proposal {proposal.id} is already {status}")
-
-
-def _require_notes_in_place(proposal: Proposal) -> None:
-    for finding in proposal.findings:
-        if not Path(finding.file).exists():
-            raise Conflict(f"{finding.file}: has been renamed or removed since this was proposed")
 
 
 def accept(
@@ -63,8 +48,10 @@ def _accept(
     workspace = tx.workspace
     if proposal.status not in ("rejected", "acknowledged", "expired"):
         _require_open(workspace, proposal)
-    _require_notes_in_place(proposal)
-    final = _rechecked(workspace, proposal, found) if content is None else _reworded(workspace, proposal, content)
+    rewording.require_notes_in_place(proposal)
+    final = (
+        _rechecked(workspace, proposal, found) if content is None else rewording.reworded(workspace, proposal, content)
+    )
     if not final.edits or final.needs_wording:
         raise Refused(f"proposal {proposal.id} has no edit yet; give the new text with --content, or reject it")
     if automatic and proposal.safe and not final.safe:
@@ -178,7 +165,9 @@ def _rechecked(workspace: Workspace, proposal: Proposal, found: set[_Claim]) -> 
         # The reason of a sync names any false claim, and a merge of duplicates only keeps the words that they had.
         if proposal.wording and proposal.kind != SYNC and not (proposal.is_global or proposal.findings):
             gate.require_true(workspace.verifier.check_text(proposal.wording), gate.REWORDING)
-        planned = [_admitted(workspace, proposal, e) if _brings_words(e, proposal) else e for e in proposal.edits]
+        planned = [
+            rewording.admitted(workspace, proposal, e) if _brings_words(e, proposal) else e for e in proposal.edits
+        ]
         return replace(proposal, edits=planned)
     if proposal.candidate.revises:
         gate.readmit(workspace, proposal.candidate)
@@ -202,28 +191,6 @@ def _rechecked(workspace: Workspace, proposal: Proposal, found: set[_Claim]) -> 
 def _brings_words(edit: edits.Edit, proposal: Proposal) -> TypeGuard[Restate]:
     """Tells whether an edit gives a statement new words. One in which code only strikes a name out has none."""
     return isinstance(edit, Restate) and ("~~" not in edit.text or any(f.correction for f in proposal.findings))
-
-
-def _repair_policy(workspace: Workspace, proposal: Proposal, old: str, new: str) -> gate.Policy:
-    """Returns the policy for a repair's new words: what was false before may stay, if they mend something."""
-
-    def false_claims(text: str) -> set[tuple[str, str]]:
-        return {(result.kind, result.text) for result in workspace.verifier.check_text(text) if result.state == "false"}
-
-    left = false_claims(new)
-    if not left or all((finding.kind, finding.text) in left for finding in proposal.findings):
-        return gate.REWORDING
-    return gate.REWORDING._replace(excused=false_claims(old))
-
-
-def _admitted(workspace: Workspace, proposal: Proposal, edit: Restate) -> Restate:
-    """Returns the edit without any secret in its text, or raises GateRejection if it would make a note false."""
-    if not edit.text.strip():
-        return edit
-    old = "\n\n".join(dict.fromkeys(finding.statement for finding in proposal.findings))
-    return replace(
-        edit, text=gate.admit_text(workspace, edit.text, _repair_policy(workspace, proposal, old, edit.text))
-    )
 
 
 def _notes_changed_by(proposal: Proposal) -> set[tuple[str, str]]:
@@ -252,19 +219,11 @@ def acknowledge(workspace: Workspace, proposal: Proposal) -> None:
         queue.set_status(workspace.db, proposal, "acknowledged")
 
 
-def _fact_of(workspace: Workspace, proposal: Proposal) -> Fact:
-    _require_notes_in_place(proposal)
-    stored = workspace.project.store.by_path.get(Path(proposal.findings[0].file)) if proposal.findings else None
-    if stored is None:
-        raise DreamcheckError(f"proposal {proposal.id} is not about one stored fact")
-    return stored
-
-
 def prune(workspace: Workspace, proposal: Proposal, batch: str) -> Change:
     """Archives the fact that a finding is about, in place of what was proposed."""
     with transaction(workspace) as tx:
         _require_open(workspace, proposal)
-        stored = _fact_of(workspace, proposal)
+        stored = rewording.fact_of(workspace, proposal)
         planned = edits.archive_edits(workspace.project, stored.note)
         return apply(tx, replace(proposal, edits=planned, forgets=stored.statement, reason="you pruned it"), batch)
 
@@ -275,7 +234,7 @@ def reclassify(workspace: Workspace, proposal: Proposal, batch: str, type: FactT
         return accept(workspace, replace(proposal, candidate=replace(proposal.candidate, type=type, by="user")), batch)
     with transaction(workspace) as tx:
         _require_open(workspace, proposal)
-        stored = _fact_of(workspace, proposal)
+        stored = rewording.fact_of(workspace, proposal)
         planned: list[edits.Edit] = [edits.Mark(str(stored.path), shared_fields.revision(stored), {"type": type})]
         return apply(tx, replace(proposal, edits=planned, reason=f"you reclassified it as {type}"), batch)
 
@@ -284,121 +243,3 @@ def defer(workspace: Workspace, proposal: Proposal) -> None:
     with workspace.db.transaction():
         _require_open(workspace, proposal)
         queue.set_status(workspace.db, proposal, "deferred", workspace.settings.review.defer_days)
-
-
-def current_text(workspace: Workspace, proposal: Proposal) -> str | None:
-    """Returns the text that the user can replace with their own, or None if the proposal has none."""
-    if proposal.candidate:
-        return proposal.candidate.text
-    if proposal.wording:
-        return proposal.wording
-    problem = next((f for f in proposal.findings if f.is_stale or f.kind in _REWORDABLE), None)
-    note = workspace.project.read_note(Path(problem.file)) if problem else None
-    if problem is None or note is None:
-        return None
-    is_fact = note.path in workspace.project.store.by_path
-    text = note.body if is_fact else "".join(note.lines[problem.line - 1 : problem.line])
-    if _is_about_one_statement(workspace, proposal):
-        statement = _statement_now(workspace, problem)
-        text = problem.correction or (statement.text if statement else problem.statement)
-    for old, new in {finding.text: finding.rewrite for finding in proposal.findings if finding.rewrite}.items():
-        text = text.replace(old, new)
-    return text
-
-
-def _is_about_one_statement(workspace: Workspace, proposal: Proposal) -> bool:
-    """Tells whether the user's text takes the place of one statement. That of a whole fact goes through the gate."""
-    first = proposal.findings[0]
-    stored = workspace.project.store.by_path.get(Path(first.file))
-    if not first.statement or (stored and len(tally(stored.note, []).others) <= 1):
-        return False
-    if any(isinstance(edit, Restate) for edit in proposal.edits):
-        return True
-    return all(f.statement == first.statement for f in proposal.findings if f.file == first.file)
-
-
-def _new_statement(workspace: Workspace, proposal: Proposal, content: str) -> Proposal:
-    """Returns the proposal with the user's text for its statement. Its edits of the description and index stay."""
-    first = proposal.findings[0]
-    is_one_line = "\n" not in (current_text(workspace, proposal) or "")
-    if is_one_line and Path(first.file) not in workspace.project.store.by_path:
-        _require_one_line(first.file, content)
-    planned = proposal.edits
-    if planned and isinstance(planned[0], Restate):
-        own, others = planned[0], planned[1:]
-    elif statement := _statement_now(workspace, first):
-        own = Restate(first.file, statement.line, digest(identity(statement)), "")
-        others = [edit for edit in planned if edit.file != first.file]
-    else:
-        raise Conflict(f"{first.file}: line {first.line} has changed since this was proposed")
-    return replace(proposal, edits=[_admitted(workspace, proposal, replace(own, text=content.strip())), *others])
-
-
-def _statement_now(workspace: Workspace, finding: Finding) -> Statement | None:
-    """Returns a finding's statement, wherever it has moved in its note."""
-    note = workspace.project.read_note(Path(finding.file))
-    same = [s for s in note.statements if s.joined == finding.statement] if note else []
-    return min(same, key=lambda statement: abs(statement.line - finding.line), default=None)
-
-
-def _reworded(workspace: Workspace, proposal: Proposal, content: str) -> Proposal:
-    """Returns the proposal with the user's text in place of its own. That text passes the gate."""
-    if current_text(workspace, proposal) is None:
-        raise DreamcheckError(f"proposal {proposal.id} has no text that --content could replace")
-    if proposal.wording:
-        policy = gate.GLOBAL if proposal.is_global else _repair_policy(workspace, proposal, proposal.wording, content)
-        text = gate.admit_text(workspace, content, policy)
-        planned = [edit.reworded(proposal.wording, text) for edit in proposal.edits]
-        return replace(proposal, edits=planned, wording=text, needs_wording=False)
-    if proposal.candidate:
-        # Evidence for the old words is kept as the origin. It was checked then, and may be gone now.
-        new_words = replace(proposal.candidate, text=content, by="user", description="", title="", name="", evidence=[])
-        candidate = replace(gate.admit(workspace, new_words), evidence=proposal.candidate.evidence)
-        updated = gate.place(workspace, candidate, proposal.rigor)
-    elif _is_about_one_statement(workspace, proposal):
-        updated = _new_statement(workspace, proposal, content)
-    elif Path(proposal.findings[0].file) in workspace.project.store.by_path:
-        updated = gate.place(workspace, _new_wording(workspace, proposal, content))
-    else:
-        updated = _new_line(workspace, proposal, content)
-    kept = {name: getattr(proposal, name) for name in ("id", "kind", "cycle", "rigor", "findings")}
-    return replace(updated, **kept)
-
-
-def _new_wording(workspace: Workspace, proposal: Proposal, content: str) -> Admitted:
-    """Admits the user's new text for the stored fact that a finding is about."""
-    old = _fact_of(workspace, proposal)
-    old_lines = len(old.note.body.strip().splitlines())
-    if old_lines > 2 * len(content.splitlines()) + 2:  # The user may have meant to replace only the stale line.
-        workspace.notices.add(f"your text takes the place of all {old_lines} lines of {old.name}")
-    # The description is kept unless it only repeated the old words, or is itself what went stale.
-    outdated = any(f.line <= old.note.frontmatter.end and f.is_stale for f in proposal.findings)
-    keeps_description = not outdated and old.description != fact.description_for(old.statement)
-    candidate = Candidate(
-        text=content,
-        type=next((kind for kind in fact.TYPES if kind == old.type), "project"),
-        by="user",
-        description=old.description if keeps_description else fact.description_for(content),
-        revises=str(old.path),
-    )
-    cited = (evidence.closest_match(item, workspace.verifier.view) for item in old.evidence if item.kind == "file")
-    excused = _repair_policy(workspace, proposal, old.note.body, content).excused
-    return replace(gate.admit(workspace, candidate, excused), evidence=list(filter(None, cited)))
-
-
-def _require_one_line(file: str, content: str) -> None:
-    if "\n" in content.strip("\n"):
-        raise DreamcheckError(f"{file} takes single-line edits, and --content has several lines")
-
-
-def _new_line(workspace: Workspace, proposal: Proposal, content: str) -> Proposal:
-    """Returns the proposal to replace the line of a finding in a note that is not a fact. An empty text removes it."""
-    finding = proposal.findings[0]
-    _require_one_line(finding.file, content)
-    text = content[: len(content) - len(content.lstrip(" \t"))] + gate.cleaned(workspace, content)
-    line = "".join(Draft(workspace.project).expect(Path(finding.file)).lines[finding.line - 1 : finding.line])
-    if finding.text[:20] not in line:
-        raise Conflict(f"{finding.file}: line {finding.line} has changed since this was proposed")
-    policy = _repair_policy(workspace, proposal, line.strip(), text.strip())
-    gate.require_true(workspace.verifier.check_text(text.strip()), policy)
-    return replace(proposal, edits=[SetLine(finding.file, finding.line, digest(line), text if text.strip() else "")])

@@ -7,7 +7,7 @@ from dreamcheck.audit.causes import Question, drops_a_fact, is_a_models, questio
 from dreamcheck.changes import edits
 from dreamcheck.changes.draft import Draft, cost_of
 from dreamcheck.changes.proposal import Proposal
-from dreamcheck.changes.review import current_text
+from dreamcheck.changes.rewording import current_text
 from dreamcheck.changes.word_diff import ChangedLine, changed_lines
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.workspace import Workspace
