@@ -43,6 +43,17 @@ def test_a_cue_keeps_its_link_and_its_warning(shop, cue_task, line, text):
     assert shop.answer(cue_task, 1, edits=[{"line": line, "text": text}])[0]["verdict"] == "refused"
 
 
+def test_a_rewording_may_keep_a_false_claim_but_brings_none(shop):
+    shop.configure("[budget]\nindex = 50\n")
+    shop.fact("reset", "Resets.", "feedback", indexed=False)
+    write(shop.index, f"- [Reset](reset.md) — Run `make reset`. {CUE}\n")
+    [task] = shop.tasks("reword")
+    line = "- [Reset](reset.md) — Run `make {}`; never on Fridays"
+    assert shop.answer(task, 1, edits=[{"line": 1, "text": line.format("wipe")}])[0]["check"] == "claims"
+    accept_only(shop, shop.answer(task, edits=[{"line": 1, "text": line.format("reset")}]))
+    assert shop.index.read_text() == f"{line.format('reset')}\n"
+
+
 def test_a_rewording_closes_once_its_line_is_edited(shop, cue_task):
     shop.answer(cue_task, edits=[{"line": 1, "text": "- [Reset](reset.md) — Never on Fridays"}])
     write(shop.index, "- [Reset](reset.md) — Mine\n")

@@ -146,7 +146,8 @@ def _rewording(workspace: Workspace, note: Note, shown: dict[str, Any], new: New
     if old not in note.file.lines:
         raise GateRejection("form", "the line has changed since, or holds a secret")
     number = min((n for n, line in enumerate(note.file.lines, 1) if line == old), key=lambda n: abs(n - new.line))
-    text = gate.admit_text(workspace, new.text, gate.REWORDING) if new.text.strip() else ""
+    policy = gate.REWORDING._replace(excused=gate.false_claims(workspace, old))  # `fix` mends those apart.
+    text = gate.admit_text(workspace, new.text, policy) if new.text.strip() else ""
     _require_faithful(old, text, is_trim)
     text = text and old.removesuffix(old.lstrip()) + text
     planned: list[Edit] = [SetLine(str(note.path), number, digest(old), text)]
