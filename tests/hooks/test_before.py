@@ -52,6 +52,13 @@ def test_a_fact_that_is_plainly_about_a_command_needs_no_field(shop):
     assert "needs `BOARD=b2`" in before(shop, "make fw")[1]
 
 
+def test_a_reminder_in_a_subfolder_does_not_wait_for_the_worker(shop):
+    shop.fact("other", "The yard floods.")
+    warm(shop)
+    write(shop.memory / "git/lease.md", f"---\nname: lease\nbefore_command: [git push --force]\n---\n\n{RULE}\n")
+    assert RULE in before(shop, "git push --force")[1]
+
+
 def test_a_false_fact_holds_nothing_back(shop):
     shop.json("remember", "Pushing is set up in `src/billing.py`.", *FORCE)
     shop.move("src/billing.py", "src/pay.py")

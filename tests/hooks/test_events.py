@@ -66,6 +66,17 @@ def test_a_fact_that_is_read_after_a_change_is_doubted_at_once_and_the_check_fol
     assert "src/pay.py" in hook(shop, "PostToolUse", session="b", tool_name="Read", tool_input={"file_path": str(fact)})
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_name_that_left_its_file_is_noticed_before_the_next_check(shop, encoding):
+    shop.configure("[hooks]\nwait_ms = 1")
+    shop.commit("Add", {"bank.py": "def pay_out():\n    pass\n".encode(encoding)})
+    fact = shop.fact("payouts", "Payouts start in `pay_out()` in `bank.py`.")
+    write(warm(shop).root / "bank.py", "def pay_out():\n    return\n".encode(encoding))
+    assert "out of date" not in tool(shop, "Read", file_path=str(fact))
+    write(shop.root / "bank.py", "def settle():\n    pass\n".encode(encoding))
+    assert "bank.py no longer has pay_out" in tool(shop, "Read", file_path=str(fact))
+
+
 def test_an_edit_of_cited_lines_shows_the_fact_once(shop):
     shop.json("remember", "The bank allows three tries.", "--cite", "src/app.py:2")
     path = str(warm(shop).root / "src/app.py")

@@ -27,13 +27,17 @@ _CANNOT_ASK = "This client cannot ask for the user's approval. Do not work aroun
 _NEW_GUARD = "dreamcheck: this sets a guard, which is for the user alone to decide."
 
 
+def _notes_in(store: str) -> Iterator[str]:
+    """Yields the notes in and below a store, but not those in a hidden folder such as the archive."""
+    for folder, below, names in os.walk(store):
+        below[:] = [inner for inner in below if not inner.startswith(".")]
+        yield from filter(os.path.isfile, (os.path.join(folder, n) for n in names if n.lower().endswith(".md")))
+
+
 def _may_have_new_triggers(cached: HookCache) -> bool:
     """Tells whether a fact that was written after the cache names a command or an edit."""
-    folder = cached.meta["memory_dir"]
-    notes = (file for file in os.scandir(folder) if file.name.lower().endswith(".md")) if os.path.isdir(folder) else ()
-    return any(
-        _holds(n.path, "before_") for n in notes if n.is_file() and n.stat().st_ctime_ns >= cached.meta["started"]
-    )
+    notes, since = _notes_in(cached.meta["memory_dir"]), cached.meta["started"]
+    return any(_holds(note, "before_") for note in notes if os.stat(note).st_ctime_ns >= since)
 
 
 def _holds(path: str, word: str) -> bool:
@@ -69,9 +73,7 @@ class _Call:
 def _files_from(name: str, store: str) -> Iterator[str]:
     """Yields the fact's file with this name, and then every note of the store, since it may have been renamed."""
     yield os.path.join(store, os.path.normpath(name))
-    for folder, below, names in os.walk(store):
-        below[:] = [inner for inner in below if not inner.startswith(".")]
-        yield from (os.path.join(folder, other) for other in names if other.lower().endswith(".md"))
+    yield from _notes_in(store)
 
 
 def _guards(event: HookEvent, cached: HookCache, call: _Call) -> dict[str, str]:

@@ -178,7 +178,7 @@ def _bases(workspace: Workspace, run: CheckRun) -> dict[Path, dict[str, list[str
         words = dict.fromkeys([*re.findall(r"\w{3,}", spans, re.A), *re.findall(r"\b\d+\b", note.body, re.A)])
         named = [name for name in dict.fromkeys(files[note.path]) if join("", name) and tree.exists(name)]
         is_fact = note.path.is_relative_to(workspace.project.memory_dir)
-        contents = {name: tree.read_as_saved(name) or b"" for name in named[:_MAX_BASIS_FILES] if is_fact}
+        contents = {name: tree.read(name) or b"" for name in named[:_MAX_BASIS_FILES] if is_fact}
         bases[note.path] = {
             name: [w for w in words if cache.has_word(content, w)] for name, content in contents.items()
         }

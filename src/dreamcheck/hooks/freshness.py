@@ -50,7 +50,7 @@ class Drift:
 
 def _missing_words(path: str, words: list[str]) -> list[str]:
     with open(path, "rb") as file:
-        content = file.read(_MAX_FILE_BYTES)
+        content = file.read(_MAX_FILE_BYTES).replace(b"\0", b"")  # UTF-16 has a NUL for each letter.
     return [word for word in words if not cache.has_word(content, word)]
 
 
