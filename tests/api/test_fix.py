@@ -103,6 +103,8 @@ def test_review_accepts_one_kind(messy):
     messy.json("fix")
     messy.json("review", "accept", "--kind", "broken_index")
     assert {kind for kind, _ in messy.flagged()} == {"stale_path", "stale_command", "orphaned_memory"}
+    again = messy.json("review", "accept", "--kind", "broken_index")
+    assert again["notices"] == ["no proposal of the kind broken_index waits"]
 
 
 def test_a_second_review_starts_with_what_was_not_skipped(shop):

@@ -47,6 +47,10 @@ def test_a_citation_must_be_real_and_in_the_project(shop, home, cite):
     assert cite.split(":")[0] in refusal(shop, "It holds.", "--cite", cite)
 
 
+def test_a_citation_of_blank_lines_is_refused_for_that(shop):
+    assert "src/app.py:3-4 has no words to quote" in refusal(shop, "It holds.", "--cite", "src/app.py:3-4")
+
+
 @pytest.mark.parametrize("name", ["../x", "MEMORY", ".hidden", "a/b"])
 def test_a_name_stays_in_the_store(shop, name):
     assert "a name takes" in refusal(shop, "It holds.", "--name", name)

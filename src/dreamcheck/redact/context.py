@@ -66,7 +66,7 @@ _REACH, _MAX_WORDS, _MAX_HEADER_CHARS = 160, 9, 400
 
 
 def labelled(text: str, start: int, end: int) -> Iterator[Span]:
-    """Yields the values of the label whose telling word is at this place."""
+    """Yields the values of the label whose keyword is at this place."""
     if not (found := label_at(text, start, end)):
         return
     label, start, end = found

@@ -80,7 +80,7 @@ def _label_of(head: str, word: str, tail: str) -> Label | None:
 
 
 def label_at(text: str, start: int, end: int) -> tuple[Label, int, int] | None:
-    """Returns the label whose telling word is at this place, with the start and end of its whole name."""
+    """Returns the label whose keyword is at this place, with the start and end of its whole name."""
     word, head, tail = text[start:end], "", ""
     if word.isascii():
         before = text[max(0, start - 40) : start]

@@ -72,7 +72,7 @@ _NUMBERED = lazy_pattern(
 )
 _PHRASE = lazy_pattern(r"[a-z]{3,}([-_ ])(?:[a-z]{3,}\1){2,}[a-z]{3,}")
 # One of these makes a sentence or a name of what would be a passphrase.
-_TELLING_WORD = lazy_pattern(
+_PROSE_WORD = lazy_pattern(
     r"(?<![a-z])(?:the|your|not|must|and|for|with|from|here|this|that|are|was|has|too|please|enter|change|invalid"
     r"|pass\w*|secrets?|tokens?|keys?|cred\w*|auth\w*|api|app|dev|prod|test)(?![a-z])"
 )
@@ -122,7 +122,7 @@ def is_typical(value: str) -> bool:
 
 
 def is_passphrase(value: str) -> bool:
-    return bool(_PHRASE.fullmatch(value)) and not _TELLING_WORD.search(value)
+    return bool(_PHRASE.fullmatch(value)) and not _PROSE_WORD.search(value)
 
 
 def is_plain_password(value: str) -> bool:
@@ -157,7 +157,7 @@ def form_of(value: str) -> Form:
         return Form.RANDOM if len(value) >= 12 else Form.ID
     if is_typical(value) or is_passphrase(value):
         return Form.CHOSEN
-    is_sentence = " " in value and (_TELLING_WORD.search(value) or not re.fullmatch(r"[a-z ]+|\w+ \S+\d\S*", value))
+    is_sentence = " " in value and (_PROSE_WORD.search(value) or not re.fullmatch(r"[a-z ]+|\w+ \S+\d\S*", value))
     if len(value) > 80 or _HARMLESS.match(value) or is_sentence:
         return Form.HARMLESS
     return Form.CHOSEN if re.search(r"\d|[!@#$%^&*+].", value) else Form.WORD

@@ -21,7 +21,7 @@ from dreamcheck.repo.words import Found, Versions, WordIndex
 from dreamcheck.repo.worktree import SUBMODULE_MODE, Lookup, PathIndex, PathSet, WorkTree
 from dreamcheck.text import narrowed
 
-_SPLIT_S = 3 * 86_400
+_SPLIT_S = 3 * 86_400  # Files that leave a folder this long before it goes are part of the same move.
 _SAMPLES = 12  # This many versions of a file are tried when looking for one in which a claim held.
 _EMPTY_BLOBS = (  # In a SHA-1 and in a SHA-256 repository.
     "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391",
