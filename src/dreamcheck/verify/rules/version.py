@@ -208,7 +208,9 @@ def _decide(claim: VersionClaim, declarations: list[Declaration], view: RepoView
     message = f"{path} has {claim.name} {version}"
     if ended:
         where = "it" if ended[0] == path else ended[0]
-        message += f"; {where} moved on from {claim.number} in {ended[1].by}"
+        message += f"; {where} had {claim.number} until {ended[1].by}"
+    else:
+        message += f", and not {claim.number}"
     breakage = view.history.breakage(ended and ended[1].by, path, partial(_declares, claim, path))
     if not _is_about_now(claim) or not (ended or _is_ruled_out(claim, declarations)):
         is_suspect = ended or (claim.is_entry and claim.key not in (*_SERVERS, OWN))
