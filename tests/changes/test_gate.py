@@ -113,7 +113,7 @@ def test_a_new_fact_is_never_the_line_that_is_cut(shop):
 
 def test_a_correction_takes_only_its_sentence_out_of_a_fact_that_says_more(shop):
     fact = shop.fact("habits", "- Use npm.\n- Never publish from a laptop.", type="feedback", description="Use npm")
-    assert shop.json("remember", "Use pnpm.")["notices"] == ['takes "Use npm." out of habits']
+    assert shop.json("remember", "Use pnpm.")["notices"] == ['use-pnpm: takes "Use npm." out of habits']
     assert fact.read_text().endswith("---\n\n- Never publish from a laptop.\n")
     assert shop.index.read_text().startswith("- [Habits](habits.md) — Never publish from a laptop.\n")
 

@@ -102,6 +102,15 @@ def test_a_preference_keeps_the_users_quotes_and_the_plan_shows_all_of_it(shop):
     assert f"add about {entry['tokens']} tokens" in packet["next"]
 
 
+def test_the_plan_says_when_a_fact_rests_on_the_agents_words_too(shop):
+    words, reply = "the worker ignores my template", "The worker caches templates at startup."
+    cited = ("user", shop.say(words), words), ("agent", shop.row("assistant", reply), reply)
+    begin(shop, "--terse")
+    [task] = propose(shop, "Restart the worker after a template is edited.", *cited)["tasks"]
+    [entry] = submit(shop, task["id"], {"supported": True})["proposals"]
+    assert "from what you said and the agent found" in entry["reason"]
+
+
 def test_an_unknown_stack_is_reported_at_once(shop, trap):
     schema = begin(shop)["kinds"]["curate"]["answer_schema"]
     assert "terraform" in schema["$defs"]["NewFact"]["properties"]["stacks"]["description"]
@@ -170,7 +179,8 @@ def test_a_dream_may_propose_a_reminder_and_never_a_guard(shop, trap):
     assert propose(shop, *fact, before_command=["a && b"])["verdicts"][0]["check"] == "form"
     [verdict] = propose(shop, *fact, name="fast", before_command=["make docs --fast"])["verdicts"]
     assert "reminds the agent before `make docs --fast`" in shop.proposals()[0]["reason"]
-    shop.json("review", "accept", verdict["proposal"])
+    notices = shop.json("review", "accept", verdict["proposal"])["notices"]
+    assert notices == ["fast: reminds the agent before `make docs --fast`"]
     assert "before_command" in (shop.memory / "fast.md").read_text()
 
 

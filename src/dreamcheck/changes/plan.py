@@ -112,7 +112,7 @@ def fact_proposal(
     if candidate.agent_quotes and not candidate.user_quotes:
         proof = f"the agent's finding; {proof}"
     elif candidate.user_quotes and candidate.checked_by != "user":
-        proof = f"from what you said; {proof}"
+        proof = f"from what you said{' and the agent found' if candidate.agent_quotes else ''}; {proof}"
     if candidate.sessions > 1:
         proof = f"{proof}; the like came up in {candidate.sessions} sessions"
     if candidate.description and (candidate.by == "model" or candidate.repeats):

@@ -106,7 +106,7 @@ def apply(tx: Transaction, proposal: Proposal, batch: str, automatic: bool = Fal
         if proposal.candidate:
             queue.lift_tombstones(workspace.db, proposal.candidate.text)
             for detail in proposal.details:
-                workspace.notices.add(detail)
+                workspace.notices.add(f"{proposal.name}: {detail}")
         for edit in proposal.edits:
             if isinstance(edit, edits.Adopt):
                 projects.adopt(workspace.db, edit.path.parent)
