@@ -225,3 +225,21 @@ def test_a_quote_holds_whether_its_release_redacted_more_or_less(shop, quoted):
     assert "evidence_changed" not in str(shop.findings())
     shop.commit("Look them up", {"settings.txt": "MAX_TOKEN=$LIMIT\ndefine('DB_PASSWORD', env('DB'));\n"})
     assert "evidence_changed" in str(shop.findings())
+
+
+def test_a_quoted_password_may_hold_a_space():
+    value = " ".join("".join(Random(seed).choices(string.ascii_letters, k=6)) for seed in (1, 2))
+    assert redact(f"export PGPASSWORD='{value}'") == "export PGPASSWORD='[REDACTED:password]'"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The password encoding is base64url",
+        "The password column is varchar255",
+        "Our password library is zxcvbn4 now",
+        'password: "Sign in with GitHub"',
+    ],
+)
+def test_what_is_said_about_passwords_stays(text):
+    assert redact(text) == text

@@ -51,3 +51,10 @@ def test_an_ambiguous_name_is_refused(shop):
     for name in ("port-a", "port-b"):
         shop.fact(name, "Text.")
     assert "port-a.md, port-b.md" in shop.json("forget", "port", status=2)["error"]["message"]
+
+
+def test_a_name_that_would_read_as_a_password_with_spaces_is_its_own_title(shop):
+    text = "The password policy follows NIST800-63B"
+    name = shop.json("remember", text)["name"]
+    assert f"({name}.md) — {text}\n" in shop.index.read_text("utf-8")
+    assert shop.findings() == []

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from dreamcheck.notes import markdown
 from dreamcheck.notes.note import Note
+from dreamcheck.redact import redact
 
 NAME = "MEMORY.md"
 HEADING = "# Memory Index"
@@ -64,8 +65,9 @@ def quoted(target: str) -> str:
 def pointer_line(target: str, title: str, description: str) -> str:
     """Returns an index line. Whatever the title and description hold, it has one link and no comment."""
     title = re.sub(r"[\[\]`\\]", "", title)
-    if not re.search(r"\s", title):
-        title = title.replace("-", " ").replace("_", " ")
+    spaced = title.replace("-", " ").replace("_", " ")
+    if not re.search(r"\s", title) and redact(spaced) == spaced:  # Spaces can make a name read as a label and a value.
+        title = spaced
     description = markdown.LINK.sub(r"\1", description).replace("<!--", "<!- -")
     line = f"- [{title[:1].upper()}{title[1:]}]({quoted(target)})"
     return " ".join((f"{line} — {description}" if description else line).split())

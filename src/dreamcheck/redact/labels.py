@@ -52,7 +52,8 @@ _OTHER_KIND = lazy_pattern(
 PUBLIC = frozenset(
     "id ids uuid name file path dir url uri type length len count hash digest checksum fingerprint thumbprint sha"
     " commit revision rev version ref arn etag integrity request trace run job pod container branch username"
-    " prefix pattern regex label field policy nonce sub address contract at in on under".split()
+    " prefix pattern regex label field policy nonce sub address contract at in on under"
+    " encoding format algorithm library column".split()
 )
 # Any of these may follow the label in a name, which still names the secret: `SECRET_KEY_BASE`.
 _SAME_KIND = frozenset("s value data base b hex raw plain text string str prod production staging dev old new".split())

@@ -51,7 +51,7 @@ _FOLLOWERS = (
     " q:lu r:acdegikmnorstuy s:acehilopqstuy t:acdehiloprstuy u:abcefilmnprst v:aei w:aehior x:cpt y:pst z:e"
 )
 _COMMON_PAIRS = frozenset(group[0] + letter for group in _FOLLOWERS.split() for letter in group[2:])
-_SEPARATORS = frozenset("-_./:()[]{}\\")
+_SEPARATORS = frozenset("-_./:()[]{}\\ ")
 _ID = lazy_pattern(
     r"(?=.*[a-f])(?=.*\d)(?:[\da-f]{7,12}|[\da-f]{40}|[\w-]{0,20}[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})", re.I
 )
@@ -95,8 +95,8 @@ _NEVER_SECRET = lazy_pattern(
     | \#[\da-fA-F]{6}(?:$|,) | (?i:ctrl|cmd|alt)\+                                      # Colours and keys"""
 )
 _ALGORITHM = lazy_pattern(
-    r"(?:[a-z]+-){0,3}(?:sha|md|aes|argon|pbkdf|base|utf|u?int|float|oauth|rsa|ed|secp|[ehr]s|x|pkcs|fido|wpa|tls|rfc|iso|v|i|u)"
-    r"-?\d{1,5}(?:[a-z]\d?|id|array)?(?:-\w{1,6}){0,3}",
+    r"(?:[a-z]+-){0,3}(?:sha|md|aes|argon|pbkdf|base|utf|u?int|float|n?(?:var)?char|oauth|rsa|ed|secp|[ehr]s|x|pkcs|fido|wpa|tls|rfc|iso|v|i|u)"
+    r"-?\d{1,5}(?:[a-z]\d?|id|array|url)?(?:-\w{1,6}){0,3}",
     re.I,
 )
 # These are harmless unless they look random.
@@ -153,7 +153,7 @@ def form_of(value: str) -> Form:
         return Form.WORD
     if _MIXED.fullmatch(value):
         return Form.RANDOM
-    if " " not in value and _is_random(value):
+    if (" " not in value or re.search(r"[a-z][A-Z]", value)) and _is_random(value):
         return Form.RANDOM if len(value) >= 12 else Form.ID
     if is_typical(value) or is_passphrase(value):
         return Form.CHOSEN
