@@ -130,9 +130,11 @@ def says_it_goes(before: str, after: str, topics: tuple[str, ...] = ()) -> bool:
     is_struck_out = before.count("~~") % 2
     is_log_entry = re.match(r"\W*20\d\d-\d\d-\d\d", before)  # It stays true of its day.
     is_listed_as_gone = any(map(_GONE_TOPIC.search, topics))
-    return bool(
-        is_struck_out or is_log_entry or is_listed_as_gone or _GONE_BEFORE.search(before) or _GONE_AFTER.match(after)
-    )
+    rests = [after.replace("*", "")]
+    if before.count("(") > before.count(")"):  # "The old walker (`Loader`, `Parser`) is gone."
+        rests.append(rests[0].partition(")")[2])
+    is_said = _GONE_BEFORE.search(before) or any(map(_GONE_AFTER.match, rests))
+    return bool(is_struck_out or is_log_entry or is_listed_as_gone or is_said)
 
 
 def tells_of_an_end(before: str, after: str) -> bool:

@@ -43,6 +43,8 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
     for reference, result in results:
         if _means_another_file(reference, result, unbroken, view):
             continue
+        if "{" in result.text and len({other.rewrite for _, other in results if other.mention == result.mention}) > 1:
+            result = result._replace(rewrite=None)  # The files of `src/{a,b}.ts` have parted.
         if result.state == "holds" and result.mention.is_claim:
             in_parts = list(parts.check(result.mention, result.found_in, view))
             yield from in_parts
@@ -57,9 +59,10 @@ def _check(extracted: Extracted, view: RepoView) -> Iterator[ClaimResult]:
 def _means_another_file(
     reference: PathReference, result: ClaimResult, unbroken: list[PathReference], view: RepoView
 ) -> bool:
-    """Tells whether a bare name may mean something other than the file of that name that is gone."""
+    """Tells whether a bare name, or the end of a path, may mean something other than the file that is gone."""
     mention, name, by = reference.mention, reference.path, result.breakage.by
-    if not (by and reference.is_bare):
+    is_an_end = mention.form == "code" and not any(place in view.history.gone for place in reference.places)
+    if not (by and (reference.is_bare or is_an_end)):
         return False
     # After `assets/map.dat`, a bare `map.dat` means that file.
     if any(not other.is_bare and posixpath.basename(other.path) == name for other in unbroken):

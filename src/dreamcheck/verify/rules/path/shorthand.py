@@ -38,15 +38,29 @@ def decide_glob(reference: PathReference, view: RepoView) -> ClaimResult | None:
     mention, parts = reference.mention, WILDCARD.split(reference.path.removeprefix("./"))
     if not mention.is_claim or not re.search(r"\w/", parts[0]):
         return None
-    pattern = rf"(?:^|/){'.*'.join(map(re.escape, parts[:6]))}(?:/|$)"
-    gone = view.history.gone.matching(pattern)
-    if not gone or view.tree.paths.matching(pattern):
+    gone = view.history.gone.matching(_pattern(parts))
+    if not gone or view.tree.paths.matching(_pattern(parts)):
         return None
     # `skills/<name>/` and `runs/job-*/` say where such folders go, which stays true while the folder does.
     is_template = re.search(r"[^*]\*/|[<{]", f"{reference.path}/" if mention.text[-1] == "/" else reference.path)
     is_folder_left = view.tree.paths.ending_in(parts[0].rpartition("/")[0])
     result = _lost(mention, gone, f"{reference.path} matches no file", view)
+    result = result and result._replace(rewrite=_in_renamed_folder(mention, parts, view))
     return result and result.proved_if(not (is_template and is_folder_left))
+
+
+def _pattern(parts: list[str]) -> str:
+    """Returns a regex for the paths that a glob matches, given the text around its wildcards."""
+    return rf"(?:^|/){'.*'.join(map(re.escape, parts[:6]))}(?:/|$)"
+
+
+def _in_renamed_folder(mention: Mention, parts: list[str], view: RepoView) -> str | None:
+    """Returns a glob with the new name of the folder that it starts with, if it then matches again."""
+    old = parts[0].rpartition("/")[0]
+    is_gone = old in view.history.gone.folders and mention.text.startswith(old)
+    new = removed(mention, old, view).replacement if is_gone else None
+    is_matching = new and view.tree.paths.matching(_pattern([parts[0].replace(old, new, 1), *parts[1:]]))
+    return mention.text.replace(old, new, 1) if new and is_matching else None
 
 
 def _lost(mention: Mention, files: list[str], what: str, view: RepoView) -> ClaimResult | None:
