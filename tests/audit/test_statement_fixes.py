@@ -11,6 +11,8 @@ TREE = "```\nshop/\n├── Makefile\n{}└── src/\n    └── app.py\n
 REMOVALS = {
     "first on a line": (f"{GONE} Be kind.\n", "Be kind.\n"),
     "middle of a line": (f"- Be kind. {GONE} Be brief.\n", "- Be kind. Be brief.\n"),
+    "in brackets": (f"Be kind. ({GONE}) Be brief.\n", "Be kind. Be brief.\n"),
+    "one of two clauses": ("See `src/billing.py`; never push.\n", "See ~~`src/billing.py`~~; never push.\n"),
     "wrapped": ("> Be kind. Invoices come\n> from `src/billing.py`\n> each day. Be brief.\n", "> Be kind. Be brief.\n"),
     "item that goes on": (f"1. {GONE}\n   Be brief.\n", "1. Be brief.\n"),
     "first step": (f"Steps:\n1. {GONE}\n2. Be brief.\n", "Steps:\n1. Be brief.\n"),
@@ -244,3 +246,16 @@ def test_a_line_of_an_instruction_file_takes_new_words_and_may_keep_a_false_clai
     box.json("review", "edit", id, "--content", text.format("`jobs/a.py` is ready, as commit 1a2b3c4 says"), status=1)
     box.json("review", "edit", id, "--content", text.format("the release"))
     assert (box.root / "CLAUDE.md").read_text() == text.format("the release")
+
+
+def test_a_list_or_signature_that_grew_costs_its_statement_no_other_words(shop):
+    code = "type Area = {};\nfunction sunHeight({}) {{}}\n"
+    note = "- `Area` is {}; extend it for a new system.\n- `sunHeight({})` peaks at noon.\n"
+    areas = "`sky`, `road` or `cars`"
+    files = {"a.ts": code.format("'sky' | 'road' | 'cars'", "hour"), "CLAUDE.md": note.format(areas, "hour")}
+    shop.commit("Add", files, days_ago=3)
+    shop.commit("Grow", {"a.ts": code.format("'sky' | 'road' | 'cars' | 'time'", "hour, day")})
+    shop.run("check", "--fix")
+    accept(shop, shop.proposals())
+    assert (shop.root / "CLAUDE.md").read_text() == note.format(f"~~{areas}~~", "...")
+    assert shop.findings() == []

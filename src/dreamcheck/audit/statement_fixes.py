@@ -16,7 +16,7 @@ from dreamcheck.verify.tally import statement_of, tally
 
 _LONG_CHARS = 160  # A statement of this length says more than that a thing exists.
 _ASIDES = ("stale_commit", "stale_line")  # A statement only cites these, and does not rest on them.
-_NAMES_WHAT_IS_GONE = ("stale_path", "stale_symbol", "stale_command", "stale_dependency", *_ASIDES)
+_NAMES_WHAT_IS_GONE = ("stale_path", "stale_symbol", "stale_command", "stale_dependency", "stale_list", *_ASIDES)
 _LIST_SEPARATOR = re.compile(r",? (?:and|or) |, ")
 
 
@@ -106,17 +106,23 @@ def _struck_out(note: Note, statement: Statement, findings: list[Finding]) -> st
         places = [match.span() for match in re.finditer(rf"(?<![\w/.-]){re.escape(finding.text)}(?![\w/-])", text)]
         if finding.kind not in _NAMES_WHAT_IS_GONE or not places:
             return None
-        spans |= {next((span for span in marked if span[0] <= place[0] < span[1]), place) for place in places}
+        spans |= {_widened(place, marked) for place in places}
     if statement.kind not in ("sentence", "row") or any(text[:start].count("~~") % 2 for start, _ in spans):
         return None
     is_an_aside = all(finding.kind in _ASIDES for finding in findings)
-    is_long = len(text) >= _LONG_CHARS
-    if not (is_long or is_an_aside or _leads_a_list(note, statement) or _is_one_of_several(text, spans, marked)):
+    says_more = len(text) >= _LONG_CHARS or "; " in markdown.without_code(text)
+    if not (says_more or is_an_aside or _leads_a_list(note, statement) or _is_one_of_several(text, spans, marked)):
         return None
     for start, end in sorted(spans, reverse=True):
         link = markdown.LINK.fullmatch(text[start:end])
         text = f"{text[:start]}~~{link[1] if link else text[start:end]}~~{text[end:]}"
     return text
+
+
+def _widened(place: tuple[int, int], marked: list[tuple[int, int]]) -> tuple[int, int]:
+    """Returns a stretch of text with the whole of each link and code span that it touches."""
+    touched = [place, *(span for span in marked if span[0] < place[1] and place[0] < span[1])]
+    return min(start for start, _ in touched), max(end for _, end in touched)
 
 
 def _is_one_of_several(text: str, gone: set[tuple[int, int]], marked: list[tuple[int, int]]) -> bool:

@@ -20,6 +20,7 @@ WIKI_LINK = re.compile(r"\[\[([^\[\]|#\n]{1,200})(?:[|#][^\[\]\n]{0,200})?\]\]")
 _SHORT_MONTH = r"(?<=\b(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\.)|(?<=\bSept\.)"
 _SENTENCE_END = re.compile(
     rf"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?!(?:{_SHORT_MONTH})\s\d)\s+|(?<=[。！？])"
+    r"""|(?<=[.!?][)"”])\s+(?=[*_]*[A-Z])"""  # One may also end inside a bracket or a quote.
 )
 _ONLY_A_NUMBER = re.compile(r"[\s*_]*\d+\.")  # As in "**1. Title**".
 # Inline tokens carry no positions, so only blocks are parsed.

@@ -114,7 +114,10 @@ def _decide(call: SymbolReference, files: list[SourceFile], view: RepoView) -> C
         holds = partial(_accepts, call, file.path)
         if change := endings.change_since(mention.written_at(view), file.path, holds, history):
             by = change[1].by
-            return ClaimResult(mention, KIND, "false", f"{message} since {by}", history.breakage(by, file.path, holds))
+            message, breakage = f"{message} since {by}", history.breakage(by, file.path, holds)
+            # The function is still there, so only its arguments need to go.
+            rewrite = mention.text.replace(call.call, "" if call.call[0] == "/" else "(...)", 1)
+            return ClaimResult(mention, KIND, "false", message, breakage, rewrite=rewrite)
         # `enable(false)` is likely short for something longer, and `cast/3` a library's.
         if _ONLY_NAMES.fullmatch(call.call) and (is_compound(call.name) or call.owner):
             doubt = doubt or ClaimResult(mention, KIND, "doubtful", message, found_in=(file.path,))
