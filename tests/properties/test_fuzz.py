@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import gc
 import io
 import json
 import random
@@ -389,6 +390,7 @@ TOOL_USES = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:unclosed database")  # A hook leaves that to the end of its process.
 def test_a_hook_survives_a_damaged_event_and_a_guard_still_stops_its_command(shop, monkeypatch, capsys):
     def fire(client, event, fields):
         payload = fields | {"hook_event_name": event, "cwd": str(shop.root)}
@@ -411,6 +413,7 @@ def test_a_hook_survives_a_damaged_event_and_a_guard_still_stops_its_command(sho
         deploy = {"tool_name": "Bash", "tool_input": {"command": "make deploy"}}
         assert "Ask me first." in fire(client, HOOK_EVENTS[client][0], fields | deploy), fields
     settle(shop)
+    gc.collect()
     log = shop.data / "error.log"
     assert not log.exists(), log.read_text()
 

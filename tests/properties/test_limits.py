@@ -46,7 +46,8 @@ def test_too_many_facts(shop):
 
 def test_transcript_lines_that_are_too_long_or_too_deep(shop):
     huge(shop.sessions / "s1.jsonl", 2**29)
-    shop.append(shop.sessions / "s1.jsonl", f'\n{{"type": "user", "x": {DEEP}}}\n')
+    deeper = "[" * 2_000_000 + "]" * 2_000_000  # Python 3.14 goes as deep as the stack lets it.
+    shop.append(shop.sessions / "s1.jsonl", f'\n{{"type": "user", "x": {deeper}}}\n')
     shop.say("Never push to main.")
     result = capped(shop, "extract")
     assert [candidate["text"] for candidate in result["candidates"]] == ["Never push to main."]
