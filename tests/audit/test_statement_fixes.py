@@ -12,7 +12,7 @@ REMOVALS = {
     "first on a line": (f"{GONE} Be kind.\n", "Be kind.\n"),
     "middle of a line": (f"- Be kind. {GONE} Be brief.\n", "- Be kind. Be brief.\n"),
     "in brackets": (f"Be kind. ({GONE}) Be brief.\n", "Be kind. Be brief.\n"),
-    "one of two clauses": ("See `src/billing.py`; never push.\n", "See ~~`src/billing.py`~~; never push.\n"),
+    "one of two clauses": ("See `src/billing.py`;\nnever push.\n", "See ~~`src/billing.py`~~;\nnever push.\n"),
     "wrapped": ("> Be kind. Invoices come\n> from `src/billing.py`\n> each day. Be brief.\n", "> Be kind. Be brief.\n"),
     "item that goes on": (f"1. {GONE}\n   Be brief.\n", "1. Be brief.\n"),
     "first step": (f"Steps:\n1. {GONE}\n2. Be brief.\n", "Steps:\n1. Be brief.\n"),

@@ -110,7 +110,7 @@ def _struck_out(note: Note, statement: Statement, findings: list[Finding]) -> st
     if statement.kind not in ("sentence", "row") or any(text[:start].count("~~") % 2 for start, _ in spans):
         return None
     is_an_aside = all(finding.kind in _ASIDES for finding in findings)
-    says_more = len(text) >= _LONG_CHARS or "; " in markdown.without_code(text)
+    says_more = len(text) >= _LONG_CHARS or re.search(r";\s", markdown.without_code(text))
     if not (says_more or is_an_aside or _leads_a_list(note, statement) or _is_one_of_several(text, spans, marked)):
         return None
     for start, end in sorted(spans, reverse=True):
