@@ -11,7 +11,7 @@ import pytest
 from support.platforms import posix_only
 from support.sandbox import write
 
-from dreamcheck import system
+from dreamcheck import clock, system
 from dreamcheck.admin import install
 from dreamcheck.errors import DreamcheckError
 from dreamcheck.hooks import cache, jobs
@@ -102,6 +102,20 @@ def test_a_hook_on_windows_does_not_keep_the_cache_file_open(shop, monkeypatch):
     cached = cache.load(str(shop.root), "claude")
     assert cached.meta["root"] == str(shop.root)
     assert cached.texts("SELECT file FROM pragma_database_list") == [""]
+    cached.close()
+
+
+def test_an_edit_on_windows_is_dated_by_its_mtime(home, monkeypatch):
+    note = write(home / "note.md", "Text.")
+    edited = note.stat().st_ctime_ns + 60 * 10**9  # There, the ctime stays at the file's creation.
+    os.utime(note, ns=(edited, edited))
+    monkeypatch.setattr("sys.platform", "win32")
+    assert cache.stamp(os.fsencode(note))[1] == edited
+
+
+def test_a_time_before_1970_needs_no_help_from_the_system(monkeypatch):
+    monkeypatch.delattr(clock, "datetime")  # Its `fromtimestamp` fails on Windows.
+    assert clock.iso(-0.001) == "1969-12-31T23:59:59.999Z"
 
 
 def test_the_worker_gets_a_hidden_console_for_git_to_inherit(shop, monkeypatch):

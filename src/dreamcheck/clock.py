@@ -1,13 +1,15 @@
 """Times as we store them: ISO 8601 in UTC, so that they sort as text."""
 
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 DAY = 86_400
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def iso(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    moment = _EPOCH + timedelta(seconds=seconds)  # On Windows, `fromtimestamp` fails for a time before 1970.
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def now(days: float = 0) -> str:

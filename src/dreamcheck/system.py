@@ -43,6 +43,11 @@ def when_free(action: Callable[[], object]) -> None:
     action()
 
 
+def changed_at(status: os.stat_result) -> int:
+    """Returns when a file last changed, in nanoseconds. On Windows, `st_ctime` is only when it was created."""
+    return max(status.st_mtime_ns, status.st_ctime_ns) if sys.platform == "win32" else status.st_ctime_ns
+
+
 def exists_as_spelled(folder: str | os.PathLike[str], path: str) -> bool:
     """Tells whether a path below a folder exists in just this case, so that every disk gives the same answer."""
     if not os.path.lexists(os.path.join(folder, path)):

@@ -313,4 +313,5 @@ def test_a_built_wheel_finds_its_skills_and_its_script(shop, home):
     assert skills
     assert skills < {change["what"] for change in planned("claude")}
     assert "a plugin with the hooks and the MCP server" in {change["what"] for change in planned("opencode")}
-    assert planned("path")[0]["text"] == str(Path(sys.executable).with_name("dreamcheck"))
+    if os.name != "nt":  # There it copies the program that pip builds, which an unpacked wheel lacks.
+        assert planned("path")[0]["text"] == str(Path(sys.executable).with_name("dreamcheck"))

@@ -109,7 +109,8 @@ class Walk:
             old, new = self.pick([("load_", "read_"), ("read_", "load_"), ("= 3", "= 5"), ("add_item", "put_item")])
             status = path.stat()
             path.write_bytes(path.read_bytes().replace(old.encode(), new.encode()))
-            os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+            if os.name != "nt":  # There, no other time would show the change.
+                os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
     def save_in_another_form(self):
         name = self.pick(NAMES)

@@ -17,6 +17,7 @@ import pytest
 from support.dreams import some_answer, statement_ids, submit
 from support.effort import EFFORT
 from support.hooks import fire, settle
+from support.platforms import remove_tree
 from support.sandbox import age, made_up_password, project, snapshot, write
 from support.saved_forms import FORMS
 from support.transcripts import TRANSCRIPTS, lay_out
@@ -300,7 +301,7 @@ def test_a_command_that_is_killed_and_repeated_ends_as_if_it_had_run_once(shop, 
         assert shop.run(*command).status == 0
     expected, steps = result(), range(1, next(writes))
     for nth in random.Random(0).sample(steps, min(len(steps), EFFORT**2)):
-        shutil.rmtree(home)
+        remove_tree(home)
         shutil.copytree(start, home)
         assert killed(shop, nth, *command, with_commits=True)
         shop.run(*command)

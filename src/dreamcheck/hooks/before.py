@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from dreamcheck import triggers
+from dreamcheck import system, triggers
 from dreamcheck.db import deliveries, shared_queries
 from dreamcheck.hooks import cache, freshness, jobs
 from dreamcheck.hooks.cache import HookCache
@@ -37,7 +37,7 @@ def _notes_in(store: str) -> Iterator[str]:
 def _may_have_new_triggers(cached: HookCache) -> bool:
     """Tells whether a fact that was written after the cache names a command or an edit."""
     notes, since = _notes_in(cached.meta["memory_dir"]), cached.meta["started"]
-    return any(_holds(note, "before_") for note in notes if os.stat(note).st_ctime_ns >= since)
+    return any(_holds(note, "before_") for note in notes if system.changed_at(os.stat(note)) >= since)
 
 
 def _holds(path: str, word: str) -> bool:

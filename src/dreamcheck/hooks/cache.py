@@ -9,7 +9,7 @@ import sqlite3
 import sys
 import zlib
 
-from dreamcheck import paths
+from dreamcheck import paths, system
 from dreamcheck.db import shared_queries
 
 TYPE_CHECKING = False
@@ -90,7 +90,7 @@ def stamp(watched: bytes) -> tuple[int, int]:
             states.append((0, 0, 0))
         else:
             states.append((status.st_mtime_ns, status.st_ctime_ns, status.st_size))
-            latest = max(latest, status.st_ctime_ns)
+            latest = max(latest, system.changed_at(status))
     return hash(tuple(states)), latest
 
 
