@@ -180,3 +180,12 @@ def test_since_reports_a_new_reference_to_a_file_that_never_existed(shop):
     shop.commit("More", {"CLAUDE.md": f"Test with `scripts/try.sh`.\n\n{added}"})
     assert shop.findings() == []
     assert [finding["text"] for finding in shop.findings("--since", "main")] == ["scripts/ship.sh"]
+
+
+def test_braces_get_no_rewrite_that_drops_a_folder_and_a_variable_is_no_braces(shop):
+    note = "See `/lib/{a,b}.ts`.\n\nSee `lib/{a,b}.ts`.\n\nRun `${CLAUDE_PROJECT_DIR}/lib/a.ts`.\n"
+    files = {"lib/a.ts": "export const a = 1\n", "lib/b.ts": "export const b = 2\n"}
+    shop.commit("Add", files | {"CLAUDE.md": note}, days_ago=5)
+    shop.commit("Move", dict.fromkeys(files) | {f"web/{name}": text for name, text in files.items()})
+    rewrites = [finding.get("rewrite") for finding in shop.findings()]
+    assert rewrites == [None, "web/lib/{a,b}.ts", "${CLAUDE_PROJECT_DIR}/web/lib/a.ts"]

@@ -81,8 +81,14 @@ def rewritten(reference: PathReference, old: str, new: str) -> str | None:
         new = new.replace(" ", "%20")
     elif " " in new and mention.form != "code":
         return None
-    if "{" in mention.text:  # In `src/{a,b}.ts`, only the folder before the braces can be replaced.
-        folder = mention.text[: mention.text.rfind("/", 0, mention.text.index("{")) + 1]
-        rest = path.removeprefix(folder)
-        return mention.text.replace(folder, new.removesuffix(rest), 1) if folder and new.endswith(f"/{rest}") else None
-    return mention.text.replace(path, new, 1) if path in mention.text else None
+    return mention.text.replace(path, new, 1) if path in mention.text else _before_braces(mention.text, path, new)
+
+
+def _before_braces(text: str, path: str, new: str) -> str | None:
+    """Returns `src/{a,b}.ts` with a new folder, if that is all in which one of its paths differs from the new one."""
+    start, has_braces, _ = text.partition("{")
+    folder = start[: start.rfind("/") + 1]
+    rest = path.removeprefix(folder)
+    if has_braces and rest != path and new.endswith(f"/{rest}"):
+        return text.replace(folder, new.removesuffix(rest), 1)
+    return None
