@@ -93,9 +93,11 @@ def survives_its_repair(finding: Finding, run: CheckRun) -> bool:
     """Tells whether a false statement is corrected or has a name struck out, and so is not removed."""
     if finding.rewrite or finding.correction:
         return True
-    note = run.by_file[finding.file] if finding.is_stale else None
-    statement = note and statement_of(note, finding)
-    return bool(note and statement and _struck_out(note, statement, [finding]))
+    if not finding.is_stale:
+        return False
+    note = run.by_file[finding.file]
+    statement = statement_of(note, finding)
+    return bool(statement and _struck_out(note, statement, [finding]))
 
 
 def _struck_out(note: Note, statement: Statement, findings: list[Finding]) -> str | None:

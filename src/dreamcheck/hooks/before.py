@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from dreamcheck import system, triggers
+from dreamcheck import triggers
 from dreamcheck.db import deliveries, shared_queries
 from dreamcheck.hooks import cache, freshness, jobs
 from dreamcheck.hooks.cache import HookCache
@@ -31,16 +31,18 @@ def _notes_in(store: str) -> Iterator[str]:
     """Yields the notes in and below a store, but not those in a hidden folder such as the archive."""
     for folder, below, names in os.walk(store):
         below[:] = [inner for inner in below if not inner.startswith(".")]
-        yield from filter(os.path.isfile, (os.path.join(folder, n) for n in names if n.lower().endswith(".md")))
+        yield from (os.path.join(folder, name) for name in names if name.lower().endswith(".md"))
 
 
 def _may_have_new_triggers(cached: HookCache) -> bool:
     """Tells whether a fact that was written after the cache names a command or an edit."""
     notes, since = _notes_in(cached.meta["memory_dir"]), cached.meta["started"]
-    return any(_holds(note, "before_") for note in notes if system.changed_at(os.stat(note)) >= since)
+    return any(_holds(note, "before_") for note in notes if cache.stamp(os.fsencode(note))[1] >= since)
 
 
 def _holds(path: str, word: str) -> bool:
+    if not os.path.isfile(path):  # Opening a named pipe would wait for ever.
+        return False
     try:
         with open(path, "rb") as file:
             return word.encode() in file.read(100_000).lower().replace(b"\0", b"")  # UTF-16 has a NUL for each letter.

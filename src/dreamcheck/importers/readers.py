@@ -66,9 +66,7 @@ def read_json_files(workspace: Workspace, folder: Path, shape: type[T]) -> Itera
 
 
 def read_lines(workspace: Workspace, path: Path) -> Iterator[SourceLine]:
-    if path.is_file() and path.stat().st_size > _MAX_LOG_BYTES:
-        workspace.notices.add(f"skipped {path}: is over {_MAX_LOG_BYTES:,} bytes")
-    elif file := textfile.read_or_skip(path, _MAX_LOG_BYTES, workspace.notices, is_fixed=True):
+    if file := textfile.read_or_skip(path, _MAX_LOG_BYTES, workspace.notices, is_fixed=True):
         for number, line in enumerate(io.StringIO(file.text), 1):
             if line.strip():
                 yield SourceLine(line, f"{path}:{number}")
